@@ -1,0 +1,23 @@
+import { CommanderError } from 'commander';
+import { EXIT, Failure } from './exit.ts';
+import { createProgram } from './program.ts';
+
+// A reader that has seen enough, such as `head`, is not a fault.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') process.stderr.write(`nodetailor: cannot write the output: ${error.message}\n`);
+  process.exit(error.code === 'EPIPE' ? undefined : EXIT.failed);
+});
+
+createProgram()
+  .parseAsync()
+  .catch((error: unknown) => {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+      return;
+    }
+    const isExpected = error instanceof Failure;
+    const message = error instanceof Error ? error.message : String(error);
+    process.stderr.write(`nodetailor: ${isExpected ? '' : 'internal error: '}${message}\n`);
+    if (!isExpected && process.env.NODETAILOR_DEBUG) console.error(error);
+    process.exitCode = isExpected ? error.exitCode : EXIT.failed;
+  });

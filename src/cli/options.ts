@@ -1,0 +1,48 @@
+// Options that several commands share, and the parsers of their values.
+import { InvalidArgumentError, Option } from 'commander';
+import { cut } from '../core/values/go-syntax.ts';
+import { isLabelValue, isQualifiedName } from '../core/values/names.ts';
+import type { Labels } from '../core/values/selector.ts';
+import { parseVersion } from '../core/values/version.ts';
+
+export interface OutputOption {
+  output: 'text' | 'json';
+}
+
+export interface MachineFlags {
+  kubeletVersion?: string;
+  machine?: string;
+}
+
+export function outputOption(): Option {
+  return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
+}
+
+export function kubeletVersionOption(description = "the kubelet's version (default: the profile's, else 1.34)"): Option {
+  return new Option('--kubelet-version <version>', description).argParser((text) => {
+    if (parseVersion(text) === undefined) throw new InvalidArgumentError('Write a version such as 1.34.');
+    return text;
+  });
+}
+
+export function machineOption(): Option {
+  return new Option('--machine <file>', 'a file with a machine block: CPUs, memory, topology');
+}
+
+export function nodeLabelsOption(): Option {
+  return new Option('--node-labels <k=v,...>', 'merge the profiles that select a node with these labels').argParser(parseLabels);
+}
+
+function parseLabels(text: string, earlier: Labels | undefined): Labels {
+  const pairs = text.split(',').filter((item) => item !== '').map((item) => {
+    const pair = cut(item.trim(), '=');
+    if (!pair || !isQualifiedName(pair[0]) || !isLabelValue(pair[1])) throw new InvalidArgumentError('Write labels such as pool=gpu,zone=a.');
+    return pair;
+  });
+  return { ...earlier, ...Object.fromEntries(pairs) };
+}
+
+/** For an option that takes a list, with commas or by being repeated. */
+export function collect(text: string, earlier: string[] | undefined): string[] {
+  return [...(earlier ?? []), ...text.split(',')];
+}

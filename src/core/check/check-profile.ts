@@ -1,0 +1,63 @@
+import { ensureAll } from '../ensure/ensure.ts';
+import { pathConflicts } from '../ensure/host-content.ts';
+import { resultingSetup } from '../ensure/kubelet-files.ts';
+import type { NodeConfig } from '../ensure/node-config.ts';
+import { within, withValue } from '../formats/located.ts';
+import { checkKubelet } from '../kubelet/check-kubelet.ts';
+import type { EffectiveConfig, KubeletSetup } from '../kubelet/layers.ts';
+import { releaseOf, type Release } from '../kubelet/release.ts';
+import { foldFlags } from '../profile/fold-flags.ts';
+import { inMergeOrder, mergeProfiles } from '../profile/merge.ts';
+import type { Profile } from '../profile/profile.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import type { Machine } from '../values/machine.ts';
+import { selectsNode, type Labels } from '../values/selector.ts';
+import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
+
+/** What one or more merged profiles come to on one machine. */
+export interface Outcome {
+  profile: Profile;
+  machine: Machine;
+  config: NodeConfig;
+  effective: EffectiveConfig;
+  diagnostics: Diagnostic[];
+}
+
+/** The profiles that are judged together: each alone, or those that select a node with these labels. */
+export function combinations(profiles: readonly Profile[], labels: Labels | undefined, diagnostics: Diagnostic[]): Profile[][] {
+  if (!labels) return profiles.map((profile) => [profile]);
+  const selecting = profiles.filter(({ spec }) => selectsNode(spec.value.nodeSelector ?? {}, labels));
+  if (selecting.length > 0) return [selecting];
+  for (const { name, spec } of profiles) {
+    const message = `${name} does not select a node with these labels, and no other profile does.`;
+    diagnostics.push(diagnose('no-profile-selected', spec.at(['nodeSelector']), message, 'Correct --node-labels, or leave it out.'));
+  }
+  return [];
+}
+
+/** The machine that offline commands assume: the profiles' blocks, and over them what the user has said. */
+export function machineFor(profiles: readonly Profile[], assumptions: Assumptions, diagnostics: Diagnostic[]): Machine {
+  const blocks = inMergeOrder(profiles).map(({ spec }) => withValue(within(spec, ['machine']), spec.value.machine ?? {}));
+  return assumeMachine([...blocks, assumptions].reduce(overlayMachines), diagnostics);
+}
+
+/** Merges profiles, turns them into a node's configuration, and checks the kubelet that would result on top of `base`. */
+export function evaluate(profiles: readonly Profile[], machine: Machine, base: KubeletSetup): Outcome {
+  const diagnostics: Diagnostic[] = [];
+  const release = releaseOf(machine.kubeletVersion);
+  const folded = profiles.map(({ name, spec }) => ({ name, spec: foldFlags(spec, release, diagnostics) }));
+  const profile = mergeProfiles(folded, release, diagnostics);
+
+  const config = ensureAll(profile, machine);
+  const setup = resultingSetup(config, base, release);
+  const { effective, diagnostics: kubeletFaults } = checkKubelet(setup, machine, profile.spec.at(['machine']));
+  diagnostics.push(...config.diagnostics, ...pathConflicts(config, release), ...kubeletFaults, ...unusableDropIn(config, setup, release));
+  return { profile, machine, config, effective, diagnostics };
+}
+
+function unusableDropIn(config: NodeConfig, setup: KubeletSetup, release: Release): Diagnostic[] {
+  if (release.behaviours.dropInsMerge || config.kubeletService || !setup.dropIns) return [];
+  const message = 'Before 1.29 a drop-in is missing or resets settings that it does not mention, so none is written.';
+  const fix = 'Add spec.bootstrap, which writes one complete file, or upgrade the kubelet.';
+  return [diagnose('unusable-drop-in', config.kubelet.config.at([]), message, fix)];
+}

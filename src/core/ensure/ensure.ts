@@ -1,0 +1,27 @@
+import type { Profile } from '../profile/profile.ts';
+import type { Machine } from '../values/machine.ts';
+import { ensureBootstrap } from './bootstrap.ts';
+import { ensureHealthChecks } from './health-checks.ts';
+import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kubelet.ts';
+import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
+import { ensureDedication, ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
+import { ensureRegistries } from './registries.ts';
+
+/** In order: each may build on what those before it have set. */
+export const ENSURERS: readonly Ensurer[] = [
+  ensureKubelet,
+  ensureBootstrap,
+  ensureHealthChecks,
+  ensureReservedMemory,
+  ensureDedication,
+  ensureRegistries,
+  ensureKernelModules,
+  ensureSysctls,
+  ensureKernelDefaults,
+  ensureFiles,
+  ensureUnits,
+];
+
+export function ensureAll(profile: Profile, machine: Machine): NodeConfig {
+  return ENSURERS.reduce((config, ensure) => ensure(config, profile, machine), emptyConfig(profile.spec.at([])));
+}

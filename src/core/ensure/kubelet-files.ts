@@ -1,0 +1,133 @@
+// How the kubelet's settings reach a machine: in a service of our own, or as an override of the image's.
+import { locatedAt, overlay, withValue, type Located } from '../formats/located.ts';
+import { commandWord, writeUnit } from '../formats/unit.ts';
+import { writeYaml } from '../formats/yaml-write.ts';
+import type { FlagUse } from '../kubelet/command-line.ts';
+import { CONFIG_HEADER } from '../kubelet/decode.ts';
+import { flagOfField } from '../kubelet/flag-fields.ts';
+import type { KubeletSetup } from '../kubelet/layers.ts';
+import { formatRules, planOverride, wrapSetup, type KubeletOverride, type KubeletSettings } from '../kubelet/override.ts';
+import type { Release } from '../kubelet/release.ts';
+import type { Position } from '../values/diagnostic.ts';
+import { own, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { formatTaint, uniqueTaints, type Taint } from '../values/taint.ts';
+import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
+import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
+import refreshScript from './scripts/refresh.sh';
+import wrapScript from './scripts/wrap.sh';
+
+export const OWN_FOLDER = '/etc/nodetailor';
+
+export interface FilesAndUnits {
+  files: NodeFile[];
+  units: NodeUnit[];
+}
+
+/** The kubelet's settings with the config's taints among them. */
+export function kubeletSettings({ kubelet, taints }: NodeConfig): KubeletSettings {
+  const listed = kubelet.config.value.registerWithTaints ?? [];
+  const [first] = taints;
+  if (!first || !Array.isArray(listed)) return kubelet;
+  const isTaint = (item: Json): item is Taint => typeof item === 'object' && item !== null;
+  if (!listed.every(isTaint)) return kubelet;
+
+  const registerWithTaints = uniqueTaints([...listed, ...taints.map(({ taint }) => taint)]);
+  const value = { ...kubelet.config.value, registerWithTaints };
+  const config = listed.length > 0 ? kubelet.config : overlay(kubelet.config, locatedAt({ registerWithTaints }, first.origin));
+  return { ...kubelet, config: withValue(config, value) };
+}
+
+export function overrideOf(config: NodeConfig, release: Release): KubeletOverride {
+  const replacesTaints = 'registerWithTaints' in config.kubelet.config.value;
+  return planOverride(kubeletSettings(config), replacesTaints ? [] : config.taints.map(({ taint }) => taint), release);
+}
+
+/** What the kubelet will start with, on a machine that has `base` of its own. */
+export function resultingSetup(config: NodeConfig, base: KubeletSetup, release: Release): KubeletSetup {
+  if (!config.kubeletService) return wrapSetup(base, overrideOf(config, release));
+  const { file, flags } = serviceSetup(config, release);
+  return { file, dropIns: base.dropIns, flags: [...base.flags, ...flags] };
+}
+
+export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnits {
+  const service = config.kubeletService;
+  if (!service) return overrideFiles(overrideOf(config, release), config.kubelet.config.at([]));
+  const { file, flags } = serviceSetup(config, release);
+  const { origin } = service;
+  return {
+    files: [configFile(KUBELET_CONFIG_PATH, file.value, origin)],
+    units: [{ name: 'kubelet.service', enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin }],
+  };
+}
+
+function configFile(path: string, config: JsonObject, origin: Position): NodeFile {
+  // Headers for a static pod URL may be credentials.
+  return { path, mode: 'staticPodURLHeader' in config ? 0o600 : 0o644, content: writeYaml(sortKeys(config)), origin };
+}
+
+function serviceSetup(config: NodeConfig, release: Release): { file: Located<JsonObject>; flags: FlagUse[] } {
+  const settings = kubeletSettings(config);
+  const fields = { ...settings.config.value };
+  const flags = Object.entries(settings.flags.value).map(([name, text]) => ({ name, text, at: settings.flags.at([name], 'key') }));
+  for (const field of release.behaviours.flagOnlyFields) {
+    const value = fields[field];
+    if (value === undefined) continue;
+    delete fields[field];
+    flags.push({ name: flagOfField([field])!, text: flagText(value), at: settings.config.at([field]) });
+  }
+  return { file: withValue(settings.config, { ...CONFIG_HEADER, ...fields }), flags };
+}
+
+function flagText(value: Json): string {
+  if (Array.isArray(value)) return (value as Taint[]).map(formatTaint).join(',');
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+function serviceUnit(service: KubeletService, flags: readonly FlagUse[], release: Release): string {
+  const words = flags.map(({ name, text }) => {
+    const isBare = text === 'true' && own(release.flags, name) === 'bool';
+    return commandWord(isBare ? `--${name}` : `--${name}=${text}`);
+  });
+  for (const [name, variable] of Object.entries(service.variableFlags)) {
+    words.push(`--${name}${name === 'node-ip' ? ' ' : '='}\${${variable}}`);
+  }
+  return writeUnit([
+    [
+      'Unit',
+      [
+        'Description=kubelet: The Kubernetes Node Agent',
+        'Documentation=https://kubernetes.io/docs/home/',
+        `Requires=${service.runtimeUnit}`,
+        `After=${service.runtimeUnit}`,
+      ],
+    ],
+    [
+      'Service',
+      [
+        'User=root',
+        'Restart=always',
+        'RestartSec=10',
+        'StartLimitInterval=0',
+        'CPUAccounting=true',
+        'MemoryAccounting=true',
+        'Environment="PATH=/opt/bin:/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin/"',
+        'EnvironmentFile=-/etc/environment',
+        ...service.preparations.map((script) => `ExecStartPre=/bin/bash ${script}`),
+        ['ExecStart=/opt/bin/kubelet $KUBELET_EXTRA_ARGS', ...words].join(' \\\n  '),
+      ],
+    ],
+    ['Install', ['WantedBy=multi-user.target']],
+  ]);
+}
+
+function overrideFiles({ dropIn, rules }: KubeletOverride, origin: Position): FilesAndUnits {
+  if (!dropIn && rules.length === 0) return { files: [], units: [] };
+  const files = [
+    ...(dropIn ? [configFile(`${OWN_FOLDER}/kubelet.conf`, dropIn.value, origin)] : []),
+    { path: `${OWN_FOLDER}/flags`, mode: 0o644, content: formatRules(rules), origin },
+    { path: `${OWN_FOLDER}/refresh.sh`, mode: 0o755, content: refreshScript, origin },
+    { path: `${OWN_FOLDER}/wrap.sh`, mode: 0o755, content: wrapScript, origin },
+  ];
+  const content = writeUnit([['Service', [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`]]]);
+  return { files, units: [{ name: 'kubelet.service', dropIns: [{ name: 'zz-nodetailor.conf', content }], origin }] };
+}

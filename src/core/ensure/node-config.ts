@@ -1,0 +1,96 @@
+import { locatedAt } from '../formats/located.ts';
+import type { KubeletSettings } from '../kubelet/override.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { Diagnostic, Position } from '../values/diagnostic.ts';
+import type { Machine } from '../values/machine.ts';
+import type { Taint } from '../values/taint.ts';
+
+/** The part of a profile that asked for something. */
+export interface Sourced {
+  origin: Position;
+}
+
+export interface NodeFile extends Sourced {
+  path: string;
+  mode: number;
+  content: string;
+  /** Leave the machine's own file alone, if it has one. */
+  keepExisting?: boolean;
+}
+
+export interface NodeUnit extends Sourced {
+  name: string;
+  enabled?: boolean | undefined;
+  content?: string | undefined;
+  dropIns: { name: string; content: string }[];
+}
+
+export interface Sysctl extends Sourced {
+  name: string;
+  value: string;
+}
+
+/** Something that a profile asks for and that cannot be expressed. `name` is what `--allow-missing` takes. */
+export interface Gap extends Sourced {
+  name: string;
+  message: string;
+}
+
+/** The kubelet's own unit, for a machine that has none. */
+export interface KubeletService extends Sourced {
+  runtimeUnit: string;
+  /** Scripts to run before each start. */
+  preparations: string[];
+  /** Flags whose value is a variable that a script sets at each start. */
+  variableFlags: Record<string, string>;
+}
+
+/** What is to change on a node, before any target has had its say. It is a delta: what it does not name stays. */
+export interface NodeConfig {
+  files: NodeFile[];
+  units: NodeUnit[];
+  sysctls: Sysctl[];
+  kernelModules: (Sourced & { name: string })[];
+  kubelet: KubeletSettings;
+  kubeletService?: KubeletService;
+  /** Taints beyond those that the node has of its own. */
+  taints: (Sourced & { taint: Taint })[];
+  gaps: Gap[];
+  /** What the user must still do for the result to work. */
+  notes: string[];
+  /** Faults that show only once a feature meets this machine. */
+  diagnostics: Diagnostic[];
+}
+
+/** One feature. Pure and idempotent: it returns a new config, and running it again changes nothing. */
+export type Ensurer = (config: NodeConfig, profile: Profile, machine: Machine) => NodeConfig;
+
+export function emptyConfig(origin: Position): NodeConfig {
+  const kubelet = { config: locatedAt({}, origin), flags: locatedAt({}, origin) };
+  return { files: [], units: [], sysctls: [], kernelModules: [], kubelet, taints: [], gaps: [], notes: [], diagnostics: [] };
+}
+
+type ListName = { [Name in keyof NodeConfig]-?: NodeConfig[Name] extends unknown[] ? Name : never }[keyof NodeConfig];
+
+/** Files and units are told apart by who asked for them too, so that two claims on one path both stay to be reported. */
+const IDENTITY: { [Name in ListName]: (item: NodeConfig[Name][number]) => string } = {
+  files: ({ path, origin }) => `${path} ${origin.path}`,
+  units: ({ name, origin }) => `${name} ${origin.path}`,
+  sysctls: ({ name }) => name,
+  kernelModules: ({ name }) => name,
+  taints: ({ taint }) => `${taint.key}:${taint.effect}`,
+  gaps: ({ message }) => message,
+  notes: (note) => note,
+  diagnostics: ({ message, path }) => `${message} ${path}`,
+};
+
+/** Adds items to the config's lists. An item that is already there is replaced where it stands. */
+export function ensureItems(config: NodeConfig, additions: Partial<Pick<NodeConfig, ListName>>): NodeConfig {
+  const next = { ...config };
+  for (const name of Object.keys(additions) as ListName[]) {
+    const identify = IDENTITY[name] as (item: unknown) => string;
+    const items = [...config[name], ...additions[name]!];
+    Object.assign(next, { [name]: [...new Map(items.map((item) => [identify(item), item])).values()] });
+  }
+  return next;
+}

@@ -1,0 +1,45 @@
+// The parts of a profile that reach a node just as they are written.
+import { normaliseSysctl } from '../values/names.ts';
+import { ensureItems, type Ensurer } from './node-config.ts';
+
+export const ensureFiles: Ensurer = (config, { spec }) => {
+  const files = (spec.value.files ?? []).map(({ path, mode = '0644', content, ifExists }, index) => ({
+    path,
+    mode: parseInt(mode.slice(-3), 8),
+    content,
+    keepExisting: ifExists === 'Keep',
+    origin: spec.at(['files', index, 'path']),
+  }));
+  return ensureItems(config, { files });
+};
+
+export const ensureUnits: Ensurer = (config, { spec }) => {
+  const units = (spec.value.units ?? []).map((unit, index) => ({
+    ...unit,
+    dropIns: unit.dropIns ?? [],
+    origin: spec.at(['units', index, 'name']),
+  }));
+  return ensureItems(config, { units });
+};
+
+export const ensureSysctls: Ensurer = (config, { spec }) => {
+  const sysctls = Object.entries(spec.value.sysctls ?? {}).map(([name, value]) => ({
+    name: normaliseSysctl(name),
+    value,
+    origin: spec.at(['sysctls', name]),
+  }));
+  return ensureItems(config, { sysctls });
+};
+
+export const ensureKernelModules: Ensurer = (config, { spec }) => {
+  const names = spec.value.kernelModules ?? [];
+  return ensureItems(config, { kernelModules: names.map((name, index) => ({ name, origin: spec.at(['kernelModules', index]) })) });
+};
+
+export const ensureDedication: Ensurer = (config, { spec }) => {
+  const taints = (spec.value.dedicatedTo ?? []).map((key, index) => ({
+    taint: { key, effect: 'NoSchedule' },
+    origin: spec.at(['dedicatedTo', index]),
+  }));
+  return ensureItems(config, { taints });
+};

@@ -1,0 +1,94 @@
+import { tomlList, tomlString } from '../formats/toml.ts';
+import type { MirrorSpec, RegistrySpec } from '../profile/schema.ts';
+import type { Position } from '../values/diagnostic.ts';
+import { sortedEntries } from '../values/json.ts';
+import { ensureItems, type Ensurer, type Gap, type NodeConfig, type NodeFile } from './node-config.ts';
+
+export const CONTAINERD_HOSTS = '/etc/containerd/certs.d';
+
+type Additions = Partial<Pick<NodeConfig, 'files' | 'gaps' | 'notes'>>;
+
+export const ensureRegistries: Ensurer = (config, { spec }, machine) => {
+  const forRuntime = { containerd: forContainerd, 'cri-o': forCrio, docker: forDocker }[machine.runtime];
+  return (spec.value.registries ?? []).reduce(
+    (next, registry, index) => ensureItems(next, forRuntime(registry, spec.at(['registries', index, 'host']))),
+    config,
+  );
+};
+
+function registryFile(registry: RegistrySpec, path: string, content: string, origin: Position): NodeFile {
+  return { path, content, mode: 0o644, keepExisting: registry.ifExists === 'Keep', origin };
+}
+
+function forContainerd(registry: RegistrySpec, origin: Position): Additions {
+  const { host, mirrors = [] } = registry;
+  const folder = `${CONTAINERD_HOSTS}/${host}`;
+  const authorityPath = (index: number): string => `${folder}/mirror-${index + 1}-ca.pem`;
+
+  const server = registry.server ?? defaultServer(host);
+  const tables = [
+    ...(server === undefined ? [] : [`server = ${tomlString(server)}\n`]),
+    ...mirrors.map((mirror, index) => hostTable(mirror, authorityPath(index))),
+  ];
+  const hosts = registryFile(registry, `${folder}/hosts.toml`, tables.join('\n'), origin);
+  const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
+  const authorities = mirrors.flatMap(({ ca }, index) => (ca ? [registryFile(registry, authorityPath(index), ca, origin)] : []));
+  return {
+    files: [hasHeaders ? { ...hosts, mode: 0o600 } : hosts, ...authorities],
+    notes: [`containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`],
+  };
+}
+
+function defaultServer(host: string): string | undefined {
+  if (host === '_default') return undefined;
+  return `https://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
+}
+
+function hostTable(mirror: MirrorSpec, authorityPath: string): string {
+  const { url, capabilities = ['pull', 'resolve'], ca, skipVerify, overridePath, headers = {} } = mirror;
+  const name = `host.${tomlString(url)}`;
+  const lines = [`[${name}]`, `  capabilities = ${tomlList(capabilities)}`];
+  if (ca) lines.push(`  ca = ${tomlString(authorityPath)}`);
+  if (skipVerify) lines.push('  skip_verify = true');
+  if (overridePath) lines.push('  override_path = true');
+  if (Object.keys(headers).length > 0) lines.push(`  [${name}.header]`);
+  for (const [header, value] of sortedEntries(headers)) lines.push(`    ${tomlString(header)} = ${tomlString(value)}`);
+  return `${lines.join('\n')}\n`;
+}
+
+/** CRI-O reads containers-registries.conf(5), which names a place without its scheme or `/v2`. */
+function forCrio(registry: RegistrySpec, origin: Position): Additions {
+  const { host, server, mirrors = [] } = registry;
+  const gap = (name: string, what: string): Gap => ({ name, message: `CRI-O has no way to ${what}.`, origin });
+  if (host === '_default') return { gaps: [gap('registries', 'mirror every registry at once')] };
+
+  const location = (url: string): string => url.replace(/^https?:\/\/([^/]+)(\/v2(?=\/|$))?/, '$1').replace(/\/$/, '');
+  const insecure = (url: string | undefined, skipVerify = false): string[] =>
+    url?.startsWith('http:') || skipVerify ? ['insecure = true'] : [];
+  const lines = [
+    '[[registry]]',
+    `prefix = ${tomlString(host)}`,
+    `location = ${tomlString(server === undefined ? host : location(server))}`,
+    ...insecure(server),
+    ...mirrors.flatMap(({ url, skipVerify, capabilities }) => [
+      '',
+      '[[registry.mirror]]',
+      `location = ${tomlString(location(url))}`,
+      ...insecure(url, skipVerify),
+      ...(capabilities?.includes('resolve') === false ? ['pull-from-mirror = "digest-only"'] : []),
+    ]),
+  ];
+  const name = host.replace(/[^\w.-]/g, '_');
+  const authorities = mirrors.flatMap(({ url, ca }, index) => {
+    const path = `/etc/containers/certs.d/${new URL(url).host}/nodetailor-${name}-${index + 1}.crt`;
+    return ca ? [registryFile(registry, path, ca, origin)] : [];
+  });
+  const main = registryFile(registry, `/etc/containers/registries.conf.d/50-nodetailor-${name}.conf`, `${lines.join('\n')}\n`, origin);
+  const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
+  return { files: [main, ...authorities], gaps: hasHeaders ? [gap('registry-headers', 'send headers to a mirror')] : [] };
+}
+
+function forDocker(_registry: RegistrySpec, origin: Position): Additions {
+  const message = "Docker keeps its mirrors in the machine's own daemon.json, which nodetailor does not edit.";
+  return { gaps: [{ name: 'registries', message, origin }] };
+}

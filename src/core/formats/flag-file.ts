@@ -1,0 +1,142 @@
+import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { positionFinder, type PositionFinder, type Source } from './source.ts';
+
+/** One word of a command line. */
+export interface Argument {
+  text: string;
+  at: Position;
+}
+
+/** Text with the offset that each of its characters had before quotes were removed. */
+interface Traced {
+  text: string;
+  offsets: number[];
+}
+
+const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*/;
+
+/** Whether the first line that is not a comment is a flag or sets a variable. */
+export function looksLikeFlagFile(firstLine: string): boolean {
+  return /^\s*["']?(--[a-z]|-v[= \d])/i.test(firstLine) || ASSIGNMENT.test(firstLine);
+}
+
+/**
+ * Reads the kubelet flags in a file: either variables, as in /etc/default/kubelet and kubeadm-flags.env,
+ * or the flags themselves, on one line or many.
+ */
+export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argument[] {
+  const find = positionFinder(source);
+  const firstLine = /^[ \t]*[^#;\s].*/m.exec(source.text)?.[0] ?? '';
+  const values = ASSIGNMENT.test(firstLine) ? flagVariables(source.text, find, diagnostics) : [whole(source.text)];
+  return values.flatMap((value) => splitWords(value, find, diagnostics));
+}
+
+/** Splits flags that were given as one string. `label` stands in for a file name. */
+export function readFlagText(label: string, text: string, diagnostics: Diagnostic[]): Argument[] {
+  return splitWords(whole(text), positionFinder({ file: label, text }), diagnostics);
+}
+
+function whole(text: string): Traced {
+  return { text, offsets: Array.from({ length: text.length }, (_, index) => index) };
+}
+
+function append(target: Traced, character: string, offset: number): void {
+  target.text += character;
+  target.offsets.push(offset);
+}
+
+/** The values of the variables that hold flags. As in systemd, the last assignment of a name counts. */
+function flagVariables(text: string, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+  const variables = new Map<string, Traced>();
+  let offset = 0;
+  while (offset < text.length) {
+    const lineEnd = endOfLine(text, offset);
+    const line = text.slice(offset, lineEnd);
+    const assignment = ASSIGNMENT.exec(line);
+    if (!assignment) {
+      if (/^\s*--/.test(line)) diagnostics.push(strayLine(find(offset + line.indexOf('-'), '')));
+      offset = lineEnd + 1;
+      continue;
+    }
+    const name = assignment[1]!;
+    const start = offset + assignment[0].length;
+    const { value, end } = readValue(text, start);
+    if (end === undefined) diagnostics.push(unclosedQuote(find(start, name)));
+    if (variables.get(name)?.text.trimStart().startsWith('-')) {
+      const message = `${name} is set twice; the flags of the earlier line are ignored.`;
+      diagnostics.push(diagnose('duplicate-key', find(offset, name), message, 'Put all the flags in one assignment.'));
+    }
+    variables.set(name, value);
+    offset = (end ?? text.length) + 1;
+  }
+  return [...variables].filter(([name, value]) => holdsKubeletFlags(name, value.text)).map(([, value]) => value);
+}
+
+function holdsKubeletFlags(name: string, value: string): boolean {
+  if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;
+  return /^\s*-(-[a-z]|v)/i.test(value) && !/^(DOCKER|CONTAINERD|CRIO|KUBE_?PROXY|JAVA)_/.test(name);
+}
+
+function endOfLine(text: string, offset: number): number {
+  const end = text.indexOf('\n', offset);
+  return end < 0 ? text.length : end;
+}
+
+/** A variable's value by systemd's rules: quotes count only before unquoted text, and `\` continues a line. */
+function readValue(text: string, start: number): { value: Traced; end: number | undefined } {
+  const value: Traced = { text: '', offsets: [] };
+  let quote: string | undefined;
+  let seenUnquoted = false;
+  let index = start;
+  for (; index < text.length && (quote !== undefined || text[index] !== '\n'); index++) {
+    const character = text[index]!;
+    const next = text[index + 1] ?? '';
+    const isEscape = character === '\\' && (quote === undefined || (quote === '"' && /["\\`$\n]/.test(next)));
+    if (isEscape) {
+      index++;
+      if (next !== '\n') append(value, next, index);
+    } else if (character === quote) {
+      quote = undefined;
+    } else if (quote === undefined && !seenUnquoted && /["']/.test(character)) {
+      quote = character;
+    } else {
+      seenUnquoted ||= quote === undefined && /\S/.test(character);
+      append(value, character, index);
+    }
+  }
+  return { value, end: quote === undefined ? index : undefined };
+}
+
+/** Splits at blanks outside quotes. Nothing is expanded or run. */
+function splitWords({ text, offsets }: Traced, find: PositionFinder, diagnostics: Diagnostic[]): Argument[] {
+  const words: Argument[] = [];
+  let word: Argument | undefined;
+  let quote: string | undefined;
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index]!;
+    if (character === '\\' && text[index + 1] === '\n') {
+      index++;
+    } else if (quote === undefined && /[ \t\n\r]/.test(character)) {
+      word = undefined;
+    } else if (word === undefined && character === '#') {
+      index = endOfLine(text, index);
+    } else {
+      if (!word) words.push((word = { text: '', at: find(offsets[index]!, '') }));
+      if (character === quote) quote = undefined;
+      else if (quote === undefined && /["']/.test(character)) quote = character;
+      else if (character === '\\' && quote !== "'") word.text += text[++index] ?? '';
+      else word.text += character;
+    }
+  }
+  if (quote !== undefined && word) diagnostics.push(unclosedQuote(word.at));
+  return words;
+}
+
+function unclosedQuote(at: Position): Diagnostic {
+  return diagnose('syntax', at, 'A quote opens here and is never closed.', 'Close the quote.');
+}
+
+function strayLine(at: Position): Diagnostic {
+  const message = 'This line is not part of any variable, so its flags never reach the kubelet.';
+  return diagnose('ignored-value', at, message, 'Move them into the variable above, or end that line with a backslash.');
+}

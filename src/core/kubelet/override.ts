@@ -1,0 +1,108 @@
+// How our settings take effect on a kubelet whose files we do not own: a drop-in, and a wrapper around its command.
+import { withValue, type Located } from '../formats/located.ts';
+import type { Position } from '../values/diagnostic.ts';
+import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
+import { formatTaint, parseTaint, taintIdentity, type Taint } from '../values/taint.ts';
+import type { FlagUse } from './command-line.ts';
+import { CONFIG_HEADER } from './decode.ts';
+import { fieldOfFlag, flagOfField } from './flag-fields.ts';
+import { isSwitch, pairSeparator } from './flag-values.ts';
+import type { KubeletSetup } from './layers.ts';
+import type { Release } from './release.ts';
+
+/** The kubelet settings that a profile asks for. */
+export interface KubeletSettings {
+  config: Located<JsonObject>;
+  /** Only flags that no field can stand in for. */
+  flags: Located<Record<string, string>>;
+}
+
+/**
+ * One edit of the image's own command line. `wrapSetup` below and wrap.sh must agree on them:
+ * - `drop` and `drop-switch` remove every use of a flag that would hide our value
+ * - `extend` repeats a map flag with one of our keys, but only if the flag is there: adding it would replace the files' map
+ * - `join` adds a taint to those of the flag, if the flag is there
+ * - `add` appends a flag
+ */
+export interface WrapperRule {
+  action: 'drop' | 'drop-switch' | 'extend' | 'join' | 'add';
+  flag: string;
+  text?: string;
+  at: Position;
+}
+
+export interface KubeletOverride {
+  /** Absent when only flags change. */
+  dropIn: Located<JsonObject> | undefined;
+  rules: WrapperRule[];
+}
+
+const TAINTS_FLAG = 'register-with-taints';
+
+/** `extraTaints` are in `settings.config` too; they join the image's taints instead of replacing them. */
+export function planOverride(settings: KubeletSettings, extraTaints: readonly Taint[], release: Release): KubeletOverride {
+  // Older kubelets ignore resolvConf in a drop-in, and the flag works on all.
+  const { resolvConf, apiVersion: _apiVersion, kind: _kind, ...fields } = settings.config.value;
+  const rules = rulesForFields(withValue(settings.config, fields), extraTaints, release);
+  if (typeof resolvConf === 'string') {
+    rules.push(...rulesForFlag('resolv-conf', resolvConf, settings.config.at(['resolvConf']), release));
+  } else if (resolvConf !== undefined) {
+    fields.resolvConf = resolvConf;
+  }
+  for (const [flag, text] of sortedEntries(settings.flags.value)) {
+    rules.push(...rulesForFlag(flag, text, settings.flags.at([flag], 'key'), release));
+  }
+  const hasFields = Object.keys(fields).length > 0;
+  return { dropIn: hasFields ? withValue(settings.config, { ...CONFIG_HEADER, ...fields }) : undefined, rules };
+}
+
+function rulesForFields(config: Located<JsonObject>, extraTaints: readonly Taint[], release: Release): WrapperRule[] {
+  const flags = new Set(leaves(config.value).map(([path]) => flagOfField(path)));
+  return [...flags].filter((flag) => flag !== undefined).sort().flatMap((flag): WrapperRule[] => {
+    const path = fieldOfFlag(flag)!;
+    const value = getAt(config.value, path);
+    const type = own(release.flags, flag);
+    if (flag === TAINTS_FLAG && extraTaints.length > 0) {
+      return extraTaints.map((taint) => ({ action: 'join', flag, text: formatTaint(taint), at: config.at(path) }));
+    }
+    if (type !== 'map' && type !== 'switches') return [dropRule(flag, config.at(path), release)];
+    return sortedEntries(isObject(value) ? value : {}).map(([key, item]) => {
+      const text = `${key}${pairSeparator(flag)}${typeof item === 'string' ? item : JSON.stringify(item)}`;
+      return { action: 'extend', flag, text, at: config.at([...path, key]) };
+    });
+  });
+}
+
+function rulesForFlag(flag: string, text: string, at: Position, release: Release): WrapperRule[] {
+  const add: WrapperRule = { action: 'add', flag, text, at };
+  return own(release.flags, flag) === 'map' ? [add] : [dropRule(flag, at, release), add];
+}
+
+function dropRule(flag: string, at: Position, release: Release): WrapperRule {
+  return { action: isSwitch(own(release.flags, flag)) ? 'drop-switch' : 'drop', flag, at };
+}
+
+/** What the kubelet sees once the override is in place. */
+export function wrapSetup(setup: KubeletSetup, { dropIn, rules }: KubeletOverride): KubeletSetup {
+  const dropped = new Set(rules.filter(({ action }) => action.startsWith('drop')).map(({ flag }) => flag));
+  const flags: FlagUse[] = setup.flags.filter(({ name }) => !dropped.has(name));
+  for (const { action, flag, text, at } of rules) {
+    const last = flags.findLast(({ name }) => name === flag);
+    if (action === 'add' || (action === 'extend' && last)) flags.push({ name: flag, text, at });
+    if (action === 'join' && last) flags.push({ name: flag, text: joinTaint(last.text ?? '', text!), at });
+  }
+  return { file: setup.file, dropIns: dropIn ? [...(setup.dropIns ?? []), dropIn] : setup.dropIns, flags };
+}
+
+/** The kubelet refuses two taints with one key and effect, so the image's own stays. */
+function joinTaint(list: string, taint: string): string {
+  const present = list.split(',').map(parseTaint).filter((item) => item !== undefined);
+  const isPresent = present.map(taintIdentity).includes(taintIdentity(parseTaint(taint)!));
+  if (isPresent) return list;
+  return list === '' ? taint : `${list},${taint}`;
+}
+
+/** The rules as wrap.sh reads them, one a line. */
+export function formatRules(rules: readonly WrapperRule[]): string {
+  return rules.map(({ action, flag, text }) => `${action} --${flag}${text === undefined ? '' : `=${text}`}\n`).join('');
+}

@@ -1,0 +1,17 @@
+import { ONE, parseQuantity } from '../../values/quantity.ts';
+import { finding, nameOf, type Finding, type Subject } from './finding.ts';
+
+const SMALLEST_LIKELY_SIZE = 10_000n * ONE;
+
+/** A legal amount of bytes that was probably meant to be far larger. */
+export function* suspiciousSize(subject: Subject, text: string): Iterable<Finding> {
+  const size = parseQuantity(text) ?? 0n;
+  if (size <= 0n) return;
+  if (text.endsWith('m')) {
+    const message = `${nameOf(subject)} is ${text}, and a small m means thousandths of a byte.`;
+    yield finding('suspicious-unit', [subject], message, `Did you mean ${text.slice(0, -1)}Mi?`);
+  } else if (/^[\d.]+$/.test(text) && size < SMALLEST_LIKELY_SIZE) {
+    const message = `${nameOf(subject)} has no unit, so it is ${text} bytes.`;
+    yield finding('suspicious-unit', [subject], message, `Add a unit, as in ${text}Mi.`);
+  }
+}

@@ -1,0 +1,73 @@
+// Recognises one YAML document, and looks inside the wrappers that kubectl and kubeadm put around it.
+import type { Argument } from '../formats/flag-file.ts';
+import { within, withValue, type Located } from '../formats/located.ts';
+import { readYaml } from '../formats/yaml-read.ts';
+import { CONFIG_HEADER } from '../kubelet/decode.ts';
+import { FACTS } from '../kubelet/release.ts';
+import type { Diagnostic, Position } from '../values/diagnostic.ts';
+import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { closest } from '../values/wording.ts';
+import type { Input } from './inputs.ts';
+import { API_GROUP } from './kinds.ts';
+
+export function recogniseDocument(document: Located, diagnostics: Diagnostic[]): Input[] {
+  const { value } = document;
+  const itemsOf = (list: Json[], path: Path): Input[] =>
+    list.flatMap((_, index) => recogniseDocument(within(document, [...path, index]), diagnostics));
+  if (Array.isArray(value)) return itemsOf(value, []);
+  if (!isObject(value)) return [];
+
+  const kind = typeof value.kind === 'string' ? value.kind : '';
+  const [group] = typeof value.apiVersion === 'string' ? value.apiVersion.split('/') : [];
+  if (kind.endsWith('List') && Array.isArray(value.items)) return itemsOf(value.items, ['items']);
+  if (group === API_GROUP || isLike(kind, 'NodeProfile')) return [{ kind: 'profile', document }];
+  if (group === 'kubeadm.k8s.io') return kubeadmFlags(within(document, ['nodeRegistration', 'kubeletExtraArgs']));
+  if (group === 'cluster.k8s.io' || hasKubermaticAnnotations(value)) return [{ kind: 'kubermatic-machine', document }];
+  if (kind === 'ConfigMap') return configMapInputs(document, diagnostics);
+  if (isObject(value.kubeletconfig)) return [configzInput(within(document, ['kubeletconfig']))];
+  return isKubeletConfig(value, kind, group) ? [{ kind: 'kubelet-config', document }] : [];
+}
+
+function isLike(kind: string, wanted: string): boolean {
+  return kind === wanted || closest(kind, [wanted]) !== undefined;
+}
+
+function isKubeletConfig(value: JsonObject, kind: string, group: string | undefined): boolean {
+  if (isLike(kind, CONFIG_HEADER.kind)) return true;
+  if (group === 'kubelet.config.k8s.io') return !kind.startsWith('CredentialProvider');
+  return kind === '' && Object.keys(value).some((key) => key !== 'apiVersion' && Object.hasOwn(FACTS.fields, key));
+}
+
+function hasKubermaticAnnotations(value: JsonObject): boolean {
+  const annotations = getAt(value, ['metadata', 'annotations']);
+  return isObject(annotations) && Object.keys(annotations).some((key) => key.includes('.machine-controller.kubermatic.io/'));
+}
+
+/** `/configz` leaves out the header that a file needs. */
+function configzInput(config: Located): Input {
+  return { kind: 'kubelet-config', document: withValue(config, { ...CONFIG_HEADER, ...(config.value as JsonObject) }) };
+}
+
+/** kubeadm's kubeletExtraArgs: a map up to v1beta3, a list of names and values since. */
+function kubeadmFlags(extra: Located): Input[] {
+  const word = (name: Json | undefined, value: Json | undefined, path: Path): Argument[] =>
+    typeof name === 'string' && typeof value !== 'object' ? [{ text: `--${name}=${value ?? ''}`, at: extra.at(path, 'key') }] : [];
+  const args = Array.isArray(extra.value)
+    ? extra.value.flatMap((item, index) => word(getAt(item, ['name']), getAt(item, ['value']), [index]))
+    : Object.entries(isObject(extra.value) ? extra.value : {}).flatMap(([name, value]) => word(name, value, [name]));
+  return args.length > 0 ? [{ kind: 'flags', args }] : [];
+}
+
+/** kubeadm keeps the cluster's KubeletConfiguration as text in a ConfigMap, under `data.kubelet`. */
+function configMapInputs(configMap: Located, diagnostics: Diagnostic[]): Input[] {
+  const text = getAt(configMap.value, ['data', 'kubelet']);
+  if (typeof text !== 'string') return [];
+  const key = configMap.at(['data', 'kubelet'], 'key');
+  // kubectl prints the text as a block, two spaces in from its key.
+  const shift = <T extends Position>(at: T): T => ({ ...at, line: key.line + at.line, column: key.column + 1 + at.column });
+
+  const [{ content, diagnostics: found } = { diagnostics: [] }] = readYaml({ file: key.file, text });
+  diagnostics.push(...found.map(shift));
+  if (!content) return [];
+  return [{ kind: 'kubelet-config', document: { ...content, at: (path, part) => shift(content.at(path, part)) } }];
+}

@@ -1,0 +1,102 @@
+// Recognises what a file holds by its content, whatever its name.
+import { looksLikeFlagFile, readFlagFile, type Argument } from '../formats/flag-file.ts';
+import type { Located } from '../formats/located.ts';
+import { encodingWarning, positionFinder, readSource, type InputFile, type Source } from '../formats/source.ts';
+import { readToml } from '../formats/toml.ts';
+import { readYaml } from '../formats/yaml-read.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, type JsonObject } from '../values/json.ts';
+import { show } from '../values/wording.ts';
+import { recogniseDocument } from './documents.ts';
+
+export type Input =
+  | { kind: 'profile' | 'kubelet-config' | 'kubermatic-machine'; document: Located }
+  | { kind: 'hosts'; document: Located<JsonObject> }
+  | { kind: 'flags'; args: Argument[] };
+
+/** A folder's files, in the order in which a kubelet would read them. */
+export interface InputFolder {
+  folder: string;
+  files: InputFile[];
+}
+
+export interface ReadFile {
+  file: string;
+  inputs: Input[];
+  diagnostics: Diagnostic[];
+}
+
+const HOSTS_TOML = /^\s*(\[\s*(host|header)\s*[.\]]|(server|capabilities|ca|client|skip_verify|override_path|dial_timeout)\s*=)/;
+const SUPPORTED = 'a NodeProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
+
+export function readInputs(input: InputFile): ReadFile {
+  const diagnostics: Diagnostic[] = [];
+  const source = readSource(input, diagnostics);
+  return { file: input.file, inputs: source ? recognise(source, diagnostics) : [], diagnostics };
+}
+
+function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
+  const firstLine = /^[ \t]*[^#;\s].*/m.exec(source.text)?.[0];
+  if (firstLine === undefined) return unrecognised(source, 'The file is empty, or holds only comments.', diagnostics);
+
+  if (HOSTS_TOML.test(firstLine) || /(^|[\\/])hosts\.toml$/.test(source.file)) {
+    diagnostics.push(...encodingWarning(source, 'containerd'));
+    const document = readToml(source, diagnostics);
+    return document ? [{ kind: 'hosts', document }] : [];
+  }
+  if (looksLikeFlagFile(firstLine)) {
+    const args = readFlagFile(source, diagnostics);
+    if (args.length === 0 && !source.text.includes('KUBELET_')) {
+      return unrecognised(source, 'The file sets variables, but none holds kubelet flags.', diagnostics);
+    }
+    diagnostics.push(...encodingWarning(source, 'systemd'));
+    return [{ kind: 'flags', args }];
+  }
+  if (/^\s*\[(Unit|Service)\]/.test(firstLine)) return unrecognised(source, 'The file is a systemd unit.', diagnostics);
+  return recogniseYaml(source, diagnostics);
+}
+
+function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
+  const documents = readYaml(source).filter(({ content }) => content?.value !== null);
+  const inputs: Input[] = [];
+  let mainConfig: Located | undefined;
+  for (const { content, diagnostics: found } of documents) {
+    const recognised = content ? recogniseDocument(content, diagnostics) : [];
+    const isConfig = recognised[0]?.kind === 'kubelet-config' && recognised[0].document === content;
+    if (content && isConfig && mainConfig) {
+      const message = 'The kubelet reads only the first KubeletConfiguration of a file, so this one is ignored.';
+      diagnostics.push(diagnose('extra-document', content.at([]), message, 'Merge the two, or make this one a drop-in.'));
+      continue;
+    }
+    if (isConfig) mainConfig = content;
+    if (!content || recognised.length > 0) diagnostics.push(...found);
+    inputs.push(...recognised);
+  }
+
+  if (mainConfig && !source.savedAs && source.text.trimStart().startsWith('{')) {
+    mainConfig.isJson = true;
+    diagnostics.push(...checkStrictJson(source));
+  }
+  if (inputs.length > 0 || diagnostics.length > 0) return inputs;
+  const kind = getAt(documents[0]?.content?.value, ['kind']);
+  const message = kind === undefined ? 'The file is in no format that nodetailor reads.' : `The file holds a ${show(kind)}.`;
+  return unrecognised(source, message, diagnostics);
+}
+
+/** The kubelet gives a file that starts with `{` to its JSON parser, with no second try as YAML. */
+function checkStrictJson(source: Source): Diagnostic[] {
+  try {
+    JSON.parse(source.text);
+    return [];
+  } catch (error) {
+    const offset = Number(/position (\d+)/.exec((error as Error).message)?.[1] ?? 0);
+    const message = 'The file starts with "{", so the kubelet reads it as JSON, but it is not valid JSON.';
+    const fix = 'Remove comments and trailing commas, and put keys and text in double quotes.';
+    return [diagnose('syntax', positionFinder(source)(offset, ''), message, fix)];
+  }
+}
+
+function unrecognised(source: Source, message: string, diagnostics: Diagnostic[]): Input[] {
+  diagnostics.push(diagnose('unrecognised-input', startOf(source.file), message, `Give ${SUPPORTED}.`));
+  return [];
+}

@@ -1,0 +1,2 @@
+export const API_GROUP = 'nodetailor.dev';
+export const API_VERSION = `${API_GROUP}/v1alpha1`;

@@ -1,0 +1,90 @@
+import { overlay, redirect, type Located } from '../formats/located.ts';
+import type { Release } from '../kubelet/release.ts';
+import { sameSetting } from '../kubelet/same-setting.ts';
+import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { compareText, formatPath, getAt, isObject, leaves, own, sameJson } from '../values/json.ts';
+import type { Json, JsonObject, Path } from '../values/json.ts';
+import { normaliseSysctl } from '../values/names.ts';
+import type { Profile } from './profile.ts';
+import type { ProfileSpec } from './schema.ts';
+
+/** The lists that merge entry by entry, and the field that names an entry. */
+const IDENTITIES: Readonly<Record<string, string>> = { files: 'path', units: 'name', dropIns: 'name', registries: 'host' };
+/** These parts describe a profile and not a node, so profiles may differ in them. */
+const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
+
+/** Lowest priority first; names order equals, so that the result does not depend on the order of the input. */
+export function inMergeOrder(profiles: readonly Profile[]): Profile[] {
+  return profiles.toSorted((a, b) => priorityOf(a) - priorityOf(b) || compareText(a.name, b.name));
+}
+
+/** What a node that all these profiles select gets. Every value keeps the position that it came from. */
+export function mergeProfiles(profiles: readonly Profile[], release: Release, diagnostics: Diagnostic[]): Profile {
+  if (profiles.length === 1) return profiles[0]!;
+  const ordered = inMergeOrder(profiles).map((profile) => ({ ...profile, keyed: toKeyed(profile.spec) }));
+
+  for (const [index, later] of ordered.entries()) {
+    for (const earlier of ordered.slice(0, index).filter((other) => priorityOf(other) === priorityOf(later))) {
+      for (const path of disagreements(earlier.keyed.value, later.keyed.value, release)) {
+        const other = describePosition(earlier.keyed.at(path));
+        const message = `${later.name} and ${earlier.name} (${other}) have the same priority but disagree on ${formatPath(path)}.`;
+        diagnostics.push(diagnose('profile-conflict', later.keyed.at(path), message, 'Make them agree, or give one a higher priority.'));
+      }
+    }
+  }
+  const merged = ordered.map(({ keyed }) => keyed).reduce((base, over) => overlay(base, over));
+  return { name: ordered.map(({ name }) => name).join('+'), spec: fromKeyed(merged) };
+}
+
+function priorityOf(profile: Profile): number {
+  return profile.spec.value.priority ?? 0;
+}
+
+function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
+  const differs = ([path, value]: [Path, Json]): boolean => {
+    const other = getAt(a, path);
+    if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) return false;
+    const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
+    return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
+  };
+  return leaves(b).filter(differs).map(([path]) => path);
+}
+
+/** The name of an entry's identifying field, if `path` leads to a list that merges by identity. */
+function identityAt(path: Path): string | undefined {
+  const isEntryList = path.length === 1 || (path.length === 3 && path[0] === 'units');
+  return isEntryList ? own(IDENTITIES, String(path.at(-1))) : undefined;
+}
+
+/** Rewrites lists of entries as maps by identity, and sysctls in one spelling, so that one merge serves for all. */
+function toKeyed(spec: Located<ProfileSpec>): Located<JsonObject> {
+  return reshape(spec, (container, path) => {
+    const identity = identityAt(path);
+    if (identity) return Object.values(container).map((entry) => getAt(entry, [identity]) as string);
+    return sameJson([...path], ['sysctls']) ? Object.keys(container).map(normaliseSysctl) : undefined;
+  });
+}
+
+function fromKeyed(keyed: Located<JsonObject>): Located<ProfileSpec> {
+  return reshape(keyed, (_container, path) => (identityAt(path) ? 'list' : undefined));
+}
+
+/** What a container becomes: a map with these keys for its children, a list, or (`undefined`) what it was. */
+type ShapeChooser = (container: Json[] | JsonObject, path: Path) => string[] | 'list' | undefined;
+
+function reshape<T>(source: Located<unknown>, chooseShape: ShapeChooser): Located<T> {
+  const oldPaths = new Map<string, Path>();
+  const convert = (value: Json, oldPath: Path, newPath: Path): Json => {
+    oldPaths.set(JSON.stringify(newPath), oldPath);
+    if (typeof value !== 'object' || value === null) return value;
+    const entries: [string | number, Json][] = Array.isArray(value) ? [...value.entries()] : Object.entries(value);
+    const shape = chooseShape(value, oldPath) ?? (Array.isArray(value) ? 'list' : Object.keys(value));
+    const children = entries.map(([oldKey, child], index) => {
+      const key = shape === 'list' ? index : shape[index]!;
+      return [key, convert(child, [...oldPath, oldKey], [...newPath, key])] as const;
+    });
+    return shape === 'list' ? children.map(([, child]) => child) : Object.fromEntries(children);
+  };
+  const oldPathOf = (path: Path): Path => oldPaths.get(JSON.stringify(path)) ?? [...oldPathOf(path.slice(0, -1)), path.at(-1)!];
+  return redirect(convert(source.value as Json, [], []) as T, (path) => [source, oldPathOf(path)]);
+}

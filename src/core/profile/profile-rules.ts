@@ -1,0 +1,107 @@
+// Rules about one profile that its schema cannot state.
+import type { Located } from '../formats/located.ts';
+import { listSetting, malformedLine, parseUnit } from '../formats/unit.ts';
+import { parseDuration } from '../values/duration.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { isObject, type Json, type Path } from '../values/json.ts';
+import { normaliseSysctl } from '../values/names.ts';
+import { taintIdentity } from '../values/taint.ts';
+import { show } from '../values/wording.ts';
+import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
+import type { ProfileSpec, UnitSpec } from './schema.ts';
+
+type Spec = Located<ProfileSpec>;
+
+export function checkProfileRules(spec: Spec): Diagnostic[] {
+  const { kubelet, units = [] } = spec.value;
+  return [
+    ...repeats(spec),
+    ...selectorValues(spec),
+    ...mirrors(spec),
+    ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
+    ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
+    ...rolloutTimes(spec),
+  ];
+}
+
+function* repeats(spec: Spec): Iterable<Diagnostic> {
+  const { files = [], units = [], registries = [], sysctls = {}, bootstrap } = spec.value;
+  const lists: [Path, string[]][] = [
+    [['files'], files.map(({ path }) => path)],
+    [['units'], units.map(({ name }) => name)],
+    [['registries'], registries.map(({ host }) => host)],
+    [['bootstrap', 'taints'], (bootstrap?.taints ?? []).map(taintIdentity)],
+    ...units.map((unit, i): [Path, string[]] => [['units', i, 'dropIns'], (unit.dropIns ?? []).map(({ name }) => name)]),
+    ...registries.map((entry, i): [Path, string[]] => [['registries', i, 'mirrors'], (entry.mirrors ?? []).map(({ url }) => url)]),
+  ];
+  for (const [path, names] of lists) yield* repeatsAmong(spec, names.map((name, index) => [[...path, index], name]));
+  yield* repeatsAmong(spec, Object.keys(sysctls).map((name) => [['sysctls', name], normaliseSysctl(name)]));
+}
+
+function* repeatsAmong(spec: Spec, entries: [Path, string][]): Iterable<Diagnostic> {
+  const seen = new Map<string, Path>();
+  for (const [path, name] of entries) {
+    const earlier = seen.get(name);
+    if (earlier) {
+      const message = `${name} is already listed on line ${spec.at(earlier).line}.`;
+      yield diagnose('duplicate-entry', spec.at(path), message, 'Merge the two entries.');
+    }
+    seen.set(name, path);
+  }
+}
+
+function* selectorValues(spec: Spec): Iterable<Diagnostic> {
+  for (const [index, { operator, values = [] }] of (spec.value.nodeSelector?.matchExpressions ?? []).entries()) {
+    const needsValues = operator === 'In' || operator === 'NotIn';
+    if (needsValues === values.length > 0) continue;
+    const at = spec.at(['nodeSelector', 'matchExpressions', index, 'operator']);
+    const message = `The operator ${operator} ${needsValues ? 'needs' : 'takes no'} values.`;
+    yield diagnose('invalid-value', at, message, needsValues ? 'Add values: [...].' : 'Remove the values.');
+  }
+}
+
+function* mirrors(spec: Spec): Iterable<Diagnostic> {
+  for (const [i, registry] of (spec.value.registries ?? []).entries()) {
+    for (const [j, { url, capabilities }] of (registry.mirrors ?? []).entries()) {
+      if (!capabilities || capabilities.includes('resolve')) continue;
+      const at = spec.at(['registries', i, 'mirrors', j, 'capabilities']);
+      yield diagnose('mirror-not-resolving', at, `${url} is skipped when a tag is looked up.`, 'Add resolve, if you trust it with tags.');
+    }
+  }
+}
+
+function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic> {
+  const texts: [Path, string | undefined][] = [
+    [[...path, 'content'], unit.content],
+    ...(unit.dropIns ?? []).map(({ content }, index): [Path, string] => [[...path, 'dropIns', index, 'content'], content]),
+  ];
+  for (const [where, text] of texts) {
+    const line = malformedLine(text ?? '');
+    if (line === undefined && text?.trim() !== '') continue;
+    const message = line === undefined ? `A file of ${unit.name} is empty.` : `systemd cannot read ${show(line)} in ${unit.name}.`;
+    yield diagnose('invalid-value', spec.at(where), message, 'Start with a [Section] line, then write Key=value lines.');
+  }
+
+  if (unit.enabled !== true || unit.content === undefined) return;
+  const directives = parseUnit(unit.content);
+  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0)) return;
+  const message = `${unit.name} is enabled, but nothing would start it: it has no [Install] section.`;
+  yield diagnose('missing-setting', spec.at([...path, 'enabled']), message, 'Add [Install] with WantedBy=multi-user.target.');
+}
+
+/** JSON numbers above 2^53 change as they pass through nodetailor or the API server. */
+function* inexactNumbers(spec: Spec, value: Json, path: Path): Iterable<Diagnostic> {
+  if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+    const message = `${spec.at(path).path} is too large for a profile to hold exactly.`;
+    yield diagnose('invalid-value', spec.at(path), message, `Write at most ${Number.MAX_SAFE_INTEGER}.`);
+  }
+  const children = Array.isArray(value) ? [...value.entries()] : Object.entries(isObject(value) ? value : {});
+  for (const [step, child] of children) yield* inexactNumbers(spec, child, [...path, step]);
+}
+
+function* rolloutTimes(spec: Spec): Iterable<Diagnostic> {
+  const { stableFor = ROLLOUT_DEFAULTS.stableFor, verifyTimeout = ROLLOUT_DEFAULTS.verifyTimeout } = spec.value.rollout ?? {};
+  if (parseDuration(stableFor)! < parseDuration(verifyTimeout)!) return;
+  const message = `verifyTimeout (${verifyTimeout}) is not longer than stableFor (${stableFor}), so every change would be undone.`;
+  yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise verifyTimeout.');
+}

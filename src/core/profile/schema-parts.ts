@@ -1,0 +1,23 @@
+import * as z from 'zod';
+import { CPU_LIST_FIX, parseCpuSet } from '../values/cpu-set.ts';
+import { DURATION_FIX, parseDuration } from '../values/duration.ts';
+import { hasControlCharacter, isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
+
+/** Text with a rule. `what` completes "is not ...". */
+export function checkedText(rule: RegExp | ((text: string) => boolean), what: string, fix: string): z.ZodString {
+  const isValid = typeof rule === 'function' ? rule : (text: string): boolean => rule.test(text);
+  return z.string().refine(isValid, { error: what, params: { fix } });
+}
+
+export const oneLine = checkedText(
+  (text) => !hasControlCharacter(text) && !/\p{Cs}/u.test(text),
+  'one line of text',
+  'Remove line breaks and other control characters.',
+);
+export const anyText = checkedText((text) => !/\p{Cs}/u.test(text), 'valid Unicode', 'Remove the unpaired \\uD800 escape.');
+export const labelKey = checkedText(isQualifiedName, 'a valid key', LABEL_KEY_FIX);
+export const labelValue = checkedText(isLabelValue, 'a valid value', LABEL_VALUE_FIX);
+export const labels = z.record(labelKey, labelValue);
+export const cpuList = checkedText((text) => parseCpuSet(text) !== undefined, 'a list of CPUs', CPU_LIST_FIX);
+export const duration = checkedText((text) => (parseDuration(text) ?? -1n) >= 0n, 'a duration', DURATION_FIX);
+export const ifExists = z.enum(['Replace', 'Keep']);

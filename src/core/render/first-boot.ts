@@ -1,0 +1,28 @@
+import { hostContent } from '../ensure/host-content.ts';
+import { OWN_FOLDER, type FilesAndUnits } from '../ensure/kubelet-files.ts';
+import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
+import { unitWord } from '../formats/unit.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import type { Machine } from '../values/machine.ts';
+
+export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
+
+/**
+ * The files and units for a new machine. No target can write a file "only if it is absent" (Ignition
+ * fails the boot instead), so such files are stored aside and systemd-tmpfiles copies them into place.
+ */
+export function firstBootContent(config: NodeConfig, machine: Machine): FilesAndUnits {
+  const { files, units } = hostContent(config, releaseOf(machine.kubeletVersion));
+  const kept = files.filter((file) => file.keepExisting);
+  if (!kept[0]) return { files, units };
+
+  const stored = kept.map((file, index): NodeFile => ({ ...file, path: `${OWN_FOLDER}/defaults/${index + 1}`, keepExisting: false }));
+  const rules = kept.map((file, index) => `C ${unitWord(file.path)} - - - - ${stored[index]!.path}\n`).join('');
+  const ruleFile = { path: KEEP_RULES, mode: 0o644, content: rules, origin: kept[0].origin };
+  return { files: [...files.filter((file) => !file.keepExisting), ...stored, ruleFile], units };
+}
+
+/** A single document is readable by all unless it carries a file that is not. */
+export function documentMode(files: readonly NodeFile[]): number {
+  return files.every(({ mode }) => (mode & 0o004) !== 0) ? 0o644 : 0o600;
+}

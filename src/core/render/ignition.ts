@@ -1,0 +1,45 @@
+import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
+import type { Gap, NodeFile, NodeUnit } from '../ensure/node-config.ts';
+import { toBase64 } from '../formats/base64.ts';
+import type { JsonObject } from '../values/json.ts';
+import { documentMode, firstBootContent } from './first-boot.ts';
+import type { Target } from './target.ts';
+
+/** Ignition's own unit parser refuses a longer line. */
+const LONGEST_UNIT_LINE = 2047;
+
+export const renderIgnition: Target = (config, machine, name) => {
+  const content = firstBootContent(config, machine);
+  const document = { ignition: { version: '3.3.0' }, ...ignitionSections(content) };
+  return {
+    files: [{ path: `${name}.ign`, mode: documentMode(content.files), content: `${JSON.stringify(document, null, 2)}\n` }],
+    gaps: content.units.flatMap(longLines),
+    notes: [],
+  };
+};
+
+export function ignitionSections({ files, units }: FilesAndUnits): JsonObject {
+  return {
+    ...(files.length > 0 && { storage: { files: files.map(fileEntry) } }),
+    ...(units.length > 0 && { systemd: { units: units.map(unitEntry) } }),
+  };
+}
+
+function fileEntry({ path, mode, content }: NodeFile): JsonObject {
+  return { path, mode, overwrite: true, contents: { source: `data:text/plain;charset=utf-8;base64,${toBase64(content)}` } };
+}
+
+function unitEntry({ name, enabled, content, dropIns }: NodeUnit): JsonObject {
+  return {
+    name,
+    ...(enabled !== undefined && { enabled }),
+    ...(content !== undefined && { contents: content }),
+    ...(dropIns.length > 0 && { dropins: dropIns.map((dropIn) => ({ name: dropIn.name, contents: dropIn.content })) }),
+  };
+}
+
+export function longLines({ name, content, dropIns, origin }: NodeUnit): Gap[] {
+  const lines = [content ?? '', ...dropIns.map((dropIn) => dropIn.content)].flatMap((text) => text.split('\n'));
+  if (lines.every((line) => new TextEncoder().encode(line).length <= LONGEST_UNIT_LINE)) return [];
+  return [{ name: 'long-unit-line', message: `Ignition refuses ${name}: a line is longer than ${LONGEST_UNIT_LINE} bytes.`, origin }];
+}

@@ -1,0 +1,14 @@
+import type { Gap, NodeConfig } from '../ensure/node-config.ts';
+import type { Machine } from '../values/machine.ts';
+
+/** A file or a symbolic link of the output. Its path is relative. */
+export type OutputFile = { path: string; mode: number; content: string } | { path: string; linkTo: string };
+
+export interface TargetOutput {
+  files: OutputFile[];
+  /** What this target has no way to say. */
+  gaps: Gap[];
+  notes: string[];
+}
+
+export type Target = (config: NodeConfig, machine: Machine, name: string) => TargetOutput;

@@ -1,0 +1,112 @@
+/** `refuses` and `ignores` are the two effects of an error. */
+type Outcome = 'refuses' | 'ignores' | 'warning';
+
+interface CodeInfo {
+  outcome: Outcome;
+  meaning: string;
+}
+
+const refuses = (meaning: string): CodeInfo => ({ outcome: 'refuses', meaning });
+const ignores = (meaning: string): CodeInfo => ({ outcome: 'ignores', meaning });
+const warning = (meaning: string): CodeInfo => ({ outcome: 'warning', meaning });
+
+/** Every diagnostic code. `explain` and docs/diagnostics.md both come from this table. */
+export const CODES = {
+  // Reading a file
+  'not-text': refuses('The file is neither UTF-8 nor UTF-16 text.'),
+  'input-limit': refuses(
+    'The file is larger than 4 MiB, nests deeper than 64 levels, or its aliases expand to more than 100,000 values or 16 MiB.',
+  ),
+  syntax: refuses('The YAML, JSON, TOML or flag file cannot be parsed.'),
+  'unrecognised-input': refuses('The file holds nothing that this command reads. Files are recognised by content.'),
+  'wrong-kind': refuses('apiVersion or kind is missing, or is not the one that this document needs.'),
+  'duplicate-key': ignores('A key appears twice in one map. Only the last value counts.'),
+  'extra-document': ignores('The kubelet reads the first YAML document of a file and nothing after it.'),
+  'unfilled-placeholder': refuses(
+    'A value still holds a template variable such as $name. It is only a warning where the text is a legal value.',
+  ),
+  'text-encoding': warning(
+    'The file is UTF-16 or starts with a byte-order mark. nodetailor reads it, but the program that it is meant for does not.',
+  ),
+
+  // Names and types
+  'unknown-field': ignores(
+    'No field has this name, in this spelling, in this version. The kubelet starts all the same and drops the value.',
+  ),
+  'wrong-type': refuses('The value has the wrong type, such as a number where the kubelet wants quoted text.'),
+  'unknown-flag': refuses('This kubelet version has no such flag, and exits on it.'),
+  'invalid-flag': refuses('The flag has no value, or one that cannot be parsed, or a word is not a flag at all.'),
+  'deprecated-flag': warning('The flag still works, but a later kubelet has removed it and will not start with it.'),
+  'unsupported-version': warning(
+    'The kubelet version is outside the known range. It is checked as the nearest known one, and unknown names only warn.',
+  ),
+
+  // Feature gates
+  'unknown-gate': refuses('This kubelet version has no such feature gate. Gates are removed once a feature is stable.'),
+  'locked-gate': refuses('The feature gate is locked in this version, and cannot be given the other value.'),
+  'gate-dependency': refuses('A feature gate is on while a gate that it depends on is off.'),
+  'gate-required': refuses('The setting needs a feature gate that is off.'),
+
+  // Values
+  'invalid-value': refuses('The value is malformed, out of range, or not one of those allowed.'),
+  'missing-setting': refuses('A required setting is absent, or one that another setting depends on.'),
+  'conflicting-settings': refuses('Two settings are each valid, but cannot be used together.'),
+  'ignored-value': ignores('The kubelet starts, but does not use this value.'),
+  'zero-means-default': warning('In a configuration file, zero in this field means "use the default", not zero.'),
+  'cloud-provider': refuses(
+    'The cloud providers built into the kubelet are gone. Use an external cloud controller manager.',
+  ),
+
+  // Eviction and reservations
+  'partial-eviction': warning(
+    'evictionHard in the main file, or --eviction-hard, replaces all default thresholds. The signals that it leaves out are off.',
+  ),
+  'ineffective-threshold': warning('An eviction threshold is legal but will never fire, or fires at once.'),
+  'suspicious-unit': warning(
+    'A size ends in m, which means thousandths of a byte, or is so small that a unit is probably missing.',
+  ),
+  'reservation-exceeds-capacity': refuses(
+    'The reservations and the hard eviction threshold add up to more than the machine has.',
+  ),
+  'large-reservation': warning('The reservations take more than half of the machine.'),
+  'reserved-memory-mismatch': refuses(
+    'With the Static memory manager, reservedMemory must add up to kubeReserved, systemReserved and the hard memory threshold.',
+  ),
+  'reserved-cpu-overridden': warning('reservedSystemCPUs replaces the cpu of kubeReserved and systemReserved.'),
+
+  // The machine
+  'not-on-machine': refuses('The setting names a CPU or NUMA node that the machine does not have.'),
+  'split-core': warning('A CPU set holds some threads of a core but not all, so two kinds of work share that core.'),
+  'cgroup-v1': refuses(
+    'The machine uses cgroup v1, which this kubelet or setting does not support. It is a warning where only a later version refuses.',
+  ),
+  'kernel-defaults': refuses(
+    'With protectKernelDefaults the kubelet exits unless six sysctls have its values. It is a warning where the sysctls cannot be seen.',
+  ),
+
+  // Layers
+  'hidden-by-flag': ignores('A flag beats the same setting in a file, and a map flag replaces the whole map.'),
+  'ignored-drop-in': ignores('In a --config-dir folder the kubelet reads only files whose names end in .conf.'),
+  'unusable-drop-in': refuses(
+    'Before 1.29 a drop-in can reset settings that it does not mention. nodetailor writes none there, and warns about those it finds.',
+  ),
+
+  // containerd
+  'invalid-hosts-file': ignores(
+    'containerd drops a whole hosts.toml for one bad value, and then pulls straight from the registry.',
+  ),
+  'mirror-not-resolving': warning('A mirror without the resolve capability is skipped when a tag is looked up.'),
+
+  // Profiles and rendering
+  'duplicate-entry': refuses('Two entries of a list name the same file, unit, drop-in, mirror or registry.'),
+  'file-conflict': refuses('Two parts of a profile write the same path, or one needs a folder where the other puts a file.'),
+  'profile-conflict': refuses('Two profiles of equal priority select one node and disagree on a value.'),
+  'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
+  'left-out': warning('Part of the input has no effect here, and is not in the output.'),
+  'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
+  'cannot-express': refuses(
+    'The target has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
+  ),
+} satisfies Record<string, CodeInfo>;
+
+export type Code = keyof typeof CODES;

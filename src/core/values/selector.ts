@@ -1,0 +1,42 @@
+import { own } from './json.ts';
+
+export type Labels = Readonly<Record<string, string>>;
+
+interface Requirement {
+  key: string;
+  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  values?: string[] | undefined;
+}
+
+export interface LabelSelector {
+  matchLabels?: Labels | undefined;
+  matchExpressions?: Requirement[] | undefined;
+}
+
+const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+  const equalities = Object.entries(matchLabels).map(
+    ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
+  );
+  return [...equalities, ...matchExpressions];
+}
+
+function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = own(labels, key);
+  const isListed = value !== undefined && values.includes(value);
+  const outcomes = { In: isListed, NotIn: !isListed, Exists: value !== undefined, DoesNotExist: value === undefined };
+  return outcomes[operator];
+}
+
+/** A label selector, except that Windows nodes never match and control-plane nodes match only by their role. */
+export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
+  if (labels['kubernetes.io/os'] === 'windows') return false;
+  const requirements = requirementsOf(selector);
+  const isControlPlane = CONTROL_PLANE_ROLES.some((role) => Object.hasOwn(labels, role));
+  const asksForRole = requirements.some(
+    ({ key, operator }) => CONTROL_PLANE_ROLES.includes(key) && (operator === 'In' || operator === 'Exists'),
+  );
+  if (isControlPlane && !asksForRole) return false;
+  return requirements.every((requirement) => holds(requirement, labels));
+}

@@ -1,0 +1,61 @@
+import type { Json } from './json.ts';
+
+const LONGEST_QUOTE = 80;
+
+/** A user's value as it appears in a message: quoted, on one line, and short. */
+export function show(value: Json | undefined): string {
+  const text = JSON.stringify(value) ?? 'nothing';
+  return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE - 3)}...` : text;
+}
+
+export function listOf(items: readonly string[], conjunction: 'and' | 'or' = 'and'): string {
+  if (items.length <= 1) return items.join('');
+  return `${items.slice(0, -1).join(', ')} ${conjunction} ${items.at(-1)}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** The candidate that a mistyped name most likely meant, if any is close. */
+export function closest(name: string, candidates: Iterable<string>): string | undefined {
+  const wanted = simplify(name);
+  let limit = Math.min(3, Math.max(1, Math.floor(wanted.length / 4)));
+  let best: string | undefined;
+  for (const candidate of candidates) {
+    const known = simplify(candidate);
+    if (Math.abs(known.length - wanted.length) > limit) continue;
+    const distance = editDistance(wanted, known);
+    if (distance > limit) continue;
+    best = candidate;
+    limit = distance - 1;
+  }
+  return best;
+}
+
+/** A fix for a value that must be one of a few. */
+export function chooseFrom(value: string, allowed: readonly string[]): string {
+  const meant = closest(value, allowed);
+  return meant === undefined ? `Use ${listOf(allowed, 'or')}.` : `Did you mean ${meant}?`;
+}
+
+function simplify(name: string): string {
+  return name.toLowerCase().replace(/[-_]/g, '');
+}
+
+/** Insertions, deletions, substitutions and swaps of neighbours. */
+function editDistance(a: string, b: string): number {
+  let older: number[] = [];
+  let previous = Array.from({ length: b.length + 1 }, (_, index) => index);
+  for (let i = 1; i <= a.length; i++) {
+    const current = [i];
+    for (let j = 1; j <= b.length; j++) {
+      const substituted = previous[j - 1]! + (a[i - 1] === b[j - 1] ? 0 : 1);
+      const isSwap = i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1];
+      const swapped = isSwap ? older[j - 2]! + 1 : Infinity;
+      current.push(Math.min(previous[j]! + 1, current[j - 1]! + 1, substituted, swapped));
+    }
+    [older, previous] = [previous, current];
+  }
+  return previous[b.length]!;
+}

@@ -1,0 +1,76 @@
+// The library. Everything exported here is promised for good.
+import { checkInputs, type CheckOptions as CoreCheckOptions } from './core/check/check.ts';
+import { gather } from './core/check/gather.ts';
+import type { InputFile } from './core/formats/source.ts';
+import { writeYaml } from './core/formats/yaml-write.ts';
+import { API_VERSION } from './core/profile/kinds.ts';
+import { readProfile } from './core/profile/profile.ts';
+import type { NodeProfile } from './core/profile/schema.ts';
+import { renderInputs, type RenderResult } from './core/render/render.ts';
+import type { TargetName } from './core/render/target-names.ts';
+import { hasErrors, tidy, type Diagnostic } from './core/values/diagnostic.ts';
+import type { Json } from './core/values/json.ts';
+
+export type { Diagnostic, NodeProfile, RenderResult };
+
+/** A file's text, a file with a name for its diagnostics, or a profile built in code. */
+export type Input = string | { file: string; content: string | Uint8Array } | NodeProfile;
+
+interface MachineOptions {
+  /** Such as `1.34`. It wins over `machine` and over the profile's own. */
+  kubeletVersion?: string;
+  /** Facts that win over the profile's `machine` block. */
+  machine?: NonNullable<NodeProfile['spec']>['machine'];
+  /** Merge the profiles that select a node with these labels. */
+  nodeLabels?: Record<string, string>;
+}
+
+export interface CheckOptions extends MachineOptions {
+  /** The kubelet's command line. */
+  flags?: string;
+  /** Layer all the inputs as one kubelet would. */
+  asNode?: boolean;
+}
+
+export interface RenderOptions extends MachineOptions {
+  to: TargetName;
+  /** What may be left out if the target cannot express it. */
+  allowMissing?: string[];
+}
+
+/** The NodeProfiles in a file. It checks their form only; `profiles` is empty if that has an error. */
+export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Diagnostic[] } {
+  const groups = gather(toFile(input, 0));
+  const diagnostics = groups.flatMap((group) => group.diagnostics);
+  const documents = groups.flatMap(({ parts }) => parts.flatMap((part) => (part.kind === 'profile' ? [part.document] : [])));
+  const profiles = documents.map((document): NodeProfile => {
+    const { name, spec } = readProfile(document, diagnostics);
+    return { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name }, spec: spec.value };
+  });
+  return { profiles: hasErrors(diagnostics) ? [] : profiles, diagnostics: tidy(diagnostics) };
+}
+
+/** Every fault in the inputs, as `nodetailor check -o json` prints them. */
+export function check(inputs: Input | Input[], options: CheckOptions = {}): { diagnostics: Diagnostic[] } {
+  return { diagnostics: checkInputs([inputs].flat().map(toFile), toCoreOptions(options)).diagnostics };
+}
+
+/** Configuration for new machines: one output for each profile, or none if there is an error. */
+export function render(inputs: Input | Input[], options: RenderOptions): RenderResult {
+  return renderInputs([inputs].flat().map(toFile), toCoreOptions(options));
+}
+
+function toFile(input: Input, index: number): InputFile {
+  const file = `input-${index + 1}`;
+  if (typeof input === 'string') return { file, content: input };
+  return 'content' in input ? input : { file, content: toYaml(input) };
+}
+
+/** The trip through JSON drops members that are `undefined`. */
+function toYaml(value: object): string {
+  return writeYaml(JSON.parse(JSON.stringify(value)) as Json);
+}
+
+function toCoreOptions<T extends MachineOptions>(options: T): Omit<T, 'machine'> & Pick<CoreCheckOptions, 'machine'> {
+  return { ...options, machine: options.machine && { file: 'machine', content: toYaml(options.machine) } };
+}

@@ -1,0 +1,25 @@
+import { readFileSync } from 'node:fs';
+import { defineConfig } from 'vitest/config';
+
+const shellScriptsAsText = {
+  name: 'shell-scripts-as-text',
+  load: (id) => (id.endsWith('.sh') ? `export default ${JSON.stringify(readFileSync(id, 'utf8'))};` : undefined),
+};
+
+export default defineConfig({
+  plugins: [shellScriptsAsText],
+  test: {
+    globalSetup: 'test/support/global-setup.mjs',
+    projects: [
+      {
+        extends: true,
+        test: { name: 'unit', include: ['src/**/*.test.ts', 'test/*.test.ts'], testTimeout: 60_000, isolate: false },
+      },
+      {
+        extends: true,
+        // There is one lab, so one file at a time.
+        test: { name: 'real', include: ['test/real/*.test.ts'], fileParallelism: false, testTimeout: 900_000, hookTimeout: 600_000 },
+      },
+    ],
+  },
+});
