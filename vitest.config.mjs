@@ -18,7 +18,13 @@ export default defineConfig({
       {
         extends: true,
         // There is one lab, so one file at a time.
-        test: { name: 'real', include: ['test/real/*.test.ts'], fileParallelism: false, testTimeout: 900_000, hookTimeout: 600_000 },
+        test: {
+          name: 'real',
+          include: ['test/real/*.test.ts'],
+          fileParallelism: false,
+          testTimeout: 900_000,
+          hookTimeout: 600_000,
+        },
       },
     ],
   },

@@ -14,7 +14,8 @@ const put = (file, text) => {
 const sys = '/sys/devices/system';
 let cpuinfo = '';
 for (let cpu = 0; cpu < 8; cpu++) {
-  const node = cpu >> 2, core = (cpu >> 1) & 1;
+  const node = cpu >> 2,
+    core = (cpu >> 1) & 1;
   put(`${sys}/cpu/cpu${cpu}/topology/core_id`, core);
   put(`${sys}/cpu/cpu${cpu}/topology/physical_package_id`, node);
   put(`${sys}/node/node${node}/distance`, node ? '20 10' : '10 20');
@@ -31,15 +32,20 @@ put('/fake/meminfo', 'MemTotal: 16777216 kB\nMemFree: 16000000 kB\nSwapTotal: 0 
 put('/fake/swaps', 'Filename Type Size Used Priority');
 
 // Default (webhook) auth needs an API client. Nothing listens on this namespace's loopback port.
-put('/etc/kubeconfig', JSON.stringify({
-  apiVersion: 'v1', kind: 'Config', 'current-context': 'c',
-  clusters: [{ name: 'c', cluster: { server: 'https://127.0.0.1:6443' } }],
-  contexts: [{ name: 'c', context: { cluster: 'c', user: 'c' } }],
-  users: [{ name: 'c', user: { token: 'none' } }],
-}));
+put(
+  '/etc/kubeconfig',
+  JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'c',
+    clusters: [{ name: 'c', cluster: { server: 'https://127.0.0.1:6443' } }],
+    contexts: [{ name: 'c', context: { cluster: 'c', user: 'c' } }],
+    users: [{ name: 'c', user: { token: 'none' } }],
+  }),
+);
 
 // A CRI that answers Version, does not know RuntimeConfig and has nothing to list.
-const field = (n, text) => Buffer.from([n << 3 | 2, text.length, ...Buffer.from(text)]);
+const field = (n, text) => Buffer.from([(n << 3) | 2, text.length, ...Buffer.from(text)]);
 const version = Buffer.concat(['0.1.0', 'mock', '1.0.0', 'v1'].map((text, i) => field(i + 1, text)));
 // With a runtime that is not ready, the kubelet serves its API but never goes on to the kernel tunables.
 const ready = (type) => [10, 16, ...field(1, type), 16, observing ? 0 : 1];
@@ -56,25 +62,38 @@ const cri = http2.createServer().on('stream', (stream, headers) => {
 
 let log = '';
 // klog prints a multi-line value as key=<, tab-indented lines, then " >".
-const entries = () => log.replace(/<\n((?:\t.*\n)*) >/g, (_, text) => JSON.stringify(text.trim().replace(/\s*\n\t\s*/g, ' '))).split('\n');
+const entries = () =>
+  log.replace(/<\n((?:\t.*\n)*) >/g, (_, text) => JSON.stringify(text.trim().replace(/\s*\n\t\s*/g, ' '))).split('\n');
 function finish(code, message, observed = {}) {
   const lines = entries();
-  const warnings = lines.filter((line) => /lenient|has been deprecated|feature gate .*will be removed/i.test(line)).map(clean);
+  const warnings = lines
+    .filter((line) => /lenient|has been deprecated|feature gate .*will be removed/i.test(line))
+    .map(clean);
   const node = lines.find((line) => line.includes('nodeConfig={'));
   const effective = node ? JSON.parse(node.split('nodeConfig=')[1]) : null;
   fs.writeSync(2, log);
-  fs.writeSync(1, JSON.stringify({
-    accepted: [true, false, null][code], message: clean(message), warnings: [...new Set(warnings)], effective, ...observed,
-  }) + '\n');
+  fs.writeSync(
+    1,
+    JSON.stringify({
+      accepted: [true, false, null][code],
+      message: clean(message),
+      warnings: [...new Set(warnings)],
+      effective,
+      ...observed,
+    }) + '\n',
+  );
   process.exit(code);
 }
 const clean = (line) => line.replace(/^[IWEF]\d{4} [^\]]*\] /, '').trim();
 
-const get = (path) => new Promise((resolve, reject) => {
-  https.get({ host: '127.0.0.1', port: 10250, path, rejectUnauthorized: false }, async (response) => {
-    resolve(Buffer.concat(await response.toArray()).toString());
-  }).on('error', reject);
-});
+const get = (path) =>
+  new Promise((resolve, reject) => {
+    https
+      .get({ host: '127.0.0.1', port: 10250, path, rejectUnauthorized: false }, (response) => {
+        resolve(response.toArray().then((chunks) => Buffer.concat(chunks).toString()));
+      })
+      .on('error', reject);
+  });
 
 async function observe() {
   try {
@@ -82,22 +101,28 @@ async function observe() {
     const metrics = (await get('/metrics')).split('\n').filter((line) => line.startsWith('kubernetes_feature_enabled'));
     finish(0, '', { configz, metrics });
   } catch {
-    setTimeout(observe, 100);
+    setTimeout(() => void observe(), 100);
   }
 }
 
 cri.listen('/run/containerd/containerd.sock', () => {
   const config = fs.existsSync('/case/config.yaml') ? fs.readFileSync('/case/config.yaml', 'utf8') : undefined;
   const kubelet = spawn('/case/kubelet', [
-    ...(config === undefined ? [] : ['--config=/case/config.yaml']), '--kubeconfig=/etc/kubeconfig', '--v=2',
+    ...(config === undefined ? [] : ['--config=/case/config.yaml']),
+    '--kubeconfig=/etc/kubeconfig',
+    '--v=2',
     ...(/format\W+json/.test(config ?? '') ? ['--logging-format=text'] : []),
     ...process.argv.slice(2),
   ]);
-  const read = (chunk) => { log += chunk; };
+  const read = (chunk) => {
+    log += chunk;
+  };
   kubelet.stdout.on('data', read);
   kubelet.stderr.on('data', read);
   kubelet.on('close', () => {
-    const last = entries().findLast((line) => /command failed|Failed to start|^Error: |^panic: /.test(line));
+    const last = entries().findLast((line) =>
+      /command failed|Failed to start|Failed to register CRI auth|^Error: |^panic: /.test(line),
+    );
     if (!last) finish(2, 'the kubelet stopped without saying why');
     else if (last.startsWith('panic: runtime error')) finish(2, last);
     else if (/Failed to start ContainerManager.*kernel\/panic\b/.test(last)) finish(0, '');

@@ -1,19 +1,44 @@
 // Bundles the command and the library into dist/.
 import { build } from 'esbuild';
-import { chmodSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { chmodSync, rmSync } from 'node:fs';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
 
+/** commander loads this module at start-up for external subcommands, which we do not have. */
+const commanderWithoutChildProcess = {
+  name: 'commander-without-child-process',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ importer }) =>
+      importer.includes('commander') ? { path: 'unused', namespace: 'empty' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: '' }));
+  },
+};
 
-await build({
+const program = {
   ...shared,
-  entryPoints: ['src/cli/main.ts'],
-  outfile: 'dist/nodetailor.cjs',
   // CommonJS, because Node.js starts it faster than a module.
   format: 'cjs',
   minify: true,
-  banner: { js: '#!/usr/bin/env node' },
-});
+  supported: { 'dynamic-import': false },
+  // yaml's build for Node.js reads the environment for every token. This one is the same code without that.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
+  plugins: [commanderWithoutChildProcess],
+};
+
+rmSync('dist/cli.cache', { force: true });
+await Promise.all([
+  build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
+  build({
+    ...program,
+    entryPoints: ['src/cli/launcher.ts'],
+    outfile: 'dist/nodetailor.cjs',
+    banner: { js: '#!/usr/bin/env node' },
+  }),
+  build({ ...shared, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' }),
+]);
 chmodSync('dist/nodetailor.cjs', 0o755);
 
-await build({ ...shared, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' });
+const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };
+execFileSync(process.execPath, ['dist/nodetailor.cjs', 'check', 'examples/gpu-workers.yaml'], { env });

@@ -42,7 +42,9 @@ export interface RenderOptions extends MachineOptions {
 export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Diagnostic[] } {
   const groups = gather(toFile(input, 0));
   const diagnostics = groups.flatMap((group) => group.diagnostics);
-  const documents = groups.flatMap(({ parts }) => parts.flatMap((part) => (part.kind === 'profile' ? [part.document] : [])));
+  const documents = groups.flatMap(({ parts }) =>
+    parts.flatMap((part) => (part.kind === 'profile' ? [part.document] : [])),
+  );
   const profiles = documents.map((document): NodeProfile => {
     const { name, spec } = readProfile(document, diagnostics);
     return { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name }, spec: spec.value };

@@ -25,7 +25,12 @@ export function run(paths: string[], options: Options): ExitCode {
   const checked = paths.length > 0 ? plural(reader.fileCount, 'file') : 'the flags';
   reader.remember('--flags', options.flags);
   const { flags, asNode, nodeLabels } = options;
-  const { diagnostics, versions } = checkInputs(sources, { flags, asNode, nodeLabels, ...reader.machineOptions(options) });
+  const { diagnostics, versions } = checkInputs(sources, {
+    flags,
+    asNode,
+    nodeLabels,
+    ...reader.machineOptions(options),
+  });
 
   if (options.output === 'json') {
     printJson({ diagnostics });

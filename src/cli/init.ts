@@ -24,13 +24,15 @@ const RESULT = '<new profile>';
 
 export function run(givenName: string | undefined, options: Options): ExitCode {
   const name = givenName ?? 'workers';
-  if (!isDnsSubdomain(name)) throw new Failure(`${show(name)} is not a valid name: use lower-case letters, digits, "-" and "."`, EXIT.usage);
+  if (!isDnsSubdomain(name))
+    throw new Failure(`${show(name)} is not a valid name: use lower-case letters, digits, "-" and "."`, EXIT.usage);
   const size = sizeOf(options);
 
   const reader = new Reader();
   const conversion = convert(reader.readAll(options.from ?? []), reader.machineOptions(options));
   printDiagnostics(conversion.diagnostics, reader, process.stderr);
-  if (hasErrors(conversion.diagnostics)) throw new Failure(`nothing was converted: ${countDiagnostics(conversion.diagnostics)}`);
+  if (hasErrors(conversion.diagnostics))
+    throw new Failure(`nothing was converted: ${countDiagnostics(conversion.diagnostics)}`);
 
   const machine = { ...conversion.spec.machine, ...size };
   let spec = options.from ? { ...conversion.spec, machine } : starterSpec(name, { machine });
@@ -38,21 +40,27 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
     spec = withReservation(spec, options.reserve);
     if (machine.cpus === undefined || machine.memory === undefined) {
       const assumed = { ...EXAMPLE_SIZE, ...machine };
-      say(`The reservation is for ${assumed.cpus} CPUs and ${assumed.memory}. Give --cpus and --memory for your machine.`);
+      say(
+        `The reservation is for ${assumed.cpus} CPUs and ${assumed.memory}. Give --cpus and --memory for your machine.`,
+      );
     }
   }
   const text = formatProfile(name, spec, { hints: !options.from });
   process.stdout.write(text);
 
   // A value that the kubelet ignored in the old files is still in the new profile, where it is an error.
-  const errors = checkInputs([{ file: RESULT, content: text }], {}).diagnostics.filter(({ severity }) => severity === 'error');
+  const errors = checkInputs([{ file: RESULT, content: text }], {}).diagnostics.filter(
+    ({ severity }) => severity === 'error',
+  );
   reader.remember(RESULT, text);
   printDiagnostics(errors, reader, process.stderr);
   return errors.length > 0 ? EXIT.failed : EXIT.ok;
 }
 
 function sizeOf({ cpus, memory }: Options): MachineSpec {
-  if (cpus !== undefined && !/^[1-9]\d{0,3}$/.test(cpus)) throw new Failure('--cpus takes a whole number, such as 8', EXIT.usage);
-  if (memory !== undefined && !((parseQuantity(memory) ?? 0n) > 0n)) throw new Failure('--memory takes a quantity, such as 32Gi', EXIT.usage);
+  if (cpus !== undefined && !/^[1-9]\d{0,3}$/.test(cpus))
+    throw new Failure('--cpus takes a whole number, such as 8', EXIT.usage);
+  if (memory !== undefined && !((parseQuantity(memory) ?? 0n) > 0n))
+    throw new Failure('--memory takes a quantity, such as 32Gi', EXIT.usage);
   return { ...(cpus !== undefined && { cpus: Number(cpus) }), ...(memory !== undefined && { memory }) };
 }

@@ -18,7 +18,9 @@ export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
 }
 
-export function kubeletVersionOption(description = "the kubelet's version (default: the profile's, else 1.34)"): Option {
+export function kubeletVersionOption(
+  description = "the kubelet's version (default: the profile's, else 1.34)",
+): Option {
   return new Option('--kubelet-version <version>', description).argParser((text) => {
     if (parseVersion(text) === undefined) throw new InvalidArgumentError('Write a version such as 1.34.');
     return text;
@@ -30,15 +32,21 @@ export function machineOption(): Option {
 }
 
 export function nodeLabelsOption(): Option {
-  return new Option('--node-labels <k=v,...>', 'merge the profiles that select a node with these labels').argParser(parseLabels);
+  return new Option('--node-labels <k=v,...>', 'merge the profiles that select a node with these labels').argParser(
+    parseLabels,
+  );
 }
 
 function parseLabels(text: string, earlier: Labels | undefined): Labels {
-  const pairs = text.split(',').filter((item) => item !== '').map((item) => {
-    const pair = cut(item.trim(), '=');
-    if (!pair || !isQualifiedName(pair[0]) || !isLabelValue(pair[1])) throw new InvalidArgumentError('Write labels such as pool=gpu,zone=a.');
-    return pair;
-  });
+  const pairs = text
+    .split(',')
+    .filter((item) => item !== '')
+    .map((item) => {
+      const pair = cut(item.trim(), '=');
+      if (!pair || !isQualifiedName(pair[0]) || !isLabelValue(pair[1]))
+        throw new InvalidArgumentError('Write labels such as pool=gpu,zone=a.');
+      return pair;
+    });
   return { ...earlier, ...Object.fromEntries(pairs) };
 }
 

@@ -21,11 +21,16 @@ function formatDiagnostic(diagnostic: Diagnostic, sourceLine: string | undefined
   const { file, line, column, severity, effect, code, message, fix } = diagnostic;
   const colour = severity === 'error' ? 'red' : 'yellow';
   const label = paint(colour, effect === 'ignores' ? 'error (ignored)' : severity);
-  const lines = [`${paint('bold', `${printable(file)}:${line}:${column}`)}: ${label}: ${printable(message)} ${paint('dim', `[${code}]`)}`];
+  const lines = [
+    `${paint('bold', `${printable(file)}:${line}:${column}`)}: ${label}: ${printable(message)} ${paint('dim', `[${code}]`)}`,
+  ];
   if (sourceLine?.trim()) {
     const { text, caret } = excerpt(sourceLine, column - 1);
     const gutter = ' '.repeat(String(line).length);
-    lines.push(`  ${paint('dim', `${line} |`)} ${text}`, `  ${paint('dim', `${gutter} |`)} ${' '.repeat(caret)}${paint(colour, '^')}`);
+    lines.push(
+      `  ${paint('dim', `${line} |`)} ${text}`,
+      `  ${paint('dim', `${gutter} |`)} ${' '.repeat(caret)}${paint(colour, '^')}`,
+    );
   }
   return [...lines, `  ${paint('green', 'fix:')} ${printable(fix)}`].join('\n');
 }
@@ -35,5 +40,8 @@ function excerpt(line: string, offset: number): { text: string; caret: number } 
   const start = line.length <= WIDEST_EXCERPT || offset < WIDEST_EXCERPT / 2 ? 0 : offset - 20;
   const before = start > 0 ? '...' : '';
   const after = start + WIDEST_EXCERPT < line.length ? '...' : '';
-  return { text: before + printable(line.slice(start, start + WIDEST_EXCERPT)) + after, caret: before.length + offset - start };
+  return {
+    text: before + printable(line.slice(start, start + WIDEST_EXCERPT)) + after,
+    caret: before.length + offset - start,
+  };
 }

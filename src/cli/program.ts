@@ -35,7 +35,11 @@ function addOfflineCommands(program: Command): void {
     program,
     'init [name]',
     "print a starter profile, or one converted from other people's files",
-    ['init workers > workers.yaml', 'init workers --from config.yaml kubeadm-flags.env', 'init workers --reserve gke --cpus 16 --memory 64Gi'],
+    [
+      'init workers > workers.yaml',
+      'init workers --from config.yaml kubeadm-flags.env',
+      'init workers --reserve gke --cpus 16 --memory 64Gi',
+    ],
     () => import('./init.ts'),
   )
     .option('--from <path...>', 'kubelet configuration, drop-in folders, flag files, hosts.toml or Kubermatic Machines')

@@ -21,11 +21,17 @@ interface Options extends MachineFlags {
 
 export function run(paths: string[], options: Options): ExitCode {
   const { to, out, allowMissing, nodeLabels } = options;
-  if (out === '' || (to === 'files' && out === undefined)) throw new Failure('give the folder to write into with --out', EXIT.usage);
+  if (out === '' || (to === 'files' && out === undefined))
+    throw new Failure('give the folder to write into with --out', EXIT.usage);
 
   const reader = new Reader();
   const sources = reader.readAll(paths);
-  const { outputs, diagnostics } = renderInputs(sources, { to, allowMissing, nodeLabels, ...reader.machineOptions(options) });
+  const { outputs, diagnostics } = renderInputs(sources, {
+    to,
+    allowMissing,
+    nodeLabels,
+    ...reader.machineOptions(options),
+  });
   printDiagnostics(diagnostics, reader, process.stderr);
   if (hasErrors(diagnostics)) throw new Failure(`nothing was rendered: ${countDiagnostics(diagnostics)}`);
 
@@ -39,7 +45,10 @@ export function run(paths: string[], options: Options): ExitCode {
 function print(outputs: readonly Rendered[]): void {
   if (outputs.length > 1) {
     const names = listOf(outputs.map(({ name }) => name));
-    throw new Failure(`${names} cannot be printed as one document: give --out, or --node-labels to merge them`, EXIT.usage);
+    throw new Failure(
+      `${names} cannot be printed as one document: give --out, or --node-labels to merge them`,
+      EXIT.usage,
+    );
   }
   for (const file of outputs.flatMap((output) => output.files)) {
     if ('content' in file) process.stdout.write(file.content);

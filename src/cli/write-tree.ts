@@ -20,11 +20,19 @@ export function writeTree(folder: string, files: readonly OutputFile[]): void {
   for (const signal of SIGNALS) process.on(signal, defer);
   try {
     const previous = readRecord(folder);
-    const stale = [...previous].filter(([path, print]) => isReachable(folder, path) && fingerprintOnDisk(join(folder, path)) === print);
+    const stale = [...previous].filter(
+      ([path, print]) => isReachable(folder, path) && fingerprintOnDisk(join(folder, path)) === print,
+    );
     refuseForeignFiles(folder, files, new Set(stale.map(([path]) => path)));
-    replace(folder, [...files, recordOf(files)], stale.map(([path]) => path));
+    replace(
+      folder,
+      [...files, recordOf(files)],
+      stale.map(([path]) => path),
+    );
   } catch (error) {
-    throw error instanceof Failure ? error : new Failure(`cannot write into ${folder}, which is left as it was: ${reasonOf(error)}`);
+    throw error instanceof Failure
+      ? error
+      : new Failure(`cannot write into ${folder}, which is left as it was: ${reasonOf(error)}`);
   } finally {
     for (const signal of SIGNALS) process.off(signal, defer);
   }
@@ -50,7 +58,10 @@ function fingerprintOnDisk(path: string): string | undefined {
 }
 
 function recordOf(files: readonly OutputFile[]): OutputFile {
-  const record = { version: RECORD_VERSION, files: Object.fromEntries(files.map((file) => [file.path, fingerprint(file)])) };
+  const record = {
+    version: RECORD_VERSION,
+    files: Object.fromEntries(files.map((file) => [file.path, fingerprint(file)])),
+  };
   return { path: RECORD, mode: 0o644, content: `${JSON.stringify(record, null, 2)}\n` };
 }
 
@@ -59,7 +70,8 @@ function readRecord(folder: string): Owned {
   if (!statOf(path)) return new Map();
   try {
     const record = JSON.parse(fs.readFileSync(path, 'utf8')) as { version: number; files: Record<string, string> };
-    if (record.version === RECORD_VERSION) return new Map(Object.entries(record.files).filter(([file]) => isCleanPath(`/${file}`)));
+    if (record.version === RECORD_VERSION)
+      return new Map(Object.entries(record.files).filter(([file]) => isCleanPath(`/${file}`)));
   } catch {
     // Reported below, like a version that we do not know.
   }
@@ -91,7 +103,9 @@ function refuseForeignFiles(folder: string, files: readonly OutputFile[], ours: 
     if (obstacle !== undefined) return ours.has(obstacle) ? [] : [obstacle];
     const found = fingerprintOnDisk(join(folder, file.path));
     const holdsOnlyOurs = found === 'other' && [...ours].some((path) => path.startsWith(`${file.path}/`));
-    return found === undefined || found === fingerprint(file) || ours.has(file.path) || holdsOnlyOurs ? [] : [file.path];
+    return found === undefined || found === fingerprint(file) || ours.has(file.path) || holdsOnlyOurs
+      ? []
+      : [file.path];
   });
   if (foreign.length === 0) return;
   const list = [...new Set(foreign)].map((path) => `\n  ${join(folder, path)}`).join('');

@@ -22,12 +22,15 @@ function sandboxFlags({ config = '', flags }: KubeletCase): string {
 function refusals(kubeletCase: KubeletCase) {
   const { config = '', dropIns, version } = kubeletCase;
   const files = Object.entries(dropIns ?? {}).map(([file, content]) => ({ file, content }));
-  const { diagnostics } = checkInputs([{ file: 'config.yaml', content: config }, ...(dropIns ? [{ folder: 'conf.d', files }] : [])], {
-    asNode: true,
-    kubeletVersion: version,
-    flags: sandboxFlags(kubeletCase),
-    machine: { file: 'machine', content: JSON.stringify(SANDBOX) },
-  });
+  const { diagnostics } = checkInputs(
+    [{ file: 'config.yaml', content: config }, ...(dropIns ? [{ folder: 'conf.d', files }] : [])],
+    {
+      asNode: true,
+      kubeletVersion: version,
+      flags: sandboxFlags(kubeletCase),
+      machine: { file: 'machine', content: JSON.stringify(SANDBOX) },
+    },
+  );
   return diagnostics.filter(({ effect }) => effect === 'refuses').map(({ message }) => message);
 }
 
@@ -44,7 +47,12 @@ function differences(kubeletCase: KubeletCase, configz: Record<string, any>) {
     release,
   );
   // The kubelet fills these in, or rewrites them, after it has layered its configuration.
-  const later = ['tlsCertFile', 'tlsPrivateKeyFile', 'seccompDefault', ...(config.reservedSystemCPUs ? ['kubeReserved', 'systemReserved'] : [])];
+  const later = [
+    'tlsCertFile',
+    'tlsPrivateKeyFile',
+    'seccompDefault',
+    ...(config.reservedSystemCPUs ? ['kubeReserved', 'systemReserved'] : []),
+  ];
   return Object.keys({ ...config, ...configz })
     .filter((field) => !later.includes(field) && !sameSetting([field], config[field], configz[field], release))
     .map((field) => ({ field, ours: config[field], theirs: configz[field] }));
@@ -54,26 +62,41 @@ describeReal('check against real kubelets', 'tools', () => {
   const cases = Array.from({ length: COUNT }, (_, index) => generate(FIRST_SEED + index));
 
   it(`predicts the verdict on ${COUNT} generated configurations`, { timeout: 3_000_000 }, async () => {
-    const results = await inParallel(cases, async (item) => ({ item, verdict: await askKubelet(item), ours: refusals(item) }));
+    const results = await inParallel(cases, async (item) => ({
+      item,
+      verdict: await askKubelet(item),
+      ours: refusals(item),
+    }));
     // A case that the sandbox could not judge counts against us.
     const misses = results.filter(({ verdict, ours }) => verdict.accepted !== (ours.length === 0));
     const accepted = results.filter(({ verdict }) => verdict.accepted).length / COUNT;
     for (const { item, verdict, ours } of misses) {
-      console.log(JSON.stringify({ ...item, fields: undefined, kubelet: verdict.accepted || verdict.message.slice(-300), ours }));
+      console.log(
+        JSON.stringify({ ...item, fields: undefined, kubelet: verdict.accepted || verdict.message.slice(-300), ours }),
+      );
     }
-    console.log(`Agreed on ${COUNT - misses.length} of ${COUNT}; the kubelets accepted ${(accepted * 100).toFixed(1)}%.`);
+    console.log(
+      `Agreed on ${COUNT - misses.length} of ${COUNT}; the kubelets accepted ${(accepted * 100).toFixed(1)}%.`,
+    );
 
     expect(misses.length).toBeLessThanOrEqual(Math.floor(COUNT / 100));
     if (COUNT < 1000) return;
     expect(accepted).toBeGreaterThanOrEqual(0.4);
     expect(accepted).toBeLessThanOrEqual(0.6);
-    expect([...new Set(cases.flatMap(({ fields }) => fields))]).toEqual(expect.arrayContaining([...FIELD_POOLS.keys()]));
+    expect([...new Set(cases.flatMap(({ fields }) => fields))]).toEqual(
+      expect.arrayContaining([...FIELD_POOLS.keys()]),
+    );
   });
 
   it('layers to what /configz shows', async () => {
-    const closesApi = /^(port|address|enableServer|enableDebuggingHandlers|serverTLSBootstrap|tls\w+)$/;
-    const layered = cases.filter((item) => (item.dropIns || item.flags.length > 0) && !item.fields.some((field) => closesApi.test(field)));
-    const dropIn = { 'a.conf': `${CONFIG_HEADER}maxPods: 0\nevictionHard: {memory.available: 1Gi}\nresolvConf: /dev/null\n` };
+    const closesApi =
+      /^(port|address|enableServer|enableDebuggingHandlers|authorization.mode|authentication.anonymous.enabled|serverTLSBootstrap|tls\w+)$/;
+    const layered = cases.filter(
+      (item) => (item.dropIns || item.flags.length > 0) && !item.fields.some((field) => closesApi.test(field)),
+    );
+    const dropIn = {
+      'a.conf': `${CONFIG_HEADER}maxPods: 0\nevictionHard: {memory.available: 1Gi}\nresolvConf: /dev/null\n`,
+    };
     const flagsOnly = KUBELETS.map((version) => ({ version, dropIns: dropIn, flags: ['--kube-reserved=cpu=1'] }));
     const observed = [...flagsOnly, ...layered.filter((item) => refusals(item).length === 0).slice(0, FULL ? 120 : 6)];
 

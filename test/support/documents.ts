@@ -25,10 +25,15 @@ export function codesOf(inputs: Parameters<typeof check>[0], options?: CheckOpti
 }
 
 /** The files of a profile that has to render, by path. A link reads as `-> target`. */
-export function rendered(input: Parameters<typeof render>[0], options: Partial<RenderOptions> = {}): Record<string, string> {
+export function rendered(
+  input: Parameters<typeof render>[0],
+  options: Partial<RenderOptions> = {},
+): Record<string, string> {
   const { outputs, diagnostics } = render(input, { to: 'files', ...options });
   if (!outputs[0]) throw new Error(`It did not render: ${JSON.stringify(diagnostics, null, 2)}`);
-  return Object.fromEntries(outputs[0].files.map((file) => [file.path, 'content' in file ? file.content : `-> ${file.linkTo}`]));
+  return Object.fromEntries(
+    outputs[0].files.map((file) => [file.path, 'content' in file ? file.content : `-> ${file.linkTo}`]),
+  );
 }
 
 /** Quotes flags so that `--flags` splits them back into the same words. */

@@ -31,7 +31,8 @@ export function run(command: string, args: string[], { input, cwd, env }: RunOpt
 /** The standard output of a command that has to succeed. */
 export async function output(command: string, args: string[], options?: RunOptions): Promise<string> {
   const { status, stdout, stderr } = await run(command, args, options);
-  if (status !== 0) throw new Error(`${[command, ...args].join(' ').slice(0, 500)} exited with ${status}:\n${stdout}${stderr}`);
+  if (status !== 0)
+    throw new Error(`${[command, ...args].join(' ').slice(0, 500)} exited with ${status}:\n${stdout}${stderr}`);
   return stdout;
 }
 
@@ -51,7 +52,9 @@ export function writeFiles(folder: string, files: Record<string, string | Uint8A
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     rmSync(join(folder, path), { force: true });
-    writeFileSync(join(folder, path), content, { mode: typeof content === 'string' && content.startsWith('#!') ? 0o755 : 0o644 });
+    writeFileSync(join(folder, path), content, {
+      mode: typeof content === 'string' && content.startsWith('#!') ? 0o755 : 0o644,
+    });
   }
 }
 

@@ -11,6 +11,9 @@ export function upstream(path: string): string {
 
 /** Tests that need that data. Without it they are reported as skipped. */
 export function describeWithUpstream(name: string, tests: () => void): void {
-  describe(name, existsSync(CONFORMANCE) ? tests : () => it.skip(`needs upstream's test data in ${CONFORMANCE}`, () => {}));
+  describe(
+    name,
+    existsSync(CONFORMANCE) ? tests : () => it.skip(`needs upstream's test data in ${CONFORMANCE}`, () => {}),
+  );
   if (!existsSync(CONFORMANCE)) console.warn(`Skipped "${name}": ${CONFORMANCE} is absent.`);
 }

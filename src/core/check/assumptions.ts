@@ -27,7 +27,14 @@ export function readAssumptions(options: MachineOptions, diagnostics: Diagnostic
   const { kubeletVersion } = options;
   if (kubeletVersion === undefined) return block;
   if (parseVersion(kubeletVersion) !== undefined) return overlayMachines(block, locatedAt({ kubeletVersion }, at));
-  diagnostics.push(diagnose('invalid-value', at, `${show(kubeletVersion)} is not a Kubernetes version.`, 'Write a version such as 1.34.'));
+  diagnostics.push(
+    diagnose(
+      'invalid-value',
+      at,
+      `${show(kubeletVersion)} is not a Kubernetes version.`,
+      'Write a version such as 1.34.',
+    ),
+  );
   return block;
 }
 
@@ -39,7 +46,14 @@ function readMachineFile(file: InputFile, diagnostics: Diagnostic[]): Assumption
   const content = documents.find((document) => document.content?.value !== null)?.content;
   if (content) return readMachineBlock(content, diagnostics);
   if (documents.every((document) => document.content)) {
-    diagnostics.push(diagnose('unrecognised-input', startOf(file.file), 'The file is empty.', 'Give a machine block, such as cpus: 8.'));
+    diagnostics.push(
+      diagnose(
+        'unrecognised-input',
+        startOf(file.file),
+        'The file is empty.',
+        'Give a machine block, such as cpus: 8.',
+      ),
+    );
   }
   return undefined;
 }
@@ -53,7 +67,10 @@ export function assumeMachine(block: Assumptions, diagnostics: Diagnostic[]): Ma
   const { version, known } = releaseOf(machine.kubeletVersion);
   if (version !== known) {
     const message = `Kubelet ${formatVersion(version)} is outside the known range, and is checked as ${formatVersion(known)}.`;
-    const fix = version > known ? 'Update nodetailor, and try the result on one node first.' : 'Try the result on one node first.';
+    const fix =
+      version > known
+        ? 'Update nodetailor, and try the result on one node first.'
+        : 'Try the result on one node first.';
     diagnostics.push(diagnose('unsupported-version', block.at(['kubeletVersion']), message, fix));
   }
   return machine;

@@ -24,20 +24,28 @@ export interface Outcome {
 }
 
 /** The profiles that are judged together: each alone, or those that select a node with these labels. */
-export function combinations(profiles: readonly Profile[], labels: Labels | undefined, diagnostics: Diagnostic[]): Profile[][] {
+export function combinations(
+  profiles: readonly Profile[],
+  labels: Labels | undefined,
+  diagnostics: Diagnostic[],
+): Profile[][] {
   if (!labels) return profiles.map((profile) => [profile]);
   const selecting = profiles.filter(({ spec }) => selectsNode(spec.value.nodeSelector ?? {}, labels));
   if (selecting.length > 0) return [selecting];
   for (const { name, spec } of profiles) {
     const message = `${name} does not select a node with these labels, and no other profile does.`;
-    diagnostics.push(diagnose('no-profile-selected', spec.at(['nodeSelector']), message, 'Correct --node-labels, or leave it out.'));
+    diagnostics.push(
+      diagnose('no-profile-selected', spec.at(['nodeSelector']), message, 'Correct --node-labels, or leave it out.'),
+    );
   }
   return [];
 }
 
 /** The machine that offline commands assume: the profiles' blocks, and over them what the user has said. */
 export function machineFor(profiles: readonly Profile[], assumptions: Assumptions, diagnostics: Diagnostic[]): Machine {
-  const blocks = inMergeOrder(profiles).map(({ spec }) => withValue(within(spec, ['machine']), spec.value.machine ?? {}));
+  const blocks = inMergeOrder(profiles).map(({ spec }) =>
+    withValue(within(spec, ['machine']), spec.value.machine ?? {}),
+  );
   return assumeMachine([...blocks, assumptions].reduce(overlayMachines), diagnostics);
 }
 
@@ -51,7 +59,12 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
   const config = ensureAll(profile, machine);
   const setup = resultingSetup(config, base, release);
   const { effective, diagnostics: kubeletFaults } = checkKubelet(setup, machine, profile.spec.at(['machine']));
-  diagnostics.push(...config.diagnostics, ...pathConflicts(config, release), ...kubeletFaults, ...unusableDropIn(config, setup, release));
+  diagnostics.push(
+    ...config.diagnostics,
+    ...pathConflicts(config, release),
+    ...kubeletFaults,
+    ...unusableDropIn(config, setup, release),
+  );
   return { profile, machine, config, effective, diagnostics };
 }
 

@@ -91,7 +91,9 @@ class Checker {
     const { config, diagnostics } = evaluate(profiles, machine, base);
     for (const diagnostic of diagnostics) found.push(diagnostic);
     for (const { name, message, origin } of config.gaps) {
-      found.push(asWarning(diagnose('cannot-express', origin, message, `Remove it, or render with --allow-missing ${name}.`)));
+      found.push(
+        asWarning(diagnose('cannot-express', origin, message, `Remove it, or render with --allow-missing ${name}.`)),
+      );
     }
   }
 
@@ -129,5 +131,7 @@ function unseenSysctls(effective: EffectiveConfig): Diagnostic[] {
 function oldDropIns({ dropIns = [] }: KubeletSetup, machine: Machine): Diagnostic[] {
   if (releaseOf(machine.kubeletVersion).behaviours.dropInsMerge) return [];
   const message = 'Before 1.29 a drop-in may reset values of the main file that it does not mention.';
-  return dropIns.map((dropIn) => asWarning(diagnose('unusable-drop-in', dropIn.at([]), message, 'Use one complete file.')));
+  return dropIns.map((dropIn) =>
+    asWarning(diagnose('unusable-drop-in', dropIn.at([]), message, 'Use one complete file.')),
+  );
 }

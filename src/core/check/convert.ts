@@ -47,7 +47,11 @@ export function convert(sources: readonly (InputFile | InputFolder)[], options: 
   const merged = profiles.length > 0 ? evaluate(profiles, machine, setupOf([], [], release, start)) : undefined;
   found.push(...(merged?.diagnostics ?? []));
   const fromProfiles = merged?.profile.spec.value ?? {};
-  const facts: MachineSpec = { kubeletVersion: formatVersion(machine.kubeletVersion), ...fromProfiles.machine, ...assumptions.value };
+  const facts: MachineSpec = {
+    kubeletVersion: formatVersion(machine.kubeletVersion),
+    ...fromProfiles.machine,
+    ...assumptions.value,
+  };
   const fromFiles = { machine: facts, kubelet, registries };
   const spec = mergeByKey(fromFiles as JsonObject, { ...fromProfiles, machine: facts } as JsonObject);
 

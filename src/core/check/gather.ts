@@ -47,11 +47,18 @@ function gatherFolder({ folder, files }: InputFolder): Group[] {
 
   // Files that are plainly something else, such as a README, are passed over.
   const isOurs = ({ file, inputs, diagnostics }: ReadFile): boolean =>
-    inputs.length > 0 || (/\.(ya?ml|json|toml)$/.test(file) && diagnostics.some(({ code }) => code !== 'unrecognised-input'));
+    inputs.length > 0 ||
+    (/\.(ya?ml|json|toml)$/.test(file) && diagnostics.some(({ code }) => code !== 'unrecognised-input'));
   const groups = all.filter(isOurs).map(asGroup);
   if (groups.length > 0 || files.length === 0) return groups.length > 0 ? groups : [asDropIns(folder, [])];
   const message = 'The folder holds nothing that nodetailor reads.';
-  return [{ name: folder, parts: [], diagnostics: [diagnose('unrecognised-input', startOf(folder), message, 'Check the path.')] }];
+  return [
+    {
+      name: folder,
+      parts: [],
+      diagnostics: [diagnose('unrecognised-input', startOf(folder), message, 'Check the path.')],
+    },
+  ];
 }
 
 function asDropIns(name: string, files: readonly ReadFile[]): Group {

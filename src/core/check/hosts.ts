@@ -18,7 +18,10 @@ type Setting = [isValid: (value: Json) => boolean, wanted: string];
 const HOST_SETTINGS: Record<string, Setting> = {
   capabilities: [isTextList, 'a list such as ["pull", "resolve"]'],
   ca: [isTextOrList, 'a path, or a list of paths'],
-  client: [(value) => isText(value) || (Array.isArray(value) && value.every(isClient)), 'a path, or a list of paths or pairs'],
+  client: [
+    (value) => isText(value) || (Array.isArray(value) && value.every(isClient)),
+    'a path, or a list of paths or pairs',
+  ],
   skip_verify: [isSwitch, 'true or false, without quotes'],
   override_path: [isSwitch, 'true or false, without quotes'],
   header: [(value) => isObject(value) && Object.values(value).every(isTextOrList), 'a table of text values'],
@@ -27,7 +30,10 @@ const HOST_SETTINGS: Record<string, Setting> = {
 const FILE_SETTINGS: Record<string, Setting> = {
   ...HOST_SETTINGS,
   server: [isText, 'a URL in quotes'],
-  host: [(value) => isObject(value) && Object.values(value).every(isObject), 'tables such as [host."https://mirror.example.com"]'],
+  host: [
+    (value) => isObject(value) && Object.values(value).every(isObject),
+    'tables such as [host."https://mirror.example.com"]',
+  ],
 };
 
 export function checkHosts(document: Located<JsonObject>): Diagnostic[] {
@@ -40,9 +46,20 @@ export function checkHosts(document: Located<JsonObject>): Diagnostic[] {
     const path = ['host', url];
     diagnostics.push(...checkUrl(document, url, path), ...checkTable(document, table, path, HOST_SETTINGS));
     const { capabilities = [] } = table;
-    if (isTextList(capabilities) && capabilities.length > 0 && !capabilities.some((name) => name.toLowerCase() === 'resolve')) {
+    if (
+      isTextList(capabilities) &&
+      capabilities.length > 0 &&
+      !capabilities.some((name) => name.toLowerCase() === 'resolve')
+    ) {
       const message = `${url} is skipped when a tag is looked up.`;
-      diagnostics.push(diagnose('mirror-not-resolving', document.at([...path, 'capabilities']), message, 'Add "resolve", if you trust it with tags.'));
+      diagnostics.push(
+        diagnose(
+          'mirror-not-resolving',
+          document.at([...path, 'capabilities']),
+          message,
+          'Add "resolve", if you trust it with tags.',
+        ),
+      );
     }
   }
   return diagnostics;
@@ -66,8 +83,14 @@ function* checkTable(
       const meant = closest(key, names);
       let fix = meant === undefined ? `The settings here are ${listOf(names)}.` : `Did you mean ${meant}?`;
       if (key === 'server') fix = 'Move it above the first [host] table.';
-      else if (meant === undefined && isObject(value) && path.length > 0) fix = 'Put the whole URL in quotes: [host."https://..."].';
-      yield diagnose('unknown-field', document.at(where), `containerd has no setting ${key} here, and ignores it.`, fix);
+      else if (meant === undefined && isObject(value) && path.length > 0)
+        fix = 'Put the whole URL in quotes: [host."https://..."].';
+      yield diagnose(
+        'unknown-field',
+        document.at(where),
+        `containerd has no setting ${key} here, and ignores it.`,
+        fix,
+      );
     } else if (!setting[0](value)) {
       yield dropsFile(document, where, `${key} has the wrong form`, `Write ${setting[1]}.`);
     } else if (key === 'capabilities') {
@@ -82,7 +105,14 @@ function* checkCapabilities(document: Located<JsonObject>, names: string[], path
       yield dropsFile(document, path, `${show(name)} is not a capability`, chooseFrom(name, CAPABILITIES.slice(0, 3)));
     } else if (name.toLowerCase() === 'referrers') {
       const message = 'Only recent containerd releases know "referrers"; older ones ignore the whole file.';
-      yield asWarning(diagnose('invalid-hosts-file', document.at(path), message, "Check your containerd's documentation, or remove it."));
+      yield asWarning(
+        diagnose(
+          'invalid-hosts-file',
+          document.at(path),
+          message,
+          "Check your containerd's documentation, or remove it.",
+        ),
+      );
     }
   }
 }

@@ -3,9 +3,19 @@ import type { Input } from '../profile/inputs.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 
-const VARIABLE = /\$\{[A-Za-z_][^{}\n]{0,100}\}|\$\([A-Z_]\w*\)|\{\{[^{}\n]{1,100}\}\}|(?<=^|[=,/:< -])\$[A-Za-z_][\w.-]*/;
+const VARIABLE =
+  /\$\{[A-Za-z_][^{}\n]{0,100}\}|\$\([A-Z_]\w*\)|\{\{[^{}\n]{1,100}\}\}|(?<=^|[=,/:< -])\$[A-Za-z_][\w.-]*/;
 /** Text that is meant for another program, where a `$` is at home. */
-const VERBATIM_KEYS = ['content', 'ca', 'headers', 'header', 'staticPodURLHeader', 'annotations', 'managedFields', 'status'];
+const VERBATIM_KEYS = [
+  'content',
+  'ca',
+  'headers',
+  'header',
+  'staticPodURLHeader',
+  'annotations',
+  'managedFields',
+  'status',
+];
 
 interface Placeholder {
   name: string;
@@ -25,7 +35,12 @@ export function explainPlaceholders(inputs: readonly Input[], diagnostics: Diagn
   const refusals = diagnostics.filter((found) => found.severity === 'error' && spots.has(spot(found)));
   const refused = new Set(refusals.map(spot));
   const explained = placeholders.map(({ name, at }) => {
-    const diagnostic = diagnose('unfilled-placeholder', at, `${name} is an unfilled placeholder.`, 'Fill in the template first.');
+    const diagnostic = diagnose(
+      'unfilled-placeholder',
+      at,
+      `${name} is an unfilled placeholder.`,
+      'Fill in the template first.',
+    );
     return refused.has(spot(at)) ? diagnostic : asWarning(diagnostic);
   });
   const replaced = new Set(refusals);

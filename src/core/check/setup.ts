@@ -11,7 +11,12 @@ import type { Part } from './gather.ts';
  * Puts parts together as one kubelet would get them: the first configuration is the main file, later ones are
  * drop-ins, and flags come last. With no main file in sight an empty one is assumed, since most images have one.
  */
-export function setupOf(parts: readonly Part[], extraFlags: readonly Argument[], release: Release, at: Position): KubeletSetup {
+export function setupOf(
+  parts: readonly Part[],
+  extraFlags: readonly Argument[],
+  release: Release,
+  at: Position,
+): KubeletSetup {
   let file: Located | undefined;
   let dropIns: Located[] | undefined;
   const argumentLists: (readonly Argument[])[] = [];

@@ -64,7 +64,11 @@ export function bootstrapFlags(
   if (pauseImage !== '' && 'pod-infra-container-image' in release.flags) {
     add('pauseImage', { 'pod-infra-container-image': pauseImage });
   } else if (pauseImage !== '') {
-    leaveOut('pauseImage', `Kubelet ${version} has no flag for the pause image.`, replacementFor('--pod-infra-container-image')!);
+    leaveOut(
+      'pauseImage',
+      `Kubelet ${version} has no flag for the pause image.`,
+      replacementFor('--pod-infra-container-image')!,
+    );
   }
 
   // A cloud provider knows both addresses of a dual-stack node, and --node-ip would get in its way.

@@ -93,9 +93,15 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   });
 };
 
-function kubeletFields(bootstrap: Located<BootstrapSpec>, own: JsonObject, machine: Machine, release: Release): Located<JsonObject> {
+function kubeletFields(
+  bootstrap: Located<BootstrapSpec>,
+  own: JsonObject,
+  machine: Machine,
+  release: Release,
+): Located<JsonObject> {
   const { clusterDNS = [], clusterDomain } = bootstrap.value;
-  const needsEndpoint = machine.runtime === 'cri-o' || (machine.runtime === 'docker' && release.behaviours.setsDockerEndpoint);
+  const needsEndpoint =
+    machine.runtime === 'cri-o' || (machine.runtime === 'docker' && release.behaviours.setsDockerEndpoint);
   const fields = {
     ...HARDENED_CONFIG,
     evictionHard: release.defaults.evictionHard!,
@@ -121,7 +127,10 @@ function preparationScripts(bootstrap: Located<BootstrapSpec>, own: JsonObject, 
 
 /** systemd reads an environment file anew for each command, so an address found just before the start needs no reload. */
 function environmentDropIns(setsResolver: boolean): { name: string; content: string }[] {
-  const dropIn = (name: string, line: string): { name: string; content: string } => ({ name, content: writeUnit([['Service', [line]]]) });
+  const dropIn = (name: string, line: string): { name: string; content: string } => ({
+    name,
+    content: writeUnit([['Service', [line]]]),
+  });
   const resolver = dropIn('extras.conf', 'Environment="KUBELET_EXTRA_ARGS=--resolv-conf=/etc/kubernetes/resolv.conf"');
   return [...(setsResolver ? [] : [resolver]), dropIn('nodeip.conf', 'EnvironmentFile=-/etc/kubernetes/nodeip.conf')];
 }
@@ -131,12 +140,18 @@ function notesFor({ kubelet }: NodeConfig, machine: Machine): string[] {
   const authority = getAt(config.value, ['authentication', 'x509', 'clientCAFile']);
   return [
     `Supply the kubelet ${formatVersion(machine.kubeletVersion)} binary at /opt/bin/kubelet.`,
-    ...(typeof authority === 'string' && authority !== '' ? [`Supply the cluster's CA certificate at ${authority}.`] : []),
+    ...(typeof authority === 'string' && authority !== ''
+      ? [`Supply the cluster's CA certificate at ${authority}.`]
+      : []),
     `Supply a bootstrap kubeconfig at ${flags.value['bootstrap-kubeconfig']}.`,
-    ...('cloud-config' in flags.value ? [`Supply the cloud provider's configuration at ${flags.value['cloud-config']}.`] : []),
+    ...('cloud-config' in flags.value
+      ? [`Supply the cloud provider's configuration at ${flags.value['cloud-config']}.`]
+      : []),
     `Install ${machine.runtime} with the systemd cgroup driver, and a network plugin.`,
     ...(config.value.serverTLSBootstrap === true
-      ? ["Approve the node's serving certificate request (kubectl certificate approve), or logs and exec will not work."]
+      ? [
+          "Approve the node's serving certificate request (kubectl certificate approve), or logs and exec will not work.",
+        ]
       : []),
   ];
 }
@@ -144,10 +159,20 @@ function notesFor({ kubelet }: NodeConfig, machine: Machine): string[] {
 function* warnings(bootstrap: Located<BootstrapSpec>, own: JsonObject, machine: Machine): Iterable<Diagnostic> {
   if (!bootstrap.value.clusterDNS?.length && own.clusterDNS === undefined) {
     const message = "No clusterDNS is given, so pods cannot resolve the cluster's services.";
-    yield diagnose('needs-attention', bootstrap.at([]), message, "Add clusterDNS with the DNS service's address, such as [10.96.0.10].");
+    yield diagnose(
+      'needs-attention',
+      bootstrap.at([]),
+      message,
+      "Add clusterDNS with the DNS service's address, such as [10.96.0.10].",
+    );
   }
   if (machine.runtime === 'docker') {
     const message = 'Since 1.24 the kubelet reaches Docker only through cri-dockerd.';
-    yield diagnose('needs-attention', bootstrap.at([]), message, 'Install cri-dockerd on the machine, or use containerd.');
+    yield diagnose(
+      'needs-attention',
+      bootstrap.at([]),
+      message,
+      'Install cri-dockerd on the machine, or use containerd.',
+    );
   }
 }

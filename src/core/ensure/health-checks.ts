@@ -12,7 +12,11 @@ const MONITOR = '/opt/bin/health-monitor.sh';
 export const ensureHealthChecks: Ensurer = (config, _profile, machine) => {
   if (!config.kubeletService) return config;
   const { origin, runtimeUnit } = config.kubeletService;
-  const { healthzPort = 10248, healthzBindAddress: address, containerRuntimeEndpoint: endpoint } = config.kubelet.config.value;
+  const {
+    healthzPort = 10248,
+    healthzBindAddress: address,
+    containerRuntimeEndpoint: endpoint,
+  } = config.kubelet.config.value;
   const isSpecific = typeof address === 'string' && parseIp(address)?.unspecified === false;
 
   const content = withSettings(healthMonitorScript, {

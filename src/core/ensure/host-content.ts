@@ -14,18 +14,27 @@ export function hostContent(config: NodeConfig, release: Release): FilesAndUnits
 
 function allClaims(config: NodeConfig, release: Release): FilesAndUnits {
   const kubelet = kubeletFiles(config, release);
-  return { files: [...kubelet.files, ...kernelFiles(config), ...config.files], units: [...kubelet.units, ...config.units] };
+  return {
+    files: [...kubelet.files, ...kernelFiles(config), ...config.files],
+    units: [...kubelet.units, ...config.units],
+  };
 }
 
 export function kernelFiles({ sysctls, kernelModules, kubeletService }: NodeConfig): NodeFile[] {
   const file = (path: string, items: Sourced[], lines: string[]): NodeFile[] =>
     items[0] ? [{ path, mode: 0o644, content: `${lines.join('\n')}\n`, origin: items[0].origin }] : [];
-  const settings = sysctls.toSorted((a, b) => compareText(a.name, b.name)).map(({ name, value }) => `${name} = ${value}`);
+  const settings = sysctls
+    .toSorted((a, b) => compareText(a.name, b.name))
+    .map(({ name, value }) => `${name} = ${value}`);
   // The last file wins, and "zz-" sorts after the names that images use, such as 99-k8s.conf and k8s.conf.
   const sysctlFile = kubeletService ? 'k8s.conf' : 'zz-nodetailor.conf';
   return [
     ...file(`/etc/sysctl.d/${sysctlFile}`, sysctls, settings),
-    ...file('/etc/modules-load.d/nodetailor.conf', kernelModules, kernelModules.map(({ name }) => name)),
+    ...file(
+      '/etc/modules-load.d/nodetailor.conf',
+      kernelModules,
+      kernelModules.map(({ name }) => name),
+    ),
   ];
 }
 
@@ -46,7 +55,12 @@ export function combineUnits(units: readonly NodeUnit[]): NodeUnit[] {
 
 /** A unit and its drop-ins as files. */
 export function unitFiles({ name, content, dropIns, origin }: NodeUnit): NodeFile[] {
-  const file = (path: string, text: string): NodeFile => ({ path: `${UNIT_FOLDER}/${path}`, mode: 0o644, content: text, origin });
+  const file = (path: string, text: string): NodeFile => ({
+    path: `${UNIT_FOLDER}/${path}`,
+    mode: 0o644,
+    content: text,
+    origin,
+  });
   return [
     ...(content === undefined ? [] : [file(name, content)]),
     ...dropIns.map((dropIn) => file(`${name}.d/${dropIn.name}`, dropIn.content)),
@@ -62,7 +76,9 @@ export function pathConflicts(config: NodeConfig, release: Release): Diagnostic[
     // The user's own entry is the one to change, so it is the one to point at.
     const [mine, other] = /^spec\.(files|units)/.test(b.origin.path) ? [b, a] : [a, b];
     const message = `${problem} (see ${other.origin.path} at ${describePosition(other.origin)}).`;
-    diagnostics.push(diagnose('file-conflict', mine.origin, message, 'Choose another path, or amend a unit with dropIns.'));
+    diagnostics.push(
+      diagnose('file-conflict', mine.origin, message, 'Choose another path, or amend a unit with dropIns.'),
+    );
   };
 
   const claims = new Map<string, NodeFile>();

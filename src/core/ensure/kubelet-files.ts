@@ -6,10 +6,16 @@ import type { FlagUse } from '../kubelet/command-line.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import { flagOfField } from '../kubelet/flag-fields.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
-import { formatRules, planOverride, wrapSetup, type KubeletOverride, type KubeletSettings } from '../kubelet/override.ts';
+import {
+  formatRules,
+  planOverride,
+  wrapSetup,
+  type KubeletOverride,
+  type KubeletSettings,
+} from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { own, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import { formatTaint, uniqueTaints, type Taint } from '../values/taint.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
@@ -33,7 +39,8 @@ export function kubeletSettings({ kubelet, taints }: NodeConfig): KubeletSetting
 
   const registerWithTaints = uniqueTaints([...listed, ...taints.map(({ taint }) => taint)]);
   const value = { ...kubelet.config.value, registerWithTaints };
-  const config = listed.length > 0 ? kubelet.config : overlay(kubelet.config, locatedAt({ registerWithTaints }, first.origin));
+  const config =
+    listed.length > 0 ? kubelet.config : overlay(kubelet.config, locatedAt({ registerWithTaints }, first.origin));
   return { ...kubelet, config: withValue(config, value) };
 }
 
@@ -56,7 +63,9 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
   const { origin } = service;
   return {
     files: [configFile(KUBELET_CONFIG_PATH, file.value, origin)],
-    units: [{ name: 'kubelet.service', enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin }],
+    units: [
+      { name: 'kubelet.service', enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin },
+    ],
   };
 }
 
@@ -68,7 +77,11 @@ function configFile(path: string, config: JsonObject, origin: Position): NodeFil
 function serviceSetup(config: NodeConfig, release: Release): { file: Located<JsonObject>; flags: FlagUse[] } {
   const settings = kubeletSettings(config);
   const fields = { ...settings.config.value };
-  const flags = Object.entries(settings.flags.value).map(([name, text]) => ({ name, text, at: settings.flags.at([name], 'key') }));
+  const flags = sortedEntries(settings.flags.value).map(([name, text]) => ({
+    name,
+    text,
+    at: settings.flags.at([name], 'key'),
+  }));
   for (const field of release.behaviours.flagOnlyFields) {
     const value = fields[field];
     if (value === undefined) continue;

@@ -42,7 +42,10 @@ export const ensureReservedMemory: Ensurer = (config, _profile, machine) => {
     diagnostics.push(diagnose('needs-attention', at, message, 'Set them in the profile too ("0" reserves nothing).'));
   }
 
-  const withDefaults = mergeByKey({ evictionHard: releaseOf(machine.kubeletVersion).defaults.evictionHard! }, fields.value);
+  const withDefaults = mergeByKey(
+    { evictionHard: releaseOf(machine.kubeletVersion).defaults.evictionHard! },
+    fields.value,
+  );
   const terms = reservedMemory(withDefaults, machine.memory);
   const limits = terms && sum(terms) > 0n ? { memory: formatBytes(sum(terms)) } : undefined;
   const derived: JsonObject = limits ? { reservedMemory: [{ numaNode: 0, limits }] } : {};
@@ -62,10 +65,19 @@ export const ensureKernelDefaults: Ensurer = (config) => {
       return [diagnose('kernel-defaults', origin, message, 'Remove this sysctl.')];
     }
     const message = `The kubelet sets ${name} to ${needed} at every start, or exits if it has protectKernelDefaults.`;
-    return [diagnose('needs-attention', origin, message, 'Remove this sysctl, or set it from a unit that runs after the kubelet.')];
+    return [
+      diagnose(
+        'needs-attention',
+        origin,
+        message,
+        'Remove this sysctl, or set it from a unit that runs after the kubelet.',
+      ),
+    ];
   });
 
   const origin = fields.at(['protectKernelDefaults']);
-  const missing = Object.entries(isProtected ? KERNEL_DEFAULTS : {}).filter(([name]) => !config.sysctls.some((set) => set.name === name));
+  const missing = Object.entries(isProtected ? KERNEL_DEFAULTS : {}).filter(
+    ([name]) => !config.sysctls.some((set) => set.name === name),
+  );
   return ensureItems(config, { diagnostics, sysctls: missing.map(([name, value]) => ({ name, value, origin })) });
 };

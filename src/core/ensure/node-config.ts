@@ -67,7 +67,17 @@ export type Ensurer = (config: NodeConfig, profile: Profile, machine: Machine) =
 
 export function emptyConfig(origin: Position): NodeConfig {
   const kubelet = { config: locatedAt({}, origin), flags: locatedAt({}, origin) };
-  return { files: [], units: [], sysctls: [], kernelModules: [], kubelet, taints: [], gaps: [], notes: [], diagnostics: [] };
+  return {
+    files: [],
+    units: [],
+    sysctls: [],
+    kernelModules: [],
+    kubelet,
+    taints: [],
+    gaps: [],
+    notes: [],
+    diagnostics: [],
+  };
 }
 
 type ListName = { [Name in keyof NodeConfig]-?: NodeConfig[Name] extends unknown[] ? Name : never }[keyof NodeConfig];

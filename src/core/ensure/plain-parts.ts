@@ -33,7 +33,9 @@ export const ensureSysctls: Ensurer = (config, { spec }) => {
 
 export const ensureKernelModules: Ensurer = (config, { spec }) => {
   const names = spec.value.kernelModules ?? [];
-  return ensureItems(config, { kernelModules: names.map((name, index) => ({ name, origin: spec.at(['kernelModules', index]) })) });
+  return ensureItems(config, {
+    kernelModules: names.map((name, index) => ({ name, origin: spec.at(['kernelModules', index]) })),
+  });
 };
 
 export const ensureDedication: Ensurer = (config, { spec }) => {

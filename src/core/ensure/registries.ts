@@ -32,7 +32,9 @@ function forContainerd(registry: RegistrySpec, origin: Position): Additions {
   ];
   const hosts = registryFile(registry, `${folder}/hosts.toml`, tables.join('\n'), origin);
   const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
-  const authorities = mirrors.flatMap(({ ca }, index) => (ca ? [registryFile(registry, authorityPath(index), ca, origin)] : []));
+  const authorities = mirrors.flatMap(({ ca }, index) =>
+    ca ? [registryFile(registry, authorityPath(index), ca, origin)] : [],
+  );
   return {
     files: [hasHeaders ? { ...hosts, mode: 0o600 } : hosts, ...authorities],
     notes: [`containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`],
@@ -83,9 +85,17 @@ function forCrio(registry: RegistrySpec, origin: Position): Additions {
     const path = `/etc/containers/certs.d/${new URL(url).host}/nodetailor-${name}-${index + 1}.crt`;
     return ca ? [registryFile(registry, path, ca, origin)] : [];
   });
-  const main = registryFile(registry, `/etc/containers/registries.conf.d/50-nodetailor-${name}.conf`, `${lines.join('\n')}\n`, origin);
+  const main = registryFile(
+    registry,
+    `/etc/containers/registries.conf.d/50-nodetailor-${name}.conf`,
+    `${lines.join('\n')}\n`,
+    origin,
+  );
   const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
-  return { files: [main, ...authorities], gaps: hasHeaders ? [gap('registry-headers', 'send headers to a mirror')] : [] };
+  return {
+    files: [main, ...authorities],
+    gaps: hasHeaders ? [gap('registry-headers', 'send headers to a mirror')] : [],
+  };
 }
 
 function forDocker(_registry: RegistrySpec, origin: Position): Additions {

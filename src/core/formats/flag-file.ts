@@ -114,7 +114,7 @@ function splitWords({ text, offsets }: Traced, find: PositionFinder, diagnostics
   let quote: string | undefined;
   for (let index = 0; index < text.length; index++) {
     const character = text[index]!;
-    if (character === '\\' && text[index + 1] === '\n') {
+    if (character === '\\' && text[index + 1] === '\n' && quote !== "'") {
       index++;
     } else if (quote === undefined && /[ \t\n\r]/.test(character)) {
       word = undefined;
@@ -138,5 +138,10 @@ function unclosedQuote(at: Position): Diagnostic {
 
 function strayLine(at: Position): Diagnostic {
   const message = 'This line is not part of any variable, so its flags never reach the kubelet.';
-  return diagnose('ignored-value', at, message, 'Move them into the variable above, or end that line with a backslash.');
+  return diagnose(
+    'ignored-value',
+    at,
+    message,
+    'Move them into the variable above, or end that line with a backslash.',
+  );
 }

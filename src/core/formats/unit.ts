@@ -33,14 +33,17 @@ export function parseUnit(text: string): Directive[] {
     const header = SECTION_HEADER.exec(line);
     const equals = line.indexOf('=');
     if (header) section = header[1]!;
-    else if (equals > 0) directives.push({ section, key: line.slice(0, equals).trim(), value: line.slice(equals + 1).trim() });
+    else if (equals > 0)
+      directives.push({ section, key: line.slice(0, equals).trim(), value: line.slice(equals + 1).trim() });
   }
   return directives;
 }
 
 /** The first line that is neither a section header nor a setting inside a section. */
 export function malformedLine(text: string): string | undefined {
-  return logicalLines(text).find((line, index) => !SECTION_HEADER.test(line) && (index === 0 || !/^[\w-]+\s*=/.test(line)));
+  return logicalLines(text).find(
+    (line, index) => !SECTION_HEADER.test(line) && (index === 0 || !/^[\w-]+\s*=/.test(line)),
+  );
 }
 
 /** The words of a list setting such as `WantedBy`, which an empty assignment resets. */

@@ -54,7 +54,17 @@ function tooDeep(offset: number): Fault {
   return new Fault('input-limit', offset, message, 'Flatten it, or check for an unclosed bracket.');
 }
 
+/** What pasting leaves behind. The parser's own message for these points away from the cause. */
+const PASTED: [pattern: RegExp, message: string, fix: string][] = [
+  [/^```/m, 'The file still has a Markdown code fence.', 'Remove the lines that start with ```.'],
+  [/\u00a0(?<=(?:^ *|:).)/m, 'A no-break space stands where YAML needs a plain one.', 'Type the space again.'],
+];
+
 function syntaxFault(text: string, offset: number, code: string, message: string): Fault {
+  for (const [pattern, cause, fix] of PASTED) {
+    const found = text.search(pattern);
+    if (found >= 0) return new Fault('syntax', found, cause, fix);
+  }
   const fix =
     code === 'TAB_AS_INDENT'
       ? 'Indent with spaces.'

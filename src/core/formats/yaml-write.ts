@@ -44,7 +44,9 @@ function indent(line: string): string {
 
 /** Whole lines that a `|` block keeps exactly, with no indicator for leading or trailing blanks. */
 function isBlockText(text: string): boolean {
-  return /^\S/.test(text) && /\S\n$/.test(text) && !/[ \t]\n/.test(text) && !UNPRINTABLE.test(text.replace(/[\n\t]/g, ''));
+  return (
+    /^\S/.test(text) && /\S\n$/.test(text) && !/[ \t]\n/.test(text) && !UNPRINTABLE.test(text.replace(/[\n\t]/g, ''))
+  );
 }
 
 function blockLines(text: string): string[] {

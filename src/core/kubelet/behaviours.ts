@@ -24,6 +24,7 @@ export interface Behaviours {
   checksEachEnforcement: boolean;
   allowsRunOnce: boolean;
   allowsNegativeImageAge: boolean;
+  allowsEmptyTracingEndpoint: boolean;
   throttlingFactorNeedsGate: boolean;
   splitsTopologyOptions: boolean;
   cpuManagerOptions: Readonly<Record<string, OptionStage>>;
@@ -43,10 +44,14 @@ const TIMELINES = {
   setsDockerEndpoint: { 0: false, 29: true },
   swapBehaviours: { 0: ['LimitedSwap', 'UnlimitedSwap'], 30: ['NoSwap', 'LimitedSwap'] },
   limitedSwapNeedsCgroupV2: { 0: false, 30: true },
-  enforcements: { 0: ENFORCEMENTS, 32: [...ENFORCEMENTS, 'system-reserved-compressible', 'kube-reserved-compressible'] },
+  enforcements: {
+    0: ENFORCEMENTS,
+    32: [...ENFORCEMENTS, 'system-reserved-compressible', 'kube-reserved-compressible'],
+  },
   checksEachEnforcement: { 0: false, 31: true },
   allowsRunOnce: { 0: true, 32: false },
   allowsNegativeImageAge: { 0: true, 36: false },
+  allowsEmptyTracingEndpoint: { 0: false, 31: true },
   throttlingFactorNeedsGate: { 0: false, 37: true },
   splitsTopologyOptions: { 0: false, 31: true },
   flagOnlyFields: {

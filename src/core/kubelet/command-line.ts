@@ -60,7 +60,11 @@ function splitWord(word: string): [name: string, value: string | undefined] {
 }
 
 /** The value of each flag that was given, with repeats combined as the kubelet combines them. */
-export function parseFlags(uses: readonly FlagUse[], release: Release, diagnostics: Diagnostic[]): Map<string, FlagValue> {
+export function parseFlags(
+  uses: readonly FlagUse[],
+  release: Release,
+  diagnostics: Diagnostic[],
+): Map<string, FlagValue> {
   const flags = new Map<string, FlagValue>();
   uses.forEach((use, index) => {
     if (use.name === '') {

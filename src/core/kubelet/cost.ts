@@ -12,7 +12,7 @@ const newNode = (reason: string): ChangeCost => ({ cost: 'new node', reason });
 const CPU_CHECKPOINT = drain("the CPU manager's checkpoint has to go, and with it the pods' pinned CPUs");
 const MEMORY_CHECKPOINT = drain("the memory manager's checkpoint has to go, and with it the pods' pinned memory");
 const READMITS = drain('running pods are admitted again under the new rules, and may be rejected');
-const MOVES_CGROUPS = newNode("running pods would be left in cgroups that the kubelet no longer manages");
+const MOVES_CGROUPS = newNode('running pods would be left in cgroups that the kubelet no longer manages');
 const CHANGES_IDENTITY = newNode('the node would register as another node, or lose its own');
 const CUTS_OFF = newNode('the API server could no longer reach the kubelet');
 

@@ -11,7 +11,8 @@ import type { Release } from './release.ts';
 import { unknownName } from './unknown-names.ts';
 
 export const CONFIG_HEADER = { apiVersion: 'kubelet.config.k8s.io/v1beta1', kind: 'KubeletConfiguration' } as const;
-export const QUANTITY_FIX = 'Write a number with an optional suffix such as m, k, M, G, Ki, Mi or Gi: 500Mi, not 500MB.';
+export const QUANTITY_FIX =
+  'Write a number with an optional suffix such as m, k, M, G, Ki, Mi or Gi: 500Mi, not 500MB.';
 
 const ZEROES: Partial<Record<ScalarType, Json>> = { string: '', bool: false, quantity: '0', int32: 0 };
 const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
@@ -38,7 +39,8 @@ function checkHeader(document: Located, role: 'file' | 'drop-in', release: Relea
   return Object.entries(CONFIG_HEADER).flatMap(([key, wanted]) => {
     const found = getAt(document.value, [key]);
     if (found === wanted) return [];
-    const message = found === undefined ? `${key} is missing.` : `${key} is ${show(found)}, which the kubelet does not read.`;
+    const message =
+      found === undefined ? `${key} is missing.` : `${key} is ${show(found)}, which the kubelet does not read.`;
     const diagnostic = diagnose('wrong-kind', document.at([key]), message, `Write ${key}: ${wanted}.`);
     const stillLoads = isLenient && (key === 'apiVersion' || found !== undefined);
     return [stillLoads ? asWarning(diagnostic) : diagnostic];
@@ -72,7 +74,9 @@ class Decoder {
       const name = mapValues || own(type, key) ? key : this.unknownField(type, childPath);
       if (name === undefined) continue;
       const isItem = mapValues !== undefined && !this.isPatch(path);
-      const result = isItem ? this.decodeItem(child, mapValues, childPath) : this.decode(child, mapValues ?? type[name]!, childPath);
+      const result = isItem
+        ? this.decodeItem(child, mapValues, childPath)
+        : this.decode(child, mapValues ?? type[name]!, childPath);
       if (result !== undefined) decoded[name] = result;
     }
     return decoded;
@@ -109,7 +113,8 @@ class Decoder {
       case 'int64':
         return this.decodeInteger(value, type, path);
       case 'duration-or-nanoseconds':
-        if (typeof value === 'number') return Number.isSafeInteger(value) ? `${value}ns` : this.wrongType(value, type, path);
+        if (typeof value === 'number')
+          return Number.isSafeInteger(value) ? `${value}ns` : this.wrongType(value, type, path);
         return this.decodeScalar(value, 'duration', path);
       case 'duration':
         return this.decodeText(value, type, path, (text) => parseDuration(text) !== undefined, DURATION_FIX);
@@ -138,12 +143,17 @@ class Decoder {
   private decodeInteger(value: Json, type: IntegerType, path: Path): Json | undefined {
     if (typeof value !== 'number' || !Number.isInteger(value)) return this.wrongType(value, type, path);
     const spelling = this.document.spelling(path) ?? '';
-    if (this.document.isJson && this.role === 'file' && /[.eE]/.test(spelling)) return this.wrongType(value, type, path);
+    if (this.document.isJson && this.role === 'file' && /[.eE]/.test(spelling))
+      return this.wrongType(value, type, path);
     // Above 2^53 only the spelling is exact.
     const spelt = Number.isSafeInteger(value) ? undefined : parseGoInteger(spelling);
     const exact = spelt ?? BigInt(value);
     if (fitsInteger(exact, type)) return value;
-    return this.invalid(path, `${formatPath(path)} is ${exact}, which is out of range.`, `Write ${describeInteger(type)}.`);
+    return this.invalid(
+      path,
+      `${formatPath(path)} is ${exact}, which is out of range.`,
+      `Write ${describeInteger(type)}.`,
+    );
   }
 
   private invalid(path: Path, message: string, fix: string): undefined {
@@ -187,7 +197,10 @@ class Decoder {
 
 /** People often write a flag's name as a field. */
 function flagAdvice(name: string, release: Release): string | undefined {
-  const flag = name.replace(/^-+/, '').replace(/([a-z])([A-Z])/g, '$1-$2').toLowerCase();
+  const flag = name
+    .replace(/^-+/, '')
+    .replace(/([a-z])([A-Z])/g, '$1-$2')
+    .toLowerCase();
   if (own(release.flags, flag) === undefined) return undefined;
   const field = fieldOfFlag(flag);
   return field ? `Did you mean ${formatPath(field)}?` : `It exists only as the flag --${flag}.`;

@@ -159,7 +159,8 @@ function explainGate(name: string, version: Minor): Explanation | undefined {
     ...(needs && { needs: listOf(needs) }),
     cost: costText('featureGates'),
   };
-  const description = own(DESCRIPTIONS.gates, name) ?? 'The kubelet accepts this gate. What it switches is not recorded here.';
+  const description =
+    own(DESCRIPTIONS.gates, name) ?? 'The kubelet accepts this gate. What it switches is not recorded here.';
   return { kind: 'gate', name, description, facts };
 }
 

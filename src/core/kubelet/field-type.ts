@@ -2,14 +2,7 @@ import type { IntegerType } from '../values/go-syntax.ts';
 import { own, type Path } from '../values/json.ts';
 
 export type ScalarType =
-  | IntegerType
-  | 'bool'
-  | 'float64'
-  | 'string'
-  | 'duration'
-  | 'duration-or-nanoseconds'
-  | 'quantity'
-  | 'time';
+  IntegerType | 'bool' | 'float64' | 'string' | 'duration' | 'duration-or-nanoseconds' | 'quantity' | 'time';
 
 /**
  * The type of a configuration field: a scalar, `[item]` for a list, `{"*": value}` for a map, or named members.

@@ -2,7 +2,7 @@ import { own, type Path } from '../values/json.ts';
 
 /** The configuration field that each flag sets. Flags that are not listed have none. */
 const FIELD_OF_FLAG: Readonly<Record<string, string>> = {
-  'address': 'address',
+  address: 'address',
   'allowed-unsafe-sysctls': 'allowedUnsafeSysctls',
   'anonymous-auth': 'authentication.anonymous.enabled',
   'authentication-token-webhook': 'authentication.webhook.enabled',
@@ -78,7 +78,7 @@ const FIELD_OF_FLAG: Readonly<Record<string, string>> = {
   'pod-manifest-path': 'staticPodPath',
   'pod-max-pids': 'podPidsLimit',
   'pods-per-core': 'podsPerCore',
-  'port': 'port',
+  port: 'port',
   'protect-kernel-defaults': 'protectKernelDefaults',
   'provider-id': 'providerID',
   'qos-reserved': 'qosReserved',
@@ -92,7 +92,7 @@ const FIELD_OF_FLAG: Readonly<Record<string, string>> = {
   'resolv-conf': 'resolvConf',
   'rotate-certificates': 'rotateCertificates',
   'rotate-server-certificates': 'serverTLSBootstrap',
-  'runonce': 'runOnce',
+  runonce: 'runOnce',
   'runtime-request-timeout': 'runtimeRequestTimeout',
   'seccomp-default': 'seccompDefault',
   'serialize-image-pulls': 'serializeImagePulls',
@@ -108,11 +108,14 @@ const FIELD_OF_FLAG: Readonly<Record<string, string>> = {
   'topology-manager-policy': 'topologyManagerPolicy',
   'topology-manager-policy-options': 'topologyManagerPolicyOptions',
   'topology-manager-scope': 'topologyManagerScope',
-  'v': 'logging.verbosity',
-  'vmodule': 'logging.vmodule',
+  v: 'logging.verbosity',
+  vmodule: 'logging.vmodule',
   'volume-plugin-dir': 'volumePluginDir',
   'volume-stats-agg-period': 'volumeStatsAggPeriod',
 };
+
+/** The kubelet resets these flags' fields after it has read its files, so only the flags work. */
+export const FLAGS_WITH_DEAD_FIELDS = ['log-json-split-stream', 'log-text-split-stream'];
 
 const FLAG_OF_FIELD = new Map(Object.entries(FIELD_OF_FLAG).map(([flag, field]) => [field, flag]));
 

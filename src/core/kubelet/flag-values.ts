@@ -27,6 +27,7 @@ export function isSwitch(type: FlagType | undefined): boolean {
 
 export function syntaxOf(flag: string, type: FlagType, release: Release): FlagSyntax {
   if (type !== 'map') return SYNTAXES[type];
+  if (flag === 'node-labels') return { parse: parseLabels, fix: 'Write pairs such as key=value,other=value.' };
   const separator = pairSeparator(flag);
   const takesOnePair =
     flag === 'cpu-manager-policy-options' ||
@@ -46,7 +47,10 @@ const SYNTAXES: Record<Exclude<FlagType, 'map'>, FlagSyntax> = {
   string: { parse: (text) => text, fix: '' },
   version: { parse: (text) => text, fix: '' },
   duration: { parse: (text) => (parseDuration(text) === undefined ? undefined : text), fix: DURATION_FIX },
-  quantity: { parse: (text) => (parseQuantity(text) === undefined ? undefined : text), fix: 'Write a size such as 4Ki.' },
+  quantity: {
+    parse: (text) => (parseQuantity(text) === undefined ? undefined : text),
+    fix: 'Write a size such as 4Ki.',
+  },
   ip: { parse: (text) => (text === '' || parseIp(text) ? text : undefined), fix: 'Write an IPv4 or IPv6 address.' },
   list: { parse: parseCsv, fix: 'Separate the items with commas, and put no quote inside one.' },
   switches: { parse: parseSwitches, fix: 'Write pairs such as Name=true,Other=false.' },
@@ -84,6 +88,16 @@ function pairsOf(items: string[], separator: string): [string, string][] | undef
 
 function toMap(pairs: [string, Json][] | undefined): JsonObject | undefined {
   return pairs?.every(([key]) => key !== '__proto__') ? Object.fromEntries(pairs) : undefined;
+}
+
+/** A label's value may be left out. */
+function parseLabels(text: string): JsonObject | undefined {
+  return toMap(
+    pairsOf(
+      commaItems(text).map((item) => (item.includes('=') ? item : `${item}=`)),
+      '=',
+    ),
+  );
 }
 
 function parseLevel(text: string): number | undefined {

@@ -8,7 +8,7 @@ import { parseFlags, type FlagUse, type FlagValue } from './command-line.ts';
 import { decodeConfig, isUnsetZero } from './decode.ts';
 import { applyDefaults, LEGACY_DEFAULTS } from './defaults.ts';
 import { isMapType, typeAt } from './field-type.ts';
-import { fieldOfFlag } from './flag-fields.ts';
+import { fieldOfFlag, FLAGS_WITH_DEAD_FIELDS } from './flag-fields.ts';
 import { checkGateChoices } from './gates.ts';
 import type { Release } from './release.ts';
 import { sameSetting } from './same-setting.ts';
@@ -80,7 +80,9 @@ class Layers implements EffectiveConfig {
 
   loadFile(file: Located): void {
     this.config = decodeConfig(file, 'file', this.release, this.diagnostics);
-    for (const [path] of leaves(this.config)) this.writes.push({ path, layer: 'file', source: file });
+    for (const [path, value] of leaves(this.config)) {
+      if (!this.isEmptyStruct(path, value)) this.writes.push({ path, layer: 'file', source: file });
+    }
     this.fillDefaults();
 
     const { evictionHard, mergeDefaultEvictionSettings } = this.config;
@@ -100,6 +102,7 @@ class Layers implements EffectiveConfig {
   }
 
   applyFlags(): void {
+    for (const flag of FLAGS_WITH_DEAD_FIELDS) this.resetField(flag);
     for (const [flag, given] of this.flags) {
       const path = fieldOfFlag(flag);
       if (path && !hasNoEffect(flag, given.value)) this.applyFlag(flag, path, given);
@@ -131,7 +134,13 @@ class Layers implements EffectiveConfig {
     if (isObject(value) && getAt(this.config, path) !== undefined) return;
     if (value === null && getAt(this.config, path) === undefined) return;
     setAt(this.config, path, value ?? undefined);
+    if (this.isEmptyStruct(path, value)) return;
     this.writes.push(value === null ? { path, layer: 'default' } : { path, layer: 'drop-in', source: dropIn });
+  }
+
+  /** `logging: {}` sets nothing, and must not be taken for the origin of the defaults inside it. */
+  private isEmptyStruct(path: Path, value: Json): boolean {
+    return isObject(value) && !isMapType(typeAt(this.release.fields, path));
   }
 
   private whyDropInIgnores(path: Path, value: Json): [message: string, fix: string] | undefined {
@@ -143,6 +152,16 @@ class Layers implements EffectiveConfig {
     if (value === null) return ['This kubelet ignores null in a drop-in.', 'Write the value that you want.'];
     if (path[0] !== 'resolvConf') return undefined;
     return ['This kubelet ignores resolvConf in a drop-in.', 'Set it in the main file, or with --resolv-conf.'];
+  }
+
+  private resetField(flag: string): void {
+    const path = fieldOfFlag(flag)!;
+    const origin = getAt(this.config, path) === true ? this.originOf(path) : undefined;
+    if (!origin || origin.layer === 'default') return;
+    setAt(this.config, path, undefined);
+    if (this.flags.has(flag)) return;
+    const message = `The kubelet resets ${formatPath(path)} to false after it has read its files.`;
+    this.diagnostics.push(diagnose('ignored-value', origin.at, message, `Use the flag --${flag}.`));
   }
 
   private applyFlag(flag: string, path: Path, { value, at }: FlagValue): void {
@@ -189,14 +208,17 @@ class Layers implements EffectiveConfig {
       // Generated files are full of "0s" and "", so only a zero count is worth a warning.
       if (origin.layer !== 'default' && getAt(before, path) === 0) {
         const message = `${formatPath(path)}: 0 means the default, ${show(getAt(this.config, path))}.`;
-        this.diagnostics.push(diagnose('zero-means-default', origin.at, message, 'Write the value that you want, or remove it.'));
+        this.diagnostics.push(
+          diagnose('zero-means-default', origin.at, message, 'Write the value that you want, or remove it.'),
+        );
       }
       this.writes.push({ path, layer: 'default' });
     }
   }
 
   private checkGates(): void {
-    const positionOf = (gate: string): Position => (this.originOf(['featureGates', gate], 'key') as { at: Position }).at;
+    const positionOf = (gate: string): Position =>
+      (this.originOf(['featureGates', gate], 'key') as { at: Position }).at;
     this.diagnostics.push(...checkGateChoices(this.config.featureGates, positionOf, this.release));
   }
 }

@@ -40,7 +40,11 @@ export interface KubeletOverride {
 const TAINTS_FLAG = 'register-with-taints';
 
 /** `extraTaints` are in `settings.config` too; they join the image's taints instead of replacing them. */
-export function planOverride(settings: KubeletSettings, extraTaints: readonly Taint[], release: Release): KubeletOverride {
+export function planOverride(
+  settings: KubeletSettings,
+  extraTaints: readonly Taint[],
+  release: Release,
+): KubeletOverride {
   // Older kubelets ignore resolvConf in a drop-in, and the flag works on all.
   const { resolvConf, apiVersion: _apiVersion, kind: _kind, ...fields } = settings.config.value;
   const rules = rulesForFields(withValue(settings.config, fields), extraTaints, release);
@@ -58,19 +62,22 @@ export function planOverride(settings: KubeletSettings, extraTaints: readonly Ta
 
 function rulesForFields(config: Located<JsonObject>, extraTaints: readonly Taint[], release: Release): WrapperRule[] {
   const flags = new Set(leaves(config.value).map(([path]) => flagOfField(path)));
-  return [...flags].filter((flag) => flag !== undefined).sort().flatMap((flag): WrapperRule[] => {
-    const path = fieldOfFlag(flag)!;
-    const value = getAt(config.value, path);
-    const type = own(release.flags, flag);
-    if (flag === TAINTS_FLAG && extraTaints.length > 0) {
-      return extraTaints.map((taint) => ({ action: 'join', flag, text: formatTaint(taint), at: config.at(path) }));
-    }
-    if (type !== 'map' && type !== 'switches') return [dropRule(flag, config.at(path), release)];
-    return sortedEntries(isObject(value) ? value : {}).map(([key, item]) => {
-      const text = `${key}${pairSeparator(flag)}${typeof item === 'string' ? item : JSON.stringify(item)}`;
-      return { action: 'extend', flag, text, at: config.at([...path, key]) };
+  return [...flags]
+    .filter((flag) => flag !== undefined)
+    .sort()
+    .flatMap((flag): WrapperRule[] => {
+      const path = fieldOfFlag(flag)!;
+      const value = getAt(config.value, path);
+      const type = own(release.flags, flag);
+      if (flag === TAINTS_FLAG && extraTaints.length > 0) {
+        return extraTaints.map((taint) => ({ action: 'join', flag, text: formatTaint(taint), at: config.at(path) }));
+      }
+      if (type !== 'map' && type !== 'switches') return [dropRule(flag, config.at(path), release)];
+      return sortedEntries(isObject(value) ? value : {}).map(([key, item]) => {
+        const text = `${key}${pairSeparator(flag)}${typeof item === 'string' ? item : JSON.stringify(item)}`;
+        return { action: 'extend', flag, text, at: config.at([...path, key]) };
+      });
     });
-  });
 }
 
 function rulesForFlag(flag: string, text: string, at: Position, release: Release): WrapperRule[] {
@@ -96,7 +103,10 @@ export function wrapSetup(setup: KubeletSetup, { dropIn, rules }: KubeletOverrid
 
 /** The kubelet refuses two taints with one key and effect, so the image's own stays. */
 function joinTaint(list: string, taint: string): string {
-  const present = list.split(',').map(parseTaint).filter((item) => item !== undefined);
+  const present = list
+    .split(',')
+    .map(parseTaint)
+    .filter((item) => item !== undefined);
   const isPresent = present.map(taintIdentity).includes(taintIdentity(parseTaint(taint)!));
   if (isPresent) return list;
   return list === '' ? taint : `${list},${taint}`;

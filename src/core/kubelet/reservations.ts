@@ -55,7 +55,14 @@ function termsOf(
 export function reservedCpu(config: JsonObject): Term[] | undefined {
   const { reservedSystemCPUs } = config;
   if (typeof reservedSystemCPUs !== 'string' || reservedSystemCPUs === '') {
-    return termsOf(config, [['kubeReserved', 'cpu'], ['systemReserved', 'cpu']], parseQuantity);
+    return termsOf(
+      config,
+      [
+        ['kubeReserved', 'cpu'],
+        ['systemReserved', 'cpu'],
+      ],
+      parseQuantity,
+    );
   }
   const cpus = parseCpuSet(reservedSystemCPUs);
   return cpus === undefined ? undefined : [{ path: ['reservedSystemCPUs'], amount: BigInt(cpusIn(cpus).length) * ONE }];
@@ -63,7 +70,14 @@ export function reservedCpu(config: JsonObject): Term[] | undefined {
 
 /** The memory kept from pods; `undefined` if a value is malformed or depends on an unknown capacity. */
 export function reservedMemory(config: JsonObject, capacity: Nanos | undefined): Term[] | undefined {
-  const reservations = termsOf(config, [['kubeReserved', 'memory'], ['systemReserved', 'memory']], parseQuantity);
+  const reservations = termsOf(
+    config,
+    [
+      ['kubeReserved', 'memory'],
+      ['systemReserved', 'memory'],
+    ],
+    parseQuantity,
+  );
   const threshold = termsOf(config, [['evictionHard', 'memory.available']], (text) => thresholdAmount(text, capacity));
   return reservations && threshold && [...reservations, ...threshold];
 }

@@ -7,7 +7,14 @@ import { keepsZero, scalarOf, typeAt } from './field-type.ts';
 import type { Release } from './release.ts';
 
 /** Fields that are plain text to the decoder, but hold sizes. */
-const SIZE_FIELDS = ['kubeReserved', 'systemReserved', 'evictionHard', 'evictionSoft', 'evictionMinimumReclaim', 'containerLogMaxSize'];
+const SIZE_FIELDS = [
+  'kubeReserved',
+  'systemReserved',
+  'evictionHard',
+  'evictionSoft',
+  'evictionMinimumReclaim',
+  'containerLogMaxSize',
+];
 
 /** Whether two values of a field mean the same: `90s` and `1m30s`, `1Gi` and `1024Mi`, or zero and nothing. */
 export function sameSetting(path: Path, a: Json | undefined, b: Json | undefined, release: Release): boolean {
@@ -35,7 +42,8 @@ function meaningOf(value: Json | undefined, path: Path, release: Release): Json 
   const scalar = scalarOf(type);
   const text = String(value);
   if (scalar === 'duration-or-nanoseconds' && typeof value === 'number') return text;
-  if (scalar?.startsWith('duration') || path[0] === 'evictionSoftGracePeriod') return String(parseDuration(text) ?? text);
+  if (scalar?.startsWith('duration') || path[0] === 'evictionSoftGracePeriod')
+    return String(parseDuration(text) ?? text);
   if (scalar === 'quantity' || SIZE_FIELDS.includes(String(path[0]))) {
     const size = parseQuantity(text);
     return size === 0n && !isMapValue && !keepsZero(type) ? undefined : String(size ?? text);

@@ -5,6 +5,15 @@ import { isGateOn } from './gates.ts';
 import type { EffectiveConfig } from './layers.ts';
 import type { Release } from './release.ts';
 
+/** The rules ask for the same few hundred names in every file, so each is split once. */
+const paths = new Map<string, string[]>();
+
+function pathOf(name: string): string[] {
+  let path = paths.get(name);
+  if (!path) paths.set(name, (path = name.split('.')));
+  return path;
+}
+
 /**
  * Typed reading of an effective configuration, by dotted field name or by `--flag`.
  * What is unset reads as Go's zero value, as it does in the kubelet.
@@ -18,7 +27,7 @@ export class Settings {
 
   get(name: string): Json | undefined {
     if (name.startsWith('--')) return this.effective.flags.get(name.slice(2))?.value;
-    return name.includes('.') ? getAt(this.effective.config, name.split('.')) : this.effective.config[name];
+    return getAt(this.effective.config, pathOf(name));
   }
 
   has(name: string): boolean {

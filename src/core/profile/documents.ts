@@ -40,7 +40,9 @@ function isKubeletConfig(value: JsonObject, kind: string, group: string | undefi
 
 function hasKubermaticAnnotations(value: JsonObject): boolean {
   const annotations = getAt(value, ['metadata', 'annotations']);
-  return isObject(annotations) && Object.keys(annotations).some((key) => key.includes('.machine-controller.kubermatic.io/'));
+  return (
+    isObject(annotations) && Object.keys(annotations).some((key) => key.includes('.machine-controller.kubermatic.io/'))
+  );
 }
 
 /** `/configz` leaves out the header that a file needs. */
@@ -51,7 +53,9 @@ function configzInput(config: Located): Input {
 /** kubeadm's kubeletExtraArgs: a map up to v1beta3, a list of names and values since. */
 function kubeadmFlags(extra: Located): Input[] {
   const word = (name: Json | undefined, value: Json | undefined, path: Path): Argument[] =>
-    typeof name === 'string' && typeof value !== 'object' ? [{ text: `--${name}=${value ?? ''}`, at: extra.at(path, 'key') }] : [];
+    typeof name === 'string' && typeof value !== 'object'
+      ? [{ text: `--${name}=${value ?? ''}`, at: extra.at(path, 'key') }]
+      : [];
   const args = Array.isArray(extra.value)
     ? extra.value.flatMap((item, index) => word(getAt(item, ['name']), getAt(item, ['value']), [index]))
     : Object.entries(isObject(extra.value) ? extra.value : {}).flatMap(([name, value]) => word(name, value, [name]));
@@ -64,7 +68,11 @@ function configMapInputs(configMap: Located, diagnostics: Diagnostic[]): Input[]
   if (typeof text !== 'string') return [];
   const key = configMap.at(['data', 'kubelet'], 'key');
   // kubectl prints the text as a block, two spaces in from its key.
-  const shift = <T extends Position>(at: T): T => ({ ...at, line: key.line + at.line, column: key.column + 1 + at.column });
+  const shift = <T extends Position>(at: T): T => ({
+    ...at,
+    line: key.line + at.line,
+    column: key.column + 1 + at.column,
+  });
 
   const [{ content, diagnostics: found } = { diagnostics: [] }] = readYaml({ file: key.file, text });
   diagnostics.push(...found.map(shift));

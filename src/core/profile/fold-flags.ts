@@ -2,11 +2,20 @@ import { locatedAt, overlay, redirect, within, withValue, type Located } from '.
 import { parseFlag } from '../kubelet/command-line.ts';
 import { isUnsetZero } from '../kubelet/decode.ts';
 import { typeAt } from '../kubelet/field-type.ts';
-import { fieldOfFlag } from '../kubelet/flag-fields.ts';
+import { fieldOfFlag, FLAGS_WITH_DEAD_FIELDS } from '../kubelet/flag-fields.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { formatPath, getAt, leaves, setAt, startsWithPath, type Json, type JsonObject, type Path } from '../values/json.ts';
+import {
+  formatPath,
+  getAt,
+  leaves,
+  setAt,
+  startsWithPath,
+  type Json,
+  type JsonObject,
+  type Path,
+} from '../values/json.ts';
 import type { ProfileSpec } from './schema.ts';
 
 /** nodetailor decides these itself: it writes the files that they name. */
@@ -16,7 +25,11 @@ const RESERVED_FLAGS = ['config', 'config-dir'];
  * Turns each of a profile's flags that has a configuration field into that field, so that
  * profiles merge and compare the same however a setting was spelt.
  */
-export function foldFlags(spec: Located<ProfileSpec>, release: Release, diagnostics: Diagnostic[]): Located<ProfileSpec> {
+export function foldFlags(
+  spec: Located<ProfileSpec>,
+  release: Release,
+  diagnostics: Diagnostic[],
+): Located<ProfileSpec> {
   const given = spec.value.kubelet?.flags;
   if (!given) return spec;
 
@@ -46,10 +59,12 @@ export function foldFlags(spec: Located<ProfileSpec>, release: Release, diagnost
 /** The flag as a piece of configuration, if a file can say the same. */
 export function asField(flag: string, value: Json, release: Release): JsonObject | undefined {
   const path = fieldOfFlag(flag);
-  if (!path || release.behaviours.flagOnlyFields.includes(path[0]!)) return undefined;
+  if (!path || FLAGS_WITH_DEAD_FIELDS.includes(flag) || release.behaviours.flagOnlyFields.includes(path[0]!))
+    return undefined;
   // As a flag zero is zero, but in a file it may mean the default.
   const turnsIntoDefault =
-    isUnsetZero(value, typeAt(release.fields, path)) && !sameSetting(path, value, getAt(release.defaults, path), release);
+    isUnsetZero(value, typeAt(release.fields, path)) &&
+    !sameSetting(path, value, getAt(release.defaults, path), release);
   if (turnsIntoDefault) return undefined;
   const field: JsonObject = {};
   setAt(field, path, value);

@@ -9,7 +9,10 @@ const CARRIED = ['capabilities', 'skip_verify', 'override_path', 'header'];
 export function registryFromHosts(document: Located<JsonObject>, diagnostics: Diagnostic[]): RegistrySpec {
   const leaveOut = (table: JsonObject, path: Path, carried: string[]): void => {
     for (const key of Object.keys(table).filter((name) => !carried.includes(name))) {
-      const fix = key === 'ca' ? "Paste the certificate into the mirror's ca." : 'To keep it, put the whole file under spec.files.';
+      const fix =
+        key === 'ca'
+          ? "Paste the certificate into the mirror's ca."
+          : 'To keep it, put the whole file under spec.files.';
       diagnostics.push(diagnose('left-out', document.at([...path, key]), `${key} is not in the profile.`, fix));
     }
   };
@@ -31,7 +34,9 @@ function withScheme(url: string): string {
 function mirrorOf(url: string, table: JsonObject): MirrorSpec {
   const listed = (table.capabilities as string[] | undefined)?.map((name) => name.toLowerCase()) ?? [];
   // containerd reads an absent list as all three.
-  const capabilities = (['pull', 'resolve', 'push'] as const).filter((name) => listed.length === 0 || listed.includes(name));
+  const capabilities = (['pull', 'resolve', 'push'] as const).filter(
+    (name) => listed.length === 0 || listed.includes(name),
+  );
   const headers = Object.entries(isObject(table.header) ? table.header : {}).map(
     ([name, value]) => [name, [value as string | string[]].flat().join(', ')] as const,
   );

@@ -31,7 +31,8 @@ export function kubeletFromEffective(
 ): NonNullable<ProfileSpec['kubelet']> {
   const isCarried = (name: string, at: Position): boolean => {
     const reason = own(NOT_CARRIED, name);
-    if (reason) diagnostics.push(diagnose('left-out', at, `${name} is not in the profile: ${reason}.`, 'Leave it where it is.'));
+    if (reason)
+      diagnostics.push(diagnose('left-out', at, `${name} is not in the profile: ${reason}.`, 'Leave it where it is.'));
     return reason === undefined;
   };
 
@@ -61,10 +62,15 @@ function isGeneratedZero(path: readonly (string | number)[], value: Json, releas
   const isMapValue = typeAt(release.fields, [...path.slice(0, -1), '*']) !== undefined;
   if (path.at(-1) === 'infoBufferSize') return value === '0';
   // Port 0 closes the read-only port of a flags-only kubelet, so it is worth keeping.
-  return !isMapValue && path[0] !== 'readOnlyPort' && value !== false && isUnsetZero(value, typeAt(release.fields, path));
+  return (
+    !isMapValue && path[0] !== 'readOnlyPort' && value !== false && isUnsetZero(value, typeAt(release.fields, path))
+  );
 }
 
 function flagText(value: Json): string {
-  if (isObject(value)) return Object.entries(value).map(([key, item]) => `${key}=${flagText(item)}`).join(',');
+  if (isObject(value))
+    return Object.entries(value)
+      .map(([key, item]) => `${key}=${flagText(item)}`)
+      .join(',');
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

@@ -26,7 +26,8 @@ export interface ReadFile {
   diagnostics: Diagnostic[];
 }
 
-const HOSTS_TOML = /^\s*(\[\s*(host|header)\s*[.\]]|(server|capabilities|ca|client|skip_verify|override_path|dial_timeout)\s*=)/;
+const HOSTS_TOML =
+  /^\s*(\[\s*(host|header)\s*[.\]]|(server|capabilities|ca|client|skip_verify|override_path|dial_timeout)\s*=)/;
 const SUPPORTED = 'a NodeProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
 
 export function readInputs(input: InputFile): ReadFile {
@@ -65,7 +66,9 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
     const isConfig = recognised[0]?.kind === 'kubelet-config' && recognised[0].document === content;
     if (content && isConfig && mainConfig) {
       const message = 'The kubelet reads only the first KubeletConfiguration of a file, so this one is ignored.';
-      diagnostics.push(diagnose('extra-document', content.at([]), message, 'Merge the two, or make this one a drop-in.'));
+      diagnostics.push(
+        diagnose('extra-document', content.at([]), message, 'Merge the two, or make this one a drop-in.'),
+      );
       continue;
     }
     if (isConfig) mainConfig = content;
@@ -79,7 +82,8 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
   }
   if (inputs.length > 0 || diagnostics.length > 0) return inputs;
   const kind = getAt(documents[0]?.content?.value, ['kind']);
-  const message = kind === undefined ? 'The file is in no format that nodetailor reads.' : `The file holds a ${show(kind)}.`;
+  const message =
+    kind === undefined ? 'The file is in no format that nodetailor reads.' : `The file holds a ${show(kind)}.`;
   return unrecognised(source, message, diagnostics);
 }
 

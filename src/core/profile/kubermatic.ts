@@ -17,9 +17,14 @@ interface Option {
 
 function pairs(field: string, separator: string, example: string): Option {
   const parse = (text: string): Json | undefined => {
-    const items = text.split(',').filter((item) => item.trim() !== '').map((item) => cut(item, separator));
+    const items = text
+      .split(',')
+      .filter((item) => item.trim() !== '')
+      .map((item) => cut(item, separator));
     if (!items.every((item) => item !== undefined)) return undefined;
-    return Object.fromEntries(items.map(([key, value]) => [key.trim(), value.trim()]).filter(([key]) => key !== '__proto__')) as JsonObject;
+    return Object.fromEntries(
+      items.map(([key, value]) => [key.trim(), value.trim()]).filter(([key]) => key !== '__proto__'),
+    ) as JsonObject;
   };
   return { path: ['kubelet', 'config', field], parse, fix: `Write pairs such as ${example}.` };
 }
@@ -49,9 +54,18 @@ const OPTIONS: Record<string, Record<string, Option>> = {
 
 /** Where a profile's fields stand in a Machine's spec. */
 const SPEC_FIELDS: [profile: Path, machine: Path][] = [
-  [['machine', 'kubeletVersion'], ['versions', 'kubelet']],
-  [['bootstrap', 'cloudProvider'], ['providerSpec', 'value', 'cloudProvider']],
-  [['bootstrap', 'ipFamily'], ['providerSpec', 'value', 'network', 'ipFamily']],
+  [
+    ['machine', 'kubeletVersion'],
+    ['versions', 'kubelet'],
+  ],
+  [
+    ['bootstrap', 'cloudProvider'],
+    ['providerSpec', 'value', 'cloudProvider'],
+  ],
+  [
+    ['bootstrap', 'ipFamily'],
+    ['providerSpec', 'value', 'network', 'ipFamily'],
+  ],
   [['bootstrap', 'taints'], ['taints']],
 ];
 
@@ -87,7 +101,8 @@ function readAnnotation(key: string, source: Located, diagnostics: Diagnostic[])
   const [, group, name = ''] = ANNOTATION.exec(key) ?? [];
   if (group === undefined || name === '__proto__') return undefined;
   const options = OPTIONS[group]!;
-  const option = own(options, name) ?? (group === 'featuregates' ? toggle('kubelet', 'config', 'featureGates', name) : undefined);
+  const option =
+    own(options, name) ?? (group === 'featuregates' ? toggle('kubelet', 'config', 'featureGates', name) : undefined);
   if (!option) {
     const message = `machine-controller has no option ${name}, and ignores it.`;
     diagnostics.push(diagnose('unknown-field', source.at([], 'key'), message, chooseFrom(name, Object.keys(options))));
@@ -96,6 +111,8 @@ function readAnnotation(key: string, source: Located, diagnostics: Diagnostic[])
   const text = source.spelling([]) ?? source.value;
   const value = typeof text === 'string' ? option.parse(text) : undefined;
   if (value !== undefined) return [option.path, value];
-  diagnostics.push(diagnose('invalid-value', source.at([]), `${show(text)} is not a valid value for ${name}.`, option.fix));
+  diagnostics.push(
+    diagnose('invalid-value', source.at([]), `${show(text)} is not a valid value for ${name}.`, option.fix),
+  );
   return undefined;
 }

@@ -9,7 +9,12 @@ import type { Profile } from './profile.ts';
 import type { ProfileSpec } from './schema.ts';
 
 /** The lists that merge entry by entry, and the field that names an entry. */
-const IDENTITIES: Readonly<Record<string, string>> = { files: 'path', units: 'name', dropIns: 'name', registries: 'host' };
+const IDENTITIES: Readonly<Record<string, string>> = {
+  files: 'path',
+  units: 'name',
+  dropIns: 'name',
+  registries: 'host',
+};
 /** These parts describe a profile and not a node, so profiles may differ in them. */
 const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
 
@@ -28,7 +33,14 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
       for (const path of disagreements(earlier.keyed.value, later.keyed.value, release)) {
         const other = describePosition(earlier.keyed.at(path));
         const message = `${later.name} and ${earlier.name} (${other}) have the same priority but disagree on ${formatPath(path)}.`;
-        diagnostics.push(diagnose('profile-conflict', later.keyed.at(path), message, 'Make them agree, or give one a higher priority.'));
+        diagnostics.push(
+          diagnose(
+            'profile-conflict',
+            later.keyed.at(path),
+            message,
+            'Make them agree, or give one a higher priority.',
+          ),
+        );
       }
     }
   }
@@ -43,11 +55,14 @@ function priorityOf(profile: Profile): number {
 function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
   const differs = ([path, value]: [Path, Json]): boolean => {
     const other = getAt(a, path);
-    if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) return false;
+    if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other)))
+      return false;
     const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
     return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
   };
-  return leaves(b).filter(differs).map(([path]) => path);
+  return leaves(b)
+    .filter(differs)
+    .map(([path]) => path);
 }
 
 /** The name of an entry's identifying field, if `path` leads to a list that merges by identity. */
@@ -85,6 +100,7 @@ function reshape<T>(source: Located<unknown>, chooseShape: ShapeChooser): Locate
     });
     return shape === 'list' ? children.map(([, child]) => child) : Object.fromEntries(children);
   };
-  const oldPathOf = (path: Path): Path => oldPaths.get(JSON.stringify(path)) ?? [...oldPathOf(path.slice(0, -1)), path.at(-1)!];
+  const oldPathOf = (path: Path): Path =>
+    oldPaths.get(JSON.stringify(path)) ?? [...oldPathOf(path.slice(0, -1)), path.at(-1)!];
   return redirect(convert(source.value as Json, [], []) as T, (path) => [source, oldPathOf(path)]);
 }

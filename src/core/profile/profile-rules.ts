@@ -31,11 +31,24 @@ function* repeats(spec: Spec): Iterable<Diagnostic> {
     [['units'], units.map(({ name }) => name)],
     [['registries'], registries.map(({ host }) => host)],
     [['bootstrap', 'taints'], (bootstrap?.taints ?? []).map(taintIdentity)],
-    ...units.map((unit, i): [Path, string[]] => [['units', i, 'dropIns'], (unit.dropIns ?? []).map(({ name }) => name)]),
-    ...registries.map((entry, i): [Path, string[]] => [['registries', i, 'mirrors'], (entry.mirrors ?? []).map(({ url }) => url)]),
+    ...units.map((unit, i): [Path, string[]] => [
+      ['units', i, 'dropIns'],
+      (unit.dropIns ?? []).map(({ name }) => name),
+    ]),
+    ...registries.map((entry, i): [Path, string[]] => [
+      ['registries', i, 'mirrors'],
+      (entry.mirrors ?? []).map(({ url }) => url),
+    ]),
   ];
-  for (const [path, names] of lists) yield* repeatsAmong(spec, names.map((name, index) => [[...path, index], name]));
-  yield* repeatsAmong(spec, Object.keys(sysctls).map((name) => [['sysctls', name], normaliseSysctl(name)]));
+  for (const [path, names] of lists)
+    yield* repeatsAmong(
+      spec,
+      names.map((name, index) => [[...path, index], name]),
+    );
+  yield* repeatsAmong(
+    spec,
+    Object.keys(sysctls).map((name) => [['sysctls', name], normaliseSysctl(name)]),
+  );
 }
 
 function* repeatsAmong(spec: Spec, entries: [Path, string][]): Iterable<Diagnostic> {
@@ -65,7 +78,12 @@ function* mirrors(spec: Spec): Iterable<Diagnostic> {
     for (const [j, { url, capabilities }] of (registry.mirrors ?? []).entries()) {
       if (!capabilities || capabilities.includes('resolve')) continue;
       const at = spec.at(['registries', i, 'mirrors', j, 'capabilities']);
-      yield diagnose('mirror-not-resolving', at, `${url} is skipped when a tag is looked up.`, 'Add resolve, if you trust it with tags.');
+      yield diagnose(
+        'mirror-not-resolving',
+        at,
+        `${url} is skipped when a tag is looked up.`,
+        'Add resolve, if you trust it with tags.',
+      );
     }
   }
 }
@@ -73,20 +91,35 @@ function* mirrors(spec: Spec): Iterable<Diagnostic> {
 function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic> {
   const texts: [Path, string | undefined][] = [
     [[...path, 'content'], unit.content],
-    ...(unit.dropIns ?? []).map(({ content }, index): [Path, string] => [[...path, 'dropIns', index, 'content'], content]),
+    ...(unit.dropIns ?? []).map(({ content }, index): [Path, string] => [
+      [...path, 'dropIns', index, 'content'],
+      content,
+    ]),
   ];
   for (const [where, text] of texts) {
     const line = malformedLine(text ?? '');
     if (line === undefined && text?.trim() !== '') continue;
-    const message = line === undefined ? `A file of ${unit.name} is empty.` : `systemd cannot read ${show(line)} in ${unit.name}.`;
-    yield diagnose('invalid-value', spec.at(where), message, 'Start with a [Section] line, then write Key=value lines.');
+    const message =
+      line === undefined ? `A file of ${unit.name} is empty.` : `systemd cannot read ${show(line)} in ${unit.name}.`;
+    yield diagnose(
+      'invalid-value',
+      spec.at(where),
+      message,
+      'Start with a [Section] line, then write Key=value lines.',
+    );
   }
 
   if (unit.enabled !== true || unit.content === undefined) return;
   const directives = parseUnit(unit.content);
-  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0)) return;
+  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0))
+    return;
   const message = `${unit.name} is enabled, but nothing would start it: it has no [Install] section.`;
-  yield diagnose('missing-setting', spec.at([...path, 'enabled']), message, 'Add [Install] with WantedBy=multi-user.target.');
+  yield diagnose(
+    'missing-setting',
+    spec.at([...path, 'enabled']),
+    message,
+    'Add [Install] with WantedBy=multi-user.target.',
+  );
 }
 
 /** JSON numbers above 2^53 change as they pass through nodetailor or the API server. */
@@ -100,7 +133,8 @@ function* inexactNumbers(spec: Spec, value: Json, path: Path): Iterable<Diagnost
 }
 
 function* rolloutTimes(spec: Spec): Iterable<Diagnostic> {
-  const { stableFor = ROLLOUT_DEFAULTS.stableFor, verifyTimeout = ROLLOUT_DEFAULTS.verifyTimeout } = spec.value.rollout ?? {};
+  const { stableFor = ROLLOUT_DEFAULTS.stableFor, verifyTimeout = ROLLOUT_DEFAULTS.verifyTimeout } =
+    spec.value.rollout ?? {};
   if (parseDuration(stableFor)! < parseDuration(verifyTimeout)!) return;
   const message = `verifyTimeout (${verifyTimeout}) is not longer than stableFor (${stableFor}), so every change would be undone.`;
   yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise verifyTimeout.');

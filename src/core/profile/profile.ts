@@ -20,7 +20,8 @@ export function readProfile(document: Located, diagnostics: Diagnostic[]): Profi
   for (const [key, wanted] of Object.entries(HEADER)) {
     const found = getAt(document.value, [key]);
     if (found === wanted) continue;
-    const message = found === undefined ? `${key} is missing.` : `${key} is ${show(found)}, which nodetailor does not know.`;
+    const message =
+      found === undefined ? `${key} is missing.` : `${key} is ${show(found)}, which nodetailor does not know.`;
     diagnostics.push(diagnose('wrong-kind', document.at([key]), message, `Write ${key}: ${wanted}.`));
   }
   diagnostics.push(...emptyKubeletValues(within(document, ['spec', 'kubelet'])));
@@ -31,7 +32,10 @@ export function readProfile(document: Located, diagnostics: Diagnostic[]): Profi
   const whole = { ...rest, ...HEADER, metadata: { name: UNNAMED }, spec };
   const valid = validate(profileSchema, withValue(document, whole), diagnostics);
 
-  const profile = { name: named?.metadata.name ?? UNNAMED, spec: withValue(within(document, ['spec']), valid?.spec ?? {}) };
+  const profile = {
+    name: named?.metadata.name ?? UNNAMED,
+    spec: withValue(within(document, ['spec']), valid?.spec ?? {}),
+  };
   diagnostics.push(...checkProfileRules(profile.spec));
   return profile;
 }

@@ -14,9 +14,25 @@ export interface NodeSize {
 type Tiers = readonly [span: number, rate: number][];
 
 const GIB = 1024;
-const GKE_MILLICORES: Tiers = [[1, 60], [1, 10], [2, 5], [Infinity, 2.5]];
-const AKS_MILLICORES: Tiers = [[1, 60], [1, 40], [2, 20], [Infinity, 10]];
-const GKE_MEMORY: Tiers = [[4 * GIB, 0.25], [4 * GIB, 0.2], [8 * GIB, 0.1], [112 * GIB, 0.06], [Infinity, 0.02]];
+const GKE_MILLICORES: Tiers = [
+  [1, 60],
+  [1, 10],
+  [2, 5],
+  [Infinity, 2.5],
+];
+const AKS_MILLICORES: Tiers = [
+  [1, 60],
+  [1, 40],
+  [2, 20],
+  [Infinity, 10],
+];
+const GKE_MEMORY: Tiers = [
+  [4 * GIB, 0.25],
+  [4 * GIB, 0.2],
+  [8 * GIB, 0.1],
+  [112 * GIB, 0.06],
+  [Infinity, 0.02],
+];
 
 function tiered(amount: number, tiers: Tiers): number {
   let remaining = amount;
@@ -48,9 +64,13 @@ function openshiftMemoryGiB(memoryMiB: number): number {
 export function reservationFor(formula: ReserveFormula, { cpus, memoryMiB, maxPods }: NodeSize): JsonObject {
   switch (formula) {
     case 'gke':
-      return { kubeReserved: amounts(tiered(cpus, GKE_MILLICORES), memoryMiB < GIB ? 255 : tiered(memoryMiB, GKE_MEMORY)) };
+      return {
+        kubeReserved: amounts(tiered(cpus, GKE_MILLICORES), memoryMiB < GIB ? 255 : tiered(memoryMiB, GKE_MEMORY)),
+      };
     case 'eks':
-      return { kubeReserved: { ...amounts(tiered(cpus, GKE_MILLICORES), eksMemoryMiB(maxPods)), 'ephemeral-storage': '1Gi' } };
+      return {
+        kubeReserved: { ...amounts(tiered(cpus, GKE_MILLICORES), eksMemoryMiB(maxPods)), 'ephemeral-storage': '1Gi' },
+      };
     case 'aks':
       return { kubeReserved: amounts(tiered(cpus, AKS_MILLICORES), Math.min(20 * maxPods + 50, memoryMiB / 4)) };
     case 'openshift': {

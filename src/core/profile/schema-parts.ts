@@ -14,7 +14,11 @@ export const oneLine = checkedText(
   'one line of text',
   'Remove line breaks and other control characters.',
 );
-export const anyText = checkedText((text) => !/\p{Cs}/u.test(text), 'valid Unicode', 'Remove the unpaired \\uD800 escape.');
+export const anyText = checkedText(
+  (text) => !/\p{Cs}/u.test(text),
+  'valid Unicode',
+  'Remove the unpaired \\uD800 escape.',
+);
 export const labelKey = checkedText(isQualifiedName, 'a valid key', LABEL_KEY_FIX);
 export const labelValue = checkedText(isLabelValue, 'a valid value', LABEL_VALUE_FIX);
 export const labels = z.record(labelKey, labelValue);

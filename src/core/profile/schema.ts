@@ -10,9 +10,20 @@ import { parseQuantity } from '../values/quantity.ts';
 import { TAINT_EFFECTS } from '../values/taint.ts';
 import { parseVersion } from '../values/version.ts';
 import { API_VERSION } from './kinds.ts';
-import { anyText, checkedText, cpuList, duration, ifExists, labelKey, labels, labelValue, oneLine } from './schema-parts.ts';
+import {
+  anyText,
+  checkedText,
+  cpuList,
+  duration,
+  ifExists,
+  labelKey,
+  labels,
+  labelValue,
+  oneLine,
+} from './schema-parts.ts';
 
-const UNIT_NAME = /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
+const UNIT_NAME =
+  /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
 const REGISTRY_HOST = /^(_default|([a-z\d]+([.-]+[a-z\d]+)*|\[[\da-f:]+\])(:\d{1,5})?)$/;
 const REGISTRY_URL = /^https?:\/\/[\w.:[\]-]+(\/[\w.~%+=,:@/-]*)?$/;
 
@@ -31,12 +42,21 @@ const nodeSelector = z.strictObject({
 });
 
 export const machineSchema = z.strictObject({
-  kubeletVersion: checkedText((text) => parseVersion(text) !== undefined, 'a Kubernetes version', 'Write a version such as "1.34".')
+  kubeletVersion: checkedText(
+    (text) => parseVersion(text) !== undefined,
+    'a Kubernetes version',
+    'Write a version such as "1.34".',
+  )
     .optional()
     .describe('Such as "1.34" or "v1.34.2". Default: 1.34.'),
   runtime: z.enum(['containerd', 'cri-o', 'docker']).optional().describe('Default: containerd.'),
   arch: z.enum(['amd64', 'arm64']).optional().describe('The processor architecture.'),
-  cpus: z.int().min(1).max(HIGHEST_CPU + 1).optional().describe('How many logical CPUs there are, numbered from 0.'),
+  cpus: z
+    .int()
+    .min(1)
+    .max(HIGHEST_CPU + 1)
+    .optional()
+    .describe('How many logical CPUs there are, numbered from 0.'),
   memory: checkedText((text) => (parseQuantity(text) ?? 0n) > 0n, 'a quantity above zero', QUANTITY_FIX)
     .optional()
     .describe("The node's memory capacity, such as 32Gi."),
@@ -50,7 +70,10 @@ const kubelet = z.strictObject({
     .optional()
     .describe('Any KubeletConfiguration field. Maps merge by key with what the node has; lists replace it.'),
   flags: z
-    .record(checkedText(/^(--)?[a-z][\w-]*$/i, 'the name of a flag', 'Write the name alone, as in max-pods: "60".'), oneLine)
+    .record(
+      checkedText(/^(--)?[a-z][\w-]*$/i, 'the name of a flag', 'Write the name alone, as in max-pods: "60".'),
+      oneLine,
+    )
     .optional()
     .describe('Any kubelet flag, without its dashes. A flag that has a configuration field means that field.'),
 });
@@ -63,7 +86,11 @@ const registryUrl = checkedText(
 
 const mirror = z.strictObject({
   url: registryUrl.describe('Such as https://mirror.example.com.'),
-  capabilities: z.array(z.enum(['pull', 'resolve', 'push'])).min(1).optional().describe('Default: pull and resolve.'),
+  capabilities: z
+    .array(z.enum(['pull', 'resolve', 'push']))
+    .min(1)
+    .optional()
+    .describe('Default: pull and resolve.'),
   ca: checkedText(
     (text) => text.includes('-----BEGIN CERTIFICATE-----') && !text.includes('PRIVATE KEY'),
     'a PEM certificate',
@@ -71,7 +98,7 @@ const mirror = z.strictObject({
   )
     .optional()
     .describe("The PEM certificate of the authority that signed the mirror's."),
-  skipVerify: z.boolean().optional().describe("Accept any certificate from the mirror."),
+  skipVerify: z.boolean().optional().describe('Accept any certificate from the mirror.'),
   overridePath: z.boolean().optional().describe("The URL's path is the API root, so /v2 is not added."),
   headers: z
     .record(checkedText(/^[\w!#$%&'*+.^`|~-]+$/, 'a header name', 'Use letters, digits and "-".'), oneLine)
@@ -80,17 +107,28 @@ const mirror = z.strictObject({
 });
 
 const registry = z.strictObject({
-  host: checkedText(REGISTRY_HOST, 'a registry host', 'Write it as in an image name, such as docker.io or localhost:5000.')
-    .describe('As in image names, such as docker.io; _default stands for all others.'),
+  host: checkedText(
+    REGISTRY_HOST,
+    'a registry host',
+    'Write it as in an image name, such as docker.io or localhost:5000.',
+  ).describe('As in image names, such as docker.io; _default stands for all others.'),
   server: registryUrl.optional().describe('Asked after the mirrors. Default: the host itself, over HTTPS.'),
   mirrors: z.array(mirror).optional().describe('Asked in this order.'),
   ifExists: ifExists.optional().describe("Keep leaves a machine's own file for this host alone. Default: Replace."),
 });
 
 function isWritablePath(path: string): boolean {
-  const fitsFileSystem = path.length < 2048 && path.split('/').every((step) => new TextEncoder().encode(step).length <= 255);
+  const fitsFileSystem =
+    path.length < 2048 && path.split('/').every((step) => new TextEncoder().encode(step).length <= 255);
   const isKernelPath = /^\/(proc|sys|dev)(\/|$)/.test(path);
-  return path !== '/' && isCleanPath(path) && fitsFileSystem && !isKernelPath && !hasControlCharacter(path) && !/\p{Cs}/u.test(path);
+  return (
+    path !== '/' &&
+    isCleanPath(path) &&
+    fitsFileSystem &&
+    !isKernelPath &&
+    !hasControlCharacter(path) &&
+    !/\p{Cs}/u.test(path)
+  );
 }
 
 const file = z.strictObject({
@@ -107,14 +145,19 @@ const file = z.strictObject({
 });
 
 const unit = z.strictObject({
-  name: checkedText(UNIT_NAME, 'a unit name', 'Write a name with its type, such as example.service.').describe('Such as example.service.'),
+  name: checkedText(UNIT_NAME, 'a unit name', 'Write a name with its type, such as example.service.').describe(
+    'Such as example.service.',
+  ),
   enabled: z.boolean().optional().describe('Whether it starts at boot. Left as it is when absent.'),
   content: anyText.optional().describe("The unit file. Leave it out to keep the machine's own."),
   dropIns: z
     .array(
       z.strictObject({
-        name: checkedText(/^\w[\w.@-]{0,200}\.conf$/, 'a drop-in name', 'Write a name that ends in .conf, such as 10-limits.conf.')
-          .describe('Such as 10-limits.conf.'),
+        name: checkedText(
+          /^\w[\w.@-]{0,200}\.conf$/,
+          'a drop-in name',
+          'Write a name that ends in .conf, such as 10-limits.conf.',
+        ).describe('Such as 10-limits.conf.'),
         content: anyText.describe('The drop-in file.'),
       }),
     )
@@ -122,7 +165,11 @@ const unit = z.strictObject({
     .describe('Files that amend the unit.'),
 });
 
-const hostName = checkedText((text) => text === '' || isDnsSubdomain(text.toLowerCase()), 'a DNS name', 'Use letters, digits, "-" and ".".');
+const hostName = checkedText(
+  (text) => text === '' || isDnsSubdomain(text.toLowerCase()),
+  'a DNS name',
+  'Use letters, digits, "-" and ".".',
+);
 
 const bootstrap = z.strictObject({
   clusterDNS: z
@@ -135,9 +182,16 @@ const bootstrap = z.strictObject({
     .describe('Such as aws. From kubelet 1.29 it needs external.'),
   external: z.boolean().optional().describe('Whether an external cloud controller manager sets the node up.'),
   hostname: hostName.optional().describe("The node's name. Default: the machine's host name."),
-  ipFamily: z.enum(['IPv4', 'IPv6', 'IPv4+IPv6', 'IPv6+IPv4']).optional().describe('The primary family comes first. Default: IPv4.'),
+  ipFamily: z
+    .enum(['IPv4', 'IPv6', 'IPv4+IPv6', 'IPv6+IPv4'])
+    .optional()
+    .describe('The primary family comes first. Default: IPv4.'),
   disableSwap: z.boolean().optional().describe('Switch swap off for good. Default: true, unless failSwapOn is false.'),
-  pauseImage: checkedText(/^([a-zA-Z\d][\w./:@-]*)?$/, 'an image name', 'Write a name such as registry.k8s.io/pause:3.10.')
+  pauseImage: checkedText(
+    /^([a-zA-Z\d][\w./:@-]*)?$/,
+    'an image name',
+    'Write a name such as registry.k8s.io/pause:3.10.',
+  )
     .optional()
     .describe('Kept from image garbage collection, before kubelet 1.35.'),
   taints: z
@@ -159,29 +213,47 @@ const rollout = z.strictObject({
     .union([z.int().min(1), checkedText(/^(100|[1-9]\d?)%$|^[1-9]\d*$/, 'a count or a percentage', 'Write 3, or 10%.')])
     .optional()
     .describe('How many nodes may be changing or down at once; at least one. Default: 10%.'),
-  stableFor: duration.optional().describe('How long a kubelet must be healthy before its change is kept. Default: 30s.'),
+  stableFor: duration
+    .optional()
+    .describe('How long a kubelet must be healthy before its change is kept. Default: 30s.'),
   verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
-  drain: z.enum(['Auto', 'Always', 'Never']).optional().describe('Auto drains only when the change needs it. Default: Auto.'),
+  drain: z
+    .enum(['Auto', 'Always', 'Never'])
+    .optional()
+    .describe('Auto drains only when the change needs it. Default: Auto.'),
   drainTimeout: duration.optional().describe('How long a drain may take. Default: 10m.'),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
-  deletionPolicy: z.enum(['Revert', 'Keep']).optional().describe('What deleting the profile does to its nodes. Default: Revert.'),
+  deletionPolicy: z
+    .enum(['Revert', 'Keep'])
+    .optional()
+    .describe('What deleting the profile does to its nodes. Default: Revert.'),
   startupTaint: labelKey.optional().describe('A taint that is lifted from a joining node once it is verified.'),
 });
 
 const spec = z.strictObject({
-  nodeSelector: nodeSelector.optional().describe('Which nodes the profile is for. Control-plane nodes match only if it names their role.'),
+  nodeSelector: nodeSelector
+    .optional()
+    .describe('Which nodes the profile is for. Control-plane nodes match only if it names their role.'),
   priority: z.int32().optional().describe('Of several profiles that select a node, the higher wins. Default: 0.'),
-  machine: machineSchema.optional().describe('What offline commands assume. A rule that needs a missing fact is skipped.'),
+  machine: machineSchema
+    .optional()
+    .describe('What offline commands assume. A rule that needs a missing fact is skipped.'),
   kubelet: kubelet.optional().describe('Kubelet settings.'),
   registries: z.array(registry).optional().describe('Image registry mirrors.'),
   dedicatedTo: z
-    .array(checkedText(isExtendedResource, 'an extended resource', 'Write a name with a domain, such as nvidia.com/gpu.'))
+    .array(
+      checkedText(isExtendedResource, 'an extended resource', 'Write a name with a domain, such as nvidia.com/gpu.'),
+    )
     .optional()
     .describe('Extended resources that the nodes are kept for. Each taints them NAME:NoSchedule.'),
   sysctls: z
     .record(
       checkedText(/^\w[\w-]*([./][\w*:@-]+)+$/, 'a sysctl name', 'Write a name such as vm.max_map_count.'),
-      checkedText(/^[!-~]([\t -~]*[!-~])?$/, 'a sysctl value', 'Write one line of ASCII text with no blank at either end.'),
+      checkedText(
+        /^[!-~]([\t -~]*[!-~])?$/,
+        'a sysctl value',
+        'Write one line of ASCII text with no blank at either end.',
+      ),
     )
     .optional()
     .describe('Kernel settings, applied at every boot.'),
@@ -191,7 +263,9 @@ const spec = z.strictObject({
     .describe('Modules to load at every boot.'),
   files: z.array(file).optional().describe('Files, owned by root.'),
   units: z.array(unit).optional().describe('systemd units and drop-ins.'),
-  bootstrap: bootstrap.optional().describe('For a new machine with no kubelet unit of its own: write the whole service.'),
+  bootstrap: bootstrap
+    .optional()
+    .describe('For a new machine with no kubelet unit of its own: write the whole service.'),
   rollout: rollout.optional().describe('How a change reaches running nodes. It has no effect on what is rendered.'),
 });
 
@@ -200,7 +274,9 @@ export const profileSchema = z.strictObject({
   kind: z.literal('NodeProfile').describe('The kind of document.'),
   metadata: z
     .looseObject({
-      name: checkedText(isDnsSubdomain, 'a valid name', 'Use lower-case letters, digits, "-" and ".".').describe("The profile's name."),
+      name: checkedText(isDnsSubdomain, 'a valid name', 'Use lower-case letters, digits, "-" and ".".').describe(
+        "The profile's name.",
+      ),
     })
     .describe('Kubernetes object metadata.'),
   spec: spec.optional().describe('Every part is optional: a profile changes only what it names.'),

@@ -23,7 +23,9 @@ const TYPE_NAMES: Record<string, string> = {
 export function validate<T>(schema: z.ZodType<T>, document: Located, diagnostics: Diagnostic[]): T | undefined {
   const value = withoutNulls(document.value);
   if (!isObject(value)) {
-    diagnostics.push(diagnose('wrong-type', document.at([]), `Expected a map, not ${show(value)}.`, 'Write key: value pairs.'));
+    diagnostics.push(
+      diagnose('wrong-type', document.at([]), `Expected a map, not ${show(value)}.`, 'Write key: value pairs.'),
+    );
     return undefined;
   }
   const parse = (): z.ZodSafeParseResult<T> => schema.safeParse(value, { jitless: true });
@@ -114,7 +116,10 @@ function describeIssue(issue: Issue, context: Context): Diagnostic[] {
       return [diagnose('wrong-type', at, `${subject} must be ${wanted}, not ${shown}.`, fix)];
     }
     case 'invalid_value':
-      return invalid('which is not a known value', chooseFrom(typeof found === 'string' ? found : '', issue.values.map(String)));
+      return invalid(
+        'which is not a known value',
+        chooseFrom(typeof found === 'string' ? found : '', issue.values.map(String)),
+      );
     case 'too_small':
       if (issue.origin === 'array') return invalid('but may not be empty', 'Add an item, or remove the key.');
       return invalid(`but must be ${issue.minimum} or more`, 'Raise it.');
@@ -159,7 +164,8 @@ function keysAt(root: z.ZodType, path: Path): string[] {
     schema.type === 'optional' ? ((schema as z.ZodOptional).unwrap() as z.ZodType) : schema;
   let schema = unwrap(root);
   for (const step of path) {
-    const child: unknown = typeof step === 'number' ? (schema as z.ZodArray).element : (schema as z.ZodObject).shape[step];
+    const child: unknown =
+      typeof step === 'number' ? (schema as z.ZodArray).element : (schema as z.ZodObject).shape[step];
     schema = unwrap(child as z.ZodType);
   }
   return Object.keys((schema as z.ZodObject).shape);

@@ -16,7 +16,11 @@ export const renderCloudInit: Target = (config, machine, name) => {
     ...(commands.length > 0 && { runcmd: commands }),
   };
   const text = `#cloud-config\n${writeYaml(document)}`;
-  return { files: [{ path: `${name}.cloud-config.yaml`, mode: documentMode(files), content: text }], gaps: [], notes: [] };
+  return {
+    files: [{ path: `${name}.cloud-config.yaml`, mode: documentMode(files), content: text }],
+    gaps: [],
+    notes: [],
+  };
 };
 
 function fileEntry({ path, mode, content }: NodeFile): JsonObject {
@@ -25,8 +29,10 @@ function fileEntry({ path, mode, content }: NodeFile): JsonObject {
 
 /** cloud-init writes files after the boot has passed the services that read them, so these run them again. */
 function activation(config: NodeConfig, { files, units }: FilesAndUnits): string[][] {
-  const systemctl = (words: string[], names: string[]): string[][] => (names.length > 0 ? [['systemctl', ...words, ...names]] : []);
-  const named = (enabled: boolean | undefined): string[] => units.filter((unit) => unit.enabled === enabled).map((unit) => unit.name);
+  const systemctl = (words: string[], names: string[]): string[][] =>
+    names.length > 0 ? [['systemctl', ...words, ...names]] : [];
+  const named = (enabled: boolean | undefined): string[] =>
+    units.filter((unit) => unit.enabled === enabled).map((unit) => unit.name);
   const startable = (names: string[]): string[] => names.filter((unit) => !unit.includes('@.'));
   return [
     ...(files.some(({ path }) => path === KEEP_RULES) ? [['systemd-tmpfiles', '--create', KEEP_RULES]] : []),

@@ -23,9 +23,12 @@ export const renderFiles: Target = (config, machine) => {
 /** The links that `systemctl enable` would make. For a unit that we cannot see, multi-user.target is assumed. */
 function installLinks({ name, content, dropIns }: NodeUnit): OutputFile[] {
   const directives = [content ?? '', ...dropIns.map((dropIn) => dropIn.content)].flatMap(parseUnit);
-  const setting = (key: string): string[] => listSetting(directives, 'Install', key).filter((unit) => UNIT_NAME.test(unit));
-  const wanting = content === undefined && setting('WantedBy').length === 0 ? ['multi-user.target'] : setting('WantedBy');
-  const linkTo = content === undefined ? `/usr/lib/systemd/system/${name.replace(/@.*\./, '@.')}` : `${UNIT_FOLDER}/${name}`;
+  const setting = (key: string): string[] =>
+    listSetting(directives, 'Install', key).filter((unit) => UNIT_NAME.test(unit));
+  const wanting =
+    content === undefined && setting('WantedBy').length === 0 ? ['multi-user.target'] : setting('WantedBy');
+  const linkTo =
+    content === undefined ? `/usr/lib/systemd/system/${name.replace(/@.*\./, '@.')}` : `${UNIT_FOLDER}/${name}`;
   return [
     ...wanting.map((unit) => `${unit}.wants/${name}`),
     ...setting('RequiredBy').map((unit) => `${unit}.requires/${name}`),
@@ -40,7 +43,9 @@ function unitGaps({ name, enabled, content, origin }: NodeUnit): Gap[] {
   const directives = enabled ? parseUnit(content ?? '') : [];
   const listed = ['WantedBy', 'RequiredBy', 'Alias'].flatMap((key) => listSetting(directives, 'Install', key));
   const needsSystemctl =
-    name.includes('@.') || listSetting(directives, 'Install', 'Also').length > 0 || !listed.every((unit) => UNIT_NAME.test(unit));
+    name.includes('@.') ||
+    listSetting(directives, 'Install', 'Also').length > 0 ||
+    !listed.every((unit) => UNIT_NAME.test(unit));
   if (!enabled || !needsSystemctl) return [];
   const message = `A tree of files cannot enable ${name}: it is a template, or its [Install] has Also= or a specifier.`;
   return [{ name: 'enable-unit', message, origin }];

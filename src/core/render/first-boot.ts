@@ -16,7 +16,11 @@ export function firstBootContent(config: NodeConfig, machine: Machine): FilesAnd
   const kept = files.filter((file) => file.keepExisting);
   if (!kept[0]) return { files, units };
 
-  const stored = kept.map((file, index): NodeFile => ({ ...file, path: `${OWN_FOLDER}/defaults/${index + 1}`, keepExisting: false }));
+  const stored = kept.map((file, index): NodeFile => ({
+    ...file,
+    path: `${OWN_FOLDER}/defaults/${index + 1}`,
+    keepExisting: false,
+  }));
   const rules = kept.map((file, index) => `C ${unitWord(file.path)} - - - - ${stored[index]!.path}\n`).join('');
   const ruleFile = { path: KEEP_RULES, mode: 0o644, content: rules, origin: kept[0].origin };
   return { files: [...files.filter((file) => !file.keepExisting), ...stored, ruleFile], units };

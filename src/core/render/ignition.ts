@@ -12,7 +12,9 @@ export const renderIgnition: Target = (config, machine, name) => {
   const content = firstBootContent(config, machine);
   const document = { ignition: { version: '3.3.0' }, ...ignitionSections(content) };
   return {
-    files: [{ path: `${name}.ign`, mode: documentMode(content.files), content: `${JSON.stringify(document, null, 2)}\n` }],
+    files: [
+      { path: `${name}.ign`, mode: documentMode(content.files), content: `${JSON.stringify(document, null, 2)}\n` },
+    ],
     gaps: content.units.flatMap(longLines),
     notes: [],
   };
@@ -26,7 +28,12 @@ export function ignitionSections({ files, units }: FilesAndUnits): JsonObject {
 }
 
 function fileEntry({ path, mode, content }: NodeFile): JsonObject {
-  return { path, mode, overwrite: true, contents: { source: `data:text/plain;charset=utf-8;base64,${toBase64(content)}` } };
+  return {
+    path,
+    mode,
+    overwrite: true,
+    contents: { source: `data:text/plain;charset=utf-8;base64,${toBase64(content)}` },
+  };
 }
 
 function unitEntry({ name, enabled, content, dropIns }: NodeUnit): JsonObject {
@@ -41,5 +48,11 @@ function unitEntry({ name, enabled, content, dropIns }: NodeUnit): JsonObject {
 export function longLines({ name, content, dropIns, origin }: NodeUnit): Gap[] {
   const lines = [content ?? '', ...dropIns.map((dropIn) => dropIn.content)].flatMap((text) => text.split('\n'));
   if (lines.every((line) => new TextEncoder().encode(line).length <= LONGEST_UNIT_LINE)) return [];
-  return [{ name: 'long-unit-line', message: `Ignition refuses ${name}: a line is longer than ${LONGEST_UNIT_LINE} bytes.`, origin }];
+  return [
+    {
+      name: 'long-unit-line',
+      message: `Ignition refuses ${name}: a line is longer than ${LONGEST_UNIT_LINE} bytes.`,
+      origin,
+    },
+  ];
 }

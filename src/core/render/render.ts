@@ -17,7 +17,11 @@ import { renderIgnition } from './ignition.ts';
 import type { TargetName } from './target-names.ts';
 import type { OutputFile, Target } from './target.ts';
 
-const TARGETS: Record<TargetName, Target> = { files: renderFiles, ignition: renderIgnition, 'cloud-init': renderCloudInit };
+const TARGETS: Record<TargetName, Target> = {
+  files: renderFiles,
+  ignition: renderIgnition,
+  'cloud-init': renderCloudInit,
+};
 
 export interface RenderOptions extends MachineOptions {
   to: TargetName;
@@ -49,7 +53,14 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   const profiles = groups.flatMap(({ name, parts }) => {
     const own = parts.flatMap((part) => profilesOf(part, found));
     if (own.length === 0 && parts.length > 0) {
-      found.push(diagnose('unrecognised-input', startOf(name), 'This is not a profile.', 'Convert it with nodetailor init --from.'));
+      found.push(
+        diagnose(
+          'unrecognised-input',
+          startOf(name),
+          'This is not a profile.',
+          'Convert it with nodetailor init --from.',
+        ),
+      );
     }
     return own;
   });
@@ -73,11 +84,14 @@ function renderOne({ profile, config, machine }: Outcome, options: RenderOptions
 }
 
 function reportGap({ name, message, origin }: Gap, allowed: readonly string[]): Diagnostic {
-  if (allowed.includes(name)) return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
+  if (allowed.includes(name))
+    return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
   return diagnose('cannot-express', origin, message, `Remove it, or accept the loss with --allow-missing ${name}.`);
 }
 
 function repeatedNames(profiles: readonly Profile[]): Diagnostic[] {
   const repeats = profiles.filter(({ name }, index) => profiles.findIndex((other) => other.name === name) < index);
-  return repeats.map(({ name, spec }) => diagnose('duplicate-entry', spec.at([]), `Two profiles are named ${name}.`, 'Rename one.'));
+  return repeats.map(({ name, spec }) =>
+    diagnose('duplicate-entry', spec.at([]), `Two profiles are named ${name}.`, 'Rename one.'),
+  );
 }

@@ -99,7 +99,9 @@ export const CODES = {
 
   // Profiles and rendering
   'duplicate-entry': refuses('Two entries of a list name the same file, unit, drop-in, mirror or registry.'),
-  'file-conflict': refuses('Two parts of a profile write the same path, or one needs a folder where the other puts a file.'),
+  'file-conflict': refuses(
+    'Two parts of a profile write the same path, or one needs a folder where the other puts a file.',
+  ),
   'profile-conflict': refuses('Two profiles of equal priority select one node and disagree on a value.'),
   'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
   'left-out': warning('Part of the input has no effect here, and is not in the output.'),

@@ -8,9 +8,10 @@ export function parseGoBool(text: string): boolean | undefined {
 
 /** An integer in any base: `10`, `0x1f`, `0b11`, `0o17`, `017` (octal) or `1_000`. */
 export function parseGoInteger(text: string): bigint | undefined {
-  const match = /^([+-]?)(0[xX](?:_?[\da-fA-F])+|0[bB](?:_?[01])+|0[oO](?:_?[0-7])+|0(?:_?[0-7])*|[1-9](?:_?\d)*)$/.exec(
-    text.length > 100 ? '' : text,
-  );
+  const match =
+    /^([+-]?)(0[xX](?:_?[\da-fA-F])+|0[bB](?:_?[01])+|0[oO](?:_?[0-7])+|0(?:_?[0-7])*|[1-9](?:_?\d)*)$/.exec(
+      text.length > 100 ? '' : text,
+    );
   if (!match) return undefined;
   const size = BigInt(match[2]!.replaceAll('_', '').replace(/^0(?=\d)/, '0o'));
   return match[1] === '-' ? -size : size;

@@ -6,9 +6,7 @@ export const MILLI: Nanos = ONE / 1000n;
 export const MEBI: Nanos = ONE * 1024n ** 2n;
 export const GIBI: Nanos = ONE * 1024n ** 3n;
 
-const DECIMAL_SUFFIXES = new Map(
-  Object.entries({ n: -9, u: -6, m: -3, '': 0, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }),
-);
+const DECIMAL_SUFFIXES = new Map(Object.entries({ n: -9, u: -6, m: -3, '': 0, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 }));
 const BINARY_SUFFIXES = ['Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 const LARGEST_BINARY: Nanos = (2n ** 63n - 1n) * ONE;
 /** Far beyond any real amount, and small enough that the arithmetic stays quick. */
@@ -37,6 +35,7 @@ function split(text: string): Parts | undefined {
 
 /** Reads a quantity as Kubernetes does: exactly, but for rounding away from zero below a billionth. */
 export function parseQuantity(text: string): Nanos | undefined {
+  if (text === '0') return 0n;
   const parts = split(text);
   if (!parts) return undefined;
   const digits = BigInt(parts.whole + parts.fraction) << BigInt(parts.powerOfTwo);

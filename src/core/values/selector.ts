@@ -16,9 +16,11 @@ export interface LabelSelector {
 const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
 function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
-  const equalities = Object.entries(matchLabels).map(
-    ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
-  );
+  const equalities = Object.entries(matchLabels).map(([key, value]): Requirement => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
   return [...equalities, ...matchExpressions];
 }
 

@@ -32,7 +32,10 @@ export function seededRandom(seed: number) {
     mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
     return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
   };
-  return { chance: (share: number) => next() < share, pick: <T>(items: T[]) => items[Math.floor(next() * items.length)]! };
+  return {
+    chance: (share: number) => next() < share,
+    pick: <T>(items: T[]) => items[Math.floor(next() * items.length)]!,
+  };
 }
 
 export interface Generated extends KubeletCase {
@@ -48,11 +51,17 @@ export function generate(seed: number): Generated {
   const choose = ({ usual, odd }: Pool, oddShare: number) => pick(odd.length > 0 && chance(oddShare) ? odd : usual);
 
   const settings = new Map<string, string>();
-  for (const field of [pick(FIELDS), pick(FIELDS), pick(FIELDS)]) settings.set(field, choose(FIELD_POOLS.get(field)!, 0.02));
+  for (const field of [pick(FIELDS), pick(FIELDS), pick(FIELDS)])
+    settings.set(field, choose(FIELD_POOLS.get(field)!, 0.02));
   const featured = FIELDS[seed % FIELDS.length]!;
   settings.set(featured, choose(FIELD_POOLS.get(featured)!, 0.25));
-  if (chance(0.25)) for (const [field, values] of Object.entries(pick(GROUPS))) settings.set(field, pick(values.split(' | ')));
-  if (chance(0.15)) settings.set(`featureGates.${pick(chance(0.8) ? GATES.filter((gate) => gate in release.gates) : GATES)}`, pick(['true', 'false']));
+  if (chance(0.25))
+    for (const [field, values] of Object.entries(pick(GROUPS))) settings.set(field, pick(values.split(' | ')));
+  if (chance(0.15))
+    settings.set(
+      `featureGates.${pick(chance(0.8) ? GATES.filter((gate) => gate in release.gates) : GATES)}`,
+      pick(['true', 'false']),
+    );
   if (chance(0.05)) settings.set(pick(['maxPodz', 'MaxPods', 'authentication.extra']), pick(['5', '[a]']));
   const fields = [...settings.keys()];
 
@@ -93,6 +102,9 @@ function asFlag(field: string, yaml: string): string | undefined {
   if (!flag || flag === 'logging-format') return undefined;
   const value = parse(yaml, { schema: 'failsafe' });
   if (fieldOfFlag(flag)!.join('.') !== field) return `--${flag}=${field.split('.').at(-1)}=${yaml}`;
-  const items = Array.isArray(value) || typeof value === 'string' ? [value].flat() : Object.entries(value).map((pair) => pair.join(pairSeparator(flag)));
+  const items =
+    Array.isArray(value) || typeof value === 'string'
+      ? [value].flat()
+      : Object.entries(value).map((pair) => pair.join(pairSeparator(flag)));
   return items.every((item) => typeof item === 'string') ? `--${flag}=${items.join(',')}` : undefined;
 }

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { describe, it } from 'vitest';
 import { run, scratch } from '../../support/run.ts';
 
-export const LAB_DIR = process.env.LAB_DIR ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'nodetailor-lab');
+export const LAB_DIR =
+  process.env.LAB_DIR ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'nodetailor-lab');
 export const DEBIAN = join(LAB_DIR, 'debian');
 export const PYTHON_ENV = { PYTHONPATH: join(DEBIAN, 'usr/lib/python3/dist-packages') };
 export const KUBELETS = ['1.29.4', '1.30.3', '1.31.4', '1.32.3', '1.33.4', '1.34.3'];
@@ -57,7 +58,14 @@ export async function askKubelet({ version, config, dropIns, flags }: KubeletCas
   const folder = scratch({ 'config.yaml': config ?? '', 'conf.d/.keep': '', ...Object.fromEntries(dropInFiles) });
   const args = [kubeletPath(version), config === undefined ? 'none' : join(folder, 'config.yaml'), ...flags];
   if (dropIns) args.splice(2, 0, '--config-dir=/case/conf.d');
-  const env = { DROPINS: join(folder, 'conf.d'), KUBELET_CONFIG_DROPIN_DIR_ALPHA: '1', OBSERVE: observe ? '1' : '', LOG: join(folder, 'log') };
+  const env = {
+    DROPINS: join(folder, 'conf.d'),
+    KUBELET_CONFIG_DROPIN_DIR_ALPHA: '1',
+    OBSERVE: observe ? '1' : '',
+    LOG: join(folder, 'log'),
+  };
   const { stdout } = await run('lab/kubelet-verdict.sh', args, { env });
-  return stdout ? JSON.parse(stdout) : { accepted: null, message: readFileSync(env.LOG, 'utf8').slice(-500), warnings: [] };
+  return stdout
+    ? JSON.parse(stdout)
+    : { accepted: null, message: readFileSync(env.LOG, 'utf8').slice(-500), warnings: [] };
 }

@@ -19,7 +19,12 @@ function* enforcements(settings: Settings): Iterable<Finding> {
     }
   }
   if (names.includes('none') && names.length > 1) {
-    yield finding('conflicting-settings', [field], `${field} lists none beside other entries.`, 'List none alone, or remove it.');
+    yield finding(
+      'conflicting-settings',
+      [field],
+      `${field} lists none beside other entries.`,
+      'List none alone, or remove it.',
+    );
   }
   const needingCgroups = checksEachEnforcement ? names.filter((name) => name !== 'none') : names;
   if (!settings.isOn('cgroupsPerQOS') && needingCgroups.length > 0) {
@@ -71,10 +76,23 @@ function* cgroupV1(settings: Settings): Iterable<Finding> {
     yield { ...finding('cgroup-v1', [], message, stopgap), warnOnly: true };
   }
   if (settings.get('singleProcessOOMKill') === false) {
-    yield finding('cgroup-v1', ['singleProcessOOMKill'], 'singleProcessOOMKill: false needs cgroup v2.', `${MOVE_TO_V2}, or remove it.`);
+    yield finding(
+      'cgroup-v1',
+      ['singleProcessOOMKill'],
+      'singleProcessOOMKill: false needs cgroup v2.',
+      `${MOVE_TO_V2}, or remove it.`,
+    );
   }
-  if (settings.text('memorySwap.swapBehavior') === 'LimitedSwap' && settings.release.behaviours.limitedSwapNeedsCgroupV2) {
-    yield finding('cgroup-v1', ['memorySwap.swapBehavior'], 'LimitedSwap needs cgroup v2.', `${MOVE_TO_V2}, or use NoSwap.`);
+  if (
+    settings.text('memorySwap.swapBehavior') === 'LimitedSwap' &&
+    settings.release.behaviours.limitedSwapNeedsCgroupV2
+  ) {
+    yield finding(
+      'cgroup-v1',
+      ['memorySwap.swapBehavior'],
+      'LimitedSwap needs cgroup v2.',
+      `${MOVE_TO_V2}, or use NoSwap.`,
+    );
   }
 }
 

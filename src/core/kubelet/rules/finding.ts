@@ -36,5 +36,10 @@ export function notOneOf(subject: Subject, value: string, allowed: readonly stri
 
 export function needsGate(subject: Subject, gate: string, what = nameOf(subject)): Finding {
   const message = `${what} needs the feature gate ${gate}, which is off.`;
-  return finding('gate-required', [subject, ['featureGates', gate], 'featureGates'], message, `Set the gate ${gate} to true, or remove the setting.`);
+  return finding(
+    'gate-required',
+    [subject, ['featureGates', gate], 'featureGates'],
+    message,
+    `Set the gate ${gate} to true, or remove the setting.`,
+  );
 }

@@ -27,11 +27,17 @@ function* nodeLabels(settings: Settings): Iterable<Finding> {
     if (!isQualifiedName(key)) {
       yield finding('invalid-value', about, `${show(key)} is not a valid label key.`, LABEL_KEY_FIX);
     } else if (RESERVED_DOMAIN.test(key) && !KUBELET_DOMAIN.test(key) && !KUBELET_LABELS.includes(key)) {
-      const fix = 'Use a domain of your own or node.kubernetes.io/, or set the label through the API after the node joins.';
+      const fix =
+        'Use a domain of your own or node.kubernetes.io/, or set the label through the API after the node joins.';
       yield finding('invalid-value', about, `A kubelet may not give itself the label ${key}.`, fix);
     }
     if (!isLabelValue(value)) {
-      yield finding('invalid-value', about, `${show(value)} is not a valid value for the label ${key}.`, LABEL_VALUE_FIX);
+      yield finding(
+        'invalid-value',
+        about,
+        `${show(value)} is not a valid value for the label ${key}.`,
+        LABEL_VALUE_FIX,
+      );
     }
   }
 }
@@ -43,7 +49,12 @@ function* nodeIp(settings: Settings): Iterable<Finding> {
   const addresses = parsed.filter((address) => address !== undefined);
   const fix = 'Give one address, or one IPv4 and one IPv6 address with a comma between.';
   if (addresses.length < parsed.length) {
-    yield finding('ignored-value', ['--node-ip'], `--node-ip ${show(text)} holds something that is not an IP address.`, fix);
+    yield finding(
+      'ignored-value',
+      ['--node-ip'],
+      `--node-ip ${show(text)} holds something that is not an IP address.`,
+      fix,
+    );
   }
   if (addresses.length < 2) return;
 
@@ -53,7 +64,12 @@ function* nodeIp(settings: Settings): Iterable<Finding> {
     yield invalid('--node-ip', text, 'which is not a pair of one real IPv4 and one real IPv6 address', fix);
   } else if (provider !== '' && (provider !== 'external' || !settings.gate('CloudDualStackNodeIPs'))) {
     const message = `Two addresses in --node-ip do not work with --cloud-provider=${provider} here.`;
-    yield finding('conflicting-settings', ['--node-ip'], message, 'Remove --node-ip, and let the provider set the addresses.');
+    yield finding(
+      'conflicting-settings',
+      ['--node-ip'],
+      message,
+      'Remove --node-ip, and let the provider set the addresses.',
+    );
   }
 }
 
@@ -83,7 +99,8 @@ function* companions(settings: Settings): Iterable<Finding> {
 }
 
 function* blankValues(settings: Settings): Iterable<Finding> {
-  if (settings.get('--root-dir') === '') yield invalid('--root-dir', '', 'but must be a folder', 'Give a path, or remove it.');
+  if (settings.get('--root-dir') === '')
+    yield invalid('--root-dir', '', 'but must be a folder', 'Give a path, or remove it.');
   const hostname = settings.text('--hostname-override');
   if (hostname !== '' && hostname.trim() === '') {
     yield invalid('--hostname-override', hostname, 'which is blank', 'Give a name, or remove it.');

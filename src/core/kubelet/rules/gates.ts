@@ -56,7 +56,12 @@ function* settingsThatGatesNeed(settings: Settings): Iterable<Finding> {
   ] as const) {
     if (!(gate in settings.release.gates) || !settings.gate(gate) || notBlank(settings, name)) continue;
     const message = `The feature gate ${gate} is on, so ${name} must be set.`;
-    yield finding('missing-setting', [['featureGates', gate], 'featureGates'], message, `Set ${name}: ${example} in a file.`);
+    yield finding(
+      'missing-setting',
+      [['featureGates', gate], 'featureGates'],
+      message,
+      `Set ${name}: ${example} in a file.`,
+    );
   }
 }
 

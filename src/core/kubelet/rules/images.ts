@@ -4,14 +4,20 @@ import { finding, invalid, notOneOf, type Finding, type Rule } from './finding.t
 
 const VERIFICATION = 'imagePullCredentialsVerificationPolicy';
 const ALLOWLIST = 'preloadedImagesVerificationAllowlist';
-const VERIFICATION_POLICIES = ['NeverVerify', 'NeverVerifyPreloadedImages', 'NeverVerifyAllowlistedImages', 'AlwaysVerify'];
+const VERIFICATION_POLICIES = [
+  'NeverVerify',
+  'NeverVerifyPreloadedImages',
+  'NeverVerifyAllowlistedImages',
+  'AlwaysVerify',
+];
 
 const REGISTRY = /^([a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*|\[[a-f\d:]+\])(:\d+)?$/i;
 const REPOSITORY_PART = /^[a-z\d]+((\.|__?|-+)[a-z\d]+)*$/;
 
 function* endpoints(settings: Settings): Iterable<Finding> {
   const example = 'Name a socket, such as unix:///run/containerd/containerd.sock.';
-  if (settings.text('containerRuntimeEndpoint') === '') yield invalid('containerRuntimeEndpoint', '', 'but is required', example);
+  if (settings.text('containerRuntimeEndpoint') === '')
+    yield invalid('containerRuntimeEndpoint', '', 'but is required', example);
   for (const field of ['containerRuntimeEndpoint', 'imageServiceEndpoint']) {
     const endpoint = settings.text(field);
     const scheme = /^([a-z][a-z\d+.-]*):/i.exec(endpoint)?.[1]?.toLowerCase();
@@ -37,7 +43,12 @@ function* garbageCollection(settings: Settings): Iterable<Finding> {
   }
   if (settings.duration(oldest) > 0n && settings.duration(oldest) <= settings.duration(youngest)) {
     const message = `${oldest} (${settings.text(oldest)}) must be longer than ${youngest} (${settings.text(youngest)}).`;
-    yield finding('conflicting-settings', [oldest, youngest], message, `Raise ${oldest}, or set it to 0s to switch it off.`);
+    yield finding(
+      'conflicting-settings',
+      [oldest, youngest],
+      message,
+      `Raise ${oldest}, or set it to 0s to switch it off.`,
+    );
   }
 }
 
@@ -55,11 +66,17 @@ function* pullVerification(settings: Settings): Iterable<Finding> {
   const patterns = settings.items(ALLOWLIST);
   if (patterns.length > 0 && policy !== 'NeverVerifyAllowlistedImages') {
     const message = `${ALLOWLIST} is set, but ${VERIFICATION} is ${policy}.`;
-    yield finding('conflicting-settings', [ALLOWLIST], message, 'Use the policy NeverVerifyAllowlistedImages, or remove the list.');
+    yield finding(
+      'conflicting-settings',
+      [ALLOWLIST],
+      message,
+      'Use the policy NeverVerifyAllowlistedImages, or remove the list.',
+    );
   }
   for (const [index, pattern] of patterns) {
     if (isImagePattern(pattern)) continue;
-    const fix = 'Write a full name with no tag, such as docker.io/library/nginx, or a prefix such as registry.example.com/*.';
+    const fix =
+      'Write a full name with no tag, such as docker.io/library/nginx, or a prefix such as registry.example.com/*.';
     yield invalid([ALLOWLIST, index], pattern, 'which is not an image pattern', fix);
   }
 }

@@ -12,14 +12,25 @@ type Module = { filePattern?: string; verbosity?: number };
 function* modules(settings: Settings): Iterable<Finding> {
   const items = settings.items<Module>('logging.vmodule');
   if (items.length > 0 && settings.text('logging.format') === 'json') {
-    yield finding('conflicting-settings', ['logging.vmodule'], 'logging.vmodule works only with the text format.', 'Remove it, or use the format text.');
+    yield finding(
+      'conflicting-settings',
+      ['logging.vmodule'],
+      'logging.vmodule works only with the text format.',
+      'Remove it, or use the format text.',
+    );
   }
   for (const [index, { filePattern = '', verbosity = 0 }] of items) {
     const path = ['logging', 'vmodule', index];
     if (filePattern === '' || /[=,]/.test(filePattern)) {
-      yield invalid([...path, 'filePattern'], filePattern, 'which is empty or holds "=" or ","', 'Write a pattern such as eviction*.');
+      yield invalid(
+        [...path, 'filePattern'],
+        filePattern,
+        'which is empty or holds "=" or ","',
+        'Write a pattern such as eviction*.',
+      );
     }
-    if (verbosity >= 2 ** 31) yield invalid([...path, 'verbosity'], verbosity, 'which is too large', 'Write a level such as 4.');
+    if (verbosity >= 2 ** 31)
+      yield invalid([...path, 'verbosity'], verbosity, 'which is too large', 'Write a level such as 4.');
   }
 }
 
@@ -54,14 +65,24 @@ function* hiddenMetrics(settings: Settings): Iterable<Finding> {
   const field = 'showHiddenMetricsForVersion';
   const previous = formatVersion(settings.release.version - 1);
   if (['', previous].includes(settings.text(field))) return;
-  yield invalid(field, settings.text(field), `but this kubelet allows only "${previous}"`, `Write "${previous}", or remove it.`);
+  yield invalid(
+    field,
+    settings.text(field),
+    `but this kubelet allows only "${previous}"`,
+    `Write "${previous}", or remove it.`,
+  );
 }
 
 function* tracingEndpoint(settings: Settings): Iterable<Finding> {
   const endpoint = settings.get('tracing.endpoint');
   if (typeof endpoint !== 'string') return;
-  if (!isGrpcAddress(endpoint)) {
-    yield invalid('tracing.endpoint', endpoint, 'which is not a gRPC address', 'Write host:port, with no http:// in front.');
+  if (endpoint === '' ? !settings.release.behaviours.allowsEmptyTracingEndpoint : !isGrpcAddress(endpoint)) {
+    yield invalid(
+      'tracing.endpoint',
+      endpoint,
+      'which is not a gRPC address',
+      'Write host:port, with no http:// in front.',
+    );
   }
 }
 

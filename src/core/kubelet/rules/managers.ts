@@ -1,7 +1,14 @@
 // The CPU, topology and memory managers.
 import { parseGoBool } from '../../values/go-syntax.ts';
 import { own, type Path } from '../../values/json.ts';
-import { formatBytes, formatMebibytes, isIntegerSpelling, ONE, parseQuantity, type Nanos } from '../../values/quantity.ts';
+import {
+  formatBytes,
+  formatMebibytes,
+  isIntegerSpelling,
+  ONE,
+  parseQuantity,
+  type Nanos,
+} from '../../values/quantity.ts';
 import { formatVersion } from '../../values/version.ts';
 import { chooseFrom, plural, show } from '../../values/wording.ts';
 import type { OptionStage } from '../behaviours.ts';
@@ -42,9 +49,15 @@ function* policyOptions(
     if (stage !== 'stable' && !settings.gate(gate)) yield needsGate(path, gate, `The ${stage} option ${option}`);
 
     if (option !== NUMA_LIMIT_OPTION) {
-      if (parseGoBool(text) === undefined) yield invalid(path, text, 'which is not a boolean', 'Write "true" or "false".');
+      if (parseGoBool(text) === undefined)
+        yield invalid(path, text, 'which is not a boolean', 'Write "true" or "false".');
     } else if (!/^\+?\d+$/.test(text) || Number(text) < DEFAULT_NUMA_LIMIT) {
-      yield invalid(path, text, `but must be ${DEFAULT_NUMA_LIMIT} or more`, 'Write a quoted whole number, such as "16".');
+      yield invalid(
+        path,
+        text,
+        `but must be ${DEFAULT_NUMA_LIMIT} or more`,
+        'Write a quoted whole number, such as "16".',
+      );
     }
   }
 }
@@ -54,25 +67,45 @@ function* cpuManager(settings: Settings): Iterable<Finding> {
   const options = settings.map(CPU_OPTIONS);
   if (policy === 'none' && Object.keys(options).length > 0) {
     const message = `${CPU_OPTIONS} is set, but the CPU manager policy is none.`;
-    yield finding('conflicting-settings', [CPU_OPTIONS], message, 'Set cpuManagerPolicy: static, or remove the options.');
+    yield finding(
+      'conflicting-settings',
+      [CPU_OPTIONS],
+      message,
+      'Set cpuManagerPolicy: static, or remove the options.',
+    );
   }
   if (policy !== 'static') return;
 
   const reserved = reservedCpu(settings.effective.config);
   if (reserved && sum(reserved) === 0n) {
     const fix = 'Set reservedSystemCPUs, or a cpu above zero in kubeReserved or systemReserved.';
-    yield finding('missing-setting', ['cpuManagerPolicy'], 'The static CPU manager policy needs some reserved CPU.', fix);
+    yield finding(
+      'missing-setting',
+      ['cpuManagerPolicy'],
+      'The static CPU manager policy needs some reserved CPU.',
+      fix,
+    );
   }
 
   yield* policyOptions(settings, CPU_OPTIONS, 'CPUManagerPolicy', settings.release.behaviours.cpuManagerOptions);
   const isOn = (option: string): boolean => parseGoBool(own(options, option) ?? '') === true;
   for (const [first, second] of EXCLUSIVE_CPU_OPTIONS) {
     if (!isOn(first) || !isOn(second)) continue;
-    yield finding('conflicting-settings', [[CPU_OPTIONS, second]], `${first} and ${second} exclude each other.`, 'Keep one of them.');
+    yield finding(
+      'conflicting-settings',
+      [[CPU_OPTIONS, second]],
+      `${first} and ${second} exclude each other.`,
+      'Keep one of them.',
+    );
   }
   if (isOn('align-by-socket') && settings.text('topologyManagerPolicy') === 'single-numa-node') {
     const message = 'align-by-socket cannot be used with the topology manager policy single-numa-node.';
-    yield finding('conflicting-settings', [[CPU_OPTIONS, 'align-by-socket']], message, 'Remove the option, or use the policy restricted.');
+    yield finding(
+      'conflicting-settings',
+      [[CPU_OPTIONS, 'align-by-socket']],
+      message,
+      'Remove the option, or use the policy restricted.',
+    );
   }
 }
 
@@ -84,7 +117,12 @@ function* topologyManager(settings: Settings): Iterable<Finding> {
     yield finding('ignored-value', [TOPOLOGY_OPTIONS], message, 'Set topologyManagerPolicy, or remove the options.');
     return;
   }
-  yield* policyOptions(settings, TOPOLOGY_OPTIONS, 'TopologyManagerPolicy', settings.release.behaviours.topologyManagerOptions);
+  yield* policyOptions(
+    settings,
+    TOPOLOGY_OPTIONS,
+    'TopologyManagerPolicy',
+    settings.release.behaviours.topologyManagerOptions,
+  );
 
   const nodes = settings.machine.numa?.length ?? 0;
   const limit = Number(options[NUMA_LIMIT_OPTION] ?? DEFAULT_NUMA_LIMIT);
@@ -121,11 +159,21 @@ function* memoryLimits(settings: Settings): Iterable<Finding> {
   const seen = new Set<string>();
   for (const { path, node, resource, text, size } of limitsOf(settings)) {
     if (!isMemoryResource(resource)) {
-      yield finding('invalid-value', [path], `reservedMemory cannot reserve ${show(resource)}.`, 'Use memory or hugepages-<size>.');
+      yield finding(
+        'invalid-value',
+        [path],
+        `reservedMemory cannot reserve ${show(resource)}.`,
+        'Use memory or hugepages-<size>.',
+      );
     }
     if (size === 0n) yield invalid(path, text, 'but may not be zero', 'Give an amount, or remove the entry.');
     if (seen.has(`${node} ${resource}`)) {
-      yield finding('invalid-value', [path], `reservedMemory sets ${resource} twice for NUMA node ${node}.`, 'Keep one of the two.');
+      yield finding(
+        'invalid-value',
+        [path],
+        `reservedMemory sets ${resource} twice for NUMA node ${node}.`,
+        'Keep one of the two.',
+      );
     }
     seen.add(`${node} ${resource}`);
   }
@@ -166,13 +214,24 @@ function* memoryManager(settings: Settings): Iterable<Finding> {
   if (terms && sum(terms) !== given) {
     const needed = formatMebibytes(sum(terms));
     const message = `reservedMemory must add up to ${describeSum(terms, formatMebibytes)}, but adds up to ${formatMebibytes(given)}.`;
-    yield finding('reserved-memory-mismatch', about, message, `Write reservedMemory: [{numaNode: 0, limits: {memory: ${needed}}}].`);
+    yield finding(
+      'reserved-memory-mismatch',
+      about,
+      message,
+      `Write reservedMemory: [{numaNode: 0, limits: {memory: ${needed}}}].`,
+    );
   } else if (given <= 0n) {
     const fix = 'Reserve an amount (not a percentage) of memory, and repeat the total in reservedMemory.';
     yield finding('missing-setting', about, 'The Static memory manager policy needs some reserved memory.', fix);
   } else if (!terms && settings.map('evictionHard')['memory.available']?.endsWith('%')) {
-    const message = 'reservedMemory cannot be checked, because the hard memory threshold is a share of an unknown capacity.';
-    yield finding('needs-attention', about, message, 'Give the threshold as an amount: the total must match to the byte.');
+    const message =
+      'reservedMemory cannot be checked, because the hard memory threshold is a share of an unknown capacity.';
+    yield finding(
+      'needs-attention',
+      about,
+      message,
+      'Give the threshold as an amount: the total must match to the byte.',
+    );
   }
 }
 

@@ -12,7 +12,8 @@ const SYSCTL_NAME = new RegExp(`^(${SYSCTL_PART}[./])*${SYSCTL_PART}$`);
 const SYSCTL_PREFIX = new RegExp(`^(${SYSCTL_PART}[./])*([a-z0-9][-_a-z0-9]*)?\\*$`);
 const NAMESPACED = /^(kernel\.(sem|shm(all|max|mni|_rmid_forced)?|msg(max|mnb|mni)?)$|net\.|fs\.mqueue\.)/;
 const ALSO_NAMESPACED_FOR_DEFAULTS = /^(kernel\.domainname$|user\.)/;
-const NAMESPACED_FIX = 'Pods can have only kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.*. Set others on the node.';
+const NAMESPACED_FIX =
+  'Pods can have only kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.*. Set others on the node.';
 
 type TaintField = { key?: string; value?: string; effect?: string; timeAdded?: string };
 
@@ -24,11 +25,17 @@ function* taints(settings: Settings): Iterable<Finding> {
     if (!isLabelValue(value)) yield invalid(at('value'), value, 'which is not a valid taint value', LABEL_VALUE_FIX);
     if (effect === '') {
       const message = `The taint ${show(key)} has no effect, so the API server will refuse to register the node.`;
-      yield finding('needs-attention', [at('effect')], message, 'Add effect: NoSchedule, PreferNoSchedule or NoExecute.');
+      yield finding(
+        'needs-attention',
+        [at('effect')],
+        message,
+        'Add effect: NoSchedule, PreferNoSchedule or NoExecute.',
+      );
     } else if (!isTaintEffect(effect)) {
       yield notOneOf(at('effect'), effect, TAINT_EFFECTS);
     }
-    if (taint.timeAdded !== undefined) yield invalid(at('timeAdded'), taint.timeAdded, 'but may not be set', 'Remove it.');
+    if (taint.timeAdded !== undefined)
+      yield invalid(at('timeAdded'), taint.timeAdded, 'but may not be set', 'Remove it.');
   }
 }
 
@@ -36,7 +43,12 @@ function* unsafeSysctls(settings: Settings): Iterable<Finding> {
   for (const [index, pattern] of settings.items('allowedUnsafeSysctls')) {
     const path = ['allowedUnsafeSysctls', index];
     if (pattern.length > 253 || !(SYSCTL_NAME.test(pattern) || SYSCTL_PREFIX.test(pattern))) {
-      yield invalid(path, pattern, 'which is not a sysctl name or prefix', 'Write a name such as net.core.somaxconn, or net.*.');
+      yield invalid(
+        path,
+        pattern,
+        'which is not a sysctl name or prefix',
+        'Write a name such as net.core.somaxconn, or net.*.',
+      );
     } else if (!NAMESPACED.test(normaliseSysctl(pattern).replace('*', ''))) {
       yield invalid(path, pattern, 'which pods cannot have their own value for', NAMESPACED_FIX);
     }
@@ -63,7 +75,12 @@ function* nameServers(settings: Settings): Iterable<Finding> {
   for (const [index, server] of settings.items('clusterDNS')) {
     if (parseIp(server)) continue;
     const message = `${show(server)} is not an IP address, so the kubelet leaves it out of pods' name servers.`;
-    yield finding('ignored-value', [['clusterDNS', index]], message, "Give the DNS service's address, such as 10.96.0.10.");
+    yield finding(
+      'ignored-value',
+      [['clusterDNS', index]],
+      message,
+      "Give the DNS service's address, such as 10.96.0.10.",
+    );
   }
 }
 
@@ -76,18 +93,28 @@ function* userNamespaces(settings: Settings): Iterable<Finding> {
 }
 
 function* shutdown(settings: Settings): Iterable<Finding> {
-  const [total, critical, byPriority] = ['shutdownGracePeriod', 'shutdownGracePeriodCriticalPods', 'shutdownGracePeriodByPodPriority'];
+  const [total, critical, byPriority] = [
+    'shutdownGracePeriod',
+    'shutdownGracePeriodCriticalPods',
+    'shutdownGracePeriodByPodPriority',
+  ];
   if (!settings.gate('GracefulNodeShutdown')) return;
   for (const field of [total, critical]) {
     const period = settings.duration(field);
-    if (period !== 0n && period < SECOND) yield invalid(field, settings.text(field), 'but must be 0s or at least 1s', 'Write a duration such as 30s.');
+    if (period !== 0n && period < SECOND)
+      yield invalid(field, settings.text(field), 'but must be 0s or at least 1s', 'Write a duration such as 30s.');
   }
   if (settings.duration(critical) > settings.duration(total)) {
     const message = `${critical} (${settings.text(critical)}) is part of ${total} (${settings.text(total)}), and cannot be longer.`;
     yield finding('conflicting-settings', [critical, total], message, `Raise ${total}.`);
   }
   if (settings.items(byPriority).length > 0 && settings.duration(total) > 0n) {
-    yield finding('conflicting-settings', [byPriority], `${byPriority} cannot be used together with ${total}.`, 'Keep one of the two.');
+    yield finding(
+      'conflicting-settings',
+      [byPriority],
+      `${byPriority} cannot be used together with ${total}.`,
+      'Keep one of the two.',
+    );
   }
 }
 
@@ -102,4 +129,12 @@ function* staticPods(settings: Settings): Iterable<Finding> {
   yield finding('invalid-value', ['runOnce'], `With runOnce the kubelet ${outcome}.`, 'Remove it.');
 }
 
-export const podRules: Rule[] = [taints, unsafeSysctls, defaultSysctls, nameServers, userNamespaces, shutdown, staticPods];
+export const podRules: Rule[] = [
+  taints,
+  unsafeSysctls,
+  defaultSysctls,
+  nameServers,
+  userNamespaces,
+  shutdown,
+  staticPods,
+];

@@ -1,6 +1,5 @@
 // Rules about one field at a time: ranges and fixed choices.
 import { MILLISECOND, SECOND } from '../../values/duration.ts';
-import { show } from '../../values/wording.ts';
 import type { Settings } from '../settings.ts';
 import { finding, invalid, notOneOf, type Finding, type Rule } from './finding.ts';
 
@@ -55,6 +54,8 @@ export const CHOICES: Readonly<Record<string, readonly string[]>> = {
   topologyManagerScope: ['container', 'pod'],
 };
 
+const FEWEST_OPEN_FILES = 1024;
+
 function* numbers(settings: Settings): Iterable<Finding> {
   for (const [name, [lowest, highest]] of Object.entries(NUMBER_RANGES)) {
     const value = settings.get(name);
@@ -81,15 +82,17 @@ function* choices(settings: Settings): Iterable<Finding> {
   }
 }
 
-function* bursts(settings: Settings): Iterable<Finding> {
-  for (const [rate, burst] of [
-    ['kubeAPIQPS', 'kubeAPIBurst'],
-    ['eventRecordQPS', 'eventBurst'],
-  ] as const) {
-    if (settings.number(rate) <= 0 || settings.number(burst) !== 0) continue;
-    const message = `${burst} is 0 while ${rate} is ${show(settings.number(rate))}, so no request could be sent.`;
-    yield finding('conflicting-settings', [burst, rate], message, `Set ${burst} to 1 or more.`);
-  }
+function* apiBurst(settings: Settings): Iterable<Finding> {
+  if (settings.number('kubeAPIQPS') <= 0 || settings.number('kubeAPIBurst') !== 0) return;
+  const message = 'kubeAPIBurst is 0 while kubeAPIQPS sets a limit, so no request could be sent.';
+  yield finding('conflicting-settings', ['kubeAPIBurst'], message, 'Set kubeAPIBurst to 1 or more.');
 }
 
-export const rangeRules: Rule[] = [numbers, durations, choices, bursts];
+function* openFiles(settings: Settings): Iterable<Finding> {
+  const limit = settings.number('maxOpenFiles');
+  if (limit < 0 || limit >= FEWEST_OPEN_FILES) return;
+  const message = `maxOpenFiles is ${limit}, so the kubelet will fail as soon as it needs more files and sockets than that.`;
+  yield finding('needs-attention', ['maxOpenFiles'], message, 'Remove it: the default is 1000000.');
+}
+
+export const rangeRules: Rule[] = [numbers, durations, choices, apiBurst, openFiles];

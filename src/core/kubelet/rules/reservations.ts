@@ -17,7 +17,12 @@ function* amounts(settings: Settings): Iterable<Finding> {
     for (const [resource, text] of Object.entries(settings.map(field))) {
       const path = [field, resource];
       if (!RESOURCES.includes(resource)) {
-        yield finding('invalid-value', [path], `The kubelet cannot reserve ${show(resource)}.`, chooseFrom(resource, RESOURCES));
+        yield finding(
+          'invalid-value',
+          [path],
+          `The kubelet cannot reserve ${show(resource)}.`,
+          chooseFrom(resource, RESOURCES),
+        );
       } else if (resource === 'cpu' && reservedCpus !== '') {
         const message = `${field}.cpu has no effect: reservedSystemCPUs reserves whole CPUs in its place.`;
         yield finding('reserved-cpu-overridden', [path], message, 'Remove one of the two.');
@@ -35,7 +40,12 @@ function* qosReservations(settings: Settings): Iterable<Finding> {
     const path = ['qosReserved', resource];
     const percent = Number(/^([+-]?\d+)%+$/.exec(text)?.[1]);
     if (resource !== 'memory') {
-      yield finding('invalid-value', [path], `qosReserved cannot reserve ${show(resource)}.`, 'Only memory is supported.');
+      yield finding(
+        'invalid-value',
+        [path],
+        `qosReserved cannot reserve ${show(resource)}.`,
+        'Only memory is supported.',
+      );
     } else if (!(percent >= 0 && percent <= 100)) {
       yield invalid(path, text, 'which is not a whole percentage from 0 to 100', 'Write a share such as 50%.');
     } else if (!settings.gate('QOSReserved')) {
@@ -68,7 +78,9 @@ function* reservedCpuSet(settings: Settings): Iterable<Finding> {
 /** The memory terms that count against allocatable, which one flag can narrow. */
 export function memoryTerms(settings: Settings): Term[] | undefined {
   const { evictionHard: _evictionHard, ...withoutThresholds } = settings.effective.config;
-  const config = settings.isOn('--experimental-allocatable-ignore-eviction') ? withoutThresholds : settings.effective.config;
+  const config = settings.isOn('--experimental-allocatable-ignore-eviction')
+    ? withoutThresholds
+    : settings.effective.config;
   return reservedMemory(config, settings.machine.memory);
 }
 

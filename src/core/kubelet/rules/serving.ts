@@ -10,7 +10,8 @@ const KNOWN_CURVES = [23, 24, 25, 29, 4588];
 function* addresses(settings: Settings): Iterable<Finding> {
   const address = settings.text('address');
   const listens = settings.isOn('enableServer') || settings.number('readOnlyPort') > 0;
-  if (listens && !parseIp(address)) yield invalid('address', address, 'which is not an IP address', 'Write an address such as 0.0.0.0.');
+  if (listens && !parseIp(address))
+    yield invalid('address', address, 'which is not an IP address', 'Write an address such as 0.0.0.0.');
 
   const health = settings.text('healthzBindAddress');
   if (health !== 'localhost' && !parseIp(health)) {
@@ -25,7 +26,12 @@ function* ports(settings: Settings): Iterable<Finding> {
     const port = settings.number(field);
     const other = open.slice(index + 1).find((candidate) => settings.number(candidate) === port);
     if (port <= 0 || other === undefined) continue;
-    yield finding('conflicting-settings', [field, other], `${field} and ${other} are both ${port}.`, 'Give each a port of its own.');
+    yield finding(
+      'conflicting-settings',
+      [field, other],
+      `${field} and ${other} are both ${port}.`,
+      'Give each a port of its own.',
+    );
   }
 }
 
@@ -34,7 +40,9 @@ function* tls(settings: Settings): Iterable<Finding> {
   for (const [index, suite] of settings.items('tlsCipherSuites')) {
     if (cipherSuites.includes(suite)) continue;
     const meant = closest(suite, cipherSuites);
-    const fix = meant ? `Did you mean ${meant}?` : "Use Go's names, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, not OpenSSL's.";
+    const fix = meant
+      ? `Did you mean ${meant}?`
+      : "Use Go's names, such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, not OpenSSL's.";
     yield invalid(['tlsCipherSuites', index], suite, 'which is not a cipher suite that the kubelet knows', fix);
   }
   const version = settings.text('tlsMinVersion');
@@ -43,7 +51,12 @@ function* tls(settings: Settings): Iterable<Finding> {
   const [certificate, key] = ['tlsCertFile', 'tlsPrivateKeyFile'];
   const isHalfPair = (settings.text(certificate) === '') !== (settings.text(key) === '');
   if (isHalfPair && settings.isOn('enableServer')) {
-    yield finding('missing-setting', [certificate, key], `${certificate} and ${key} must be set together.`, 'Set both, or neither.');
+    yield finding(
+      'missing-setting',
+      [certificate, key],
+      `${certificate} and ${key} must be set together.`,
+      'Set both, or neither.',
+    );
   }
 }
 
@@ -52,9 +65,11 @@ function* curves(settings: Settings): Iterable<Finding> {
   for (const [index, curve] of settings.items<number>('tlsCurvePreferences')) {
     const path = ['tlsCurvePreferences', index];
     const fix = `Use curve ids such as ${KNOWN_CURVES.join(', ')}, each once.`;
-    if (curve < 1 || curve > 65535 || seen.has(curve)) yield invalid(path, curve, 'which is out of range or repeated', fix);
+    if (curve < 1 || curve > 65535 || seen.has(curve))
+      yield invalid(path, curve, 'which is out of range or repeated', fix);
     // Later Go releases know more curves, so one that we do not know may still work.
-    else if (!KNOWN_CURVES.includes(curve)) yield { ...invalid(path, curve, 'which the kubelet probably does not know', fix), warnOnly: true };
+    else if (!KNOWN_CURVES.includes(curve))
+      yield { ...invalid(path, curve, 'which the kubelet probably does not know', fix), warnOnly: true };
     seen.add(curve);
   }
 }

@@ -1,0 +1,21 @@
+// Prints every figure beside its target. `npm run bench -- check` runs one group.
+import { cpus } from 'node:os';
+import { benchCheck } from './check.ts';
+import type { Figure } from './measure.ts';
+
+const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = { check: benchCheck };
+
+function format({ name, value, unit, atMost, atLeast }: Figure): string {
+  const figure = `${name.padEnd(62)} ${`${value.toFixed(2)}${unit}`.padStart(12)}`;
+  if (atMost === undefined && atLeast === undefined) return figure;
+  const isMet = value <= (atMost ?? Infinity) && value >= (atLeast ?? -Infinity);
+  const target = atMost === undefined ? `at least ${atLeast}` : `at most ${atMost}`;
+  return `${figure}   ${`${target}${unit}`.padEnd(18)} ${isMet ? 'met' : 'MISSED'}`;
+}
+
+const chosen = process.argv.slice(2);
+console.log(`Node.js ${process.version}, ${cpus().length} x ${cpus()[0]?.model}`);
+for (const [name, bench] of Object.entries(GROUPS)) {
+  if (chosen.length > 0 && !chosen.includes(name)) continue;
+  for (const figure of await bench()) console.log(format(figure));
+}

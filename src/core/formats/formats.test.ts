@@ -1,0 +1,102 @@
+import fc from 'fast-check';
+import { parse as parseToml } from 'smol-toml';
+import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { readFlagFile, readFlagText } from './flag-file.ts';
+import { tomlString } from './toml.ts';
+import { readYaml } from './yaml-read.ts';
+import { writeYaml } from './yaml-write.ts';
+
+const SEEDED = { seed: 1, numRuns: 500 };
+const PIECES = [
+  ...' \t\n\r"\'\\#:-?,[]{}&*!|>%@`$=<.0189eExy~é\u0085\u2028\u007f'.split(''),
+  'no',
+  '1e3',
+  '<<',
+  '---',
+  '2001-01-01',
+  '--a',
+  'A=',
+];
+const awkward = fc.string({ unit: fc.constantFrom(...PIECES), maxLength: 8 });
+const read = (text: string) => readYaml({ file: 'f', text })[0]?.content?.value;
+
+describe('YAML', () => {
+  it.each([
+    ['yes', true],
+    ['n', false],
+    ['Off', false],
+    ['~', null],
+    ['0644', 420],
+    ['0o17', 15],
+    ['0X1F', 31],
+    ['1_000', 1000],
+    ['089', 89],
+    ['1e3', 1000],
+    ['.5', 0.5],
+    ['e3', 'e3'],
+    ['.', '.'],
+    ['._5', '._5'],
+    ['1:30', '1:30'],
+    ['2001-01-01', '2001-01-01'],
+    ['!!str 1', '1'],
+    ['"no"', 'no'],
+  ])('reads %s as Kubernetes does', (text, value) => expect(read(`a: ${text}`)).toEqual({ a: value }));
+
+  it('reads back as written, in all three dialects', () => {
+    const { value } = fc.letrec((tie) => ({
+      value: fc.oneof(
+        { maxDepth: 3 },
+        awkward,
+        awkward.map((text) => `a${text}b\n`),
+        fc.integer(),
+        fc.constantFrom(true, null, 0.5, 1e21, 1e-7),
+        fc.array(tie('value'), { maxLength: 3 }),
+        fc.dictionary(
+          awkward.filter((key) => key !== '<<'),
+          tie('value'),
+          { maxKeys: 3 },
+        ),
+      ),
+    }));
+    const property = fc.property(value, (inner) => {
+      const text = writeYaml({ a: inner } as any);
+      for (const result of [read(text), parse(text, { version: '1.1' }), parse(text)])
+        expect(result).toEqual({ a: inner });
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it('never throws', () => {
+    fc.assert(
+      fc.property(fc.array(awkward), (parts) => {
+        expect(() => read(parts.join(''))).not.toThrow();
+      }),
+      { seed: 1, numRuns: 3000 },
+    );
+  });
+});
+
+it('TOML strings read back as written', () => {
+  fc.assert(
+    fc.property(awkward, (text) => parseToml(`a = ${tomlString(text)}`).a === text),
+    SEEDED,
+  );
+});
+
+describe('flags', () => {
+  it('split back into the words that were quoted', () => {
+    const property = fc.property(fc.array(awkward), (words) => {
+      const line = words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+      expect(readFlagText('f', line, []).map(({ text }) => text)).toEqual(words);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it('never throw', () => {
+    const property = fc.property(fc.array(awkward), (parts) => {
+      expect(() => readFlagFile({ file: 'f', text: parts.join('') }, [])).not.toThrow();
+    });
+    fc.assert(property, { seed: 1, numRuns: 3000 });
+  });
+});

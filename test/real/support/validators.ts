@@ -1,0 +1,52 @@
+import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { output, run, scratch, writeFiles, type Ran } from '../../support/run.ts';
+import { DEBIAN, PYTHON_ENV } from './judges.ts';
+
+export function ignitionValidate(config: string): Promise<Ran> {
+  return run(`${DEBIAN}/usr/bin/ignition-validate`, [`${scratch({ config })}/config`]);
+}
+
+/** Has the real Ignition write a config into a new folder, with no network. */
+export async function applyIgnition(config: string, ...flags: string[]): Promise<string> {
+  const root = scratch();
+  await output('unshare', [
+    '-n',
+    `${DEBIAN}/usr/bin/ignition-apply`,
+    '--root',
+    root,
+    '--offline',
+    ...flags,
+    `${scratch({ config })}/config`,
+  ]);
+  return root;
+}
+
+export function cloudInitSchema(userData: string): Promise<Ran> {
+  const command = [
+    '/usr/bin/python3',
+    `${DEBIAN}/usr/bin/cloud-init`,
+    'schema',
+    '--config-file',
+    `${scratch({ userData })}/userData`,
+  ];
+  return run('unshare', ['-n', ...command], { env: PYTHON_ENV });
+}
+
+/** Verifies every service of a rendered tree, with stand-ins for what an image would bring. */
+export function systemdVerify(tree: string): Promise<Ran> {
+  const program = '#!/bin/sh\n';
+  const service = '[Service]\nExecStart=/bin/true\n';
+  cpSync('/usr/lib/systemd/system', `${tree}/usr/lib/systemd/system`, { recursive: true, verbatimSymlinks: true });
+  writeFiles(tree, {
+    ...Object.fromEntries(['bin/true', 'bin/sh', 'bin/bash', 'opt/bin/kubelet'].map((path) => [path, program])),
+    ...Object.fromEntries(
+      ['containerd', 'crio', 'kubelet'].map((name) => [`usr/lib/systemd/system/${name}.service`, service]),
+    ),
+  });
+  const folder = `${tree}/etc/systemd/system`;
+  const names = existsSync(folder)
+    ? readdirSync(folder).map((name) => name.replace(/\.d$/, '').replace('@.', '@a.'))
+    : [];
+  const services = [...new Set(names.filter((name) => name.endsWith('.service')))];
+  return run('systemd-analyze', ['verify', `--root=${tree}`, '--man=no', '--recursive-errors=no', ...services]);
+}
