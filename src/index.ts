@@ -1,10 +1,10 @@
 // The library. Everything exported here is promised for good.
 import { checkInputs, type CheckOptions as CoreCheckOptions } from './core/check/check.ts';
 import { gather } from './core/check/gather.ts';
+import { profilesOf } from './core/check/profiles.ts';
 import type { InputFile } from './core/formats/source.ts';
 import { writeYaml } from './core/formats/yaml-write.ts';
 import { API_VERSION } from './core/profile/kinds.ts';
-import { readProfile } from './core/profile/profile.ts';
 import type { NodeProfile } from './core/profile/schema.ts';
 import { renderInputs, type RenderResult } from './core/render/render.ts';
 import type { TargetName } from './core/render/target-names.ts';
@@ -38,15 +38,14 @@ export interface RenderOptions extends MachineOptions {
   allowMissing?: string[];
 }
 
-/** The NodeProfiles in a file. It checks their form only; `profiles` is empty if that has an error. */
+/** The NodeProfiles in a file, or those that its PerformanceProfiles stand for. It checks their form only; `profiles` is empty if that has an error. */
 export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Diagnostic[] } {
   const groups = gather(toFile(input, 0));
   const diagnostics = groups.flatMap((group) => group.diagnostics);
-  const documents = groups.flatMap(({ parts }) =>
-    parts.flatMap((part) => (part.kind === 'profile' ? [part.document] : [])),
-  );
-  const profiles = documents.map((document): NodeProfile => {
-    const { name, spec } = readProfile(document, diagnostics);
+  const profiles = profilesOf(
+    groups.flatMap(({ parts }) => parts),
+    diagnostics,
+  ).map(({ name, spec }): NodeProfile => {
     return { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name }, spec: spec.value };
   });
   return { profiles: hasErrors(diagnostics) ? [] : profiles, diagnostics: tidy(diagnostics) };

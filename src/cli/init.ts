@@ -23,9 +23,11 @@ interface Options extends MachineFlags {
 const RESULT = '<new profile>';
 
 export function run(givenName: string | undefined, options: Options): ExitCode {
-  const name = givenName ?? 'workers';
-  if (!isDnsSubdomain(name))
-    throw new Failure(`${show(name)} is not a valid name: use lower-case letters, digits, "-" and "."`, EXIT.usage);
+  if (givenName !== undefined && !isDnsSubdomain(givenName))
+    throw new Failure(
+      `${show(givenName)} is not a valid name: use lower-case letters, digits, "-" and "."`,
+      EXIT.usage,
+    );
   const size = sizeOf(options);
 
   const reader = new Reader();
@@ -34,6 +36,7 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
   if (hasErrors(conversion.diagnostics))
     throw new Failure(`nothing was converted: ${countDiagnostics(conversion.diagnostics)}`);
 
+  const name = givenName ?? conversion.name ?? 'workers';
   const machine = { ...conversion.spec.machine, ...size };
   let spec = options.from ? { ...conversion.spec, machine } : starterSpec(name, { machine });
   if (options.reserve) {

@@ -42,7 +42,10 @@ function addOfflineCommands(program: Command): void {
     ],
     () => import('./init.ts'),
   )
-    .option('--from <path...>', 'kubelet configuration, drop-in folders, flag files, hosts.toml or Kubermatic Machines')
+    .option(
+      '--from <path...>',
+      'kubelet configuration, drop-in folders, flag files, hosts.toml, PerformanceProfiles, lscpu -p output or Kubermatic Machines',
+    )
     .addOption(new Option('--reserve <formula>', "write reservations by a service's formula").choices(RESERVE_FORMULAS))
     .option('--cpus <count>', "the machine's CPUs")
     .option('--memory <quantity>', "the machine's memory, such as 32Gi")

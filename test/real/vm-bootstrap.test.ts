@@ -45,6 +45,7 @@ describeReal('a whole kubelet service on a booted kernel', 'tools', () => {
       files: 'node\nours\n600',
       units: 'active active active',
       failed: '',
+      boots: '1',
     });
   });
 });

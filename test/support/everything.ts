@@ -27,3 +27,21 @@ export const EVERYTHING = {
     },
   ],
 };
+
+/** A tuning that takes most of the optional branches, and that any target with CRI-O can express. */
+export const FULL_TUNING = {
+  cpu: { reserved: '0', shared: '1', isolated: '2-5', offlined: '6-7', balanceIsolated: false },
+  hugepages: {
+    defaultHugepagesSize: '1G',
+    pages: [
+      { size: '1G', count: 2 },
+      { size: '2M', count: 64, node: 1 },
+    ],
+  },
+  additionalKernelArgs: ['a=1', 'a=1'],
+  numa: { topologyPolicy: 'restricted' },
+  net: { userLevelNetworking: true, devices: [{ vendorID: '0x8086', deviceID: '0x1592' }, { interfaceName: '!eno*' }] },
+  globallyDisableIrqLoadBalancing: true,
+  workloadHints: { highPowerConsumption: true, mixedCpus: true },
+  hardwareTuning: { isolatedCpuFreq: 2500000, reservedCpuFreq: 2800000 },
+};

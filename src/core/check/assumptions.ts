@@ -1,7 +1,8 @@
 import { locatedAt, overlay, withValue, type Located } from '../formats/located.ts';
-import { readSource, type InputFile } from '../formats/source.ts';
+import { firstLineOf, readSource, type InputFile } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { releaseOf } from '../kubelet/release.ts';
+import { looksLikeLscpu, readLscpu } from '../profile/lscpu.ts';
 import { readMachineBlock, toMachine } from '../profile/machine.ts';
 import type { MachineSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
@@ -41,6 +42,7 @@ export function readAssumptions(options: MachineOptions, diagnostics: Diagnostic
 function readMachineFile(file: InputFile, diagnostics: Diagnostic[]): Assumptions | undefined {
   const source = readSource(file, diagnostics);
   if (!source) return undefined;
+  if (looksLikeLscpu(firstLineOf(source) ?? '')) return readLscpu(source, diagnostics);
   const documents = readYaml(source);
   diagnostics.push(...documents.flatMap((document) => document.diagnostics));
   const content = documents.find((document) => document.content?.value !== null)?.content;

@@ -2,6 +2,7 @@ import { ensureAll } from '../ensure/ensure.ts';
 import { pathConflicts } from '../ensure/host-content.ts';
 import { resultingSetup } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
+import { tunedMachine } from '../ensure/tuning/tuning.ts';
 import { within, withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import type { EffectiveConfig, KubeletSetup } from '../kubelet/layers.ts';
@@ -46,24 +47,29 @@ export function machineFor(profiles: readonly Profile[], assumptions: Assumption
   const blocks = inMergeOrder(profiles).map(({ spec }) =>
     withValue(within(spec, ['machine']), spec.value.machine ?? {}),
   );
-  return assumeMachine([...blocks, assumptions].reduce(overlayMachines), diagnostics);
+  const machine = assumeMachine([...blocks, assumptions].reduce(overlayMachines), diagnostics);
+  return { ...machine, isOpenShift: profiles.some(({ spec }) => spec.value.openshift && !spec.value.bootstrap) };
 }
 
 /** Merges profiles, turns them into a node's configuration, and checks the kubelet that would result on top of `base`. */
 export function evaluate(profiles: readonly Profile[], machine: Machine, base: KubeletSetup): Outcome {
   const diagnostics: Diagnostic[] = [];
   const release = releaseOf(machine.kubeletVersion);
-  const folded = profiles.map(({ name, spec }) => ({ name, spec: foldFlags(spec, release, diagnostics) }));
+  const folded = profiles.map((each) => ({ ...each, spec: foldFlags(each.spec, release, diagnostics) }));
   const profile = mergeProfiles(folded, release, diagnostics);
 
   const config = ensureAll(profile, machine);
   const setup = resultingSetup(config, base, release);
-  const { effective, diagnostics: kubeletFaults } = checkKubelet(setup, machine, profile.spec.at(['machine']));
+  const { effective, diagnostics: kubeletFaults } = checkKubelet(
+    setup,
+    tunedMachine(config, machine),
+    profile.spec.at(['machine']),
+  );
   diagnostics.push(
     ...config.diagnostics,
     ...pathConflicts(config, release),
     ...kubeletFaults,
-    ...unusableDropIn(config, setup, release),
+    ...(machine.isOpenShift ? [] : unusableDropIn(config, setup, release)),
   );
   return { profile, machine, config, effective, diagnostics };
 }

@@ -5,8 +5,8 @@ import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import type { EffectiveConfig, KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../profile/inputs.ts';
-import { readKubermaticMachine } from '../profile/kubermatic.ts';
-import { readProfile, type Profile } from '../profile/profile.ts';
+import { selectorClashes } from '../profile/performance-profile.ts';
+import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Labels } from '../values/selector.ts';
@@ -16,6 +16,7 @@ import { combinations, evaluate, machineFor } from './check-profile.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { explainPlaceholders } from './placeholders.ts';
+import { profilesOf } from './profiles.ts';
 import { setupOf } from './setup.ts';
 
 export interface CheckOptions extends MachineOptions {
@@ -42,7 +43,8 @@ export function checkInputs(sources: readonly (InputFile | InputFolder)[], optio
     // One file at a time, so that a long list never has to be in memory at once.
     for (const source of sources) checker.checkGroups(gather(source));
   }
-  return { diagnostics: tidy(checker.diagnostics), versions: [...checker.versions].sort((a, b) => a - b) };
+  const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(checker.performanceProfiles)]);
+  return { diagnostics, versions: [...checker.versions].sort((a, b) => a - b) };
 }
 
 function isKubeletPart({ kind }: Part): boolean {
@@ -52,6 +54,7 @@ function isKubeletPart({ kind }: Part): boolean {
 class Checker {
   readonly diagnostics: Diagnostic[] = [];
   readonly versions = new Set<Minor>();
+  readonly performanceProfiles: Profile[] = [];
   private readonly assumptions: Assumptions;
   private readonly extraFlags: Argument[];
 
@@ -63,7 +66,8 @@ class Checker {
   checkGroups(groups: readonly Group[]): void {
     const found = groups.flatMap((group) => group.diagnostics);
     const parts = groups.flatMap((group) => group.parts);
-    const profiles = parts.flatMap((part) => profilesOf(part, found));
+    const profiles = profilesOf(parts, found);
+    this.performanceProfiles.push(...profiles.filter((profile) => profile.performanceProfile));
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
@@ -88,13 +92,8 @@ class Checker {
   private checkProfiles(profiles: Profile[], baseParts: readonly Part[], found: Diagnostic[]): void {
     const machine = this.machineFor(profiles, found);
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
-    const { config, diagnostics } = evaluate(profiles, machine, base);
+    const { diagnostics } = evaluate(profiles, machine, base);
     for (const diagnostic of diagnostics) found.push(diagnostic);
-    for (const { name, message, origin } of config.gaps) {
-      found.push(
-        asWarning(diagnose('cannot-express', origin, message, `Remove it, or render with --allow-missing ${name}.`)),
-      );
-    }
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {
@@ -110,11 +109,6 @@ class Checker {
     this.versions.add(machine.kubeletVersion);
     return machine;
   }
-}
-
-export function profilesOf(part: Part, diagnostics: Diagnostic[]): Profile[] {
-  if (part.kind === 'profile') return [readProfile(part.document, diagnostics)];
-  return part.kind === 'kubermatic-machine' ? [readKubermaticMachine(part.document, diagnostics)] : [];
 }
 
 /** A profile brings these sysctls along. A kubelet's own files say nothing about them. */

@@ -5,20 +5,23 @@ import { releaseOf } from '../kubelet/release.ts';
 import { registryFromHosts } from '../profile/from-hosts.ts';
 import { kubeletFromEffective } from '../profile/from-kubelet.ts';
 import type { InputFolder } from '../profile/inputs.ts';
+import { proposeCpuSets } from '../profile/lscpu.ts';
 import type { MachineSpec, ProfileSpec } from '../profile/schema.ts';
 import { asWarning, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { mergeByKey, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
-import { readAssumptions, type MachineOptions } from './assumptions.ts';
+import { overlayMachines, readAssumptions, type MachineOptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
-import { profilesOf } from './check.ts';
 import { gather, inputsOf } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { explainPlaceholders } from './placeholders.ts';
+import { profilesOf } from './profiles.ts';
 import { setupOf } from './setup.ts';
 
 export interface Conversion {
   spec: ProfileSpec;
+  /** The name that the input had, if it was one profile. */
+  name: string | undefined;
   /** With an error among these, `spec` is incomplete. */
   diagnostics: Diagnostic[];
 }
@@ -27,9 +30,10 @@ export function convert(sources: readonly (InputFile | InputFolder)[], options: 
   const groups = sources.flatMap(gather);
   const parts = groups.flatMap((group) => group.parts);
   const found = groups.flatMap((group) => group.diagnostics);
-  const assumptions = readAssumptions(options, found);
+  const topologies = parts.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
+  const assumptions = [...topologies, readAssumptions(options, found)].reduce(overlayMachines);
 
-  const profiles = parts.flatMap((part) => profilesOf(part, found));
+  const profiles = profilesOf(parts, found);
   const machine = machineFor(profiles, assumptions, found);
   const release = releaseOf(machine.kubeletVersion);
   const start = startOf(groups[0]?.name ?? '');
@@ -52,14 +56,15 @@ export function convert(sources: readonly (InputFile | InputFolder)[], options: 
     ...fromProfiles.machine,
     ...assumptions.value,
   };
-  const fromFiles = { machine: facts, kubelet, registries };
+  const cpu = topologies.length > 0 && !fromProfiles.tuning?.cpu ? proposeCpuSets(machine) : undefined;
+  const fromFiles = { machine: facts, kubelet, registries, ...(cpu && { tuning: { cpu } }) };
   const spec = mergeByKey(fromFiles as JsonObject, { ...fromProfiles, machine: facts } as JsonObject);
 
   // What the kubelet ignored is simply not carried over, so it need not stop the conversion.
   const softened = explainPlaceholders(inputsOf(parts), found).map((diagnostic) =>
     diagnostic.effect === 'ignores' && !isBrokenHostsFile(diagnostic) ? asWarning(diagnostic) : diagnostic,
   );
-  return { spec, diagnostics: tidy(softened) };
+  return { spec, name: profiles.length === 1 ? profiles[0]!.name : undefined, diagnostics: tidy(softened) };
 }
 
 function isBrokenHostsFile({ code, severity }: Diagnostic): boolean {

@@ -41,7 +41,9 @@ function isDropInName(file: string): boolean {
 /** A folder of nothing but kubelet configuration is a `--config-dir`. In any other, each file stands alone. */
 function gatherFolder({ folder, files }: InputFolder): Group[] {
   const all = files.map(readInputs);
-  const holdsOthers = all.some(({ inputs }) => inputs.some(({ kind }) => kind === 'profile' || kind === 'hosts'));
+  const holdsOthers = all.some(({ inputs }) =>
+    inputs.some(({ kind }) => ['profile', 'performance-profile', 'hosts'].includes(kind)),
+  );
   const looksLikeDropIns = all.some((read) => holdsConfig(read) || isDropInName(read.file));
   if (looksLikeDropIns && !holdsOthers) return [asDropIns(folder, all)];
 

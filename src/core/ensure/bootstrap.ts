@@ -59,7 +59,7 @@ const SYSCTLS = {
 };
 
 export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
-  if (!spec.value.bootstrap) return config;
+  if (!spec.value.bootstrap || machine.isOpenShift) return config;
   const bootstrap = withValue(within(spec, ['bootstrap']), spec.value.bootstrap);
   const release = releaseOf(machine.kubeletVersion);
   const origin = bootstrap.at([]);

@@ -6,10 +6,13 @@ import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kub
 import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
 import { ensureDedication, ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
 import { ensureRegistries } from './registries.ts';
+import { ensurePartitioning, ensureTuning } from './tuning/tuning.ts';
 
 /** In order: each may build on what those before it have set. */
 export const ENSURERS: readonly Ensurer[] = [
   ensureKubelet,
+  ensureTuning,
+  ensurePartitioning,
   ensureBootstrap,
   ensureHealthChecks,
   ensureReservedMemory,

@@ -9,7 +9,10 @@ export const UNIT_FOLDER = '/etc/systemd/system';
 /** Everything in a config as the files and units of a systemd machine, sorted, with one entry for each unit. */
 export function hostContent(config: NodeConfig, release: Release): FilesAndUnits {
   const { files, units } = allClaims(config, release);
-  return { files: files.toSorted((a, b) => compareText(a.path, b.path)), units: combineUnits(units) };
+  return {
+    files: files.toSorted((a, b) => compareText(a.path, b.path)),
+    units: combineUnits(units).sort((a, b) => compareText(a.name, b.name)),
+  };
 }
 
 function allClaims(config: NodeConfig, release: Release): FilesAndUnits {
@@ -25,7 +28,7 @@ export function kernelFiles({ sysctls, kernelModules, kubeletService }: NodeConf
     items[0] ? [{ path, mode: 0o644, content: `${lines.join('\n')}\n`, origin: items[0].origin }] : [];
   const settings = sysctls
     .toSorted((a, b) => compareText(a.name, b.name))
-    .map(({ name, value }) => `${name} = ${value}`);
+    .map(({ name, value, mayFail }) => `${mayFail ? '-' : ''}${name} = ${value}`);
   // The last file wins, and "zz-" sorts after the names that images use, such as 99-k8s.conf and k8s.conf.
   const sysctlFile = kubeletService ? 'k8s.conf' : 'zz-nodetailor.conf';
   return [
@@ -50,7 +53,7 @@ export function combineUnits(units: readonly NodeUnit[]): NodeUnit[] {
       dropIns: [...(earlier?.dropIns ?? []), ...unit.dropIns].sort((a, b) => compareText(a.name, b.name)),
     });
   }
-  return [...byName.values()].sort((a, b) => compareText(a.name, b.name));
+  return [...byName.values()];
 }
 
 /** A unit and its drop-ins as files. */

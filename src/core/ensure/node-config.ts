@@ -4,6 +4,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Taint } from '../values/taint.ts';
+import type { TuningPlan } from './tuning/plan.ts';
 
 /** The part of a profile that asked for something. */
 export interface Sourced {
@@ -28,6 +29,8 @@ export interface NodeUnit extends Sourced {
 export interface Sysctl extends Sourced {
   name: string;
   value: string;
+  /** A kernel that refuses it does not fail the boot's sysctl service. */
+  mayFail?: boolean;
 }
 
 /** Something that a profile asks for and that cannot be expressed. `name` is what `--allow-missing` takes. */
@@ -51,6 +54,11 @@ export interface NodeConfig {
   units: NodeUnit[];
   sysctls: Sysctl[];
   kernelModules: (Sourced & { name: string })[];
+  /** In order, and with any repeats. */
+  kernelArguments?: Sourced & { words: string[] };
+  /** For the kernel type, the runtime class and TuneD, which only OpenShift has. */
+  tuning?: TuningPlan;
+  workloadPartitioning?: Sourced;
   kubelet: KubeletSettings;
   kubeletService?: KubeletService;
   /** Taints beyond those that the node has of its own. */

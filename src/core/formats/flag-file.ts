@@ -1,5 +1,5 @@
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { positionFinder, type PositionFinder, type Source } from './source.ts';
+import { firstLineOf, positionFinder, type PositionFinder, type Source } from './source.ts';
 
 /** One word of a command line. */
 export interface Argument {
@@ -26,7 +26,7 @@ export function looksLikeFlagFile(firstLine: string): boolean {
  */
 export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argument[] {
   const find = positionFinder(source);
-  const firstLine = /^[ \t]*[^#;\s].*/m.exec(source.text)?.[0] ?? '';
+  const firstLine = firstLineOf(source) ?? '';
   const values = ASSIGNMENT.test(firstLine) ? flagVariables(source.text, find, diagnostics) : [whole(source.text)];
   return values.flatMap((value) => splitWords(value, find, diagnostics));
 }

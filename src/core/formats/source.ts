@@ -83,3 +83,8 @@ export function encodingWarning(source: Source, reader: string): Diagnostic[] {
   const message = `The file is saved as ${source.savedAs}, which ${reader} cannot read.`;
   return [diagnose('text-encoding', startOf(source.file), message, 'Save it as plain UTF-8 before it goes to a node.')];
 }
+
+/** The first line that is neither blank nor a comment. */
+export function firstLineOf({ text }: Source): string | undefined {
+  return /^[ \t]*[^#;\s].*/m.exec(text)?.[0];
+}

@@ -9,6 +9,7 @@ import { getAt, isObject, type Json, type JsonObject, type Path } from '../value
 import { closest } from '../values/wording.ts';
 import type { Input } from './inputs.ts';
 import { API_GROUP } from './kinds.ts';
+import { CLUSTER_KINDS } from './openshift-cluster.ts';
 
 export function recogniseDocument(document: Located, diagnostics: Diagnostic[]): Input[] {
   const { value } = document;
@@ -21,6 +22,9 @@ export function recogniseDocument(document: Located, diagnostics: Diagnostic[]):
   const [group] = typeof value.apiVersion === 'string' ? value.apiVersion.split('/') : [];
   if (kind.endsWith('List') && Array.isArray(value.items)) return itemsOf(value.items, ['items']);
   if (group === API_GROUP || isLike(kind, 'NodeProfile')) return [{ kind: 'profile', document }];
+  if (group === 'performance.openshift.io' || isLike(kind, 'PerformanceProfile'))
+    return [{ kind: 'performance-profile', document }];
+  if (group?.endsWith('.openshift.io') && CLUSTER_KINDS.includes(kind)) return [{ kind: 'openshift-object', document }];
   if (group === 'kubeadm.k8s.io') return kubeadmFlags(within(document, ['nodeRegistration', 'kubeletExtraArgs']));
   if (group === 'cluster.k8s.io' || hasKubermaticAnnotations(value)) return [{ kind: 'kubermatic-machine', document }];
   if (kind === 'ConfigMap') return configMapInputs(document, diagnostics);

@@ -1,16 +1,29 @@
 // Recognises what a file holds by its content, whatever its name.
 import { looksLikeFlagFile, readFlagFile, type Argument } from '../formats/flag-file.ts';
 import type { Located } from '../formats/located.ts';
-import { encodingWarning, positionFinder, readSource, type InputFile, type Source } from '../formats/source.ts';
+import {
+  encodingWarning,
+  firstLineOf,
+  positionFinder,
+  readSource,
+  type InputFile,
+  type Source,
+} from '../formats/source.ts';
 import { readToml } from '../formats/toml.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { recogniseDocument } from './documents.ts';
+import { looksLikeLscpu, readLscpu } from './lscpu.ts';
+import type { MachineSpec } from './schema.ts';
 
 export type Input =
-  | { kind: 'profile' | 'kubelet-config' | 'kubermatic-machine'; document: Located }
+  | {
+      kind: 'profile' | 'kubelet-config' | 'kubermatic-machine' | 'performance-profile' | 'openshift-object';
+      document: Located;
+    }
+  | { kind: 'lscpu'; document: Located<MachineSpec> }
   | { kind: 'hosts'; document: Located<JsonObject> }
   | { kind: 'flags'; args: Argument[] };
 
@@ -28,7 +41,8 @@ export interface ReadFile {
 
 const HOSTS_TOML =
   /^\s*(\[\s*(host|header)\s*[.\]]|(server|capabilities|ca|client|skip_verify|override_path|dial_timeout)\s*=)/;
-const SUPPORTED = 'a NodeProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
+const SUPPORTED =
+  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
 
 export function readInputs(input: InputFile): ReadFile {
   const diagnostics: Diagnostic[] = [];
@@ -37,13 +51,17 @@ export function readInputs(input: InputFile): ReadFile {
 }
 
 function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
-  const firstLine = /^[ \t]*[^#;\s].*/m.exec(source.text)?.[0];
+  const firstLine = firstLineOf(source);
   if (firstLine === undefined) return unrecognised(source, 'The file is empty, or holds only comments.', diagnostics);
 
   if (HOSTS_TOML.test(firstLine) || /(^|[\\/])hosts\.toml$/.test(source.file)) {
     diagnostics.push(...encodingWarning(source, 'containerd'));
     const document = readToml(source, diagnostics);
     return document ? [{ kind: 'hosts', document }] : [];
+  }
+  if (looksLikeLscpu(firstLine)) {
+    const document = readLscpu(source, diagnostics);
+    return document ? [{ kind: 'lscpu', document }] : [];
   }
   if (looksLikeFlagFile(firstLine)) {
     const args = readFlagFile(source, diagnostics);

@@ -11,6 +11,8 @@ import { validate } from './validate.ts';
 export interface Profile {
   name: string;
   spec: Located<ProfileSpec>;
+  /** Present if it was read from a PerformanceProfile. */
+  performanceProfile?: { uid: string | undefined };
 }
 
 const HEADER = { apiVersion: API_VERSION, kind: 'NodeProfile' } as const;

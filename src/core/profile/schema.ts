@@ -21,6 +21,7 @@ import {
   labelValue,
   oneLine,
 } from './schema-parts.ts';
+import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
 
 const UNIT_NAME =
   /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
@@ -246,6 +247,9 @@ const spec = z.strictObject({
     )
     .optional()
     .describe('Extended resources that the nodes are kept for. Each taints them NAME:NoSchedule.'),
+  tuning: tuningSchema
+    .optional()
+    .describe('Low-latency tuning, with the fields of a PerformanceProfile; see [Tuning](tuning.md).'),
   sysctls: z
     .record(
       checkedText(/^\w[\w-]*([./][\w*:@-]+)+$/, 'a sysctl name', 'Write a name such as vm.max_map_count.'),
@@ -266,6 +270,7 @@ const spec = z.strictObject({
   bootstrap: bootstrap
     .optional()
     .describe('For a new machine with no kubelet unit of its own: write the whole service.'),
+  openshift: openShiftSchema.optional().describe('Which pool `render --to openshift` configures.'),
   rollout: rollout.optional().describe('How a change reaches running nodes. It has no effect on what is rendered.'),
 });
 

@@ -3,23 +3,45 @@ import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import type { JsonObject } from '../values/json.ts';
+import { bootLoaderFiles, REBOOT_NEEDED, SET_ARGUMENTS } from './boot-loader.ts';
 import { documentMode, firstBootContent, KEEP_RULES } from './first-boot.ts';
 import type { Target } from './target.ts';
 
-export const renderCloudInit: Target = (config, machine, name) => {
+/** A drop-in under /run keeps the kubelet from starting, and goes with the reboot. */
+const HOLD_KUBELET = [
+  'mkdir -p /run/systemd/system/kubelet.service.d',
+  "printf '[Unit]\\nConditionPathExists=/run/nodetailor/held-until-reboot\\n' >/run/systemd/system/kubelet.service.d/nodetailor-hold.conf",
+  'systemctl daemon-reload',
+  '{ systemctl stop --no-block kubelet.service || true; }',
+].join(' && ');
+
+/** cloud-init does each of these once for an instance, so the second boot goes straight through. */
+const REBOOT_ONCE = {
+  bootcmd: [['cloud-init-per', 'instance', 'nodetailor-hold-kubelet', 'sh', '-c', HOLD_KUBELET]],
+  power_state: {
+    mode: 'reboot',
+    message: 'Rebooting for new kernel arguments',
+    condition: ['test', '-e', REBOOT_NEEDED],
+  },
+};
+
+export const renderCloudInit: Target = (config, machine, { name }) => {
   const content = firstBootContent(config, machine);
-  const files = [...content.files, ...content.units.flatMap(unitFiles)];
+  const files = [...content.files, ...bootLoaderFiles(config), ...content.units.flatMap(unitFiles)];
   const commands = activation(config, content);
   // The schema refuses an empty list.
   const document = {
     ...(files.length > 0 && { write_files: files.map(fileEntry) }),
     ...(commands.length > 0 && { runcmd: commands }),
+    ...(config.kernelArguments && REBOOT_ONCE),
   };
   const text = `#cloud-config\n${writeYaml(document)}`;
   return {
     files: [{ path: `${name}.cloud-config.yaml`, mode: documentMode(files), content: text }],
     gaps: [],
-    notes: [],
+    notes: config.kernelArguments
+      ? ['The machine reboots once, and its kubelet cannot start before that: join the cluster afterwards.']
+      : [],
   };
 };
 
@@ -27,20 +49,21 @@ function fileEntry({ path, mode, content }: NodeFile): JsonObject {
   return { path, permissions: mode.toString(8).padStart(4, '0'), content };
 }
 
-/** cloud-init writes files after the boot has passed the services that read them, so these run them again. */
+/** cloud-init writes files after the boot has passed the services that read them, so these run them again, or a reboot does. */
 function activation(config: NodeConfig, { files, units }: FilesAndUnits): string[][] {
   const systemctl = (words: string[], names: string[]): string[][] =>
     names.length > 0 ? [['systemctl', ...words, ...names]] : [];
   const named = (enabled: boolean | undefined): string[] =>
     units.filter((unit) => unit.enabled === enabled).map((unit) => unit.name);
   const startable = (names: string[]): string[] => names.filter((unit) => !unit.includes('@.'));
+  const switches = [...systemctl(['disable', '--now'], named(false)), ...systemctl(['enable'], named(true))];
+  if (config.kernelArguments) return [...switches, [SET_ARGUMENTS]];
   return [
     ...(files.some(({ path }) => path === KEEP_RULES) ? [['systemd-tmpfiles', '--create', KEEP_RULES]] : []),
     ...(units.length > 0 ? [['systemctl', 'daemon-reload']] : []),
     ...systemctl(['restart'], config.kernelModules.length > 0 ? ['systemd-modules-load.service'] : []),
     ...systemctl(['restart'], config.sysctls.length > 0 ? ['systemd-sysctl.service'] : []),
-    ...systemctl(['disable', '--now'], named(false)),
-    ...systemctl(['enable'], named(true)),
+    ...switches,
     // Waiting would hang on a unit that is ordered after cloud-init.
     ...systemctl(['try-restart', '--no-block'], startable(named(undefined))),
     ...systemctl(['restart', '--no-block'], startable(named(true))),

@@ -2,6 +2,7 @@ import { UNIT_FOLDER, unitFiles } from '../ensure/host-content.ts';
 import type { Gap, NodeUnit } from '../ensure/node-config.ts';
 import { listSetting, parseUnit } from '../formats/unit.ts';
 import { compareText } from '../values/json.ts';
+import { bootLoaderFiles, SET_ARGUMENTS } from './boot-loader.ts';
 import { firstBootContent } from './first-boot.ts';
 import type { OutputFile, Target } from './target.ts';
 
@@ -10,13 +11,22 @@ const UNIT_NAME = /^\w[\w:.@\\-]*$/;
 /** A tree to lay over a machine's root. */
 export const renderFiles: Target = (config, machine) => {
   const { files, units } = firstBootContent(config, machine);
-  const plain = [...files, ...units.flatMap(unitFiles)].map(({ path, mode, content }) => ({ path, mode, content }));
+  const plain = [...files, ...bootLoaderFiles(config), ...units.flatMap(unitFiles)].map(({ path, mode, content }) => ({
+    path,
+    mode,
+    content,
+  }));
   const links = units.filter((unit) => unit.enabled).flatMap(installLinks);
   const tree = new Map([...links, ...plain].map((file) => [file.path, { ...file, path: file.path.slice(1) }]));
   return {
     files: [...tree.values()].sort((a, b) => compareText(a.path, b.path)),
     gaps: units.flatMap(unitGaps),
-    notes: ['Lay the tree over the root of an image. On a running machine, copy it as root and reboot.'],
+    notes: [
+      'Lay the tree over the root of an image. On a running machine, copy it as root and reboot.',
+      ...(config.kernelArguments
+        ? [`Before that boot, run ${SET_ARGUMENTS} there: the kernel arguments are not set until then.`]
+        : []),
+    ],
   };
 };
 

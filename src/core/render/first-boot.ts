@@ -7,15 +7,19 @@ import type { Machine } from '../values/machine.ts';
 
 export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
 
-/**
- * The files and units for a new machine. No target can write a file "only if it is absent" (Ignition
- * fails the boot instead), so such files are stored aside and systemd-tmpfiles copies them into place.
- */
+/** The files and units for a new machine. */
 export function firstBootContent(config: NodeConfig, machine: Machine): FilesAndUnits {
   const { files, units } = hostContent(config, releaseOf(machine.kubeletVersion));
-  const kept = files.filter((file) => file.keepExisting);
-  if (!kept[0]) return { files, units };
+  return { files: storeKeptFiles(files), units };
+}
 
+/**
+ * No target can write a file "only if it is absent" (Ignition fails the boot instead),
+ * so such files are stored aside and systemd-tmpfiles copies them into place.
+ */
+export function storeKeptFiles(files: NodeFile[]): NodeFile[] {
+  const kept = files.filter((file) => file.keepExisting);
+  if (!kept[0]) return files;
   const stored = kept.map((file, index): NodeFile => ({
     ...file,
     path: `${OWN_FOLDER}/defaults/${index + 1}`,
@@ -23,7 +27,7 @@ export function firstBootContent(config: NodeConfig, machine: Machine): FilesAnd
   }));
   const rules = kept.map((file, index) => `C ${unitWord(file.path)} - - - - ${stored[index]!.path}\n`).join('');
   const ruleFile = { path: KEEP_RULES, mode: 0o644, content: rules, origin: kept[0].origin };
-  return { files: [...files.filter((file) => !file.keepExisting), ...stored, ruleFile], units };
+  return [...files.filter((file) => !file.keepExisting), ...stored, ruleFile];
 }
 
 /** A single document is readable by all unless it carries a file that is not. */

@@ -8,9 +8,13 @@ import type { Target } from './target.ts';
 /** Ignition's own unit parser refuses a longer line. */
 const LONGEST_UNIT_LINE = 2047;
 
-export const renderIgnition: Target = (config, machine, name) => {
+export const renderIgnition: Target = (config, machine, { name }) => {
   const content = firstBootContent(config, machine);
-  const document = { ignition: { version: '3.3.0' }, ...ignitionSections(content) };
+  const document = {
+    ignition: { version: '3.3.0' },
+    ...(config.kernelArguments && { kernelArguments: { shouldExist: argumentEntries(config.kernelArguments.words) } }),
+    ...ignitionSections(content, { overwrite: true }),
+  };
   return {
     files: [
       { path: `${name}.ign`, mode: documentMode(content.files), content: `${JSON.stringify(document, null, 2)}\n` },
@@ -20,9 +24,23 @@ export const renderIgnition: Target = (config, machine, name) => {
   };
 };
 
-export function ignitionSections({ files, units }: FilesAndUnits): JsonObject {
+/**
+ * Ignition adds an entry only if the command line lacks it, and refuses a repeated one. So a huge page count shares
+ * an entry with its size, and a repeated word joins the entries before it until the whole is new.
+ */
+function argumentEntries(words: readonly string[]): string[] {
+  const entries: string[] = [];
+  for (const word of words) {
+    let entry = word.startsWith('hugepages=') && entries.length > 0 ? `${entries.pop()} ${word}` : word;
+    while (` ${entries.join(' ')} `.includes(` ${entry} `)) entry = `${entries.pop()} ${entry}`;
+    entries.push(entry);
+  }
+  return entries;
+}
+
+export function ignitionSections({ files, units }: FilesAndUnits, fileOptions: JsonObject): JsonObject {
   return {
-    ...(files.length > 0 && { storage: { files: files.map(fileEntry) } }),
+    ...(files.length > 0 && { storage: { files: files.map((file) => ({ ...fileEntry(file), ...fileOptions })) } }),
     ...(units.length > 0 && { systemd: { units: units.map(unitEntry) } }),
   };
 }
@@ -31,7 +49,6 @@ function fileEntry({ path, mode, content }: NodeFile): JsonObject {
   return {
     path,
     mode,
-    overwrite: true,
     contents: { source: `data:text/plain;charset=utf-8;base64,${toBase64(content)}` },
   };
 }

@@ -1,19 +1,21 @@
 import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
-import { profilesOf } from '../check/check.ts';
-import { gather, inputsOf } from '../check/gather.ts';
+import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
+import { isProfilePart, profilesOf } from '../check/profiles.ts';
 import { setupOf } from '../check/setup.ts';
 import type { Gap } from '../ensure/node-config.ts';
 import type { InputFile } from '../formats/source.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../profile/inputs.ts';
+import { selectorClashes } from '../profile/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Labels } from '../values/selector.ts';
 import { renderCloudInit } from './cloud-init.ts';
 import { renderFiles } from './files.ts';
 import { renderIgnition } from './ignition.ts';
+import { renderOpenShift } from './openshift.ts';
 import type { TargetName } from './target-names.ts';
 import type { OutputFile, Target } from './target.ts';
 
@@ -21,6 +23,7 @@ const TARGETS: Record<TargetName, Target> = {
   files: renderFiles,
   ignition: renderIgnition,
   'cloud-init': renderCloudInit,
+  openshift: renderOpenShift,
 };
 
 export interface RenderOptions extends MachineOptions {
@@ -50,35 +53,39 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   const found = groups.flatMap((group) => group.diagnostics);
   const assumptions = readAssumptions(options, found);
 
-  const profiles = groups.flatMap(({ name, parts }) => {
-    const own = parts.flatMap((part) => profilesOf(part, found));
-    if (own.length === 0 && parts.length > 0) {
-      found.push(
-        diagnose(
-          'unrecognised-input',
-          startOf(name),
-          'This is not a profile.',
-          'Convert it with nodetailor init --from.',
-        ),
-      );
-    }
-    return own;
-  });
-  found.push(...repeatedNames(profiles));
+  const parts = groups.flatMap((group) => group.parts);
+  const profiles = profilesOf(parts, found);
+  // A MachineConfigPool and the like only add to a PerformanceProfile.
+  const isUsed = (part: Part): boolean =>
+    isProfilePart(part) || (part.kind === 'openshift-object' && profiles.length > 0);
+  for (const { name } of groups.filter((group) => group.parts.length > 0 && !group.parts.some(isUsed))) {
+    found.push(
+      diagnose(
+        'unrecognised-input',
+        startOf(name),
+        'This is not a profile.',
+        'Convert it with nodetailor init --from.',
+      ),
+    );
+  }
+  found.push(...repeatedNames(profiles), ...selectorClashes(profiles));
 
   const outcomes = combinations(profiles, options.nodeLabels, found).map((set) => {
-    const machine = machineFor(set, assumptions, found);
+    const assumed = machineFor(set, assumptions, found);
+    const isOpenShift = options.to === 'openshift';
+    const machine = { ...assumed, isOpenShift, runtime: isOpenShift ? 'cri-o' : assumed.runtime } as const;
     return evaluate(set, machine, setupOf([], [], releaseOf(machine.kubeletVersion), set[0]!.spec.at([])));
   });
   found.push(...outcomes.flatMap((outcome) => outcome.diagnostics));
 
   const outputs = outcomes.map((outcome) => renderOne(outcome, options, found));
-  const diagnostics = tidy(explainPlaceholders(inputsOf(groups.flatMap((group) => group.parts)), found));
+  const diagnostics = tidy(explainPlaceholders(inputsOf(parts), found));
   return { outputs: hasErrors(diagnostics) ? [] : outputs, diagnostics };
 }
 
 function renderOne({ profile, config, machine }: Outcome, options: RenderOptions, diagnostics: Diagnostic[]): Rendered {
-  const { files, gaps, notes } = TARGETS[options.to](config, machine, profile.name);
+  const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to](config, machine, profile);
+  diagnostics.push(...own);
   diagnostics.push(...[...config.gaps, ...gaps].map((gap) => reportGap(gap, options.allowMissing ?? [])));
   return { name: profile.name, files, notes: [...config.notes, ...notes] };
 }

@@ -1,2 +1,2 @@
-export const TARGET_NAMES = ['files', 'ignition', 'cloud-init'] as const;
+export const TARGET_NAMES = ['files', 'ignition', 'cloud-init', 'openshift'] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];

@@ -1,4 +1,6 @@
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 
 /** A file or a symbolic link of the output. Its path is relative. */
@@ -9,6 +11,7 @@ export interface TargetOutput {
   /** What this target has no way to say. */
   gaps: Gap[];
   notes: string[];
+  diagnostics?: Diagnostic[];
 }
 
-export type Target = (config: NodeConfig, machine: Machine, name: string) => TargetOutput;
+export type Target = (config: NodeConfig, machine: Machine, profile: Profile) => TargetOutput;

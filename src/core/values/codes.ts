@@ -33,6 +33,9 @@ export const CODES = {
   'unknown-field': ignores(
     'No field has this name, in this spelling, in this version. The kubelet starts all the same and drops the value.',
   ),
+  'unsupported-field': refuses(
+    'A newer PerformanceProfile has this field or annotation, but nodetailor does not support it.',
+  ),
   'wrong-type': refuses('The value has the wrong type, such as a number where the kubelet wants quoted text.'),
   'unknown-flag': refuses('This kubelet version has no such flag, and exits on it.'),
   'invalid-flag': refuses('The flag has no value, or one that cannot be parsed, or a word is not a flag at all.'),
@@ -66,7 +69,7 @@ export const CODES = {
     'A size ends in m, which means thousandths of a byte, or is so small that a unit is probably missing.',
   ),
   'reservation-exceeds-capacity': refuses(
-    'The reservations and the hard eviction threshold add up to more than the machine has.',
+    'The reservations, the hard eviction threshold and any huge pages add up to more than the machine has.',
   ),
   'large-reservation': warning('The reservations take more than half of the machine.'),
   'reserved-memory-mismatch': refuses(
@@ -77,6 +80,9 @@ export const CODES = {
   // The machine
   'not-on-machine': refuses('The setting names a CPU or NUMA node that the machine does not have.'),
   'split-core': warning('A CPU set holds some threads of a core but not all, so two kinds of work share that core.'),
+  'unassigned-cpus': warning(
+    'A tuning leaves some CPUs out of all its lists. Pods are pinned to them, but they are not isolated.',
+  ),
   'cgroup-v1': refuses(
     'The machine uses cgroup v1, which this kubelet or setting does not support. It is a warning where only a later version refuses.',
   ),
@@ -98,11 +104,15 @@ export const CODES = {
   'mirror-not-resolving': warning('A mirror without the resolve capability is skipped when a tag is looked up.'),
 
   // Profiles and rendering
-  'duplicate-entry': refuses('Two entries of a list name the same file, unit, drop-in, mirror or registry.'),
+  'duplicate-entry': refuses(
+    'Two entries of a list name the same file, unit, drop-in, mirror, registry or kind of huge page.',
+  ),
   'file-conflict': refuses(
     'Two parts of a profile write the same path, or one needs a folder where the other puts a file.',
   ),
-  'profile-conflict': refuses('Two profiles of equal priority select one node and disagree on a value.'),
+  'profile-conflict': refuses(
+    'Two profiles of equal priority select one node and disagree on a value, or two PerformanceProfiles have one selector.',
+  ),
   'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
   'left-out': warning('Part of the input has no effect here, and is not in the output.'),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),

@@ -48,3 +48,9 @@ export function formatCpuSet(set: CpuSet): string {
   }
   return ranges.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`)).join(',');
 }
+
+/** The kernel's mask notation: 32-bit words in hex, the highest first. */
+export function formatCpuMask(set: CpuSet): string {
+  const digits = set.toString(16);
+  return digits.padStart(Math.ceil(digits.length / 8) * 8, '0').replace(/.{8}(?!$)/g, '$&,');
+}

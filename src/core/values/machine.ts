@@ -16,6 +16,10 @@ export interface Machine {
   /** The CPUs of each NUMA node, by node number. */
   numa?: CpuSet[] | undefined;
   cgroupVersion?: 1 | 2 | undefined;
+  /** The part of `memory` that is set aside as huge pages. */
+  hugePages?: Nanos | undefined;
+  /** OpenShift has TuneD, CRI-O and its own way to configure the kubelet. */
+  isOpenShift?: boolean | undefined;
 }
 
 /** The smallest set of whole cores that holds `cpus`. */

@@ -17,7 +17,7 @@ export async function imageWithKubelet(): Promise<string> {
     'root/etc/kubernetes/pki/.keep': '',
     'root/opt/bin/.keep': '',
     'root/etc/systemd/system/containerd.service.d/route.conf':
-      "[Service]\nExecStartPre=-/bin/sh -c 'ip link add eth0 type veth peer name eth1 && ip addr add 192.0.2.5/24 dev eth0 && ip link set eth0 up && ip link set eth1 up && ip route add default dev eth0'\n",
+      "[Service]\nExecStartPre=-/bin/sh -c 'ip link add lan0 type veth peer name lan1 && ip addr add 192.0.2.5/24 dev lan0 && ip link set lan0 up && ip link set lan1 up && ip route add default dev lan0'\n",
   });
   copyFileSync(kubeletPath('1.34.3'), `${job}/root/opt/bin/kubelet`);
   const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', '/dev/null'];
@@ -37,11 +37,11 @@ export async function imageWithKubelet(): Promise<string> {
 export const WAIT_FOR_KUBELET =
   'for _ in $(seq 150); do [ -e /var/lib/kubelet/memory_manager_state ] && break; sleep 1; done; sleep 3; systemctl is-active kubelet';
 
-/** Boots the VM and runs each probe in it, in order. Returns what each printed, and the console's text. */
+/** Boots the VM and runs each probe in it, in order. Returns what each printed, and the number of boots. */
 export async function bootAndProbe(job: string, probes: Record<string, string>): Promise<Record<string, string>> {
   const script = Object.entries(probes).map(([name, command]) => `echo '### ${name}'\n(${command}) 2>&1\n`);
   writeFiles(job, {
-    'check.sh': `${script.join('')}echo '### journal'\njournalctl --no-pager -p warning -n 60\njournalctl --no-pager -u kubelet -n 15\n`,
+    'check.sh': `${script.join('')}echo '### journal'\njournalctl --no-pager -p warning -n 60\njournalctl --no-pager -u kubelet -n 3\njournalctl --no-pager -u tune-kernel -u verify-boot-tuning -u set-net-queues -u update-rps@\\*\n`,
   });
   const out = scratch();
   const { status, stdout, stderr } = await run('lab/vm.sh', ['boot', job, out], { env: { VM_TIMEOUT: '600' } });
@@ -53,5 +53,5 @@ export async function bootAndProbe(job: string, probes: Record<string, string>):
     .map((section) => /^(.*)\n([^]*)$/.exec(section)!);
   const { journal, ...seen } = Object.fromEntries(sections.map(([, name, text]) => [name!, text!.trim()]));
   if (process.env.VM_JOURNAL) console.log(journal);
-  return seen;
+  return { ...seen, boots: readFileSync(`${out}/boots`, 'utf8').trim() };
 }

@@ -55,6 +55,7 @@ export const CHOICES: Readonly<Record<string, readonly string[]>> = {
 };
 
 const FEWEST_OPEN_FILES = 1024;
+const OPEN_FILES_AT_START = 10;
 
 function* numbers(settings: Settings): Iterable<Finding> {
   for (const [name, [lowest, highest]] of Object.entries(NUMBER_RANGES)) {
@@ -91,8 +92,13 @@ function* apiBurst(settings: Settings): Iterable<Finding> {
 function* openFiles(settings: Settings): Iterable<Finding> {
   const limit = settings.number('maxOpenFiles');
   if (limit < 0 || limit >= FEWEST_OPEN_FILES) return;
-  const message = `maxOpenFiles is ${limit}, so the kubelet will fail as soon as it needs more files and sockets than that.`;
-  yield finding('needs-attention', ['maxOpenFiles'], message, 'Remove it: the default is 1000000.');
+  const message = `maxOpenFiles is ${limit}, so the kubelet fails as soon as it needs more files and sockets than that.`;
+  yield finding(
+    limit < OPEN_FILES_AT_START ? 'invalid-value' : 'needs-attention',
+    ['maxOpenFiles'],
+    message,
+    'Remove it: the default is 1000000.',
+  );
 }
 
 export const rangeRules: Rule[] = [numbers, durations, choices, apiBurst, openFiles];

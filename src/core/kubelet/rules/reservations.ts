@@ -91,11 +91,18 @@ export function describeSum(terms: readonly Term[], format: (amount: Nanos) => s
 }
 
 function* capacity(settings: Settings): Iterable<Finding> {
-  const { cpus, memory } = settings.machine;
+  const { cpus, memory, hugePages = 0n } = settings.machine;
   if (cpus !== undefined) {
     yield* fits('CPU', reservedCpu(settings.effective.config), BigInt(cpusIn(cpus).length) * ONE, formatCount);
   }
-  if (memory !== undefined) yield* fits('memory', memoryTerms(settings), memory, formatMebibytes);
+  if (memory !== undefined)
+    yield* fits(
+      'memory',
+      memoryTerms(settings),
+      memory - hugePages,
+      formatMebibytes,
+      hugePages > 0n ? ' beside its huge pages' : '',
+    );
 }
 
 function* fits(
@@ -103,6 +110,7 @@ function* fits(
   terms: Term[] | undefined,
   available: Nanos,
   format: (amount: Nanos) => string,
+  qualifier = '',
 ): Iterable<Finding> {
   if (!terms || sum(terms) * 2n <= available) return;
   const largestFirst = terms.toSorted((a, b) => Number(b.amount - a.amount)).map(({ path }) => path);
@@ -110,7 +118,7 @@ function* fits(
     sum(terms) > available
       ? (['reservation-exceeds-capacity', 'exceeds the'] as const)
       : (['large-reservation', 'is over half of the'] as const);
-  const message = `Reserved ${resource} of ${describeSum(terms, format)} ${comparison} machine's capacity of ${format(available)}.`;
+  const message = `Reserved ${resource} of ${describeSum(terms, format)} ${comparison} machine's capacity of ${format(available)}${qualifier}.`;
   yield finding(code, largestFirst, message, 'Reserve less, or use a larger machine.');
 }
 

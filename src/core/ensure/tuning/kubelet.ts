@@ -1,0 +1,59 @@
+import { locatedAt, overlay } from '../../formats/located.ts';
+import { releaseOf } from '../../kubelet/release.ts';
+import { sameSetting } from '../../kubelet/same-setting.ts';
+import { formatCpuSet } from '../../values/cpu-set.ts';
+import { diagnose, type Position } from '../../values/diagnostic.ts';
+import type { Machine } from '../../values/machine.ts';
+import { withKubeletDefaults } from '../kubelet.ts';
+import { ensureItems, type NodeConfig } from '../node-config.ts';
+import type { TuningPlan } from './plan.ts';
+
+const DEFAULTS = {
+  kubeReserved: { memory: '500Mi' },
+  systemReserved: { memory: '500Mi' },
+  evictionHard: {
+    'memory.available': '100Mi',
+    'nodefs.available': '10%',
+    'nodefs.inodesFree': '5%',
+    'imagefs.available': '15%',
+  },
+};
+
+/** The kubelet's CPU, topology and memory managers. `reservedMemory` is derived by a later ensurer. */
+export function withTunedKubelet(config: NodeConfig, plan: TuningPlan, machine: Machine): NodeConfig {
+  const policyAt = plan.at('numa', 'topologyPolicy');
+  const isStrict = ['restricted', 'single-numa-node'].includes(plan.topologyPolicy);
+  const reserved = plan.shared === 0n ? plan.spelling.reserved : formatCpuSet(plan.reserved | plan.shared);
+  const decided: [field: string, value: string, at: Position][] = [
+    ['cpuManagerPolicy', 'static', plan.at('cpu')],
+    ['cpuManagerReconcilePeriod', '5s', plan.at('cpu')],
+    ['reservedSystemCPUs', reserved, plan.at('cpu', 'reserved')],
+    ['topologyManagerPolicy', plan.topologyPolicy, policyAt],
+  ];
+  if (isStrict) decided.push(['memoryManagerPolicy', 'Static', policyAt]);
+
+  const own = config.kubelet.config;
+  const diagnostics = decided
+    .filter(
+      ([field, value]) =>
+        field in own.value && !sameSetting([field], own.value[field], value, releaseOf(machine.kubeletVersion)),
+    )
+    .map(([field, value]) =>
+      diagnose(
+        'left-out',
+        own.at([field]),
+        `The tuning sets ${field} to ${value}, in place of this value.`,
+        'Remove it.',
+      ),
+    );
+
+  const fields = decided.reduce((all, [field, value, at]) => overlay(all, locatedAt({ [field]: value }, at)), own);
+  const wholeCores = plan.topologyPolicy === 'single-numa-node' && {
+    cpuManagerPolicyOptions: { 'full-pcpus-only': 'true' },
+  };
+  const tuned = withKubeletDefaults(
+    { ...config, kubelet: { ...config.kubelet, config: fields } },
+    locatedAt({ ...DEFAULTS, ...wholeCores }, policyAt),
+  );
+  return ensureItems(tuned, { diagnostics });
+}

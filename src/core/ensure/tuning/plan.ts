@@ -1,0 +1,111 @@
+import type { Located } from '../../formats/located.ts';
+import type { ProfileSpec } from '../../profile/schema.ts';
+import type { NetDevice, TuningSpec } from '../../profile/tuning-schema.ts';
+import { parseCpuSet, type CpuSet } from '../../values/cpu-set.ts';
+import type { Position } from '../../values/diagnostic.ts';
+import type { Path } from '../../values/json.ts';
+import type { Machine } from '../../values/machine.ts';
+
+export const PAGE_KILOBYTES: Readonly<Record<string, number>> = {
+  '64k': 64,
+  '2M': 2048,
+  '32M': 32 * 1024,
+  '512M': 512 * 1024,
+  '1G': 1024 ** 2,
+  '16G': 16 * 1024 ** 2,
+};
+
+export interface Page {
+  size: string;
+  count: number;
+  node?: number | undefined;
+}
+
+/** A valid tuning with its defaults filled in. */
+export interface TuningPlan {
+  /** The lists as the user spelt them, which is how OpenShift's objects carry them. */
+  spelling: { reserved: string; isolated: string; shared: string };
+  reserved: CpuSet;
+  isolated: CpuSet;
+  offlined: CpuSet;
+  shared: CpuSet;
+  /** The online CPUs that are not isolated. */
+  housekeeping: CpuSet;
+  balanceIsolated: boolean;
+  defaultPageSize: string | undefined;
+  pages: Page[];
+  kernelType: 'default' | 'realtime' | '64k-pages';
+  extraArguments: string[];
+  topologyPolicy: string;
+  /** The cards whose queues are cut down to the reserved CPUs; empty for all cards, absent for none. */
+  queueDevices: NetDevice[] | undefined;
+  isolatesInterrupts: boolean;
+  realTime: boolean;
+  highPower: boolean;
+  perPodPower: boolean;
+  frequencies: { isolated: number; reserved: number } | undefined;
+  rps: 'None' | 'Virtual' | 'All';
+  partitioned: boolean;
+  ociRuntime: 'runc' | 'crun';
+  isArm: boolean;
+  /** The position of a field of the tuning. */
+  at: (...path: Path) => Position;
+}
+
+export function planTuning(spec: Located<ProfileSpec>, tuning: TuningSpec, machine: Machine): TuningPlan {
+  const { reserved = '', isolated = '', offlined = '', shared = '', balanceIsolated = true } = tuning.cpu ?? {};
+  const { realTime = true, highPowerConsumption = false, perPodPowerManagement = false } = tuning.workloadHints ?? {};
+  const { isolatedCpuFreq, reservedCpuFreq } = tuning.hardwareTuning ?? {};
+  const setOf = (list: string): CpuSet => parseCpuSet(list)!;
+  const pageKernel = tuning.kernelPageSize === '64k' ? '64k-pages' : 'default';
+  return {
+    spelling: { reserved, isolated, shared },
+    reserved: setOf(reserved),
+    isolated: setOf(isolated),
+    offlined: setOf(offlined),
+    shared: setOf(shared),
+    housekeeping: (machine.cpus ?? setOf(reserved) | setOf(shared)) & ~setOf(isolated) & ~setOf(offlined),
+    balanceIsolated,
+    defaultPageSize: tuning.hugepages?.defaultHugepagesSize,
+    pages: (tuning.hugepages?.pages ?? []).map(({ size, count = 0, node }) => ({ size, count, node })),
+    kernelType: tuning.realTimeKernel?.enabled ? 'realtime' : pageKernel,
+    extraArguments: (tuning.additionalKernelArgs ?? [])
+      .flatMap((text) => text.split(' '))
+      .filter((word) => word !== ''),
+    topologyPolicy: tuning.numa?.topologyPolicy ?? 'best-effort',
+    queueDevices: tuning.net?.userLevelNetworking ? (tuning.net.devices ?? []) : undefined,
+    isolatesInterrupts: tuning.globallyDisableIrqLoadBalancing ?? false,
+    realTime,
+    highPower: highPowerConsumption,
+    perPodPower: perPodPowerManagement,
+    frequencies:
+      isolatedCpuFreq && reservedCpuFreq ? { isolated: isolatedCpuFreq, reserved: reservedCpuFreq } : undefined,
+    rps: tuning.rps ?? (realTime ? 'Virtual' : 'None'),
+    partitioned: tuning.workloadPartitioning ?? false,
+    ociRuntime: spec.value.openshift?.defaultRuntime ?? 'runc',
+    isArm: machine.arch === 'arm64' || tuning.kernelPageSize === '64k',
+    at: (...path) => spec.at(['tuning', ...path]),
+  };
+}
+
+/** The kernel settings that TuneD applies on OpenShift, and a sysctl file elsewhere. */
+export function latencySysctls({ realTime }: TuningPlan): Record<string, string> {
+  return {
+    ...(realTime && {
+      'kernel.hung_task_timeout_secs': '600',
+      'kernel.nmi_watchdog': '0',
+      'kernel.sched_rt_runtime_us': '-1',
+      'vm.stat_interval': '10',
+    }),
+    'kernel.timer_migration': '1',
+    'kernel.numa_balancing': '0',
+    'net.core.busy_read': '50',
+    'net.core.busy_poll': '50',
+    'net.ipv4.tcp_fastopen': '3',
+    'vm.dirty_ratio': '10',
+    'vm.dirty_background_ratio': '3',
+    'vm.swappiness': '10',
+  };
+}
+
+export const CONNTRACK_HASH_SIZE = 131072;
