@@ -121,7 +121,7 @@ cri.listen('/run/containerd/containerd.sock', () => {
   kubelet.stderr.on('data', read);
   kubelet.on('close', () => {
     const last = entries().findLast((line) =>
-      /command failed|Failed to start|Failed to register CRI auth|^Error: |^panic: /.test(line),
+      /command failed|Failed to (start|listen)|Failed to register CRI auth|^Error: |^panic: /.test(line),
     );
     if (!last) finish(2, 'the kubelet stopped without saying why');
     else if (last.startsWith('panic: runtime error')) finish(2, last);

@@ -158,6 +158,9 @@ describe('a KubeletConfiguration', () => {
     ['1.34', 'clusterDNS: [dns.example]', 'ignored-value'],
     ['1.34', 'logging: {options: {json: {splitStream: true}}}', 'ignored-value'],
     ['1.30', 'tracing: {endpoint: ""}', 'invalid-value'],
+    ['1.34', 'tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384]', 'missing-setting'],
+    ['1.34', 'address: 127.0.0.2\nhealthzPort: 10250', undefined],
+    ['1.34', 'maxPods: 1\n---\nmaxpods: 7', 'extra-document'],
     ['1.34', 'address: localhost', 'invalid-value'],
     ['1.34', 'readOnlyPort: 10250', 'conflicting-settings'],
     ['1.34', 'tlsCertFile: /a.crt', 'missing-setting'],
@@ -243,6 +246,10 @@ describe('a profile', () => {
     ['bootstrap: {clusterDNS: [10.0.0.1], hostname: "a\\nExecStart=/b"}', 'invalid-value'],
     ['bootstrap: {clusterDNS: [10.0.0.1], hostname: $name}', 'unfilled-placeholder'],
     ['machine: {cpus: 4, siblings: ["0,4"]}', 'not-on-machine'],
+    ['kubelet: {config: {resolvConf: "/a\\nadd --b"}}', 'invalid-value'],
+    ['kubelet: {flags: {root-dir: /a, root_dir: /b}}', 'duplicate-key'],
+    ['bootstrap: {clusterDNS: [10.0.0.1]}\nkubelet: {flags: {cluster-dns: 10.0.0.2}}', 'ignored-value'],
+    ['files: [{path: /etc/tmpfiles.d/nodetailor.conf, content: ""}]', 'file-conflict'],
     ['rollout: {stableFor: 3m}', 'conflicting-settings'],
   ])('with %j gives %s', (spec, code) => {
     expect(codesOf(profileText(spec))).toEqual([code]);
@@ -279,5 +286,30 @@ describe('a hosts.toml', () => {
     ['server = "https://a.io"\n[host.https://b.io]', 'syntax', 2],
   ])('%j gives %s', (text, code, line) => {
     expect(check(text).diagnostics[0]).toEqual(code && expect.objectContaining({ code, line }));
+  });
+});
+
+describe('files and folders', () => {
+  it.each([
+    ['KUBELET_EXTRA_ARGS=--max-pods=30 # note', ['invalid-flag', 'invalid-flag']],
+    ['export KUBELET_EXTRA_ARGS="--max-pods=30" # note', ['needs-attention']],
+    ['KUBELET_ARGS=--max-pods=30\nCURL_OPTS=--silent', []],
+    [`---\n# header\n---\n${CONFIG_HEADER}`, ['wrong-kind']],
+  ])('%j gives %j', (text, codes) => expect(codesOf(text)).toEqual(codes));
+
+  it.each<[Record<string, string>, string[]]>([
+    [{ kubelet: 'KUBELET_EXTRA_ARGS=--bogus', 'config.yaml': config('') }, ['unknown-flag']],
+    [{ '10.conf': '{"kubeletconfig": {"maxPods": 5}}' }, ['wrong-kind']],
+    [
+      {
+        'p.yaml': profileText('{}'),
+        'k.d/1.conf': config('evictionSoft: {pid.available: 5%}'),
+        'k.d/2.conf': config('evictionSoftGracePeriod: {pid.available: 1m}'),
+        'k.d/3.yaml': config(''),
+      },
+      ['ignored-drop-in'],
+    ],
+  ])('a folder of %j gives %j', (files, codes) => {
+    expect(checkInputs([folder(files)], {}).diagnostics.map(({ code }) => code)).toEqual(codes);
   });
 });

@@ -102,6 +102,14 @@ describe('render --out', () => {
     expect(readFileSync(`${folder}/out/etc/a`, 'utf8')).toBe('theirs');
   });
 
+  it('does not adopt a file that happens to have the right content', async () => {
+    const folder = scratch({ ...FILES, 'out/etc/a': 'one' });
+    await renderInto(folder);
+    writeFiles(folder, { 'good.yaml': profileText('{}') });
+    await renderInto(folder);
+    expect(readFileSync(`${folder}/out/etc/a`, 'utf8')).toBe('one');
+  });
+
   it('does not follow a link out of the folder', async () => {
     const folder = scratch({ ...FILES, 'out/.keep': '', 'elsewhere/.keep': '' });
     symlinkSync(`${folder}/elsewhere`, `${folder}/out/etc`);

@@ -44,7 +44,7 @@ describe('input as people save it', () => {
 
   it.each([
     ['one variable, unquoted', 'KUBELET_FLAGS=--v=2 --max-pods=-1 \nKUBELET_NODE_LABELS=a=b\n', 1, 21],
-    ['one variable, quoted', 'export KUBELET_KUBEADM_ARGS="--v=2 \\\n  --max-pods=-1"', 2, 3],
+    ['one variable, quoted', 'KUBELET_KUBEADM_ARGS="--v=2 \\\n  --max-pods=-1"', 2, 3],
     ['one flag a line', '# flags\n--eviction-soft=""\n--max-pods "-1"\n', 3, 1],
     [
       'a kubeadm file',

@@ -149,6 +149,13 @@ describe('several profiles', () => {
     });
   });
 
+  it('merge node labels by key', () => {
+    const labelled = (labels: string, name: string) => profile({ kubelet: { flags: { 'node-labels': labels } } }, name);
+    expect(rendered([labelled('b=2', 'a'), labelled('a=1', 'b')], { nodeLabels })['etc/nodetailor/flags']).toBe(
+      'add --node-labels=a=1,b=2\n',
+    );
+  });
+
   it('conflict at equal priority, but not over spelling', () => {
     const other = { kubelet: { config: { maxPods: 60 } }, files: [{ path: '/b', content: '2' }] };
     expect(

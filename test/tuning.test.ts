@@ -267,7 +267,7 @@ describe('other targets', () => {
     const { diagnostics } = render(tuned({ realTimeKernel: { enabled: true }, workloadPartitioning: true }), {
       to: 'cloud-init',
     });
-    expect(diagnostics.map(({ fix }) => fix.split(' ').at(-1)).sort()).toEqual([
+    expect(diagnostics.map(({ fix }) => fix.split(' ').at(-1)!).sort((a, b) => a.localeCompare(b))).toEqual([
       'crio-annotations.',
       'real-time-kernel.',
       'workload-partitioning.',

@@ -25,7 +25,7 @@ export function run(paths: string[], options: Options): ExitCode {
   const checked = paths.length > 0 ? plural(reader.fileCount, 'file') : 'the flags';
   reader.remember('--flags', options.flags);
   const { flags, asNode, nodeLabels } = options;
-  const { diagnostics, versions } = checkInputs(sources, {
+  const { diagnostics, versions, unselected } = checkInputs(sources, {
     flags,
     asNode,
     nodeLabels,
@@ -36,6 +36,7 @@ export function run(paths: string[], options: Options): ExitCode {
     printJson({ diagnostics });
   } else {
     printDiagnostics(diagnostics, reader, process.stdout);
+    if (unselected.length > 0) process.stdout.write(`Not selected, so not checked: ${listOf(unselected)}.\n`);
     const against = versions.length > 0 ? ` against kubelet ${listOf(versions.map(formatVersion))}` : '';
     const result = diagnostics.length > 0 ? countDiagnostics(diagnostics) : 'ok';
     process.stdout.write(`Checked ${checked}${against}: ${result}.\n`);

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { MachineOptions } from '../core/check/assumptions.ts';
 import { LARGEST_FILE, readSource, type InputFile } from '../core/formats/source.ts';
@@ -99,7 +99,7 @@ function filesUnder(folder: string): string[] {
       const path = join(folder, entry.name);
       if (entry.isDirectory()) return SKIPPED_FOLDERS.includes(entry.name) ? [] : filesUnder(path);
       // A dangling .conf link stops the kubelet, so it is worth the error that reading it gives.
-      const isFile = statSync(path, { throwIfNoEntry: false })?.isFile() ?? path.endsWith('.conf');
+      const isFile = existsSync(path) ? statSync(path).isFile() : path.endsWith('.conf');
       return isFile ? [path] : [];
     });
 }

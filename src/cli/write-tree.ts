@@ -23,12 +23,13 @@ export function writeTree(folder: string, files: readonly OutputFile[]): void {
     const stale = [...previous].filter(
       ([path, print]) => isReachable(folder, path) && fingerprintOnDisk(join(folder, path)) === print,
     );
-    refuseForeignFiles(folder, files, new Set(stale.map(([path]) => path)));
-    replace(
-      folder,
-      [...files, recordOf(files)],
-      stale.map(([path]) => path),
-    );
+    const ours = new Set(stale.map(([path]) => path));
+    refuseForeignFiles(folder, files, ours);
+    // Someone else's file that already has the right content stays theirs.
+    const isTheirs = ({ path }: OutputFile): boolean =>
+      !ours.has(path) && isReachable(folder, path) && statOf(join(folder, path))?.isDirectory() === false;
+    const written = files.filter((file) => !isTheirs(file));
+    replace(folder, [...written, recordOf(written)], [...ours]);
   } catch (error) {
     throw error instanceof Failure
       ? error

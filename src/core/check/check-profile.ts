@@ -1,6 +1,6 @@
 import { ensureAll } from '../ensure/ensure.ts';
 import { pathConflicts } from '../ensure/host-content.ts';
-import { resultingSetup } from '../ensure/kubelet-files.ts';
+import { overrideOf, resultingSetup } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { tunedMachine } from '../ensure/tuning/tuning.ts';
 import { within, withValue } from '../formats/located.ts';
@@ -12,6 +12,7 @@ import { inMergeOrder, mergeProfiles } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
+import { hasControlCharacter } from '../values/names.ts';
 import { selectsNode, type Labels } from '../values/selector.ts';
 import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
 
@@ -69,6 +70,7 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     ...config.diagnostics,
     ...pathConflicts(config, release),
     ...kubeletFaults,
+    ...brokenRules(config, release),
     ...(machine.isOpenShift ? [] : unusableDropIn(config, setup, release)),
   );
   return { profile, machine, config, effective, diagnostics };
@@ -79,4 +81,12 @@ function unusableDropIn(config: NodeConfig, setup: KubeletSetup, release: Releas
   const message = 'Before 1.29 a drop-in is missing or resets settings that it does not mention, so none is written.';
   const fix = 'Add spec.bootstrap, which writes one complete file, or upgrade the kubelet.';
   return [diagnose('unusable-drop-in', config.kubelet.config.at([]), message, fix)];
+}
+
+/** The wrapper reads one rule a line, so a field that it repeats as a flag must stay on one. */
+function brokenRules(config: NodeConfig, release: Release): Diagnostic[] {
+  const broken = overrideOf(config, release).rules.filter(({ text = '' }) => hasControlCharacter(text));
+  return broken.map(({ at }) =>
+    diagnose('invalid-value', at, `${at.path} holds a line break or another control character.`, 'Remove it.'),
+  );
 }

@@ -32,6 +32,8 @@ export interface CheckReport {
   diagnostics: Diagnostic[];
   /** The kubelet versions that were checked against. */
   versions: Minor[];
+  /** Profiles that `nodeLabels` did not select, and that were only read. */
+  unselected: string[];
 }
 
 /** Finds every fault in the inputs. */
@@ -44,7 +46,7 @@ export function checkInputs(sources: readonly (InputFile | InputFolder)[], optio
     for (const source of sources) checker.checkGroups(gather(source));
   }
   const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(checker.performanceProfiles)]);
-  return { diagnostics, versions: [...checker.versions].sort((a, b) => a - b) };
+  return { diagnostics, unselected: checker.unselected, versions: [...checker.versions].sort((a, b) => a - b) };
 }
 
 function isKubeletPart({ kind }: Part): boolean {
@@ -54,6 +56,7 @@ function isKubeletPart({ kind }: Part): boolean {
 class Checker {
   readonly diagnostics: Diagnostic[] = [];
   readonly versions = new Set<Minor>();
+  readonly unselected: string[] = [];
   readonly performanceProfiles: Profile[] = [];
   private readonly assumptions: Assumptions;
   private readonly extraFlags: Argument[];
@@ -71,6 +74,8 @@ class Checker {
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
+    if (nodeLabels)
+      this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     for (const part of parts) if (part.kind === 'hosts') found.push(...checkHosts(part.document));
     for (const set of sets) this.checkProfiles(set, asNode ? parts : [], found);
     if (groups.length === 0 || (asNode && sets.length === 0)) {

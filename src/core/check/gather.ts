@@ -38,20 +38,31 @@ function isDropInName(file: string): boolean {
   return file.endsWith('.conf');
 }
 
-/** A folder of nothing but kubelet configuration is a `--config-dir`. In any other, each file stands alone. */
+/** A folder of nothing but kubelet configuration is a `--config-dir`. In any other, each file or `.d` folder stands alone. */
 function gatherFolder({ folder, files }: InputFolder): Group[] {
   const all = files.map(readInputs);
-  const holdsOthers = all.some(({ inputs }) =>
-    inputs.some(({ kind }) => ['profile', 'performance-profile', 'hosts'].includes(kind)),
-  );
+  const holdsOthers = all.some((read) => read.inputs.length > 0 && !holdsConfig(read) && !isDropInName(read.file));
+  const nestedFolderOf = ({ file }: ReadFile): string | undefined => {
+    const end = file.slice(folder.length).search(/(?<=\.d)[\\/]/);
+    return end < 0 ? undefined : file.slice(0, folder.length + end);
+  };
+  const nested = new Set(all.filter(holdsConfig).flatMap((read) => nestedFolderOf(read) ?? []));
   const looksLikeDropIns = all.some((read) => holdsConfig(read) || isDropInName(read.file));
-  if (looksLikeDropIns && !holdsOthers) return [asDropIns(folder, all)];
+  if (looksLikeDropIns && !holdsOthers && (nested.size === 0 || /\.d[\\/]?$/.test(folder)))
+    return [asDropIns(folder, all)];
 
   // Files that are plainly something else, such as a README, are passed over.
   const isOurs = ({ file, inputs, diagnostics }: ReadFile): boolean =>
     inputs.length > 0 ||
     (/\.(ya?ml|json|toml)$/.test(file) && diagnostics.some(({ code }) => code !== 'unrecognised-input'));
-  const groups = all.filter(isOurs).map(asGroup);
+  const alone = all.filter((read) => isOurs(read) && !nested.has(nestedFolderOf(read) ?? ''));
+  const dropIns = [...nested].map((name) =>
+    asDropIns(
+      name,
+      all.filter((read) => nestedFolderOf(read) === name),
+    ),
+  );
+  const groups = [...alone.map(asGroup), ...dropIns];
   if (groups.length > 0 || files.length === 0) return groups.length > 0 ? groups : [asDropIns(folder, [])];
   const message = 'The folder holds nothing that nodetailor reads.';
   return [
@@ -73,7 +84,7 @@ function asDropIns(name: string, files: readonly ReadFile[]): Group {
       continue;
     }
     diagnostics.push(...read.diagnostics);
-    if (config?.kind === 'kubelet-config') documents.push(config.document);
+    if (config?.isWholeFile) documents.push(config.document);
     else if (read.inputs.length > 0) {
       const message = 'The kubelet reads every .conf file here as a KubeletConfiguration, which this one is not.';
       diagnostics.push(diagnose('wrong-kind', startOf(read.file), message, 'Move it out of the folder.'));

@@ -4,7 +4,7 @@ import { writeUnit } from '../formats/unit.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import type { BootstrapSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, type JsonObject } from '../values/json.ts';
+import { getAt, sameJson, type JsonObject } from '../values/json.ts';
 import type { Machine, Runtime } from '../values/machine.ts';
 import { formatVersion } from '../values/version.ts';
 import { bootstrapFlags } from './bootstrap-flags.ts';
@@ -37,18 +37,19 @@ const HARDENED_CONFIG: JsonObject = {
   serverTLSBootstrap: true,
   staticPodPath: STATIC_PODS,
   volumePluginDir: '/var/lib/kubelet/volumeplugins',
-  tlsCipherSuites: [
-    'TLS_AES_128_GCM_SHA256',
-    'TLS_AES_256_GCM_SHA384',
-    'TLS_CHACHA20_POLY1305_SHA256',
-    'TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256',
-    'TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384',
-    'TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305',
-    'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256',
-    'TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384',
-    'TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305',
-  ],
 };
+
+const CIPHER_SUITES = [
+  'TLS_AES_128_GCM_SHA256',
+  'TLS_AES_256_GCM_SHA384',
+  'TLS_CHACHA20_POLY1305_SHA256',
+  'TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256',
+  'TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384',
+  'TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305',
+  'TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256',
+  'TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384',
+  'TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305',
+];
 
 const SYSCTLS = {
   'fs.inotify.max_user_instances': '8192',
@@ -89,7 +90,11 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
     kernelModules: [{ name: 'br_netfilter', origin }],
     taints: (bootstrap.value.taints ?? []).map((taint, index) => ({ taint, origin: bootstrap.at(['taints', index]) })),
     notes: notesFor(next, machine),
-    diagnostics: [...diagnostics, ...warnings(bootstrap, own.config, machine)],
+    diagnostics: [
+      ...diagnostics,
+      ...warnings(bootstrap, own.config, machine),
+      ...overruled(bootstrap, { ...own.config, ...own.flags }),
+    ],
   });
 };
 
@@ -104,6 +109,7 @@ function kubeletFields(
     machine.runtime === 'cri-o' || (machine.runtime === 'docker' && release.behaviours.setsDockerEndpoint);
   const fields = {
     ...HARDENED_CONFIG,
+    ...(own.tlsMinVersion !== 'VersionTLS13' && { tlsCipherSuites: CIPHER_SUITES }),
     evictionHard: release.defaults.evictionHard!,
     clusterDomain: clusterDomain || 'cluster.local',
     ...(clusterDNS.length > 0 && { clusterDNS }),
@@ -174,5 +180,22 @@ function* warnings(bootstrap: Located<BootstrapSpec>, own: JsonObject, machine: 
       message,
       'Install cri-dockerd on the machine, or use containerd.',
     );
+  }
+}
+
+/** The kubelet field or flag that each of these fields sets. */
+const COUNTERPARTS = {
+  clusterDNS: 'clusterDNS',
+  clusterDomain: 'clusterDomain',
+  hostname: 'hostname-override',
+  pauseImage: 'pod-infra-container-image',
+};
+
+function* overruled(bootstrap: Located<BootstrapSpec>, own: JsonObject): Iterable<Diagnostic> {
+  for (const [field, counterpart] of Object.entries(COUNTERPARTS)) {
+    const value = getAt(bootstrap.value as JsonObject, [field]);
+    if (!value || own[counterpart] === undefined || sameJson(value, own[counterpart])) continue;
+    const message = `bootstrap.${field} has no effect: spec.kubelet gives ${counterpart} another value.`;
+    yield diagnose('ignored-value', bootstrap.at([field]), message, 'Set it in one place.');
   }
 }

@@ -26,14 +26,24 @@ export function looksLikeFlagFile(firstLine: string): boolean {
  */
 export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argument[] {
   const find = positionFinder(source);
-  const firstLine = firstLineOf(source) ?? '';
-  const values = ASSIGNMENT.test(firstLine) ? flagVariables(source.text, find, diagnostics) : [whole(source.text)];
-  return values.flatMap((value) => splitWords(value, find, diagnostics));
+  if (!ASSIGNMENT.test(firstLineOf(source) ?? '')) return splitWords(whole(source.text), true, find, diagnostics);
+
+  const exported = source.text.search(/(?<=^[ \t]*)export[ \t]/m);
+  if (exported >= 0) {
+    const message = 'systemd ignores a line that starts with "export" in an EnvironmentFile.';
+    diagnostics.push(
+      diagnose('needs-attention', find(exported, ''), message, 'Remove the word, unless a shell reads this file.'),
+    );
+  }
+  // Only a shell knows a comment at the end of a line. systemd passes it on to the kubelet.
+  return flagVariables(source.text, find, diagnostics).flatMap((value) =>
+    splitWords(value, exported >= 0, find, diagnostics),
+  );
 }
 
 /** Splits flags that were given as one string. `label` stands in for a file name. */
 export function readFlagText(label: string, text: string, diagnostics: Diagnostic[]): Argument[] {
-  return splitWords(whole(text), positionFinder({ file: label, text }), diagnostics);
+  return splitWords(whole(text), true, positionFinder({ file: label, text }), diagnostics);
 }
 
 function whole(text: string): Traced {
@@ -69,12 +79,12 @@ function flagVariables(text: string, find: PositionFinder, diagnostics: Diagnost
     variables.set(name, value);
     offset = (end ?? text.length) + 1;
   }
-  return [...variables].filter(([name, value]) => holdsKubeletFlags(name, value.text)).map(([, value]) => value);
-}
-
-function holdsKubeletFlags(name: string, value: string): boolean {
-  if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;
-  return /^\s*-(-[a-z]|v)/i.test(value) && !/^(DOCKER|CONTAINERD|CRIO|KUBE_?PROXY|JAVA)_/.test(name);
+  const hasOwnVariable = [...variables.keys()].some((name) => name.startsWith('KUBELET_'));
+  const holdsFlags = ([name, value]: [string, Traced]): boolean => {
+    if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;
+    return /^\s*-(-[a-z]|v)/i.test(value.text) && (!hasOwnVariable || name.startsWith('KUBELET_'));
+  };
+  return [...variables].filter(holdsFlags).map(([, value]) => value);
 }
 
 function endOfLine(text: string, offset: number): number {
@@ -108,7 +118,12 @@ function readValue(text: string, start: number): { value: Traced; end: number | 
 }
 
 /** Splits at blanks outside quotes. Nothing is expanded or run. */
-function splitWords({ text, offsets }: Traced, find: PositionFinder, diagnostics: Diagnostic[]): Argument[] {
+function splitWords(
+  { text, offsets }: Traced,
+  hasComments: boolean,
+  find: PositionFinder,
+  diagnostics: Diagnostic[],
+): Argument[] {
   const words: Argument[] = [];
   let word: Argument | undefined;
   let quote: string | undefined;
@@ -118,7 +133,7 @@ function splitWords({ text, offsets }: Traced, find: PositionFinder, diagnostics
       index++;
     } else if (quote === undefined && /[ \t\n\r]/.test(character)) {
       word = undefined;
-    } else if (word === undefined && character === '#') {
+    } else if (hasComments && word === undefined && character === '#') {
       index = endOfLine(text, index);
     } else {
       if (!word) words.push((word = { text: '', at: find(offsets[index]!, '') }));

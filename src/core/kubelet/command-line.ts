@@ -112,6 +112,7 @@ function fieldAdvice(name: string, release: Release): string | undefined {
 function strayWord({ text = '', at }: FlagUse, previous: FlagUse | undefined, release: Release): Diagnostic {
   let fix = 'Remove it, or join it to the flag that it belongs to with "=" and quotes.';
   if (/^[-\u2010-\u2015]+\w/.test(text)) fix = `Start it with two plain dashes: ${text.replace(/^\W+/, '--')}.`;
+  else if (text.startsWith('#')) fix = 'Put the comment on a line of its own: systemd passes this one to the kubelet.';
   else if (previous && isSwitch(own(release.flags, previous.name))) fix = `Write --${previous.name}=${text}.`;
   return diagnose('invalid-flag', at, `${show(text)} is not a flag, nor the value of one.`, fix);
 }

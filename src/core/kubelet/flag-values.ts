@@ -1,7 +1,7 @@
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';
 import { cut, describeInteger, fitsInteger, parseGoBool, parseGoInteger } from '../values/go-syntax.ts';
 import { parseIp } from '../values/ip.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import { isObject, sortedEntries, type Json, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { parseTaint, TAINT_EFFECTS, uniqueTaints, type Taint } from '../values/taint.ts';
 import { listOf } from '../values/wording.ts';
@@ -165,4 +165,13 @@ function parseTaints(text: string): Taint[] | undefined {
   if (!removals.every((item) => parseTaint(item.includes(':') ? item : `${item}:NoSchedule`))) return undefined;
   const taints = all(items.filter((item) => !item.endsWith('-')).map(parseTaint));
   return taints && uniqueTaints(taints).length === taints.length ? taints : undefined;
+}
+
+/** The value of a flag that has no field, as it is written on a command line. */
+export function formatPairs(value: Json): string {
+  if (isObject(value))
+    return sortedEntries(value)
+      .map(([key, item]) => `${key}=${formatPairs(item)}`)
+      .join(',');
+  return typeof value === 'string' ? value : JSON.stringify(value);
 }

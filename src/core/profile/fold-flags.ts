@@ -35,9 +35,15 @@ export function foldFlags(
 
   let config = withValue(within(spec, ['kubelet', 'config']), spec.value.kubelet?.config ?? {});
   let flags = withValue<Record<string, string>>(within(spec, ['kubelet', 'flags']), {});
+  const seen = new Set<string>();
   for (const [key, text] of Object.entries(given)) {
     const name = key.replace(/^--/, '').replaceAll('_', '-');
     const at = spec.at(['kubelet', 'flags', key], 'key');
+    if (seen.has(name))
+      diagnostics.push(
+        diagnose('duplicate-key', at, `--${name} is set twice, in two spellings.`, 'Keep one of the two.'),
+      );
+    seen.add(name);
     if (RESERVED_FLAGS.includes(name)) {
       const fix = "Put that file's settings under kubelet.config.";
       diagnostics.push(diagnose('invalid-flag', at, `A profile cannot set --${name}.`, fix));

@@ -1,6 +1,7 @@
 import { isUnsetZero } from '../kubelet/decode.ts';
 import { typeAt } from '../kubelet/field-type.ts';
 import { fieldOfFlag } from '../kubelet/flag-fields.ts';
+import { formatPairs } from '../kubelet/flag-values.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
@@ -52,7 +53,7 @@ export function kubeletFromEffective(
     const field = fieldOfFlag(flag);
     if (asField(flag, value, release) || !isCarried(`--${flag}`, at)) continue;
     if (field) setAt(config, field, undefined);
-    flags[flag] = flagText(value);
+    flags[flag] = formatPairs(value);
   }
   return { config: sortKeys(config), flags };
 }
@@ -65,12 +66,4 @@ function isGeneratedZero(path: readonly (string | number)[], value: Json, releas
   return (
     !isMapValue && path[0] !== 'readOnlyPort' && value !== false && isUnsetZero(value, typeAt(release.fields, path))
   );
-}
-
-function flagText(value: Json): string {
-  if (isObject(value))
-    return Object.entries(value)
-      .map(([key, item]) => `${key}=${flagText(item)}`)
-      .join(',');
-  return typeof value === 'string' ? value : JSON.stringify(value);
 }

@@ -12,7 +12,7 @@ import {
 import { readToml } from '../formats/toml.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, type JsonObject } from '../values/json.ts';
+import { getAt, type Json, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { recogniseDocument } from './documents.ts';
 import { looksLikeLscpu, readLscpu } from './lscpu.ts';
@@ -20,10 +20,11 @@ import type { MachineSpec } from './schema.ts';
 
 export type Input =
   | {
-      kind: 'profile' | 'kubelet-config' | 'kubermatic-machine' | 'performance-profile' | 'openshift-object';
+      kind: 'profile' | 'kubermatic-machine' | 'performance-profile' | 'openshift-object';
       document: Located;
     }
   | { kind: 'lscpu'; document: Located<MachineSpec> }
+  | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
   | { kind: 'hosts'; document: Located<JsonObject> }
   | { kind: 'flags'; args: Argument[] };
 
@@ -76,8 +77,10 @@ function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
 }
 
 function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
-  const documents = readYaml(source).filter(({ content }) => content?.value !== null);
+  const all = readYaml(source);
+  const documents = all.filter(({ content }) => content?.value !== null);
   const inputs: Input[] = [];
+  const strays: Located[] = [];
   let mainConfig: Located | undefined;
   for (const { content, diagnostics: found } of documents) {
     const recognised = content ? recogniseDocument(content, diagnostics) : [];
@@ -90,19 +93,45 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
       continue;
     }
     if (isConfig) mainConfig = content;
+    if (content && recognised.length === 0 && kindOf(content) === undefined) strays.push(content);
     if (!content || recognised.length > 0) diagnostics.push(...found);
-    inputs.push(...recognised);
+    inputs.push(
+      ...(isConfig ? [{ kind: 'kubelet-config', document: mainConfig!, isWholeFile: true } as const] : recognised),
+    );
   }
 
+  for (const stray of inputs.length > 0 ? strays : []) {
+    const message = 'This document has no kind, so nothing reads it.';
+    diagnostics.push(
+      diagnose(
+        'extra-document',
+        stray.at([]),
+        message,
+        'Remove the "---" above it, or give it an apiVersion and a kind.',
+      ),
+    );
+  }
+  // A file with other kinds in it is for kubeadm or kubectl, which look further.
+  const hasOtherKinds = documents.some(
+    ({ content }) => content && content !== mainConfig && kindOf(content) !== undefined,
+  );
+  if (mainConfig && all[0]?.content !== mainConfig && !hasOtherKinds) {
+    const message = 'The kubelet reads only the first YAML document, and that is not this one.';
+    diagnostics.push(diagnose('wrong-kind', mainConfig.at([]), message, 'Remove what stands above it.'));
+  }
   if (mainConfig && !source.savedAs && source.text.trimStart().startsWith('{')) {
     mainConfig.isJson = true;
     diagnostics.push(...checkStrictJson(source));
   }
   if (inputs.length > 0 || diagnostics.length > 0) return inputs;
-  const kind = getAt(documents[0]?.content?.value, ['kind']);
+  const kind = documents[0]?.content && kindOf(documents[0].content);
   const message =
     kind === undefined ? 'The file is in no format that nodetailor reads.' : `The file holds a ${show(kind)}.`;
   return unrecognised(source, message, diagnostics);
+}
+
+function kindOf(document: Located): Json | undefined {
+  return getAt(document.value, ['kind']);
 }
 
 /** The kubelet gives a file that starts with `{` to its JSON parser, with no second try as YAML. */

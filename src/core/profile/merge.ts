@@ -1,8 +1,9 @@
-import { overlay, redirect, type Located } from '../formats/located.ts';
+import { overlay, redirect, withValue, type Located } from '../formats/located.ts';
+import { formatPairs, syntaxOf } from '../kubelet/flag-values.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { compareText, formatPath, getAt, isObject, leaves, own, sameJson } from '../values/json.ts';
+import { clone, compareText, formatPath, getAt, isObject, leaves, own, sameJson, setAt } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import type { Profile } from './profile.ts';
@@ -15,6 +16,7 @@ const IDENTITIES: Readonly<Record<string, string>> = {
   dropIns: 'name',
   registries: 'host',
 };
+const LABELS_FLAG = 'node-labels';
 /** These parts describe a profile and not a node, so profiles may differ in them. */
 const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
 
@@ -26,7 +28,10 @@ export function inMergeOrder(profiles: readonly Profile[]): Profile[] {
 /** What a node that all these profiles select gets. Every value keeps the position that it came from. */
 export function mergeProfiles(profiles: readonly Profile[], release: Release, diagnostics: Diagnostic[]): Profile {
   if (profiles.length === 1) return profiles[0]!;
-  const ordered = inMergeOrder(profiles).map((profile) => ({ ...profile, keyed: toKeyed(profile.spec) }));
+  const ordered = inMergeOrder(profiles).map((profile) => ({
+    ...profile,
+    keyed: withLabels(toKeyed(profile.spec), (text) => syntaxOf(LABELS_FLAG, 'map', release).parse(text as string)),
+  }));
 
   for (const [index, later] of ordered.entries()) {
     for (const earlier of ordered.slice(0, index).filter((other) => priorityOf(other) === priorityOf(later))) {
@@ -45,7 +50,17 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
     }
   }
   const merged = ordered.map(({ keyed }) => keyed).reduce((base, over) => overlay(base, over));
-  return { name: ordered.map(({ name }) => name).join('+'), spec: fromKeyed(merged) };
+  return { name: ordered.map(({ name }) => name).join('+'), spec: fromKeyed(withLabels(merged, formatPairs)) };
+}
+
+/** `--node-labels` is the one map with no field, so it is a map while profiles merge and text otherwise. */
+function withLabels(spec: Located<JsonObject>, convert: (labels: Json) => Json | undefined): Located<JsonObject> {
+  const path = ['kubelet', 'flags', LABELS_FLAG];
+  const labels = getAt(spec.value, path);
+  if (labels === undefined) return spec;
+  const value = clone(spec.value);
+  setAt(value, path, convert(labels) ?? labels);
+  return withValue(spec, value);
 }
 
 function priorityOf(profile: Profile): number {

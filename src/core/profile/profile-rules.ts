@@ -12,6 +12,14 @@ import type { ProfileSpec, UnitSpec } from './schema.ts';
 
 type Spec = Located<ProfileSpec>;
 
+/** Where nodetailor keeps files of its own, on a node or in `--out`. */
+const RESERVED_PATHS = [
+  /^\/(etc|run|var\/lib)\/nodetailor(\/|$)/,
+  /\/\.nodetailor-/,
+  /^\/etc\/(tmpfiles\.d\/nodetailor\.conf|default\/grub\.d\/zz-nodetailor\.cfg)$/,
+  /^\/opt\/bin\/set-kernel-arguments\.sh$/,
+];
+
 export function checkProfileRules(spec: Spec): Diagnostic[] {
   const { kubelet, units = [] } = spec.value;
   return [
@@ -21,6 +29,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
+    ...reservedPaths(spec),
   ];
 }
 
@@ -110,7 +119,7 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
   }
 
   if (unit.enabled !== true || unit.content === undefined) return;
-  const directives = parseUnit(unit.content);
+  const directives = texts.flatMap(([, text]) => parseUnit(text ?? ''));
   if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0))
     return;
   const message = `${unit.name} is enabled, but nothing would start it: it has no [Install] section.`;
@@ -138,4 +147,16 @@ function* rolloutTimes(spec: Spec): Iterable<Diagnostic> {
   if (parseDuration(stableFor)! < parseDuration(verifyTimeout)!) return;
   const message = `verifyTimeout (${verifyTimeout}) is not longer than stableFor (${stableFor}), so every change would be undone.`;
   yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise verifyTimeout.');
+}
+
+function* reservedPaths(spec: Spec): Iterable<Diagnostic> {
+  for (const [index, { path }] of (spec.value.files ?? []).entries()) {
+    if (!RESERVED_PATHS.some((reserved) => reserved.test(path))) continue;
+    yield diagnose(
+      'file-conflict',
+      spec.at(['files', index, 'path']),
+      `${path} is one of nodetailor's own paths.`,
+      'Choose another path.',
+    );
+  }
 }

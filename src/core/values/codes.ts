@@ -21,7 +21,9 @@ export const CODES = {
   'unrecognised-input': refuses('The file holds nothing that this command reads. Files are recognised by content.'),
   'wrong-kind': refuses('apiVersion or kind is missing, or is not the one that this document needs.'),
   'duplicate-key': ignores('A key appears twice in one map. Only the last value counts.'),
-  'extra-document': ignores('The kubelet reads the first YAML document of a file and nothing after it.'),
+  'extra-document': ignores(
+    'Nothing reads this YAML document: it has no kind, or it is a second KubeletConfiguration.',
+  ),
   'unfilled-placeholder': refuses(
     'A value still holds a template variable such as $name. It is only a warning where the text is a legal value.',
   ),

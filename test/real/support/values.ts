@@ -137,7 +137,7 @@ export const BY_FIELD: Record<string, Pool> = {
   tlsCertFile: pool('""', '1'),
   tlsCipherSuites: pool(
     '[TLS_AES_128_GCM_SHA256, TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256] | [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_RSA_WITH_RC4_128_SHA] | []',
-    '[AES128-SHA] | [tls_aes_128_gcm_sha256] | TLS_AES_128_GCM_SHA256',
+    '[AES128-SHA] | [TLS_AES_128_GCM_SHA256] | [TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384] | [tls_aes_128_gcm_sha256] | TLS_AES_128_GCM_SHA256',
   ),
   tlsMinVersion: pool('VersionTLS12 | VersionTLS13 | VersionTLS10', 'TLS1.2 | 1.2 | VersionTLS14'),
   tlsPrivateKeyFile: pool('""', '1'),

@@ -5,6 +5,7 @@ import type { Settings } from '../settings.ts';
 import { finding, invalid, notOneOf, type Finding, type Rule } from './finding.ts';
 
 const TLS_VERSIONS = ['VersionTLS10', 'VersionTLS11', 'VersionTLS12', 'VersionTLS13'];
+const HTTP2_SUITES = ['TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256', 'TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256'];
 const KNOWN_CURVES = [23, 24, 25, 29, 4588];
 
 function* addresses(settings: Settings): Iterable<Finding> {
@@ -22,9 +23,15 @@ function* addresses(settings: Settings): Iterable<Finding> {
 
 function* ports(settings: Settings): Iterable<Finding> {
   const open = ['readOnlyPort', 'healthzPort', ...(settings.isOn('enableServer') ? ['port'] : [])];
+  const addressOf = (field: string): string =>
+    settings.text(field === 'healthzPort' ? 'healthzBindAddress' : 'address');
+  const shareAnAddress = (a: string, b: string): boolean =>
+    addressOf(a) === addressOf(b) || [a, b].some((field) => parseIp(addressOf(field))?.unspecified);
   for (const [index, field] of open.entries()) {
     const port = settings.number(field);
-    const other = open.slice(index + 1).find((candidate) => settings.number(candidate) === port);
+    const other = open
+      .slice(index + 1)
+      .find((candidate) => settings.number(candidate) === port && shareAnAddress(field, candidate));
     if (port <= 0 || other === undefined) continue;
     yield finding(
       'conflicting-settings',
@@ -60,6 +67,22 @@ function* tls(settings: Settings): Iterable<Finding> {
   }
 }
 
+function* cipherChoice(settings: Settings): Iterable<Finding> {
+  const field = 'tlsCipherSuites';
+  const suites = settings.items(field).map(([, suite]) => suite);
+  if (suites.length === 0 || !suites.every((suite) => settings.release.cipherSuites.includes(suite))) return;
+  if (settings.text('tlsMinVersion') === 'VersionTLS13') {
+    yield finding('left-out', [field], `${field} does nothing with TLS 1.3, whose suites are fixed.`, 'Remove it.');
+  } else if (settings.isOn('enableServer') && !HTTP2_SUITES.some((suite) => suites.includes(suite))) {
+    yield finding(
+      'missing-setting',
+      [field],
+      `${field} lacks the suite that HTTP/2 requires.`,
+      `Add ${HTTP2_SUITES.join(' or ')}.`,
+    );
+  }
+}
+
 function* curves(settings: Settings): Iterable<Finding> {
   const seen = new Set<number>();
   for (const [index, curve] of settings.items<number>('tlsCurvePreferences')) {
@@ -84,4 +107,4 @@ function* standalone(settings: Settings): Iterable<Finding> {
   }
 }
 
-export const servingRules: Rule[] = [addresses, ports, tls, curves, standalone];
+export const servingRules: Rule[] = [addresses, ports, tls, cipherChoice, curves, standalone];
