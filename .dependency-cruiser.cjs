@@ -7,6 +7,10 @@ const ORDER = [
   'core/ensure',
   'core/check',
   'core/render',
+  'core/plan',
+  'kube',
+  'host',
+  'rollout',
   'cli',
 ];
 

@@ -1,7 +1,8 @@
 // Bundles the command and the library into dist/.
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { brotliCompressSync, constants } from 'node:zlib';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
 
@@ -39,6 +40,12 @@ await Promise.all([
   build({ ...shared, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' }),
 ]);
 chmodSync('dist/nodetailor.cjs', 0o755);
+
+// What runs in pods. The keeper stays readable, since it stands in the manifests for anyone to check.
+await build({ ...program, minify: false, entryPoints: ['src/rollout/keeper.ts'], outfile: 'dist/keeper.cjs' });
+const updater = await build({ ...program, entryPoints: ['src/rollout/updater-main.ts'], write: false });
+const params = { [constants.BROTLI_PARAM_QUALITY]: 9 };
+writeFileSync('dist/updater.br', brotliCompressSync(updater.outputFiles[0].contents, { params }));
 
 const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };
 execFileSync(process.execPath, ['dist/nodetailor.cjs', 'check', 'examples/gpu-workers.yaml'], { env });

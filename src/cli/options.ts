@@ -1,5 +1,6 @@
 // Options that several commands share, and the parsers of their values.
 import { InvalidArgumentError, Option } from 'commander';
+import { DURATION_FIX, MILLISECOND, parseDuration } from '../core/values/duration.ts';
 import { cut } from '../core/values/go-syntax.ts';
 import { isLabelValue, isQualifiedName } from '../core/values/names.ts';
 import type { Labels } from '../core/values/selector.ts';
@@ -37,7 +38,7 @@ export function nodeLabelsOption(): Option {
   );
 }
 
-function parseLabels(text: string, earlier: Labels | undefined): Labels {
+export function parseLabels(text: string, earlier: Labels | undefined): Labels {
   const pairs = text
     .split(',')
     .filter((item) => item !== '')
@@ -53,4 +54,19 @@ function parseLabels(text: string, earlier: Labels | undefined): Labels {
 /** For an option that takes a list, with commas or by being repeated. */
 export function collect(text: string, earlier: string[] | undefined): string[] {
   return [...(earlier ?? []), ...text.split(',')];
+}
+
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('Write a whole number from 1.');
+  return Number(text);
+}
+
+/** Its value is in milliseconds. */
+export function durationOption(flag: string, description: string, standard: string): Option {
+  const parse = (text: string): number => {
+    const duration = parseDuration(text);
+    if (duration === undefined || duration < 0n) throw new InvalidArgumentError(DURATION_FIX);
+    return Number(duration / MILLISECOND);
+  };
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
 }

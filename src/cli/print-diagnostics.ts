@@ -5,7 +5,11 @@ import { painterFor, printable, type Paint } from './terminal.ts';
 
 const WIDEST_EXCERPT = 110;
 
-export function printDiagnostics(diagnostics: readonly Diagnostic[], reader: Reader, stream: NodeJS.WriteStream): void {
+export function printDiagnostics(
+  diagnostics: readonly Diagnostic[],
+  reader: Pick<Reader, 'lineOf'>,
+  stream: NodeJS.WriteStream,
+): void {
   if (diagnostics.length === 0) return;
   const paint = painterFor(stream);
   const blocks = diagnostics.map((found) => formatDiagnostic(found, reader.lineOf(found.file, found.line), paint));

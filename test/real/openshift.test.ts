@@ -27,7 +27,7 @@ describeReal('tuning and real validators', 'tools', () => {
       'openshift-node/tuned.conf': '[main]\n',
       'cpu-partitioning/tuned.conf': '[variables]\nisolated_cores_expanded=1\nnot_isolated_cpumask=00000001\n',
     });
-    const loaded = await output('lab/tuned-parse.py', ['test', folder, `${DEBIAN}/usr/lib/tuned`], { env: PYTHON_ENV });
+    const loaded = await output('lab/tuned-parse.py', ['test', `${DEBIAN}/usr/lib/tuned`, folder], { env: PYTHON_ENV });
     expect(loaded).toContain("'cmdline_isolation': '+isolcpus=domain,managed_irq,2-5'");
     expect(loaded).toContain(
       "'cmdline_hugepages': '+ default_hugepagesz=1G hugepagesz=1G hugepages=2 hugepagesz=2M hugepages=0'",

@@ -20,6 +20,7 @@ import { formatTaint, uniqueTaints, type Taint } from '../values/taint.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
 import refreshScript from './scripts/refresh.sh';
+import stoppedScript from './scripts/stopped.sh';
 import wrapScript from './scripts/wrap.sh';
 
 export const OWN_FOLDER = '/etc/nodetailor';
@@ -139,8 +140,10 @@ function overrideFiles({ dropIn, rules }: KubeletOverride, origin: Position): Fi
     ...(dropIn ? [configFile(`${OWN_FOLDER}/kubelet.conf`, dropIn.value, origin)] : []),
     { path: `${OWN_FOLDER}/flags`, mode: 0o644, content: formatRules(rules), origin },
     { path: `${OWN_FOLDER}/refresh.sh`, mode: 0o755, content: refreshScript, origin },
+    { path: `${OWN_FOLDER}/stopped.sh`, mode: 0o755, content: stoppedScript, origin },
     { path: `${OWN_FOLDER}/wrap.sh`, mode: 0o755, content: wrapScript, origin },
   ];
-  const content = writeUnit([['Service', [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`]]]);
+  const hooks = [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`, `ExecStopPost=-/bin/sh ${OWN_FOLDER}/stopped.sh`];
+  const content = writeUnit([['Service', hooks]]);
   return { files, units: [{ name: 'kubelet.service', dropIns: [{ name: 'zz-nodetailor.conf', content }], origin }] };
 }

@@ -121,6 +121,15 @@ export const CODES = {
   'cannot-express': refuses(
     'The target has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
   ),
+
+  // Running nodes
+  'needs-new-node': refuses('The change would cut a running node off, strand its pods or need a reboot.'),
+  'needs-drain': refuses('The running pods would not survive the change, and nothing may drain the node.'),
+  'threshold-crossed': refuses('The node is already past this eviction threshold, so pods would be evicted at once.'),
+  'untried-edit': refuses(
+    "One of the kubelet's files changed after it started, so its next start may fail whatever we do.",
+  ),
+  'not-on-this-node': refuses('The profile needs something that this node does not have.'),
 } satisfies Record<string, CodeInfo>;
 
 export type Code = keyof typeof CODES;

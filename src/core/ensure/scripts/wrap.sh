@@ -11,7 +11,7 @@ newline='
 
 mkdir -p "$run"
 printf '%s\0' "$@" >"$run/command"
-[ -f "$etc/flags" ] || exec "$@"
+if [ ! -f "$etc/flags" ] || [ -e "$run/set-aside" ]; then exec "$@"; fi
 rules=$(cat "$etc/flags")
 
 has_rule() {

@@ -13,8 +13,11 @@ import rpsScript from '../scripts/set-rps-mask.sh';
 import { mixedCpusFile, pinningFiles, runtimesFile } from './crio.ts';
 import { PAGE_KILOBYTES, type Page, type TuningPlan } from './plan.ts';
 
-const PHYSICAL_RPS_RULE =
-  'SUBSYSTEM=="net", ACTION=="add", ENV{DEVPATH}!="/devices/virtual/net/*", TAG+="systemd", ENV{SYSTEMD_WANTS}="update-rps@%k.service"\n';
+/** systemd forgets what an `add` asked for when udev renames the interface, so plain Linux needs `move` too. */
+function physicalRpsRule({ isOpenShift }: Machine): string {
+  const actions = isOpenShift ? 'add' : 'add|move';
+  return `SUBSYSTEM=="net", ACTION=="${actions}", ENV{DEVPATH}!="/devices/virtual/net/*", TAG+="systemd", ENV{SYSTEMD_WANTS}="update-rps@%k.service"\n`;
+}
 
 /** Builds the files and units of one plan. */
 export class BootSteps {
@@ -73,7 +76,7 @@ export class BootSteps {
           '/etc/sysctl.d/99-default-rps-mask.conf',
           `net.core.rps_default_mask = ${formatCpuMask(plan.reserved)}\n`,
         ),
-      clearsPhysicalRps && this.file('/etc/udev/rules.d/99-netdev-physical-rps.rules', PHYSICAL_RPS_RULE),
+      clearsPhysicalRps && this.file('/etc/udev/rules.d/99-netdev-physical-rps.rules', physicalRpsRule(machine)),
       ...(plan.partitioned && machine.isOpenShift ? [pinning.crio, pinning.kubelet] : []),
       hasCrio && this.script('cpuset-configure', cpusetScript),
       plan.shared !== 0n && machine.isOpenShift === true && mixedCpusFile(plan.at()),

@@ -1,0 +1,86 @@
+// The parts of a pod by which a restarted kubelet admits it again.
+import { own } from '../values/json.ts';
+import { parseQuantity, type Nanos } from '../values/quantity.ts';
+import type { Labels } from '../values/selector.ts';
+
+type Amounts = Readonly<Record<string, string>>;
+
+interface Container {
+  resources?: { requests?: Amounts };
+  restartPolicy?: string;
+  readinessProbe?: object;
+}
+
+interface Requirement {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+
+export interface Pod {
+  metadata: { name: string; namespace: string; uid: string };
+  spec: {
+    containers: Container[];
+    initContainers?: Container[];
+    resources?: { requests?: Amounts };
+    overhead?: Amounts;
+    nodeSelector?: Labels;
+    securityContext?: { sysctls?: { name: string }[] };
+    affinity?: {
+      nodeAffinity?: {
+        requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: { matchExpressions?: Requirement[] }[] };
+      };
+    };
+  };
+  status?: { phase?: string; reason?: string };
+}
+
+export function podName({ metadata }: Pod): string {
+  return `${metadata.namespace}/${metadata.name}`;
+}
+
+export function isRunning({ status }: Pod): boolean {
+  return status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
+}
+
+/** A pod that failed by itself, such as a Job's, has no reason. The kubelet gives one when it evicts or rejects. */
+export function wasEndedByKubelet({ status }: Pod): boolean {
+  return status?.phase === 'Failed' && status.reason !== undefined && status.reason !== 'DeadlineExceeded';
+}
+
+/** Init containers run one at a time, beside the sidecars that started before them. */
+export function requestOf({ spec }: Pod, resource: string): Nanos {
+  const amount = (amounts: Amounts | undefined): Nanos => parseQuantity(amounts?.[resource] ?? '0') ?? 0n;
+  let [sidecars, peak] = [0n, 0n];
+  for (const container of spec.initContainers ?? []) {
+    const needed = sidecars + amount(container.resources?.requests);
+    if (container.restartPolicy === 'Always') sidecars = needed;
+    if (needed > peak) peak = needed;
+  }
+  const steady = spec.containers.reduce((total, { resources }) => total + amount(resources?.requests), sidecars);
+  const ofContainers = steady > peak ? steady : peak;
+  const ofPod = spec.resources?.requests?.[resource] === undefined ? ofContainers : amount(spec.resources.requests);
+  return ofPod + amount(spec.overhead);
+}
+
+export function stillSelects({ spec }: Pod, labels: Labels): boolean {
+  const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const hasTerm = terms?.some(({ matchExpressions = [] }) => matchExpressions.every((each) => holds(each, labels)));
+  return (
+    (hasTerm ?? true) && Object.entries(spec.nodeSelector ?? {}).every(([key, value]) => own(labels, key) === value)
+  );
+}
+
+function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = own(labels, key);
+  const isListed = value !== undefined && values.includes(value);
+  const outcomes: Record<string, boolean> = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: Number(value) > Number(values[0]),
+    Lt: Number(value) < Number(values[0]),
+  };
+  return own(outcomes, operator) ?? false;
+}

@@ -1,0 +1,69 @@
+// What speaks against restarting this kubelet with these settings, apart from its pods.
+import { eksMemoryMiB } from '../profile/reserve.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt } from '../values/json.ts';
+import { formatMebibytes, MEBI, parseQuantity } from '../values/quantity.ts';
+import { formatVersion } from '../values/version.ts';
+import { listOf } from '../values/wording.ts';
+import { describeChange } from './kubelet-changes.ts';
+import { someOf, type Restart } from './pod-safety.ts';
+import { isRunning } from './pods.ts';
+
+const KEEPS_READINESS_FROM = 35;
+const RESERVED_CGROUPS = { 'kube-reserved': 'kubeReservedCgroup', 'system-reserved': 'systemReservedCgroup' };
+
+export function checkRestart(restart: Restart): Diagnostic[] {
+  return [needNewNode, untriedEdits, missingCgroups, outgrownReservation, readinessFlaps].flatMap((rule) =>
+    rule(restart),
+  );
+}
+
+function needNewNode({ changes }: Restart): Diagnostic[] {
+  const fix = 'Give it to new nodes instead, with nodetailor render.';
+  return changes
+    .filter(({ cost }) => cost === 'new node')
+    .map((change) => {
+      const message = `${describeChange(change)} cannot be done on a running node: ${change.reason}.`;
+      return diagnose('needs-new-node', change.at, message, fix);
+    });
+}
+
+function untriedEdits({ host }: Restart): Diagnostic[] {
+  const paths = host.kubelet.changedSinceStart;
+  if (paths.length === 0) return [];
+  const message = `${listOf(paths)} changed after the kubelet started. A restart would bring that in, and no restore could undo it.`;
+  return [diagnose('untried-edit', startOf(paths[0]!), message, 'Restart the kubelet on this node first.')];
+}
+
+function missingCgroups({ changes, after, host }: Restart): Diagnostic[] {
+  const enforced = (after.enforceNodeAllocatable ?? []) as string[];
+  const root = host.machine.cgroupVersion === 1 ? '/sys/fs/cgroup/memory' : '/sys/fs/cgroup';
+  return Object.entries(RESERVED_CGROUPS).flatMap(([scope, field]) => {
+    const name = after[field];
+    const cause = changes.find(({ path }) => path[0] === field || path[0] === 'enforceNodeAllocatable');
+    if (!cause || typeof name !== 'string' || !enforced.includes(scope)) return [];
+    if (host.entry(`${root}/${name}`) || host.entry(`${root}/${name}.slice`)) return [];
+    const message = `The cgroup ${name} does not exist on this node, and the kubelet does not create it.`;
+    return [diagnose('not-on-this-node', cause.at, message, 'Create it in the image, or name one that exists.')];
+  });
+}
+
+/** EKS works its reservation out once, for the instance's own pod limit. */
+function outgrownReservation({ changes, before, after }: Restart): Diagnostic[] {
+  const change = changes.find(({ name }) => name === 'maxPods');
+  const reserved = parseQuantity((getAt(after, ['kubeReserved', 'memory']) as string | undefined) ?? '0');
+  const formula = (maxPods: unknown): bigint => BigInt(eksMemoryMiB(Number(maxPods))) * MEBI;
+  if (!change || reserved !== formula(before.maxPods) || formula(after.maxPods) <= reserved) return [];
+  const needed = formatMebibytes(formula(after.maxPods));
+  const message = `EKS's formula gives ${needed} of kubeReserved.memory for ${Number(after.maxPods)} pods, but ${formatMebibytes(reserved)} stays in effect.`;
+  return [diagnose('needs-attention', change.at, message, `Set kubeReserved.memory to ${needed} too.`)];
+}
+
+function readinessFlaps({ host, seen }: Restart): Diagnostic[] {
+  const probed = seen.pods.filter((pod) => isRunning(pod) && pod.spec.containers.some((each) => each.readinessProbe));
+  if (probed.length === 0 || host.machine.kubeletVersion >= KEEPS_READINESS_FROM) return [];
+  const message = `Before ${formatVersion(KEEPS_READINESS_FROM)} a restart briefly marks probed pods unready: ${someOf(probed)}.`;
+  return [
+    diagnose('needs-attention', startOf('the kubelet'), message, 'Give their services a replica on another node.'),
+  ];
+}

@@ -1,0 +1,160 @@
+// A change as lists of plain steps, which restore.sh carries out on the host with no help from the agent.
+import { UNIT_FOLDER } from '../ensure/host-content.ts';
+import { sortedEntries } from '../values/json.ts';
+import type { Edits, FileEdit, UnitEdit } from './edits.ts';
+import { parentsOf } from './host-rules.ts';
+import { HOME, originalOf, STATE_PATH, type HostState } from './host-state.ts';
+
+/** A verb and its arguments. A verb that starts with `-` may fail. */
+export type Step = readonly string[];
+
+export interface Transaction extends Edits {
+  restartsKubelet: boolean;
+  /** Checkpoints to move aside while the kubelet is stopped. */
+  checkpoints: { path: string; existed: boolean }[];
+  /** Folders of ours that may be left empty. */
+  oldFolders: string[];
+}
+
+/** The files of a change's folder: its step lists, and the new content that they refer to. */
+export type Staged = Record<string, { content: string; mode: number }>;
+
+const CRIO_MIRRORS = '/etc/containers/registries.conf.d/';
+
+/**
+ * `prepare` needs disk space and changes nothing that anyone reads. `do` and `undo` only rename and remove, so they
+ * work on a full disk. `undo` and `tidy` are right from any point, and can be repeated.
+ */
+export function stage(transaction: Transaction, id: string): Staged {
+  const { files, checkpoints } = transaction;
+  const staged: Staged = {};
+  const [prepare, swap, swapBack, tidy]: [Step[], Step[], Step[], Step[]] = [[], [], [], []];
+  const ownFolders = files.filter(({ path }) => path.startsWith(`${HOME}/`)).flatMap(({ path }) => parentsOf(path));
+  prepare.push(...[...new Set([...transaction.newFolders, ...ownFolders])].map((folder) => ['folder', folder]));
+
+  files.forEach(({ path, existed, source }, index) => {
+    const [fresh, old] = [beside(path, `${id}-${index}.new`), beside(path, `${id}-${index}.old`)];
+    if (source && 'content' in source) staged[`file-${index}`] = source;
+    if (source) prepare.push(['copy', 'copyOf' in source ? source.copyOf : `${HOME}/pending/file-${index}`, fresh]);
+    if (existed) prepare.push(['link', path, old]);
+    swap.push(source ? ['move', fresh, path] : ['remove', path]);
+    swapBack.push(existed ? ['move', old, path] : ['remove', path]);
+    tidy.push(['remove', fresh], ['remove', old]);
+  });
+
+  const aside = checkpoints.map((each, index) => ({ ...each, old: beside(each.path, `${id}-state-${index}.old`) }));
+  const moveAside = aside.map(({ path, old }) => ['move', path, old]);
+  const moveBack = aside.map(({ path, existed, old }) => (existed ? ['move', old, path] : ['remove', path]));
+  tidy.push(...aside.map(({ old }) => ['remove', old]));
+  tidy.push(...pruning([...transaction.oldFolders, ...transaction.newFolders]));
+
+  const lists = {
+    prepare,
+    do: around(swap, moveAside, transaction),
+    undo: around(swapBack, moveBack, reversed(transaction)),
+    tidy,
+  };
+  for (const [name, steps] of Object.entries(lists)) staged[name] = { content: formatSteps(steps), mode: 0o600 };
+  return staged;
+}
+
+/** The way back to the node as found, for a person who has no agent. */
+export function revertSteps(state: HostState, checkpoints: readonly string[]): Step[] {
+  const paths = sortedEntries(state.files);
+  const swap = paths.flatMap(([path, { hadOriginal }]): Step[] => {
+    const fresh = beside(path, 'revert');
+    return hadOriginal
+      ? [
+          ['copy', originalOf(path), fresh],
+          ['move', fresh, path],
+        ]
+      : [['remove', path]];
+  });
+  const units = sortedEntries(state.units).map(([name, to]) => {
+    return { name, from: { enabled: !to.enabled, active: true }, to, isRewritten: true };
+  });
+  const sysctls = sortedEntries(state.sysctls).flatMap(([name, to]) =>
+    to === null ? [] : [{ name, from: undefined, to, mayFail: true }],
+  );
+  const files = paths.map(([path]) => ({ path, existed: true }));
+  const removals = checkpoints.map((path) => ['remove', path]);
+  const steps = around([...swap, ...pruning(state.folders)], removals, {
+    files,
+    units,
+    sysctls,
+    modules: [],
+    restartsKubelet: true,
+  });
+  return [...steps, ['remove', STATE_PATH]];
+}
+
+type Effects = Pick<Transaction, 'files' | 'units' | 'sysctls' | 'modules' | 'restartsKubelet'>;
+
+/** Modules stay loaded: something may have come to depend on them. */
+function reversed({ files, units, sysctls, restartsKubelet }: Effects): Effects {
+  return {
+    files,
+    restartsKubelet,
+    modules: [],
+    units: units.map((unit) => ({ ...unit, from: unit.to, to: unit.from })),
+    sysctls: sysctls.flatMap(({ name, from, to }) =>
+      from === undefined ? [] : [{ name, from: to, to: from, mayFail: true }],
+    ),
+  };
+}
+
+/** Puts the swap of files among the steps that make them take effect. */
+function around(swap: readonly Step[], whileStopped: readonly Step[], effects: Effects): Step[] {
+  const { files, units, sysctls, modules, restartsKubelet } = effects;
+  const touches = (prefix: string): boolean => files.some(({ path }: FileEdit) => path.startsWith(prefix));
+  return [
+    ...units.flatMap(windDown),
+    ...swap,
+    ...(touches(`${UNIT_FOLDER}/`) ? [['reload']] : []),
+    ...modules.map((name) => ['modprobe', name]),
+    ...sysctls.map(({ name, to, mayFail }) => [mayFail ? '-sysctl' : 'sysctl', sysctlPath(name), to]),
+    ...units.flatMap(windUp),
+    ...(touches(CRIO_MIRRORS) ? [['start', 'reload', 'crio.service']] : []),
+    ...(whileStopped.length > 0 ? [['stop-kubelet'], ...whileStopped] : []),
+    ...(restartsKubelet ? [['start-kubelet']] : []),
+  ];
+}
+
+/** While the unit's old files are still there. These may fail, since an undo can find the unit not yet installed. */
+function windDown({ name, from, to }: UnitEdit): Step[] {
+  return [
+    ...(from.active && !to.active ? [['-systemctl', 'stop', name]] : []),
+    ...(from.enabled && !to.enabled ? [['-systemctl', 'disable', name]] : []),
+  ];
+}
+
+function windUp({ name, from, to, isRewritten }: UnitEdit): Step[] {
+  return [
+    ...(to.enabled && (isRewritten || !from.enabled) ? [['systemctl', 'enable', name]] : []),
+    ...(to.active && (isRewritten || !from.active) ? [['start', 'restart', name]] : []),
+  ];
+}
+
+function pruning(folders: readonly string[]): Step[] {
+  return [...new Set(folders)]
+    .sort()
+    .reverse()
+    .map((folder) => ['-prune', folder]);
+}
+
+/** In the same folder, so on the same file system; and hidden, so that no program takes it for configuration. */
+function beside(path: string, suffix: string): string {
+  return `${path.slice(0, path.lastIndexOf('/'))}/.nodetailor-${suffix}`;
+}
+
+/** In a sysctl's name a dot stands for a slash, and a slash for a dot. */
+export function sysctlPath(name: string): string {
+  return `/proc/sys/${name.replace(/[./]/g, (mark) => (mark === '.' ? '/' : '.'))}`;
+}
+
+/** One step a line, with tabs between its words. The script reads them as data. */
+export function formatSteps(steps: readonly Step[]): string {
+  const unsafe = steps.flat().find((word) => /[\t\n]/.test(word));
+  if (unsafe !== undefined) throw new Error(`${JSON.stringify(unsafe)} holds a tab or a line break`);
+  return steps.map((step) => `${step.join('\t')}\n`).join('');
+}

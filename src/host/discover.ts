@@ -1,0 +1,67 @@
+import { layerConfig } from '../core/kubelet/layers.ts';
+import { releaseOf } from '../core/kubelet/release.ts';
+import type { HostFacts, UnitState } from '../core/plan/facts.ts';
+import { emptyState, parseState, STATE_PATH, type HostState } from '../core/plan/host-state.ts';
+import { sysctlPath } from '../core/plan/steps.ts';
+import type { Runtime } from '../core/values/machine.ts';
+import { podMemory, readHardware, supplyOf } from './hardware.ts';
+import { Refusal, type Host } from './host.ts';
+import { discoverKubelet } from './kubelet.ts';
+import { refuseUnsuitablePlatform } from './platform.ts';
+
+/** Reads a host, and changes nothing. */
+export function discover(host: Host): HostFacts {
+  refuseUnsuitablePlatform(host);
+  const { version, ...kubelet } = discoverKubelet(host);
+  const endpoint = layerConfig(kubelet.running, releaseOf(version)).config.containerRuntimeEndpoint;
+  return {
+    machine: {
+      kubeletVersion: version,
+      runtime: runtimeAt(typeof endpoint === 'string' ? endpoint : ''),
+      ...readHardware(host),
+    },
+    kubelet,
+    state: readState(host),
+    kernelArguments: (host.read('/proc/cmdline') ?? '').trim().split(/\s+/),
+    entry: (path) => host.entry(path),
+    sysctl: (name) => host.read(sysctlPath(name))?.trim().replace(/\s+/g, ' '),
+    unit: (name) => unitState(host, name),
+    isModuleLoaded: (name) => isModuleLoaded(host, name),
+    supply: (signal, rootDir) => supplyOf(host, signal, rootDir),
+    podMemory: () => podMemory(host),
+    containerd() {
+      const dump = host.run('containerd', 'config', 'dump');
+      const release = /\d+\.\d+\.\d+/.exec(host.run('containerd', '--version').stdout)?.[0] ?? '';
+      return dump.ok ? { version: release, config: dump.stdout } : undefined;
+    },
+  };
+}
+
+function runtimeAt(endpoint: string): Runtime {
+  if (endpoint.includes('crio')) return 'cri-o';
+  return endpoint.includes('dockerd') ? 'docker' : 'containerd';
+}
+
+function readState(host: Host): HostState {
+  if (!host.stat(STATE_PATH)) return emptyState();
+  const state = parseState(host.read(STATE_PATH) ?? '');
+  if (typeof state !== 'string') return state;
+  throw new Refusal(`${state}. To start afresh, run on the node: sh /var/lib/nodetailor/restore.sh`);
+}
+
+function unitState(host: Host, name: string): UnitState {
+  const answer = (question: string): string => host.run('systemctl', question, '--', name).stdout.trim();
+  return {
+    // A static unit cannot be disabled, so it counts as enabled.
+    enabled: ['enabled', 'static', 'alias', 'indirect', 'generated'].includes(answer('is-enabled')),
+    active: ['active', 'activating', 'reloading'].includes(answer('is-active')),
+  };
+}
+
+/** A module that is built in may have no folder under /sys. */
+function isModuleLoaded(host: Host, name: string): boolean {
+  const spelt = (text: string): string => text.replaceAll('-', '_');
+  if (host.stat(`/sys/module/${spelt(name)}`)) return true;
+  const kernel = host.read('/proc/sys/kernel/osrelease')?.trim();
+  return spelt(host.read(`/lib/modules/${kernel}/modules.builtin`) ?? '').includes(`/${spelt(name)}.ko`);
+}

@@ -1,0 +1,116 @@
+// Brings one running node to a set of profiles: wholly, or not at all. Every kind of agent drives this.
+import { releaseOf, type Release } from '../core/kubelet/release.ts';
+import { assess, type Assessment } from '../core/plan/assess.ts';
+import type { HostFacts, Observation } from '../core/plan/facts.ts';
+import { isEmptyState } from '../core/plan/host-state.ts';
+import type { Profile } from '../core/profile/profile.ts';
+import { diagnose, startOf, type Diagnostic } from '../core/values/diagnostic.ts';
+import { discover } from './discover.ts';
+import { Refusal, type Host } from './host.ts';
+import { tryLock } from './lock.ts';
+import { begin, blame, commit, isUnsettled, removeRemains, settle } from './transaction.ts';
+import { runTrial, type Witness } from './trial.ts';
+
+export interface Order {
+  /** For the node's own kubelet version. With none, the node goes back to how it was found. */
+  profiles(release: Release, diagnostics: Diagnostic[]): Profile[];
+  stableForMs: number;
+  /** The host restores itself after this. */
+  verifyTimeoutMs: number;
+  /** Whether the node's pods have been moved away. */
+  isDrained: boolean;
+  /** False to stop short of any write, and learn only whether there is work. */
+  mayChange: boolean;
+  report(line: string): void;
+}
+
+export type Outcome =
+  | { result: 'unchanged' | 'committed' | 'has-work' | 'busy' }
+  /** Refused: nothing was written. Restored: the node is as it was. Stuck: it needs a person. */
+  | { result: 'refused' | 'restored' | 'stuck'; reason: string };
+
+const RESCUE = 'Run on the node: sh /var/lib/nodetailor/restore.sh';
+
+/** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
+export async function reconcile(host: Host, witness: Witness, order: Order): Promise<Outcome> {
+  const release = await tryLock(host);
+  if (!release) return { result: 'busy' };
+  try {
+    return await reconcileLocked(host, witness, order);
+  } catch (error) {
+    if (error instanceof Refusal) return { result: 'refused', reason: error.message };
+    throw error;
+  } finally {
+    await release();
+  }
+}
+
+async function reconcileLocked(host: Host, witness: Witness, order: Order): Promise<Outcome> {
+  if (isUnsettled(host)) {
+    order.report('Settling a change that an earlier agent left unfinished.');
+    if (!settle(host)) return { result: 'stuck', reason: `An earlier change could not be undone. ${RESCUE}` };
+  }
+
+  const facts = discover(host);
+  const seen = await witness.observe();
+  const diagnostics: Diagnostic[] = [];
+  const profiles = order.profiles(releaseOf(facts.machine.kubeletVersion), diagnostics);
+  const assessment = assess(profiles, facts, seen);
+  diagnostics.push(...assessment.diagnostics, ...(order.isDrained ? [] : needsDrain(assessment)));
+
+  const errors = diagnostics.filter(({ severity }) => severity === 'error').map(describe);
+  const { setAsideBecause } = facts.kubelet;
+  const asksForSame = assessment.transaction?.files.length === 0;
+  if (setAsideBecause !== undefined && profiles.length > 0 && (asksForSame || errors.length > 0)) {
+    const reason = `The kubelet would not start with these settings, so the node runs without them: ${setAsideBecause}`;
+    return { result: 'refused', reason };
+  }
+  if (errors.length > 0) return { result: 'refused', reason: errors.join(' ') };
+  if (!assessment.transaction) {
+    if (profiles.length === 0 && isEmptyState(facts.state)) removeRemains(host);
+    return { result: 'unchanged' };
+  }
+  if (!order.mayChange) return { result: 'has-work' };
+
+  for (const warning of diagnostics) order.report(`Warning: ${describe(warning)}`);
+  return change(host, witness, order, { facts, seen, assessment });
+}
+
+function describe({ message, fix, code }: Diagnostic): string {
+  return `${message} ${fix} [${code}]`;
+}
+
+function needsDrain({ drainReasons }: Assessment): Diagnostic[] {
+  if (drainReasons.length === 0) return [];
+  const message = `This change needs a drain: ${drainReasons.join('; ')}.`;
+  const fix = 'Make room on the node, or give the setting to new nodes with nodetailor render.';
+  return [diagnose('needs-drain', startOf('the node'), message, fix)];
+}
+
+interface Plan {
+  facts: HostFacts;
+  seen: Observation;
+  assessment: Assessment;
+}
+
+async function change(host: Host, witness: Witness, order: Order, { facts, seen, assessment }: Plan): Promise<Outcome> {
+  const before = { ...seen, isReachable: await witness.isReachable() };
+  const about = assessment.summary.join('; ') || 'no value changes';
+  order.report(
+    `Changing, ${assessment.cost === 'none' ? 'with no restart' : 'with a restart of the kubelet'}: ${about}`,
+  );
+  begin(host, assessment.transaction!, about, order.verifyTimeoutMs);
+
+  const release = releaseOf(facts.machine.kubeletVersion);
+  const verdict = await runTrial({ host, witness, assessment, release, before, stableForMs: order.stableForMs });
+  if (verdict.passed && commit(host)) {
+    for (const caveat of verdict.caveats) order.report(caveat);
+    order.report('Committed.');
+    settle(host);
+    return { result: 'committed' };
+  }
+
+  const reason = await blame(host, verdict.passed ? 'the deadline came first' : verdict.reason);
+  if (settle(host)) return { result: 'restored', reason: `The change was undone, because ${reason}` };
+  return { result: 'stuck', reason: `The change failed, because ${reason}. It could not be undone. ${RESCUE}` };
+}

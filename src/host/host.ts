@@ -1,0 +1,110 @@
+// A machine's files and programs, as seen from a pod that has its root mounted.
+import { spawn, spawnSync, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { lstatSync, readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
+import type { Entry } from '../core/plan/facts.ts';
+
+const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin';
+const MOST_LINKS = 40;
+const LARGEST_COMPARED = 8 * 1024 * 1024;
+const COMMAND_TIMEOUT_MS = 6 * 60_000;
+
+export interface Ran {
+  ok: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+/** A reason why this node cannot be changed, in words for its owner. */
+export class Refusal extends Error {}
+
+export class Host {
+  /** `enter` goes in front of each command, to run it on the host. */
+  constructor(
+    private readonly root: string,
+    private readonly enter: readonly string[] = ['chroot', root],
+    private readonly env: NodeJS.ProcessEnv = { PATH, TZ: 'UTC', LC_ALL: 'C', SYSTEMD_IGNORE_CHROOT: '1' },
+  ) {}
+
+  /** Where a host's path is for this process. Left to the kernel, an absolute link would resolve in the container. */
+  locate(path: string, followLast = true): string {
+    const [resolved, rest] = [[] as string[], path.split('/')];
+    for (let links = 0; rest.length > 0;) {
+      const name = rest.shift()!;
+      if (name === '..') resolved.pop();
+      if (name === '' || name === '.' || name === '..') continue;
+      const here = [this.root, ...resolved, name].join('/');
+      const follows = (followLast || rest.length > 0) && statOf(here)?.isSymbolicLink();
+      if (!follows) {
+        resolved.push(name);
+        continue;
+      }
+      if (++links > MOST_LINKS) throw new Refusal(`${path} is a loop of links.`);
+      const target = readlinkSync(here);
+      if (target.startsWith('/')) resolved.length = 0;
+      rest.unshift(...target.split('/'));
+    }
+    return [this.root, ...resolved].join('/');
+  }
+
+  stat(path: string): Stats | undefined {
+    return statOf(this.locate(path));
+  }
+
+  readBytes(path: string): Buffer | undefined {
+    try {
+      return readFileSync(this.locate(path));
+    } catch {
+      return undefined;
+    }
+  }
+
+  read(path: string): string | undefined {
+    return this.readBytes(path)?.toString();
+  }
+
+  /** Sorted by bytes, as the kubelet reads a folder. */
+  list(folder: string): string[] {
+    return this.stat(folder)?.isDirectory() ? readdirSync(this.locate(folder)).sort() : [];
+  }
+
+  entry(path: string): Entry | undefined {
+    const place = this.locate(path, false);
+    const stats = statOf(place);
+    if (!stats) return undefined;
+    if (this.stat(path)?.isDirectory()) return { kind: 'folder' };
+    if (!stats.isFile()) return { kind: stats.isSymbolicLink() ? 'link' : 'special' };
+    const content = statSync(place).size > LARGEST_COMPARED ? '' : readFileSync(place, 'utf8');
+    return { kind: 'file', content, mode: stats.mode & 0o7777 };
+  }
+
+  run(...command: string[]): Ran {
+    const [program, ...args] = [...this.enter, ...command];
+    const options = { env: this.env, encoding: 'utf8', timeout: COMMAND_TIMEOUT_MS } as const;
+    const { status, stdout, stderr, error } = spawnSync(program!, args, options);
+    return { ok: status === 0, stdout: stdout ?? '', stderr: error?.message ?? stderr.trim() };
+  }
+
+  start(...command: string[]): ChildProcessWithoutNullStreams {
+    const [program, ...args] = [...this.enter, ...command];
+    return spawn(program!, args, { env: this.env });
+  }
+
+  /** Properties of a unit. One that systemd prints several times has a line for each. */
+  show(unit: string, ...names: string[]): Record<string, string> {
+    const { ok, stdout, stderr } = this.run('systemctl', 'show', `--property=${names.join(',')}`, '--', unit);
+    if (!ok) throw new Error(`systemctl show ${unit} failed: ${stderr}`);
+    const properties: Record<string, string> = {};
+    for (const [, name, value] of stdout.matchAll(/^(\w+)=(.*)$/gm)) {
+      properties[name!] = name! in properties ? `${properties[name!]}\n${value}` : value!;
+    }
+    return properties;
+  }
+}
+
+function statOf(place: string): Stats | undefined {
+  try {
+    return lstatSync(place);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,104 @@
+// The agent's side of a change. The host's side, which makes and undoes it, is scripts/restore.sh.
+import { randomBytes } from 'node:crypto';
+import { chmodSync, closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HOME } from '../core/plan/host-state.ts';
+import { stage, type Transaction } from '../core/plan/steps.ts';
+import { Refusal, type Host } from './host.ts';
+import { RUN } from './kubelet.ts';
+import restoreScript from './scripts/restore.sh';
+
+const UNIT = 'nodetailor-change.service';
+const SCRIPT = `${HOME}/restore.sh`;
+const UNSETTLED = ['pending', 'restoring', 'committing'];
+const SETTLE_SECONDS = 300;
+
+/** Hands a change to the host. From here on it is undone unless `commit` comes within `deadlineMs`. */
+export function begin(host: Host, transaction: Transaction, about: string, deadlineMs: number): void {
+  const files = { ...stage(transaction, randomBytes(4).toString('hex')), about: { content: about, mode: 0o600 } };
+  const folder = host.locate(`${HOME}/staged`);
+  try {
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const [name, { content, mode }] of Object.entries(files)) write(`${folder}/${name}`, content, mode);
+    if (host.read(SCRIPT) !== restoreScript) {
+      write(`${folder}/script`, restoreScript, 0o700);
+      renameSync(`${folder}/script`, host.locate(SCRIPT));
+    }
+    for (const name of ['reason', 'on-trial']) rmSync(host.locate(`${RUN}/${name}`), { force: true });
+    startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', SCRIPT, 'run']);
+  } catch (error) {
+    rmSync(folder, { recursive: true, force: true });
+    throw new Refusal(`The change could not be handed to the host: ${(error as Error).message}`);
+  }
+}
+
+function write(place: string, content: string, mode: number): void {
+  writeFileSync(place, content, { mode });
+  chmodSync(place, mode);
+}
+
+/** A unit of the host's, because a child of the agent would die with its pod. */
+function startUnit(host: Host, args: readonly string[]): void {
+  const settings = [`ExecStopPost=/bin/sh ${SCRIPT} settle`, `TimeoutStopSec=${SETTLE_SECONDS}`, 'OOMScoreAdjust=-999'];
+  const options = ['--quiet', '--collect', `--unit=${UNIT}`, ...settings.map((setting) => `--property=${setting}`)];
+  const { ok, stderr } = host.run('systemd-run', ...options, ...args);
+  if (!ok) throw new Error(`systemd-run failed: ${stderr}`);
+}
+
+/** The process id of the kubelet on trial, once every step has been made. */
+export function kubeletOnTrial(host: Host): string | undefined {
+  return host.read(`${RUN}/on-trial`)?.trim() || undefined;
+}
+
+/** Whether the host has neither begun to restore nor been told to commit. */
+export function isOpen(host: Host): boolean {
+  return host.stat(`${HOME}/staged`) !== undefined || host.stat(`${HOME}/pending`) !== undefined;
+}
+
+/** False if the restore has claimed the change first. */
+export function commit(host: Host): boolean {
+  try {
+    renameSync(host.locate(`${HOME}/pending`), host.locate(`${HOME}/committing`));
+  } catch {
+    return false;
+  }
+  const folder = openSync(host.locate(HOME), 'r');
+  fsyncSync(folder);
+  closeSync(folder);
+  return true;
+}
+
+/** The cause of the restore: the host's, if it has one, since that quotes the kubelet. */
+export async function blame(host: Host, reason: string): Promise<string> {
+  const pid = kubeletOnTrial(host);
+  const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
+  for (let waits = 0; waits < 50 && hostWillSay() && !host.read(`${RUN}/reason`); waits++) await sleep(100);
+  const earlier = host.read(`${RUN}/reason`)?.trim();
+  if (earlier) return earlier;
+  mkdirSync(host.locate(RUN), { recursive: true });
+  writeFileSync(host.locate(`${RUN}/reason`), `${reason}\n`);
+  return reason;
+}
+
+export function isUnsettled(host: Host): boolean {
+  return UNSETTLED.some((name) => host.stat(`${HOME}/${name}`));
+}
+
+/** Ends any change: a committed one is tidied up, any other is undone. False if the host could not. */
+export function settle(host: Host): boolean {
+  // Stopping the unit runs the script's "settle", and waits for it.
+  host.run('systemctl', 'stop', UNIT);
+  if (isUnsettled(host)) {
+    startUnit(host, ['/bin/sleep', String(SETTLE_SECONDS)]);
+    host.run('systemctl', 'stop', UNIT);
+  }
+  rmSync(host.locate(`${HOME}/staged`), { recursive: true, force: true });
+  return !isUnsettled(host);
+}
+
+/** What a change that was undone leaves on a node that has nothing else of ours: the script and its log. */
+export function removeRemains(host: Host): void {
+  rmSync(host.locate(HOME), { recursive: true, force: true });
+  if (!host.stat('/etc/nodetailor/flags')) rmSync(host.locate(RUN), { recursive: true, force: true });
+}

@@ -1,0 +1,22 @@
+// The entry of the bundle that travels in ConfigMaps. keeper.ts starts it.
+import { Host } from '../host/host.ts';
+import { Client, inClusterCredentials } from '../kube/client.ts';
+import { HOST_ROOT, UPDATER, type Request } from './request.ts';
+import { Updater } from './updater.ts';
+
+const { NODE_NAME = '', POD_NAME = '', POD_UID = '', REQUEST = '' } = process.env;
+
+new Updater(JSON.parse(REQUEST) as Request, {
+  client: new Client(inClusterCredentials()),
+  host: new Host(HOST_ROOT),
+  node: NODE_NAME,
+  pod: { namespace: UPDATER.namespace, name: POD_NAME, uid: POD_UID },
+})
+  .run()
+  .then(
+    () => process.exit(0),
+    (error: Error) => {
+      console.error(`nodetailor: ${error.message}`);
+      process.exit(1);
+    },
+  );

@@ -1,0 +1,129 @@
+import { expect, it } from 'vitest';
+import { describeReal, FULL, kubeletPath } from './support/judges.ts';
+import { configz, eventually, isReady, kubectl, onNode } from './support/lab.ts';
+import {
+  agentOn,
+  awaitKubelet,
+  failureOf,
+  kubeletPid,
+  logOn,
+  modify,
+  rolledOut,
+  submit,
+  traces,
+  turns,
+  useUpdaterLab,
+} from './support/updater.ts';
+
+const NODES = ['node1', 'node2'];
+const onBoth = <T>(work: (node: string) => Promise<T>) => Promise.all(NODES.map(work));
+
+const THRESHOLDS = 'memory.available<100Mi,nodefs.available<7%,nodefs.inodesFree<4%';
+const JOINED = '--kubeconfig=/etc/kubernetes/kubelet.conf';
+const WITH_FILE = `${JOINED} --config=/var/lib/kubelet/config.yaml`;
+const LAYOUT = '/etc/systemd/system/kubelet.service.d/20-layout.conf';
+const unit = (lines: string) => `cat >${LAYOUT} <<'END'\n[Service]\nExecStart=\n${lines}\nEND`;
+
+/** Each script gives a kubeadm node the shape of another distribution. */
+const LAYOUTS: Record<string, { script: string; nodefs: string }> = {
+  kubeadm: { script: '', nodefs: '10%' },
+  'flags only, as on AKS': {
+    nodefs: '7%',
+    script: `echo 'KUBELET_FLAGS=--cgroup-driver=systemd --client-ca-file=/etc/kubernetes/pki/ca.crt --max-pods=30 --eviction-hard=${THRESHOLDS}' >/etc/default/kubelet
+${unit(`ExecStart=/usr/bin/kubelet ${JOINED} $KUBELET_FLAGS`)}`,
+  },
+  'a --config-dir of its own, as on EKS': {
+    nodefs: '8%',
+    script: `mkdir -p /etc/kubernetes/config.json.d
+echo '{"apiVersion":"kubelet.config.k8s.io/v1beta1","kind":"KubeletConfiguration","maxPods":29,"evictionHard":{"nodefs.available":"8%"}}' >/etc/kubernetes/config.json.d/40-nodeadm.conf
+${unit(`Environment=KUBELET_CONFIG_DROPIN_DIR_ALPHA=on\nExecStart=/usr/bin/kubelet ${WITH_FILE} --config-dir=/etc/kubernetes/config.json.d`)}`,
+  },
+  'flags in the unit, as on Kubermatic': {
+    nodefs: '7%',
+    script: unit(
+      `ExecStart=/usr/bin/kubelet ${WITH_FILE} \\\n  --max_pods 40 \\\n  "--eviction-hard=${THRESHOLDS.replaceAll('%', '%%')}"`,
+    ),
+  },
+};
+
+async function reshape(node: string, script: string): Promise<void> {
+  await onNode(
+    node,
+    `rm -f ${LAYOUT} /etc/default/kubelet\n${script}\nsystemctl daemon-reload; systemctl restart kubelet`,
+  );
+  await awaitKubelet(node);
+}
+
+const THEIR_FILES = `find /etc /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env -type f ! -path '*nodetailor*' | sort | xargs sha256sum`;
+
+describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
+  useUpdaterLab(2, { LAB_KUBELET_node2: kubeletPath('1.29.4') });
+
+  it.each(Object.entries(LAYOUTS).slice(0, FULL ? undefined : 2))(
+    'changes and reverts: %s',
+    async (_name, { script, nodefs }) => {
+      await onBoth((node) => reshape(node, script));
+      const [found, files] = [await onBoth(configz), await onBoth((node) => onNode(node, THEIR_FILES))];
+
+      await modify('--eviction-hard=memory.available<150Mi --max-pods=60', '--max-unavailable', '2');
+      for (const [index, config] of (await onBoth(configz)).entries()) {
+        const evictionHard = { ...found[index].evictionHard, 'memory.available': '150Mi' };
+        expect(config).toEqual({ ...found[index], maxPods: 60, evictionHard });
+        expect(config.evictionHard['nodefs.available']).toBe(nodefs);
+      }
+      expect(await onBoth((node) => onNode(node, THEIR_FILES))).toEqual(files);
+      expect(await eventually(() => logOn('node2'))).toContain('/configz was not read (the kubelet answered 40');
+
+      await modify(undefined, '--max-unavailable', '2');
+      expect(await onBoth(configz)).toEqual(found);
+      expect(await onBoth(traces)).toEqual(['', '']);
+      expect(await onBoth((node) => onNode(node, THEIR_FILES))).toEqual(files);
+    },
+  );
+
+  it('changes one node at a time, is Ready only after the commit, and changes nothing when it restarts', async () => {
+    await onBoth((node) => reshape(node, ''));
+    await submit('--max-pods=61');
+    const states = new Set<string>();
+    await eventually(async () => {
+      const ready = await onBoth(async (node) => {
+        const pod = await agentOn(node);
+        const isReady61 =
+          JSON.stringify(pod.metadata.annotations).includes('61') && pod.status.containerStatuses?.[0].ready;
+        const log = await onNode(node, 'cat /var/lib/nodetailor/log 2>/dev/null || true');
+        if (isReady61 && !log.includes('committed')) states.add('ready too soon');
+        return isReady61;
+      });
+      states.add(`${(await turns()).length} changing`);
+      return ready.every(Boolean);
+    });
+    expect([...states].sort()).toEqual(['0 changing', '1 changing']);
+    expect(await logOn('node1')).toMatch(/maxPods: 110 -> 61\nCommitted\.\n$/);
+
+    const pids = await onBoth(kubeletPid);
+    await kubectl('delete pods -n kube-system -l app=kubelet-config-updater');
+    await eventually(async () => (await onBoth(logOn)).every((log) => log === 'This node is already as asked.\n'));
+    await rolledOut();
+    expect(await onBoth(kubeletPid)).toEqual(pids);
+  });
+
+  it('undoes a change that kills the kubelet, quotes its error, and stops at the first node', async () => {
+    const [pids, before] = [await onBoth(kubeletPid), await onBoth(configz)];
+    const readySince = () => kubectl('get nodes -o jsonpath={..conditions[?(@.type=="Ready")].lastTransitionTime}');
+    const since = await readySince();
+
+    const { node, failure } = await failureOf('--max-pods=62 --client-ca-file=/etc/absent.crt');
+    expect(failure).toMatch(/^The change was undone, because the kubelet exited: .*\/etc\/absent\.crt: no such file/);
+    await awaitKubelet(node);
+    const other = NODES.find((name) => name !== node)!;
+    await eventually(async () => (await logOn(other)).includes(`Halted, since ${node} failed`));
+    expect(await kubeletPid(other)).toBe(pids[NODES.indexOf(other)]);
+    expect(await onBoth(configz)).toEqual(before);
+    expect([await onBoth(isReady), await readySince()]).toEqual([[true, true], since]);
+    expect(await kubectl('get events -n kube-system --field-selector reason=ChangeFailed')).toContain('absent.crt');
+    await expect(rolledOut(2)).rejects.toThrow('did not finish');
+
+    await modify('--max-pods=62');
+    expect((await onBoth(configz)).map(({ maxPods }) => maxPods)).toEqual([62, 62]);
+  });
+});
