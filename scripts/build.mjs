@@ -41,8 +41,10 @@ await Promise.all([
 ]);
 chmodSync('dist/nodetailor.cjs', 0o755);
 
-// What runs in pods. The keeper stays readable, since it stands in the manifests for anyone to check.
-await build({ ...program, minify: false, entryPoints: ['src/rollout/keeper.ts'], outfile: 'dist/keeper.cjs' });
+// What runs in pods. The two small programs stay readable, since they stand in the manifests for anyone to check.
+for (const name of ['loader', 'keeper']) {
+  await build({ ...program, minify: false, entryPoints: [`src/rollout/${name}.ts`], outfile: `dist/${name}.cjs` });
+}
 const updater = await build({ ...program, entryPoints: ['src/rollout/updater-main.ts'], write: false });
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9 };
 writeFileSync('dist/updater.br', brotliCompressSync(updater.outputFiles[0].contents, { params }));

@@ -32,6 +32,7 @@ export function run(options: Options): ExitCode {
     throw new Failure(`give the kubelet's flags in one string, such as ${FLAGS_LABEL} "--max-pods=60"`, EXIT.usage);
   }
   if (Object.keys(nodeSelector).length === 0) throw new Failure('--node-selector needs at least one label', EXIT.usage);
+  if (!/^\S+$/.test(image)) throw new Failure('--image needs the name of an image', EXIT.usage);
   if (verifyTimeoutMs < stableForMs + LEAST_MARGIN_MS) {
     throw new Failure('--verify-timeout must be at least 10s longer than --stable-for', EXIT.usage);
   }
@@ -42,9 +43,11 @@ export function run(options: Options): ExitCode {
     if (hasErrors(diagnostics)) throw new Failure(`nothing was printed: ${countDiagnostics(diagnostics)}`);
   }
 
+  const built = (file: string): Buffer => readFileSync(join(__dirname, file));
   const code = {
-    keeper: readFileSync(join(__dirname, 'keeper.cjs'), 'utf8'),
-    packed: readFileSync(join(__dirname, 'updater.br')),
+    loader: built('loader.cjs').toString(),
+    keeper: built('keeper.cjs').toString(),
+    packed: built('updater.br'),
   };
   const request = { flags, maxUnavailable, stableForMs, verifyTimeoutMs };
   process.stdout.write(updaterManifests({ request, nodeSelector, image, code }).map(writeYaml).join('---\n'));

@@ -5,8 +5,8 @@ export const FLAGS_LABEL = '--custom_kubelet_config';
 
 export const HOST_ROOT = '/host';
 export const CODE_FOLDER = '/code';
-/** In memory, so that a full disk does not stop the agent. */
-export const READY_FILE = '/dev/shm/ready';
+export const HOST_RUN = '/run/nodetailor';
+export const AGENT_CONTAINER = 'change';
 
 export interface Request {
   /** Absent for a revert. */

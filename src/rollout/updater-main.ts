@@ -1,4 +1,4 @@
-// The entry of the bundle that travels in ConfigMaps. keeper.ts starts it.
+// The entry of the bundle that travels in ConfigMaps. loader.ts starts it.
 import { Host } from '../host/host.ts';
 import { Client, inClusterCredentials } from '../kube/client.ts';
 import { HOST_ROOT, UPDATER, type Request } from './request.ts';

@@ -2,10 +2,11 @@
 import { createHash } from 'node:crypto';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
-import { CODE_FOLDER, HOST_ROOT, READY_FILE, UPDATER, type Request } from './request.ts';
+import { AGENT_CONTAINER, CODE_FOLDER, HOST_ROOT, HOST_RUN, UPDATER, type Request } from './request.ts';
 
 export interface AgentCode {
-  /** The text of keeper.ts, built. */
+  /** The texts of loader.ts and keeper.ts, built. */
+  loader: string;
   keeper: string;
   /** The agent's bundle, compressed. */
   packed: Buffer;
@@ -22,6 +23,7 @@ const RBAC = 'rbac.authorization.k8s.io';
 const REQUEST_ANNOTATION = 'nodetailor.dev/request';
 /** `kubectl apply` copies each object into an annotation of at most 256 KiB, and base64 adds a third. */
 const PART_BYTES = 180_000;
+const NOBODY = 65534;
 const LABELS = { app: UPDATER.name, 'app.kubernetes.io/managed-by': 'nodetailor' };
 
 export function updaterManifests(deployment: Deployment): JsonObject[] {
@@ -81,17 +83,47 @@ function permissions(): JsonObject[] {
   ];
 }
 
-function daemonSet(
-  { request, nodeSelector, image, code }: Deployment,
-  hash: string,
-  configMaps: readonly string[],
-): JsonObject {
+function daemonSet(deployment: Deployment, hash: string, configMaps: readonly string[]): JsonObject {
+  const { request, nodeSelector } = deployment;
+  const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
+  const pod: JsonObject = {
+    serviceAccountName: UPDATER.name,
+    // It has no requests: on a full node, a critical pod that has some would preempt a workload.
+    priorityClassName: 'system-node-critical',
+    hostPID: true,
+    hostNetwork: true,
+    nodeSelector: { ...nodeSelector, 'kubernetes.io/os': 'linux' },
+    tolerations: [{ operator: 'Exists' }],
+    terminationGracePeriodSeconds: 5,
+    // An init container, because a probe would not do: a restarted kubelet reports a pod Ready before it has probed it.
+    initContainers: [agent(deployment, hash)],
+    containers: [keeper(deployment)],
+    volumes: [
+      { name: 'host', hostPath: { path: '/', type: 'Directory' } },
+      { name: 'code', projected: { sources: configMaps.map((name) => ({ configMap: { name } })) } },
+      ...(request.flags === undefined ? [] : [ownRunFolder]),
+    ],
+  };
+  const annotations = {
+    [REQUEST_ANNOTATION]: JSON.stringify(request),
+    'kubectl.kubernetes.io/default-container': AGENT_CONTAINER,
+  };
+  return object('apps/v1', 'DaemonSet', {
+    spec: {
+      selector: { matchLabels: { app: UPDATER.name } },
+      // The agents pace themselves. A pod that waits for its turn must not hold up the replacement of the others.
+      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '100%' } },
+      template: { metadata: { labels: LABELS, annotations }, spec: pod },
+    },
+  });
+}
+
+function agent({ image, code }: Deployment, hash: string): JsonObject {
   const field = (name: string, fieldPath: string): JsonObject => ({ name, valueFrom: { fieldRef: { fieldPath } } });
-  const container: JsonObject = {
-    name: 'updater',
+  return {
+    name: AGENT_CONTAINER,
     image,
-    // Kubernetes expands $(NAME) in a command, and takes $$ for one dollar.
-    command: ['node', '-e', code.keeper.replaceAll('$', '$$$$')],
+    command: nodeCommand(code.loader),
     env: [
       { name: 'CODE_SHA256', value: hash },
       field('REQUEST', `metadata.annotations['${REQUEST_ANNOTATION}']`),
@@ -99,43 +131,32 @@ function daemonSet(
       field('POD_NAME', 'metadata.name'),
       field('POD_UID', 'metadata.uid'),
     ],
-    // Unlike a readiness probe it costs nothing once it has passed, and a kubelet restart does not reset it.
-    startupProbe: {
-      exec: { command: ['test', '-e', READY_FILE] },
-      periodSeconds: 2,
-      timeoutSeconds: 10,
-      failureThreshold: 2 ** 31 - 1,
-    },
-    // No requests: on a full node, a critical pod that has some would preempt a workload.
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [
       { name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' },
       { name: 'code', mountPath: CODE_FOLDER, readOnly: true },
     ],
   };
-  const pod: JsonObject = {
-    serviceAccountName: UPDATER.name,
-    priorityClassName: 'system-node-critical',
-    hostPID: true,
-    hostNetwork: true,
-    nodeSelector: { ...nodeSelector, 'kubernetes.io/os': 'linux' },
-    tolerations: [{ operator: 'Exists' }],
-    terminationGracePeriodSeconds: 5,
-    containers: [container],
-    volumes: [
-      { name: 'host', hostPath: { path: '/', type: 'Directory' } },
-      { name: 'code', projected: { sources: configMaps.map((name) => ({ configMap: { name } })) } },
-    ],
-  };
-  return object('apps/v1', 'DaemonSet', {
-    spec: {
-      selector: { matchLabels: { app: UPDATER.name } },
-      // The agents pace themselves. A pod that waits for its turn must not hold up the replacement of the others.
-      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '100%' } },
-      template: {
-        metadata: { labels: LABELS, annotations: { [REQUEST_ANNOTATION]: JSON.stringify(request) } },
-        spec: pod,
-      },
+}
+
+function keeper({ image, code, request }: Deployment): JsonObject {
+  return {
+    name: 'watch',
+    image,
+    command: nodeCommand(code.keeper),
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    securityContext: {
+      runAsUser: NOBODY,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
     },
-  });
+    // After a revert there is nothing to watch, and the mount would make the folder again.
+    volumeMounts: request.flags === undefined ? [] : [{ name: 'run', mountPath: HOST_RUN, readOnly: true }],
+  };
+}
+
+/** Kubernetes expands `$(NAME)` in a command, and takes `$$` for one dollar. */
+function nodeCommand(source: string): string[] {
+  return ['node', '-e', source.replaceAll('$', '$$$$')];
 }

@@ -8,6 +8,7 @@ import type { Witness } from '../host/trial.ts';
 import { send, type Client } from '../kube/client.ts';
 import type { PodReference } from '../kube/events.ts';
 import { observeNode } from '../kube/node.ts';
+import { AGENT_CONTAINER } from './request.ts';
 
 export class OwnWitness implements Witness {
   constructor(
@@ -31,7 +32,7 @@ export class OwnWitness implements Witness {
 
   /** Our own log comes through the API server from the kubelet, and needs no `nodes/proxy`. */
   isReachable(): Promise<boolean> {
-    const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?limitBytes=1`;
+    const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${AGENT_CONTAINER}&limitBytes=1`;
     return this.client.text('GET', path).then(
       () => true,
       () => false,

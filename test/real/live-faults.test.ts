@@ -82,7 +82,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
   it.runIf(FULL)('finishes the job when the agent is killed and comes back', async () => {
     await submit('--max-pods=53');
     await untilOnTrial();
-    const { containerID } = await eventually(async () => (await agentOn(NODE)).status.containerStatuses[0]);
+    const { containerID } = await eventually(async () => (await agentOn(NODE)).status.initContainerStatuses[0]);
     await on(`ctr -n k8s.io tasks kill --all --signal KILL ${containerID.split('//')[1]}`);
     await rolledOut();
     expect(await logOn(NODE)).toContain('Settling a change that an earlier agent left unfinished.');
@@ -169,7 +169,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     await replaceKubelet('1.34.3');
     await awaitKubelet(NODE);
     expect(await hostLog()).toMatch(/set aside .*unknown flag: --cloud-config/);
-    await eventually(async () => /runs without them: .*unknown flag: --cloud-config/.test(await logOn(NODE)));
+    await eventually(async () => /runs without them: .*unknown flag: --cloud-config/.test(await logOn(NODE, 'watch')));
     expect(await isReady(NODE)).toBe(true);
     await eventually(async () => (await get(DAEMON_SET)).status.numberReady === 0);
   });

@@ -89,7 +89,8 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
       const ready = await onBoth(async (node) => {
         const pod = await agentOn(node);
         const isReady61 =
-          JSON.stringify(pod.metadata.annotations).includes('61') && pod.status.containerStatuses?.[0].ready;
+          JSON.stringify(pod.metadata.annotations).includes('61') &&
+          pod.status.conditions.some(({ type, status }: any) => type === 'Ready' && status === 'True');
         const log = await onNode(node, 'cat /var/lib/nodetailor/log 2>/dev/null || true');
         if (isReady61 && !log.includes('committed')) states.add('ready too soon');
         return isReady61;

@@ -61,8 +61,8 @@ export async function agentOn(node: string): Promise<any> {
   return items.find((pod: any) => !pod.metadata.deletionTimestamp);
 }
 
-export async function logOn(node: string): Promise<string> {
-  return kubectl(`logs -n kube-system ${(await agentOn(node)).metadata.name}`);
+export async function logOn(node: string, container?: string): Promise<string> {
+  return kubectl(`logs -n kube-system ${(await agentOn(node)).metadata.name}${container ? ` -c ${container}` : ''}`);
 }
 
 export async function removeAgents(): Promise<void> {

@@ -1,0 +1,135 @@
+// A fake host: a folder, a fake systemd and a fake API server. It is for fault injection; test/real is the judge.
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { locatedAt } from '../../../src/core/formats/located.ts';
+import type { Observation } from '../../../src/core/plan/facts.ts';
+import { startOf } from '../../../src/core/values/diagnostic.ts';
+import { reconcile, type Order } from '../../../src/host/engine.ts';
+import { Host } from '../../../src/host/host.ts';
+import type { Witness } from '../../../src/host/trial.ts';
+import { scratch } from '../run.ts';
+import faulty from './faulty.sh';
+import systemctl from './systemctl.sh';
+import systemdRun from './systemd-run.sh';
+
+export const KUBELET_FILE = 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n';
+const KUBELET = `#!/bin/sh\n[ "$1" != --version ] || exec echo Kubernetes v1.34.3\nprintf '%s\\0' kubelet "$@"\n`;
+const FILES = {
+  'bin/systemctl': systemctl,
+  'bin/systemd-run': systemdRun,
+  'bin/kubelet': KUBELET,
+  'bin/journalctl': `#!/bin/sh\n[ "$1" = --sync ] || printf '%s\\n' Starting '"command failed" err="a fatal value"' Done\n`,
+  'bin/modprobe': '#!/bin/sh\n/bin/mkdir -p "$NODETAILOR_ROOT/sys/module/$2"\n',
+  'bin/sync': '#!/bin/sh\n',
+  ...Object.fromEntries(['cp', 'ln', 'mkdir', 'mv', 'rm', 'systemctl'].map((name) => [`faulty/${name}`, faulty])),
+  'fake/calls': '0\n',
+  'fake/launcher': '/usr/bin/kubelet',
+  'fake/units/.keep': '',
+  'etc/systemd/system/multi-user.target.wants/.keep': '',
+  'run/systemd/system/.keep': '',
+  'var/lib/kubelet/config.yaml': KUBELET_FILE,
+  'var/lib/kubelet/cpu_manager_state': 'as found',
+  'proc/meminfo': 'MemTotal: 8388608 kB\nMemAvailable: 4194304 kB\n',
+  'proc/cmdline': 'root=/dev/vda',
+  'proc/sys/vm/swappiness': '60\n',
+  [`proc/${process.pid}/cmdline`]: '',
+  'sys/devices/system/cpu/online': '0-3\n',
+};
+
+export const profileOf = (spec: object) => ({ name: 'test', spec: locatedAt(spec, startOf('test.yaml')) });
+
+export class FakeHost {
+  readonly env: NodeJS.ProcessEnv;
+  readonly host: Host;
+  readonly reported: string[] = [];
+  readonly seen: Observation = {
+    labels: {},
+    allocatable: { cpu: '4', memory: '8092Mi' },
+    isReady: true,
+    pressures: [],
+    heartbeat: Infinity,
+    pods: [],
+  };
+  readonly witness: Witness = {
+    observe: async () => structuredClone(this.seen),
+    isHealthy: async () => this.read('fake/pid') !== '0\n',
+    isReachable: async () => true,
+    readConfigz: async ({ config }) => config,
+  };
+
+  constructor(readonly root: string) {
+    this.env = { PATH: `${root}/bin:/usr/bin:/bin`, NODETAILOR_ROOT: root, FAKE_PID: String(process.pid) };
+    this.host = new Host(root, [], this.env);
+  }
+
+  static create(files: Record<string, string> = {}, flags = ['--config=/var/lib/kubelet/config.yaml']): FakeHost {
+    const command = `${['kubelet', ...flags].join('\n')}\n`;
+    const fake = new FakeHost(scratch({ ...FILES, 'fake/command': command, ...files }));
+    fake.startKubelet();
+    return fake;
+  }
+
+  copy(): FakeHost {
+    const root = scratch();
+    execFileSync('cp', ['-a', `${this.root}/.`, root]);
+    return new FakeHost(root);
+  }
+
+  startKubelet(): void {
+    const command = this.read('fake/command')!.replace(/^.*/, `${this.root}/bin/kubelet`);
+    execFileSync('sh', ['-c', 'cat >fake/command; systemctl restart kubelet.service'], {
+      env: this.env,
+      cwd: this.root,
+      input: command,
+    });
+  }
+
+  read(path: string): string | undefined {
+    return this.host.read(`/${path}`);
+  }
+
+  get starts(): number {
+    return this.read('fake/kubelet-starts')!.split('\n').length - 1;
+  }
+
+  /** With no spec, a revert. */
+  apply(spec: object | undefined, order: Partial<Order> = {}) {
+    return reconcile(this.host, this.witness, {
+      profiles: () => (spec ? [profileOf(spec)] : []),
+      stableForMs: 0,
+      verifyTimeoutMs: 20_000,
+      isDrained: false,
+      mayChange: true,
+      report: (line) => this.reported.push(line),
+      ...order,
+    });
+  }
+
+  /** Runs shell text in a process group of its own, with `restore` standing for the script. */
+  async shell(text: string, env: NodeJS.ProcessEnv = {}): Promise<void> {
+    const script = `restore() { sh "$NODETAILOR_ROOT/var/lib/nodetailor/restore.sh" "$@"; }\n${text}`;
+    await once(
+      spawn('sh', ['-c', script], { env: { ...this.env, ...env }, cwd: this.root, detached: true, stdio: 'ignore' }),
+      'exit',
+    );
+  }
+
+  /** All that makes the node what it is: files with their modes, units, sysctls and the kubelet's command line. */
+  snapshot(): Record<string, string> {
+    const folders = ['etc', 'var/lib', 'fake/units', 'proc'];
+    const paths = folders.flatMap((folder) =>
+      readdirSync(`${this.root}/${folder}`, { recursive: true }).map((name) => `${folder}/${name}`),
+    );
+    const isOwnWorkings = (path: string) => /^var\/lib\/nodetailor(?!\/state\.json|\/originals\/.*\.conf$)/.test(path);
+    const describe = (path: string) => {
+      const stats = lstatSync(path);
+      if (stats.isSymbolicLink()) return `-> ${readlinkSync(path)}`;
+      return stats.isFile() ? `${stats.mode.toString(8)} ${readFileSync(path, 'utf8')}` : 'folder';
+    };
+    const entries = paths
+      .filter((path) => !isOwnWorkings(path))
+      .map((path) => [path, describe(`${this.root}/${path}`)]);
+    return { ...Object.fromEntries(entries), kubelet: this.read('fake/pid') === '0\n' ? 'down' : 'running' };
+  }
+}

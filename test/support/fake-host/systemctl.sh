@@ -1,0 +1,43 @@
+#!/bin/sh
+# A fake systemd, with its state in $NODETAILOR_ROOT/fake. Its kubelet is a command line that the real wrap.sh edits.
+root=$NODETAILOR_ROOT
+fake=$root/fake
+wrapper=$root/run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf
+for unit; do :; done
+case $1 in --*) shift ;; esac
+
+start_kubelet() {
+  echo start >>"$fake/kubelet-starts"
+  set --
+  while IFS= read -r word; do set -- "$@" "$word"; done <"$fake/command"
+  if [ -f "$root/etc/systemd/system/kubelet.service.d/zz-nodetailor.conf" ]; then
+    /bin/mkdir -p "${wrapper%/*}" && : >"$wrapper"
+    set -- /bin/sh "$root/etc/nodetailor/wrap.sh" "$@"
+  fi
+  PATH=/usr/bin:/bin "$@" | sed "s|--config-dir=$root|--config-dir=|" >"$root/proc/$FAKE_PID/cmdline"
+  if grep -qs fatal "$root/etc/nodetailor/kubelet.conf"; then echo 0; else echo "$FAKE_PID"; fi >"$fake/pid"
+}
+
+case $1/$unit in
+  is-system-running/*) echo running ;;
+  show/*)
+    read -r pid <"$fake/pid"
+    case $* in
+      *"-p MainPID"*) echo "${FAKE_WATCH_ENDS:-$pid}" ;;
+      *--value*) echo running ;;
+      *) printf 'LoadState=loaded\nMainPID=%s\nExecStart={ path=%s ; }\n' "$pid" "$(cat "$fake/launcher")" ;;
+    esac
+    ;;
+  restart/kubelet.service) start_kubelet ;;
+  stop/kubelet.service) echo 0 >"$fake/pid" ;;
+  stop/nodetailor-change.service)
+    if [ -f "$fake/unit-running" ]; then : >"$fake/unit-stop"; fi
+    while [ -f "$fake/unit-running" ]; do sleep 0.02; done
+    ;;
+  is-enabled/*) [ ! -e "$fake/units/$unit.enabled" ] || echo enabled ;;
+  is-active/*) [ ! -e "$fake/units/$unit.active" ] || echo active ;;
+  enable/*) : >"$fake/units/$unit.enabled" ;;
+  disable/*) /bin/rm -f "$fake/units/$unit.enabled" ;;
+  restart/*) [ "$unit" != broken.service ] && : >"$fake/units/$unit.active" ;;
+  stop/*) /bin/rm -f "$fake/units/$unit.active" ;;
+esac
