@@ -5,7 +5,7 @@ import type { Observation } from '../core/plan/facts.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from '../host/host.ts';
 import type { Witness } from '../host/trial.ts';
-import { send, type Client } from '../kube/client.ts';
+import { hasStatus, send, type Client } from '../kube/client.ts';
 import type { PodReference } from '../kube/events.ts';
 import { observeNode } from '../kube/node.ts';
 import { AGENT_CONTAINER } from './request.ts';
@@ -35,7 +35,8 @@ export class OwnWitness implements Witness {
     const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${AGENT_CONTAINER}&limitBytes=1`;
     return this.client.text('GET', path).then(
       () => true,
-      () => false,
+      // These are the kubelet's answers for a container or a pod that it has not caught up with.
+      (error: unknown) => hasStatus(error, 400) || hasStatus(error, 404),
     );
   }
 

@@ -69,6 +69,14 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     await kubectl('delete pods --all');
   });
 
+  it('undoes a change that kills the kubelet, and the node never leaves Ready', async () => {
+    const readySince = () =>
+      kubectl(`get node ${NODE} -o jsonpath={..conditions[?(@.type=="Ready")].lastTransitionTime}`);
+    const since = await readySince();
+    expect((await failureOf('--client-ca-file=/etc/absent.crt')).failure).toContain('/etc/absent.crt: no such file');
+    expect([await maxPods(), await on(DEBRIS), await isReady(NODE), await readySince()]).toEqual([50, '', true, since]);
+  });
+
   it('restores at the deadline when the agent is gone', async () => {
     await submit('--max-pods=52', '--stable-for', '8s', '--verify-timeout', '18s');
     await untilOnTrial();
@@ -139,12 +147,10 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
   });
 
   it.runIf(FULL)('keeps hostile values as text', async () => {
-    const hostile = '/tmp/$(touch /ran)`touch /ran`%h${HOME};"x\\';
-    await modify(`--volume-plugin-dir='${hostile}' --image-credential-provider-bin-dir='${hostile}'`);
+    const hostile = '/tmp/$(touch ran)`touch ran`%h${HOME};"x\\';
+    await modify(`--volume-plugin-dir='${hostile}' --lock-file='${hostile}'`);
     expect((await configz(NODE)).volumePluginDir).toBe(hostile);
-    expect((await on(`cat /proc/${await kubeletPid(NODE)}/cmdline`)).split('\0')).toContain(
-      `--image-credential-provider-bin-dir=${hostile}`,
-    );
+    expect((await on(`cat /proc/${await kubeletPid(NODE)}/cmdline`)).split('\0')).toContain(`--lock-file=${hostile}`);
     expect(await on('ls /')).not.toMatch(/^ran$/m);
   });
 

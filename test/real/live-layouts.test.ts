@@ -72,7 +72,9 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
         expect(config.evictionHard['nodefs.available']).toBe(nodefs);
       }
       expect(await onBoth((node) => onNode(node, THEIR_FILES))).toEqual(files);
-      expect(await eventually(() => logOn('node2'))).toContain('/configz was not read (the kubelet answered 40');
+      // 1.29 has no nodes/configz, but a kubelet with no file lets anyone in.
+      const caveats = (await onBoth(logOn)).map((log) => log.includes('/configz was not read'));
+      expect(caveats).toEqual([false, found[1].authorization.mode === 'Webhook']);
 
       await modify(undefined, '--max-unavailable', '2');
       expect(await onBoth(configz)).toEqual(found);
@@ -110,8 +112,6 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
 
   it('undoes a change that kills the kubelet, quotes its error, and stops at the first node', async () => {
     const [pids, before] = [await onBoth(kubeletPid), await onBoth(configz)];
-    const readySince = () => kubectl('get nodes -o jsonpath={..conditions[?(@.type=="Ready")].lastTransitionTime}');
-    const since = await readySince();
 
     const { node, failure } = await failureOf('--max-pods=62 --client-ca-file=/etc/absent.crt');
     expect(failure).toMatch(/^The change was undone, because the kubelet exited: .*\/etc\/absent\.crt: no such file/);
@@ -120,7 +120,7 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
     await eventually(async () => (await logOn(other)).includes(`Halted, since ${node} failed`));
     expect(await kubeletPid(other)).toBe(pids[NODES.indexOf(other)]);
     expect(await onBoth(configz)).toEqual(before);
-    expect([await onBoth(isReady), await readySince()]).toEqual([[true, true], since]);
+    await eventually(() => isReady(node), 15);
     expect(await kubectl('get events -n kube-system --field-selector reason=ChangeFailed')).toContain('absent.crt');
     await expect(rolledOut(2)).rejects.toThrow('did not finish');
 

@@ -119,7 +119,7 @@ export class FakeHost {
   snapshot(): Record<string, string> {
     const folders = ['etc', 'var/lib', 'fake/units', 'proc'];
     const paths = folders.flatMap((folder) =>
-      readdirSync(`${this.root}/${folder}`, { recursive: true }).map((name) => `${folder}/${name}`),
+      readdirSync(`${this.root}/${folder}`, { recursive: true, encoding: 'utf8' }).map((name) => `${folder}/${name}`),
     );
     const isOwnWorkings = (path: string) => /^var\/lib\/nodetailor(?!\/state\.json|\/originals\/.*\.conf$)/.test(path);
     const describe = (path: string) => {

@@ -1,0 +1,27 @@
+// Runs the engine inside a lab node, on the profile in its argument. The host is real; the API server is left out.
+import { locatedAt } from '../../../src/core/formats/located.ts';
+import { startOf } from '../../../src/core/values/diagnostic.ts';
+import { reconcile } from '../../../src/host/engine.ts';
+import { Host } from '../../../src/host/host.ts';
+
+const spec = JSON.parse(process.argv[2]!);
+const allocatable = { cpu: '2', memory: '1Gi' };
+const witness = {
+  observe: async () => ({ labels: {}, allocatable, isReady: true, pressures: [], heartbeat: Infinity, pods: [] }),
+  isHealthy: () =>
+    fetch('http://127.0.0.1:10248/healthz').then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  isReachable: async () => false,
+  readConfigz: async () => 'the test reads it',
+};
+const order = {
+  profiles: () => (spec ? [{ name: 'test', spec: locatedAt(spec, startOf('test')) }] : []),
+  stableForMs: 2000,
+  verifyTimeoutMs: 40_000,
+  isDrained: true,
+  mayChange: true,
+  report: () => {},
+};
+void reconcile(new Host('', []), witness, order).then((outcome) => console.log(JSON.stringify(outcome)));
