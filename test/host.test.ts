@@ -119,6 +119,28 @@ describe('a change', () => {
     expect(fake.snapshot()).toEqual(found);
   });
 
+  it('is not called undone while the kubelet stays down', async () => {
+    const fake = FakeHost.create({});
+    const report = () => writeFiles(fake.root, { 'fake/doom': 'fatal' });
+    expect(await reasonOf(fake.apply(FIFTY, { report, verifyTimeoutMs: 1000 }), 'stuck')).toContain(
+      'but the kubelet is not',
+    );
+  });
+
+  it('ends if the host cannot even take it', async () => {
+    const fake = FakeHost.create({ 'bin/mv': '#!/bin/sh\nexit 1\n' });
+    expect(await reasonOf(fake.apply(FIFTY), 'restored')).toContain('cannot rename');
+  });
+
+  it('says so where the API server cannot reach the kubelet, and leaves its authentication alone', async () => {
+    const fake = FakeHost.create();
+    fake.witness.isReachable = async () => false;
+    const clientCA = { kubelet: { flags: { 'client-ca-file': '/etc/ca.crt' } } };
+    expect(await reasonOf(fake.apply(clientCA, { verifyTimeoutMs: 0 }), 'refused')).toContain('could not be verified');
+    await reasonOf(fake.apply(FIFTY, { verifyTimeoutMs: 8000 }), 'committed');
+    expect(fake.reported.join()).toContain('was not checked');
+  });
+
   it('is not blamed for a Job that fails by itself', async () => {
     const fake = FakeHost.create();
     const report = () => void fake.seen.pods.push(pod('job', {}, { phase: 'Failed' }));
@@ -207,6 +229,7 @@ describe('a refusal comes before any write', () => {
       },
     },
   });
+  const MIRRORED = { 'kubernetes.io/config.mirror': 'hash', 'kubernetes.io/config.source': 'file' };
   const sidecarThenInit = [{ ...requesting('2Gi'), restartPolicy: 'Always' }, requesting('5Gi')];
 
   it.each<[string, object, Record<string, string>?, any[]?]>([
@@ -218,6 +241,17 @@ describe('a refusal comes before any write', () => {
     ['starts /bin/bash', FIFTY, { 'fake/launcher': '/bin/bash' }],
     ['needs a newer nodetailor', FIFTY, { 'var/lib/nodetailor/state.json': '{"version": 2}' }],
     ['is not JSON', FIFTY, { 'var/lib/nodetailor/state.json': '{"vers' }],
+    [
+      'changed after the kubelet started',
+      FIFTY,
+      { 'var/lib/kubelet/config.yaml': `${KUBELET_FILE}maxPods: 50\n`, 'fake/started': 'Wed 2020-01-01 00:00:00 UTC' },
+    ],
+    [
+      'stop the static pods',
+      config({ staticPodPath: '/other' }),
+      {},
+      [{ ...pod('etcd'), metadata: { annotations: MIRRORED } }],
+    ],
     ['would not survive a restart', FIFTY, { 'var/lib/kubelet/config.yaml': 'a: [' }],
     ['imageGCLowThresholdPercent', config({ imageGCHighThresholdPercent: 70 })],
     ['could no longer reach', config({ address: '127.0.0.1' })],
@@ -303,5 +337,17 @@ describe('stopped.sh', () => {
     expect([isAside(), fake.read('var/lib/kubelet/cpu_manager_state.set-aside')]).toEqual([true, 'as found']);
     await stop(fake, UNKNOWN_FLAG);
     expect(isAside()).toBe(false);
+
+    writeFiles(fake.root, { 'var/lib/kubelet/cpu_manager_state': 'made without our settings' });
+    await stop(fake, 'could not restore state from checkpoint: /var/lib/kubelet/cpu_manager_state');
+    expect(fake.read('var/lib/kubelet/cpu_manager_state')).toBeUndefined();
+  });
+
+  it('is not needed for a kubelet to start when wrap.sh itself fails', async () => {
+    const fake = FakeHost.create();
+    await fake.apply(FIFTY);
+    writeFiles(fake.root, { 'bin/cp': '#!/bin/sh\nexit 1\n' });
+    await fake.shell('for try in 1 2; do sh etc/nodetailor/wrap.sh touch "started-$try"; done');
+    expect([fake.read('started-1'), fake.read('started-2')]).toEqual([undefined, '']);
   });
 });

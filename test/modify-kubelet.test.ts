@@ -66,6 +66,14 @@ describe('cri modify-kubelet', () => {
     expect(await modify(...args)).toEqual({ status, stdout: '', stderr: expect.stringContaining(complaint) });
   });
 
+  it.each([
+    ['--node-labels=a=b', 'kubectl label'],
+    ['--register-with-taints=a=b:NoSchedule', 'kubectl taint'],
+    ['--root-dir=/mnt', 'will refuse this'],
+  ])('warns of %s', async (flags, advice) => {
+    expect(await modify(FLAGS, flags)).toMatchObject({ status: 0, stderr: expect.stringContaining(advice) });
+  });
+
   it('runs no code that differs from its hash', async () => {
     const [program, ...args] = podOf((await modify('--revert')).stdout).spec.initContainers[0].command;
     expect(program).toBe('node');
@@ -89,12 +97,12 @@ describe('turns', () => {
       fc.array(event, { maxLength: 40 }),
       fc.integer({ min: 1, max: 3 }),
       (events, atOnce) => {
-        let turns: Turn[] = [{ node: 'gone', change: 'earlier', attempts: 1, failure: 'earlier' }];
+        let turns: Turn[] = [{ node: 'gone', change: 'earlier', until: 0, attempts: 1, failure: 'earlier' }];
         let hasFailed = false;
         const changing = new Set<string>();
         for (const [node, action] of events) {
           if (action === 'ask' && !changing.has(node)) {
-            const answer = askForTurn(turns, node, 'now', atOnce);
+            const answer = askForTurn(turns, { node, change: 'now', until: 0 }, atOnce, 5);
             expect(answer.kind === 'go').toBe(!hasFailed && changing.size < atOnce);
             if (answer.kind === 'go') [turns] = [answer.turns, changing.add(node)];
           } else if (action !== 'ask' && changing.delete(node)) {
@@ -107,8 +115,15 @@ describe('turns', () => {
     fc.assert(property, { seed: 4 });
   });
 
+  const WISH = { node: 'a', change: 'now', until: 0 };
+
+  it("wait for a node in an earlier change, but only until that one's deadline", () => {
+    const turns = [{ node: 'b', change: 'earlier', until: 10, attempts: 1 }];
+    expect([5, 15].map((now) => askForTurn(turns, WISH, 1, now).kind)).toEqual(['wait', 'go']);
+  });
+
   it('give up on a node that keeps being interrupted', () => {
-    const answer = askForTurn([{ node: 'a', change: 'now', attempts: 3 }], 'a', 'now', 1);
+    const answer = askForTurn([{ ...WISH, attempts: 3 }], WISH, 1, 5);
     expect(answer).toMatchObject({ turns: [{ failure: 'it was interrupted 3 times' }] });
   });
 });

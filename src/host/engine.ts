@@ -1,4 +1,5 @@
 // Brings one running node to a set of profiles: wholly, or not at all. Every kind of agent drives this.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import { assess, type Assessment } from '../core/plan/assess.ts';
 import type { HostFacts, Observation } from '../core/plan/facts.ts';
@@ -9,7 +10,7 @@ import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
 import { begin, blame, commit, isUnsettled, removeRemains, settle } from './transaction.ts';
-import { runTrial, type Witness } from './trial.ts';
+import { PATIENCE_MS, runTrial, type Witness } from './trial.ts';
 
 export interface Order {
   /** For the node's own kubelet version. With none, the node goes back to how it was found. */
@@ -29,6 +30,8 @@ export type Outcome =
   /** Refused: nothing was written. Restored: the node is as it was. Stuck: it needs a person. */
   | { result: 'refused' | 'restored' | 'stuck'; reason: string };
 
+/** A mistake in one of these shows only to the API server. */
+const SERVING_SETTING = /^(authentication|authorization|tls|serverTLSBootstrap)/;
 const RESCUE = 'Run on the node: sh /var/lib/nodetailor/restore.sh';
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
@@ -94,7 +97,16 @@ interface Plan {
 }
 
 async function change(host: Host, witness: Witness, order: Order, { facts, seen, assessment }: Plan): Promise<Outcome> {
-  const before = { ...seen, isReachable: await witness.isReachable() };
+  const patienceMs = Math.min(order.verifyTimeoutMs, PATIENCE_MS);
+  const restarts = assessment.cost !== 'none';
+  const isReachable = restarts && (await comesTrue(() => witness.isReachable(), patienceMs / 4));
+  const serving = assessment.changes.find(({ name }) => SERVING_SETTING.test(name));
+  if (serving && !isReachable) {
+    throw new Refusal(
+      `The API server cannot reach this kubelet now, so a change to ${serving.name} could not be verified.`,
+    );
+  }
+  const before = { ...seen, isReachable };
   const about = assessment.summary.join('; ') || 'no value changes';
   order.report(
     `Changing, ${assessment.cost === 'none' ? 'with no restart' : 'with a restart of the kubelet'}: ${about}`,
@@ -102,7 +114,15 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
   begin(host, assessment.transaction!, about, order.verifyTimeoutMs);
 
   const release = releaseOf(facts.machine.kubeletVersion);
-  const verdict = await runTrial({ host, witness, assessment, release, before, stableForMs: order.stableForMs });
+  const verdict = await runTrial({
+    host,
+    witness,
+    assessment,
+    release,
+    before,
+    stableForMs: order.stableForMs,
+    deadlineMs: order.verifyTimeoutMs,
+  });
   if (verdict.passed && commit(host)) {
     for (const caveat of verdict.caveats) order.report(caveat);
     order.report('Committed.');
@@ -111,6 +131,20 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
   }
 
   const reason = await blame(host, verdict.passed ? 'the deadline came first' : verdict.reason);
-  if (settle(host)) return { result: 'restored', reason: `The change was undone, because ${reason}` };
-  return { result: 'stuck', reason: `The change failed, because ${reason}. It could not be undone. ${RESCUE}` };
+  if (!settle(host))
+    return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
+  if (await comesTrue(() => witness.isHealthy(assessment.before), patienceMs)) {
+    return { result: 'restored', reason: `The change was undone, because ${reason}` };
+  }
+  const advice = 'The old files are back, but the kubelet is not. See on the node: journalctl -u kubelet';
+  return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };
+}
+
+async function comesTrue(ask: () => Promise<boolean>, limitMs: number): Promise<boolean> {
+  const end = Date.now() + limitMs;
+  while (!(await ask())) {
+    if (Date.now() > end) return false;
+    await sleep(250);
+  }
+  return true;
 }

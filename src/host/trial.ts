@@ -13,7 +13,10 @@ import { isOpen, kubeletOnTrial } from './transaction.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
 export interface Witness {
-  observe(): Promise<Observation>;
+  /** A `cached` answer may be a moment old, and is far cheaper for a large cluster. */
+  observe(freshness?: 'cached'): Promise<Observation>;
+  /** When the kubelet last renewed its lease, in milliseconds by the node's own clock. */
+  heartbeat(): Promise<number>;
   isHealthy(kubelet: EffectiveConfig): Promise<boolean>;
   /** Whether the API server gets an answer from the kubelet, as `kubectl logs` needs. */
   isReachable(): Promise<boolean>;
@@ -28,6 +31,7 @@ export interface Trial {
   release: Release;
   before: Observation & { isReachable: boolean };
   stableForMs: number;
+  deadlineMs: number;
 }
 
 export type Verdict = { passed: true; caveats: string[] } | { passed: false; reason: string };
@@ -36,13 +40,13 @@ const POLL_MS = 50;
 const HEALTH_POLL_MS = 500;
 const OBSERVE_EVERY_MS = 2000;
 /** A kubelet that is cut off has to be back before its node is marked NotReady, 40 s after its last heartbeat. */
-const PATIENCE_MS = 20_000;
+export const PATIENCE_MS = 20_000;
 
 class Failed extends Error {}
 
 export async function runTrial(trial: Trial): Promise<Verdict> {
   try {
-    const pid = await waitFor(trial, 'the host was still making the change', Infinity, () =>
+    const pid = await waitFor(trial, 'the host was still making the change', trial.deadlineMs + PATIENCE_MS, () =>
       kubeletOnTrial(trial.host),
     );
     const startedAt = Date.now();
@@ -57,7 +61,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
   }
 }
 
-/** Asks until there is an answer. The host's own deadline ends a wait that has no other limit. */
+/** Asks until there is an answer, the time is up, or the host has begun to restore. */
 async function waitFor<T>(
   { host }: Trial,
   complaint: string,
@@ -96,14 +100,14 @@ async function holdSteady(trial: Trial): Promise<void> {
     if (Date.now() - observedAt < OBSERVE_EVERY_MS || end - Date.now() < OBSERVE_EVERY_MS) continue;
     observedAt = Date.now();
     // An API server that is away for a moment is no fault of the change. The last look cannot be skipped.
-    const seen = await witness.observe().catch(() => undefined);
+    const seen = await witness.observe('cached').catch(() => undefined);
     if (seen) checkForHarm(trial, seen);
   }
 }
 
 async function awaitHeartbeat(trial: Trial, startedAt: number): Promise<void> {
   if (trial.assessment.cost === 'none') return;
-  const hasBeaten = async (): Promise<boolean> => (await trial.witness.observe()).heartbeat >= startedAt;
+  const hasBeaten = async (): Promise<boolean> => (await trial.witness.heartbeat()) >= startedAt;
   await waitFor(trial, 'the new kubelet did not reach the API server', PATIENCE_MS, hasBeaten);
 }
 
@@ -123,19 +127,23 @@ async function confirm(trial: Trial): Promise<string[]> {
     return seen.isReady;
   });
   if (assessment.cost === 'none') return [];
+  const caveats: string[] = [];
   if (before.isReachable) {
     await waitFor(trial, 'the API server could no longer reach the kubelet', PATIENCE_MS / 4, () =>
       witness.isReachable(),
     );
+  } else {
+    caveats.push('The API server could not reach this kubelet before the change, so that was not checked after it.');
   }
 
   const configz = await witness.readConfigz(assessment.after);
   if (typeof configz === 'string') {
     return [
+      ...caveats,
       `/configz was not read (${configz}), so the values were checked from the kubelet's command line and files.`,
     ];
   }
   const missing = missingFromConfigz(assessment.changes, configz, release);
   if (missing.length > 0) throw new Failed(`/configz shows that ${missing.join('; ')}`);
-  return [];
+  return caveats;
 }

@@ -81,11 +81,12 @@ export class Client {
     return JSON.parse(await this.text('GET', path)) as T;
   }
 
-  async list<T>(path: string, query: Record<string, string>): Promise<T[]> {
+  async list<T>(path: string, query: Record<string, string>, freshness?: 'cached'): Promise<T[]> {
     const items: T[] = [];
     let next = '';
     do {
-      const parameters = new URLSearchParams({ ...query, limit: String(PAGE_SIZE), continue: next });
+      const start: Record<string, string> = next === '' && freshness ? { resourceVersion: '0' } : { continue: next };
+      const parameters = new URLSearchParams({ ...query, ...start, limit: String(PAGE_SIZE) });
       const page = await this.get<{ items: T[]; metadata: { continue?: string } }>(`${path}?${parameters.toString()}`);
       items.push(...page.items);
       next = page.metadata.continue ?? '';

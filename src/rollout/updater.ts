@@ -1,13 +1,14 @@
 // The agent of `cri modify-kubelet`: waits for its turn, changes its node, and ends once the node is right.
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { podName } from '../core/plan/pods.ts';
 import { askForTurn, withFailure, withoutTurn, type Turn } from '../core/plan/turns.ts';
 import { profileFromFlags } from '../core/profile/from-flags.ts';
 import { reconcile, type Outcome } from '../host/engine.ts';
 import type { Host } from '../host/host.ts';
-import type { Client } from '../kube/client.ts';
+import { hasStatus, type Client } from '../kube/client.ts';
 import { recordEvent, type Happening, type PodReference } from '../kube/events.ts';
-import { nodeExists } from '../kube/node.ts';
+import { observeNode } from '../kube/node.ts';
 import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
 import { editTurns } from './turn-lease.ts';
 import { OwnWitness } from './witness.ts';
@@ -21,6 +22,8 @@ export interface Placement {
 
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 15_000;
+/** Time for a restore to finish, and for a node that does not come back to be marked NotReady. */
+const RESTORE_MS = 60_000;
 const LONGEST_REASON = 1500;
 const RETRY = `kubectl annotate lease ${UPDATER.name} -n ${UPDATER.namespace} ${TURNS_ANNOTATION}-`;
 
@@ -32,7 +35,10 @@ export class Updater {
     private readonly request: Request,
     private readonly placement: Placement,
   ) {
-    this.change = createHash('sha256').update(JSON.stringify(request)).digest('hex').slice(0, 12);
+    this.change = createHash('sha256')
+      .update(request.flags ?? 'revert')
+      .digest('hex')
+      .slice(0, 12);
   }
 
   async run(): Promise<void> {
@@ -65,11 +71,12 @@ export class Updater {
   }
 
   private async takeTurn(): Promise<true | undefined> {
-    const { client, node } = this.placement;
-    const { maxUnavailable } = this.request;
+    const { node } = this.placement;
+    const { maxUnavailable, verifyTimeoutMs } = this.request;
     let isMine = false;
     const turns = await this.editTurns((current) => {
-      const answer = askForTurn(current, node, this.change, maxUnavailable);
+      const wish = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
+      const answer = askForTurn(current, wish, maxUnavailable, Date.now());
       isMine = answer.kind === 'go';
       if (answer.kind === 'wait') this.say(`Waiting: ${answer.because}.`);
       if (answer.kind === 'halted')
@@ -78,11 +85,21 @@ export class Updater {
     });
     if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;
 
-    // A node that is down keeps its turn, as the change may be the cause. Only one that was deleted loses it.
-    for (const turn of turns.filter(({ failure }) => failure === undefined)) {
-      if (!(await nodeExists(client, turn.node))) await this.editTurns((current) => withoutTurn(current, turn.node));
+    for (const turn of turns.filter(({ failure, until }) => failure === undefined && until < Date.now())) {
+      if (await this.hasLeft(turn.node)) await this.editTurns((current) => withoutTurn(current, turn.node));
     }
     return undefined;
+  }
+
+  /** Deleted, or well and no longer selected. A node that is down has not left: the change may be the cause. */
+  private async hasLeft(node: string): Promise<boolean> {
+    try {
+      const { isReady, pods } = await observeNode(this.placement.client, node, 'cached');
+      return isReady && !pods.some((pod) => podName(pod).startsWith(`${UPDATER.namespace}/${UPDATER.name}-`));
+    } catch (error) {
+      if (hasStatus(error, 404)) return true;
+      throw error;
+    }
   }
 
   private async halt(reason: string): Promise<void> {

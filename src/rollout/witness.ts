@@ -7,8 +7,11 @@ import type { Host } from '../host/host.ts';
 import type { Witness } from '../host/trial.ts';
 import { hasStatus, send, type Client } from '../kube/client.ts';
 import type { PodReference } from '../kube/events.ts';
-import { observeNode } from '../kube/node.ts';
+import { lastHeartbeat, observeNode } from '../kube/node.ts';
 import { AGENT_CONTAINER } from './request.ts';
+
+/** For a container or a pod that it has not caught up with, and with its debugging handlers off. */
+const KUBELET_ANSWERS = [400, 404, 405];
 
 export class OwnWitness implements Witness {
   constructor(
@@ -18,8 +21,12 @@ export class OwnWitness implements Witness {
     private readonly pod: PodReference,
   ) {}
 
-  observe(): Promise<Observation> {
-    return observeNode(this.client, this.node);
+  observe(freshness?: 'cached'): Promise<Observation> {
+    return observeNode(this.client, this.node, freshness);
+  }
+
+  heartbeat(): Promise<number> {
+    return lastHeartbeat(this.client, this.node);
   }
 
   /** With the health port off, the host's watch on the process and the kubelet's heartbeat have to do. */
@@ -35,8 +42,7 @@ export class OwnWitness implements Witness {
     const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${AGENT_CONTAINER}&limitBytes=1`;
     return this.client.text('GET', path).then(
       () => true,
-      // These are the kubelet's answers for a container or a pod that it has not caught up with.
-      (error: unknown) => hasStatus(error, 400) || hasStatus(error, 404),
+      (error: unknown) => KUBELET_ANSWERS.some((status) => hasStatus(error, status)),
     );
   }
 

@@ -144,6 +144,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     const { failure } = await failureOf('--client-ca-file=/var/lib/kubelet/pki/kubelet.crt');
     expect(failure).toContain('the API server could no longer reach the kubelet');
     expect(await maxPods()).toBe(50);
+    await modify('--enable-debugging-handlers=false');
   });
 
   it.runIf(FULL)('keeps hostile values as text', async () => {

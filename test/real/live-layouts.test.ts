@@ -16,7 +16,7 @@ import {
 } from './support/updater.ts';
 
 const NODES = ['node1', 'node2'];
-const onBoth = <T>(work: (node: string) => Promise<T>) => Promise.all(NODES.map(work));
+const onBoth = <T>(work: (node: string) => Promise<T>) => Promise.all(NODES.map((node) => work(node)));
 
 const THRESHOLDS = 'memory.available<100Mi,nodefs.available<7%,nodefs.inodesFree<4%';
 const JOINED = '--kubeconfig=/etc/kubernetes/kubelet.conf';

@@ -17,7 +17,7 @@ import { HOME, isEmptyState, STATE_PATH } from './host-state.ts';
 import { inheritedProfiles } from './inherited.ts';
 import { describeChange, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { allocatable, crossedThresholds, reasonsToDrain, type Restart } from './pod-safety.ts';
-import { checkRestart } from './restart-rules.ts';
+import { checkRestart, untriedEdits } from './restart-rules.ts';
 import { formatSteps, revertSteps, type Transaction } from './steps.ts';
 
 export interface Assessment {
@@ -28,6 +28,7 @@ export interface Assessment {
   changes: SettingChange[];
   /** The change in words, one item a line. */
   summary: string[];
+  before: EffectiveConfig;
   after: EffectiveConfig;
   /** Absent if the node is already as wanted. */
   transaction: Transaction | undefined;
@@ -53,6 +54,9 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
   const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host);
   const restart: Restart = { host, seen, before: before.config, after: after.config, changes, rootDir };
   if (restartsKubelet) diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart));
+  // After such an edit the files no longer say what runs, so "nothing changes" could be wrong.
+  const writesSettings = edits.files.some(({ path, source }) => source && path.startsWith(`${OWN_FOLDER}/`));
+  if (writesSettings) diagnostics.push(...untriedEdits(restart));
   const drainReasons = restartsKubelet ? reasonsToDrain(restart) : [];
 
   const asFound = layerConfig(host.kubelet.base, release);
@@ -72,6 +76,7 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
     drainReasons,
     changes,
     summary: summarise(restart, edits),
+    before,
     after,
     transaction: hasWork || restartsKubelet ? transaction : undefined,
   };

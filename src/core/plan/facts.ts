@@ -57,7 +57,5 @@ export interface Observation {
   isReady: boolean;
   /** The pressure conditions that are true. */
   pressures: string[];
-  /** When the kubelet last renewed its lease, in milliseconds by the node's own clock. */
-  heartbeat: number;
   pods: Pod[];
 }

@@ -6,6 +6,7 @@ import { profileFromFlags } from '../profile/from-flags.ts';
 import { diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { parseVersion } from '../values/version.ts';
 import { kubeletChanges } from './kubelet-changes.ts';
+import { tooLateToRegister } from './restart-rules.ts';
 
 /** What can be said of flags for running nodes before any node has seen them. They are judged over the defaults. */
 export function checkLiveFlags(label: string, text: string, version: string | undefined): Diagnostic[] {
@@ -16,11 +17,12 @@ export function checkLiveFlags(label: string, text: string, version: string | un
   const base = setupOf([], [], release, startOf(label));
   const outcome = evaluate([profile], { kubeletVersion, runtime: 'containerd' }, base);
 
-  const costly = kubeletChanges(layerConfig(base, release), outcome.effective, release)
+  const changes = kubeletChanges(layerConfig(base, release), outcome.effective, release);
+  const costly = changes
     .filter(({ cost }) => cost !== 'restart')
     .map(({ name, reason, at }) => {
       const message = `A node that has another value for ${name} will refuse this: ${reason}.`;
       return diagnose('needs-attention', at, message, 'Give it to new nodes instead, with nodetailor render.');
     });
-  return tidy([...diagnostics, ...outcome.diagnostics, ...costly]);
+  return tidy([...diagnostics, ...outcome.diagnostics, ...costly, ...tooLateToRegister({ changes })]);
 }

@@ -18,7 +18,7 @@ interface Requirement {
 }
 
 export interface Pod {
-  metadata: { name: string; namespace: string; uid: string };
+  metadata: { name: string; namespace: string; uid: string; annotations?: Labels };
   spec: {
     containers: Container[];
     initContainers?: Container[];
@@ -83,4 +83,9 @@ function holds({ key, operator, values = [] }: Requirement, labels: Labels): boo
     Lt: Number(value) < Number(values[0]),
   };
   return own(outcomes, operator) ?? false;
+}
+
+/** `file` or `http` for the mirror of a static pod. */
+export function staticSourceOf({ metadata: { annotations = {} } }: Pod): string | undefined {
+  return own(annotations, 'kubernetes.io/config.mirror') && own(annotations, 'kubernetes.io/config.source');
 }

@@ -1,21 +1,36 @@
 // What speaks against restarting this kubelet with these settings, apart from its pods.
 import { eksMemoryMiB } from '../profile/reserve.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt } from '../values/json.ts';
+import { getAt, own } from '../values/json.ts';
 import { formatMebibytes, MEBI, parseQuantity } from '../values/quantity.ts';
 import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
 import { describeChange } from './kubelet-changes.ts';
 import { someOf, type Restart } from './pod-safety.ts';
-import { isRunning } from './pods.ts';
+import { isRunning, staticSourceOf } from './pods.ts';
 
 const KEEPS_READINESS_FROM = 35;
 const RESERVED_CGROUPS = { 'kube-reserved': 'kubeReservedCgroup', 'system-reserved': 'systemReservedCgroup' };
 
+const STATIC_SOURCES: Readonly<Record<string, string>> = { staticPodPath: 'file', staticPodURL: 'http' };
+/** What does the job on a node that has registered. */
+const ONLY_AT_REGISTRATION: Readonly<Record<string, string>> = {
+  '--node-labels': 'kubectl label',
+  registerWithTaints: 'kubectl taint',
+};
+
+const RULES = [
+  needNewNode,
+  lostStaticPods,
+  untriedEdits,
+  missingCgroups,
+  outgrownReservation,
+  readinessFlaps,
+  tooLateToRegister,
+];
+
 export function checkRestart(restart: Restart): Diagnostic[] {
-  return [needNewNode, untriedEdits, missingCgroups, outgrownReservation, readinessFlaps].flatMap((rule) =>
-    rule(restart),
-  );
+  return RULES.flatMap((rule) => rule(restart));
 }
 
 function needNewNode({ changes }: Restart): Diagnostic[] {
@@ -28,7 +43,25 @@ function needNewNode({ changes }: Restart): Diagnostic[] {
     });
 }
 
-function untriedEdits({ host }: Restart): Diagnostic[] {
+function lostStaticPods({ changes, seen }: Restart): Diagnostic[] {
+  return changes.flatMap(({ name, at }) => {
+    const source = own(STATIC_SOURCES, name);
+    const pods = seen.pods.filter((pod) => source !== undefined && staticSourceOf(pod) === source);
+    if (pods.length === 0) return [];
+    const message = `Changing ${name} would stop the static pods that come from it: ${someOf(pods)}.`;
+    return [diagnose('needs-new-node', at, message, 'Give it to new nodes instead, with nodetailor render.')];
+  });
+}
+
+export function tooLateToRegister({ changes }: Pick<Restart, 'changes'>): Diagnostic[] {
+  return changes.flatMap(({ name, at }) => {
+    const command = own(ONLY_AT_REGISTRATION, name);
+    const message = `${name} counts only when a node registers, so a running node will not show it.`;
+    return command ? [diagnose('needs-attention', at, message, `Use ${command} for running nodes.`)] : [];
+  });
+}
+
+export function untriedEdits({ host }: Restart): Diagnostic[] {
   const paths = host.kubelet.changedSinceStart;
   if (paths.length === 0) return [];
   const message = `${listOf(paths)} changed after the kubelet started. A restart would bring that in, and no restore could undo it.`;

@@ -122,7 +122,7 @@ END
 }
 
 run_change() {
-  mv -T "$home/staged" "$home/pending" || exit 1
+  mv -T "$home/staged" "$home/pending" || { blame "cannot rename $home/staged" && exit 1; }
   log "change: $(cat "$home/pending/about")"
   arm_boot_unit || { blame "cannot write $boot_unit" && exit 1; }
   follow "$home/pending/prepare" stop || exit 1
@@ -184,7 +184,7 @@ finish() {
 }
 
 disarm() {
-  rm -rf "$home/settled"
+  rm -rf "$home/settled" "$home/staged"
   rm -f "$boot_link" "$boot_unit"
 }
 

@@ -7,13 +7,14 @@ import { Host } from '../../../src/host/host.ts';
 const spec = JSON.parse(process.argv[2]!);
 const allocatable = { cpu: '2', memory: '1Gi' };
 const witness = {
-  observe: async () => ({ labels: {}, allocatable, isReady: true, pressures: [], heartbeat: Infinity, pods: [] }),
+  observe: async () => ({ labels: {}, allocatable, isReady: true, pressures: [], pods: [] }),
   isHealthy: () =>
     fetch('http://127.0.0.1:10248/healthz').then(
       ({ ok }) => ok,
       () => false,
     ),
-  isReachable: async () => false,
+  heartbeat: async () => Date.now(),
+  isReachable: async () => true,
   readConfigz: async () => 'the test reads it',
 };
 const order = {

@@ -48,11 +48,11 @@ export class FakeHost {
     allocatable: { cpu: '4', memory: '8092Mi' },
     isReady: true,
     pressures: [],
-    heartbeat: Infinity,
     pods: [],
   };
   readonly witness: Witness = {
     observe: async () => structuredClone(this.seen),
+    heartbeat: async () => Date.now(),
     isHealthy: async () => this.read('fake/pid') !== '0\n',
     isReachable: async () => true,
     readConfigz: async ({ config }) => config,

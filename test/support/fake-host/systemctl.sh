@@ -15,7 +15,7 @@ start_kubelet() {
     set -- /bin/sh "$root/etc/nodetailor/wrap.sh" "$@"
   fi
   PATH=/usr/bin:/bin "$@" | sed "s|--config-dir=$root|--config-dir=|" >"$root/proc/$FAKE_PID/cmdline"
-  if grep -qs fatal "$root/etc/nodetailor/kubelet.conf"; then echo 0; else echo "$FAKE_PID"; fi >"$fake/pid"
+  if grep -qs fatal "$root/etc/nodetailor/kubelet.conf" "$fake/doom"; then echo 0; else echo "$FAKE_PID"; fi >"$fake/pid"
 }
 
 case $1/$unit in
@@ -25,7 +25,10 @@ case $1/$unit in
     case $* in
       *"-p MainPID"*) echo "${FAKE_WATCH_ENDS:-$pid}" ;;
       *--value*) echo running ;;
-      *) printf 'LoadState=loaded\nMainPID=%s\nExecStart={ path=%s ; }\n' "$pid" "$(cat "$fake/launcher")" ;;
+      *)
+        printf 'LoadState=loaded\nMainPID=%s\nExecStart={ path=%s ; }\n' "$pid" "$(cat "$fake/launcher")"
+        [ ! -f "$fake/started" ] || echo "ExecMainStartTimestamp=$(cat "$fake/started")"
+        ;;
     esac
     ;;
   restart/kubelet.service) start_kubelet ;;

@@ -27,9 +27,10 @@ error=$(journalctl -q -o cat -n 50 "_SYSTEMD_INVOCATION_ID=${INVOCATION_ID:-}" |
 checkpoint=$(printf '%s\n' "$error" | grep -oE '/[^" \\]*/(cpu|memory)_manager_state' | tail -n 1)
 
 if [ -n "$checkpoint" ]; then
-  if [ -e "$marker" ]; then
+  # The second case is the way back: our settings are in effect again, and the checkpoint was made without them.
+  if [ -e "$marker" ] || [ -e "$root$checkpoint.set-aside" ]; then
     mv -f "$root$checkpoint" "$root$checkpoint.set-aside"
-    say "moved $checkpoint aside, since it was made under our settings"
+    say "moved $checkpoint aside, since it was made under other settings"
   fi
 elif [ -e "$marker" ]; then
   rm -f "$marker"

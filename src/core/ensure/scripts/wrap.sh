@@ -9,9 +9,11 @@ run=${NODETAILOR_ROOT:-}/run/nodetailor
 newline='
 '
 
-mkdir -p "$run"
-printf '%s\0' "$@" >"$run/command"
+{ mkdir -p "$run" && printf '%s\0' "$@" >"$run/command"; } || true
 if [ ! -f "$etc/flags" ] || [ -e "$run/set-aside" ]; then exec "$@"; fi
+
+# If this script fails, as it would with /run full, the next start is without our settings.
+trap 'echo "wrap.sh failed; see journalctl -u kubelet" >"$run/set-aside"' EXIT
 rules=$(cat "$etc/flags")
 
 has_rule() {
@@ -87,4 +89,5 @@ if [ -f "$etc/kubelet.conf" ]; then
   export KUBELET_CONFIG_DROPIN_DIR_ALPHA=1 # 1.29 reads the folder only with this
 fi
 
+trap - EXIT
 exec "$@"
