@@ -8,6 +8,7 @@ const ORDER = [
   'core/check',
   'core/render',
   'core/plan',
+  'core/fleet',
   'kube',
   'host',
   'rollout',

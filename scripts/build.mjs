@@ -1,7 +1,7 @@
 // Bundles the command and the library into dist/.
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync, constants } from 'node:zlib';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
@@ -45,9 +45,12 @@ chmodSync('dist/nodetailor.cjs', 0o755);
 for (const name of ['loader', 'keeper']) {
   await build({ ...program, minify: false, entryPoints: [`src/rollout/${name}.ts`], outfile: `dist/${name}.cjs` });
 }
-const updater = await build({ ...program, entryPoints: ['src/rollout/updater-main.ts'], write: false });
-const params = { [constants.BROTLI_PARAM_QUALITY]: 9 };
-writeFileSync('dist/updater.br', brotliCompressSync(updater.outputFiles[0].contents, { params }));
+// Each src/rollout/NAME-main.ts becomes NAME.br, which travels in ConfigMaps.
+const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 20 };
+for (const file of readdirSync('src/rollout').filter((name) => name.endsWith('-main.ts'))) {
+  const { outputFiles } = await build({ ...program, entryPoints: [`src/rollout/${file}`], write: false });
+  writeFileSync(`dist/${file.replace('-main.ts', '.br')}`, brotliCompressSync(outputFiles[0].contents, { params }));
+}
 
 const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };
 execFileSync(process.execPath, ['dist/nodetailor.cjs', 'check', 'examples/gpu-workers.yaml'], { env });

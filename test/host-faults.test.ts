@@ -68,7 +68,7 @@ describe.each(['a first change', 'a revert'])('%s', (kind) => {
     'ends wholly old or wholly new with a %s fault at each command, on its way to %s',
     async (fault, ending) => {
       const origin = FakeHost.create({ 'etc/theirs.conf': 'old' });
-      if (kind === 'a revert') await origin.apply(SPEC, { isDrained: true });
+      if (kind === 'a revert') await origin.apply(SPEC, { drain: 'done' });
       const old = origin.snapshot();
       staged(origin, kind === 'a revert' ? undefined : SPEC);
       const fresh = (await runWithFault(origin, ENDINGS.commit, 'none', 0)).snapshot();

@@ -161,9 +161,9 @@ describe('a change', () => {
   it("moves the CPU manager's checkpoint aside, and back on a restore", async () => {
     const fake = FakeHost.create();
     const fields = { cpuManagerPolicy: 'static', reservedSystemCPUs: '0' };
-    await reasonOf(fake.apply(config({ ...fields, staticPodPath: '/fatal' }), { isDrained: true }), 'restored');
+    await reasonOf(fake.apply(config({ ...fields, staticPodPath: '/fatal' }), { drain: 'done' }), 'restored');
     expect(fake.read('var/lib/kubelet/cpu_manager_state')).toBe('as found');
-    await reasonOf(fake.apply(config(fields), { isDrained: true }), 'committed');
+    await reasonOf(fake.apply(config(fields), { drain: 'done' }), 'committed');
     expect(fake.read('var/lib/kubelet/cpu_manager_state')).toBeUndefined();
   });
 

@@ -1,11 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { checkLiveFlags } from '../core/plan/live-flags.ts';
 import { writeYaml } from '../core/formats/yaml-write.ts';
+import { LEAST_MARGIN_MS } from '../core/profile/rollout-defaults.ts';
 import { hasErrors } from '../core/values/diagnostic.ts';
 import type { Labels } from '../core/values/selector.ts';
 import { FLAGS_LABEL } from '../rollout/request.ts';
 import { updaterManifests } from '../rollout/updater-manifests.ts';
+import { builtProgram, builtText } from './built.ts';
 import { EXIT, Failure, type ExitCode } from './exit.ts';
 import { countDiagnostics, printDiagnostics } from './print-diagnostics.ts';
 
@@ -21,8 +21,6 @@ interface Options {
 }
 
 const DEFAULT_SELECTOR = { 'cri-resource-consume': 'true' };
-/** For the restart itself, and the checks at the end. */
-const LEAST_MARGIN_MS = 10_000;
 
 export function run(options: Options): ExitCode {
   const { custom_kubelet_config: given, revert, nodeSelector = DEFAULT_SELECTOR, image, maxUnavailable } = options;
@@ -43,13 +41,12 @@ export function run(options: Options): ExitCode {
     if (hasErrors(diagnostics)) throw new Failure(`nothing was printed: ${countDiagnostics(diagnostics)}`);
   }
 
-  const built = (file: string): Buffer => readFileSync(join(__dirname, file));
-  const code = {
-    loader: built('loader.cjs').toString(),
-    keeper: built('keeper.cjs').toString(),
-    packed: built('updater.br'),
-  };
+  const code = { program: builtProgram('updater'), keeperText: builtText('keeper') };
   const request = { flags, maxUnavailable, stableForMs, verifyTimeoutMs };
-  process.stdout.write(updaterManifests({ request, nodeSelector, image, code }).map(writeYaml).join('---\n'));
+  process.stdout.write(
+    updaterManifests({ request, nodeSelector, image, ...code })
+      .map(writeYaml)
+      .join('---\n'),
+  );
   return EXIT.ok;
 }

@@ -4,13 +4,20 @@ import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import { assess, type Assessment } from '../core/plan/assess.ts';
 import type { HostFacts, Observation } from '../core/plan/facts.ts';
 import { isEmptyState } from '../core/plan/host-state.ts';
+import type { Drain } from '../core/plan/pod-safety.ts';
 import type { Profile } from '../core/profile/profile.ts';
-import { diagnose, startOf, type Diagnostic } from '../core/values/diagnostic.ts';
+import type { Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
 import { begin, blame, commit, isUnsettled, removeRemains, settle } from './transaction.ts';
 import { PATIENCE_MS, runTrial, type Witness } from './trial.ts';
+
+export interface Plan {
+  facts: HostFacts;
+  seen: Observation;
+  assessment: Assessment;
+}
 
 export interface Order {
   /** For the node's own kubelet version. With none, the node goes back to how it was found. */
@@ -18,10 +25,9 @@ export interface Order {
   stableForMs: number;
   /** The host restores itself after this. */
   verifyTimeoutMs: number;
-  /** Whether the node's pods have been moved away. */
-  isDrained: boolean;
-  /** False to stop short of any write, and learn only whether there is work. */
-  mayChange: boolean;
+  drain: Drain;
+  /** Asked for every node that could be read. False stops short of any write. */
+  mayChange(plan: Plan): boolean;
   report(line: string): void;
 }
 
@@ -58,8 +64,10 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
   const seen = await witness.observe();
   const diagnostics: Diagnostic[] = [];
   const profiles = order.profiles(releaseOf(facts.machine.kubeletVersion), diagnostics);
-  const assessment = assess(profiles, facts, seen);
-  diagnostics.push(...assessment.diagnostics, ...(order.isDrained ? [] : needsDrain(assessment)));
+  const assessment = assess(profiles, facts, seen, order.drain);
+  diagnostics.push(...assessment.diagnostics);
+  const plan = { facts, seen, assessment };
+  const mayChange = order.mayChange(plan);
 
   const errors = diagnostics.filter(({ severity }) => severity === 'error').map(describe);
   const { setAsideBecause } = facts.kubelet;
@@ -73,27 +81,14 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
     if (profiles.length === 0 && isEmptyState(facts.state)) removeRemains(host);
     return { result: 'unchanged' };
   }
-  if (!order.mayChange) return { result: 'has-work' };
+  if (!mayChange) return { result: 'has-work' };
 
   for (const warning of diagnostics) order.report(`Warning: ${describe(warning)}`);
-  return change(host, witness, order, { facts, seen, assessment });
+  return change(host, witness, order, plan);
 }
 
 function describe({ message, fix, code }: Diagnostic): string {
   return `${message} ${fix} [${code}]`;
-}
-
-function needsDrain({ drainReasons }: Assessment): Diagnostic[] {
-  if (drainReasons.length === 0) return [];
-  const message = `This change needs a drain: ${drainReasons.join('; ')}.`;
-  const fix = 'Make room on the node, or give the setting to new nodes with nodetailor render.';
-  return [diagnose('needs-drain', startOf('the node'), message, fix)];
-}
-
-interface Plan {
-  facts: HostFacts;
-  seen: Observation;
-  assessment: Assessment;
 }
 
 async function change(host: Host, witness: Witness, order: Order, { facts, seen, assessment }: Plan): Promise<Outcome> {

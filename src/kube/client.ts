@@ -1,108 +1,169 @@
 // A thin client for the API server. Objects pass through as plain JSON, so no field is lost.
-import { readFileSync } from 'node:fs';
-import { request as httpRequest } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
+import type { IncomingMessage } from 'node:http';
+import type { RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { open, readReply, send, type Reply } from './http.ts';
 
-export interface Credentials {
-  host: string;
-  port: number;
-  ca: Buffer;
-  /** Read for each request, since the kubelet replaces it. */
-  token(): string;
-}
-
-export interface Reply {
-  status: number;
-  body: string;
-  retryAfter: string | undefined;
+export interface Endpoint {
+  /** It may have a path, as behind Rancher. */
+  server: URL;
+  /** The TLS settings, agent and headers for the next request. */
+  authorize(): Promise<RequestOptions>;
+  /** Called after a 401, so that the next `authorize` gets new credentials. */
+  forget?(): void;
 }
 
 export class ApiError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    readonly causes: readonly Cause[] = [],
   ) {
     super(message);
   }
 }
 
-const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
-const TIMEOUT_MS = 5000;
-const MOST_RETRIES = 3;
+interface Cause {
+  reason?: string;
+  message?: string;
+}
+
+export interface Page<T> {
+  items: T[];
+  metadata: { continue?: string; resourceVersion: string };
+}
+
+export type Query = Readonly<Record<string, string>>;
+
+const MOST_RETRIES = 5;
+const LONGEST_RETRY_AFTER_SECONDS = 30;
 const PAGE_SIZE = 250;
 
-export function inClusterCredentials(): Credentials {
-  return {
-    host: process.env.KUBERNETES_SERVICE_HOST ?? '',
-    port: Number(process.env.KUBERNETES_SERVICE_PORT ?? 443),
-    ca: readFileSync(`${ACCOUNT}/ca.crt`),
-    token: () => readFileSync(`${ACCOUNT}/token`, 'utf8').trim(),
-  };
-}
-
-/** One request, which ends within a few seconds whatever the other side does. */
-export function send(options: RequestOptions, body?: string): Promise<Reply> {
-  const request = options.protocol === 'http:' ? httpRequest : httpsRequest;
-  return new Promise((resolve, reject) => {
-    const fail = (error: Error): void =>
-      reject(error.name === 'AbortError' ? new Error(`${options.host} did not answer in time`) : error);
-    const sent = request({ ...options, signal: AbortSignal.timeout(TIMEOUT_MS) }, (response) => {
-      let text = '';
-      response.setEncoding('utf8').on('data', (chunk: string) => (text += chunk));
-      response.on('error', fail);
-      response.on('end', () =>
-        resolve({ status: response.statusCode ?? 0, body: text, retryAfter: response.headers['retry-after'] }),
-      );
-    });
-    sent.on('error', fail).end(body);
-  });
-}
-
 export class Client {
-  constructor(readonly credentials: Credentials) {}
+  constructor(
+    readonly endpoint: Endpoint,
+    private readonly timeoutMs?: number,
+  ) {}
 
-  async text(method: string, path: string, object?: object): Promise<string> {
-    const { host, port, ca } = this.credentials;
+  async text(method: string, path: string, object?: object, type = 'application/json'): Promise<string> {
     for (let retries = 0; ; retries++) {
-      const headers = {
-        authorization: `Bearer ${this.credentials.token()}`,
-        'content-type': 'application/json',
-        'user-agent': 'nodetailor',
-      };
-      const reply = await send({ host, port, ca, method, path, headers }, object && JSON.stringify(object));
+      const options = await this.optionsFor(method, path, type);
+      const reply = await send(options, object && JSON.stringify(object), this.timeoutMs);
       if (reply.status < 300) return reply.body;
-      if (reply.status !== 429 || retries === MOST_RETRIES) throw new ApiError(reply.status, messageOf(reply));
-      await sleep((Number(reply.retryAfter) || 1) * 1000);
+      const error = errorOf(reply);
+      if (reply.status === 401 && retries === 0 && this.endpoint.forget) {
+        this.endpoint.forget();
+        continue;
+      }
+      // A disruption budget answers 429 too, and waiting for that is the caller's job.
+      const isThrottled = reply.status === 429 && !error.causes.some(({ reason }) => reason === 'DisruptionBudget');
+      if (!isThrottled || retries === MOST_RETRIES) throw error;
+      await sleep(Math.min(Number(reply.retryAfter) || 1, LONGEST_RETRY_AFTER_SECONDS) * 1000);
     }
   }
 
-  async get<T>(path: string): Promise<T> {
-    return JSON.parse(await this.text('GET', path)) as T;
+  get<T>(path: string): Promise<T> {
+    return this.json('GET', path);
   }
 
-  async list<T>(path: string, query: Record<string, string>, freshness?: 'cached'): Promise<T[]> {
-    const items: T[] = [];
+  /** `undefined` if there is no such object, or no such kind. */
+  find<T>(path: string): Promise<T | undefined> {
+    return unless(404, this.get<T>(path));
+  }
+
+  create<T>(collection: string, object: object): Promise<T> {
+    return this.json('POST', collection, object);
+  }
+
+  /** A merge patch: null removes. With a `resourceVersion` in it, it fails with 409 if the object has changed. */
+  merge<T>(path: string, patch: object): Promise<T> {
+    return this.json('PATCH', path, patch, 'application/merge-patch+json');
+  }
+
+  /** Replaces one top-level field whole. With `resourceVersion`, it fails with 409 if the object has changed. */
+  replaceField<T>(path: string, field: string, value: object, resourceVersion?: string): Promise<T> {
+    const guard = resourceVersion ? [{ op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion }] : [];
+    const patch = [...guard, { op: 'add', path: `/${field}`, value }];
+    return this.json('PATCH', path, patch, 'application/json-patch+json');
+  }
+
+  /** Server-side apply. */
+  apply<T>(path: string, object: object): Promise<T> {
+    return this.json('PATCH', `${path}?fieldManager=nodetailor&force=true`, object, 'application/apply-patch+yaml');
+  }
+
+  /** An object that is already gone is no fault. */
+  async delete(path: string, options?: object): Promise<void> {
+    await unless(404, this.text('DELETE', path, options));
+  }
+
+  async *pages<T>(collection: string, query: Query = {}, freshness?: 'cached'): AsyncGenerator<Page<T>> {
     let next = '';
     do {
-      const start: Record<string, string> = next === '' && freshness ? { resourceVersion: '0' } : { continue: next };
-      const parameters = new URLSearchParams({ ...query, ...start, limit: String(PAGE_SIZE) });
-      const page = await this.get<{ items: T[]; metadata: { continue?: string } }>(`${path}?${parameters.toString()}`);
-      items.push(...page.items);
+      const start: Query = next === '' && freshness ? { resourceVersion: '0' } : { continue: next };
+      const page = await this.get<Page<T>>(withQuery(collection, { ...query, ...start, limit: String(PAGE_SIZE) }));
+      yield page;
       next = page.metadata.continue ?? '';
     } while (next !== '');
+  }
+
+  async list<T>(collection: string, query: Query = {}, freshness?: 'cached'): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(collection, query, freshness)) items.push(...page.items);
     return items;
   }
+
+  /** The body of a GET as it arrives, until `signal` ends it. */
+  async stream(path: string, signal: AbortSignal): Promise<IncomingMessage> {
+    const response = await open({ ...(await this.optionsFor('GET', path, 'application/json')), signal });
+    if (response.statusCode === 200) return response;
+    if (response.statusCode === 401) this.endpoint.forget?.();
+    throw errorOf(await readReply(response));
+  }
+
+  private async json<T>(method: string, path: string, object?: object, type?: string): Promise<T> {
+    return JSON.parse(await this.text(method, path, object, type)) as T;
+  }
+
+  private async optionsFor(method: string, path: string, type: string): Promise<RequestOptions> {
+    const { protocol, hostname, port, pathname } = this.endpoint.server;
+    const access = await this.endpoint.authorize();
+    return {
+      ...access,
+      protocol,
+      host: hostname.replace(/^\[|\]$/g, ''),
+      port,
+      method,
+      path: pathname.replace(/\/$/, '') + path,
+      headers: { ...(access.headers as object), 'content-type': type, 'user-agent': 'nodetailor' },
+    };
+  }
+}
+
+export function withQuery(path: string, query: Query): string {
+  return `${path}?${new URLSearchParams(query).toString()}`;
 }
 
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof ApiError && error.status === status;
 }
 
-function messageOf({ status, body }: Reply): string {
+/** Turns one expected status into `undefined`. */
+export async function unless<T>(status: number, request: Promise<T>): Promise<T | undefined> {
   try {
-    return (JSON.parse(body) as { message: string }).message;
-  } catch {
-    return `HTTP ${status}: ${body.slice(0, 200)}`;
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, status)) return undefined;
+    throw error;
   }
+}
+
+function errorOf({ status, body }: Reply): ApiError {
+  try {
+    const { message, details } = JSON.parse(body) as { message?: string; details?: { causes?: Cause[] } };
+    if (typeof message === 'string') return new ApiError(status, message, details?.causes);
+  } catch {
+    // A proxy or a kubelet answers in plain text.
+  }
+  return new ApiError(status, `HTTP ${status}: ${body.trim().slice(0, 200)}`);
 }

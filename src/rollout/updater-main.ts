@@ -1,13 +1,14 @@
 // The entry of the bundle that travels in ConfigMaps. loader.ts starts it.
 import { Host } from '../host/host.ts';
-import { Client, inClusterCredentials } from '../kube/client.ts';
+import { Client } from '../kube/client.ts';
+import { inClusterEndpoint } from '../kube/in-cluster.ts';
 import { HOST_ROOT, UPDATER, type Request } from './request.ts';
 import { Updater } from './updater.ts';
 
 const { NODE_NAME = '', POD_NAME = '', POD_UID = '', REQUEST = '' } = process.env;
 
 new Updater(JSON.parse(REQUEST) as Request, {
-  client: new Client(inClusterCredentials()),
+  client: new Client(inClusterEndpoint()),
   host: new Host(HOST_ROOT),
   node: NODE_NAME,
   pod: { namespace: UPDATER.namespace, name: POD_NAME, uid: POD_UID },

@@ -1,48 +1,30 @@
 // The objects that `cri modify-kubelet` prints.
-import { createHash } from 'node:crypto';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
-import { AGENT_CONTAINER, CODE_FOLDER, HOST_ROOT, HOST_RUN, UPDATER, type Request } from './request.ts';
-
-export interface AgentCode {
-  /** The texts of loader.ts and keeper.ts, built. */
-  loader: string;
-  keeper: string;
-  /** The agent's bundle, compressed. */
-  packed: Buffer;
-}
+import { fieldVariable, nodeCommand, ship, UNPRIVILEGED, type Program, type Shipment } from './code.ts';
+import { AGENT_CONTAINER, HOST_ROOT, HOST_RUN, UPDATER, type Request } from './request.ts';
 
 export interface Deployment {
   request: Request;
   nodeSelector: Labels;
   image: string;
-  code: AgentCode;
+  program: Program;
+  /** The text of keeper.ts, built. */
+  keeperText: string;
 }
 
 const RBAC = 'rbac.authorization.k8s.io';
 const REQUEST_ANNOTATION = 'nodetailor.dev/request';
-/** `kubectl apply` copies each object into an annotation of at most 256 KiB, and base64 adds a third. */
-const PART_BYTES = 180_000;
-const NOBODY = 65534;
 const LABELS = { app: UPDATER.name, 'app.kubernetes.io/managed-by': 'nodetailor' };
 
 export function updaterManifests(deployment: Deployment): JsonObject[] {
-  const { packed } = deployment.code;
-  const hash = createHash('sha256').update(packed).digest('hex');
-  const parts = Array.from({ length: Math.ceil(packed.length / PART_BYTES) }, (_, index) => ({
-    name: `nodetailor-code-${hash.slice(0, 12)}-${index}`,
-    data: { [`part-${index}`]: packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64') },
-  }));
+  const code = ship(deployment.program);
   return [
     object('v1', 'ServiceAccount', {}),
     ...permissions(),
     object('coordination.k8s.io/v1', 'Lease', {}),
-    ...parts.map(({ name, data }) => object('v1', 'ConfigMap', { immutable: true, binaryData: data }, { name })),
-    daemonSet(
-      deployment,
-      hash,
-      parts.map(({ name }) => name),
-    ),
+    ...code.configMaps.map(({ name, body }) => object('v1', 'ConfigMap', body, { name })),
+    daemonSet(deployment, code),
   ];
 }
 
@@ -83,7 +65,7 @@ function permissions(): JsonObject[] {
   ];
 }
 
-function daemonSet(deployment: Deployment, hash: string, configMaps: readonly string[]): JsonObject {
+function daemonSet(deployment: Deployment, code: Shipment): JsonObject {
   const { request, nodeSelector } = deployment;
   const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
   const pod: JsonObject = {
@@ -96,11 +78,11 @@ function daemonSet(deployment: Deployment, hash: string, configMaps: readonly st
     tolerations: [{ operator: 'Exists' }],
     terminationGracePeriodSeconds: 5,
     // An init container, because a probe would not do: a restarted kubelet reports a pod Ready before it has probed it.
-    initContainers: [agent(deployment, hash)],
+    initContainers: [agent(deployment, code)],
     containers: [keeper(deployment)],
     volumes: [
       { name: 'host', hostPath: { path: '/', type: 'Directory' } },
-      { name: 'code', projected: { sources: configMaps.map((name) => ({ configMap: { name } })) } },
+      code.volume,
       ...(request.flags === undefined ? [] : [ownRunFolder]),
     ],
   };
@@ -118,45 +100,31 @@ function daemonSet(deployment: Deployment, hash: string, configMaps: readonly st
   });
 }
 
-function agent({ image, code }: Deployment, hash: string): JsonObject {
-  const field = (name: string, fieldPath: string): JsonObject => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+function agent({ image }: Deployment, code: Shipment): JsonObject {
   return {
     name: AGENT_CONTAINER,
     image,
-    command: nodeCommand(code.loader),
+    command: code.command,
     env: [
-      { name: 'CODE_SHA256', value: hash },
-      field('REQUEST', `metadata.annotations['${REQUEST_ANNOTATION}']`),
-      field('NODE_NAME', 'spec.nodeName'),
-      field('POD_NAME', 'metadata.name'),
-      field('POD_UID', 'metadata.uid'),
+      code.hashVariable,
+      fieldVariable('REQUEST', `metadata.annotations['${REQUEST_ANNOTATION}']`),
+      fieldVariable('NODE_NAME', 'spec.nodeName'),
+      fieldVariable('POD_NAME', 'metadata.name'),
+      fieldVariable('POD_UID', 'metadata.uid'),
     ],
     securityContext: { privileged: true, runAsUser: 0 },
-    volumeMounts: [
-      { name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' },
-      { name: 'code', mountPath: CODE_FOLDER, readOnly: true },
-    ],
+    volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],
   };
 }
 
-function keeper({ image, code, request }: Deployment): JsonObject {
+function keeper({ image, keeperText, request }: Deployment): JsonObject {
   return {
     name: 'watch',
     image,
-    command: nodeCommand(code.keeper),
+    command: nodeCommand(keeperText),
     terminationMessagePolicy: 'FallbackToLogsOnError',
-    securityContext: {
-      runAsUser: NOBODY,
-      allowPrivilegeEscalation: false,
-      readOnlyRootFilesystem: true,
-      capabilities: { drop: ['ALL'] },
-    },
+    securityContext: UNPRIVILEGED,
     // After a revert there is nothing to watch, and the mount would make the folder again.
     volumeMounts: request.flags === undefined ? [] : [{ name: 'run', mountPath: HOST_RUN, readOnly: true }],
   };
-}
-
-/** Kubernetes expands `$(NAME)` in a command, and takes `$$` for one dollar. */
-function nodeCommand(source: string): string[] {
-  return ['node', '-e', source.replaceAll('$', '$$$$')];
 }

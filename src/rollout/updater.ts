@@ -61,8 +61,8 @@ export class Updater {
         flags === undefined ? [] : [profileFromFlags(FLAGS_LABEL, flags, release, diagnostics)],
       stableForMs,
       verifyTimeoutMs,
-      isDrained: false,
-      mayChange,
+      drain: 'impossible',
+      mayChange: () => mayChange,
       report: (line) => this.say(line),
     });
     if (outcome.result !== 'busy') return outcome;

@@ -5,8 +5,10 @@ import type { Observation } from '../core/plan/facts.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from '../host/host.ts';
 import type { Witness } from '../host/trial.ts';
-import { hasStatus, send, type Client } from '../kube/client.ts';
+import { hasStatus, type Client } from '../kube/client.ts';
 import type { PodReference } from '../kube/events.ts';
+import { send } from '../kube/http.ts';
+import { accountHeaders, clusterAuthority } from '../kube/in-cluster.ts';
 import { lastHeartbeat, observeNode } from '../kube/node.ts';
 import { AGENT_CONTAINER } from './request.ts';
 
@@ -51,16 +53,15 @@ export class OwnWitness implements Witness {
     const ownCertificate = this.host.readBytes(
       (config.tlsCertFile as string | undefined) || `${certificateFolder}/kubelet.crt`,
     );
-    const { credentials } = this.client;
     try {
       const { status, body } = await send({
         host: localAddress(config.address),
         port: Number(config.port),
         path: '/configz',
         // The token goes only to a server that proves to be this node's kubelet.
-        ca: ownCertificate ? [ownCertificate, credentials.ca] : credentials.ca,
+        ca: ownCertificate ? [ownCertificate, clusterAuthority()] : clusterAuthority(),
         servername: isIP(this.node) ? '' : this.node,
-        headers: { authorization: `Bearer ${credentials.token()}` },
+        headers: accountHeaders(),
         agent: false,
       });
       if (status !== 200) return `the kubelet answered ${status}`;

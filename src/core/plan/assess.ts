@@ -7,16 +7,16 @@ import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
-import { diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { sortKeys } from '../values/json.ts';
 import { formatMebibytes } from '../values/quantity.ts';
 import { KUBELET_UNIT, planEdits, writeEdit, type Edits, type FileEdit, type Wanted } from './edits.ts';
 import type { HostFacts, Observation } from './facts.ts';
-import { needsReboot, unknownSysctls, unreadMirrors, unwritableFiles } from './host-rules.ts';
+import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
 import { HOME, isEmptyState, STATE_PATH } from './host-state.ts';
 import { inheritedProfiles } from './inherited.ts';
 import { describeChange, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
-import { allocatable, crossedThresholds, reasonsToDrain, type Restart } from './pod-safety.ts';
+import { allocatable, crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
 import { formatSteps, revertSteps, type Transaction } from './steps.ts';
 
@@ -43,7 +43,7 @@ interface Goal {
 const OWN_DROP_IN = 'zz-nodetailor.conf';
 
 /** With no profiles, the goal is the node as it was found. */
-export function assess(profiles: readonly Profile[], host: HostFacts, seen: Observation): Assessment {
+export function assess(profiles: readonly Profile[], host: HostFacts, seen: Observation, drain: Drain): Assessment {
   const release = releaseOf(host.machine.kubeletVersion);
   const { wanted, effective: after, diagnostics } = goalOf(profiles, host);
   const before = layerConfig(host.kubelet.running, release);
@@ -53,7 +53,8 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
 
   const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host);
   const restart: Restart = { host, seen, before: before.config, after: after.config, changes, rootDir };
-  if (restartsKubelet) diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart));
+  if (restartsKubelet)
+    diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
   // After such an edit the files no longer say what runs, so "nothing changes" could be wrong.
   const writesSettings = edits.files.some(({ path, source }) => source && path.startsWith(`${OWN_FOLDER}/`));
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
@@ -101,9 +102,7 @@ function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     effective,
     diagnostics: [
       ...diagnostics.filter((found) => !theirs.has(identify(found)) && !isOverruledByUs(found, host)),
-      ...config.gaps.map(({ origin, message }) =>
-        diagnose('not-on-this-node', origin, message, 'Remove it from the profile.'),
-      ),
+      ...unmetNeeds(config),
       ...unwritableFiles(files, host),
       ...unknownSysctls(config, host),
       ...needsReboot(config, host),

@@ -40,6 +40,17 @@ export function unknownSysctls({ sysctls, kernelModules }: NodeConfig, host: Hos
     .map(({ name, origin }) => diagnose('not-on-this-node', origin, `This kernel has no sysctl ${name}.`, fix));
 }
 
+/** A node that has booted with a tuning was rendered with these allowed to be missing. */
+const SETTLED_AT_RENDER = ['real-time-kernel', 'kernel-page-size', 'crio-annotations', 'long-kernel-arguments'];
+
+export function unmetNeeds({ gaps }: NodeConfig): Diagnostic[] {
+  return gaps.map(({ name, origin, message }) =>
+    SETTLED_AT_RENDER.includes(name)
+      ? diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.")
+      : diagnose('not-on-this-node', origin, message, 'Remove it from the profile.'),
+  );
+}
+
 /** Tuning that the node has booted with is accepted. */
 export function needsReboot({ kernelArguments }: NodeConfig, host: HostFacts): Diagnostic[] {
   const missing = kernelArguments?.words.filter((word) => !host.kernelArguments.includes(word)) ?? [];

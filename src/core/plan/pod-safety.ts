@@ -1,13 +1,13 @@
 // Whether the running pods survive a kubelet restart with new settings. A restore cannot bring back a killed pod.
 import { reservedCpu, reservedMemory, sum, thresholdAmount } from '../kubelet/reservations.ts';
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, type JsonObject } from '../values/json.ts';
 import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../values/quantity.ts';
 import { cpusIn } from '../values/cpu-set.ts';
 import { listOf, plural } from '../values/wording.ts';
 import type { HostFacts, Observation, Supply } from './facts.ts';
 import type { SettingChange } from './kubelet-changes.ts';
-import { isRunning, podName, requestOf, stillSelects, type Pod } from './pods.ts';
+import { isRunning, leavesInDrain, podName, requestOf, stillSelects, type Pod } from './pods.ts';
 
 export interface Restart {
   host: HostFacts;
@@ -23,13 +23,30 @@ type Resource = (typeof RESOURCES)[number];
 
 /** Why the pods have to leave first. Empty if they can stay. */
 export function reasonsToDrain(restart: Restart): string[] {
-  const pods = restart.seen.pods.filter(isRunning);
-  const strays = pods.filter((pod) => !stillSelects(pod, restart.seen.labels));
   return [
     ...restart.changes.filter(({ cost }) => cost === 'drain').map(({ name, reason }) => `${name} changes: ${reason}`),
+    ...reasonsAfterDrain(restart),
+  ];
+}
+
+/** Why even a drain would not do: the pods that it leaves would not survive. */
+function reasonsBeyondDrain(restart: Restart): string[] {
+  return misfits(
+    restart,
+    restart.seen.pods.filter((pod) => isRunning(pod) && !leavesInDrain(pod)),
+  );
+}
+
+/** What would harm the pods that are there now, once a drain has done what it can. */
+function reasonsAfterDrain(restart: Restart): string[] {
+  return [...misfits(restart, restart.seen.pods.filter(isRunning)), ...tooMuchInUse(restart)];
+}
+
+function misfits(restart: Restart, pods: readonly Pod[]): string[] {
+  const strays = pods.filter((pod) => !stillSelects(pod, restart.seen.labels));
+  return [
     ...tooManyPods(restart, pods),
     ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),
-    ...tooMuchInUse(restart),
     ...forbiddenSysctls(restart, pods),
     ...(strays.length > 0 ? [`any restart rejects ${someOf(strays)}, whose node selector no longer matches`] : []),
   ];
@@ -107,4 +124,16 @@ export function crossedThresholds({ changes, host, rootDir }: Restart): Diagnost
 function describeSupply(signal: string, { available, capacity }: Supply): string {
   const format = /inodes|pid/.test(signal) ? formatCount : formatMebibytes;
   return `${format(available)} of ${format(capacity)}`;
+}
+
+/** Whether the node's pods can be moved away for a change, or have been. */
+export type Drain = 'impossible' | 'possible' | 'done';
+
+/** The error, if running pods would not survive the restart. */
+export function harmToPods(restart: Restart, drain: Drain): Diagnostic[] {
+  const reasons = { impossible: reasonsToDrain, possible: reasonsBeyondDrain, done: reasonsAfterDrain }[drain](restart);
+  if (reasons.length === 0) return [];
+  const lead = drain === 'impossible' ? 'This change needs a drain' : 'Even drained, the node would lose pods';
+  const fix = 'Make room on the node, or give the setting to new nodes with nodetailor render.';
+  return [diagnose('needs-drain', startOf('the node'), `${lead}: ${reasons.join('; ')}.`, fix)];
 }

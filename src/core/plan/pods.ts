@@ -1,4 +1,5 @@
 // The parts of a pod by which a restarted kubelet admits it again.
+import { NAMESPACE } from '../profile/kinds.ts';
 import { own } from '../values/json.ts';
 import { parseQuantity, type Nanos } from '../values/quantity.ts';
 import type { Labels } from '../values/selector.ts';
@@ -18,8 +19,17 @@ interface Requirement {
 }
 
 export interface Pod {
-  metadata: { name: string; namespace: string; uid: string; annotations?: Labels };
+  metadata: {
+    name: string;
+    namespace: string;
+    uid: string;
+    labels?: Labels;
+    annotations?: Labels;
+    deletionTimestamp?: string;
+    ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+  };
   spec: {
+    nodeName?: string;
     containers: Container[];
     initContainers?: Container[];
     resources?: { requests?: Amounts };
@@ -32,7 +42,7 @@ export interface Pod {
       };
     };
   };
-  status?: { phase?: string; reason?: string };
+  status?: { phase?: string; reason?: string; conditions?: { type: string; status: string; message?: string }[] };
 }
 
 export function podName({ metadata }: Pod): string {
@@ -88,4 +98,11 @@ function holds({ key, operator, values = [] }: Requirement, labels: Labels): boo
 /** `file` or `http` for the mirror of a static pod. */
 export function staticSourceOf({ metadata: { annotations = {} } }: Pod): string | undefined {
   return own(annotations, 'kubernetes.io/config.mirror') && own(annotations, 'kubernetes.io/config.source');
+}
+
+/** A drain leaves a node's own pods, and nodetailor's: with its controller evicted, nobody would end the drain. */
+export function leavesInDrain(pod: Pod): boolean {
+  const { namespace, ownerReferences = [] } = pod.metadata;
+  const isDaemon = ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
+  return isRunning(pod) && !isDaemon && staticSourceOf(pod) === undefined && namespace !== NAMESPACE;
 }

@@ -1,7 +1,7 @@
 import { CODES, type Code } from './codes.ts';
 import { compareText } from './json.ts';
 
-/** Where something was written. Lines and columns count from 1. */
+/** Where something was written. Lines and columns count from 1, and are 0 for an object in a cluster. */
 export interface Position {
   file: string;
   line: number;
@@ -39,7 +39,7 @@ export function startOf(file: string): Position {
 }
 
 export function describePosition(at: Position): string {
-  return `${at.file}:${at.line}`;
+  return at.line > 0 ? `${at.file}:${at.line}` : at.file;
 }
 
 /** Drops repeats and sorts by position, keeping files in the order in which they first appear. */

@@ -31,6 +31,10 @@ function holds({ key, operator, values = [] }: Requirement, labels: Labels): boo
   return outcomes[operator];
 }
 
+export function matchesLabels(selector: LabelSelector, labels: Labels): boolean {
+  return requirementsOf(selector).every((requirement) => holds(requirement, labels));
+}
+
 /** A label selector, except that Windows nodes never match and control-plane nodes match only by their role. */
 export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
   if (labels['kubernetes.io/os'] === 'windows') return false;

@@ -21,8 +21,8 @@ const order = {
   profiles: () => (spec ? [{ name: 'test', spec: locatedAt(spec, startOf('test')) }] : []),
   stableForMs: 2000,
   verifyTimeoutMs: 40_000,
-  isDrained: true,
-  mayChange: true,
+  drain: 'done',
+  mayChange: () => true,
   report: () => {},
 };
 void reconcile(new Host('', []), witness, order).then((outcome) => console.log(JSON.stringify(outcome)));

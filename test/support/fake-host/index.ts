@@ -99,8 +99,8 @@ export class FakeHost {
       profiles: () => (spec ? [profileOf(spec)] : []),
       stableForMs: 0,
       verifyTimeoutMs: 20_000,
-      isDrained: false,
-      mayChange: true,
+      drain: 'impossible',
+      mayChange: () => true,
       report: (line) => this.reported.push(line),
       ...order,
     });

@@ -1,0 +1,31 @@
+// The names of what nodetailor keeps in a cluster.
+import { API_GROUP, API_VERSION, NAMESPACE } from '../profile/kinds.ts';
+
+export const PATHS = {
+  nodes: '/api/v1/nodes',
+  profiles: `/apis/${API_VERSION}/nodeprofiles`,
+  states: `/apis/${API_VERSION}/nodestates`,
+  revisions: `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`,
+} as const;
+
+/** On a node: it runs an agent. */
+export const AGENT_LABEL = `${API_GROUP}/agent`;
+/** On a node: the cordon is ours to lift. */
+export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
+/** On a node: the keys of the taints that are ours to remove. */
+export const TAINTS_ANNOTATION = `${API_GROUP}/taints`;
+
+/** On a profile: it stays until its nodes are restored. */
+export const FINALIZER = `${API_GROUP}/restore-nodes`;
+/** On a profile: any new value starts a halted rollout again. */
+export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
+/** On a profile: the highest cost that someone agreed to, as `<hash of the spec>:<cost>`. */
+export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
+/** On a revision: it follows a failure, or goes back to a revision that every node took. */
+export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
+
+export const CONTROLLER_LABELS = {
+  'app.kubernetes.io/name': 'nodetailor',
+  'app.kubernetes.io/component': 'controller',
+};
+export const AGENT_LABELS = { ...CONTROLLER_LABELS, 'app.kubernetes.io/component': 'agent' };

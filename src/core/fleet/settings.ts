@@ -1,0 +1,71 @@
+// A profile's `rollout`, with its defaults.
+import { ROLLOUT_DEFAULTS } from '../profile/rollout-defaults.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
+import { MILLISECOND, parseDuration } from '../values/duration.ts';
+import { compareText } from '../values/json.ts';
+import type { Cost } from './node-state.ts';
+
+export interface RolloutSettings {
+  canary: number;
+  soakMs: number;
+  maxUnavailable: number | string;
+  stableForMs: number;
+  verifyTimeoutMs: number;
+  drain: 'Auto' | 'Always' | 'Never';
+  drainTimeoutMs: number;
+  paused: boolean;
+  keepsChanges: boolean;
+  startupTaint: string | undefined;
+}
+
+export const COSTS: readonly Cost[] = ['none', 'restart', 'drain'];
+
+/** A value that cannot be read counts as absent, so that even an invalid profile can be deleted. */
+export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSettings {
+  const milliseconds = (field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout'): number =>
+    Number((parseDuration(rollout[field] ?? '') ?? parseDuration(ROLLOUT_DEFAULTS[field])!) / MILLISECOND);
+  return {
+    canary: rollout.canary ?? ROLLOUT_DEFAULTS.canary,
+    soakMs: milliseconds('soak'),
+    maxUnavailable: rollout.maxUnavailable ?? ROLLOUT_DEFAULTS.maxUnavailable,
+    stableForMs: milliseconds('stableFor'),
+    verifyTimeoutMs: milliseconds('verifyTimeout'),
+    drain: rollout.drain ?? ROLLOUT_DEFAULTS.drain,
+    drainTimeoutMs: milliseconds('drainTimeout'),
+    paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
+    keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',
+    startupTaint: rollout.startupTaint,
+  };
+}
+
+/** How many of `nodes` may be changing or down at once. A share is rounded down. */
+export function budgetOf({ maxUnavailable }: RolloutSettings, nodes: number): number {
+  const figure = parseInt(String(maxUnavailable), 10) || 1;
+  return Math.max(1, String(maxUnavailable).endsWith('%') ? Math.floor((nodes * figure) / 100) : figure);
+}
+
+/** What a change costs under these settings; `undefined` if it needs a drain that one of them forbids. */
+export function costUnder(settings: readonly RolloutSettings[], needed: Cost): Cost | undefined {
+  if (needed === 'none') return needed;
+  if (settings.some(({ drain }) => drain === 'Never')) return needed === 'drain' ? undefined : needed;
+  return settings.some(({ drain }) => drain === 'Always') ? 'drain' : needed;
+}
+
+export function costsMore(cost: Cost, limit: Cost): boolean {
+  return COSTS.indexOf(cost) > COSTS.indexOf(limit);
+}
+
+export interface Queued {
+  name: string;
+  cost: Cost;
+  hasFailedBefore: boolean;
+}
+
+/** A node that failed is the best test of a correction. After it, the cheapest go first. */
+export function compareInQueue(a: Queued, b: Queued): number {
+  return (
+    Number(b.hasFailedBefore) - Number(a.hasFailedBefore) ||
+    COSTS.indexOf(a.cost) - COSTS.indexOf(b.cost) ||
+    compareText(a.name, b.name)
+  );
+}

@@ -1,0 +1,45 @@
+// Which revisions a node should have.
+import { parseTime } from '../values/time.ts';
+import type { Contributor } from './node-state.ts';
+import type { NodeState, NodeView } from './objects.ts';
+import { selects, type Rollout } from './rollouts.ts';
+
+export interface Target {
+  contributors: Contributor[];
+  selecting: Rollout[];
+  /** A new node, which gets what has worked elsewhere without waiting. */
+  isJoining: boolean;
+}
+
+/** A node that is selected later than this has run workloads, and waits its turn like any other. */
+const YOUTH_MS = 15 * 60_000;
+
+export function targetOf(
+  node: NodeView,
+  state: NodeState | undefined,
+  rollouts: readonly Rollout[],
+  now: number,
+): Target {
+  const selecting = rollouts.filter((rollout) => selects(rollout, node));
+  const isYoung = (parseTime(state?.metadata.creationTimestamp) || now) - node.createdAt < YOUTH_MS;
+  const isNewTo = ({ profile, settings, lastGood }: Rollout): boolean =>
+    lastGood !== undefined &&
+    (node.taints.some(({ key }) => key === settings.startupTaint) ||
+      (isYoung && node.createdAt > parseTime(profile.metadata.creationTimestamp)));
+  const isJoining = !state?.status?.applied && selecting.some(isNewTo);
+
+  const living = selecting.flatMap((rollout) => (isJoining ? rollout.lastGood : rollout.current) ?? []);
+  const kept = keptOn(state, rollouts).filter(({ name }) => !selecting.some((rollout) => rollout.name === name));
+  return { contributors: [...living, ...kept], selecting, isJoining };
+}
+
+/** What the node has from profiles that were deleted with `deletionPolicy: Keep`. */
+function keptOn(state: NodeState | undefined, rollouts: readonly Rollout[]): Contributor[] {
+  if (!state) return [];
+  const leaving = rollouts.filter(({ isDeleting, settings }) => isDeleting && settings.keepsChanges);
+  const newly = (state.status?.applied?.profiles ?? [])
+    .filter(({ name }) => leaving.some((rollout) => rollout.name === name))
+    .map((contributor) => ({ ...contributor, kept: true }));
+  const earlier = state.spec.desired.profiles.filter(({ kept }) => kept);
+  return [...newly, ...earlier.filter(({ name }) => !newly.some((contributor) => contributor.name === name))];
+}
