@@ -60,20 +60,37 @@ export function needsReboot({ kernelArguments }: NodeConfig, host: HostFacts): D
   return [diagnose('needs-new-node', kernelArguments.origin, message, fix)];
 }
 
+/** What decides whether containerd reads a hosts.toml. */
+export interface RegistrySettings {
+  version: string;
+  configPath: string;
+  hasInlineMirrors: boolean;
+}
+
+export function registrySettingsOf(host: HostFacts): RegistrySettings | undefined {
+  const containerd = host.containerd();
+  const config = containerd && readToml({ file: 'containerd', text: containerd.config }, [])?.value;
+  if (!containerd || !config) return undefined;
+  const registries = CRI_PLUGINS.map((plugin) => getAt(config, ['plugins', plugin, 'registry'])).filter(isObject);
+  const setting = registries.map((registry) => registry.config_path).find(Boolean);
+  return {
+    version: containerd.version,
+    configPath: typeof setting === 'string' ? setting : '',
+    hasInlineMirrors: registries.some(({ mirrors }) => isObject(mirrors) && Object.keys(mirrors).length > 0),
+  };
+}
+
 export function unreadMirrors({ spec }: Profile, host: HostFacts): Diagnostic[] {
   if (!spec.value.registries?.length || host.machine.runtime !== 'containerd') return [];
   const refuse = (problem: string, fix: string): Diagnostic[] => [
     diagnose('not-on-this-node', spec.at(['registries']), `containerd would not read the mirrors: ${problem}.`, fix),
   ];
-  const containerd = host.containerd();
-  const config = containerd && readToml({ file: 'containerd', text: containerd.config }, [])?.value;
-  if (!containerd || !config) return refuse('"containerd config dump" fails', "Repair containerd's configuration.");
+  const containerd = registrySettingsOf(host);
+  if (!containerd) return refuse('"containerd config dump" fails', "Repair containerd's configuration.");
 
-  const registries = CRI_PLUGINS.map((plugin) => getAt(config, ['plugins', plugin, 'registry'])).filter(isObject);
-  const setting = registries.map((registry) => registry.config_path).find(Boolean);
-  const folders = typeof setting === 'string' ? setting.split(':').map((path) => path.replace(/\/+$/, '')) : [];
+  const folders = containerd.configPath.split(':').map((path) => path.replace(/\/+$/, ''));
   const setPath = `set its registry config_path to ${CONTAINERD_HOSTS} in the image, and restart containerd.`;
-  if (registries.some(({ mirrors }) => isObject(mirrors) && Object.keys(mirrors).length > 0)) {
+  if (containerd.hasInlineMirrors) {
     const fix = `With both, its CRI plugin does not load. Move those mirrors into the profile, then ${setPath}`;
     return refuse('its configuration has inline mirrors, which rule out config_path', fix);
   }
