@@ -40,15 +40,39 @@ interface Goal {
   diagnostics: Diagnostic[];
 }
 
+interface Difference {
+  goal: Goal;
+  before: EffectiveConfig;
+  changes: SettingChange[];
+  edits: Edits;
+  records: FileEdit[];
+}
+
+export type Assessor = (seen: Observation, drain: Drain) => Assessment;
+
 const OWN_DROP_IN = 'zz-nodetailor.conf';
 
 /** With no profiles, the goal is the node as it was found. */
 export function assess(profiles: readonly Profile[], host: HostFacts, seen: Observation, drain: Drain): Assessment {
+  return assessor(profiles, host)(seen, drain);
+}
+
+/** Does the costly part once, for nodes that differ only in their pods. */
+export function assessor(profiles: readonly Profile[], host: HostFacts): Assessor {
   const release = releaseOf(host.machine.kubeletVersion);
-  const { wanted, effective: after, diagnostics } = goalOf(profiles, host);
+  const goal = goalOf(profiles, host);
   const before = layerConfig(host.kubelet.running, release);
-  const changes = kubeletChanges(before, after, release);
-  const edits = planEdits(wanted, host);
+  const changes = kubeletChanges(before, goal.effective, release);
+  const edits = planEdits(goal.wanted, host);
+  const asFound = layerConfig(host.kubelet.base, release);
+  const wayBack = kubeletChanges(goal.effective, asFound, release);
+  const records = recordEdits(edits, staleCheckpoints(wayBack, rootDirOf(before)), host);
+  return (seen, drain) => withPods({ goal, before, changes, edits, records }, host, seen, drain);
+}
+
+function withPods(difference: Difference, host: HostFacts, seen: Observation, drain: Drain): Assessment {
+  const { goal, before, changes, edits, records } = difference;
+  const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
 
   const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host);
@@ -60,8 +84,6 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
   const drainReasons = restartsKubelet ? reasonsToDrain(restart) : [];
 
-  const asFound = layerConfig(host.kubelet.base, release);
-  const records = recordEdits(edits, staleCheckpoints(kubeletChanges(after, asFound, release), rootDir), host);
   const transaction: Transaction = {
     ...edits,
     files: [...edits.files, ...records],

@@ -19,6 +19,6 @@ export function redactFlag(name: string, text: string): string {
   return name === 'manifest-url-header' ? `${REDACTED}:${REDACTED}` : text;
 }
 
-function withoutLogin(url: string): string {
+export function withoutLogin(url: string): string {
   return url.replace(/\/\/[^/]*@/, `//${REDACTED}@`);
 }

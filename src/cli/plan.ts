@@ -1,0 +1,22 @@
+import { withCluster, type ClusterFlags } from './connect.ts';
+import { EXIT, type ExitCode } from './exit.ts';
+import type { OutputOption } from './options.ts';
+import { hasPendingChanges, makePlan, printPlan, readProfileFiles } from './planning.ts';
+import { printJson } from './terminal.ts';
+
+interface Options extends ClusterFlags, OutputOption {
+  probe?: boolean;
+  image: string;
+  detailedExitcode?: boolean;
+}
+
+export async function run(paths: string[], options: Options): Promise<ExitCode> {
+  const put = readProfileFiles(paths).map(({ profile }) => profile);
+  const probeImage = options.probe ? options.image : undefined;
+  const plan = await withCluster(options, (cluster) => makePlan(cluster, { put, remove: [], probeImage }));
+  if (options.output === 'json') printJson(plan);
+  else printPlan(plan, process.stdout);
+
+  if (plan.nodes.some(({ result }) => result === 'refused' || result === 'unknown')) return EXIT.failed;
+  return options.detailedExitcode && hasPendingChanges(plan) ? EXIT.pending : EXIT.ok;
+}

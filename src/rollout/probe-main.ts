@@ -1,0 +1,16 @@
+// The entry of a probe's bundle: it reads its host, prints one line of JSON, and ends.
+import { reportOf } from '../core/fleet/report.ts';
+import { discover } from '../host/discover.ts';
+import { Host, Refusal } from '../host/host.ts';
+import type { ProbeAnswer } from './probe-manifests.ts';
+import { HOST_ROOT } from './request.ts';
+
+function answer(): ProbeAnswer {
+  try {
+    return { report: reportOf(discover(new Host(HOST_ROOT))) };
+  } catch (error) {
+    return { failure: (error as Error).message, isRefusal: error instanceof Refusal };
+  }
+}
+
+console.log(JSON.stringify(answer()));
