@@ -28,6 +28,8 @@ const HEADLINE_FIELDS = [
 export function formatInspection(inspection: Inspection): string {
   const { context, totalNodes, facts, groups, unread, warnings, upgrade } = inspection;
   const counts = `${plural(groups.length, 'configuration')}, ${unread.length} unread`;
+  const grouped = new Set(groups.flatMap(({ nodes }) => nodes));
+  const failedProbes = unread.filter(({ node }) => grouped.has(node)).length;
   const notes = [...noteRows('unread', unread), ...noteRows('warning', warnings)];
   const blocks = [
     `Context ${printable(context)}   ${plural(totalNodes, 'node')}: ${counts}${describeSources(facts)}\n`,
@@ -36,7 +38,7 @@ export function formatInspection(inspection: Inspection): string {
     sharedBlock(inspection),
     formatTable(notes),
     upgrade && groups.length > 0 ? upgradeBlock(upgrade, unread.length > 0) : '',
-    facts.configz > 0 && !upgrade
+    facts.configz > failedProbes && !upgrade
       ? 'Flags that have no field were not compared: --probe reads them, and names the file behind each value.\n'
       : '',
   ];

@@ -49,8 +49,12 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
   if (doubt !== undefined) return { ...known, result: 'unknown', reason: `${doubt}; plan --probe reads it` };
   if (refusal !== undefined) return { ...known, result: 'refused', reason: refusal };
 
-  const otherChanges = [...details.otherChanges, ...taintChanges(node, wanted)];
-  if (!hasWork && otherChanges.length === 0) return known;
+  const unforeseen = trustsAgent ? [] : [...taintChanges(node, wanted), ...driftRepairs(aim, reading)];
+  const otherChanges = [...details.otherChanges, ...unforeseen];
+  if (!hasWork && otherChanges.length === 0) {
+    if (reading.source === 'agent' || applied.length === 0) return known;
+    return { ...known, result: 'unknown', reason: 'its kubelet is as wanted, but no agent vouches for its files' };
+  }
   const cost = costUnder(
     movers.map(({ settings }) => settings),
     needed,
@@ -94,6 +98,13 @@ function blankPlan({ node, state, contributors }: Aim): PlannedNode {
 function ownPlanOf({ state, hash }: Aim): NodePlan | undefined {
   const plan = state?.status?.plan;
   return plan?.hash === hash ? plan : undefined;
+}
+
+/** A prediction takes the node to have what it last committed, so it misses what has strayed since. */
+function driftRepairs({ state }: Aim, { source }: Facts): string[] {
+  const { plan, applied } = state?.status ?? {};
+  const hasDrifted = source === 'agent' && plan?.hasWork === true && plan.hash === applied?.hash;
+  return hasDrifted ? plan.summary.map((line) => `has drifted: ${line}`) : [];
 }
 
 function overruled(predicted: Prediction, { hasWork, cost, refusal, drainReasons, ...plan }: NodePlan): Prediction {

@@ -41,10 +41,6 @@ const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid
 export class Predictor {
   private readonly evaluations = new Map<string, Evaluation>();
 
-  get evaluationCount(): number {
-    return this.evaluations.size;
-  }
-
   predict(aim: KnownAim, facts: Facts, pods: readonly Pod[]): Prediction {
     const { node, wanted, applied } = aim;
     const { host, assess, setBy } = this.evaluationFor(aim, facts);

@@ -49,7 +49,8 @@ function newFaults({ source, report }: Facts, kubeletVersion: Minor): Diagnostic
     [code, severity, file, message.replace(/^Kubelet 1\.\d+/, '')].join('\n');
   const present = new Set(checkKubelet(setup, machine, startOf(NO_FILE)).diagnostics.map(identify));
   const { diagnostics } = checkKubelet(setup, { ...machine, kubeletVersion }, startOf(NO_FILE));
-  return diagnostics.filter((found) => !present.has(identify(found)));
+  // A partial evictionHard is worded by each release's defaults, but no upgrade brings it about.
+  return diagnostics.filter((found) => !present.has(identify(found)) && found.code !== 'partial-eviction');
 }
 
 /** `/configz` spells out every default, and a default that a later kubelet drops or changes is no fault. */
