@@ -3,7 +3,7 @@ import { formatPlan } from '../src/cli/print-plan.ts';
 import { hasPendingChanges } from '../src/core/survey/plan-profile.ts';
 import { ApiError } from '../src/kube/client.ts';
 import { profileText } from './support/documents.ts';
-import { CONFIGZ, FakeCluster } from './support/fake-cluster.ts';
+import { CONFIGZ, FakeFleet } from './support/fake-fleet.ts';
 import { nodetailor } from './support/run.ts';
 import { fakeHostWith, fakeNodeObject, FLAG_FILE, reportFrom } from './support/survey.ts';
 
@@ -20,7 +20,7 @@ function pod(name: string, nodeName: string, container: object = {}, ownerKind?:
 
 describe('with nothing installed', () => {
   it('prints values, cost, obstacles and order', async () => {
-    const cluster = new FakeCluster();
+    const cluster = new FakeFleet();
     cluster.nodes = [
       ...['a', 'b', 'c', 'd'].map((name) => fakeNodeObject(name)),
       fakeNodeObject('e', { labels: { pool: 'web' } }),
@@ -92,11 +92,11 @@ describe('with nothing installed', () => {
     ['more pods than EKS reserved for', config({ maxPods: 110 }), { warnings: [expect.stringContaining('1465Mi')] }],
   ])('judges %s', async (_name, spec, expected) => {
     const refusal = { result: 'refused', reason: expect.stringMatching(expected instanceof RegExp ? expected : '') };
-    expect(await new FakeCluster().planOfNode(spec)).toMatchObject(expected instanceof RegExp ? refusal : expected);
+    expect(await new FakeFleet().planOfNode(spec)).toMatchObject(expected instanceof RegExp ? refusal : expected);
   });
 
   it('lists other changes, and shows no header', async () => {
-    const plan = await new FakeCluster().plan({
+    const plan = await new FakeFleet().plan({
       ...config({ staticPodURLHeader: { Token: ['secret'] } }),
       registries: [{ host: 'quay.io', mirrors: [{ url: 'https://mirror.example', headers: { Token: 'secret' } }] }],
       files: [{ path: '/etc/example.conf', content: 'secret' }],
@@ -116,13 +116,13 @@ describe('with nothing installed', () => {
   });
 
   it('refuses a platform where edits cannot last', async () => {
-    const cluster = new FakeCluster();
+    const cluster = new FakeFleet();
     cluster.nodes = [fakeNodeObject('a', { nodeInfo: { kubeletVersion: 'v1.34.1+k3s1' } })];
     expect(await cluster.planOfNode(config({ maxPods: 20 }))).toMatchObject({ result: 'refused' });
   });
 
   it('plans 5,000 nodes with one list of pods, and tells them apart by their pods', async () => {
-    const cluster = new FakeCluster();
+    const cluster = new FakeFleet();
     cluster.nodes = Array.from({ length: 5000 }, (_, index) => fakeNodeObject(`n${index}`));
     cluster.pods = [pod('one', 'n7'), pod('two', 'n7')];
     cluster.configz = (node) => ({ ...CONFIGZ, providerID: node });
@@ -144,7 +144,7 @@ describe('with agents', () => {
       await copy.apply(FIRST);
       return reportFrom(copy);
     })());
-    const cluster = new FakeCluster();
+    const cluster = new FakeFleet();
     return cluster.addAgent([cluster.store('batch', { ...FIRST, rollout })], await fake, plan);
   }
 
@@ -209,13 +209,13 @@ describe('with agents', () => {
     [0, { result: 'refused', reason: expect.stringContaining('disagree on kubelet.config.maxPods') }],
     [1, { result: 'change', profiles: ['batch', 'other'], settings: [{ name: 'maxPods', after: 21 }] }],
   ])('merges with a stored profile, at priority %i', async (priority, expected) => {
-    const cluster = new FakeCluster().addAgent();
+    const cluster = new FakeFleet().addAgent();
     cluster.store('other', config({ maxPods: 20 }));
     expect(await cluster.planOfNode({ ...config({ maxPods: 21 }), priority })).toMatchObject(expected);
   });
 
   it('refuses tuning that the node has not booted with', async () => {
-    const planned = await new FakeCluster()
+    const planned = await new FakeFleet()
       .addAgent()
       .planOfNode({ tuning: { cpu: { reserved: '0', isolated: '1-3' } } });
     expect(planned).toMatchObject({ result: 'refused', reason: expect.stringContaining('does not reboot') });
