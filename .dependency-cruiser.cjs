@@ -9,6 +9,7 @@ const ORDER = [
   'core/render',
   'core/plan',
   'core/fleet',
+  'core/survey',
   'kube',
   'host',
   'rollout',

@@ -1,18 +1,15 @@
 // A change on a real kubelet, in the lab.
 import { execFileSync, spawn } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { hasLab, lab, LAB_DIR } from './lab.ts';
 import { CLEAN_ENVIRONMENT, CLI, median, type Figure } from './measure.ts';
 
-const LAB_DIR = process.env.LAB_DIR ?? join(homedir(), '.cache/nodetailor-lab');
 const AGENTS = ['ds/kubelet-config-updater', '-n', 'kube-system'];
 const STABLE_SECONDS = 3;
 const IDLE_SECONDS = 30;
 
-const lab = (args: string[], input = ''): string =>
-  execFileSync('lab/lab.sh', args, { input, encoding: 'utf8', stdio: 'pipe' });
 const onNode = (script: string): string => lab(['exec', 'node1', 'bash', '-ec', script]);
 
 function submit(maxPods: number, stableSeconds = STABLE_SECONDS): void {
@@ -51,9 +48,10 @@ function timeRestore(hasAgent: boolean): number {
   return Number(seconds);
 }
 
-async function idleFigures(): Promise<Figure[]> {
+/** `pattern` picks the process among the node's Node.js ones. */
+async function idleFigures(what: string, pattern: string): Promise<Figure[]> {
   const residentKilobytes = (status: string): number => Number(/VmRSS:\s*(\d+)/.exec(status)![1]);
-  const pid = onNode('pgrep -x node').trim();
+  const pid = onNode(`pgrep -of '${pattern}'`).trim();
   const cpuSeconds = (): number =>
     Number(onNode(`cat /proc/${pid}/task/*/schedstat | awk '{ n += $1 } END { print n / 1e9 }'`));
   const bare = spawn(process.execPath, ['-e', 'setInterval(() => {}, 1e9)'], { env: CLEAN_ENVIRONMENT });
@@ -65,16 +63,24 @@ async function idleFigures(): Promise<Figure[]> {
     residentKilobytes(readFileSync(`/proc/${bare.pid}/status`, 'utf8'));
   bare.kill();
   return [
-    { name: 'idle pod: memory / bare Node.js', value: memory, unit: 'x', atMost: 1.4 },
-    { name: 'idle pod: share of a core', value: share * 100, unit: '%', atMost: 0.2 },
+    { name: `${what}: memory / bare Node.js`, value: memory, unit: 'x', atMost: 1.4 },
+    { name: `${what}: share of a core`, value: share * 100, unit: '%', atMost: 0.2 },
   ];
 }
 
+function idleAgentFigures(): Promise<Figure[]> {
+  const spec = {
+    nodeSelector: { matchLabels: { 'cri-resource-consume': 'true' } },
+    kubelet: { config: { maxPods: 70 } },
+    rollout: { stableFor: '1s' },
+  };
+  const profile = { apiVersion: 'nodetailor.dev/v1alpha1', kind: 'NodeProfile', metadata: { name: 'bench' }, spec };
+  lab(['run', process.execPath, CLI, 'apply', '-', '--yes', '--image', 'lab.local/node:1'], JSON.stringify(profile));
+  return idleFigures('idle agent', '^node --max-semi-space-size=1 ');
+}
+
 export async function benchLive(): Promise<Figure[]> {
-  if (process.getuid?.() !== 0 || !existsSync(join(LAB_DIR, 'k8s/bin/kubelet'))) {
-    console.log('Live changes were not measured: they need root and the lab (lab/README.md).');
-    return [];
-  }
+  if (!hasLab('Live changes')) return [];
   lab(['up', '1']);
   try {
     execFileSync('lab/node-image.sh', { stdio: 'pipe' });
@@ -84,9 +90,10 @@ export async function benchLive(): Promise<Figure[]> {
     return [
       { name: 'a bare write, restart and /configz poll', value: bare, unit: ' s' },
       { name: 'start of a change to commit, less stableFor / that', value: ours / bare, unit: 'x', atMost: 2 },
-      ...(await idleFigures()),
+      ...(await idleFigures('idle modify-kubelet pod', '^node -e')),
       { name: 'crash to old configuration, with the agent', value: timeRestore(true), unit: ' s', atMost: 5 },
       { name: 'crash to old configuration, without it', value: timeRestore(false), unit: ' s', atMost: 5 },
+      ...(await idleAgentFigures()),
     ];
   } finally {
     lab(['down']);

@@ -1,10 +1,15 @@
 // Prints every figure beside its target. `npm run bench -- check` runs one group.
 import { cpus } from 'node:os';
 import { benchCheck } from './check.ts';
+import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
 
-const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = { check: benchCheck, live: benchLive };
+const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
+  check: benchCheck,
+  live: benchLive,
+  fleet: benchFleet,
+};
 
 function format({ name, value, unit, atMost, atLeast }: Figure): string {
   const figure = `${name.padEnd(62)} ${`${value.toFixed(2)}${unit}`.padStart(12)}`;

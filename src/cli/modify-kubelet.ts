@@ -30,7 +30,6 @@ export function run(options: Options): ExitCode {
     throw new Failure(`give the kubelet's flags in one string, such as ${FLAGS_LABEL} "--max-pods=60"`, EXIT.usage);
   }
   if (Object.keys(nodeSelector).length === 0) throw new Failure('--node-selector needs at least one label', EXIT.usage);
-  if (!/^\S+$/.test(image)) throw new Failure('--image needs the name of an image', EXIT.usage);
   if (verifyTimeoutMs < stableForMs + LEAST_MARGIN_MS) {
     throw new Failure('--verify-timeout must be at least 10s longer than --stable-for', EXIT.usage);
   }

@@ -1,5 +1,6 @@
 // Options that several commands share, and the parsers of their values.
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { DEFAULT_IMAGE } from '../core/profile/kinds.ts';
 import { DURATION_FIX, MILLISECOND, parseDuration } from '../core/values/duration.ts';
 import { cut } from '../core/values/go-syntax.ts';
 import { isLabelValue, isQualifiedName } from '../core/values/names.ts';
@@ -17,6 +18,20 @@ export interface MachineFlags {
 
 export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
+}
+
+export function withClusterOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
+    .option('--context <name>', "the kubeconfig's context (default: its current one)")
+    .addOption(outputOption());
+}
+
+export function imageOption(description = 'the Node.js image that the pods run'): Option {
+  return new Option('--image <image>', description).default(DEFAULT_IMAGE).argParser((text) => {
+    if (!/^\S+$/.test(text)) throw new InvalidArgumentError('Write the name of an image.');
+    return text;
+  });
 }
 
 export function kubeletVersionOption(

@@ -4,10 +4,12 @@ import manifest from '../../package.json' with { type: 'json' };
 import { RESERVE_FORMULAS } from '../core/profile/reserve.ts';
 import { ROLLOUT_DEFAULTS } from '../core/profile/rollout-defaults.ts';
 import { TARGET_NAMES } from '../core/render/target-names.ts';
-import type { ExitCode } from './exit.ts';
+import { define } from './define.ts';
+import { addFleetCommands } from './fleet-commands.ts';
 import {
   collect,
   durationOption,
+  imageOption,
   kubeletVersionOption,
   machineOption,
   nodeLabelsOption,
@@ -15,20 +17,7 @@ import {
   parseCount,
   parseLabels,
 } from './options.ts';
-
-/** A command's module: `run` takes the arguments and then the options, as commander passes them. */
-type Loader = () => Promise<{ run: (...args: never[]) => ExitCode | Promise<ExitCode> }>;
-
-function define(parent: Command, usage: string, description: string, examples: string[], load: Loader): Command {
-  const lines = examples.map((example) => `  nodetailor ${example}`).join('\n');
-  return parent
-    .command(usage)
-    .description(description)
-    .addHelpText('after', `\nExamples:\n${lines}`)
-    .action(async (...args: unknown[]) => {
-      process.exitCode = await (await load()).run(...(args as never[]));
-    });
-}
+import { addSurveyCommands } from './survey-commands.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodetailor')
@@ -37,6 +26,8 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help for the usage.')
     .exitOverride();
   addOfflineCommands(program);
+  addSurveyCommands(program);
+  addFleetCommands(program);
   addTelescopeCommands(program);
   return program;
 }
@@ -123,7 +114,7 @@ function addTelescopeCommands(program: Command): void {
     .option('--custom_kubelet_config <flags>', "the kubelet's flags, in one string; required unless --revert")
     .option('--revert', 'put the nodes back as they were found')
     .option('--node-selector <k=v,...>', 'the nodes to change (default: cri-resource-consume=true)', parseLabels)
-    .option('--image <image>', 'the Node.js image that the pods run', 'node:22-slim')
+    .addOption(imageOption())
     .option('--max-unavailable <count>', 'how many nodes change at once', parseCount, 1)
     .addOption(durationOption('--stable-for', 'how long a kubelet must stay healthy', ROLLOUT_DEFAULTS.stableFor))
     .addOption(

@@ -8,6 +8,9 @@ import { Refusal, type Host } from './host.ts';
 import { RUN } from './kubelet.ts';
 import restoreScript from './scripts/restore.sh';
 
+/** How the script begins that reason. */
+export const KUBELET_EXITED = 'the kubelet exited:';
+
 const UNIT = 'nodetailor-change.service';
 const SCRIPT = `${HOME}/restore.sh`;
 const UNSETTLED = ['pending', 'restoring', 'committing'];

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { open, readReply, send, type Reply } from './http.ts';
+import { open, readReply, send, unreachable, type Reply } from './http.ts';
 
 export interface Endpoint {
   /** It may have a path, as behind Rancher. */
@@ -115,14 +115,20 @@ export class Client {
 
   /** The body of a GET as it arrives, until `signal` ends it. */
   async stream(path: string, signal: AbortSignal): Promise<IncomingMessage> {
-    const response = await open({ ...(await this.optionsFor('GET', path, 'application/json')), signal });
+    const options = await this.optionsFor('GET', path, 'application/json');
+    const response = await open({ ...options, signal }).catch((error: unknown) => Promise.reject(unreachable(error)));
     if (response.statusCode === 200) return response;
     if (response.statusCode === 401) this.endpoint.forget?.();
     throw errorOf(await readReply(response));
   }
 
   private async json<T>(method: string, path: string, object?: object, type?: string): Promise<T> {
-    return JSON.parse(await this.text(method, path, object, type)) as T;
+    const body = await this.text(method, path, object, type);
+    try {
+      return JSON.parse(body) as T;
+    } catch {
+      throw new ApiError(200, `the answer to ${path.replace(/\?.*/, '')} is not JSON, so it is not from an API server`);
+    }
   }
 
   private async optionsFor(method: string, path: string, type: string): Promise<RequestOptions> {

@@ -1,7 +1,9 @@
 import type { Client } from './client.ts';
 
-export interface PodReference {
-  namespace: string;
+export interface Subject {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
   name: string;
   uid: string;
 }
@@ -12,15 +14,20 @@ export interface Happening {
   message: string;
 }
 
-export async function recordEvent(client: Client, pod: PodReference, happening: Happening): Promise<void> {
+export const MANAGED_BY = { 'app.kubernetes.io/managed-by': 'nodetailor' };
+const LONGEST_MESSAGE = 1000;
+
+/** The Events of an object that has no namespace have to go in `default`. */
+export async function recordEvent(client: Client, subject: Subject, happening: Happening): Promise<void> {
   const now = new Date().toISOString();
-  await client.text('POST', `/api/v1/namespaces/${pod.namespace}/events`, {
-    metadata: { generateName: `${pod.name}.` },
-    involvedObject: { apiVersion: 'v1', kind: 'Pod', ...pod },
+  await client.create(`/api/v1/namespaces/${subject.namespace ?? 'default'}/events`, {
+    metadata: { generateName: `${subject.name.slice(0, 50).replace(/[.-]+$/, '')}-`, labels: MANAGED_BY },
+    involvedObject: subject,
     source: { component: 'nodetailor' },
     firstTimestamp: now,
     lastTimestamp: now,
     count: 1,
     ...happening,
+    message: happening.message.slice(0, LONGEST_MESSAGE),
   });
 }

@@ -27,11 +27,15 @@ export async function send(options: RequestOptions, body?: string, timeoutMs = T
     return await readReply(await open({ ...options, signal: deadline.signal }, body));
   } catch (error) {
     if (deadline.signal.aborted) throw new Unreachable(`${options.host} did not answer in time`, 'ETIMEDOUT');
-    const { message, code } = error as NodeJS.ErrnoException;
-    throw new Unreachable(message || String(code), code);
+    throw unreachable(error);
   } finally {
     clearTimeout(timer);
   }
+}
+
+export function unreachable(error: unknown): Unreachable {
+  const { message, code } = error as NodeJS.ErrnoException;
+  return new Unreachable(message || String(code), code);
 }
 
 export function open(options: RequestOptions, body?: string): Promise<IncomingMessage> {
@@ -45,7 +49,8 @@ export function open(options: RequestOptions, body?: string): Promise<IncomingMe
       if (wasClosedWhileIdle) resolve(open(options, body));
       else reject(error);
     });
-    sent.end(body);
+    // As bytes, or Node.js would send the headers in the body's encoding.
+    sent.end(body === undefined ? undefined : Buffer.from(body));
   });
 }
 

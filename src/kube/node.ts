@@ -1,25 +1,23 @@
+import { viewOf, type NodeObject } from '../core/fleet/objects.ts';
 import type { Observation } from '../core/plan/facts.ts';
 import type { Pod } from '../core/plan/pods.ts';
 import type { Client } from './client.ts';
 
-interface NodeObject {
-  metadata: { labels?: Record<string, string> };
-  status: { allocatable?: Record<string, string>; conditions?: { type: string; status: string }[] };
+export function podsOn(client: Client, node: string, freshness?: 'cached'): Promise<Pod[]> {
+  return client.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${node}` }, freshness);
 }
-
-const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
 export async function observeNode(client: Client, name: string, freshness?: 'cached'): Promise<Observation> {
   const [node, pods] = await Promise.all([
     client.get<NodeObject>(`/api/v1/nodes/${name}`),
-    client.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${name}` }, freshness),
+    podsOn(client, name, freshness),
   ]);
-  const holding = (node.status.conditions ?? []).filter(({ status }) => status === 'True').map(({ type }) => type);
+  const { labels, isReady, pressures } = viewOf(node);
   return {
-    labels: node.metadata.labels ?? {},
-    allocatable: node.status.allocatable ?? {},
-    isReady: holding.includes('Ready'),
-    pressures: holding.filter((type) => PRESSURES.includes(type)),
+    labels,
+    allocatable: node.status?.allocatable ?? {},
+    isReady,
+    pressures: pressures.map(({ type }) => type),
     pods,
   };
 }

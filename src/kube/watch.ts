@@ -1,6 +1,6 @@
 // A collection's objects, kept current. It lists, watches, and lists again whenever the watch cannot go on.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus, withQuery, type Client, type Query } from './client.ts';
+import { pause } from './pause.ts';
 
 interface Versioned {
   metadata: { name: string; resourceVersion: string };
@@ -75,21 +75,21 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
   /** Runs until the signal ends it. */
   async follow(listener: Listener): Promise<void> {
     const { signal } = listener;
-    for (let pause = FIRST_PAUSE_MS; !signal.aborted;) {
+    for (let pauseMs = FIRST_PAUSE_MS; !signal.aborted;) {
       try {
         if (this.version === '') {
           await this.load();
           listener.onChange();
         }
         await this.watch(listener);
-        pause = FIRST_PAUSE_MS;
+        pauseMs = FIRST_PAUSE_MS;
       } catch (error) {
         if (signal.aborted) return;
         if (needsNewList(error)) this.version = '';
         else listener.onError(error as Error);
-        pause = Math.min(pause * 2, LONGEST_PAUSE_MS);
+        pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS);
       }
-      await sleep(pause * (0.5 + Math.random()), undefined, { signal }).catch(() => undefined);
+      await pause(pauseMs * (0.5 + Math.random()), signal);
     }
   }
 

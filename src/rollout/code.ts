@@ -3,7 +3,6 @@ import { createHash } from 'node:crypto';
 import type { JsonObject } from '../core/values/json.ts';
 import { CODE_FOLDER } from './request.ts';
 
-export const DEFAULT_IMAGE = 'node:22-slim';
 export const NOBODY = 65534;
 
 /** `kubectl apply` copies each object into an annotation of at most 256 KiB, and base64 adds a third. */

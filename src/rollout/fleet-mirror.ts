@@ -1,5 +1,5 @@
 // The four collections that a rollout rests on, for the controller and for the commands that show its work.
-import { PATHS } from '../core/fleet/names.ts';
+import { PATHS, REVISION_LABEL } from '../core/fleet/names.ts';
 import { viewOf } from '../core/fleet/objects.ts';
 import type {
   Fleet,
@@ -22,7 +22,11 @@ export class FleetMirror {
   /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
   constructor(client: Client, reports?: 'with reports') {
     this.profiles = new Mirror(client, { path: PATHS.profiles, trim: withPlainMetadata });
-    this.revisions = new Mirror(client, { path: PATHS.revisions, trim: withPlainMetadata });
+    this.revisions = new Mirror(client, {
+      path: PATHS.revisions,
+      query: { labelSelector: REVISION_LABEL },
+      trim: withPlainMetadata,
+    });
     this.nodes = new Mirror(client, { path: PATHS.nodes, trim: viewOf });
     const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
     this.states = new Mirror(client, { path: PATHS.states, trim });

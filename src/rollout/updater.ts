@@ -7,9 +7,9 @@ import { profileFromFlags } from '../core/profile/from-flags.ts';
 import { reconcile, type Outcome } from '../host/engine.ts';
 import type { Host } from '../host/host.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
-import { recordEvent, type Happening, type PodReference } from '../kube/events.ts';
+import { recordEvent, type Happening } from '../kube/events.ts';
 import { observeNode } from '../kube/node.ts';
-import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
+import { AGENT_CONTAINER, FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
 import { editTurns } from './turn-lease.ts';
 import { OwnWitness } from './witness.ts';
 
@@ -17,7 +17,7 @@ export interface Placement {
   client: Client;
   host: Host;
   node: string;
-  pod: PodReference;
+  pod: { namespace: string; name: string; uid: string };
 }
 
 const FIRST_PAUSE_MS = 500;
@@ -56,7 +56,8 @@ export class Updater {
   private async reconcile(mayChange: boolean): Promise<Outcome | undefined> {
     const { client, host, node, pod } = this.placement;
     const { flags, stableForMs, verifyTimeoutMs } = this.request;
-    const outcome = await reconcile(host, new OwnWitness(client, host, node, pod), {
+    const witness = new OwnWitness(client, host, node, { ...pod, container: AGENT_CONTAINER });
+    const outcome = await reconcile(host, witness, {
       profiles: (release, diagnostics) =>
         flags === undefined ? [] : [profileFromFlags(FLAGS_LABEL, flags, release, diagnostics)],
       stableForMs,
@@ -115,7 +116,7 @@ export class Updater {
 
   private announce(happening: Happening): Promise<void> {
     const { client, pod } = this.placement;
-    return recordEvent(client, pod, happening).catch((error: Error) =>
+    return recordEvent(client, { apiVersion: 'v1', kind: 'Pod', ...pod }, happening).catch((error: Error) =>
       this.say(`No Event was recorded: ${error.message}`),
     );
   }

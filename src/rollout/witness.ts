@@ -1,4 +1,4 @@
-// What an agent with no controller can find out about its own node.
+// What an agent can find out about its own node without a controller.
 import { isIP } from 'node:net';
 import type { EffectiveConfig } from '../core/kubelet/layers.ts';
 import type { Observation } from '../core/plan/facts.ts';
@@ -6,21 +6,19 @@ import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from '../host/host.ts';
 import type { Witness } from '../host/trial.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
-import type { PodReference } from '../kube/events.ts';
 import { send } from '../kube/http.ts';
 import { accountHeaders, clusterAuthority } from '../kube/in-cluster.ts';
 import { lastHeartbeat, observeNode } from '../kube/node.ts';
-import { AGENT_CONTAINER } from './request.ts';
 
 /** For a container or a pod that it has not caught up with, and with its debugging handlers off. */
 const KUBELET_ANSWERS = [400, 404, 405];
 
 export class OwnWitness implements Witness {
   constructor(
-    private readonly client: Client,
-    private readonly host: Host,
+    protected readonly client: Client,
+    protected readonly host: Host,
     private readonly node: string,
-    private readonly pod: PodReference,
+    private readonly pod: { namespace: string; name: string; container: string },
   ) {}
 
   observe(freshness?: 'cached'): Promise<Observation> {
@@ -41,7 +39,7 @@ export class OwnWitness implements Witness {
 
   /** Our own log comes through the API server from the kubelet, and needs no `nodes/proxy`. */
   isReachable(): Promise<boolean> {
-    const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${AGENT_CONTAINER}&limitBytes=1`;
+    const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${this.pod.container}&limitBytes=1`;
     return this.client.text('GET', path).then(
       () => true,
       (error: unknown) => KUBELET_ANSWERS.some((status) => hasStatus(error, status)),

@@ -21,6 +21,8 @@ export const FINALIZER = `${API_GROUP}/restore-nodes`;
 export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
 /** On a profile: the highest cost that someone agreed to, as `<hash of the spec>:<cost>`. */
 export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
+/** On a revision: it is a profile's, and not one of the agents' DaemonSet. */
+export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
 /** On a revision: it follows a failure, or goes back to a revision that every node took. */
 export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
 

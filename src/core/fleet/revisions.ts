@@ -4,7 +4,7 @@ import { API_VERSION, NAMESPACE } from '../profile/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, formatPath, sortKeys, type Json } from '../values/json.ts';
-import { REPAIR_ANNOTATION } from './names.ts';
+import { REPAIR_ANNOTATION, REVISION_LABEL } from './names.ts';
 import type { Configuration, Contributor } from './node-state.ts';
 import type { Fleet, ProfileObject, Revision } from './objects.ts';
 import { conditionOf } from './status-schema.ts';
@@ -62,6 +62,7 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
     metadata: {
       name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
       namespace: NAMESPACE,
+      labels: { [REVISION_LABEL]: 'true' },
       annotations: repairs ? { [REPAIR_ANNOTATION]: 'true' } : {},
     },
     revision,

@@ -31,7 +31,7 @@ export interface SettingChange extends ChangeCost {
 
 /** They name files, whose content is compared instead. */
 const FILE_FLAGS = ['config', 'config-dir'];
-const SECRET_FIELD = 'staticPodURLHeader';
+export const SECRET_FIELD = 'staticPodURLHeader';
 
 const CHECKPOINTS: Readonly<Record<string, readonly string[]>> = {
   cpu_manager_state: ['cpuManagerPolicy', 'cpuManagerPolicyOptions', 'reservedSystemCPUs'],
@@ -106,4 +106,10 @@ export function missingFromConfigz(changes: readonly SettingChange[], configz: J
     .filter(({ name, path }) => path.length > 0 && path[0] !== SECRET_FIELD && !isRewritten(name))
     .filter(({ path, after }) => !sameSetting(path, after, getAt(configz, path), release))
     .map(({ name, path, after }) => `${name} is ${show(getAt(configz, path))}, not ${show(after)}`);
+}
+
+/** The fields of `/configz` that `missingFromConfigz` reads. */
+export function fieldsToConfirm(changes: readonly SettingChange[]): string[] {
+  const fields = changes.flatMap(({ path }) => path.slice(0, 1).map(String));
+  return [...new Set([...fields, 'reservedSystemCPUs'])].filter((field) => field !== SECRET_FIELD);
 }

@@ -1,0 +1,72 @@
+// Fake nodes of a realistic size, one server that stands in for their kubelets, and fake agents that answer at once.
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:https';
+import { join } from 'node:path';
+import { PATHS } from '../src/core/fleet/names.ts';
+import type { StateStatus } from '../src/core/fleet/node-state.ts';
+import type { NodeState } from '../src/core/fleet/objects.ts';
+import { isApproved, openTurn } from '../src/core/fleet/turn-state.ts';
+import { releaseOf } from '../src/core/kubelet/release.ts';
+import type { Client } from '../src/kube/client.ts';
+import { mapConcurrently } from '../src/kube/concurrently.ts';
+import { Bell } from '../src/kube/pause.ts';
+import { Mirror } from '../src/kube/watch.ts';
+import { LAB_DIR } from './lab.ts';
+
+const KUBELET = { address: '10.77.0.1', port: 10250 };
+const CONFIG = releaseOf(34).defaults;
+
+export async function createFakeNodes(client: Client, count: number): Promise<void> {
+  const pki = (name: string): Buffer => readFileSync(join(LAB_DIR, 'state/pki', name));
+  const configz = JSON.stringify({ kubeletconfig: CONFIG });
+  createServer({ cert: pki('apiserver.crt'), key: pki('apiserver.key') }, (_, response) => response.end(configz))
+    .listen(KUBELET.port, KUBELET.address)
+    .unref();
+
+  const sizes = { cpu: '8', memory: '32Gi', pods: '110', 'ephemeral-storage': '100Gi' };
+  const status = {
+    capacity: sizes,
+    allocatable: sizes,
+    addresses: [{ type: 'InternalIP', address: KUBELET.address }],
+    daemonEndpoints: { kubeletEndpoint: { Port: KUBELET.port } },
+    conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' }],
+    nodeInfo: { kubeletVersion: 'v1.34.3', containerRuntimeVersion: 'containerd://2.1.0', operatingSystem: 'linux' },
+    images: Array.from({ length: 25 }, (_, n) => ({
+      names: [`example.com/app-${n}@sha256:${'0'.repeat(64)}`],
+      sizeBytes: 1e8,
+    })),
+  };
+  const common = Object.fromEntries(Array.from({ length: 15 }, (_, n) => [`example.com/label-${n}`, 'some-value']));
+  const names = Array.from({ length: count }, (_, n) => `fake-${n}`);
+  await mapConcurrently(names, async (name) => {
+    const labels = { ...common, pool: 'fake', 'kubernetes.io/hostname': name };
+    await client.create(PATHS.nodes, { metadata: { name, labels }, status });
+  });
+}
+
+/** They make the writes that a real agent makes for a change with a restart. */
+export async function runFakeAgents(client: Client, signal: AbortSignal): Promise<void> {
+  const bell = new Bell();
+  const mirror = new Mirror<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
+  void mirror.follow({ signal, onChange: bell.ring, onError: (error) => console.error(error.message) });
+  while (!signal.aborted) {
+    await bell.wait(1000);
+    await mapConcurrently([...mirror.items.values()].filter(nextStatus), async (state) => {
+      mirror.remember(
+        await client.replaceField(`${PATHS.states}/${state.metadata.name}/status`, 'status', nextStatus(state)!),
+      );
+    });
+  }
+}
+
+function nextStatus(state: NodeState): StateStatus | undefined {
+  const { spec, status = {} } = state;
+  const plan = { hash: spec.desired.hash, summary: ['maxPods: 110 -> 60'], drainReasons: [], diagnostics: [] };
+  if (status.plan?.hash !== plan.hash) return { plan: { ...plan, hasWork: true, cost: 'restart' }, report: CONFIG };
+  const turn = isApproved(state) ? openTurn(state) : undefined;
+  if (!turn) return undefined;
+  if (!status.trial) return { ...status, trial: { id: turn.id, turn: turn.id, fields: ['maxPods'] } };
+  if (!spec.confirmed?.config) return undefined;
+  const result = { turn: turn.id, at: new Date().toISOString(), outcome: 'committed' } as const;
+  return { plan: { ...plan, hasWork: false, cost: 'none' }, applied: spec.desired, result, report: CONFIG };
+}

@@ -1,0 +1,17 @@
+import type { Command } from 'commander';
+import type { ExitCode } from './exit.ts';
+
+/** A command's module: `run` takes the arguments and then the options, as commander passes them. */
+export type Loader = () => Promise<{ run: (...args: never[]) => ExitCode | Promise<ExitCode> }>;
+
+/** Adds a command whose code is loaded only when it runs. */
+export function define(parent: Command, usage: string, description: string, examples: string[], load: Loader): Command {
+  const lines = examples.map((example) => `  nodetailor ${example}`).join('\n');
+  return parent
+    .command(usage)
+    .description(description)
+    .addHelpText('after', `\nExamples:\n${lines}`)
+    .action(async (...args: unknown[]) => {
+      process.exitCode = await (await load()).run(...(args as never[]));
+    });
+}

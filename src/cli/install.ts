@@ -1,0 +1,32 @@
+import type { Command } from 'commander';
+import { writeYaml } from '../core/formats/yaml-write.ts';
+import { findInstallation } from '../rollout/install.ts';
+import { withCluster, type ClusterFlags } from './connect.ts';
+import { EXIT, type ExitCode } from './exit.ts';
+import { chosenImage, DEFAULT_SETTINGS, install, manifestsFor } from './installing.ts';
+import type { OutputOption } from './options.ts';
+import { printJson } from './terminal.ts';
+
+interface Options extends ClusterFlags, OutputOption {
+  dryRun?: boolean;
+  tolerate?: string[];
+}
+
+export async function run(options: Options, command: Command): Promise<ExitCode> {
+  const chosen = { ...chosenImage(command), ...(options.tolerate && { tolerate: options.tolerate }) };
+  if (options.dryRun) {
+    const items = manifestsFor({ ...DEFAULT_SETTINGS, ...chosen });
+    if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items });
+    else process.stdout.write(items.map(writeYaml).join('---\n'));
+    return EXIT.ok;
+  }
+  return withCluster(options, async ({ client }) => {
+    // An upgrade keeps the options that it is not given again.
+    const { settings } = await findInstallation(client);
+    const manifests = await install(client, { ...DEFAULT_SETTINGS, ...settings, ...chosen });
+    const objects = manifests.map(({ kind, metadata: { name, namespace } }) => ({ kind, name, namespace }));
+    if (options.output === 'json') printJson({ installed: objects });
+    else process.stdout.write('nodetailor is installed, and its controller is running.\n');
+    return EXIT.ok;
+  });
+}

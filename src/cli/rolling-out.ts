@@ -1,0 +1,76 @@
+// What the commands that start a rollout share.
+import { decide } from '../core/fleet/decide.ts';
+import { RETRY_ANNOTATION } from '../core/fleet/names.ts';
+import type { Fleet, ProfileObject } from '../core/fleet/objects.ts';
+import { profileOverview } from '../core/fleet/overview.ts';
+import { specHash } from '../core/fleet/revisions.ts';
+import { conditionOf } from '../core/fleet/status-schema.ts';
+import type { ProfileSpec } from '../core/profile/schema.ts';
+import type { Labels } from '../core/values/selector.ts';
+import { closest } from '../core/values/wording.ts';
+import type { Client } from '../kube/client.ts';
+import { FleetMirror } from '../rollout/fleet-mirror.ts';
+import { EXIT, Failure, type ExitCode } from './exit.ts';
+import { follow } from './follow.ts';
+import type { OutputOption } from './options.ts';
+import { printPlan, type FleetPlan } from './planning.ts';
+import { printable, printJson, say } from './terminal.ts';
+
+export interface RolloutOptions extends OutputOption {
+  wait: boolean;
+  timeout: number;
+}
+
+export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
+  const mirror = new FleetMirror(client);
+  await mirror.load();
+  return { profile: profileNamed(name, mirror.fleet), fleet: mirror.fleet };
+}
+
+export function profileNamed(name: string, { profiles }: Fleet): ProfileObject {
+  const profile = profiles.get(name);
+  if (profile) return profile;
+  const meant = closest(name, profiles.keys());
+  throw new Failure(`the cluster has no profile ${printable(name)}${meant ? `. Did you mean ${meant}?` : ''}`);
+}
+
+/** With `-o json`, standard output is for the one document at the end. */
+export function showPlan(plan: FleetPlan, { output }: OutputOption): void {
+  printPlan(plan, output === 'json' ? process.stderr : process.stdout);
+}
+
+/** Asking again for what has failed is asking for another try. */
+export function retryNote(stored: ProfileObject | undefined, spec: ProfileSpec): Labels {
+  const isSame = stored !== undefined && specHash(stored.spec ?? {}) === specHash(spec);
+  const hasFailed = conditionOf(stored?.status, 'Degraded')?.status === 'True';
+  return isSame && hasFailed ? { [RETRY_ANNOTATION]: new Date().toISOString() } : {};
+}
+
+export async function finishRollout(
+  client: Client,
+  profiles: readonly ProfileObject[],
+  { wait, timeout, output }: RolloutOptions,
+  plan: FleetPlan,
+): Promise<ExitCode> {
+  const names = profiles.map(({ metadata }) => metadata.name);
+  const mirror = new FleetMirror(client);
+  await mirror.load();
+  const problem = wait ? await follow(client, mirror, names, timeout) : undefined;
+
+  const [{ fleet }, now] = [mirror, Date.now()];
+  const gates = decide(fleet, now).gates.filter(({ rollout }) => names.includes(rollout.name));
+  const overviews = gates.map((gate) => profileOverview(gate, fleet, now));
+  const result = problem === undefined ? (wait ? 'complete' : 'started') : 'stopped';
+  if (output === 'json') printJson({ result, plan, profiles: overviews });
+  if (problem !== undefined) throw new Failure(problem);
+  if (!wait) say(`The rollout has been asked for. Follow it with: nodetailor status ${names[0]} --wait`);
+  else if (output === 'text') {
+    for (const name of names) {
+      const done = overviews.find((overview) => overview.name === name);
+      const nodes = done?.nodes.length === 1 ? 'its 1 node' : `all ${done?.nodes.length} nodes`;
+      const where = done?.nodes.length === 0 ? 'stored, and selects no node yet' : `on ${nodes}`;
+      process.stdout.write(done ? `${name}: revision ${done.revision} is ${where}.\n` : `${name} is deleted.\n`);
+    }
+  }
+  return EXIT.ok;
+}

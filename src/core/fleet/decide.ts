@@ -1,0 +1,165 @@
+// The whole rollout as one pure function: from the cluster's objects to what the controller does next.
+import type { JsonObject } from '../values/json.ts';
+import { formatTime, parseTime } from '../values/time.ts';
+import { gateOf, type Gate } from './gate.ts';
+import type { Configuration, Contributor, StateSpec, Turn } from './node-state.ts';
+import type { Fleet, NodeState, NodeView } from './objects.ts';
+import { configurationOf } from './revisions.ts';
+import { rolloutOf, type Rollout } from './rollouts.ts';
+import { compareInQueue, settingsOf, type Queued } from './settings.ts';
+import { standingOf, type Scene, type Standing } from './standing.ts';
+import { isApproved, isFailure, openTurn, resultOf, verifiedAt } from './turn-state.ts';
+
+export type Action =
+  | { kind: 'create-state'; node: NodeView; spec: StateSpec }
+  | { kind: 'write-spec'; state: NodeState; spec: StateSpec }
+  | { kind: 'patch-node'; node: NodeView; patch: JsonObject }
+  | { kind: 'delete-state'; state: NodeState }
+  /** These three have to ask the cluster before they can write. */
+  | { kind: 'verify' | 'drain' | 'await-budgets'; state: NodeState };
+
+export interface Decision {
+  standings: Standing[];
+  gates: Gate[];
+  /** The most urgent first. */
+  actions: Action[];
+}
+
+export function decide(fleet: Fleet, now: number): Decision {
+  const rollouts = [...fleet.profiles.values()].map((profile) => rolloutOf(profile, fleet));
+  const scene: Scene = { fleet, rollouts, now, configure: rememberingConfigurations() };
+  const belongsTo = (state: NodeState, node: NodeView | undefined): boolean =>
+    state.metadata.ownerReferences?.[0]?.uid === node?.metadata.uid;
+
+  const standings: Standing[] = [];
+  for (const [name, node] of fleet.nodes) {
+    const state = fleet.states.get(name);
+    if (state && !belongsTo(state, node)) continue;
+    const standing = standingOf(node, state, scene);
+    if (state || !standing.isReleased || standing.patch) standings.push(standing);
+  }
+  const gates = rollouts.map((rollout) => {
+    const members = standings.filter(({ concerns }) => concerns.includes(rollout));
+    return gateOf(rollout, members, now);
+  });
+  const gatesOf = (chosen: readonly Rollout[]): Gate[] => gates.filter(({ rollout }) => chosen.includes(rollout));
+
+  const orphans = [...fleet.states].filter(([name, state]) => !belongsTo(state, fleet.nodes.get(name)));
+  const actions = [
+    ...giveTurns(standings, gatesOf, now),
+    ...standings.flatMap((standing) => upkeep(standing, gatesOf, now)),
+    ...orphans.map(([, state]): Action => ({ kind: 'delete-state', state })),
+  ];
+  return { standings, gates, actions };
+}
+
+type GatesOf = (rollouts: readonly Rollout[]) => Gate[];
+
+/** Most nodes share a few configurations. */
+function rememberingConfigurations(): Scene['configure'] {
+  const known = new Map<string, Configuration>();
+  return (contributors: readonly Contributor[]) => {
+    const key = contributors.map(({ revision, kept }) => `${revision}${kept ? '!' : ''}`).join();
+    if (!known.has(key)) known.set(key, configurationOf(contributors));
+    return known.get(key)!;
+  };
+}
+
+/** What keeps a node from starting, or from going on with its drain. A joining node heeds only a pause. */
+function stopFor({ movers, concerns, isJoining }: Standing, gatesOf: GatesOf): string | undefined {
+  const paused = concerns.find(({ settings }) => settings.paused);
+  if (paused) return `${paused.name} is paused`;
+  const stopped = isJoining ? undefined : gatesOf(movers).find(({ stop }) => stop);
+  if (!stopped) return undefined;
+  const { reason, message } = stopped.stop!;
+  return reason === 'Planning'
+    ? message
+    : `${stopped.rollout.name} ${reason === 'Invalid' ? 'is invalid' : 'has halted'}`;
+}
+
+/** Also leaves on each waiting node the reason why it waits. */
+function giveTurns(standings: readonly Standing[], gatesOf: GatesOf, now: number): Action[] {
+  const queue = standings
+    .filter(({ phase }) => phase === 'Waiting')
+    .map((standing) => ({ standing, ...queuedAs(standing) }))
+    .sort(compareInQueue);
+  const actions: Action[] = [];
+  for (const { standing } of queue) {
+    const { node, state } = standing;
+    const gates = gatesOf(standing.movers);
+    const skips = skipsOf(standing);
+    const full = skips ? undefined : gates.find(({ room }) => room <= 0);
+    const cannotStart = !node.isReady && skips !== 'down' ? 'the node is not Ready' : undefined;
+    const stop = stopFor(standing, gatesOf);
+    standing.isHeldBack = stop !== undefined;
+    const hold = stop ?? cannotStart ?? full?.limit.message ?? restOf(standing, now);
+    standing.message = hold ?? '';
+    if (hold !== undefined) continue;
+
+    if (!skips) for (const gate of gates) gate.room--;
+    const turn = newTurn(standing, skips, now);
+    const approved = turn.cost === 'drain' ? {} : { approved: { turn: turn.id, at: turn.at } };
+    actions.push({ kind: 'write-spec', state: state!, spec: { desired: state!.spec.desired, turn, ...approved } });
+  }
+  return actions;
+}
+
+function queuedAs({ node, state, cost }: Standing): Queued {
+  return { name: node.metadata.name, cost: cost!, hasFailedBefore: isFailure(resultOf(state)) };
+}
+
+/** A node that is down takes nothing from the budget by changing, and the change may be its repair. */
+function skipsOf({ node, isJoining, movers, drift }: Standing): Turn['skips'] {
+  if (isJoining) return 'joining';
+  const mayMend = drift.length > 0 || movers.some(({ isRepair }) => isRepair);
+  return !node.isReady && mayMend ? 'down' : undefined;
+}
+
+/** Something that keeps undoing our change must not keep a kubelet restarting. */
+function restOf({ state, target, movers }: Standing, now: number): string | undefined {
+  const isRepeat = state!.spec.turn?.hash === target.hash && resultOf(state)?.outcome === 'committed';
+  const restMs = Math.max(0, ...movers.map(({ settings }) => settings.soakMs));
+  return isRepeat && now < verifiedAt(state!) + restMs ? 'it has only just changed' : undefined;
+}
+
+function newTurn({ target, movers, cost }: Standing, skips: Turn['skips'], now: number): Turn {
+  const all = movers.length > 0 ? movers.map(({ settings }) => settings) : [settingsOf()];
+  const longest = (field: 'stableForMs' | 'verifyTimeoutMs' | 'drainTimeoutMs'): number =>
+    Math.max(...all.map((settings) => settings[field]));
+  return {
+    id: now.toString(36),
+    at: formatTime(now),
+    hash: target.hash,
+    rollouts: movers.map(({ id }) => id),
+    cost: cost!,
+    stableForMs: longest('stableForMs'),
+    verifyTimeoutMs: longest('verifyTimeoutMs'),
+    drainTimeoutMs: longest('drainTimeoutMs'),
+    ...(skips && { skips }),
+  };
+}
+
+function upkeep(standing: Standing, gatesOf: GatesOf, now: number): Action[] {
+  const { node, state, target, patch, isReleased } = standing;
+  const onNode: Action[] = patch ? [{ kind: 'patch-node', node, patch }] : [];
+  if (!state) return isReleased ? onNode : [{ kind: 'create-state', node, spec: { desired: target } }, ...onNode];
+  // The state goes last, since it is the record of what the Node still carries.
+  if (isReleased) return patch ? onNode : [{ kind: 'delete-state', state }];
+  return [...onNode, ...stepOfState(standing, state, gatesOf, now)];
+}
+
+function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now: number): Action[] {
+  const { node, target, phase } = standing;
+  const write = (spec: StateSpec): Action[] => [{ kind: 'write-spec', state, spec }];
+  const turn = openTurn(state);
+  if (turn && !isApproved(state)) {
+    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined) return write({ desired: target });
+    const hasTimedOut = now > parseTime(turn.at) + turn.drainTimeoutMs;
+    if (hasTimedOut) return write({ ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
+    return node.isCordoned ? [{ kind: 'drain', state }] : [];
+  }
+  if (state.spec.desired.hash !== target.hash) return write({ ...state.spec, desired: target });
+  const trial = state.status?.trial;
+  if (turn && trial?.turn === turn.id && state.spec.confirmed?.trial !== trial.id) return [{ kind: 'verify', state }];
+  return phase === 'Blocked' ? [{ kind: 'await-budgets', state }] : [];
+}

@@ -1,0 +1,145 @@
+// How many more nodes one rollout lets start, and if none, why.
+import { formatSpan, parseTime } from '../values/time.ts';
+import { listOf } from '../values/wording.ts';
+import type { Rollout } from './rollouts.ts';
+import { budgetOf, costsMore } from './settings.ts';
+import type { Standing } from './standing.ts';
+import { conditionOf } from './status-schema.ts';
+import { isFailure, isOverdue, openTurn, resultOf, verifiedAt } from './turn-state.ts';
+
+export interface Hold {
+  reason:
+    'Invalid' | 'Paused' | 'Halted' | 'CostNotConfirmed' | 'NodesDown' | 'Planning' | 'Canary' | 'Soak' | 'Budget';
+  message: string;
+}
+
+export interface Gate {
+  rollout: Rollout;
+  members: Standing[];
+  /** Set while no node may start, whatever the budget. */
+  stop: Hold | undefined;
+  /** A failure that has to be remembered. */
+  halt: string | undefined;
+  room: number;
+  /** Why there is no more room than that. */
+  limit: Hold;
+}
+
+/** How long the first node waits for the other agents' plans, so that a surprise in one comes before any change. */
+const PLANNING_MS = 60_000;
+
+export function gateOf(rollout: Rollout, members: Standing[], now: number): Gate {
+  const halt = haltOf(rollout, members);
+  const [budget, canary] = [budgetRoom(rollout, members, now), canaryRoom(rollout, members, now)];
+  const tighter = canary && canary.room <= Math.max(budget.room, 0) && budget.limit.reason !== 'NodesDown';
+  const { limit } = tighter ? canary : budget;
+  const room = Math.min(budget.room, canary?.room ?? Infinity);
+  return { rollout, members, stop: stopOf(rollout, members, halt), halt, room, limit };
+}
+
+/** Whether the node's latest turn was a place in the queue of this attempt. */
+function tookPart({ state }: Standing, { id }: Rollout): boolean {
+  const turn = state?.spec.turn;
+  return turn !== undefined && !turn.skips && !turn.gaveUpAt && turn.rollouts.includes(id);
+}
+
+function haltOf(rollout: Rollout, members: readonly Standing[]): string | undefined {
+  const remembered = rollout.profile.status?.halt;
+  if (remembered?.rollout === rollout.id) return remembered.message;
+  const failed = members.find((each) => each.phase === 'Failed' && tookPart(each, rollout) && !openTurn(each.state));
+  return failed && `${failed.node.metadata.name}: ${failed.message}`;
+}
+
+function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | undefined): Hold | undefined {
+  const { faults, settings, confirmedCost, needsRevision } = rollout;
+  if (faults.length > 0) {
+    const sentences = faults.map(({ path, message, fix }) => `${path}: ${message} ${fix}`);
+    return { reason: 'Invalid', message: sentences.join('\n') };
+  }
+  if (needsRevision) return { reason: 'Planning', message: 'the controller has yet to store the revision' };
+  if (halt !== undefined) return { reason: 'Halted', message: halt };
+  // This halt lifts itself if the agent comes back with good news, or the node is deleted.
+  const silent = members.find((each) => each.phase === 'Failed' && tookPart(each, rollout) && openTurn(each.state));
+  if (silent) return { reason: 'Halted', message: `${silent.node.metadata.name}: ${silent.message}` };
+  if (settings.paused) return { reason: 'Paused', message: 'the rollout is paused' };
+
+  const dearer = members.find(
+    ({ phase, cost, movers, isJoining }) =>
+      phase === 'Waiting' && !isJoining && movers.includes(rollout) && costsMore(cost!, confirmedCost ?? 'drain'),
+  );
+  if (!dearer) return undefined;
+  const why = dearer.state?.status?.plan?.drainReasons.join('; ');
+  const message = `${dearer.node.metadata.name} needs a ${dearer.cost}, but the cost confirmed was "${confirmedCost}"`;
+  return { reason: 'CostNotConfirmed', message: why ? `${message}: ${why}` : message };
+}
+
+type Room = Pick<Gate, 'room' | 'limit'>;
+
+function namesOf(standings: readonly Standing[]): string {
+  const names = standings.slice(0, 3).map(({ node }) => node.metadata.name);
+  return listOf(standings.length > 3 ? [...names, `${standings.length - 3} more`] : names);
+}
+
+function budgetRoom(rollout: Rollout, members: readonly Standing[], now: number): Room {
+  const counted = members.filter(({ isJoining }) => !isJoining);
+  const isChanging = ({ node, state, target }: Standing): boolean => {
+    const turn = openTurn(state);
+    if (!turn || turn.skips) return false;
+    // An agent drops a turn that is out of date, so a node that has gone silent over one will not begin it.
+    return turn.hash === target.hash || (node.isReady && !isOverdue(state!, now));
+  };
+  const isExcused = ({ state }: Standing): boolean => {
+    const turn = state?.spec.turn;
+    return rollout.isRepair && !(turn && !turn.skips && turn.rollouts.some((id) => id.startsWith(rollout.series)));
+  };
+  const changing = counted.filter(isChanging);
+  const down = counted.filter((each) => !each.node.isReady && !isChanging(each) && !isExcused(each));
+  const budget = budgetOf(rollout.settings, members.length);
+  const limit: Hold =
+    down.length >= budget
+      ? {
+          reason: 'NodesDown',
+          message: `maxUnavailable allows ${budget}, and that many are not Ready: ${namesOf(down)}`,
+        }
+      : { reason: 'Budget', message: 'waiting for its turn' };
+  return { room: budget - changing.length - down.length, limit };
+}
+
+/** `undefined` once the canaries have had their say. */
+function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number): Room | undefined {
+  const { canary, soakMs } = rollout.settings;
+  const since = episodeStart(rollout, now);
+  const started = members.filter(
+    (each) =>
+      tookPart(each, rollout) &&
+      parseTime(each.state!.spec.turn!.at) >= since &&
+      resultOf(each.state)?.outcome !== 'dropped',
+  );
+  const closed = (reason: Hold['reason'], message: string): Room => ({ room: 0, limit: { reason, message } });
+  const isAnyonePlanning = members.some(({ phase, node }) => phase === 'Planning' && node.isReady);
+  if (started.length === 0 && isAnyonePlanning && now < rollout.startedAt + PLANNING_MS) {
+    return closed('Planning', "waiting for the other agents' plans");
+  }
+  if (canary === 0 || started.length > canary) return undefined;
+
+  const changing = started.filter(({ state }) => openTurn(state) || isFailure(resultOf(state)));
+  const unwell = started.filter((each) => !changing.includes(each) && !isWell(each));
+  if (unwell.length > 0) return closed('NodesDown', `the canary ${namesOf(unwell)} is not Ready, or under pressure`);
+  if (started.length < canary || changing.length > 0) {
+    return { room: canary - started.length, limit: { reason: 'Canary', message: 'waiting for the canary' } };
+  }
+  const soakEnd = soakMs + Math.max(...started.map(({ node, state }) => Math.max(verifiedAt(state!), node.readySince)));
+  return now < soakEnd ? closed('Soak', `the canary soaks for ${formatSpan(soakMs)}`) : undefined;
+}
+
+/** Once every node has had a revision, each new spell of work, such as drift, has a canary of its own. */
+function episodeStart({ isGood, profile }: Rollout, now: number): number {
+  if (!isGood) return 0;
+  const ready = conditionOf(profile.status, 'Ready');
+  return ready?.status === 'False' ? parseTime(ready.lastTransitionTime) : now;
+}
+
+function isWell({ node, state }: Standing): boolean {
+  const changedAt = parseTime(state!.spec.approved?.at);
+  return node.isReady && node.pressures.every(({ since }) => since < changedAt);
+}

@@ -1,0 +1,47 @@
+// What the controller keeps on a Node: the agent's label, its own cordon and taints.
+import type { ProfileSpec } from '../profile/schema.ts';
+import type { JsonObject } from '../values/json.ts';
+import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
+import type { NodeView } from './objects.ts';
+
+export interface NodeMarks {
+  hasAgent: boolean;
+  isCordoned: boolean;
+  /** The keys of `dedicatedTo`. */
+  dedications: readonly string[];
+  /** The keys of startup taints that have done their job. */
+  lifted: readonly string[];
+}
+
+/**
+ * A merge patch, or `undefined` if the node is right. A cordon or taint that was there before is not ours,
+ * and stays. What is ours is noted in the same patch, so the note is never out of step.
+ */
+export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefined {
+  const [labels, annotations, spec]: [JsonObject, JsonObject, JsonObject] = [{}, {}, {}];
+  if (marks.hasAgent !== (node.labels[AGENT_LABEL] === 'true')) labels[AGENT_LABEL] = marks.hasAgent ? 'true' : null;
+
+  if (marks.isCordoned && !node.isCordoned) [spec.unschedulable, annotations[CORDON_ANNOTATION]] = [true, 'true'];
+  if (!marks.isCordoned && node.hasOurCordon) [spec.unschedulable, annotations[CORDON_ANNOTATION]] = [null, null];
+
+  const has = (key: string): boolean => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule');
+  const missing = marks.dedications.filter((key) => !has(key));
+  const stale = node.ourTaints.filter((key) => !marks.dedications.includes(key));
+  const staying = node.taints.filter(
+    ({ key, effect }) => !marks.lifted.includes(key) && !(stale.includes(key) && effect === 'NoSchedule'),
+  );
+  if (missing.length + stale.length > 0 || staying.length < node.taints.length) {
+    spec.taints = [...staying, ...missing.map((key) => ({ key, effect: 'NoSchedule' }))];
+    const ours = marks.dedications.filter((key) => missing.includes(key) || node.ourTaints.includes(key));
+    annotations[TAINTS_ANNOTATION] = ours.join(',') || null;
+  }
+
+  if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
+  return { metadata: { resourceVersion: node.metadata.resourceVersion, labels, annotations }, spec };
+}
+
+/** Lists do not merge, so the profile with the highest priority has the say. */
+export function dedicationsOf(specs: readonly ProfileSpec[]): string[] {
+  const ranked = specs.toSorted((a, b) => (a.priority ?? 0) - (b.priority ?? 0));
+  return [...new Set(ranked.findLast(({ dedicatedTo }) => dedicatedTo)?.dedicatedTo)];
+}

@@ -1,0 +1,40 @@
+// Where a node stands in its latest turn.
+import { parseTime } from '../values/time.ts';
+import type { Turn, TurnResult } from './node-state.ts';
+import type { NodeState } from './objects.ts';
+
+/** Time for a restore to finish and be reported. */
+const RESTORE_MS = 90_000;
+
+/** A turn that has been given and has not ended. */
+export function openTurn(state: NodeState | undefined): Turn | undefined {
+  const turn = state?.spec.turn;
+  return turn && !turn.gaveUpAt && !resultOf(state) ? turn : undefined;
+}
+
+export function resultOf(state: NodeState | undefined): TurnResult | undefined {
+  const result = state?.status?.result;
+  return result?.turn === state?.spec.turn?.id ? result : undefined;
+}
+
+export function isApproved({ spec }: NodeState): boolean {
+  return spec.turn !== undefined && spec.approved?.turn === spec.turn.id;
+}
+
+export function isFailure(result: TurnResult | undefined): boolean {
+  return result !== undefined && result.outcome !== 'committed' && result.outcome !== 'dropped';
+}
+
+/** By now the host has committed or restored, and its agent should have said which. */
+export function isOverdue(state: NodeState, now: number): boolean {
+  const turn = openTurn(state);
+  if (!turn || !isApproved(state)) return false;
+  const { interrupted } = state.status ?? {};
+  const tries = 1 + (interrupted?.turn === turn.id ? interrupted.times : 0);
+  return now > parseTime(state.spec.approved!.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS);
+}
+
+/** When the change was last vouched for, by the controller's clock. A node's own clock may be wrong. */
+export function verifiedAt({ spec }: NodeState): number {
+  return Math.max(parseTime(spec.approved?.at), parseTime(spec.confirmed?.at));
+}

@@ -1,0 +1,40 @@
+import type { NodePlan } from '../../core/fleet/node-state.ts';
+import type { Assessment } from '../../core/plan/assess.ts';
+import { HOME } from '../../core/plan/host-state.ts';
+import type { Outcome } from '../../host/engine.ts';
+
+/** A NodeState exists once for each node, so it stays small. */
+const MOST_LINES = 30;
+const LONGEST_REFUSAL = 2000;
+
+/** What an agent tells the controller of a change that it has only looked at. */
+export function nodePlanOf(
+  hash: string,
+  outcome: Outcome,
+  assessment: Assessment | undefined,
+  taintChanges: readonly string[],
+): NodePlan {
+  const hasWork = outcome.result === 'has-work' || (outcome.result === 'unchanged' && taintChanges.length > 0);
+  const diagnostics = (assessment?.diagnostics ?? [])
+    .toSorted((a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'))
+    .slice(0, MOST_LINES)
+    .map(({ code, severity, message, fix }) => ({ code, severity, message, fix }));
+  return {
+    hash,
+    hasWork,
+    cost: assessment?.cost ?? 'none',
+    summary: [...summaryOf(assessment), ...taintChanges].slice(0, MOST_LINES),
+    drainReasons: assessment?.drainReasons ?? [],
+    diagnostics,
+    ...('reason' in outcome && { refusal: outcome.reason.slice(0, LONGEST_REFUSAL) }),
+  };
+}
+
+/** Our own files are left out of a summary, unless they are all that changes. */
+function summaryOf(assessment: Assessment | undefined): string[] {
+  if (!assessment?.transaction) return [];
+  if (assessment.summary.length > 0) return assessment.summary;
+  const { files } = assessment.transaction;
+  const outside = files.filter(({ path }) => !path.startsWith(`${HOME}/`));
+  return (outside.length > 0 ? outside : files).map(({ path, source }) => `${source ? 'write' : 'remove'} ${path}`);
+}

@@ -1,0 +1,82 @@
+// Puts nodetailor's own parts in a cluster.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PATHS } from '../core/fleet/names.ts';
+import type { Metadata } from '../core/fleet/objects.ts';
+import { NAMESPACE } from '../core/profile/kinds.ts';
+import { unless, type Client } from '../kube/client.ts';
+import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
+import { SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
+
+export const NAMESPACE_PATH = `/api/v1/namespaces/${NAMESPACE}`;
+export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${CONTROLLER_NAME}`;
+export const AGENTS_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/${AGENT_NAME}`;
+export const OURS = { labelSelector: 'app.kubernetes.io/managed-by=nodetailor' };
+
+const POLL_MS = 250;
+const DEFINITIONS_WAIT_MS = 30_000;
+
+interface Deployment {
+  metadata: Metadata;
+  status?: { observedGeneration?: number; replicas?: number; updatedReplicas?: number; availableReplicas?: number };
+}
+
+export interface Presence {
+  /** Those of the last `install`, if there was one. */
+  settings: Partial<InstallSettings>;
+  isComplete: boolean;
+}
+
+export async function findInstallation(client: Client): Promise<Presence> {
+  const parts = [CONTROLLER_PATH, AGENTS_PATH, `${PATHS.profiles}?limit=1`, `${PATHS.states}?limit=1`];
+  const [namespace, ...found] = await Promise.all(
+    [NAMESPACE_PATH, ...parts].map((path) => client.find<{ metadata: Metadata }>(path)),
+  );
+  return { settings: settingsIn(namespace?.metadata), isComplete: found.every((part) => part !== undefined) };
+}
+
+function settingsIn(metadata: Metadata | undefined): Partial<InstallSettings> {
+  try {
+    return { ...(JSON.parse(metadata?.annotations?.[SETTINGS_ANNOTATION] ?? '{}') as object) };
+  } catch {
+    return {};
+  }
+}
+
+/** Returns the kinds that this cluster is too old for. */
+export async function applyManifests(client: Client, manifests: readonly Manifest[]): Promise<string[]> {
+  const unknown: string[] = [];
+  for (const manifest of manifests) {
+    const applying = client.apply(pathOf(manifest), manifest);
+    const mayBeUnknown = manifest.kind.startsWith('ValidatingAdmissionPolicy');
+    if ((await (mayBeUnknown ? unless(404, applying) : applying)) === undefined) unknown.push(manifest.kind);
+  }
+  const areServed = async (): Promise<boolean> => (await findInstallation(client)).isComplete;
+  await until(areServed, DEFINITIONS_WAIT_MS);
+  return unknown;
+}
+
+/** Whether a controller runs, and none of an earlier installation. */
+export async function isControllerUp(client: Client): Promise<boolean> {
+  const deployment = await client.find<Deployment>(CONTROLLER_PATH);
+  const { observedGeneration, replicas, updatedReplicas, availableReplicas = 0 } = deployment?.status ?? {};
+  return (
+    observedGeneration === deployment?.metadata.generation && replicas === updatedReplicas && availableReplicas > 0
+  );
+}
+
+export async function removeOldCode(client: Client, manifests: readonly Manifest[]): Promise<void> {
+  const collection = `${NAMESPACE_PATH}/configmaps`;
+  for (const { metadata } of await client.list<{ metadata: Metadata }>(collection, OURS)) {
+    const isInUse = manifests.some((manifest) => manifest.metadata.name === metadata.name);
+    if (!isInUse && metadata.name.startsWith('nodetailor-code-')) await client.delete(`${collection}/${metadata.name}`);
+  }
+}
+
+export async function until(holds: () => Promise<boolean>, limitMs: number): Promise<boolean> {
+  const end = Date.now() + limitMs;
+  for (let pauseMs = POLL_MS; !(await holds()); pauseMs = Math.min(pauseMs * 1.2, 2000)) {
+    if (Date.now() > end) return false;
+    await sleep(pauseMs);
+  }
+  return true;
+}
