@@ -68,7 +68,7 @@ describe('a rollout', () => {
     const fleet = new FakeRollout(4);
     fleet.put(pods(50, { maxUnavailable: '100%' }));
     fleet.run(40).setReady('n01', false);
-    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01'], 'NodesDown']);
+    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01'], 'CanaryUnwell']);
   });
 
   it('halts while an agent that had begun is silent', () => {
@@ -148,6 +148,81 @@ describe('a rollout', () => {
     expect([...fleet.revisions.values()].map(({ revision }) => revision)).toEqual([
       1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
     ]);
+  });
+});
+
+describe('what must not slip through', () => {
+  it('halts when a canary that had committed has to set the change aside', () => {
+    const fleet = new FakeRollout(4);
+    fleet.put(pods(50));
+    fleet.run(40).drift('n01');
+    fleet.tempers.get('n01')!.refuses = true;
+    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01'], 'Halted']);
+  });
+
+  it('repairs a canary that has drifted, and soaks it again', () => {
+    const fleet = new FakeRollout(2);
+    fleet.put(pods(50));
+    fleet.run(40).drift('n01');
+    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01', 'n01', 'n02'], 'Complete']);
+  });
+
+  it('gives no untried correction to nodes that are briefly down', () => {
+    const fleet = halted(4);
+    fleet.put(pods(52, { paused: true }));
+    fleet.run(30).tempers.get('n01')!.fails = true;
+    for (const name of ['n03', 'n04']) fleet.setReady(name, false);
+    fleet.put(pods(52));
+    expect(names(fleet.run(300))).toEqual(['n01', 'n01']);
+  });
+
+  it('does not take a mended typing mistake for a repair', () => {
+    const fleet = settled(3);
+    fleet.setReady('n03', false);
+    fleet.put({ kubelet: { config: { maxPod: 1 } } });
+    fleet.run(30).put(pods(51));
+    expect([names(fleet.run(300)), reason(fleet)]).toEqual([[], 'NodesDown']);
+  });
+
+  it('takes its share of the nodes that work, not of those still joining', () => {
+    const fleet = settled(10, { canary: 0 });
+    for (let n = 0; n < 40; n++) (fleet.addNode(`new${n}`), fleet.setReady(`new${n}`, false));
+    fleet.put(pods(51, { canary: 0 }));
+    const { turns } = fleet.run(60);
+    expect(turns.filter(({ at }) => at === turns[0]!.at)).toHaveLength(1);
+  });
+
+  it('offers the correction to a joining node that refuses the last good revision', () => {
+    const fleet = settled(1);
+    fleet.addNode('odd', { refuses: true });
+    fleet.run(60).put(pods(51));
+    fleet.run(15).tempers.get('odd')!.refuses = false;
+    expect([reason(fleet.run(300)), names(fleet)]).toEqual(['Complete', expect.arrayContaining(['n01', 'odd'])]);
+    expect(fleet.turns.filter(({ skips }) => skips)).toEqual([]);
+  });
+
+  it('names an agent that never starts', () => {
+    const fleet = new FakeRollout(2);
+    fleet.tempers.get('n02')!.isSilent = true;
+    fleet.put(pods(50));
+    expect(fleet.run(900).condition('Degraded')).toMatchObject({
+      reason: 'AgentSilent',
+      message: expect.stringMatching(/^n02/),
+    });
+    expect(fleet.condition('Progressing').status).toBe('False');
+  });
+
+  it('backs off from drift that keeps coming back, and says so', () => {
+    const fleet = settled(1);
+    for (let n = 0; n < 360; n++) fleet.run(10).drift('n01');
+    expect([fleet.turns.length, reason(fleet)]).toEqual([5, 'KeepsDrifting']);
+  });
+
+  it('comes to rest when the startup taint is also a dedication', () => {
+    const fleet = new FakeRollout(1);
+    fleet.put(pods(50, { startupTaint: TAINT }, { dedicatedTo: [TAINT] }));
+    const { writes } = fleet.run(120);
+    expect([fleet.run(120).writes, reason(fleet)]).toEqual([writes, 'Complete']);
   });
 });
 
@@ -253,6 +328,9 @@ describe('on the Node', () => {
       { name: 'other' },
       { name: 'p', kept: true },
     ]);
+    fleet.remove('other');
+    expect([fleet.run(120).phases(), fleet.profiles.size]).toEqual([{ n01: 'Kept' }, 0]);
+    expect(fleet.states.get('n01').status.applied.profiles).toMatchObject([{ name: 'p' }]);
   });
 });
 

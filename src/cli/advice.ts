@@ -15,6 +15,9 @@ export function adviceFor(reason: string, { name, lastGood, isDeleting }: Rollou
     CostNotConfirmed: `Apply the profile again to see and confirm the higher cost, or undo it with: ${undo}`,
     DrainBlocked: 'The node is unchanged and uncordoned. The rollout resumes by itself once the node can be drained.',
     NodesDown: 'The rollout resumes by itself once the node is Ready or deleted.',
+    CanaryUnwell: `The rollout resumes by itself once the canary is well. To undo it: ${undo}`,
+    KeepsDrifting: 'Find what else writes these settings on the node, or take them out of the profile.',
+    AgentSilent: 'See: kubectl get pods,events -n nodetailor',
     OtherProfile: 'The rollout resumes by itself once that profile does.',
   };
   if (reason in advice) return advice[reason]!;

@@ -1,9 +1,6 @@
 import type { Command } from 'commander';
-import { COST_ANNOTATION, PATHS } from '../core/fleet/names.ts';
-import type { Cost } from '../core/fleet/node-state.ts';
+import { PATHS } from '../core/fleet/names.ts';
 import type { ProfileObject } from '../core/fleet/objects.ts';
-import { specHash } from '../core/fleet/revisions.ts';
-import { COSTS } from '../core/fleet/settings.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { sameJson, type Json } from '../core/values/json.ts';
 import { plural } from '../core/values/wording.ts';
@@ -16,7 +13,7 @@ import { withCluster, type ClusterFlags } from './connect.ts';
 import { Failure, type ExitCode } from './exit.ts';
 import { chosenImage, DEFAULT_SETTINGS, install } from './installing.ts';
 import { makePlan, readProfileFiles } from './planning.ts';
-import { finishRollout, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+import { costNote, finishRollout, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   yes?: boolean;
@@ -51,13 +48,10 @@ export function run(paths: string[], options: Options, command: Command): Promis
       await confirm(presence.isComplete ? 'Apply?' : 'Install nodetailor and apply?', options.yes);
 
     await ensureInstalled(client, presence, settings, profiles);
-    // A node that could not be read is taken to need a restart, and no more.
-    const costs = plan.nodes.map(({ result, cost = 'none' }): Cost => (result === 'unknown' ? 'restart' : cost));
-    const confirmed = COSTS.findLast((cost) => costs.includes(cost)) ?? 'none';
     const written: ProfileObject[] = [];
     for (const [index, { metadata, profile }] of files.entries()) {
       const [spec, replaces] = [profile.spec.value, stored[index]];
-      const notes = { [COST_ANNOTATION]: `${specHash(spec)}:${confirmed}`, ...retryNote(replaces, spec) };
+      const notes = { ...costNote(plan, spec), ...retryNote(replaces, spec) };
       written.push(await storeProfile(client, { metadata, spec, notes, replaces }));
     }
     return finishRollout(client, written, options, plan);

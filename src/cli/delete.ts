@@ -27,6 +27,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     } else {
       await client.delete(path, { preconditions: { uid: profile.metadata.uid } });
     }
-    return finishRollout(client, [profile], options, plan);
+    const metadata = { ...profile.metadata, deletionTimestamp: new Date().toISOString() };
+    return finishRollout(client, [{ ...profile, metadata }], options, plan);
   });
 }

@@ -1,6 +1,7 @@
 // Shows a rollout as it goes, until it is complete or nothing more will happen by itself.
 import { decide } from '../core/fleet/decide.ts';
 import type { Gate } from '../core/fleet/gate.ts';
+import type { Fleet } from '../core/fleet/objects.ts';
 import { statusOf } from '../core/fleet/profile-status.ts';
 import { conditionOf, type Condition } from '../core/fleet/status-schema.ts';
 import { openTurn } from '../core/fleet/turn-state.ts';
@@ -26,6 +27,8 @@ export async function follow(
   mirror: FleetMirror,
   names: readonly string[],
   timeoutMs: number,
+  /** Says why the profiles are no longer the ones that were meant. */
+  whyOvertaken?: (fleet: Fleet) => string | undefined,
 ): Promise<string | undefined> {
   const [bell, ending, lines] = [new Bell(), new AbortController(), new ProgressLines()];
   const patience = new Patience(client, lines);
@@ -46,6 +49,8 @@ export async function follow(
       const started = Date.now();
       const gates = decide(mirror.fleet, started).gates.filter(({ rollout }) => names.includes(rollout.name));
       const workMs = Date.now() - started;
+      const overtaken = whyOvertaken?.(mirror.fleet);
+      if (overtaken !== undefined) return overtaken;
       lines.show(gates);
       if (gates.every(isComplete)) return undefined;
       const problem = patience.standstill(gates) ?? (await patience.silence(gates));
@@ -87,7 +92,9 @@ class Patience {
     const states = open.map((gate) => conditionOf(statusOf(gate, Date.now()), 'Progressing')!);
     const isStill = states.every(({ status, reason }) => status === 'False' && reason !== 'Complete');
     this.stillSince = isStill ? (this.stillSince ?? Date.now()) : undefined;
-    const limitMs = states.some(({ reason }) => reason === 'NodesDown') ? PATIENCE_MS.NodesDown : PATIENCE_MS.other;
+    const limitMs = states.some(({ reason }) => reason === 'NodesDown' || reason === 'CanaryUnwell')
+      ? PATIENCE_MS.NodesDown
+      : PATIENCE_MS.other;
     if (this.stillSince === undefined || Date.now() - this.stillSince < limitMs) return undefined;
     const [{ rollout }, { reason, message }] = [open[0]!, states[0]!];
     const cause = printable(message.replaceAll('\n', ' '));
@@ -106,7 +113,7 @@ class Patience {
     if (trouble) this.lines.note(trouble.message);
 
     const isSoaking = gates.some(({ limit }) => limit.reason === 'Soak');
-    const isBusy = isSoaking || members.some(({ state }) => openTurn(state));
+    const isBusy = isSoaking || members.some(({ state, phase }) => openTurn(state) && phase !== 'Failed');
     if (isBusy || Date.now() - this.lines.newsAt < PATIENCE_MS.silence) return undefined;
     const [silent] = planning;
     if (!trouble && !silent && (await isControllerUp(this.client).catch(() => true))) return undefined;

@@ -1,3 +1,4 @@
+import { COST_ANNOTATION } from '../core/fleet/names.ts';
 import type { ProfileObject, Revision } from '../core/fleet/objects.ts';
 import { historyOf, profileOf, specHash } from '../core/fleet/revisions.ts';
 import { listOf } from '../core/values/wording.ts';
@@ -24,7 +25,13 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     say(`Rolling ${name} back to revision ${revision}.`);
     const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [] });
     showPlan(plan, options);
-    const submission = { metadata: { name }, spec, notes: retryNote(profile, spec), replaces: profile };
+    // Nobody is asked, so there is no cost to hold it to.
+    const submission = {
+      metadata: { name },
+      spec,
+      notes: { [COST_ANNOTATION]: '', ...retryNote(profile, spec) },
+      replaces: profile,
+    };
     return finishRollout(cluster.client, [await storeProfile(cluster.client, submission)], options, plan);
   });
 }

@@ -1,9 +1,11 @@
 // What the commands that start a rollout share.
 import { decide } from '../core/fleet/decide.ts';
-import { RETRY_ANNOTATION } from '../core/fleet/names.ts';
+import { COST_ANNOTATION, RETRY_ANNOTATION } from '../core/fleet/names.ts';
+import type { Cost } from '../core/fleet/node-state.ts';
 import type { Fleet, ProfileObject } from '../core/fleet/objects.ts';
 import { profileOverview } from '../core/fleet/overview.ts';
 import { specHash } from '../core/fleet/revisions.ts';
+import { COSTS } from '../core/fleet/settings.ts';
 import { conditionOf } from '../core/fleet/status-schema.ts';
 import type { ProfileSpec } from '../core/profile/schema.ts';
 import type { Labels } from '../core/values/selector.ts';
@@ -46,6 +48,29 @@ export function retryNote(stored: ProfileObject | undefined, spec: ProfileSpec):
   return isSame && hasFailed ? { [RETRY_ANNOTATION]: new Date().toISOString() } : {};
 }
 
+/** The highest cost in a plan. A node that could not be read is taken to need a restart, and no more. */
+export function costNote(plan: FleetPlan, spec: ProfileSpec): Labels {
+  const costs = plan.nodes.map(({ result, cost = 'none' }): Cost => (result === 'unknown' ? 'restart' : cost));
+  return { [COST_ANNOTATION]: `${specHash(spec)}:${COSTS.findLast((cost) => costs.includes(cost)) ?? 'none'}` };
+}
+
+/** Success has to mean that the nodes have what this command wrote, and not what someone wrote after it. */
+function whyOvertaken(written: readonly ProfileObject[], { profiles }: Fleet): string | undefined {
+  for (const { metadata, spec = {} } of written) {
+    const now = profiles.get(metadata.name);
+    const isGone = now?.metadata.uid !== metadata.uid;
+    if (metadata.deletionTimestamp) {
+      if (now && isGone) return `${metadata.name} was deleted, but someone has created it again`;
+    } else if (isGone || now.metadata.deletionTimestamp) {
+      return `someone deleted ${metadata.name} before its rollout was complete`;
+    } else if (specHash(now.spec ?? {}) !== specHash(spec)) {
+      return `someone changed ${metadata.name} before its rollout was complete`;
+    }
+  }
+  return undefined;
+}
+
+/** `profiles` are as this command left them. */
 export async function finishRollout(
   client: Client,
   profiles: readonly ProfileObject[],
@@ -55,7 +80,9 @@ export async function finishRollout(
   const names = profiles.map(({ metadata }) => metadata.name);
   const mirror = new FleetMirror(client);
   await mirror.load();
-  const problem = wait ? await follow(client, mirror, names, timeout) : undefined;
+  const problem = wait
+    ? await follow(client, mirror, names, timeout, (fleet) => whyOvertaken(profiles, fleet))
+    : undefined;
 
   const [{ fleet }, now] = [mirror, Date.now()];
   const gates = decide(fleet, now).gates.filter(({ rollout }) => names.includes(rollout.name));

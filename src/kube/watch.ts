@@ -56,8 +56,14 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
     [this.items, this.version] = [items, version];
   }
 
-  /** Also takes the answer to a write of our own, so that the next decision does not rest on the object before it. */
-  remember(object: Raw): boolean {
+  /** Takes the answer to a write of our own, so that the next decision does not rest on the object before it. */
+  remember(object: Raw): void {
+    const { name, resourceVersion } = object.metadata;
+    // The watch may have passed it, and seen it deleted.
+    if (this.items.has(name) || isNewer(resourceVersion, this.version)) this.store(object);
+  }
+
+  private store(object: Raw): boolean {
     const known = this.items.get(object.metadata.name);
     if (known && isNewer(known.metadata.resourceVersion, object.metadata.resourceVersion)) return false;
     const trimmed = this.source.trim(object);
@@ -68,7 +74,7 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
   /** Reads one object again, after a write whose fate is unknown. */
   async refresh(name: string): Promise<void> {
     const object = await this.client.find<Raw>(`${this.source.path}/${name}`);
-    if (object) this.remember(object);
+    if (object) this.store(object);
     else this.items.delete(name);
   }
 
@@ -127,7 +133,7 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
       throw new ApiError(code, message, details?.causes);
     }
     this.version = object.metadata.resourceVersion;
-    if (type !== 'DELETED') return type !== 'BOOKMARK' && this.remember(object);
+    if (type !== 'DELETED') return type !== 'BOOKMARK' && this.store(object);
     const known = this.items.get(object.metadata.name);
     return !isNewer(known?.metadata.resourceVersion ?? '', this.version) && this.items.delete(object.metadata.name);
   }

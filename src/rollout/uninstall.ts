@@ -55,7 +55,7 @@ async function cleanNodes(client: Client): Promise<void> {
       { hasAgent: false, isCordoned: false, dedications: [], lifted: [] },
     );
     try {
-      if (patch) await client.merge(path, patch);
+      if (patch) return await clean(await client.merge(path, patch));
       if (view.ourTaints.length > 0)
         await client.merge(path, { metadata: { annotations: { [TAINTS_ANNOTATION]: null } } });
     } catch (error) {

@@ -160,13 +160,14 @@ export class FakeRollout {
     const [state, node] = [this.states.get(name), this.nodes.get(name)];
     const { cost = 'restart', fails, refuses, isSilent } = this.tempers.get(name)!;
     if (!state || !node?.metadata.labels[AGENT_LABEL] || !viewOf(node).isReady || isSilent) return;
-    const { desired, confirmed } = state.spec;
+    const { confirmed } = state.spec;
+    const desired = { hash: state.spec.desired.hash, profiles: state.spec.desired.profiles };
     const wanted = desired.profiles.map(({ content }: any) => content).join();
     const { trial, ...status } = state.status ?? {};
     const turn = isApproved(state) ? openTurn(state) : undefined;
     const end = (outcome: string) => (status.result = { turn: turn!.id, at: this.time, outcome, message: 'it broke' });
 
-    if (turn && trial?.turn !== turn.id && turn.hash !== desired.hash) end('dropped');
+    if (turn && trial?.turn !== turn.id && (turn.hash !== desired.hash || turn.skips === 'down')) end('dropped');
     else if (turn && fails && wanted !== '') end('restored');
     else if (turn && trial?.turn !== turn.id) status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired };
     else if (turn && confirmed?.trial !== trial.id) status.trial = trial;

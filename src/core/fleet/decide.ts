@@ -1,6 +1,6 @@
 // The whole rollout as one pure function: from the cluster's objects to what the controller does next.
 import type { JsonObject } from '../values/json.ts';
-import { formatTime, parseTime } from '../values/time.ts';
+import { formatSpan, formatTime, parseTime } from '../values/time.ts';
 import { gateOf, type Gate } from './gate.ts';
 import type { Configuration, Contributor, StateSpec, Turn } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
@@ -24,6 +24,9 @@ export interface Decision {
   /** The most urgent first. */
   actions: Action[];
 }
+
+const FIRST_REST_MS = 15_000;
+const LONGEST_REST_MS = 3_600_000;
 
 export function decide(fleet: Fleet, now: number): Decision {
   const rollouts = [...fleet.profiles.values()].map((profile) => rolloutOf(profile, fleet));
@@ -88,7 +91,9 @@ function giveTurns(standings: readonly Standing[], gatesOf: GatesOf, now: number
     const { node, state } = standing;
     const gates = gatesOf(standing.movers);
     const skips = skipsOf(standing);
-    const full = skips ? undefined : gates.find(({ room }) => room <= 0);
+    const full = skips
+      ? undefined
+      : gates.find((gate) => (gate.canaries.includes(standing) ? gate.roomInBudget : gate.room) <= 0);
     const cannotStart = !node.isReady && skips !== 'down' ? 'the node is not Ready' : undefined;
     const stop = stopFor(standing, gatesOf);
     standing.isHeldBack = stop !== undefined;
@@ -96,7 +101,10 @@ function giveTurns(standings: readonly Standing[], gatesOf: GatesOf, now: number
     standing.message = hold ?? '';
     if (hold !== undefined) continue;
 
-    if (!skips) for (const gate of gates) gate.room--;
+    for (const gate of skips ? [] : gates) {
+      gate.room--;
+      gate.roomInBudget--;
+    }
     const turn = newTurn(standing, skips, now);
     const approved = turn.cost === 'drain' ? {} : { approved: { turn: turn.id, at: turn.at } };
     actions.push({ kind: 'write-spec', state: state!, spec: { desired: state!.spec.desired, turn, ...approved } });
@@ -109,20 +117,37 @@ function queuedAs({ node, state, cost }: Standing): Queued {
 }
 
 /** A node that is down takes nothing from the budget by changing, and the change may be its repair. */
-function skipsOf({ node, isJoining, movers, drift }: Standing): Turn['skips'] {
+function skipsOf({ node, state, isJoining, movers }: Standing): Turn['skips'] {
   if (isJoining) return 'joining';
-  const mayMend = drift.length > 0 || movers.some(({ isRepair }) => isRepair);
-  return !node.isReady && mayMend ? 'down' : undefined;
+  if (node.isReady) return undefined;
+  const applied = state!.status?.applied?.profiles ?? [];
+  const metTheFault = ({ name, lastGood }: Rollout): boolean =>
+    isFailure(resultOf(state)) || applied.find((each) => each.name === name)?.content !== lastGood?.content;
+  return movers.every((mover) => mover.isProven || (mover.isRepair && metTheFault(mover))) ? 'down' : undefined;
 }
 
-/** Something that keeps undoing our change must not keep a kubelet restarting. */
-function restOf({ state, target, movers }: Standing, now: number): string | undefined {
-  const isRepeat = state!.spec.turn?.hash === target.hash && resultOf(state)?.outcome === 'committed';
-  const restMs = Math.max(0, ...movers.map(({ settings }) => settings.soakMs));
-  return isRepeat && now < verifiedAt(state!) + restMs ? 'it has only just changed' : undefined;
+/** How often in a row the node would be making a change that it has made before; 0 for a new one. */
+function repeatsOf({ state, target }: Standing, now: number): number {
+  const { turn } = state!.spec;
+  if (turn?.hash !== target.hash || resultOf(state)?.outcome !== 'committed') return 0;
+  return now - verifiedAt(state!) > 2 * LONGEST_REST_MS ? 1 : (turn.repeats ?? 0) + 1;
 }
 
-function newTurn({ target, movers, cost }: Standing, skips: Turn['skips'], now: number): Turn {
+/** Something that keeps undoing our change must not keep a kubelet restarting, so each repair waits longer. */
+function restOf(standing: Standing, now: number): string | undefined {
+  const repeats = repeatsOf(standing, now);
+  if (repeats === 0) return undefined;
+  const backoffMs = repeats < 2 ? 0 : Math.min(FIRST_REST_MS * 4 ** (repeats - 2), LONGEST_REST_MS);
+  const restMs = Math.max(backoffMs, ...standing.movers.map(({ settings }) => settings.soakMs));
+  if (now >= verifiedAt(standing.state!) + restMs) return undefined;
+  standing.keepsDrifting = repeats > 3;
+  if (!standing.keepsDrifting) return 'it has only just changed';
+  return `something keeps undoing the change, so this repair waits ${formatSpan(restMs)}`;
+}
+
+function newTurn(standing: Standing, skips: Turn['skips'], now: number): Turn {
+  const { target, movers, cost } = standing;
+  const repeats = repeatsOf(standing, now);
   const all = movers.length > 0 ? movers.map(({ settings }) => settings) : [settingsOf()];
   const longest = (field: 'stableForMs' | 'verifyTimeoutMs' | 'drainTimeoutMs'): number =>
     Math.max(...all.map((settings) => settings[field]));
@@ -136,13 +161,17 @@ function newTurn({ target, movers, cost }: Standing, skips: Turn['skips'], now: 
     verifyTimeoutMs: longest('verifyTimeoutMs'),
     drainTimeoutMs: longest('drainTimeoutMs'),
     ...(skips && { skips }),
+    ...(repeats > 0 && { repeats }),
   };
 }
 
 function upkeep(standing: Standing, gatesOf: GatesOf, now: number): Action[] {
   const { node, state, target, patch, isReleased } = standing;
   const onNode: Action[] = patch ? [{ kind: 'patch-node', node, patch }] : [];
-  if (!state) return isReleased ? onNode : [{ kind: 'create-state', node, spec: { desired: target } }, ...onNode];
+  if (!state)
+    return isReleased
+      ? onNode
+      : [{ kind: 'create-state', node, spec: { desired: { ...target, at: formatTime(now) } } }, ...onNode];
   // The state goes last, since it is the record of what the Node still carries.
   if (isReleased) return patch ? onNode : [{ kind: 'delete-state', state }];
   return [...onNode, ...stepOfState(standing, state, gatesOf, now)];
@@ -153,12 +182,14 @@ function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now
   const write = (spec: StateSpec): Action[] => [{ kind: 'write-spec', state, spec }];
   const turn = openTurn(state);
   if (turn && !isApproved(state)) {
-    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined) return write({ desired: target });
+    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined)
+      return write({ desired: { ...target, at: formatTime(now) } });
     const hasTimedOut = now > parseTime(turn.at) + turn.drainTimeoutMs;
     if (hasTimedOut) return write({ ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
     return node.isCordoned ? [{ kind: 'drain', state }] : [];
   }
-  if (state.spec.desired.hash !== target.hash) return write({ ...state.spec, desired: target });
+  if (state.spec.desired.hash !== target.hash)
+    return write({ ...state.spec, desired: { ...target, at: formatTime(now) } });
   const trial = state.status?.trial;
   if (turn && trial?.turn === turn.id && state.spec.confirmed?.trial !== trial.id) return [{ kind: 'verify', state }];
   return phase === 'Blocked' ? [{ kind: 'await-budgets', state }] : [];

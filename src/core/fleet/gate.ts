@@ -9,7 +9,16 @@ import { isFailure, isOverdue, openTurn, resultOf, verifiedAt } from './turn-sta
 
 export interface Hold {
   reason:
-    'Invalid' | 'Paused' | 'Halted' | 'CostNotConfirmed' | 'NodesDown' | 'Planning' | 'Canary' | 'Soak' | 'Budget';
+    | 'Invalid'
+    | 'Paused'
+    | 'Halted'
+    | 'CostNotConfirmed'
+    | 'NodesDown'
+    | 'CanaryUnwell'
+    | 'Planning'
+    | 'Canary'
+    | 'Soak'
+    | 'Budget';
   message: string;
 }
 
@@ -21,6 +30,9 @@ export interface Gate {
   /** A failure that has to be remembered. */
   halt: string | undefined;
   room: number;
+  /** While they have the say, they may change again, within `roomInBudget`. */
+  canaries: Standing[];
+  roomInBudget: number;
   /** Why there is no more room than that. */
   limit: Hold;
 }
@@ -31,10 +43,21 @@ const PLANNING_MS = 60_000;
 export function gateOf(rollout: Rollout, members: Standing[], now: number): Gate {
   const halt = haltOf(rollout, members);
   const [budget, canary] = [budgetRoom(rollout, members, now), canaryRoom(rollout, members, now)];
-  const tighter = canary && canary.room <= Math.max(budget.room, 0) && budget.limit.reason !== 'NodesDown';
+  const isCanaryTheCause = budget.limit.reason !== 'NodesDown' || canary?.limit.reason === 'CanaryUnwell';
+  const tighter = canary && canary.room <= Math.max(budget.room, 0) && isCanaryTheCause;
   const { limit } = tighter ? canary : budget;
   const room = Math.min(budget.room, canary?.room ?? Infinity);
-  return { rollout, members, stop: stopOf(rollout, members, halt), halt, room, limit };
+  const canaries = canary?.canaries ?? [];
+  return {
+    rollout,
+    members,
+    stop: stopOf(rollout, members, halt),
+    halt,
+    room,
+    canaries,
+    roomInBudget: budget.room,
+    limit,
+  };
 }
 
 /** Whether the node's latest turn was a place in the queue of this attempt. */
@@ -61,6 +84,8 @@ function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | u
   // This halt lifts itself if the agent comes back with good news, or the node is deleted.
   const silent = members.find((each) => each.phase === 'Failed' && tookPart(each, rollout) && openTurn(each.state));
   if (silent) return { reason: 'Halted', message: `${silent.node.metadata.name}: ${silent.message}` };
+  const regretful = rollout.isGood ? undefined : members.find((each) => tookPart(each, rollout) && hasGivenUp(each));
+  if (regretful) return { reason: 'Halted', message: `${regretful.node.metadata.name}: ${regretful.message}` };
   if (settings.paused) return { reason: 'Paused', message: 'the rollout is paused' };
 
   const dearer = members.find(
@@ -73,7 +98,12 @@ function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | u
   return { reason: 'CostNotConfirmed', message: why ? `${message}: ${why}` : message };
 }
 
-type Room = Pick<Gate, 'room' | 'limit'>;
+/** It committed the change, and now refuses what it has: the host has had to set it aside, say. */
+function hasGivenUp({ phase, state, target }: Standing): boolean {
+  return phase === 'Refused' && state?.status?.applied?.hash === target.hash;
+}
+
+type Room = Pick<Gate, 'room' | 'limit'> & Partial<Pick<Gate, 'canaries'>>;
 
 function namesOf(standings: readonly Standing[]): string {
   const names = standings.slice(0, 3).map(({ node }) => node.metadata.name);
@@ -82,19 +112,24 @@ function namesOf(standings: readonly Standing[]): string {
 
 function budgetRoom(rollout: Rollout, members: readonly Standing[], now: number): Room {
   const counted = members.filter(({ isJoining }) => !isJoining);
-  const isChanging = ({ node, state, target }: Standing): boolean => {
+  const isSilent = ({ state, target }: Standing): boolean =>
+    openTurn(state)?.hash === target.hash && isOverdue(state!, now);
+  const isChanging = ({ node, state, target, patch }: Standing): boolean => {
     const turn = openTurn(state);
-    if (!turn || turn.skips) return false;
-    // An agent drops a turn that is out of date, so a node that has gone silent over one will not begin it.
-    return turn.hash === target.hash || (node.isReady && !isOverdue(state!, now));
+    if (!turn) return node.hasOurCordon && patch !== undefined;
+    if (isOverdue(state!, now)) return false;
+    // An agent drops a turn that is out of date, so a node that is down will not begin it.
+    return node.isReady || (turn.hash === target.hash && !turn.skips);
   };
   const isExcused = ({ state }: Standing): boolean => {
     const turn = state?.spec.turn;
     return rollout.isRepair && !(turn && !turn.skips && turn.rollouts.some((id) => id.startsWith(rollout.series)));
   };
   const changing = counted.filter(isChanging);
-  const down = counted.filter((each) => !each.node.isReady && !isChanging(each) && !isExcused(each));
-  const budget = budgetOf(rollout.settings, members.length);
+  const down = counted.filter(
+    (each) => (!each.node.isReady || isSilent(each)) && !isChanging(each) && !isExcused(each),
+  );
+  const budget = budgetOf(rollout.settings, counted.length);
   const limit: Hold =
     down.length >= budget
       ? {
@@ -115,7 +150,11 @@ function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number)
       parseTime(each.state!.spec.turn!.at) >= since &&
       resultOf(each.state)?.outcome !== 'dropped',
   );
-  const closed = (reason: Hold['reason'], message: string): Room => ({ room: 0, limit: { reason, message } });
+  const closed = (reason: Hold['reason'], message: string): Room => ({
+    room: 0,
+    limit: { reason, message },
+    canaries: started,
+  });
   const isAnyonePlanning = members.some(({ phase, node }) => phase === 'Planning' && node.isReady);
   if (started.length === 0 && isAnyonePlanning && now < rollout.startedAt + PLANNING_MS) {
     return closed('Planning', "waiting for the other agents' plans");
@@ -124,9 +163,17 @@ function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number)
 
   const changing = started.filter(({ state }) => openTurn(state) || isFailure(resultOf(state)));
   const unwell = started.filter((each) => !changing.includes(each) && !isWell(each));
-  if (unwell.length > 0) return closed('NodesDown', `the canary ${namesOf(unwell)} is not Ready, or under pressure`);
+  if (unwell.length > 0)
+    return closed(
+      'CanaryUnwell',
+      `the canary ${namesOf(unwell)} is not Ready, is under pressure, or has lost the change`,
+    );
   if (started.length < canary || changing.length > 0) {
-    return { room: canary - started.length, limit: { reason: 'Canary', message: 'waiting for the canary' } };
+    return {
+      room: canary - started.length,
+      limit: { reason: 'Canary', message: 'waiting for the canary' },
+      canaries: started,
+    };
   }
   const soakEnd = soakMs + Math.max(...started.map(({ node, state }) => Math.max(verifiedAt(state!), node.readySince)));
   return now < soakEnd ? closed('Soak', `the canary soaks for ${formatSpan(soakMs)}`) : undefined;
@@ -139,7 +186,8 @@ function episodeStart({ isGood, profile }: Rollout, now: number): number {
   return ready?.status === 'False' ? parseTime(ready.lastTransitionTime) : now;
 }
 
-function isWell({ node, state }: Standing): boolean {
+function isWell({ node, state, drift }: Standing): boolean {
   const changedAt = parseTime(state!.spec.approved?.at);
-  return node.isReady && node.pressures.every(({ since }) => since < changedAt);
+  const holdsTheChange = drift.length === 0 && state!.status?.trouble === undefined;
+  return holdsTheChange && node.isReady && node.pressures.every(({ since }) => since < changedAt);
 }

@@ -23,7 +23,7 @@ export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
 export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
 /** On a revision: it is a profile's, and not one of the agents' DaemonSet. */
 export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
-/** On a revision: it follows a failure, or goes back to a revision that every node took. */
+/** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */
 export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
 
 export const CONTROLLER_LABELS = {

@@ -18,17 +18,22 @@ export interface NodeMarks {
  * and stays. What is ours is noted in the same patch, so the note is never out of step.
  */
 export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefined {
+  const { resourceVersion } = node.metadata;
+  // On its own, so that a policy against some other edit cannot keep a node cordoned.
+  if (!marks.isCordoned && node.hasOurCordon) {
+    return { metadata: { resourceVersion, annotations: { [CORDON_ANNOTATION]: null } }, spec: { unschedulable: null } };
+  }
   const [labels, annotations, spec]: [JsonObject, JsonObject, JsonObject] = [{}, {}, {}];
   if (marks.hasAgent !== (node.labels[AGENT_LABEL] === 'true')) labels[AGENT_LABEL] = marks.hasAgent ? 'true' : null;
 
   if (marks.isCordoned && !node.isCordoned) [spec.unschedulable, annotations[CORDON_ANNOTATION]] = [true, 'true'];
-  if (!marks.isCordoned && node.hasOurCordon) [spec.unschedulable, annotations[CORDON_ANNOTATION]] = [null, null];
 
   const has = (key: string): boolean => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule');
   const missing = marks.dedications.filter((key) => !has(key));
   const stale = node.ourTaints.filter((key) => !marks.dedications.includes(key));
+  const lifted = marks.lifted.filter((key) => !marks.dedications.includes(key));
   const staying = node.taints.filter(
-    ({ key, effect }) => !marks.lifted.includes(key) && !(stale.includes(key) && effect === 'NoSchedule'),
+    ({ key, effect }) => !lifted.includes(key) && !(stale.includes(key) && effect === 'NoSchedule'),
   );
   if (missing.length + stale.length > 0 || staying.length < node.taints.length) {
     spec.taints = [...staying, ...missing.map((key) => ({ key, effect: 'NoSchedule' }))];
@@ -37,7 +42,7 @@ export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefin
   }
 
   if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
-  return { metadata: { resourceVersion: node.metadata.resourceVersion, labels, annotations }, spec };
+  return { metadata: { resourceVersion, labels, annotations }, spec };
 }
 
 /** Lists do not merge, so the profile with the highest priority has the say. */

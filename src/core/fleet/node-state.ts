@@ -25,12 +25,15 @@ const turn = z.object({
   verifyTimeoutMs: z.int(),
   drainTimeoutMs: z.int(),
   skips: z.enum(['joining', 'down']).optional().describe('Why it did not wait in the queue.'),
+  repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up.'),
   gaveUpAt: time.optional().describe('When the drain timed out.'),
 });
 
 const spec = z.object({
-  desired: configuration.describe('What the node should have. With no profiles, what it had when it was found.'),
+  desired: configuration
+    .extend({ at: time.optional() })
+    .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
   approved: z.object({ turn: z.string(), at: time }).optional().describe('The agent may change the node.'),
   confirmed: z

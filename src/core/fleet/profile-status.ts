@@ -1,5 +1,5 @@
 // What a profile's status says of its rollout.
-import { formatTime } from '../values/time.ts';
+import { formatTime, parseTime } from '../values/time.ts';
 import { plural } from '../values/wording.ts';
 import type { Gate } from './gate.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
@@ -24,8 +24,8 @@ export function statusOf(gate: Gate, now: number): ProfileStatus {
   const isReady = isDone && rollout.faults.length === 0;
 
   const tally = `${updated} of ${plural(members.length, 'node')} updated`;
-  const degraded = isReady ? undefined : degradationOf(gate);
-  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(gate, degraded);
+  const degraded = isReady ? undefined : degradationOf(gate, now);
+  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(gate, degraded, now);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
   const ready = { reason: members.length > 0 ? 'Complete' : 'NoNodes', message: tally };
   const condition = (type: string, holds: boolean, { reason, message }: Finding): Condition => {
@@ -63,11 +63,30 @@ function describe({ node, message }: Standing): string {
   return `${node.metadata.name}: ${message}`;
 }
 
-function degradationOf({ stop, members }: Gate): Finding | undefined {
+/** Long enough to pull an image. */
+const UNHEARD_MS = 10 * 60_000;
+
+function isUnheard({ phase, node, state, target }: Standing, now: number): boolean {
+  if (phase !== 'Planning' || !node.isReady || !state) return false;
+  return (
+    now - Math.max(parseTime(state.spec.desired.at), node.readySince) > UNHEARD_MS &&
+    state.spec.desired.hash === target.hash
+  );
+}
+
+function degradationOf({ stop, limit, members }: Gate, now: number): Finding | undefined {
   if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
   const setbacks = SETBACKS.flatMap((wanted) => members.filter(({ phase }) => phase === wanted));
   const [first] = setbacks;
-  if (!first) return undefined;
+  if (!first) {
+    const [drifting, unheard] = [
+      members.find((each) => each.keepsDrifting),
+      members.find((each) => isUnheard(each, now)),
+    ];
+    if (limit.reason === 'CanaryUnwell' && members.some(({ phase }) => phase === 'Waiting')) return limit;
+    if (drifting) return { reason: 'KeepsDrifting', message: describe(drifting) };
+    return unheard && { reason: 'AgentSilent', message: describe(unheard) };
+  }
   const isConflict = first.state?.status?.plan?.diagnostics.some(({ code }) => code === 'profile-conflict');
   const reasons: Partial<Record<Phase, string>> = {
     Blocked: 'DrainBlocked',
@@ -81,17 +100,20 @@ function degradationOf({ stop, members }: Gate): Finding | undefined {
 function standstillOf(
   { rollout, members, stop, limit, room }: Gate,
   degraded: Finding | undefined,
+  now: number,
 ): Finding | undefined {
   if (stop?.reason === 'Invalid') return stop;
-  const isBusy = ({ phase, node }: Standing): boolean =>
-    node.isReady ? UNDER_WAY.includes(phase) || (phase === 'Planning' && !stop) : false;
+  const isBusy = (each: Standing): boolean =>
+    each.node.isReady &&
+    (UNDER_WAY.includes(each.phase) || (each.phase === 'Planning' && !stop && !isUnheard(each, now)));
   if (rollout.needsRevision || members.some(isBusy)) return undefined;
   if (stop) return stop;
 
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
-  const free = waiting.filter(({ isHeldBack }) => !isHeldBack);
-  if (free.length > 0) return room <= 0 && limit.reason === 'NodesDown' ? limit : undefined;
-  if (waiting[0]) return { reason: 'OtherProfile', message: describe(waiting[0]) };
+  const free = waiting.filter(({ isHeldBack, keepsDrifting }) => !isHeldBack && !keepsDrifting);
+  if (free.length > 0) return room <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
+  const held = waiting.find(({ isHeldBack }) => isHeldBack);
+  if (held) return { reason: 'OtherProfile', message: describe(held) };
   if (degraded) return degraded;
   const down = members.find(({ phase, node }) => phase !== 'Updated' && !node.isReady);
   return down && { reason: 'NodesDown', message: `${down.node.metadata.name} is not Ready` };

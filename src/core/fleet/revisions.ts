@@ -11,6 +11,8 @@ import { conditionOf } from './status-schema.ts';
 
 export const HISTORY_LIMIT = 10;
 const LONGEST_STEM = 200;
+/** The reasons for being Degraded that say that a node came to harm. */
+const FAILURES = ['Halted', 'Failed', 'CanaryUnwell'];
 
 /** 64-bit FNV-1a. It tells versions apart and guards nothing: whoever writes a profile is root on the nodes. */
 function digest(value: object): string {
@@ -56,14 +58,14 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
   const goesBack = history.some(
     (old) => status?.goodRevisions?.includes(old.revision) && specHash(old.data.spec) === specHash(spec),
   );
-  const repairs = goesBack || (history.length > 0 && conditionOf(status, 'Degraded')?.status === 'True');
+  const hasFailed = status?.halt !== undefined || FAILURES.includes(conditionOf(status, 'Degraded')?.reason ?? '');
   const stem = metadata.name.slice(0, LONGEST_STEM).replace(/[.-]+$/, '');
   return {
     metadata: {
       name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
       namespace: NAMESPACE,
       labels: { [REVISION_LABEL]: 'true' },
-      annotations: repairs ? { [REPAIR_ANNOTATION]: 'true' } : {},
+      annotations: goesBack || hasFailed ? { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' } : {},
     },
     revision,
     data: {

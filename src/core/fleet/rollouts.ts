@@ -30,6 +30,8 @@ export interface Rollout {
   isGood: boolean;
   /** Nodes that were down without its doing do not hold it up. */
   isRepair: boolean;
+  /** It leads to something that nodes have run with. */
+  isProven: boolean;
   confirmedCost: Cost | undefined;
 }
 
@@ -48,6 +50,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const settings = settingsOf(profile.spec?.rollout);
   const series = `${metadata.name}/${metadata.uid.slice(0, 8)}/${isDeleting ? 'deleted' : (revision?.revision ?? 0)}/`;
   const attempt = [metadata.annotations?.[RETRY_ANNOTATION] ?? '', settings.stableForMs, settings.verifyTimeoutMs];
+  const repair = revision?.metadata.annotations?.[REPAIR_ANNOTATION];
   const agreed = metadata.annotations?.[COST_ANNOTATION];
   return {
     name: metadata.name,
@@ -63,7 +66,8 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
     needsRevision: !isDeleting && !isStored && faults.length === 0,
     isDeleting,
     isGood,
-    isRepair: isDeleting || revision?.metadata.annotations?.[REPAIR_ANNOTATION] === 'true',
+    isRepair: isDeleting || (repair !== undefined && !isGood),
+    isProven: isDeleting || isGood || repair === 'rollback',
     confirmedCost: isDeleting || isGood ? undefined : COSTS.find((cost) => agreed === `${specHash(spec)}:${cost}`),
   };
 }

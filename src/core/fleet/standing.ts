@@ -25,6 +25,8 @@ export interface Standing {
   message: string;
   /** It waits because one of its profiles is paused, halted or invalid. */
   isHeldBack?: boolean;
+  /** It waits because its drift has come back after each repair. */
+  keepsDrifting?: boolean;
   /** Of the pending change. */
   cost?: Cost | undefined;
   /** What has strayed from a configuration that it had committed. */
@@ -57,7 +59,8 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   );
   const movers = changed.length > 0 ? changed : selecting;
 
-  const isKept = !turn && contributors.length > 0 && contributors.every(({ kept }) => kept);
+  const hasOnlyThese = applied?.profiles.every(({ name }) => contributors.some((each) => each.name === name)) ?? true;
+  const isKept = !turn && hasOnlyThese && contributors.length > 0 && contributors.every(({ kept }) => kept);
   let progress: Progress = { phase: 'Planning', message: 'waiting for its agent' };
   if (isKept) progress = { phase: 'Kept', message: 'its profiles were deleted, and their changes kept' };
   else if (state) progress = progressOf({ node, state, target, movers }, scene.now);

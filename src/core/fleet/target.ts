@@ -3,6 +3,7 @@ import { parseTime } from '../values/time.ts';
 import type { Contributor } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { selects, type Rollout } from './rollouts.ts';
+import { isFailure, resultOf } from './turn-state.ts';
 
 export interface Target {
   contributors: Contributor[];
@@ -26,11 +27,23 @@ export function targetOf(
     lastGood !== undefined &&
     (node.taints.some(({ key }) => key === settings.startupTaint) ||
       (isYoung && node.createdAt > parseTime(profile.metadata.creationTimestamp)));
-  const isJoining = !state?.status?.applied && selecting.some(isNewTo);
+  const isJoining = !state?.status?.applied && selecting.some(isNewTo) && !isPastLastGood(state, selecting);
 
   const living = selecting.flatMap((rollout) => (isJoining ? rollout.lastGood : rollout.current) ?? []);
   const kept = keptOn(state, rollouts).filter(({ name }) => !selecting.some((rollout) => rollout.name === name));
   return { contributors: [...living, ...kept], selecting, isJoining };
+}
+
+/** A newer revision may be the very correction that a node needs which could not take the last good one. */
+function isPastLastGood(state: NodeState | undefined, selecting: readonly Rollout[]): boolean {
+  if (!state) return false;
+  const { desired } = state.spec;
+  const { plan } = state.status ?? {};
+  const couldNotTakeIt = isFailure(resultOf(state)) || (plan?.hash === desired.hash && plan.refusal !== undefined);
+  return selecting.some(({ name, current, lastGood }) => {
+    const asked = desired.profiles.find((contributor) => contributor.name === name);
+    return asked && (asked.content !== lastGood?.content || (couldNotTakeIt && asked.content !== current?.content));
+  });
 }
 
 /** What the node has from profiles that were deleted with `deletionPolicy: Keep`. */

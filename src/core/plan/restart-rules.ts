@@ -1,4 +1,5 @@
 // What speaks against restarting this kubelet with these settings, apart from its pods.
+import { NAMESPACE } from '../profile/kinds.ts';
 import { eksMemoryMiB } from '../profile/reserve.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, own } from '../values/json.ts';
@@ -93,7 +94,9 @@ function outgrownReservation({ changes, before, after }: Restart): Diagnostic[] 
 }
 
 function readinessFlaps({ host, seen }: Restart): Diagnostic[] {
-  const probed = seen.pods.filter((pod) => isRunning(pod) && pod.spec.containers.some((each) => each.readinessProbe));
+  const probed = seen.pods
+    .filter((pod) => isRunning(pod) && pod.metadata.namespace !== NAMESPACE)
+    .filter(({ spec }) => spec.containers.some((each) => each.readinessProbe));
   if (probed.length === 0 || host.machine.kubeletVersion >= KEEPS_READINESS_FROM) return [];
   const message = `Before ${formatVersion(KEEPS_READINESS_FROM)} a restart briefly marks probed pods unready: ${someOf(probed)}.`;
   return [

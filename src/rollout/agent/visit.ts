@@ -1,5 +1,5 @@
 // One look at the host on behalf of a NodeState: plan, change it if that is approved, and report.
-import type { NodePlan, Turn, TurnResult } from '../../core/fleet/node-state.ts';
+import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/fleet/node-state.ts';
 import { dedicationsOf } from '../../core/fleet/node-patch.ts';
 import { reportOf } from '../../core/fleet/report.ts';
 import { costsMore } from '../../core/fleet/settings.ts';
@@ -51,6 +51,11 @@ export class Visit {
     return { ...watchedOn(this.host, this.latest?.facts), againInMs };
   }
 
+  private get desired(): Configuration {
+    const { hash, profiles } = this.record.state.spec.desired;
+    return { hash, profiles };
+  }
+
   private async loadProfiles(): Promise<void> {
     const { desired } = this.record.state.spec;
     const { applied = { hash: '', profiles: [] } } = this.record.status;
@@ -88,7 +93,7 @@ export class Visit {
     const isRight = !plan.hasWork && plan.refusal === undefined;
     return {
       plan,
-      ...(isRight && { applied: this.record.state.spec.desired }),
+      ...(isRight && { applied: this.desired }),
       report: this.latest && reportOf(this.latest.facts),
       bootID: this.host.read('/proc/sys/kernel/random/boot_id')?.trim(),
       trouble: undefined,
@@ -104,7 +109,7 @@ export class Visit {
     const after = await this.examine().catch((error: Error) => error);
     await this.record.writeSurely({
       ...(after instanceof Error ? { plan: undefined } : this.findings(after)),
-      ...(isCommitted && { applied: this.record.state.spec.desired }),
+      ...(isCommitted && { applied: this.desired }),
       result: { ...ending, turn: turn.id, at: new Date().toISOString() },
       trial: undefined,
     });
@@ -112,7 +117,9 @@ export class Visit {
   }
 
   private async attempt(turn: Turn, plan: NodePlan): Promise<Ending> {
-    if (turn.hash !== plan.hash || plan.refusal !== undefined) return { outcome: 'dropped' };
+    // A node that has come back has to queue like the others.
+    const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
+    if (isBack || turn.hash !== plan.hash || plan.refusal !== undefined) return { outcome: 'dropped' };
     if (plan.hasWork && this.interruptions(turn) > MOST_INTERRUPTIONS) {
       return {
         outcome: 'restored',

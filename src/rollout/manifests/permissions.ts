@@ -62,7 +62,7 @@ function agentPermissions(): Manifest[] {
     namespaced('v1', 'ServiceAccount', AGENT_NAME, {}),
     ...grant(AGENT_NAME, [
       rule(API_GROUP, 'nodestates', READ),
-      rule(API_GROUP, 'nodestates/status', ['patch']),
+      rule(API_GROUP, 'nodestates/status', ['get', 'patch']),
       rule('', 'nodes', ['get']),
       rule('', 'pods', ['list']),
     ]),
