@@ -7,11 +7,13 @@ const ORDER = [
   'core/ensure',
   'core/check',
   'core/render',
+  'core/mutate',
   'core/plan',
   'core/fleet',
   'core/survey',
   'kube',
   'host',
+  'webhook',
   'rollout',
   'cli',
 ];

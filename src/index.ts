@@ -3,15 +3,19 @@ import { checkInputs, type CheckOptions as CoreCheckOptions } from './core/check
 import { gather } from './core/check/gather.ts';
 import { profilesOf } from './core/check/profiles.ts';
 import type { InputFile } from './core/formats/source.ts';
+import { readYaml } from './core/formats/yaml-read.ts';
 import { writeYaml } from './core/formats/yaml-write.ts';
+import { mutateFiles } from './core/mutate/manifests.ts';
+import { readProviderFile } from './core/mutate/provider-file.ts';
 import { API_VERSION } from './core/profile/kinds.ts';
+import type { GardenerProvider } from './core/profile/provider.ts';
 import type { NodeProfile } from './core/profile/schema.ts';
 import { renderInputs, type RenderResult } from './core/render/render.ts';
 import type { TargetName } from './core/render/target-names.ts';
 import { hasErrors, tidy, type Diagnostic } from './core/values/diagnostic.ts';
 import type { Json } from './core/values/json.ts';
 
-export type { Diagnostic, NodeProfile, RenderResult };
+export type { Diagnostic, GardenerProvider, NodeProfile, RenderResult };
 
 /** A file's text, a file with a name for its diagnostics, or a profile built in code. */
 export type Input = string | { file: string; content: string | Uint8Array } | NodeProfile;
@@ -61,7 +65,29 @@ export function render(inputs: Input | Input[], options: RenderOptions): RenderR
   return renderInputs([inputs].flat().map(toFile), toCoreOptions(options));
 }
 
-function toFile(input: Input, index: number): InputFile {
+export interface MutateOptions {
+  /** Also make this provider's control-plane edits. */
+  provider?: string | { file: string; content: string | Uint8Array } | GardenerProvider;
+}
+
+/** What the webhook would make of manifests. Text keeps its comments; an object is not changed, but copied. With an error there is no `result`. */
+export function mutate<T extends string | object>(
+  manifests: T,
+  options: MutateOptions = {},
+): { result: (T extends string ? string : T) | undefined; diagnostics: Diagnostic[] } {
+  const { provider, diagnostics: faults = [] } =
+    options.provider === undefined ? {} : readProviderFile(toFile(options.provider, 1));
+  if (hasErrors(faults)) return { result: undefined, diagnostics: faults };
+  const isText = typeof manifests === 'string';
+  const {
+    texts: [text],
+    diagnostics,
+  } = mutateFiles([toFile(isText ? manifests : JSON.stringify(manifests, null, 2), 0)], provider);
+  const result = isText || text === undefined ? text : readYaml({ file: '', text })[0]?.content?.value;
+  return { result: result as T extends string ? string : T, diagnostics: [...faults, ...diagnostics] };
+}
+
+function toFile(input: Input | GardenerProvider, index: number): InputFile {
   const file = `input-${index + 1}`;
   if (typeof input === 'string') return { file, content: input };
   return 'content' in input ? input : { file, content: toYaml(input) };

@@ -144,7 +144,10 @@ describe('a rollout', () => {
 
   it('keeps ten revisions and the last good one', () => {
     const fleet = settled(1);
-    for (let n = 0; n < 15; n++) (fleet.put(pods(60 + n, { paused: true })), fleet.run(15));
+    for (let n = 0; n < 15; n++) {
+      fleet.put(pods(60 + n, { paused: true }));
+      fleet.run(15);
+    }
     expect([...fleet.revisions.values()].map(({ revision }) => revision)).toEqual([
       1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
     ]);
@@ -186,7 +189,10 @@ describe('what must not slip through', () => {
 
   it('takes its share of the nodes that work, not of those still joining', () => {
     const fleet = settled(10, { canary: 0 });
-    for (let n = 0; n < 40; n++) (fleet.addNode(`new${n}`), fleet.setReady(`new${n}`, false));
+    for (let n = 0; n < 40; n++) {
+      fleet.addNode(`new${n}`);
+      fleet.setReady(`new${n}`, false);
+    }
     fleet.put(pods(51, { canary: 0 }));
     const { turns } = fleet.run(60);
     expect(turns.filter(({ at }) => at === turns[0]!.at)).toHaveLength(1);
@@ -336,9 +342,7 @@ describe('on the Node', () => {
 
 describe('under random failures', () => {
   const event = fc.record({
-    kind: fc.constantFrom(
-      ...['down', 'up', 'fail', 'block', 'silence', 'heal', 'drift', 'edit', 'join', 'leave', 'unselect', 'wait'],
-    ),
+    kind: fc.constantFrom(...'down up fail block silence heal drift edit join leave unselect wait'.split(' ')),
     index: fc.nat(),
     steps: fc.integer({ min: 0, max: 8 }),
   });
@@ -406,7 +410,10 @@ describe('under random failures', () => {
         for (let n = 0; n < steps; n++) step();
       }
 
-      for (const name of fleet.nodes.keys()) (fleet.tempers.set(name, { cost } as any), fleet.setReady(name, true));
+      for (const name of fleet.nodes.keys()) {
+        fleet.tempers.set(name, { cost } as any);
+        fleet.setReady(name, true);
+      }
       // A failure needs a person's word; nothing else does.
       if (events.some(({ kind }) => kind === 'fail'))
         fleet.run(30).put(pods(maxPods, rollout), 'p', { [RETRY_ANNOTATION]: '1' });

@@ -73,13 +73,17 @@ export function addFleetCommands(program: Command): void {
 
   add(
     'install',
-    'install or upgrade the controller and the agents; this changes no node',
+    'install or upgrade the controller, the agents and the webhook; this changes no node',
     ['install', 'install --dry-run > nodetailor.yaml'],
     () => import('./install.ts'),
   )
     .option('--dry-run', 'print the manifests, and leave the cluster alone')
     .addOption(imageOption())
-    .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys);
+    .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys)
+    .option('--webhook', 'serve the admission webhook, which is the default for a first install')
+    .option('--no-webhook', 'leave the admission webhook out')
+    .option('--provider <file>', "also serve Gardener's control-plane ensurer, for this GardenerProvider")
+    .option('--no-provider', 'remove the provider of an earlier install');
 
   add(
     'uninstall',

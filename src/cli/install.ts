@@ -1,19 +1,28 @@
 import type { Command } from 'commander';
 import { writeYaml } from '../core/formats/yaml-write.ts';
+import { providerDocument } from '../core/profile/provider.ts';
 import { findInstallation } from '../rollout/install.ts';
+import type { InstallSettings } from '../rollout/manifests/installation.ts';
 import { withCluster, type ClusterFlags } from './connect.ts';
-import { EXIT, type ExitCode } from './exit.ts';
+import { EXIT, Failure, type ExitCode } from './exit.ts';
 import { chosenImage, DEFAULT_SETTINGS, install, manifestsFor } from './installing.ts';
 import type { OutputOption } from './options.ts';
+import { loadProvider } from './provider-option.ts';
 import { printJson } from './terminal.ts';
 
 interface Options extends ClusterFlags, OutputOption {
   dryRun?: boolean;
   tolerate?: string[];
+  webhook?: boolean;
+  provider?: string | false;
 }
 
 export async function run(options: Options, command: Command): Promise<ExitCode> {
-  const chosen = { ...chosenImage(command), ...(options.tolerate && { tolerate: options.tolerate }) };
+  const chosen = {
+    ...chosenImage(command),
+    ...(options.tolerate && { tolerate: options.tolerate }),
+    ...chosenAdmission(options),
+  };
   if (options.dryRun) {
     const items = manifestsFor({ ...DEFAULT_SETTINGS, ...chosen });
     if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items });
@@ -29,4 +38,12 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
     else process.stdout.write('nodetailor is installed, and its controller is running.\n');
     return EXIT.ok;
   });
+}
+
+function chosenAdmission({ webhook, provider }: Options): Partial<InstallSettings> {
+  if (provider && webhook === false)
+    throw new Failure('--provider needs the webhook, so leave --no-webhook out', EXIT.usage);
+  if (provider) return { webhook: true, provider: providerDocument(loadProvider(provider)) };
+  const dropsProvider = provider === false || webhook === false;
+  return { ...(webhook !== undefined && { webhook }), ...(dropsProvider && { provider: undefined }) };
 }

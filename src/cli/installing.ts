@@ -2,8 +2,16 @@
 import type { Command } from 'commander';
 import { DEFAULT_IMAGE } from '../core/profile/kinds.ts';
 import type { Client } from '../kube/client.ts';
-import { applyManifests, isControllerUp, removeOldCode, until } from '../rollout/install.ts';
-import type { Manifest } from '../rollout/manifests/common.ts';
+import {
+  applyManifests,
+  areTrusted,
+  isControllerUp,
+  isRegistration,
+  removeUnused,
+  until,
+  unwantedParts,
+} from '../rollout/install.ts';
+import { pathOf, type Manifest } from '../rollout/manifests/common.ts';
 import { installation, type InstallSettings } from '../rollout/manifests/installation.ts';
 import { findPodTrouble } from '../rollout/pod-trouble.ts';
 import { builtProgram } from './built.ts';
@@ -13,7 +21,7 @@ import { printable, say } from './terminal.ts';
 const START_WAIT_MS = 180_000;
 const TROUBLE_WAIT_MS = 45_000;
 
-export const DEFAULT_SETTINGS: InstallSettings = { image: DEFAULT_IMAGE, tolerate: [] };
+export const DEFAULT_SETTINGS: InstallSettings = { image: DEFAULT_IMAGE, tolerate: [], webhook: true };
 
 /** The image only if the user named one, so that the default does not replace an installed mirror. */
 export function chosenImage(command: Command): { image?: string } {
@@ -30,11 +38,19 @@ export function manifestsFor(settings: InstallSettings): Manifest[] {
 export async function install(client: Client, settings: InstallSettings): Promise<Manifest[]> {
   const manifests = manifestsFor(settings);
   say(`Installing nodetailor in the namespace nodetailor, with the image ${printable(settings.image)}.`);
-  if ((await applyManifests(client, manifests)).length > 0) {
+  // A registration exists only while something serves it.
+  const registrations = manifests.filter(isRegistration);
+  for (const part of unwantedParts(manifests).filter(isRegistration)) await client.delete(pathOf(part));
+  const others = manifests.filter((each) => !isRegistration(each));
+  if ((await applyManifests(client, others)).length > 0) {
     say("Warning: before Kubernetes 1.30 nothing keeps an agent from writing another node's status.");
   }
   await awaitController(client);
-  await removeOldCode(client, manifests);
+  await applyManifests(client, registrations);
+  if (!(await until(() => areTrusted(client, registrations), TROUBLE_WAIT_MS))) {
+    throw new Failure('the webhook has no certificate. See: kubectl logs -n nodetailor deployment/controller');
+  }
+  await removeUnused(client, manifests);
   return manifests;
 }
 

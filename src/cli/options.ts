@@ -20,11 +20,14 @@ export function outputOption(): Option {
   return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
 }
 
-export function withClusterOptions(command: Command): Command {
+export function withKubeconfigOptions(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'the kubeconfig (default: $KUBECONFIG, else ~/.kube/config)')
-    .option('--context <name>', "the kubeconfig's context (default: its current one)")
-    .addOption(outputOption());
+    .option('--context <name>', "the kubeconfig's context (default: its current one)");
+}
+
+export function withClusterOptions(command: Command): Command {
+  return withKubeconfigOptions(command).addOption(outputOption());
 }
 
 export function imageOption(description = 'the Node.js image that the pods run'): Option {

@@ -4,6 +4,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { RESERVE_FORMULAS } from '../core/profile/reserve.ts';
 import { ROLLOUT_DEFAULTS } from '../core/profile/rollout-defaults.ts';
 import { TARGET_NAMES } from '../core/render/target-names.ts';
+import { addAdmissionCommands } from './admission-commands.ts';
 import { define } from './define.ts';
 import { addFleetCommands } from './fleet-commands.ts';
 import {
@@ -28,6 +29,7 @@ export function createProgram(): Command {
   addOfflineCommands(program);
   addSurveyCommands(program);
   addFleetCommands(program);
+  addAdmissionCommands(program);
   addTelescopeCommands(program);
   return program;
 }

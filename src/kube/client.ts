@@ -83,8 +83,12 @@ export class Client {
   /** Replaces one top-level field whole. With `resourceVersion`, it fails with 409 if the object has changed. */
   replaceField<T>(path: string, field: string, value: object, resourceVersion?: string): Promise<T> {
     const guard = resourceVersion ? [{ op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion }] : [];
-    const patch = [...guard, { op: 'add', path: `/${field}`, value }];
-    return this.json('PATCH', path, patch, 'application/json-patch+json');
+    return this.patch(path, [...guard, { op: 'add', path: `/${field}`, value }]);
+  }
+
+  /** A JSON Patch. */
+  patch<T>(path: string, operations: readonly object[]): Promise<T> {
+    return this.json('PATCH', path, operations, 'application/json-patch+json');
   }
 
   /** Server-side apply. */

@@ -33,6 +33,8 @@ const GONE = 410;
 
 export class Mirror<Raw extends Versioned, T extends Versioned> {
   items = new Map<string, T>();
+  /** Until then, an absent object may only be unseen. */
+  isLoaded = false;
   /** Empty when only a new list will do. */
   private version = '';
 
@@ -53,7 +55,7 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
       const listed = items.get(name)?.metadata.resourceVersion ?? version;
       if (isNewer(known.metadata.resourceVersion, listed)) items.set(name, known);
     }
-    [this.items, this.version] = [items, version];
+    [this.items, this.version, this.isLoaded] = [items, version, true];
   }
 
   /** Takes the answer to a write of our own, so that the next decision does not rest on the object before it. */

@@ -1,45 +1,72 @@
-// The entry of the controller's bundle.
-import { pino } from 'pino';
+// The entry of the controller's bundle. Every replica serves the webhook, and the leader also runs rollouts.
+import { existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { readProviderFile } from '../core/mutate/provider-file.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
+import type { Provider } from '../core/profile/provider.ts';
 import { Client } from '../kube/client.ts';
 import { inClusterEndpoint } from '../kube/in-cluster.ts';
 import { Election } from '../kube/leadership.ts';
+import { answerProbe } from '../kube/probes.ts';
+import { createLog, createRegistry, signalToStop } from '../kube/telemetry.ts';
+import { CertificateKeeper } from '../webhook/certificate-keeper.ts';
+import { PROVIDER, WEBHOOK_PORT } from '../webhook/names.ts';
+import { reviewersFor } from '../webhook/reviewers.ts';
+import { AdmissionServer } from '../webhook/server.ts';
 import { Controller } from './controller/controller.ts';
 import { Metrics } from './controller/metrics.ts';
-import { serveProbes } from './controller/probes.ts';
-import { CONTROLLER_NAME } from './manifests/common.ts';
+import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from './manifests/common.ts';
 
-const TIMEOUT_MS = 30_000;
+const ROLLOUT_TIMEOUT_MS = 30_000;
+/** For Services to stop sending here. */
+const SHUTDOWN_DELAY_MS = 5000;
+
+const log = createLog();
+
+function mountedProvider(): Provider | undefined {
+  const file = `${PROVIDER.folder}/${PROVIDER.key}`;
+  if (!existsSync(file)) return undefined;
+  const { provider, diagnostics } = readProviderFile({ file, content: readFileSync(file) });
+  if (provider) return provider;
+  throw new Error(`the GardenerProvider is invalid: ${diagnostics.map(({ message }) => message).join(' ')}`);
+}
 
 async function main(): Promise<void> {
-  const log = pino({
-    base: null,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (level) => ({ level }) },
-  });
-  const stopping = new AbortController();
-  for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stopping.abort());
+  const [signal, registry, endpoint] = [signalToStop(), createRegistry(), inClusterEndpoint()];
+  // Its requests give up within a few seconds, as leases and admission need.
+  const client = new Client(endpoint);
+  const webhook = process.env[WEBHOOK_VARIABLE]
+    ? new AdmissionServer(reviewersFor(mountedProvider(), client), registry, log)
+    : undefined;
+  createServer(({ url = '' }, response) => {
+    if (!answerProbe(url, response, registry, webhook?.isReady ?? true)) response.writeHead(404).end();
+  }).listen(PROBE_PORT);
 
-  const endpoint = inClusterEndpoint();
-  const metrics = new Metrics();
-  serveProbes(metrics.registry, () => true);
-  // The lease has a client of its own, whose requests give up well within a term.
-  const election = new Election(new Client(endpoint), {
+  const serveWebhook = async (server: AdmissionServer): Promise<void> => {
+    await server.listen(WEBHOOK_PORT);
+    await new CertificateKeeper(client, log, (pair) => server.useCertificate(pair)).run(signal);
+    await server.stop(SHUTDOWN_DELAY_MS);
+  };
+  const election = new Election(client, {
     namespace: NAMESPACE,
     name: CONTROLLER_NAME,
     identity: process.env.POD_NAME ?? '',
-    signal: stopping.signal,
+    signal,
     onError: (error) => log.warn({ error: error.message }, 'leadership'),
   });
+  const context = { client: new Client(endpoint, ROLLOUT_TIMEOUT_MS), log, metrics: new Metrics(registry) };
   log.info('started');
-  await election.run((term) => new Controller({ client: new Client(endpoint, TIMEOUT_MS), log, metrics, term }).run());
+  await Promise.all([
+    election.run((term) => new Controller({ ...context, term }).run()),
+    webhook && serveWebhook(webhook),
+  ]);
   log.info('stopped');
 }
 
 main().then(
   () => process.exit(0),
   (error: Error) => {
-    console.error(JSON.stringify({ level: 'fatal', msg: error.message }));
+    log.fatal(error.message);
     process.exit(1);
   },
 );

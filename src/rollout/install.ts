@@ -3,9 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { PATHS } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
+import type { GardenerProvider } from '../core/profile/provider.ts';
+import { getAt, type Json } from '../core/values/json.ts';
+import type { Labels } from '../core/values/selector.ts';
 import { unless, type Client } from '../kube/client.ts';
+import { PROVIDER } from '../webhook/names.ts';
 import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
-import { SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
+import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
 
 export const NAMESPACE_PATH = `/api/v1/namespaces/${NAMESPACE}`;
 export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${CONTROLLER_NAME}`;
@@ -31,14 +35,17 @@ export async function findInstallation(client: Client): Promise<Presence> {
   const [namespace, ...found] = await Promise.all(
     [NAMESPACE_PATH, ...parts].map((path) => client.find<{ metadata: Metadata }>(path)),
   );
-  return { settings: settingsIn(namespace?.metadata), isComplete: found.every((part) => part !== undefined) };
+  const stored = await client.find<{ data?: Labels }>(`${NAMESPACE_PATH}/configmaps/${PROVIDER.name}`);
+  const provider = objectIn(stored?.data?.[PROVIDER.key]) as GardenerProvider | undefined;
+  const settings = { ...objectIn(namespace?.metadata.annotations?.[SETTINGS_ANNOTATION]), provider };
+  return { settings, isComplete: found.every((part) => part !== undefined) };
 }
 
-function settingsIn(metadata: Metadata | undefined): Partial<InstallSettings> {
+function objectIn(json = ''): object | undefined {
   try {
-    return { ...(JSON.parse(metadata?.annotations?.[SETTINGS_ANNOTATION] ?? '{}') as object) };
+    return { ...(JSON.parse(json) as object) };
   } catch {
-    return {};
+    return undefined;
   }
 }
 
@@ -64,7 +71,23 @@ export async function isControllerUp(client: Client): Promise<boolean> {
   );
 }
 
-export async function removeOldCode(client: Client, manifests: readonly Manifest[]): Promise<void> {
+/** Whether the controller has given each of these registrations its certificate. */
+export async function areTrusted(client: Client, registrations: readonly Manifest[]): Promise<boolean> {
+  const found = await Promise.all(registrations.map((each) => client.get<Json>(pathOf(each))));
+  return found.every((each) => getAt(each, ['webhooks', 0, 'clientConfig', 'caBundle']) !== undefined);
+}
+
+/** The optional parts that `manifests` does not have. */
+export function unwantedParts(manifests: readonly Manifest[]): Manifest[] {
+  return optionalParts().filter((part) => !manifests.some((manifest) => pathOf(manifest) === pathOf(part)));
+}
+
+export function isRegistration({ kind }: Manifest): boolean {
+  return kind === 'MutatingWebhookConfiguration';
+}
+
+export async function removeUnused(client: Client, manifests: readonly Manifest[]): Promise<void> {
+  for (const part of unwantedParts(manifests)) await client.delete(pathOf(part));
   const collection = `${NAMESPACE_PATH}/configmaps`;
   for (const { metadata } of await client.list<{ metadata: Metadata }>(collection, OURS)) {
     const isInUse = manifests.some((manifest) => manifest.metadata.name === metadata.name);

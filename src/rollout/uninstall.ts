@@ -4,8 +4,9 @@ import { patchFor } from '../core/fleet/node-patch.ts';
 import { viewOf, type Metadata, type NodeObject } from '../core/fleet/objects.ts';
 import { hasStatus, unless, withQuery, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { AGENTS_PATH, CONTROLLER_PATH, NAMESPACE_PATH, OURS, until } from './install.ts';
+import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, NAMESPACE_PATH, OURS, until, unwantedParts } from './install.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
+import { optionalParts } from './manifests/installation.ts';
 
 const PODS = `${NAMESPACE_PATH}/pods`;
 const POD_WAIT_MS = 40_000;
@@ -15,6 +16,7 @@ type Listed = { metadata: Metadata };
 
 /** Returns the paths of the objects that had not gone in time. */
 export async function removeInstallation(client: Client, manifests: readonly Manifest[]): Promise<string[]> {
+  for (const part of optionalParts().filter(isRegistration)) await client.delete(pathOf(part));
   await stopPods(client);
   await cleanNodes(client);
   for (const { metadata } of (await unless(404, client.list<Listed>(PATHS.profiles))) ?? []) {
@@ -23,7 +25,7 @@ export async function removeInstallation(client: Client, manifests: readonly Man
   }
   await client.delete(withQuery('/api/v1/namespaces/default/events', OURS));
 
-  let left = manifests
+  let left = [...manifests, ...unwantedParts(manifests)]
     .map(pathOf)
     .filter((path) => !path.startsWith(`${NAMESPACE_PATH}/`))
     .toReversed();

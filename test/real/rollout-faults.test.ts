@@ -15,7 +15,7 @@ const maxPods = (...nodes: string[]) => Promise.all(nodes.map(async (node) => (a
 const onTrial = (node: string) => eventually(() => onNode(node, 'test -d /var/lib/nodetailor/pending'));
 
 describeReal('a rollout under faults', 'cluster', () => {
-  if (!FULL) return void it.skip('only in the full suite', () => {});
+  if (!FULL) return it.skip('only in the full suite', () => {});
   useFleetLab(2, 2);
   beforeEach(showLogsOnFailure);
 

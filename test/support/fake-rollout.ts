@@ -5,6 +5,7 @@ import { viewOf } from '../../src/core/fleet/objects.ts';
 import { statusOf } from '../../src/core/fleet/profile-status.ts';
 import { historyOf, nextRevision, obsoleteRevisions } from '../../src/core/fleet/revisions.ts';
 import { isApproved, openTurn } from '../../src/core/fleet/turn-state.ts';
+import { sameJson } from '../../src/core/values/json.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 
@@ -180,8 +181,7 @@ export class FakeRollout {
     const refusal = refuses && hasWork ? { refusal: 'it cannot' } : {};
     status.plan = { hash: desired.hash, hasWork, cost, summary: ['x'], drainReasons: [], diagnostics: [], ...refusal };
     if (!hasWork) status.applied = desired;
-    if (JSON.stringify(Object.entries(status).sort()) !== JSON.stringify(Object.entries(state.status ?? {}).sort()))
-      this.writes++;
+    if (!sameJson(status, state.status)) this.writes++;
     state.status = status;
   }
 

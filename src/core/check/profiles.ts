@@ -1,6 +1,7 @@
 import { readKubermaticMachine } from '../profile/kubermatic.ts';
 import { readPerformanceProfile } from '../profile/performance-profile.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
+import { isProviderDocument, readProvider } from '../profile/provider.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import type { Part } from './gather.ts';
 
@@ -12,6 +13,8 @@ export function isProfilePart({ kind }: Part): boolean {
 export function profilesOf(parts: readonly Part[], diagnostics: Diagnostic[]): Profile[] {
   const cluster = parts.flatMap((part) => (part.kind === 'openshift-object' ? [part.document] : []));
   return parts.flatMap((part) => {
+    if (part.kind === 'profile' && isProviderDocument(part.document))
+      return [readProvider(part.document, diagnostics).profile];
     if (part.kind === 'profile') return [readProfile(part.document, diagnostics)];
     if (part.kind === 'performance-profile') return [readPerformanceProfile(part.document, cluster, diagnostics)];
     return part.kind === 'kubermatic-machine' ? [readKubermaticMachine(part.document, diagnostics)] : [];

@@ -1,9 +1,9 @@
 // A profile's history, and the profiles that a node's contributors stand for.
-import type { Located } from '../formats/located.ts';
+import { locateInCluster } from '../formats/located.ts';
 import { API_VERSION, NAMESPACE } from '../profile/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
-import { compareText, formatPath, sortKeys, type Json } from '../values/json.ts';
+import { compareText, sortKeys, type Json } from '../values/json.ts';
 import { REPAIR_ANNOTATION, REVISION_LABEL } from './names.ts';
 import type { Configuration, Contributor } from './node-state.ts';
 import type { Fleet, ProfileObject, Revision } from './objects.ts';
@@ -99,15 +99,6 @@ export function contributorOf({ metadata, data }: Revision): Contributor {
 export function configurationOf(contributors: readonly Contributor[]): Configuration {
   const profiles = contributors.toSorted((a, b) => compareText(a.name, b.name));
   return { hash: digest(profiles.map(({ name, content, kept = false }) => [name, content, kept])), profiles };
-}
-
-/** An object in the cluster has no lines, so its positions name only the profile and the field. */
-export function locateInCluster<T>(name: string, value: T, prefix: readonly string[] = []): Located<T> {
-  return {
-    value,
-    at: (path) => ({ file: name, line: 0, column: 0, path: formatPath([...prefix, ...path]) }),
-    spelling: () => undefined,
-  };
 }
 
 /** A deleted profile whose changes were kept loses every tie, and so conflicts with no living one. */

@@ -1,6 +1,7 @@
 // What rules a profile out for every node. What depends on a node's own files is for that node's agent to say.
 import { evaluate } from '../check/check-profile.ts';
 import { setupOf } from '../check/setup.ts';
+import { locateInCluster } from '../formats/located.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { API_VERSION } from '../profile/kinds.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
@@ -9,7 +10,6 @@ import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, hasErrors, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import type { Json } from '../values/json.ts';
 import type { Minor } from '../values/version.ts';
-import { locateInCluster } from './revisions.ts';
 import { settingsOf } from './settings.ts';
 
 /** No other layer of a kubelet's configuration can make up for one of these. */

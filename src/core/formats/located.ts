@@ -1,5 +1,5 @@
 import type { Position } from '../values/diagnostic.ts';
-import { getAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { formatPath, getAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
 
 /** A value that knows where each of its parts was written. */
 export interface Located<T = Json> {
@@ -35,6 +35,15 @@ export function within(parent: Located<unknown>, prefix: Path): Located {
 /** A value that was not read from a document, and so has one position for all its parts. */
 export function locatedAt<T>(value: T, position: Position): Located<T> {
   return { value, at: () => position, spelling: () => undefined };
+}
+
+/** An object in the cluster has no lines, so its positions name only the profile and the field. */
+export function locateInCluster<T>(name: string, value: T, prefix: readonly string[] = []): Located<T> {
+  return {
+    value,
+    at: (path) => ({ file: name, line: 0, column: 0, path: formatPath([...prefix, ...path]) }),
+    spelling: () => undefined,
+  };
 }
 
 /** Merges maps by key, `over` winning. Each part keeps the position that it had. */

@@ -43,7 +43,7 @@ export function readProfile(document: Located, diagnostics: Diagnostic[]): Profi
 }
 
 /** Null deletes in a drop-in, so someone may expect the same of a profile. */
-function emptyKubeletValues(kubelet: Located): Diagnostic[] {
+export function emptyKubeletValues(kubelet: Located): Diagnostic[] {
   if (!isObject(kubelet.value)) return [];
   const empty = leaves(kubelet.value).filter(([path, value]) => value === null && path.length > 1);
   return empty.map(([path]) => {

@@ -122,6 +122,11 @@ export const CODES = {
     'The target has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
   ),
 
+  // Admission
+  'not-editable': warning(
+    'A file or unit of an OperatingSystemConfig is absent, unreadable or held elsewhere, so it did not get the edit.',
+  ),
+
   // Running nodes
   'needs-new-node': refuses('The change would cut a running node off, strand its pods or need a reboot.'),
   'needs-drain': refuses('The running pods would not survive the change, and nothing may drain the node.'),

@@ -54,7 +54,8 @@ async function drain(client: Client, { metadata, spec }: NodeState): Promise<Sta
 async function awaitBudgets(client: Client, { metadata, spec }: NodeState): Promise<StateSpec | undefined> {
   const { blockedBy = '', gaveUpAt, drainTimeoutMs } = spec.turn!;
   const pods = (await podsOn(client, metadata.name, 'cached')).filter(leavesInDrain);
-  if ((await budgetsInTheWay(client, pods)).length > 0) return undefined;
+  const isOneStuck = pods.some((pod) => pod.metadata.deletionTimestamp);
+  if (isOneStuck || (await budgetsInTheWay(client, pods)).length > 0) return undefined;
   const mayHaveCleared = blockedBy.startsWith('budget') || Date.now() > parseTime(gaveUpAt) + drainTimeoutMs;
   return mayHaveCleared ? { desired: spec.desired } : undefined;
 }

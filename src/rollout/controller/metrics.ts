@@ -1,4 +1,4 @@
-import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Gate } from '../../core/fleet/gate.ts';
 
 interface Definition {
@@ -9,19 +9,23 @@ interface Definition {
 }
 
 export class Metrics {
-  readonly registry = new Registry();
-  readonly leader = new Gauge(this.named('leader', 'Whether this replica leads.'));
-  readonly actions = new Counter(this.named('actions_total', 'What the controller has done.', 'action'));
-  readonly errors = new Counter(this.named('errors_total', 'Requests that failed, other than by a conflict.'));
-  private readonly nodes = new Gauge(this.named('nodes', "A profile's nodes in each phase.", 'profile', 'phase'));
-  private readonly drifted = new Gauge(this.named('drifted_nodes', 'Nodes that have strayed.', 'profile'));
-  private readonly conditions = new Gauge(
-    this.named('profile_condition', 'Whether a condition of a profile holds.', 'profile', 'condition'),
-  );
+  readonly leader: Gauge;
+  readonly actions: Counter;
+  readonly errors: Counter;
+  private readonly nodes: Gauge;
+  private readonly drifted: Gauge;
+  private readonly conditions: Gauge;
 
-  constructor() {
-    // The default of 10 ms would wake an idle process a hundred times a second.
-    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 1000 });
+  constructor(registry: Registry) {
+    const named = (name: string, help: string, ...labelNames: string[]): Definition => {
+      return { name: `nodetailor_${name}`, help, labelNames, registers: [registry] };
+    };
+    this.leader = new Gauge(named('leader', 'Whether this replica leads.'));
+    this.actions = new Counter(named('actions_total', 'What the controller has done.', 'action'));
+    this.errors = new Counter(named('errors_total', 'Requests that failed, other than by a conflict.'));
+    this.nodes = new Gauge(named('nodes', "A profile's nodes in each phase.", 'profile', 'phase'));
+    this.drifted = new Gauge(named('drifted_nodes', 'Nodes that have strayed.', 'profile'));
+    this.conditions = new Gauge(named('profile_condition', 'Whether a condition holds.', 'profile', 'condition'));
   }
 
   /** With no gates, as when a term ends, the series go. */
@@ -37,9 +41,5 @@ export class Metrics {
         this.conditions.set({ profile, condition: type }, Number(status === 'True'));
       }
     }
-  }
-
-  private named(name: string, help: string, ...labelNames: string[]): Definition {
-    return { name: `nodetailor_${name}`, help, labelNames, registers: [this.registry] };
   }
 }

@@ -19,7 +19,7 @@ const MOST_INQUIRIES = 32;
 export class NodeKeeper {
   /** States whose last write failed in a way that does not tell whether it landed. */
   private readonly doubtful = new Set<string>();
-  /** Nodes that are being asked about, or were a moment ago. */
+  /** Inquiries that are under way, or were a moment ago. */
   private readonly occupied = new Set<string>();
   private readonly queue: (() => Promise<void>)[] = [];
   private inquiring = 0;
@@ -98,8 +98,9 @@ export class NodeKeeper {
   /** In the background, since a kubelet that does not answer must not stall the fleet. */
   private inquire(kind: Inquiry, state: NodeState): void {
     const { name, generation } = state.metadata;
-    if (this.occupied.has(name)) return;
-    this.occupied.add(name);
+    const key = `${kind} ${name}`;
+    if (this.occupied.has(key)) return;
+    this.occupied.add(key);
     const { ask, restMs } = INQUIRIES[kind];
     const task = async (): Promise<void> => {
       try {
@@ -109,7 +110,7 @@ export class NodeKeeper {
       } catch (error) {
         this.complain(kind, name, error);
       }
-      setTimeout(() => this.occupied.delete(name), restMs);
+      setTimeout(() => this.occupied.delete(key), restMs);
     };
     // A trial has a deadline.
     if (kind === 'verify') this.queue.unshift(task);

@@ -5,6 +5,8 @@ import { MANAGED_BY } from '../../kube/events.ts';
 export const CONTROLLER_NAME = 'controller';
 export const AGENT_NAME = 'agent';
 export const PROBE_PORT = 8080;
+/** Set in the controller's pods if they serve the webhook. */
+export const WEBHOOK_VARIABLE = 'SERVE_WEBHOOK';
 
 export interface Manifest extends JsonObject {
   apiVersion: string;

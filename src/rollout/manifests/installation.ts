@@ -1,6 +1,8 @@
 // Everything that `install` puts in a cluster, in the order in which it can be applied.
-import { API_GROUP, NAMESPACE } from '../../core/profile/kinds.ts';
+import { API_GROUP, API_VERSION, NAMESPACE } from '../../core/profile/kinds.ts';
+import type { GardenerProvider } from '../../core/profile/provider.ts';
 import { ship, type Program } from '../code.ts';
+import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
 import { permissions } from './permissions.ts';
@@ -10,6 +12,8 @@ export interface InstallSettings {
   image: string;
   /** The keys of further taints that the controller tolerates. */
   tolerate: string[];
+  webhook: boolean;
+  provider?: GardenerProvider | undefined;
 }
 
 export interface Programs {
@@ -23,6 +27,12 @@ export const SETTINGS_ANNOTATION = `${API_GROUP}/install`;
 /** V8's defaults are for speed, and neither program is short of that. */
 export const NODE_OPTIONS = { controller: ['--max-semi-space-size=4'], agent: ['--max-semi-space-size=1'] };
 
+/** Every object that only some installations have, for its name. The registrations come first, so as to go first. */
+export function optionalParts(): Manifest[] {
+  const provider = { apiVersion: API_VERSION, kind: 'GardenerProvider', metadata: { name: 'any' } } as const;
+  return [...registrations(provider), ...webhookParts(provider)];
+}
+
 export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
   const code = {
     controller: ship(programs.controller, NODE_OPTIONS.controller),
@@ -35,12 +45,15 @@ export function installation(settings: InstallSettings, programs: Programs): Man
     ...permissions(),
     criticalPodsQuota(),
     ...configMaps.map(({ name, body }) => namespaced('v1', 'ConfigMap', name, body)),
+    ...(settings.webhook ? webhookParts(settings.provider) : []),
     agents(settings, code.agent),
     ...controller(settings, code.controller),
+    ...(settings.webhook ? registrations(settings.provider) : []),
   ];
 }
 
-function namespace(settings: InstallSettings): Manifest {
+/** The provider may hold a mirror's headers, so it stays inside the namespace. */
+function namespace({ provider: _provider, ...settings }: InstallSettings): Manifest {
   const plain = clusterObject('v1', 'Namespace', NAMESPACE, {});
   const labels = { ...plain.metadata.labels, 'pod-security.kubernetes.io/enforce': 'privileged' };
   return {

@@ -1,10 +1,13 @@
 // The controller's Deployment and the agents' DaemonSet.
+import { createHash } from 'node:crypto';
 import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS } from '../../core/fleet/names.ts';
+import { API_GROUP } from '../../core/profile/kinds.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { PROVIDER, WEBHOOK_PORT } from '../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type Shipment } from '../code.ts';
 import { HOST_ROOT } from '../request.ts';
-import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, type Manifest } from './common.ts';
+import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
 import type { InstallSettings } from './installation.ts';
 
 /** The prefixes are those that the cluster autoscaler takes for temporary. */
@@ -15,20 +18,27 @@ export const STANDARD_TOLERATIONS = [
   'CriticalAddonsOnly',
 ];
 
-export function controller({ image, tolerate }: InstallSettings, code: Shipment): Manifest[] {
+export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: Shipment): Manifest[] {
   const selector = { matchLabels: CONTROLLER_LABELS };
   const probe = (path: string): JsonObject => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
   const container = {
     name: CONTROLLER_NAME,
     image,
     command: code.command,
-    env: [code.hashVariable, fieldVariable('POD_NAME', 'metadata.name')],
-    ports: [{ name: 'metrics', containerPort: PROBE_PORT }],
+    env: [
+      code.hashVariable,
+      fieldVariable('POD_NAME', 'metadata.name'),
+      ...(webhook ? [{ name: WEBHOOK_VARIABLE, value: 'true' }] : []),
+    ],
+    ports: [
+      { name: 'metrics', containerPort: PROBE_PORT },
+      ...(webhook ? [{ name: 'webhook', containerPort: WEBHOOK_PORT }] : []),
+    ],
     readinessProbe: { ...probe('/readyz'), periodSeconds: 2 },
     livenessProbe: { ...probe('/healthz'), periodSeconds: 20 },
     resources: { requests: { cpu: '10m', memory: '64Mi' } },
     securityContext: UNPRIVILEGED,
-    volumeMounts: [code.mount],
+    volumeMounts: [code.mount, ...(provider ? [{ name: 'provider', mountPath: PROVIDER.folder, readOnly: true }] : [])],
   };
   const apart = { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector: selector } };
   const pod = {
@@ -39,9 +49,12 @@ export function controller({ image, tolerate }: InstallSettings, code: Shipment)
     tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
     containers: [container],
-    volumes: [code.volume],
+    volumes: [code.volume, ...(provider ? [{ name: 'provider', configMap: { name: PROVIDER.name } }] : [])],
   };
-  const template = { metadata: { labels: CONTROLLER_LABELS }, spec: pod };
+  // The provider is read at the start, so a new one has to replace the pods.
+  const hash = provider && createHash('sha256').update(JSON.stringify(provider)).digest('hex');
+  const metadata = { labels: CONTROLLER_LABELS, ...(hash && { annotations: { [`${API_GROUP}/provider`]: hash } }) };
+  const template = { metadata, spec: pod };
   return [
     namespaced('apps/v1', 'Deployment', CONTROLLER_NAME, {
       spec: { replicas: 2, revisionHistoryLimit: 1, selector, template },

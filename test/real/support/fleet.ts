@@ -59,7 +59,7 @@ export function awaitPhase(node: string, phase: string, seconds?: number): Promi
 }
 
 export async function awaitCondition(name: string, type: string, reason?: string): Promise<any> {
-  await kubectl(`wait nodeprofile/${name} --for=condition=${type} --timeout=180s`);
+  await kubectl(`wait nodeprofile/${name} --for=condition=${type} --timeout=100s`);
   const condition = (await get(`nodeprofile ${name}`)).status.conditions.find((each: any) => each.type === type);
   if (reason) expect(condition).toMatchObject({ reason });
   return condition;

@@ -1,0 +1,25 @@
+import { mutateFiles } from '../core/mutate/manifests.ts';
+import { hasErrors } from '../core/values/diagnostic.ts';
+import { EXIT, Failure, type ExitCode } from './exit.ts';
+import { countDiagnostics, printDiagnostics } from './print-diagnostics.ts';
+import { loadProvider } from './provider-option.ts';
+import { Reader } from './read-paths.ts';
+
+export function run(paths: string[], options: { provider?: string }): ExitCode {
+  const reader = new Reader();
+  const provider = options.provider === undefined ? undefined : loadProvider(options.provider, reader);
+  const files = reader
+    .readAll(paths)
+    .flatMap((input) => ('folder' in input ? input.files.filter(({ file }) => /\.(ya?ml|json)$/.test(file)) : [input]));
+  const { texts, diagnostics } = mutateFiles(files, provider);
+  printDiagnostics(diagnostics, reader, process.stderr);
+  if (hasErrors(diagnostics)) throw new Failure(`nothing was printed: ${countDiagnostics(diagnostics)}`);
+
+  const ended = texts.map((text, index) => (text.endsWith('\n') || index === texts.length - 1 ? text : `${text}\n`));
+  // kubectl reads a stream that starts with "{" as JSON throughout.
+  const lead = ended.length > 1 && ended[0]!.trimStart().startsWith('{') ? '---\n' : '';
+  process.stdout.write(
+    lead + ended.map((text, index) => (index === 0 || /^---\s/.test(text) ? text : `---\n${text}`)).join(''),
+  );
+  return EXIT.ok;
+}

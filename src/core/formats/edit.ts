@@ -1,0 +1,51 @@
+// Changes to a document as a list of places and values. They touch nothing else, so unknown fields survive.
+import { getAt, isObject, own, sameJson, type Json, type Path } from '../values/json.ts';
+
+/** `add` makes a new key, or appends to a list; `replace` overwrites. The parent always exists. */
+export interface Edit {
+  op: 'add' | 'replace';
+  path: Path;
+  value: Json;
+}
+
+/** The smallest edits that put `value` at `path`, or none if it is there. Missing parents are made as maps. */
+export function editsToPut(root: Json, path: Path, value: Json): Edit[] {
+  if (path.length === 0) return difference([], root, value);
+  const parentPath = path.slice(0, -1);
+  const parent = getAt(root, parentPath);
+  const isContainer = typeof path.at(-1) === 'number' ? Array.isArray(parent) : isObject(parent);
+  if (!isContainer) return editsToPut(root, parentPath, { [String(path.at(-1))]: value });
+  return difference(path, getAt(root, path), value);
+}
+
+function difference(path: Path, before: Json | undefined, after: Json): Edit[] {
+  if (before === undefined) return [{ op: 'add', path, value: after }];
+  if (before === after) return [];
+  if (Array.isArray(before) && Array.isArray(after) && before.length > 0 && after.length >= before.length) {
+    return after.flatMap((item, index) => difference([...path, index], before[index], item));
+  }
+  if (isObject(before) && isObject(after)) {
+    const keys = Object.keys(before);
+    if (keys.length > 0 && keys.every((key) => Object.hasOwn(after, key))) {
+      return Object.entries(after).flatMap(([key, item]) => difference([...path, key], own(before, key), item));
+    }
+  }
+  return sameJson(before, after) ? [] : [{ op: 'replace', path, value: after }];
+}
+
+/** `root` is not changed. */
+export function applyEdits(root: Json, edits: readonly Edit[]): Json {
+  const put = (container: Json | undefined, [step, ...rest]: Path, value: Json): Json => {
+    if (step === undefined) return value;
+    const child = put(getAt(container, [step]), rest, value);
+    if (Array.isArray(container)) return Object.assign([...container], { [step]: child });
+    return { ...(container as object), [step]: child };
+  };
+  return edits.reduce((document, { path, value }) => put(document, path, value), root);
+}
+
+/** RFC 6902. */
+export function toJsonPatch(edits: readonly Edit[]): { op: string; path: string; value: Json }[] {
+  const escape = (step: string | number): string => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  return edits.map(({ op, path, value }) => ({ op, path: path.map(escape).join(''), value }));
+}

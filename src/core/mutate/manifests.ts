@@ -1,0 +1,103 @@
+// What the webhook would make of manifests on disk.
+import type { Edit } from '../formats/edit.ts';
+import { within, type Located } from '../formats/located.ts';
+import { readSource, type InputFile } from '../formats/source.ts';
+import { editYaml } from '../formats/yaml-edit.ts';
+import { readYaml } from '../formats/yaml-read.ts';
+import type { Provider } from '../profile/provider.ts';
+import { asWarning, diagnose, hasErrors, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, isObject, type Json, type Path } from '../values/json.ts';
+import { ensureControlPlane } from './control-plane.ts';
+import { podSpecPath, tolerationEdits } from './tolerations.ts';
+
+export interface Mutated {
+  /** One for each file; none if there is an error. */
+  texts: string[];
+  diagnostics: Diagnostic[];
+}
+
+interface Found {
+  object: Located;
+  type: string;
+  /** Within its document. */
+  path: Path;
+}
+
+const CLUSTER = 'extensions.gardener.cloud/Cluster';
+
+export function mutateFiles(files: readonly InputFile[], provider: Provider | undefined): Mutated {
+  const diagnostics: Diagnostic[] = [];
+  const read = files.map((file) => {
+    const source = readSource(file, diagnostics);
+    const documents = source ? readYaml(source) : [];
+    // What only a reader of profiles would mind, such as a repeated key, is kubectl's to judge.
+    for (const { content, diagnostics: found } of documents)
+      diagnostics.push(...(content ? found.map(asWarning) : found));
+    return { file, text: source?.text ?? '', documents: documents.flatMap(({ content }) => content ?? []) };
+  });
+  if (hasErrors(diagnostics)) return { texts: [], diagnostics: tidy(diagnostics) };
+
+  const clusters = read
+    .flatMap(({ documents }) => documents.flatMap((each) => objectsIn(each, [], '')))
+    .filter(({ type }) => type === CLUSTER);
+  const texts = read.map(({ file, text, documents }) => {
+    const changes = documents.map((document) => ({
+      before: document.value,
+      edits: objectsIn(document, [], '').flatMap((found) => editsFor(found, provider, clusters, diagnostics)),
+    }));
+    const edited = editYaml(text, changes);
+    for (const index of edited.rewritten) {
+      const message =
+        'This document was written afresh, without its comments and anchors, since an edit fell on a shared part.';
+      diagnostics.push(
+        diagnose('left-out', documents[index]!.at([]), message, 'To keep them, write that part out in full.'),
+      );
+    }
+    return hasCarriageReturns(file) ? edited.text.replaceAll('\n', '\r\n') : edited.text;
+  });
+  return { texts: hasErrors(diagnostics) ? [] : texts, diagnostics: tidy(diagnostics) };
+}
+
+function hasCarriageReturns({ content }: InputFile): boolean {
+  const firstBreak = typeof content === 'string' ? content.indexOf('\n') : content.indexOf(0x0a);
+  return content[firstBreak - 1] === '\r' || content[firstBreak - 1] === 0x0d;
+}
+
+/** Such as `apps/Deployment`, or `/Pod` in the core group. */
+export function typeOf(object: Json | undefined): string | undefined {
+  const [apiVersion, kind] = [getAt(object, ['apiVersion']), getAt(object, ['kind'])];
+  if (typeof apiVersion !== 'string' || typeof kind !== 'string') return undefined;
+  return `${apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0))}/${kind}`;
+}
+
+/** The items of a PodList, as an API server sends it, have no kind of their own. */
+function objectsIn(document: Located, path: Path, impliedType: string): Found[] {
+  const value = getAt(document.value, path);
+  const type = typeOf(value) ?? impliedType;
+  const itemsPath = Array.isArray(value) ? path : [...path, 'items'];
+  const items = Array.isArray(value) || type.endsWith('List') ? getAt(document.value, itemsPath) : undefined;
+  if (Array.isArray(items))
+    return items.flatMap((_, index) => objectsIn(document, [...itemsPath, index], type.replace(/List$/, '')));
+  return isObject(value) ? [{ object: within(document, path), type, path }] : [];
+}
+
+function editsFor(
+  found: Found,
+  provider: Provider | undefined,
+  clusters: readonly Found[],
+  diagnostics: Diagnostic[],
+): Edit[] {
+  const { object, type } = found;
+  const edits: Edit[] = [];
+  if (provider) {
+    const given = getAt(object.value, ['metadata', 'namespace']);
+    const namespace = typeof given === 'string' ? given : undefined;
+    const cluster = clusters.find((each) => getAt(each.object.value, ['metadata', 'name']) === namespace)?.object.value;
+    const mutation = ensureControlPlane({ object, type, namespace, cluster }, provider);
+    edits.push(...mutation.edits);
+    diagnostics.push(...mutation.diagnostics);
+  }
+  const podSpec = podSpecPath(type);
+  if (podSpec) edits.push(...tolerationEdits(object.value, podSpec));
+  return edits.map((edit) => ({ ...edit, path: [...found.path, ...edit.path] }));
+}

@@ -1,0 +1,94 @@
+// A provider's profile in an OperatingSystemConfig: one more target for a NodeConfig.
+import { assumeMachine } from '../check/assumptions.ts';
+import { evaluate } from '../check/check-profile.ts';
+import { combineUnits, kernelFiles } from '../ensure/host-content.ts';
+import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
+import { ensureRegistries } from '../ensure/registries.ts';
+import { locatedAt, overlay, within, withValue } from '../formats/located.ts';
+import { checkKubelet } from '../kubelet/check-kubelet.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import type { Provider } from '../profile/provider.ts';
+import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, type Json, type JsonObject } from '../values/json.ts';
+import type { Machine } from '../values/machine.ts';
+import { formatVersion, parseVersion } from '../values/version.ts';
+import type { Mutation, Subject } from './control-plane.ts';
+import { SystemContent } from './system-content.ts';
+import { SystemKubelet } from './system-kubelet.ts';
+
+const LOADERS = { '/etc/sysctl.d/': 'systemd-sysctl.service', '/etc/modules-load.d/': 'systemd-modules-load.service' };
+
+export function ensureSystemConfig(subject: Subject, provider: Provider): Mutation {
+  const purpose = getAt(subject.object.value, ['spec', 'purpose']);
+  const content = new SystemContent(subject.object);
+  const diagnostics: Diagnostic[] = [];
+  const { profile } = provider;
+  if (purpose === 'reconcile') {
+    diagnostics.push(...ensureProfile(content, subject, provider));
+  } else if (purpose === 'provision' && provider.spec.useNodeAgent) {
+    const config = ensureRegistries(emptyConfig(profile.spec.at([])), profile, machineOf(subject, provider, []));
+    for (const file of config.files) content.ensureFile(file);
+    diagnostics.push(...gapsIn(config));
+  }
+  return { edits: content.edits, diagnostics: tidy([...diagnostics, ...content.warnings]) };
+}
+
+export function needsCluster(object: Json): boolean {
+  return getAt(object, ['spec', 'purpose']) === 'reconcile' && !getAt(object, ['metadata', 'deletionTimestamp']);
+}
+
+function ensureProfile(content: SystemContent, subject: Subject, provider: Provider): Diagnostic[] {
+  const { profile } = provider;
+  const diagnostics: Diagnostic[] = [];
+  const { kubelet: settings, dedicatedTo } = profile.spec.value;
+  const machine = machineOf(subject, provider, settings || dedicatedTo ? diagnostics : []);
+  const kubelet = new SystemKubelet(content, releaseOf(machine.kubeletVersion), subject.object.at(['spec']));
+  const { config, diagnostics: found } = evaluate([profile], machine, kubelet.base);
+
+  // Gardener's own settings are not the provider's to answer for. Ours go in the main file, so no drop-in is needed.
+  const identify = ({ code, message }: Diagnostic): string => `${code} ${message}`;
+  const theirs = new Set(checkKubelet(kubelet.base, machine, subject.object.at(['spec'])).diagnostics.map(identify));
+  const isOurs = (each: Diagnostic): boolean =>
+    !theirs.has(identify(each)) && each.code !== 'unusable-drop-in' && each.code !== 'hidden-by-flag';
+  diagnostics.push(...found.filter(isOurs), ...gapsIn(config));
+
+  kubelet.ensure(config);
+  for (const file of config.files) content.ensureFile(file);
+  for (const file of kernelFiles(config)) {
+    content.ensureFile(file);
+    const [, loader] = Object.entries(LOADERS).find(([folder]) => file.path.startsWith(folder))!;
+    content.restartOnChange(loader, file.path);
+  }
+  for (const unit of combineUnits(config.units)) content.ensureUnit(unit);
+  return diagnostics;
+}
+
+function gapsIn({ gaps }: NodeConfig): Diagnostic[] {
+  return gaps.map(({ origin, message }) => diagnose('cannot-express', origin, message, 'Remove it from the provider.'));
+}
+
+function machineOf({ object, cluster }: Subject, { profile: { spec } }: Provider, diagnostics: Diagnostic[]): Machine {
+  const block = withValue(within(spec, ['machine']), (spec.value.machine ?? {}) as JsonObject);
+  const kubeletVersion = shootVersion(object.value, cluster);
+  const ofShoot = locatedAt<JsonObject>(kubeletVersion ? { kubeletVersion } : {}, object.at(['metadata']));
+  const machine = assumeMachine(overlay(block, ofShoot), diagnostics);
+  if (!kubeletVersion && block.value.kubeletVersion === undefined) {
+    const message = `No Cluster object gives the shoot's version, so the profile was checked for kubelet ${formatVersion(machine.kubeletVersion)}.`;
+    diagnostics.push(
+      diagnose('needs-attention', object.at(['metadata']), message, 'Set profile.machine.kubeletVersion.'),
+    );
+  }
+  return machine;
+}
+
+/** A worker pool may lag behind its shoot. */
+function shootVersion(object: Json, cluster: Json | undefined): string | undefined {
+  const shoot = getAt(cluster, ['spec', 'shoot', 'spec']);
+  const workers = getAt(shoot, ['provider', 'workers']);
+  const poolName = getAt(object, ['metadata', 'labels', 'worker.gardener.cloud/pool']);
+  const pool = Array.isArray(workers)
+    ? workers.find((each) => poolName && getAt(each, ['name']) === poolName)
+    : undefined;
+  const versions = [pool, shoot].map((each) => getAt(each, ['kubernetes', 'version']));
+  return versions.find((text): text is string => typeof text === 'string' && parseVersion(text) !== undefined);
+}

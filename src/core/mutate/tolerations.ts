@@ -1,0 +1,63 @@
+// The rule of Kubernetes' ExtendedResourceToleration plugin.
+import { editsToPut, type Edit } from '../formats/edit.ts';
+import { compareText, getAt, isObject, type Json, type Path } from '../values/json.ts';
+import { isExtendedResource } from '../values/names.ts';
+
+const TEMPLATE = ['spec', 'template', 'spec'];
+
+/** By API group and kind. */
+const POD_SPECS = new Map<string, Path>([
+  ['/Pod', ['spec']],
+  ['/PodTemplate', ['template', 'spec']],
+  ['/ReplicationController', TEMPLATE],
+  ['apps/Deployment', TEMPLATE],
+  ['apps/ReplicaSet', TEMPLATE],
+  ['apps/StatefulSet', TEMPLATE],
+  ['apps/DaemonSet', TEMPLATE],
+  ['batch/Job', TEMPLATE],
+  ['batch/CronJob', ['spec', 'jobTemplate', ...TEMPLATE]],
+]);
+
+export function podSpecPath(type: string): Path | undefined {
+  return POD_SPECS.get(type);
+}
+
+/** Gives the pod spec at `path` a toleration for each extended resource that it asks for. */
+export function tolerationEdits(object: Json, path: Path): Edit[] {
+  const spec = getAt(object, path);
+  const names = isObject(spec) ? extendedResources([spec.containers, spec.initContainers]) : [];
+  const existing = getAt(spec, ['tolerations']) ?? [];
+  if (names.length === 0 || !Array.isArray(existing)) return [];
+
+  const tolerations = [...existing];
+  for (const key of names) {
+    const wanted = { key, operator: 'Exists', effect: 'NoSchedule' };
+    const same = existing.flatMap((each, index) => (tolerates(each, key) ? [index] : []));
+    if (same.length === 0) tolerations.push(wanted);
+    for (const index of same) {
+      if (typeof getAt(existing, [index, 'tolerationSeconds']) === 'number') tolerations[index] = wanted;
+    }
+  }
+  return editsToPut(object, [...path, 'tolerations'], tolerations);
+}
+
+/** Limits count too: an API server copies them to missing requests, but not in a file or a template. */
+function extendedResources(lists: readonly (Json | undefined)[]): string[] {
+  const names = new Set<string>();
+  for (const list of lists) {
+    for (const container of Array.isArray(list) ? list : []) {
+      const resources = isObject(container) ? container.resources : undefined;
+      if (!isObject(resources)) continue;
+      for (const amounts of [resources.requests, resources.limits]) {
+        for (const name of isObject(amounts) ? Object.keys(amounts) : []) names.add(name);
+      }
+    }
+  }
+  return [...names].filter(isExtendedResource).sort(compareText);
+}
+
+/** Only the very same toleration counts. One that tolerates more, or everything, does not. */
+function tolerates(toleration: Json, key: string): boolean {
+  if (!isObject(toleration) || toleration.key !== key) return false;
+  return toleration.operator === 'Exists' && toleration.effect === 'NoSchedule' && (toleration.value ?? '') === '';
+}

@@ -1,0 +1,108 @@
+// A GardenerProvider: what the control-plane ensurer puts in a shoot's objects.
+import * as z from 'zod';
+import { within, withValue, type Located } from '../formats/located.ts';
+import { QUANTITY_FIX } from '../kubelet/decode.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { parseQuantity } from '../values/quantity.ts';
+import { API_VERSION } from './kinds.ts';
+import { checkProfileRules } from './profile-rules.ts';
+import { emptyKubeletValues, type Profile } from './profile.ts';
+import { checkedText, labelKey } from './schema-parts.ts';
+import { profileSchema } from './schema.ts';
+import { validate } from './validate.ts';
+
+export const PROVIDER_KIND = 'GardenerProvider';
+
+/** Each has to fit, with its prefix, in the 63 characters of a container's name or a label's. */
+const providerName = checkedText(
+  /^[a-z\d]([a-z\d-]{0,34}[a-z\d])?$/,
+  "a provider's name",
+  'Use up to 36 lower-case letters, digits and "-".',
+);
+const serviceName = checkedText(
+  /^[a-z\d]([a-z\d-]{0,48}[a-z\d])?$/,
+  "a Service's name",
+  'Use up to 50 lower-case letters, digits and "-".',
+);
+const resources = z.record(
+  labelKey,
+  checkedText((text) => (parseQuantity(text) ?? -1n) >= 0n, 'a quantity', QUANTITY_FIX),
+);
+
+const spec = z.strictObject({
+  sidecar: z
+    .strictObject({
+      image: checkedText(/^[a-zA-Z\d][\w./:@-]*$/, 'an image name', 'Write a name with its tag.').describe(
+        "The sidecar's image.",
+      ),
+      minAllowed: resources.optional().describe('The least that the autoscaler may give it.'),
+      maxAllowed: resources.optional().describe('The most.'),
+    })
+    .optional()
+    .describe("The provider's container in machine-controller-manager."),
+  apiServerEgress: z
+    .array(
+      z.strictObject({
+        service: serviceName.describe("A Service in the shoot's namespace."),
+        port: z.int().min(1).max(65535).describe('Its TCP port.'),
+      }),
+    )
+    .optional()
+    .describe("What the shoot's API server may reach."),
+  useNodeAgent: z.boolean().optional().describe('Give provision configs the registries too. Default: false.'),
+  profile: profileSchema.shape.spec.describe("A NodeProfile's spec, for every reconcile OperatingSystemConfig."),
+});
+
+export const providerSchema = z.strictObject({
+  apiVersion: z.literal(API_VERSION).describe('The version of this format.'),
+  kind: z.literal(PROVIDER_KIND).describe('The kind of document.'),
+  metadata: z.looseObject({ name: providerName.describe('The provider, as in a Shoot.') }).describe('Its name.'),
+  spec: spec.optional().describe('Every part is optional.'),
+});
+
+export type GardenerProvider = z.infer<typeof providerSchema>;
+
+export interface Provider {
+  name: string;
+  spec: z.infer<typeof spec>;
+  profile: Profile;
+}
+
+const NOT_FOR_GARDENER = {
+  bootstrap: "Gardener writes the kubelet's service itself",
+  openshift: 'a shoot is not OpenShift',
+  tuning: 'an OperatingSystemConfig cannot hold kernel arguments',
+};
+const WITHOUT_EFFECT = ['nodeSelector', 'priority', 'rollout'];
+
+export function readProvider(document: Located, diagnostics: Diagnostic[]): Provider {
+  const valid = validate(providerSchema, document, diagnostics);
+  const located = within(document, ['spec', 'profile']);
+  const { bootstrap: _bootstrap, openshift: _openshift, tuning: _tuning, ...usable } = valid?.spec?.profile ?? {};
+  const name = valid?.metadata.name ?? 'unnamed';
+  const profile = { name, spec: withValue(located, usable) };
+  diagnostics.push(...emptyKubeletValues(within(located, ['kubelet'])), ...checkProfileRules(profile.spec));
+
+  const given: JsonObject = isObject(located.value) ? located.value : {};
+  for (const [part, why] of Object.entries(NOT_FOR_GARDENER)) {
+    if (!(part in given)) continue;
+    diagnostics.push(
+      diagnose('cannot-express', located.at([part]), `${part} cannot be used here: ${why}.`, 'Remove it.'),
+    );
+  }
+  for (const part of WITHOUT_EFFECT.filter((each) => each in given)) {
+    const message = `${part} has no effect: the profile reaches every worker pool, at Gardener's own pace.`;
+    diagnostics.push(diagnose('left-out', located.at([part]), message, 'Remove it.'));
+  }
+  return { name, spec: valid?.spec ?? {}, profile };
+}
+
+export function isProviderDocument({ value }: Located): boolean {
+  return getAt(value, ['kind']) === PROVIDER_KIND;
+}
+
+/** As it is stored in a cluster. */
+export function providerDocument({ name, spec: value }: Provider): GardenerProvider {
+  return { apiVersion: API_VERSION, kind: PROVIDER_KIND, metadata: { name }, spec: value };
+}

@@ -1,0 +1,13 @@
+import { NAMESPACE } from '../core/profile/kinds.ts';
+
+export const SERVICE_NAME = 'webhook';
+export const SERVICE_HOST = `${SERVICE_NAME}.${NAMESPACE}.svc`;
+export const SECRET_NAME = 'webhook-tls';
+export const WEBHOOK_PORT = 8443;
+export const ROUTES = { tolerations: '/tolerations', controlPlane: '/controlplane' } as const;
+
+export const REGISTRATIONS = { pods: 'nodetailor-tolerations', gardener: 'nodetailor-gardener' } as const;
+export const REGISTRATIONS_PATH = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
+
+/** The ConfigMap, and its key, that holds the GardenerProvider. */
+export const PROVIDER = { name: 'gardener-provider', key: 'provider.json', folder: '/provider' } as const;

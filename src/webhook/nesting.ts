@@ -1,0 +1,19 @@
+const [QUOTE, BACKSLASH] = [0x22, 0x5c];
+/** `[` and `{` differ in one bit, and so do `]` and `}`. */
+const [BRACE_BIT, OPENING, CLOSING] = [0x20, 0x7b, 0x7d];
+
+/** Whether JSON text nests deeper than `limit`, found without building anything of it. */
+export function nestsDeeperThan(json: Uint8Array, limit: number): boolean {
+  let depth = 0;
+  for (let index = 0; index < json.length; index++) {
+    const byte = json[index]!;
+    if (byte === QUOTE) {
+      while (++index < json.length && json[index] !== QUOTE) if (json[index] === BACKSLASH) index++;
+    } else if ((byte | BRACE_BIT) === OPENING) {
+      if (++depth > limit) return true;
+    } else if ((byte | BRACE_BIT) === CLOSING) {
+      depth--;
+    }
+  }
+  return false;
+}

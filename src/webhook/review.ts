@@ -1,0 +1,109 @@
+// AdmissionReview v1: from a request to its answer.
+import { toJsonPatch, type Edit } from '../core/formats/edit.ts';
+import { locateInCluster } from '../core/formats/located.ts';
+import { ensureControlPlane, ENSURED_TYPES, SYSTEM_CONFIG } from '../core/mutate/control-plane.ts';
+import { typeOf } from '../core/mutate/manifests.ts';
+import { needsCluster } from '../core/mutate/system-config.ts';
+import { tolerationEdits } from '../core/mutate/tolerations.ts';
+import type { Provider } from '../core/profile/provider.ts';
+import type { Diagnostic } from '../core/values/diagnostic.ts';
+import { getAt, isObject, type Json, type JsonObject } from '../core/values/json.ts';
+import { listOf } from '../core/values/wording.ts';
+import { ROUTES } from './names.ts';
+
+export type AdmissionRequest = JsonObject & { uid: string };
+
+export interface Verdict {
+  edits: readonly Edit[];
+  warnings?: string[];
+  refusal?: { code: number; message: string };
+}
+
+export type Reviewer = (request: AdmissionRequest) => Verdict | Promise<Verdict>;
+/** `undefined` if there is no such object. */
+export type ClusterReader = (name: string) => Promise<Json | undefined>;
+
+const HEADER = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' };
+const UNCHANGED: Verdict = { edits: [] };
+const POD_SPEC = ['spec'];
+/** An API server may cut a longer one short. */
+const LONGEST_WARNING = 256;
+
+/** The request in a review, or what is wrong with it. */
+export function requestIn(review: unknown): AdmissionRequest | string {
+  if (!isObject(review) || review.kind !== HEADER.kind || review.apiVersion !== HEADER.apiVersion) {
+    return `the body is not an ${HEADER.kind} of ${HEADER.apiVersion}`;
+  }
+  const { request } = review;
+  return isObject(request) && typeof request.uid === 'string'
+    ? (request as AdmissionRequest)
+    : 'the review has no request with a uid';
+}
+
+export function answerTo({ uid }: AdmissionRequest, { edits, warnings, refusal }: Verdict): string {
+  const response: Record<string, unknown> = { uid, allowed: !refusal, status: refusal, warnings };
+  if (edits.length > 0) {
+    response.patchType = 'JSONPatch';
+    response.patch = Buffer.from(JSON.stringify(toJsonPatch(edits))).toString('base64');
+  }
+  return JSON.stringify({ apiVersion: HEADER.apiVersion, kind: HEADER.kind, response });
+}
+
+function isWrite({ operation, subResource }: AdmissionRequest): boolean {
+  return (operation === 'CREATE' || operation === 'UPDATE') && !subResource;
+}
+
+/** What the request says that its object is must agree with the object itself. */
+function typeIn({ kind, object }: AdmissionRequest): string | undefined {
+  const announced =
+    isObject(kind) && typeof kind.kind === 'string' ? `${(kind.group ?? '') as string}/${kind.kind}` : undefined;
+  const actual = typeOf(object) ?? announced;
+  return isObject(object) && actual === (announced ?? actual) ? actual : undefined;
+}
+
+function refuse(code: number, message: string): Verdict {
+  return { edits: [], refusal: { code, message } };
+}
+
+export function reviewPod(request: AdmissionRequest): Verdict {
+  if (!isWrite(request)) return UNCHANGED;
+  if (typeIn(request) !== '/Pod') return refuse(400, `${ROUTES.tolerations} takes only Pods`);
+  return { edits: tolerationEdits(request.object!, POD_SPEC) };
+}
+
+export function controlPlaneReviewer(provider: Provider, readCluster: ClusterReader): Reviewer {
+  return async (request) => {
+    if (!isWrite(request)) return UNCHANGED;
+    const type = typeIn(request) ?? '';
+    if (!ENSURED_TYPES.includes(type)) {
+      return refuse(
+        400,
+        `${ROUTES.controlPlane} takes only ${listOf(ENSURED_TYPES.map((each) => `${each.split('/')[1]}s`))}`,
+      );
+    }
+    const object = request.object!;
+    const namespace = [request.namespace, getAt(object, ['metadata', 'namespace'])].find(
+      (each) => typeof each === 'string',
+    );
+    let cluster: Json | undefined;
+    try {
+      if (type === SYSTEM_CONFIG && namespace && needsCluster(object)) cluster = await readCluster(namespace);
+    } catch (error) {
+      return refuse(
+        500,
+        `cannot read the Cluster ${namespace}, which has the kubelet's version: ${(error as Error).message}`,
+      );
+    }
+
+    const { edits, diagnostics } = ensureControlPlane(
+      { object: locateInCluster(type, object), type, namespace, cluster },
+      provider,
+    );
+    const errors = diagnostics.filter(({ severity }) => severity === 'error');
+    const describe = ({ message, fix }: Diagnostic): string => `${message} ${fix}`;
+    if (errors.length > 0)
+      return refuse(422, `the provider ${provider.name} cannot be applied: ${errors.map(describe).join(' ')}`);
+    const warnings = diagnostics.map(({ message }) => message.replace(/\p{Cc}/gu, ' ').slice(0, LONGEST_WARNING));
+    return warnings.length > 0 ? { edits, warnings } : { edits };
+  };
+}
