@@ -4,6 +4,7 @@ import descriptions from '../src/core/kubelet/data/descriptions.json' with { typ
 import { scalarOf, type FieldType, type ScalarType } from '../src/core/kubelet/field-type.ts';
 import { FACTS, releaseOf } from '../src/core/kubelet/release.ts';
 import { CHOICES } from '../src/core/kubelet/rules/ranges.ts';
+import { providerSchema } from '../src/core/profile/provider.ts';
 import { profileSchema } from '../src/core/profile/schema.ts';
 import { CODES } from '../src/core/values/codes.ts';
 import { own } from '../src/core/values/json.ts';
@@ -39,7 +40,7 @@ export function generatedFiles(): Record<string, string> {
   const schema = z.toJSONSchema(profileSchema, { io: 'input', target: 'draft-7' }) as Schema;
   return {
     'schema/nodeprofile.json': `${JSON.stringify(forEditors(schema), null, 2)}\n`,
-    'docs/profile.md': withGenerated('docs/profile.md', reference(schema)),
+    'docs/profile.md': withGenerated('docs/profile.md', `${reference(schema)}\n${providerReference()}`),
     'docs/diagnostics.md': withGenerated('docs/diagnostics.md', codeTable()),
   };
 }
@@ -81,6 +82,14 @@ function reference(schema: Schema): string {
     .filter(hasFields)
     .map(([name, part]) => `## spec.${name}\n\n${table(rowsOf(part.items ?? part, ''))}`);
   return [`## spec\n\n${table(parts.map(([name, part]) => row(name, part, false)))}`, ...sections].join('\n');
+}
+
+function providerReference(): string {
+  const { properties } = (z.toJSONSchema(providerSchema, { io: 'input' }) as Schema).properties!.spec!;
+  // The profile's own fields are listed above.
+  const { properties: _fields, ...profile } = properties!.profile!;
+  const rows = rowsOf({ properties: { ...properties, profile } }, 'spec.');
+  return `## GardenerProvider\n\nIts name is the provider's. See [Admission](admission.md).\n\n${table(rows)}`;
 }
 
 function rowsOf(schema: Schema, prefix: string): string[] {

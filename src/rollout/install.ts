@@ -79,7 +79,10 @@ export async function areTrusted(client: Client, registrations: readonly Manifes
 
 /** The optional parts that `manifests` does not have. */
 export function unwantedParts(manifests: readonly Manifest[]): Manifest[] {
-  return optionalParts().filter((part) => !manifests.some((manifest) => pathOf(manifest) === pathOf(part)));
+  // The controller makes the webhook's Secret itself.
+  const isWanted = (part: Manifest): boolean =>
+    part.kind === 'Secret' ? manifests.some(isRegistration) : manifests.some((each) => pathOf(each) === pathOf(part));
+  return optionalParts().filter((part) => !isWanted(part));
 }
 
 export function isRegistration({ kind }: Manifest): boolean {

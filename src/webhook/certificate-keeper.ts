@@ -143,7 +143,8 @@ function pairIn(secret: Secret | undefined): Issued | undefined {
 
 /** It only ever adds while a certificate is new, so two replicas that see different Secrets do not undo each other. */
 function bundleFor({ webhooks = [] }: Registration, { cert, issuedAt }: Issued): string {
-  const listed: string[] = decoded(webhooks[0]?.clientConfig.caBundle).match(/-----BEGIN[^]+?-----END CERTIFICATE-----\n/g) ?? [];
+  const listed: string[] =
+    decoded(webhooks[0]?.clientConfig.caBundle).match(/-----BEGIN[^]+?-----END CERTIFICATE-----\n/g) ?? [];
   const isNew = Date.now() - issuedAt < OVERLAP_MS;
   const isOvertaken = listed.includes(cert) && listed.at(-1) !== cert;
   return toBase64([...new Set([...(isNew || isOvertaken ? listed : []), cert])].join(''));

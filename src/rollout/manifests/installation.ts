@@ -1,6 +1,7 @@
 // Everything that `install` puts in a cluster, in the order in which it can be applied.
 import { API_GROUP, API_VERSION, NAMESPACE } from '../../core/profile/kinds.ts';
 import type { GardenerProvider } from '../../core/profile/provider.ts';
+import { SECRET_NAME } from '../../webhook/names.ts';
 import { ship, type Program } from '../code.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
@@ -30,7 +31,7 @@ export const NODE_OPTIONS = { controller: ['--max-semi-space-size=4'], agent: ['
 /** Every object that only some installations have, for its name. The registrations come first, so as to go first. */
 export function optionalParts(): Manifest[] {
   const provider = { apiVersion: API_VERSION, kind: 'GardenerProvider', metadata: { name: 'any' } } as const;
-  return [...registrations(provider), ...webhookParts(provider)];
+  return [...registrations(provider), ...webhookParts(provider), namespaced('v1', 'Secret', SECRET_NAME, {})];
 }
 
 export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
