@@ -11,10 +11,12 @@ const ORDER = [
   'core/plan',
   'core/fleet',
   'core/survey',
+  'core/pressure',
   'kube',
   'host',
   'webhook',
   'rollout',
+  'pressure',
   'cli',
 ];
 
