@@ -12,7 +12,7 @@ export interface Axes {
   amount: AmountScale;
 }
 
-const PLOT_HEIGHT = 210;
+const PLOT_HEIGHT = 230;
 const LANES_TOP = PLOT_HEIGHT + 28;
 const LANE_HEIGHT = 18;
 /** A kubelet refreshes its figures about every 10 s. A line across a much longer silence would be invented. */
@@ -64,13 +64,14 @@ function compressedTail(axes: Axes): Content {
     <text class="middle" x="${(x + 100) / 2}%" y="-5">compressed</text>`;
 }
 
-/** The labels are at opposite ends, since the two lines may lie close together. */
+/** The labels are at opposite ends and sides, since the two lines may lie close together. */
 function thresholdLines(node: NodeResult, axes: Axes): Markup[] {
   return thresholdsOf(node, axes.kind).map(({ name, value }) => {
     const y = yOf(value, axes);
     const position = name === 'hard' ? markup`x="4"` : markup`x="100%" dx="-4" class="end"`;
+    const isLabelBelow = name === 'hard' && y + 16 < PLOT_HEIGHT;
     return markup`<g class="threshold ${name}"><line x2="100%" y1="${y}" y2="${y}"/>
-      <text ${position} y="${y - 5}">${name} ${formatFigure(value, RESOURCES[axes.kind].unit)}</text></g>`;
+      <text ${position} y="${isLabelBelow ? y + 13 : y - 5}">${name} ${formatFigure(value, RESOURCES[axes.kind].unit)}</text></g>`;
   });
 }
 

@@ -1,6 +1,6 @@
 // The page of `pressure compare --html`: one file, with no script and no request.
 import { listOf, plural } from '../../values/wording.ts';
-import type { Comparison, Verdict } from '../compare.ts';
+import type { Comparison } from '../compare.ts';
 import { formatFigure, RESOURCES } from '../figures.ts';
 import type { PressureResult } from '../result.ts';
 import { chartSections } from './chart-sections.ts';
@@ -10,13 +10,6 @@ import { changesSection, figuresSection, histogramsSection, priceSection } from 
 
 const POLICY = markup`default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'`;
 const MOST_NAMED_NODES = 3;
-
-const VERDICTS: Readonly<Record<Verdict, string>> = {
-  better: 'Better',
-  worse: 'Worse',
-  mixed: 'Mixed',
-  inconclusive: 'Inconclusive',
-};
 
 function describeDate({ startedAt }: PressureResult): string {
   return startedAt.replace(/^(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+Z$/, '$1 $2 UTC');
@@ -79,7 +72,7 @@ export function reportPage(before: PressureResult, after: PressureResult, compar
         <h1>Node pressure, before and after</h1>
         <p class="aside">nodetailor pressure compare</p>
       </header>
-      <p class="verdict ${verdict}"><strong>${VERDICTS[verdict]}</strong> <span>${reason}</span></p>
+      <p class="verdict ${verdict}"><strong>Verdict: ${verdict}</strong> <span>${reason}</span></p>
       ${whatWasRun(before, after)}
       ${chartSections(before, after)}
       <div class="pair">${changesSection(comparison)}${priceSection(comparison)}</div>

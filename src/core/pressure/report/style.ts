@@ -12,7 +12,7 @@ export const STYLE = markup`
     margin: 0; background: #fff; color: var(--ink); overflow-wrap: anywhere;
     font: 14px/1.45 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif;
   }
-  main { max-width: 1160px; margin: 0 auto; padding: 26px 28px 48px; }
+  main { max-width: 1160px; margin: 0 auto; padding: 22px 28px 48px; }
   h1, h2, p, figure, dd { margin: 0; }
   h1 { font-size: 22px; }
   h2, summary { font-size: 17px; font-weight: 700; }
@@ -22,6 +22,7 @@ export const STYLE = markup`
   section, details { margin-top: 26px; }
   summary { cursor: pointer; }
   header, .heading { display: flex; flex-wrap: wrap; align-items: baseline; justify-content: space-between; gap: 0 20px; }
+  .heading { margin-bottom: 4px; }
   .aside { color: var(--muted); font-size: 13px; }
   .notes { margin: 0; padding-left: 20px; }
   .pair { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 0 20px; }
@@ -34,7 +35,7 @@ export const STYLE = markup`
     display: flex; align-items: baseline; gap: 2px 18px; margin-top: 14px; padding: 13px 18px; font-size: 16px;
     background: var(--tint); border-left: 5px solid var(--tone); border-radius: 4px;
   }
-  .verdict strong { flex: none; color: var(--tone); font-size: 24px; }
+  .verdict strong { flex: none; color: var(--tone); font-size: 22px; }
   .change { padding: 2px 9px; border-radius: 10px; background: var(--tint); color: var(--tone); white-space: nowrap; }
 
   dl {
@@ -42,19 +43,23 @@ export const STYLE = markup`
     margin: 0; padding: 16px 0; border-bottom: 1px solid var(--rule);
   }
   dt, thead th { color: var(--muted); font-size: 11px; font-weight: 700; letter-spacing: .05em; text-transform: uppercase; }
-  .side { display: inline-block; min-width: 3.1em; color: var(--muted); }
+  .side { display: inline-block; min-width: 3.4em; color: var(--muted); }
 
   table { width: 100%; border-collapse: collapse; table-layout: fixed; font-variant-numeric: tabular-nums; }
   th, td { padding: 6px 10px 6px 0; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: baseline; }
   tbody th { font-weight: 400; }
   td .aside { display: inline-block; }
   .settings thead th:first-child { width: 52%; }
-  .amounts thead th:first-child { width: 30%; }
-  .figures thead th:last-child { width: max(68px, 12%); padding-right: 0; }
+  .price thead th:first-child { width: 28%; }
+  .price thead th:last-child { width: 33%; }
+  .figures thead th:last-child { width: 68px; padding-right: 0; }
 
   .legend { display: flex; flex-wrap: wrap; gap: 3px 16px; margin: 0; padding: 0; list-style: none; font-size: 12.5px; }
   .legend li { display: flex; align-items: center; gap: 5px; }
-  figure { margin-top: 12px; padding: 10px 12px 12px; border: 1px solid var(--rule); border-radius: 6px; }
+  figure {
+    display: grid; grid-row: span 2; grid-template-rows: subgrid;
+    margin-top: 12px; padding: 10px 12px 12px; border: 1px solid var(--rule); border-radius: 6px;
+  }
   figcaption { color: var(--muted); }
   figcaption b { margin-right: 5px; color: var(--ink); font-size: 15px; }
   .plot { padding: 18px 10px 0 54px; }

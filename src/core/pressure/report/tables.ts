@@ -43,8 +43,8 @@ export function priceSection({ allocatable }: Comparison): Markup {
     const price = markup`<b>${sign}${formatFigure(difference, unit)}</b> ${share}`;
     return [resource, formatFigure(before, unit), formatFigure(after, unit), price];
   });
-  const headings = ['For pods, on a node', 'Before', 'After', 'Difference'];
-  const content = rows.length > 0 ? table('amounts', headings, rows) : aside('Allocatable did not change.');
+  const headings = ['Per node', 'Before', 'After', 'Change'];
+  const content = rows.length > 0 ? table('price', headings, rows) : aside('Allocatable did not change.');
   return markup`<section><h2>Price in allocatable</h2>${content}</section>`;
 }
 
@@ -70,7 +70,7 @@ export function figuresSection(before: PressureResult, after: PressureResult, { 
   return markup`<section>
     <div class="heading"><h2>Figures</h2><p class="aside">Median and range over all repeats. A figure is marked only
     if it weighs in the verdict and its ranges lie clearly apart.</p></div>
-    ${table('amounts figures', ['Figure', 'Before', 'After', 'Change'], rows)}
+    ${table('figures', ['Figure', 'Before', 'After', 'Change'], rows)}
   </section>`;
 }
 
