@@ -1,11 +1,36 @@
 import type { Command } from 'commander';
 import { ROLLOUT_DEFAULTS } from '../core/profile/rollout-defaults.ts';
 import { define } from './define.ts';
-import { durationOption, imageOption, kubeletVersionOption, parseCount, parseLabels } from './options.ts';
+import {
+  durationOption,
+  imageOption,
+  kubeletVersionOption,
+  parseCount,
+  parseLabels,
+  withKubeconfigOptions,
+} from './options.ts';
+import {
+  booleanOption,
+  choiceOption,
+  durationTextOption,
+  optionalCount,
+  requiredCount,
+  requiredPath,
+  textOption,
+} from './telescope-options.ts';
+
+const LOAD_TYPES = ['memory', 'cpu'];
 
 export function addTelescopeCommands(program: Command): void {
+  const cri = program.command('cri').description("commands that take the place of Telescope's cri.py");
+  addModifyKubelet(cri);
+  addOverride(cri);
+  addCollect(cri);
+}
+
+function addModifyKubelet(cri: Command): void {
   define(
-    program.command('cri').description("commands that take the place of Telescope's cri.py"),
+    cri,
     'modify-kubelet',
     'print manifests that change the kubelets of running nodes, one at a time, and undo a failure',
     [
@@ -26,4 +51,60 @@ export function addTelescopeCommands(program: Command): void {
     .addOption(
       kubeletVersionOption('the version to check the flags for; each node checks for its own (default: 1.34)'),
     );
+}
+
+function addOverride(cri: Command): void {
+  const command = define(
+    cri,
+    'override',
+    "size the load for the first test node, and write ClusterLoader2's override file",
+    [
+      'cri override --node_count 1 --node_per_step 1 --max_pods 60 --repeats 1 --cl2_override_file config/overrides.yaml',
+    ],
+    () => import('./cri-override.ts'),
+  )
+    .addOption(requiredCount('--node_count', 'how many nodes are tested'))
+    .addOption(requiredCount('--node_per_step', 'how many nodes each step adds'))
+    .addOption(requiredCount('--max_pods', 'pods on each node, its system pods included'))
+    .addOption(requiredCount('--repeats', 'how often the load is created and deleted'))
+    .addOption(requiredPath('--cl2_override_file <file>', 'the file to write'))
+    .addOption(durationTextOption('--operation_timeout', "how long to wait for a step's pods", '2m'))
+    .addOption(choiceOption('--load_type', 'what the pods use up', LOAD_TYPES))
+    .option('--memory_request_override <amount>', "each pod's memory, such as 100Mi (default: its share of the node)")
+    .addOption(booleanOption('--scale_enabled', 'whether an autoscaler adds the nodes step by step'))
+    .addOption(durationTextOption('--pod_startup_latency_threshold', 'the slowest pod start that passes', '15s'))
+    .option('--provider <name>', "ClusterLoader2's provider, such as aks")
+    .option('--registry_endpoint <host>', 'the registry of the test image')
+    .addOption(
+      textOption('--test_image <image>', 'its name in that registry', 'e2e-test-images/resource-consumer:1.13'),
+    )
+    .addOption(choiceOption('--os_type', "the nodes' operating system", ['linux', 'windows']))
+    .addOption(booleanOption('--scrape_kubelets', "measure the kubelets' histograms"))
+    .addOption(booleanOption('--scrape_containerd', "measure containerd's image pulls"))
+    .addOption(textOption('--containerd_scrape_interval <duration>', 'how often containerd is read', '15s'))
+    .addOption(booleanOption('--host_network', "run the pods on the node's network", true));
+  withKubeconfigOptions(command);
+}
+
+function addCollect(cri: Command): void {
+  const command = define(
+    cri,
+    'collect',
+    "turn a report folder into Telescope's JSON Lines",
+    ['cri collect --node_count 1 --max_pods 60 --repeats 1 --cl2_report_dir results --result_file result.jsonl'],
+    () => import('./cri-collect.ts'),
+  )
+    .addOption(requiredPath('--cl2_report_dir <folder>', 'the folder that execute filled'))
+    .addOption(requiredPath('--result_file <file>', 'the file to write'))
+    .addOption(optionalCount('--node_count', 'copied into each record'))
+    .addOption(optionalCount('--max_pods', 'copied into each record'))
+    .addOption(optionalCount('--repeats', 'copied into each record, as churn_rate'))
+    .addOption(choiceOption('--load_type', 'copied into each record', LOAD_TYPES))
+    .option('--cloud_info <text>', 'copied into each record')
+    .option('--run_id <text>', 'copied into each record')
+    .option('--run_url <text>', 'copied into each record')
+    .option('--registry_info <json>', 'added to the JSON of --cloud_info, under the key registry')
+    .addOption(booleanOption('--scrape_kubelets', "also log the test nodes' start-up and runtime metrics"))
+    .addOption(booleanOption('--scrape_registry', 'has no effect, as in cri.py'));
+  withKubeconfigOptions(command);
 }

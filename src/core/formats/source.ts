@@ -36,6 +36,11 @@ export function readSource({ file, content }: InputFile, diagnostics: Diagnostic
   return decoded.startsWith('\uFEFF') ? { file, text, savedAs: 'UTF-8 with a byte-order mark' } : { file, text };
 }
 
+/** Text of any size, for a reader that needs no diagnostics. `undefined` if it is not UTF-8 or UTF-16. */
+export function decodeText(bytes: Uint8Array): string | undefined {
+  return decode(bytes, detectEncoding(bytes))?.replace(/^\uFEFF/, '');
+}
+
 type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
 
 /** UTF-16 shows by its byte-order mark, or by the zero byte beside a first ASCII character. */
