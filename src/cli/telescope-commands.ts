@@ -25,6 +25,7 @@ export function addTelescopeCommands(program: Command): void {
   const cri = program.command('cri').description("commands that take the place of Telescope's cri.py");
   addModifyKubelet(cri);
   addOverride(cri);
+  addExecute(cri);
   addCollect(cri);
 }
 
@@ -83,6 +84,29 @@ function addOverride(cri: Command): void {
     .addOption(booleanOption('--scrape_containerd', "measure containerd's image pulls"))
     .addOption(textOption('--containerd_scrape_interval <duration>', 'how often containerd is read', '15s'))
     .addOption(booleanOption('--host_network', "run the pods on the node's network", true));
+  withKubeconfigOptions(command);
+}
+
+function addExecute(cri: Command): void {
+  const command = define(
+    cri,
+    'execute',
+    'run the test of an override file, by itself or with ClusterLoader2 in Docker',
+    [
+      'cri execute --cl2_config_dir config --cl2_report_dir results',
+      'cri execute --cl2_config_dir config --cl2_report_dir results --cl2_image IMAGE --kubeconfig ~/.kube/config --provider aks',
+    ],
+    () => import('./cri-execute.ts'),
+  )
+    .addOption(requiredPath('--cl2_config_dir <folder>', 'the folder of overrides.yaml'))
+    .addOption(requiredPath('--cl2_report_dir <folder>', 'the folder for the reports'))
+    .option('--cl2_image <image>', 'run this image of ClusterLoader2; needs --kubeconfig and --provider')
+    .option('--provider <name>', "ClusterLoader2's provider, such as aks")
+    .addOption(booleanOption('--scrape_kubelets', "measure the kubelets' histograms"))
+    .addOption(booleanOption('--scrape_containerd', "with --cl2_image: measure containerd's image pulls"))
+    .addOption(imageOption('without --cl2_image: the Node.js image that the pods run'))
+    .addOption(durationOption('--step_duration', 'without --cl2_image: how long each step holds its load', '1m'))
+    .option('--allow-workloads', 'without --cl2_image: also test nodes that carry other workloads');
   withKubeconfigOptions(command);
 }
 
