@@ -41,10 +41,9 @@ await Promise.all([
 ]);
 chmodSync('dist/nodetailor.cjs', 0o755);
 
-// What runs in pods. The two small programs stay readable, since they stand in the manifests for anyone to check.
-for (const name of ['loader', 'keeper']) {
-  await build({ ...program, minify: false, entryPoints: [`src/rollout/${name}.ts`], outfile: `dist/${name}.cjs` });
-}
+// What runs in pods. The small programs stay readable, since they stand in the manifests for anyone to check.
+const entryPoints = { loader: 'src/rollout/loader.ts', keeper: 'src/rollout/keeper.ts', load: 'src/pressure/load.ts' };
+await build({ ...program, minify: false, entryPoints, outdir: 'dist', outExtension: { '.js': '.cjs' } });
 // Each src/rollout/NAME-main.ts becomes NAME.br, which travels in ConfigMaps.
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 20 };
 for (const file of readdirSync('src/rollout').filter((name) => name.endsWith('-main.ts'))) {

@@ -335,6 +335,30 @@ describe('an OperatingSystemConfig', () => {
     ]);
   });
 
+  it("refuses a sysctl on which Gardener's protected kubelet would exit", () => {
+    const before = systemConfig({ files: [inline(KUBELET_FILE, `${KUBELET_TEXT}protectKernelDefaults: true\n`)] });
+    const provider = providerWith({ sysctls: { 'vm.overcommit_memory': '0' } });
+    expect(mutate(before, { provider })).toMatchObject({
+      result: undefined,
+      diagnostics: expect.arrayContaining([expect.objectContaining({ code: 'kernel-defaults' })]),
+    });
+  });
+
+  it('does not judge settings against a file that it cannot read', () => {
+    const before = systemConfig({ files: [{ path: KUBELET_FILE, content: { secretRef: {} } }] });
+    expect(ensured(before, withKubelet({ imageGCHighThresholdPercent: 70 }))).toEqual(before);
+  });
+
+  it("joins several taints to a unit's flag once", () => {
+    const units = [
+      { name: 'kubelet.service', content: '[Service]\nExecStart=/kubelet --register-with-taints=a=b:NoSchedule\n' },
+    ];
+    const after = ensured(systemConfig({ units }), providerWith({ machine, dedicatedTo: ['a.com/b', 'a.com/c'] }));
+    expect(after.spec.units[0].content.match(/--register.*/g)).toEqual([
+      '--register-with-taints=a=b:NoSchedule,a.com/b:NoSchedule,a.com/c:NoSchedule',
+    ]);
+  });
+
   it('finishes a shoot whose own file has a fault that is none of ours', () => {
     const before = systemConfig({ files: [inline(KUBELET_FILE, `${KUBELET_TEXT}noSuchField: 1\n`)] });
     for (const version of ['1.27.3', '1.34.0', '1.40.0'])
@@ -367,6 +391,7 @@ describe('a GardenerProvider', () => {
   it.each([
     [providerWith({ kubelet: { config: { maxPod: 1 } } }), 'unknown-field'],
     [providerWith({ bootstrap: {} }), 'cannot-express'],
+    [providerWith({ files: [{ path: KUBELET_FILE, content: '' }] }), 'file-conflict'],
     [providerWith({ tuning: { cpu: { reserved: '0', isolated: '1' } } }), 'cannot-express'],
     [providerWith({}, { apiServerEgress: [{ service: 'a/b', port: 1 }] }), 'invalid-value'],
     [providerWith({}, { sidecars: {} }), 'unknown-field'],

@@ -21,14 +21,20 @@ const LOOK_AT_PODS_EVERY_MS = 15_000;
 /** How long a standstill has to last before it is the end. A node may be rebooting, and a pod may get its image. */
 const PATIENCE_MS = { NodesDown: 60_000, silence: 120_000, other: 2000 };
 
+interface FollowOptions {
+  timeoutMs?: number;
+  /** Says why the profiles are no longer the ones that were meant. */
+  whyOvertaken?: (fleet: Fleet) => string | undefined;
+  /** For a caller that has to tidy up after Ctrl-C. */
+  signal?: AbortSignal | undefined;
+}
+
 /** Returns why it stopped short, or `undefined` once every profile is Ready or gone. */
 export async function follow(
   client: Client,
   mirror: FleetMirror,
   names: readonly string[],
-  timeoutMs: number,
-  /** Says why the profiles are no longer the ones that were meant. */
-  whyOvertaken?: (fleet: Fleet) => string | undefined,
+  { timeoutMs = 0, whyOvertaken, signal }: FollowOptions,
 ): Promise<string | undefined> {
   const [bell, ending, lines] = [new Bell(), new AbortController(), new ProgressLines()];
   const patience = new Patience(client, lines);
@@ -38,7 +44,7 @@ export async function follow(
     );
     process.exit(EXIT.failed);
   };
-  process.once('SIGINT', leave);
+  if (!signal) process.once('SIGINT', leave);
   const following = mirror.follow({
     signal: ending.signal,
     onChange: bell.ring,
@@ -46,6 +52,7 @@ export async function follow(
   });
   try {
     for (;;) {
+      signal?.throwIfAborted();
       const started = Date.now();
       const gates = decide(mirror.fleet, started).gates.filter(({ rollout }) => names.includes(rollout.name));
       const workMs = Date.now() - started;

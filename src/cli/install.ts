@@ -32,6 +32,10 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
   return withCluster(options, async ({ client }) => {
     // An upgrade keeps the options that it is not given again.
     const { settings } = await findInstallation(client);
+    const [old, wanted] = [settings.provider, chosen.provider].map((provider) => provider?.metadata.name);
+    // While the pods were being replaced, the shoots of the one would get the edits of the other.
+    if (old && wanted && old !== wanted)
+      throw new Failure(`the provider ${old} is installed. Remove it first, with --no-provider`);
     const manifests = await install(client, { ...DEFAULT_SETTINGS, ...settings, ...chosen });
     const objects = manifests.map(({ kind, metadata: { name, namespace } }) => ({ kind, name, namespace }));
     if (options.output === 'json') printJson({ installed: objects });

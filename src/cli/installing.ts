@@ -4,9 +4,9 @@ import { DEFAULT_IMAGE } from '../core/profile/kinds.ts';
 import type { Client } from '../kube/client.ts';
 import {
   applyManifests,
-  areTrusted,
   isControllerUp,
   isRegistration,
+  register,
   removeUnused,
   until,
   unwantedParts,
@@ -46,10 +46,7 @@ export async function install(client: Client, settings: InstallSettings): Promis
     say("Warning: before Kubernetes 1.30 nothing keeps an agent from writing another node's status.");
   }
   await awaitController(client);
-  await applyManifests(client, registrations);
-  if (!(await until(() => areTrusted(client, registrations), TROUBLE_WAIT_MS))) {
-    throw new Failure('the webhook has no certificate. See: kubectl logs -n nodetailor deployment/controller');
-  }
+  await register(client, registrations);
   await removeUnused(client, manifests);
   return manifests;
 }

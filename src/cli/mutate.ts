@@ -18,8 +18,12 @@ export function run(paths: string[], options: { provider?: string }): ExitCode {
   const ended = texts.map((text, index) => (text.endsWith('\n') || index === texts.length - 1 ? text : `${text}\n`));
   // kubectl reads a stream that starts with "{" as JSON throughout.
   const lead = ended.length > 1 && ended[0]!.trimStart().startsWith('{') ? '---\n' : '';
-  process.stdout.write(
-    lead + ended.map((text, index) => (index === 0 || /^---\s/.test(text) ? text : `---\n${text}`)).join(''),
-  );
+  process.stdout.write(lead + ended.map((text, index) => (index === 0 ? text : separatorBefore(text) + text)).join(''));
   return EXIT.ok;
+}
+
+/** A directive such as %YAML has to follow the end of a document, not the start of one. */
+function separatorBefore(text: string): string {
+  if (/^(\s*#.*\n)*%/.test(text)) return '...\n';
+  return /^---\s/.test(text) ? '' : '---\n';
 }

@@ -24,7 +24,8 @@ const PASSING_ANNOTATIONS = [COST_ANNOTATION, 'kubectl.kubernetes.io/last-applie
 /** Kept, so that a fault that only the cluster reveals is still shown with its line. */
 const reader = new Reader();
 
-export function readProfileFiles(paths: string[]): StoredProfile[] {
+/** With 'any selector', the caller puts its own in place of the file's. */
+export function readProfileFiles(paths: string[], leniency?: 'any selector'): StoredProfile[] {
   const diagnostics: Diagnostic[] = [];
   const stored: StoredProfile[] = [];
   for (const { name, parts, diagnostics: found } of reader.readAll(paths).flatMap(gather)) {
@@ -39,7 +40,7 @@ export function readProfileFiles(paths: string[]): StoredProfile[] {
     for (const document of documents) stored.push(readOne(document, stored, diagnostics));
   }
   if (!hasErrors(diagnostics)) diagnostics.push(...stored.flatMap(({ profile }) => faultsOnAnyKubelet(profile)));
-  reportFaults(diagnostics);
+  reportFaults(diagnostics.filter(({ path }) => !leniency || path !== 'spec.nodeSelector'));
   return stored;
 }
 

@@ -9,6 +9,7 @@ import { addFleetCommands } from './fleet-commands.ts';
 import { collect, kubeletVersionOption, machineOption, nodeLabelsOption, outputOption } from './options.ts';
 import { addSurveyCommands } from './survey-commands.ts';
 import { addTelescopeCommands } from './telescope-commands.ts';
+import { addPressureCommands } from './pressure-commands.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodetailor')
@@ -19,6 +20,7 @@ export function createProgram(): Command {
   addOfflineCommands(program);
   addSurveyCommands(program);
   addFleetCommands(program);
+  addPressureCommands(program);
   addAdmissionCommands(program);
   addTelescopeCommands(program);
   return program;

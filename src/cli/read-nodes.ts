@@ -8,9 +8,8 @@ import { probeNodes } from '../rollout/probe.ts';
 import { readConfigz } from '../rollout/survey.ts';
 import { builtProgram } from './built.ts';
 import { counting } from './counter.ts';
+import { deferringSignals } from './signals.ts';
 import { printable, say } from './terminal.ts';
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 export function readAllConfigz(client: Client, nodes: readonly SurveyedNode[]): Promise<Sighting['configz'][]> {
   return counting('Reading /configz', nodes.length, (count) =>
@@ -38,17 +37,4 @@ export async function probeAll(
   );
   names.forEach((name, index) => readings.set(name, answers[index]!));
   return readings;
-}
-
-/** A signal tells `work` to stop, and ends the process only once that has tidied up. */
-async function deferringSignals<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const stop = new AbortController();
-  const onSignal = (signal: NodeJS.Signals): void => stop.abort(signal);
-  for (const signal of SIGNALS) process.on(signal, onSignal);
-  try {
-    return await work(stop.signal);
-  } finally {
-    for (const signal of SIGNALS) process.off(signal, onSignal);
-    if (stop.signal.aborted) process.kill(process.pid, stop.signal.reason as NodeJS.Signals);
-  }
 }

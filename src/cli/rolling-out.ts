@@ -81,7 +81,10 @@ export async function finishRollout(
   const mirror = new FleetMirror(client);
   await mirror.load();
   const problem = wait
-    ? await follow(client, mirror, names, timeout, (fleet) => whyOvertaken(profiles, fleet))
+    ? await follow(client, mirror, names, {
+        timeoutMs: timeout,
+        whyOvertaken: (fleet) => whyOvertaken(profiles, fleet),
+      })
     : undefined;
 
   const [{ fleet }, now] = [mirror, Date.now()];

@@ -28,7 +28,10 @@ export function run(name: string | undefined, options: Options): Promise<ExitCod
     const isInstalled = await mirror.load();
     const names =
       name === undefined ? [...mirror.fleet.profiles.keys()] : [profileNamed(name, mirror.fleet).metadata.name];
-    const problem = options.wait && names.length > 0 ? await follow(client, mirror, names, options.timeout) : undefined;
+    const problem =
+      options.wait && names.length > 0
+        ? await follow(client, mirror, names, { timeoutMs: options.timeout })
+        : undefined;
 
     const [{ fleet }, now] = [mirror, Date.now()];
     const decision = decide(fleet, now);

@@ -5,7 +5,7 @@ import type { Release } from '../core/kubelet/release.ts';
 import type { Assessment } from '../core/plan/assess.ts';
 import type { Observation } from '../core/plan/facts.ts';
 import { describeChange, kubeletChanges, missingFromConfigz } from '../core/plan/kubelet-changes.ts';
-import { podName, wasEndedByKubelet } from '../core/plan/pods.ts';
+import { endingByKubelet, podName } from '../core/plan/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from './host.ts';
 import { setupOfProcess } from './kubelet.ts';
@@ -114,9 +114,9 @@ async function awaitHeartbeat(trial: Trial, startedAt: number): Promise<void> {
 function checkForHarm({ before }: Trial, seen: Observation): void {
   const pressure = seen.pressures.find((condition) => !before.pressures.includes(condition));
   if (pressure) throw new Failed(`the node came under ${pressure}`);
-  const endedBefore = new Set(before.pods.filter(wasEndedByKubelet).map(({ metadata }) => metadata.uid));
-  const victim = seen.pods.find((pod) => wasEndedByKubelet(pod) && !endedBefore.has(pod.metadata.uid));
-  if (victim) throw new Failed(`the pod ${podName(victim)} failed: ${victim.status!.reason}`);
+  const endedBefore = new Set(before.pods.filter(endingByKubelet).map(({ metadata }) => metadata.uid));
+  const victim = seen.pods.find((pod) => endingByKubelet(pod) && !endedBefore.has(pod.metadata.uid));
+  if (victim) throw new Failed(`the pod ${podName(victim)} failed: ${endingByKubelet(victim)!.reason}`);
 }
 
 async function confirm(trial: Trial): Promise<string[]> {

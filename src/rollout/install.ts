@@ -4,10 +4,10 @@ import { PATHS } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
 import type { GardenerProvider } from '../core/profile/provider.ts';
-import { getAt, type Json } from '../core/values/json.ts';
+import { clone, getAt, setAt, type Json, type JsonObject } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
 import { unless, type Client } from '../kube/client.ts';
-import { PROVIDER } from '../webhook/names.ts';
+import { PROVIDER, REGISTRATIONS_PATH, SECRET_NAME } from '../webhook/names.ts';
 import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
 
@@ -71,10 +71,22 @@ export async function isControllerUp(client: Client): Promise<boolean> {
   );
 }
 
-/** Whether the controller has given each of these registrations its certificate. */
-export async function areTrusted(client: Client, registrations: readonly Manifest[]): Promise<boolean> {
-  const found = await Promise.all(registrations.map((each) => client.get<Json>(pathOf(each))));
-  return found.every((each) => getAt(each, ['webhooks', 0, 'clientConfig', 'caBundle']) !== undefined);
+/** A new one starts with the running controller's certificate, or it would fail requests until that had been added. */
+export async function register(client: Client, registrations: readonly Manifest[]): Promise<void> {
+  for (const registration of registrations) {
+    const path = pathOf(registration);
+    if (!(await client.find(path))) {
+      const secret = await client.get<Json>(`${NAMESPACE_PATH}/secrets/${SECRET_NAME}`);
+      const trusting = clone(registration);
+      setAt(
+        getAt(trusting, ['webhooks', 0]) as JsonObject,
+        ['clientConfig', 'caBundle'],
+        getAt(secret, ['data', 'tls.crt']),
+      );
+      await unless(409, client.create(REGISTRATIONS_PATH, trusting));
+    }
+    await client.apply(path, registration);
+  }
 }
 
 /** The optional parts that `manifests` does not have. */

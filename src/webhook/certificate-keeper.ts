@@ -32,7 +32,7 @@ const LOOK_EVERY_MS = { busy: 500, idle: 60_000 };
 export class CertificateKeeper {
   private readonly secrets: Mirror<Secret, Secret>;
   private readonly registrations: Mirror<Registration, Registration>[];
-  private served = '';
+  private served = { cert: '', since: 0 };
   private trusted = { cert: '', since: 0 };
 
   constructor(
@@ -71,10 +71,11 @@ export class CertificateKeeper {
       await this.renew(secret);
       return false;
     }
+    const hasLongServed = this.served.cert === stored.cert && Date.now() - this.served.since > OVERLAP_MS;
     let isInEveryBundle = true;
     for (const mirror of this.registrations) {
       for (const registration of mirror.items.values()) {
-        const wanted = bundleFor(registration, stored);
+        const wanted = bundleFor(registration, stored.cert, hasLongServed);
         if (registration.webhooks?.every(({ clientConfig }) => clientConfig.caBundle === wanted) ?? true) continue;
         isInEveryBundle = false;
         mirror.remember(await this.writeBundle(registration, wanted));
@@ -84,11 +85,11 @@ export class CertificateKeeper {
   }
 
   private switchTo({ cert, key }: KeyPair): boolean {
-    if (cert === this.served) return true;
+    if (cert === this.served.cert) return true;
     if (cert !== this.trusted.cert) this.trusted = { cert, since: Date.now() };
-    if (Date.now() - this.trusted.since < (this.served === '' ? SETTLE_MS.first : SETTLE_MS.later)) return false;
+    if (Date.now() - this.trusted.since < (this.served.cert === '' ? SETTLE_MS.first : SETTLE_MS.later)) return false;
     this.serve({ cert, key });
-    this.served = cert;
+    this.served = { cert, since: Date.now() };
     this.log.info({ validTo: new X509Certificate(cert).validTo }, 'serving a certificate');
     return true;
   }
@@ -122,7 +123,7 @@ export class CertificateKeeper {
   }
 }
 
-type Issued = KeyPair & { issuedAt: number; expiresAt: number };
+type Issued = KeyPair & { expiresAt: number };
 
 function decoded(text = ''): string {
   return Buffer.from(text, 'base64').toString();
@@ -134,18 +135,16 @@ function pairIn(secret: Secret | undefined): Issued | undefined {
   try {
     const parsed = new X509Certificate(cert);
     if (!parsed.checkPrivateKey(createPrivateKey(key)) || !parsed.checkHost(SERVICE_HOST)) return undefined;
-    const issuedAt = Date.parse(parsed.validFrom) + BACKDATE_MS;
-    return { cert: parsed.toString(), key, issuedAt, expiresAt: Date.parse(parsed.validTo) };
+    return { cert: parsed.toString(), key, expiresAt: Date.parse(parsed.validTo) };
   } catch {
     return undefined;
   }
 }
 
 /** It only ever adds while a certificate is new, so two replicas that see different Secrets do not undo each other. */
-function bundleFor({ webhooks = [] }: Registration, { cert, issuedAt }: Issued): string {
+function bundleFor({ webhooks = [] }: Registration, cert: string, hasLongServed: boolean): string {
   const listed: string[] =
     decoded(webhooks[0]?.clientConfig.caBundle).match(/-----BEGIN[^]+?-----END CERTIFICATE-----\n/g) ?? [];
-  const isNew = Date.now() - issuedAt < OVERLAP_MS;
   const isOvertaken = listed.includes(cert) && listed.at(-1) !== cert;
-  return toBase64([...new Set([...(isNew || isOvertaken ? listed : []), cert])].join(''));
+  return toBase64([...new Set([...(hasLongServed && !isOvertaken ? [] : listed), cert])].join(''));
 }

@@ -6,7 +6,8 @@ export const SECRET_NAME = 'webhook-tls';
 export const WEBHOOK_PORT = 8443;
 export const ROUTES = { tolerations: '/tolerations', controlPlane: '/controlplane' } as const;
 
-export const REGISTRATIONS = { pods: 'nodetailor-tolerations', gardener: 'nodetailor-gardener' } as const;
+/** Webhooks are called in the order of their names, and one that was skipped is not called again. So the pods' goes last. */
+export const REGISTRATIONS = { pods: 'zz-nodetailor-tolerations', gardener: 'nodetailor-gardener' } as const;
 export const REGISTRATIONS_PATH = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 
 /** The ConfigMap, and its key, that holds the GardenerProvider. */

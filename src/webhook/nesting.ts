@@ -17,3 +17,17 @@ export function nestsDeeperThan(json: Uint8Array, limit: number): boolean {
   }
   return false;
 }
+
+/** Most reviews have too few brackets to pass `limit`, and counting those is much quicker than reading every byte. */
+export function mayNestDeeperThan(json: string, limit: number): boolean {
+  // All the empty pairs, of which managedFields has many, add one level at most.
+  let deepestPossible = 1;
+  for (const bracket of ['{', '[']) {
+    for (let index = json.indexOf(bracket); index >= 0; index = json.indexOf(bracket, index + 1)) {
+      const isEmpty = (json.charCodeAt(index + 1) | BRACE_BIT) === CLOSING;
+      if (!isEmpty) deepestPossible++;
+      if (deepestPossible > limit) return true;
+    }
+  }
+  return false;
+}

@@ -40,13 +40,16 @@ export function requestIn(review: unknown): AdmissionRequest | string {
     : 'the review has no request with a uid';
 }
 
+/** The fixed parts are written as text: JSON.stringify of the whole is the largest cost after parsing. */
 export function answerTo({ uid }: AdmissionRequest, { edits, warnings, refusal }: Verdict): string {
-  const response: Record<string, unknown> = { uid, allowed: !refusal, status: refusal, warnings };
+  let response = `"uid":${JSON.stringify(uid)},"allowed":${!refusal}`;
+  if (refusal) response += `,"status":${JSON.stringify(refusal)}`;
+  if (warnings) response += `,"warnings":${JSON.stringify(warnings)}`;
   if (edits.length > 0) {
-    response.patchType = 'JSONPatch';
-    response.patch = Buffer.from(JSON.stringify(toJsonPatch(edits))).toString('base64');
+    const patch = Buffer.from(JSON.stringify(toJsonPatch(edits))).toString('base64');
+    response += `,"patchType":"JSONPatch","patch":"${patch}"`;
   }
-  return JSON.stringify({ apiVersion: HEADER.apiVersion, kind: HEADER.kind, response });
+  return `{"apiVersion":"${HEADER.apiVersion}","kind":"${HEADER.kind}","response":{${response}}}`;
 }
 
 function isWrite({ operation, subResource }: AdmissionRequest): boolean {

@@ -8,7 +8,7 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import { answerProbe } from '../kube/probes.ts';
 import { AdmissionMetrics, type RouteTally } from './metrics.ts';
-import { nestsDeeperThan } from './nesting.ts';
+import { mayNestDeeperThan, nestsDeeperThan } from './nesting.ts';
 import { answerTo, requestIn, type AdmissionRequest, type Reviewer, type Verdict } from './review.ts';
 
 export interface KeyPair {
@@ -147,10 +147,11 @@ export class AdmissionServer {
 }
 
 function readRequest(body: Buffer): AdmissionRequest | string {
-  if (nestsDeeperThan(body, DEEPEST_NESTING))
+  const text = body.toString();
+  if (mayNestDeeperThan(text, DEEPEST_NESTING) && nestsDeeperThan(body, DEEPEST_NESTING))
     return `the body nests deeper than the limit of ${DEEPEST_NESTING} levels`;
   try {
-    return requestIn(JSON.parse(body.toString()));
+    return requestIn(JSON.parse(text));
   } catch {
     // The parser's own message would quote the body.
     return 'the body is not valid JSON';

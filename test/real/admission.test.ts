@@ -157,7 +157,7 @@ describeReal('the admission webhook', 'cluster', () => {
 
   it('puts its CA bundle back when someone removes it', async () => {
     await kubectl(
-      'patch mutatingwebhookconfiguration nodetailor-tolerations --type json -p [{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]',
+      'patch mutatingwebhookconfiguration zz-nodetailor-tolerations --type json -p [{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]',
     );
     await eventually(() => toleratesDevice(), 10);
   });

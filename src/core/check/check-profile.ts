@@ -5,12 +5,14 @@ import type { NodeConfig } from '../ensure/node-config.ts';
 import { tunedMachine } from '../ensure/tuning/tuning.ts';
 import { within, withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
+import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import type { EffectiveConfig, KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { foldFlags } from '../profile/fold-flags.ts';
 import { inMergeOrder, mergeProfiles } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { own } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { hasControlCharacter } from '../values/names.ts';
 import { selectsNode, type Labels } from '../values/selector.ts';
@@ -71,6 +73,7 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     ...pathConflicts(config, release),
     ...kubeletFaults,
     ...brokenRules(config, release),
+    ...sysctlsAgainstBase(config, effective),
     ...(machine.isOpenShift ? [] : unusableDropIn(config, setup, release)),
   );
   return { profile, machine, config, effective, diagnostics };
@@ -81,6 +84,16 @@ function unusableDropIn(config: NodeConfig, setup: KubeletSetup, release: Releas
   const message = 'Before 1.29 a drop-in is missing or resets settings that it does not mention, so none is written.';
   const fix = 'Add spec.bootstrap, which writes one complete file, or upgrade the kubelet.';
   return [diagnose('unusable-drop-in', config.kubelet.config.at([]), message, fix)];
+}
+
+/** The ensurers know only of a profile's own protectKernelDefaults. The kubelet would exit at its next start. */
+function sysctlsAgainstBase({ sysctls, kubelet }: NodeConfig, { config }: EffectiveConfig): Diagnostic[] {
+  if (config.protectKernelDefaults !== true || kubelet.config.value.protectKernelDefaults === true) return [];
+  return sysctls.flatMap(({ name, value, origin }) => {
+    const needed = own(KERNEL_DEFAULTS, name) ?? value;
+    const message = `This kubelet has protectKernelDefaults, and exits unless ${name} is ${needed}.`;
+    return needed === value ? [] : [diagnose('kernel-defaults', origin, message, 'Remove this sysctl.')];
+  });
 }
 
 /** The wrapper reads one rule a line, so a field that it repeats as a flag must stay on one. */

@@ -21,6 +21,8 @@ export const FINALIZER = `${API_GROUP}/restore-nodes`;
 export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
 /** On a profile: the highest cost that someone agreed to, as `<hash of the spec>:<cost>`. */
 export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
+/** On a profile: the controller deletes it at this time. On a test's namespace: the next test does. */
+export const EXPIRY_ANNOTATION = `${API_GROUP}/expires-at`;
 /** On a revision: it is a profile's, and not one of the agents' DaemonSet. */
 export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
 /** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */

@@ -14,7 +14,9 @@ export function editsToPut(root: Json, path: Path, value: Json): Edit[] {
   const parentPath = path.slice(0, -1);
   const parent = getAt(root, parentPath);
   const isContainer = typeof path.at(-1) === 'number' ? Array.isArray(parent) : isObject(parent);
-  if (!isContainer) return editsToPut(root, parentPath, { [String(path.at(-1))]: value });
+  // An empty map is written anew, since in a file it has no lines to add to.
+  const isEmptyMap = isObject(parent) && parentPath.length > 0 && Object.keys(parent).length === 0;
+  if (!isContainer || isEmptyMap) return editsToPut(root, parentPath, { [String(path.at(-1))]: value });
   return difference(path, getAt(root, path), value);
 }
 
@@ -22,7 +24,12 @@ function difference(path: Path, before: Json | undefined, after: Json): Edit[] {
   if (before === undefined) return [{ op: 'add', path, value: after }];
   if (before === after) return [];
   if (Array.isArray(before) && Array.isArray(after) && before.length > 0 && after.length >= before.length) {
-    return after.flatMap((item, index) => difference([...path, index], before[index], item));
+    const edits: Edit[] = [];
+    for (const [index, item] of after.entries()) {
+      if (item === before[index]) continue;
+      for (const edit of difference([...path, index], before[index], item)) edits.push(edit);
+    }
+    return edits;
   }
   if (isObject(before) && isObject(after)) {
     const keys = Object.keys(before);
@@ -46,6 +53,15 @@ export function applyEdits(root: Json, edits: readonly Edit[]): Json {
 
 /** RFC 6902. */
 export function toJsonPatch(edits: readonly Edit[]): { op: string; path: string; value: Json }[] {
-  const escape = (step: string | number): string => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`;
-  return edits.map(({ op, path, value }) => ({ op, path: path.map(escape).join(''), value }));
+  return edits.map(({ op, path, value }) => ({ op, path: toPointer(path), value }));
+}
+
+function toPointer(path: Path): string {
+  let pointer = '';
+  for (const step of path) {
+    // Few steps have anything to escape, and looking is much cheaper than replacing.
+    const isPlain = typeof step === 'number' || !/[~/]/.test(step);
+    pointer += `/${isPlain ? step : step.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+  }
+  return pointer;
 }

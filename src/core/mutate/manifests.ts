@@ -48,9 +48,14 @@ export function mutateFiles(files: readonly InputFile[], provider: Provider | un
     const edited = editYaml(text, changes);
     for (const index of edited.rewritten) {
       const message =
-        'This document was written afresh, without its comments and anchors, since an edit fell on a shared part.';
+        'This document was written afresh, without its comments and anchors, since it could not be edited in place.';
       diagnostics.push(
-        diagnose('left-out', documents[index]!.at([]), message, 'To keep them, write that part out in full.'),
+        diagnose(
+          'left-out',
+          documents[index]!.at([]),
+          message,
+          'To keep them, use no anchor or |+ block where the edit falls.',
+        ),
       );
     }
     return hasCarriageReturns(file) ? edited.text.replaceAll('\n', '\r\n') : edited.text;

@@ -50,7 +50,8 @@ function ensureProfile(content: SystemContent, subject: Subject, provider: Provi
   const theirs = new Set(checkKubelet(kubelet.base, machine, subject.object.at(['spec'])).diagnostics.map(identify));
   const isOurs = (each: Diagnostic): boolean =>
     !theirs.has(identify(each)) && each.code !== 'unusable-drop-in' && each.code !== 'hidden-by-flag';
-  diagnostics.push(...found.filter(isOurs), ...gapsIn(config));
+  // Without Gardener's file there is nothing to check the kubelet's settings against, and none is written.
+  diagnostics.push(...(kubelet.isReadable ? found.filter(isOurs) : config.diagnostics), ...gapsIn(config));
 
   kubelet.ensure(config);
   for (const file of config.files) content.ensureFile(file);

@@ -8,6 +8,7 @@ import { readYaml } from '../formats/yaml-read.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
+import { GARDENER_KUBELET } from '../profile/provider.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { uniqueTaints, type Taint } from '../values/taint.ts';
@@ -15,8 +16,7 @@ import { listOf } from '../values/wording.ts';
 import type { SystemContent } from './system-content.ts';
 import { editCommand, readCommand, type UnitCommand } from './unit-command.ts';
 
-const FILE = '/var/lib/kubelet/config/kubelet';
-const UNIT = 'kubelet.service';
+const { file: FILE, unit: UNIT } = GARDENER_KUBELET;
 const CONSEQUENCE = "the profile's kubelet settings were left out";
 
 export class SystemKubelet {
@@ -40,6 +40,10 @@ export class SystemKubelet {
     this.command = typeof text === 'string' && !isOverridden ? readCommand(text, at, release) : undefined;
     const value: Json = { ...CONFIG_HEADER, ...this.file?.value };
     this.base = { file: locatedAt(value, at), flags: this.command?.flags ?? [] };
+  }
+
+  get isReadable(): boolean {
+    return this.file !== undefined;
   }
 
   ensure(config: NodeConfig): void {
@@ -86,9 +90,9 @@ export class SystemKubelet {
     if (isObject(fields.evictionHard) && !isObject(before.evictionHard)) {
       after.evictionHard = { ...(this.release.defaults.evictionHard as JsonObject), ...fields.evictionHard };
     }
-    // `dedicatedTo` adds to a pool's own taints.
+    // Gardener's own taints keep pods off a node until it is ready, so ours join them.
     const [theirs, ours] = [before.registerWithTaints, fields.registerWithTaints];
-    if (!('registerWithTaints' in config.kubelet.config.value) && Array.isArray(theirs) && Array.isArray(ours)) {
+    if (Array.isArray(theirs) && Array.isArray(ours)) {
       const listed = theirs.filter(isObject) as Taint[];
       after.registerWithTaints = [
         ...theirs,

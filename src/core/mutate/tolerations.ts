@@ -32,11 +32,13 @@ export function tolerationEdits(object: Json, path: Path): Edit[] {
   const tolerations = [...existing];
   for (const key of names) {
     const wanted = { key, operator: 'Exists', effect: 'NoSchedule' };
-    const same = existing.flatMap((each, index) => (tolerates(each, key) ? [index] : []));
-    if (same.length === 0) tolerations.push(wanted);
-    for (const index of same) {
-      if (typeof getAt(existing, [index, 'tolerationSeconds']) === 'number') tolerations[index] = wanted;
+    let isThere = false;
+    for (const [index, toleration] of existing.entries()) {
+      if (!tolerates(toleration, key)) continue;
+      isThere = true;
+      if (typeof getAt(toleration, ['tolerationSeconds']) === 'number') tolerations[index] = wanted;
     }
+    if (!isThere) tolerations.push(wanted);
   }
   return editsToPut(object, [...path, 'tolerations'], tolerations);
 }

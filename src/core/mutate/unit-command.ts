@@ -46,7 +46,12 @@ function unquoted(raw: string): string {
 
 /** Does once, in the unit's text, what the wrapper does at each start of a rendered machine. */
 export function editCommand(unit: string, { flags, end }: UnitCommand, rules: WrapperRule[]): string {
-  const wanted = wrapSetup({ flags }, { dropIn: undefined, rules }).flags;
+  const wrapped = wrapSetup({ flags }, { dropIn: undefined, rules }).flags;
+  // Each joined taint repeats the flag with the whole list, so only the last use is needed.
+  const joined = rules.find(({ action }) => action === 'join')?.flag;
+  const wanted = wrapped.filter(
+    (use) => use.name !== joined || use === wrapped.findLast(({ name }) => name === joined),
+  );
   const added = wanted.filter((use) => !(flags as FlagUse[]).includes(use));
   const isSame = (a: FlagUse, b: FlagUse | undefined): boolean => a.name === b?.name && a.text === b.text;
   const removed = flags.filter((use) => !wanted.includes(use) || added.some((other) => isSame(use, other)));

@@ -42,7 +42,7 @@ export interface Pod {
       };
     };
   };
-  status?: { phase?: string; reason?: string; conditions?: { type: string; status: string; message?: string }[] };
+  status?: { phase?: string; reason?: string; message?: string; conditions?: { type: string; status: string; reason?: string; message?: string }[] };
 }
 
 export function podName({ metadata }: Pod): string {
@@ -53,9 +53,15 @@ export function isRunning({ status }: Pod): boolean {
   return status?.phase !== 'Succeeded' && status?.phase !== 'Failed';
 }
 
-/** A pod that failed by itself, such as a Job's, has no reason. The kubelet gives one when it evicts or rejects. */
-export function wasEndedByKubelet({ status }: Pod): boolean {
-  return status?.phase === 'Failed' && status.reason !== undefined && status.reason !== 'DeadlineExceeded';
+/**
+ * Why the kubelet evicted or rejected a pod, if it did. A pod that failed by itself, such as a Job's, has no reason.
+ * One that exits with 0 when it is evicted counts as Succeeded, and only a condition tells.
+ */
+export function endingByKubelet({ status = {} }: Pick<Pod, 'status'>): { reason: string; message: string } | undefined {
+  const { phase, reason, message = '', conditions = [] } = status;
+  if (phase === 'Failed' && reason !== undefined) return reason === 'DeadlineExceeded' ? undefined : { reason, message };
+  const mark = conditions.find((each) => each.type === 'DisruptionTarget' && each.reason === 'TerminationByKubelet');
+  return mark && { reason: reason ?? 'Evicted', message: mark.message ?? message };
 }
 
 /** Init containers run one at a time, beside the sidecars that started before them. */

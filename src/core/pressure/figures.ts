@@ -67,7 +67,9 @@ export function thresholdOf(
 }
 
 export function formatFigure(value: number, unit: Unit): string {
-  const round = (number: number, digits: number): string => String(Number(number.toFixed(digits)));
+  // A small amount must not read as nothing.
+  const round = (number: number, digits: number): string =>
+    String(Number(number.toFixed(digits)) || Number(number.toPrecision(1)));
   if (unit === 'bytes')
     return Math.abs(value) >= 10 * 2 ** 30 ? `${round(value / 2 ** 30, 1)}Gi` : `${round(value / 2 ** 20, 0)}Mi`;
   if (unit === 'seconds') return `${round(value, value < 10 ? 1 : 0)}s`;

@@ -9,10 +9,11 @@ import { API_VERSION } from './kinds.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { emptyKubeletValues, type Profile } from './profile.ts';
 import { checkedText, labelKey } from './schema-parts.ts';
-import { profileSchema } from './schema.ts';
+import { profileSchema, type UnitSpec } from './schema.ts';
 import { validate } from './validate.ts';
 
 export const PROVIDER_KIND = 'GardenerProvider';
+export const GARDENER_KUBELET = { file: '/var/lib/kubelet/config/kubelet', unit: 'kubelet.service' } as const;
 
 /** Each has to fit, with its prefix, in the 63 characters of a container's name or a label's. */
 const providerName = checkedText(
@@ -84,6 +85,7 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
   const profile = { name, spec: withValue(located, usable) };
   diagnostics.push(...emptyKubeletValues(within(located, ['kubelet'])), ...checkProfileRules(profile.spec));
 
+  diagnostics.push(...kubeletTakeovers(profile));
   const given: JsonObject = isObject(located.value) ? located.value : {};
   for (const [part, why] of Object.entries(NOT_FOR_GARDENER)) {
     if (!(part in given)) continue;
@@ -96,6 +98,21 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
     diagnostics.push(diagnose('left-out', located.at([part]), message, 'Remove it.'));
   }
   return { name, spec: valid?.spec ?? {}, profile };
+}
+
+/** They would replace Gardener's settings, and ours, after those have been checked. */
+function kubeletTakeovers({ spec: located }: Profile): Diagnostic[] {
+  const { files = [], units = [] } = located.value;
+  const setsCommand = ({ content, dropIns = [] }: UnitSpec): boolean =>
+    content !== undefined || dropIns.some((dropIn) => /^\s*ExecStart\s*=/m.test(dropIn.content));
+  const places = [
+    ...files.flatMap(({ path }, index) => (path === GARDENER_KUBELET.file ? [['files', index]] : [])),
+    ...units.flatMap((unit, index) =>
+      unit.name === GARDENER_KUBELET.unit && setsCommand(unit) ? [['units', index]] : [],
+    ),
+  ];
+  const message = "This would replace the kubelet's own file or command, which are Gardener's.";
+  return places.map((path) => diagnose('file-conflict', located.at(path), message, 'Put the settings under kubelet.'));
 }
 
 export function isProviderDocument({ value }: Located): boolean {

@@ -13,7 +13,7 @@ export interface LabelSelector {
   matchExpressions?: Requirement[] | undefined;
 }
 
-const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+export const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
 function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   const equalities = Object.entries(matchLabels).map(([key, value]): Requirement => ({

@@ -1,12 +1,13 @@
 // The controller's writes about profiles: finalizers, revisions and status.
 import type { Gate } from '../../core/fleet/gate.ts';
-import { FINALIZER, PATHS } from '../../core/fleet/names.ts';
+import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/fleet/names.ts';
 import type { ProfileObject, Revision } from '../../core/fleet/objects.ts';
 import { statusOf } from '../../core/fleet/profile-status.ts';
 import { historyOf, nextRevision, obsoleteRevisions } from '../../core/fleet/revisions.ts';
 import { conditionOf, type ProfileStatus } from '../../core/fleet/status-schema.ts';
 import { API_VERSION } from '../../core/profile/kinds.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
+import { parseTime } from '../../core/values/time.ts';
 import { hasStatus } from '../../kube/client.ts';
 import type { Happening } from '../../kube/events.ts';
 import type { FleetMirror } from '../fleet-mirror.ts';
@@ -54,7 +55,10 @@ export class ProfileKeeper {
     const { profile, isDeleting, needsRevision, revision } = gate.rollout;
     const finalizers = profile.metadata.finalizers ?? [];
     const isHeld = finalizers.includes(FINALIZER);
-    if (isDeleting && isHeld && gate.members.length === 0) {
+    const expiry = parseTime(profile.metadata.annotations?.[EXPIRY_ANNOTATION]);
+    if (!isDeleting && expiry > 0 && expiry < Date.now()) {
+      await this.expire(profile);
+    } else if (isDeleting && isHeld && gate.members.length === 0) {
       const others = finalizers.filter((name) => name !== FINALIZER);
       await this.setFinalizers(profile, others);
       this.writtenAt.delete(profile.metadata.name);
@@ -63,7 +67,8 @@ export class ProfileKeeper {
     } else if (needsRevision) {
       await this.storeRevision(profile);
     } else {
-      return this.writeStatus(profile, statusOf(gate, Date.now()));
+      // An expiry comes with no event.
+      return (await this.writeStatus(profile, statusOf(gate, Date.now()))) && expiry === 0;
     }
     return false;
   }
@@ -72,6 +77,12 @@ export class ProfileKeeper {
   private async setFinalizers({ metadata }: ProfileObject, finalizers: readonly string[]): Promise<void> {
     const patch = { metadata: { resourceVersion: metadata.resourceVersion, finalizers } };
     await this.context.client.merge(`${PATHS.profiles}/${metadata.name}`, patch);
+  }
+
+  private async expire(profile: ProfileObject): Promise<void> {
+    const { name, uid, resourceVersion } = profile.metadata;
+    await this.context.client.delete(`${PATHS.profiles}/${name}`, { preconditions: { uid, resourceVersion } });
+    this.announce(profile, { type: 'Normal', reason: 'Expired', message: 'Its time is up, so it is being deleted.' });
   }
 
   private async storeRevision(profile: ProfileObject): Promise<void> {

@@ -43,7 +43,7 @@ function controllerPermissions(): Manifest[] {
   return [
     namespaced('v1', 'ServiceAccount', CONTROLLER_NAME, {}),
     ...grant(CONTROLLER_NAME, [
-      rule(API_GROUP, 'nodeprofiles', ['list', 'watch', 'patch']),
+      rule(API_GROUP, 'nodeprofiles', ['list', 'watch', 'patch', 'delete']),
       rule(API_GROUP, 'nodeprofiles/status', ['patch']),
       rule(API_GROUP, 'nodestates', [...READ, 'create', 'patch', 'delete']),
       rule('', 'nodes', ['list', 'watch', 'patch']),

@@ -1,0 +1,136 @@
+// `pressure run --profile`: a measurement without a profile, and one with it, on the same nodes.
+import { randomBytes } from 'node:crypto';
+import { EXPIRY_ANNOTATION, PATHS } from '../core/fleet/names.ts';
+import type { ProfileObject } from '../core/fleet/objects.ts';
+import { withValue } from '../core/formats/located.ts';
+import type { Profile } from '../core/profile/profile.ts';
+import type { ProfileSpec } from '../core/profile/schema.ts';
+import type { SurveyedNode } from '../core/survey/node.ts';
+import { CONTROL_PLANE_ROLES, type Labels } from '../core/values/selector.ts';
+import { formatTime } from '../core/values/time.ts';
+import type { Client } from '../kube/client.ts';
+import { FleetMirror } from '../rollout/fleet-mirror.ts';
+import { findInstallation } from '../rollout/install.ts';
+import { storeProfile } from '../rollout/store-profile.ts';
+import { removeInstallation } from '../rollout/uninstall.ts';
+import type { Cluster } from './connect.ts';
+import { EXIT, Failure } from './exit.ts';
+import { follow } from './follow.ts';
+import { DEFAULT_SETTINGS, install } from './installing.ts';
+import { makePlan, printPlan } from './planning.ts';
+import { readProfileFiles } from './profile-files.ts';
+import { costNote } from './rolling-out.ts';
+import { printable, say } from './terminal.ts';
+
+export interface Terms {
+  profile: Profile;
+  nodes: readonly SurveyedNode[];
+  expireAfterMs: number;
+  install: { image?: string };
+  signal: AbortSignal;
+}
+
+const HOST_NAME = 'kubernetes.io/hostname';
+const HIGHEST_PRIORITY = 2 ** 31 - 1;
+
+export function readExperiment(path: string): Profile {
+  const [only, ...others] = readProfileFiles([path], 'any selector');
+  if (!only || others.length > 0) throw new Failure('--profile takes a file with one NodeProfile', EXIT.usage);
+  return only.profile;
+}
+
+/** Whatever the file selects, it goes to the test nodes alone, all at once, and over any other profile. */
+function temporary({ profile, nodes }: Terms): Profile {
+  const { rollout, ...spec } = profile.spec.value;
+  const { stableFor, verifyTimeout, drain, drainTimeout } = rollout ?? {};
+  const roles = CONTROL_PLANE_ROLES.filter((role) => nodes.every(({ labels }) => role in labels));
+  const matchExpressions = [
+    { key: HOST_NAME, operator: 'In', values: nodes.map(({ name, labels }) => labels[HOST_NAME] ?? name) },
+    ...roles.map((key) => ({ key, operator: 'Exists' })),
+  ];
+  const pace = { stableFor, verifyTimeout, drain, drainTimeout, canary: 0, soak: '0s', maxUnavailable: '100%' };
+  const whole = { ...spec, nodeSelector: { matchExpressions }, priority: HIGHEST_PRIORITY, rollout: pace };
+  const name = `pressure-${randomBytes(4).toString('hex')}`;
+  return { name, spec: withValue(profile.spec, JSON.parse(JSON.stringify(whole)) as ProfileSpec) };
+}
+
+export async function runExperiment<T>(
+  cluster: Cluster,
+  terms: Terms,
+  measure: (side: 'before' | 'after') => Promise<T>,
+): Promise<[T, T]> {
+  const { client } = cluster;
+  const profile = temporary(terms);
+  const plan = await makePlan(cluster, { put: [profile], remove: [] });
+  printPlan(plan, process.stderr);
+  const planned = plan.nodes.map(({ name }) => name).sort();
+  if (
+    planned.join() !==
+    terms.nodes
+      .map(({ name }) => name)
+      .sort()
+      .join()
+  ) {
+    throw new Failure(`the label ${HOST_NAME} does not single out the test nodes, so no profile can`);
+  }
+  if (plan.nodes.some(({ result }) => result === 'refused'))
+    throw new Failure('nothing was run: a node would refuse the profile');
+
+  // Before the baseline, so that both runs have the controller beside them.
+  const presence = await findInstallation(client);
+  const settings = { ...DEFAULT_SETTINGS, webhook: false, ...presence.settings, ...terms.install };
+  const installed = presence.isComplete ? undefined : await install(client, settings);
+  try {
+    const before = await measure('before');
+    const notes = costNote(plan, profile.spec.value);
+    return [before, await withProfile(client, profile, notes, terms, () => measure('after'))];
+  } finally {
+    if (installed && (await client.list(PATHS.profiles)).length === 0) {
+      say('Removing nodetailor from the cluster again.');
+      await removeInstallation(client, installed);
+    }
+  }
+}
+
+/** The profile holds only while this command keeps putting its expiry off. */
+async function withProfile<T>(
+  client: Client,
+  { name, spec }: Profile,
+  notes: Labels,
+  terms: Terms,
+  work: () => Promise<T>,
+): Promise<T> {
+  const path = `${PATHS.profiles}/${name}`;
+  const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
+  const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
+    const mirror = new FleetMirror(client);
+    await mirror.load();
+    return follow(client, mirror, [name], { signal });
+  };
+  const renewal = setInterval(
+    () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),
+    terms.expireAfterMs / 5,
+  );
+  try {
+    say(`Applying the profile as ${name}.`);
+    await storeProfile(client, {
+      metadata: { name },
+      spec: spec.value,
+      notes: { ...notes, ...expiry() },
+      replaces: undefined,
+    });
+    const problem = await rollOut(terms.signal);
+    if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
+    const result = await work();
+    const stored = await client.find<ProfileObject>(path);
+    if (!stored || stored.metadata.deletionTimestamp)
+      throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
+    return result;
+  } finally {
+    clearInterval(renewal);
+    say('Putting the nodes back.');
+    await client.delete(path);
+    const problem = await rollOut();
+    if (problem !== undefined) say(`Warning: the nodes are not all back yet: ${printable(problem.split('\n')[0]!)}`);
+  }
+}

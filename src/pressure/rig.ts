@@ -1,0 +1,80 @@
+// The throw-away namespace of one test.
+import { randomBytes } from 'node:crypto';
+import { EXPIRY_ANNOTATION } from '../core/fleet/names.ts';
+import type { Metadata } from '../core/fleet/objects.ts';
+import type { JsonObject } from '../core/values/json.ts';
+import { formatTime, parseTime } from '../core/values/time.ts';
+import { unless, type Client } from '../kube/client.ts';
+import { mapConcurrently } from '../kube/concurrently.ts';
+import { until } from '../rollout/install.ts';
+import { ACCOUNT } from './pods.ts';
+
+const NAMESPACES = '/api/v1/namespaces';
+const LABELS = { 'app.kubernetes.io/name': 'nodetailor', 'app.kubernetes.io/component': 'pressure' };
+export const RIG_SELECTOR = Object.entries(LABELS)
+  .map((pair) => pair.join('='))
+  .join(',');
+const POD_REMOVAL_MS = 60_000;
+
+export class Rig {
+  readonly namespace: string;
+  /** When each pod was asked for, by `namespace/name`. */
+  readonly createdAt = new Map<string, number>();
+  private readonly home: string;
+
+  constructor(
+    private readonly client: Client,
+    prefix: string,
+  ) {
+    // Named here and not by the server, so that it can be deleted even if the answer to its creation is lost.
+    this.namespace = `${prefix}-${randomBytes(4).toString('hex')}`;
+    this.home = `${NAMESPACES}/${this.namespace}`;
+  }
+
+  /** `lifeMs` is the longest that the test can take. A later test removes the namespace after that, if this one is killed. */
+  async open(lifeMs: number, needsHostNetwork: boolean): Promise<void> {
+    const earlier = await unless(
+      403,
+      this.client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: RIG_SELECTOR }),
+    );
+    for (const { metadata } of earlier ?? []) {
+      const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);
+      if (expiry > 0 && expiry < Date.now() && !metadata.deletionTimestamp)
+        await this.client.delete(`${NAMESPACES}/${metadata.name}`);
+    }
+    const labels = { ...LABELS, ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }) };
+    const annotations = { [EXPIRY_ANNOTATION]: formatTime(Date.now() + lifeMs) };
+    await this.client.create(NAMESPACES, { metadata: { name: this.namespace, labels, annotations } });
+    // The default account comes a moment later, and a pod is refused without one.
+    await this.client.create(`${this.home}/serviceaccounts`, { metadata: { name: ACCOUNT } });
+  }
+
+  async createPods(pods: readonly JsonObject[], signal: AbortSignal): Promise<void> {
+    await mapConcurrently(pods, async (pod) => {
+      signal.throwIfAborted();
+      this.createdAt.set(`${this.namespace}/${(pod.metadata as { name: string }).name}`, Date.now());
+      await this.client.create(`${this.home}/pods`, pod);
+    });
+  }
+
+  async deletePod(name: string): Promise<void> {
+    await this.client.delete(`${this.home}/pods/${name.slice(this.namespace.length + 1)}`);
+  }
+
+  /** False if some were still there after the wait, as on a node that is down. Their objects go all the same. */
+  async deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
+    const pods = `${this.home}/pods`;
+    await this.client.delete(pods);
+    if (await until(async () => (await this.client.list(pods)).length === 0, waitMs)) return true;
+    await this.client.delete(pods, { gracePeriodSeconds: 0 });
+    return false;
+  }
+
+  async close(): Promise<void> {
+    // An account that could not create it has nothing to delete.
+    if (!(await unless(403, this.client.find(this.home)))) return;
+    await this.deleteAllPods(POD_REMOVAL_MS / 4);
+    await this.client.delete(this.home);
+    await until(async () => (await this.client.find(this.home)) === undefined, POD_REMOVAL_MS / 4);
+  }
+}

@@ -1,0 +1,141 @@
+// `pressure run`: the same load, several times, with a bystander beside it.
+import { formatFigure, RESOURCES } from '../core/pressure/figures.ts';
+import { hasEnded } from '../core/pressure/pod-ledger.ts';
+import type { Load, NodeResult, Repeat } from '../core/pressure/result.ts';
+import { sampleOf } from '../core/pressure/summary.ts';
+import { plural } from '../core/values/wording.ts';
+import { mapConcurrently } from '../kube/concurrently.ts';
+import { failureOf } from '../rollout/probe.ts';
+import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
+import type { Recorder } from './recorder.ts';
+import { Rig } from './rig.ts';
+import {
+  awaitCalm,
+  recoveryLimitMs,
+  refuseUnstartable,
+  waitUntil,
+  withRecorders,
+  withRig,
+  type Bench,
+} from './bench.ts';
+import { Unfit, type TestNode } from './test-nodes.ts';
+
+/** A node's status and statistics lag by up to this much. */
+const AFTERMATH_MS = 12_000;
+const PROGRESS_EVERY_MS = 10_000;
+
+export function runLoad(bench: Bench, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
+  const rig = new Rig(bench.client, 'nodetailor-pressure');
+  const options = { needsAllStatistics: load.kind === 'disk' || load.kind === 'pids' };
+  const limitMs = recoveryLimitMs(nodes);
+  return withRig(bench, rig, async () => {
+    await rig.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * limitMs), false);
+    const results = nodes.map((node): NodeResult => ({ ...node, repeats: [] }));
+    for (let number = 1; number <= load.repeats; number++) {
+      bench.report(`Repeat ${number} of ${load.repeats}`);
+      const repeats = await withRecorders(bench, rig, nodes, options, (recorders) =>
+        runOnce(bench, { rig, load, recorders, limitMs, number }),
+      );
+      repeats.forEach((repeat, index) => results[index]!.repeats.push(repeat));
+      await rig.deleteAllPods();
+      // What a node that stays down has shown is the most telling result of all, and must not be lost.
+      if (repeats.some(({ figures }) => figures.recoverySeconds === null)) {
+        bench.report('A node has not recovered, so the run ends here.');
+        break;
+      }
+    }
+    return results;
+  });
+}
+
+interface Round {
+  rig: Rig;
+  load: Load;
+  recorders: Recorder[];
+  limitMs: number;
+  number: number;
+}
+
+function longestLoadMs({ rampSeconds, durationSeconds }: Load): number {
+  return (rampSeconds + durationSeconds) * 1000 + START_ALLOWANCE_MS;
+}
+
+async function runOnce(bench: Bench, round: Round): Promise<Repeat[]> {
+  const { rig, load, recorders, limitMs, number } = round;
+  await awaitCalm(bench, recorders, limitMs);
+  await startBystanders(bench, round);
+  await Promise.all(recorders.map((recorder) => recorder.begin()));
+
+  const order = {
+    kind: load.kind,
+    amount: load.amount / load.pods,
+    rampMs: load.rampSeconds * 1000,
+    holdMs: load.durationSeconds * 1000,
+  };
+  const pods = Array.from({ length: load.pods }, (_, index) =>
+    recorders.map(({ node }, place) => loadPod(`load-${number}-${place}-${index}`, node, order, bench.kit)),
+  );
+  const progress = progressOf(bench, round);
+  await rig.createPods(pods.flat(), bench.signal);
+  const loadPods = (): ReturnType<Recorder['podsWith']> => recorders.flatMap((recorder) => recorder.podsWith('load'));
+  await waitUntil(bench, longestLoadMs(load), () => {
+    progress('loading');
+    const seen = loadPods();
+    // Under disk pressure a kubelet may delete the image, which is a finding.
+    if (seen.every(({ seenRunningAt }) => seenRunningAt === undefined)) refuseUnstartable(seen);
+    return seen.length === pods.flat().length && seen.every(hasEnded);
+  });
+  const loadEndedAt = Date.now();
+  await mapConcurrently(loadPods(), ({ name }) => rig.deletePod(name));
+
+  await waitUntil(bench, limitMs, () => {
+    progress('recovering');
+    const lastIncident = Math.max(...loadPods().map(({ endedAt = 0 }) => endedAt));
+    const hasSettled = Date.now() > lastIncident + AFTERMATH_MS && Date.now() > loadEndedAt + AFTERMATH_MS / 4;
+    return hasSettled && recorders.every(({ troubles }) => troubles.length === 0);
+  });
+  return Promise.all(recorders.map((recorder) => recorder.finish(loadEndedAt)));
+}
+
+/** They go first, and so also fetch the image, which would otherwise count as start-up time. */
+async function startBystanders(bench: Bench, { rig, load, recorders, limitMs, number }: Round): Promise<void> {
+  const lifeMs = longestLoadMs(load) + limitMs + START_ALLOWANCE_MS;
+  const pods = recorders.map(({ node }, place) =>
+    bystanderPod(`bystander-${number}-${place}`, node, lifeMs, bench.kit),
+  );
+  await rig.createPods(pods, bench.signal);
+  const areRunning = await waitUntil(bench, START_ALLOWANCE_MS, () => {
+    const seen = recorders.flatMap((recorder) => recorder.podsWith('bystander'));
+    // After a disk load the image may have to be fetched again, and the kubelet keeps trying.
+    if (number === 1) refuseUnstartable(seen);
+    const ended = seen.find(hasEnded);
+    if (ended) throw new Unfit(`the bystander pod ${failureOf(ended.status) ?? 'ended'}, before any load`);
+    return seen.filter(({ seenRunningAt }) => seenRunningAt).length === recorders.length;
+  });
+  if (!areRunning) throw new Unfit(`the bystander pod did not start within ${START_ALLOWANCE_MS / 1000}s`);
+}
+
+function progressOf({ report }: Bench, { load, recorders }: Round): (stage: string) => void {
+  const startedAt = Date.now();
+  let saidAt = startedAt;
+  const { series, unit } = RESOURCES[load.kind];
+  return (stage) => {
+    if (Date.now() - saidAt < PROGRESS_EVERY_MS) return;
+    saidAt = Date.now();
+    for (const recorder of recorders) {
+      const { node, summary, incidents, troubles } = recorder;
+      const level = summary && sampleOf(summary, 0, false)[series];
+      const count = (wanted: string): number => incidents.filter(({ type }) => type === wanted).length;
+      const facts = [
+        ...(level === undefined
+          ? []
+          : [`${formatFigure(level, unit)} ${load.kind === 'cpu' ? 'in use' : 'available'}`]),
+        `${plural(recorder.podsWith('load').filter((pod) => pod.seenRunningAt && !hasEnded(pod)).length, 'pod')} running`,
+        plural(count('eviction'), 'eviction'),
+        plural(count('oom-kill'), 'OOM kill'),
+        ...troubles,
+      ];
+      report(`${`${Math.round((saidAt - startedAt) / 1000)}s`.padStart(6)}  ${node}  ${stage}: ${facts.join(', ')}`);
+    }
+  };
+}

@@ -1,0 +1,189 @@
+// Real loads on a real kubelet. Each test goes on from the one before.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, it } from 'vitest';
+import { CLI, run, scratch } from '../support/run.ts';
+import { cli, IMAGE, profile, succeeds, useFleetLab } from './support/fleet.ts';
+import { describeReal, FULL } from './support/judges.ts';
+import { configz, eventually, get, kubectl, onNode } from './support/lab.ts';
+import { awaitKubelet, runWorkload, traces } from './support/updater.ts';
+
+const RUN = `pressure run -l pool=a ${IMAGE.join(' ')}`;
+const MEMORY = '--load memory --size 70% --pods 2 --ramp 15s --duration 25s --repeats 1';
+let folder = '';
+const file = (name: string) => join(folder, name);
+
+async function setThresholds(thresholds: string): Promise<void> {
+  const flags = `--eviction-hard=${thresholds} --eviction-pressure-transition-period=3s --runtime-cgroups=/system.slice/containerd.service`;
+  await onNode('node1', 'cat >/etc/default/kubelet; systemctl restart kubelet', `KUBELET_EXTRA_ARGS="${flags}"\n`);
+  await awaitKubelet('node1');
+}
+
+/** The first repeat of a run that has to succeed. */
+async function measure(options: string, name = 'last.json'): Promise<any> {
+  await succeeds(cli(`${RUN} ${options} --out ${file(name)}`));
+  return JSON.parse(readFileSync(file(name), 'utf8')).nodes[0].repeats[0];
+}
+
+const testNamespaces = () => kubectl('get namespaces -l app.kubernetes.io/component=pressure -o name');
+
+/** A run in a process group of its own, once it has said `cue`. */
+async function startRun(options: string, cue: string) {
+  const child = spawn('lab/lab.sh', ['run', process.execPath, CLI, ...`${RUN} ${options}`.split(' ')], {
+    detached: true,
+  });
+  let said = '';
+  child.stderr.on('data', (text) => (said += text));
+  await eventually(async () => expect(said).toMatch(new RegExp(cue)), 150);
+  return async (signal: NodeJS.Signals) => {
+    process.kill(-child.pid!, signal);
+    await once(child, 'close');
+  };
+}
+
+describeReal('nodes under pressure', 'cluster', () => {
+  useFleetLab(1, 1);
+  beforeAll(async () => {
+    folder = process.env.RESULTS ?? scratch();
+    await setThresholds('memory.available<500Mi,nodefs.available<40%,pid.available<50%');
+  });
+
+  it('refuses a node that runs a workload', async () => {
+    await runWorkload('shop', 'node1');
+    const { status, stderr } = await cli(`${RUN} --load memory`);
+    expect([status, stderr, await testNamespaces()]).toEqual([
+      1,
+      expect.stringMatching(/node1 runs default\/shop.*--allow-workloads/),
+      '',
+    ]);
+    await kubectl('delete pod shop');
+  });
+
+  it('counts a real eviction for memory, measures the rest, and cleans up', async () => {
+    const { figures, incidents, histograms, spans } = await measure(MEMORY, 'first.json');
+    expect(incidents).toContainEqual(
+      expect.objectContaining({ type: 'eviction', role: 'load', signal: expect.stringMatching(/^(allocatableM|m)emory\.available$/) }),
+    );
+    expect(figures).toMatchObject({
+      oomKills: 0,
+      bystanderLost: 0,
+      kubeletRestarts: 0,
+      notReadySeconds: 0,
+      lowestDiskAvailable: null,
+    });
+    expect(figures.lowestMemoryAvailable).toBeLessThan(800 * 2 ** 20);
+    for (const name of ['pressureSeconds', 'podStartupP50', 'kubeletCpuCores', 'kubeletMemory', 'runtimeMemory'])
+      expect(figures[name], name).toBeGreaterThan(0);
+    expect(spans.map(({ type }: any) => type)).toContain('MemoryPressure');
+    expect(histograms).toContainEqual(
+      expect.objectContaining({ name: 'kubelet_run_podsandbox_duration_seconds', count: 2 }),
+    );
+    expect(await testNamespaces()).toBe('');
+  });
+
+  it.runIf(FULL)('calls a second run of the same configuration neither better nor worse', async () => {
+    await measure(`--same-load-as ${file('first.json')}`);
+    const { stdout } = await succeeds(
+      cli(`pressure compare ${file('first.json')} ${file('last.json')} --fail-on regression -o json`),
+    );
+    expect(JSON.parse(stdout)).toMatchObject({ verdict: 'inconclusive', comparable: true, changes: [] });
+  });
+
+  it.runIf(FULL).each([
+    ['pids', 'pid.available'],
+    ['disk', 'nodefs.available'],
+  ])('counts a real eviction for %s', async (kind, signal) => {
+    const { incidents } = await measure(`--load ${kind} --size 60% --pods 1 --ramp 10s --duration 40s --repeats 1`);
+    expect(incidents).toContainEqual(expect.objectContaining({ type: 'eviction', role: 'load', signal }));
+    // Under disk pressure the kubelet deletes unused images, and the lab has no registry.
+    await onNode('node1', 'lab-images');
+  });
+
+  it.runIf(FULL)("shows a CPU load in the node's usage", async () => {
+    const { figures, samples } = await measure('--load cpu --size 1200m --pods 1 --ramp 2s --duration 25s --repeats 1');
+    expect([samples[0].cpuCores < 0.6, figures.peakCpuCores > 0.8]).toEqual([true, true]);
+  });
+
+  it.runIf(FULL)('cleans up after Ctrl-C, and after a kill the load ends by itself', async () => {
+    const options = '--load memory --size 100Mi --pods 1 --ramp 1s --duration 14s';
+    await (
+      await startRun(options, '1 pod running')
+    )('SIGINT');
+    expect(await testNamespaces()).toBe('');
+
+    await (
+      await startRun(options, '1 pod running')
+    )('SIGKILL');
+    const load = async () => (await get('pods -A')).items.find(({ metadata }: any) => metadata.name.startsWith('load'));
+    await eventually(async () => (await load()).status.phase === 'Succeeded', 20);
+    await kubectl('delete namespaces -l app.kubernetes.io/component=pressure');
+  });
+
+  it.runIf(FULL)('runs 60 load pods on a node of 1280Mi, and sees a kubelet restart', async () => {
+    await setThresholds('memory.available<50Mi');
+    const measuring = measure('--load memory --size 300Mi --pods 60 --ramp 1s --duration 70s --repeats 1');
+    await eventually(async () => (await get('pods -A --field-selector status.phase=Running')).items.length === 61, 150);
+    await onNode('node1', 'systemctl restart kubelet');
+    expect((await measuring).figures).toMatchObject({ evictions: 0, oomKills: 0, rejections: 0, kubeletRestarts: 1 });
+  });
+
+  it.runIf(FULL)('finds a hardened node better than one with too low a threshold, and puts it back', async () => {
+    await setThresholds('memory.available<5Mi');
+    const hardened = profile({ kubelet: { config: { evictionHard: { 'memory.available': '600Mi' } } } });
+    writeFileSync(file('hardened.json'), JSON.stringify(hardened));
+    const load = `--load memory --size 100% --pods 2 --ramp 60s --duration 5s --repeats ${process.env.REPEATS ?? 1}`;
+    const { stdout } = await succeeds(
+      cli(
+        `${RUN} ${load} --profile ${file('hardened.json')} --out ${file('after.json')} --html ${file('report.html')}`,
+      ),
+    );
+    expect(stdout).toMatch(
+      /evictionHard\.memory\.available +5Mi +600Mi[^]*allocatable memory.*\(-595Mi\)[^]*Verdict: better\. Better in OOM kills/,
+    );
+    const reverse = await cli(
+      `pressure compare ${file('after.json')} ${file('after.before.json')} --fail-on regression`,
+    );
+    expect([reverse.status, reverse.stdout]).toEqual([1, expect.stringContaining('Verdict: worse')]);
+    expect([(await configz('node1')).evictionHard, await traces('node1')]).toEqual([{ 'memory.available': '5Mi' }, '']);
+    expect(await kubectl('get namespaces,crds -o name')).not.toContain('nodetailor');
+  });
+
+  it.runIf(FULL)('lets the temporary profile expire when the command is killed', async () => {
+    const options = `--load cpu --size 10m --pods 1 --ramp 1s --duration 1s --repeats 1 --profile ${file('hardened.json')} --expire-after 10s`;
+    await (
+      await startRun(options, 'node1 +Updated')
+    )('SIGKILL');
+    expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '600Mi' });
+    await eventually(async () => (await kubectl('get nodeprofiles -o name')) === '', 60);
+    expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '5Mi' });
+    await kubectl('delete namespaces -l app.kubernetes.io/component=pressure');
+  });
+
+  it("runs Telescope's pipeline from end to end", async () => {
+    await kubectl('label node node1 cri-resource-consume=true');
+    await kubectl('taint node node1 cri-resource-consume=true:NoSchedule');
+    const env = {
+      NODETAILOR: `${process.execPath} ${CLI}`,
+      NODE_IMAGE: IMAGE[1]!,
+      WORK_DIR: file('telescope'),
+      KUBELET_FLAGS: '--eviction-hard=memory.available<200Mi --max-pods=12',
+      MAX_PODS: '12',
+      MEMORY_REQUEST: '20Mi',
+      STABLE_FOR: '2s',
+      STEP_DURATION: '15s',
+      STARTUP_THRESHOLD: '60s',
+    };
+    const { status, stdout, stderr } = await run('lab/lab.sh', ['run', 'examples/telescope/run.sh'], { env });
+    if (process.env.SHOW) process.stderr.write(stdout + stderr);
+    expect(status, stdout + stderr).toBe(0);
+    const records = readFileSync(file('telescope/result.jsonl'), 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(new Set(records.map(({ status: each }) => each))).toEqual(new Set(['success']));
+    expect(records.find(({ data }) => data.labels?.Metric === 'pod_startup').data.data.Perc99).toBeGreaterThan(0);
+    expect(records.find(({ data }) => data.Name === 'node1/pods').data.Mem).toBeGreaterThan(0);
+  });
+});
