@@ -1,14 +1,20 @@
 // Prints every figure beside its target. `npm run bench -- check` runs one group.
 import { cpus } from 'node:os';
 import { benchCheck } from './check.ts';
+import { benchCollect } from './collect.ts';
 import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
+import { benchPressure } from './pressure.ts';
+import { benchWebhook } from './webhook.ts';
 
 const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   check: benchCheck,
+  collect: benchCollect,
   live: benchLive,
   fleet: benchFleet,
+  webhook: benchWebhook,
+  pressure: benchPressure,
 };
 
 function format({ name, value, unit, atMost, atLeast }: Figure): string {

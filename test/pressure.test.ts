@@ -155,7 +155,16 @@ describe('what became of a pod', () => {
       [{ type: 'eviction', signal: 'nodefs.available' }],
     ],
     ['load', evicted('Pod was rejected: The node had condition: [DiskPressure].'), [{ type: 'rejection' }]],
-    ['other', { phase: 'Succeeded', conditions: [{ type: 'DisruptionTarget', reason: 'TerminationByKubelet', message: 'The node was low on resource: pids. ' }] }, [{ type: 'eviction', signal: 'pid.available' }]],
+    [
+      'other',
+      {
+        phase: 'Succeeded',
+        conditions: [
+          { type: 'DisruptionTarget', reason: 'TerminationByKubelet', message: 'The node was low on resource: pids. ' },
+        ],
+      },
+      [{ type: 'eviction', signal: 'pid.available' }],
+    ],
     ['load', { phase: 'Failed', reason: 'OutOfpods' }, [{ type: 'rejection' }]],
     ['load', { phase: 'Failed', containerStatuses: killed('Error') }, [{ type: 'oom-kill' }]],
     ['other', { phase: 'Running', containerStatuses: killed('OOMKilled') }, [{ type: 'oom-kill' }]],

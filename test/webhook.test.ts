@@ -264,6 +264,8 @@ describe('install --dry-run', () => {
   });
 
   it('has nothing of the webhook with --no-webhook', async () => {
-    expect((await print('--no-webhook')).match(/MutatingWebhook|SERVE_WEBHOOK|secrets$|kind: Service$/m)?.[0]).toBeUndefined();
+    expect(
+      (await print('--no-webhook')).match(/MutatingWebhook|SERVE_WEBHOOK|secrets$|kind: Service$/m)?.[0],
+    ).toBeUndefined();
   });
 });

@@ -1,7 +1,14 @@
 // Watches one node through one repeat: its pods, its conditions and its kubelet's statistics.
 import { PATHS } from '../core/fleet/names.ts';
 import { viewOf, type NodeObject } from '../core/fleet/objects.ts';
-import { evictionSignals, hasRestarted, histogramsBetween, ownUsage, readCounters, type Counters } from '../core/pressure/kubelet-metrics.ts';
+import {
+  evictionSignals,
+  hasRestarted,
+  histogramsBetween,
+  ownUsage,
+  readCounters,
+  type Counters,
+} from '../core/pressure/kubelet-metrics.ts';
 import { hasEnded, PodLedger, type PodEntry, type WatchedPod } from '../core/pressure/pod-ledger.ts';
 import type { Incident, Repeat, Sample, Span } from '../core/pressure/result.ts';
 import { sampleOf, type Summary } from '../core/pressure/summary.ts';
@@ -109,11 +116,11 @@ export class Recorder {
       seconds: this.secondsAt(endedAt),
       loadSeconds: this.secondsAt(loadEndedAt),
       // For allocatableMemory.available the kubelet names what the pods have left, which is not the node's figure.
-      samples: [...this.samples, ...(signals.includes('allocatableMemory.available') ? [] : this.ledger.memoryAtEvictions(this.startedAt))],
-      incidents: [
-        ...this.ledger.incidents(this.startedAt, signals),
-        ...this.restarts,
+      samples: [
+        ...this.samples,
+        ...(signals.includes('allocatableMemory.available') ? [] : this.ledger.memoryAtEvictions(this.startedAt)),
       ],
+      incidents: [...this.ledger.incidents(this.startedAt, signals), ...this.restarts],
       spans: this.spans,
       histograms: before && after ? histogramsBetween(before, after) : [],
       startupSeconds: this.podsWith('load').flatMap(({ name, seenRunningAt }) =>
@@ -178,7 +185,9 @@ export class Recorder {
   }
 
   private async readCounters(): Promise<Counters | undefined> {
-    const counters = await this.client.text('GET', `${PATHS.nodes}/${this.node}/proxy/metrics`).then(readCounters, () => undefined);
+    const counters = await this.client
+      .text('GET', `${PATHS.nodes}/${this.node}/proxy/metrics`)
+      .then(readCounters, () => undefined);
     if (!counters) return undefined;
     const [last, now] = [this.lastCounters, Date.now()];
     this.lastCounters = { counters, at: now };

@@ -64,7 +64,11 @@ describeReal('nodes under pressure', 'cluster', () => {
   it('counts a real eviction for memory, measures the rest, and cleans up', async () => {
     const { figures, incidents, histograms, spans } = await measure(MEMORY, 'first.json');
     expect(incidents).toContainEqual(
-      expect.objectContaining({ type: 'eviction', role: 'load', signal: expect.stringMatching(/^(allocatableM|m)emory\.available$/) }),
+      expect.objectContaining({
+        type: 'eviction',
+        role: 'load',
+        signal: expect.stringMatching(/^(allocatableM|m)emory\.available$/),
+      }),
     );
     expect(figures).toMatchObject({
       oomKills: 0,

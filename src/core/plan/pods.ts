@@ -42,7 +42,12 @@ export interface Pod {
       };
     };
   };
-  status?: { phase?: string; reason?: string; message?: string; conditions?: { type: string; status: string; reason?: string; message?: string }[] };
+  status?: {
+    phase?: string;
+    reason?: string;
+    message?: string;
+    conditions?: { type: string; status: string; reason?: string; message?: string }[];
+  };
 }
 
 export function podName({ metadata }: Pod): string {
@@ -59,7 +64,8 @@ export function isRunning({ status }: Pod): boolean {
  */
 export function endingByKubelet({ status = {} }: Pick<Pod, 'status'>): { reason: string; message: string } | undefined {
   const { phase, reason, message = '', conditions = [] } = status;
-  if (phase === 'Failed' && reason !== undefined) return reason === 'DeadlineExceeded' ? undefined : { reason, message };
+  if (phase === 'Failed' && reason !== undefined)
+    return reason === 'DeadlineExceeded' ? undefined : { reason, message };
   const mark = conditions.find((each) => each.type === 'DisruptionTarget' && each.reason === 'TerminationByKubelet');
   return mark && { reason: reason ?? 'Evicted', message: mark.message ?? message };
 }

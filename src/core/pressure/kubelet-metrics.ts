@@ -81,7 +81,11 @@ export function hasRestarted(before: Counters, after: Counters): boolean {
 }
 
 /** The kubelet's own process over `seconds`. Its cgroup would not do: on many nodes that has no accounting. */
-export function ownUsage(before: Counters, after: Counters, seconds: number): Pick<Sample, 'kubeletCores' | 'kubeletMemory'> {
+export function ownUsage(
+  before: Counters,
+  after: Counters,
+  seconds: number,
+): Pick<Sample, 'kubeletCores' | 'kubeletMemory'> {
   const [first, second] = [before, after].map((counters) => counters.get('process_cpu_seconds_total') ?? NaN);
   const cores = Math.round(((second! - first!) / seconds) * 1000) / 1000;
   const isKnown = Number.isFinite(cores) && !hasRestarted(before, after);

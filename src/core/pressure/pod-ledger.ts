@@ -89,9 +89,12 @@ export class PodLedger {
   /** The kubelet measures afresh before it evicts, and says what it found. Its statistics may miss that moment. */
   memoryAtEvictions(start: number): Sample[] {
     return this.pods.flatMap((entry) => {
-      const [, text = ''] = /low on resource: memory\..*?available: (\w+)/.exec(endingByKubelet(entry)?.message ?? '') ?? [];
+      const [, text = ''] =
+        /low on resource: memory\..*?available: (\w+)/.exec(endingByKubelet(entry)?.message ?? '') ?? [];
       const [available, { endedAt = 0 }] = [parseQuantity(text), entry];
-      return available === undefined || endedAt <= start ? [] : [{ at: (endedAt - start) / 1000, memoryAvailable: Number(available / ONE) }];
+      return available === undefined || endedAt <= start
+        ? []
+        : [{ at: (endedAt - start) / 1000, memoryAvailable: Number(available / ONE) }];
     });
   }
 

@@ -56,7 +56,9 @@ function harmIn(recording: Recording): Partial<Record<FigureName, Measured>> {
     rejections: count('rejection'),
     otherPodsLost: count('eviction', 'other'),
     bystanderLost: didBystanderSurvive === undefined ? 'there was no bystander' : Number(!didBystanderSurvive),
-    kubeletRestarts: samples.some((each) => each.kubeletMemory) ? count('kubelet-restart') : (withoutStatistics ?? "the kubelet's metrics could not be read"),
+    kubeletRestarts: recording.samples.some((each) => each.kubeletMemory)
+      ? count('kubelet-restart')
+      : (withoutStatistics ?? "the kubelet's metrics could not be read"),
     unresponsiveSeconds: withoutStatistics ?? time(/^Unresponsive$/),
     notReadySeconds: time(/^NotReady$/),
     pressureSeconds: time(/Pressure$/),
