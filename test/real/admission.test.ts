@@ -216,21 +216,24 @@ describeReal('the admission webhook', 'cluster', () => {
     },
   );
 
-  it("gives seeded pods the same tolerations as the API server's own plugin, and lets pods through while it is down", async () => {
-    const pods = seededPods(FULL ? 1000 : 150);
-    const ours = await tolerationsOf(pods);
+  it.runIf(FULL)(
+    "gives seeded pods the same tolerations as the API server's own plugin, and lets pods through while it is down",
+    async () => {
+      const pods = seededPods(1000);
+      const ours = await tolerationsOf(pods);
 
-    await kubectl('scale deployment/controller -n nodetailor --replicas 0');
-    await eventually(async () => (await ownPods('controller')).length === 0);
-    await kubectl('create -f -', pod('while-down', DEVICE_SPEC));
-    if (existsSync(CONFORMANCE)) await expect(dryRun(systemConfig())).rejects.toThrow('failed calling webhook');
+      await kubectl('scale deployment/controller -n nodetailor --replicas 0');
+      await eventually(async () => (await ownPods('controller')).length === 0);
+      await kubectl('create -f -', pod('while-down', DEVICE_SPEC));
+      if (existsSync(CONFORMANCE)) await expect(dryRun(systemConfig())).rejects.toThrow('failed calling webhook');
 
-    await succeeds(cli(`install --no-webhook ${IMAGE.join(' ')}`));
-    expect(await kubectl('get mutatingwebhookconfigurations,services,secrets -n nodetailor -o name')).toBe('');
-    const without = await tolerationsOf(pods);
-    await lab(['restart-api'], { env: { LAB_PLUGINS: 'ExtendedResourceToleration' } });
-    expect(ours).toEqual(await eventually(() => tolerationsOf(pods), 30));
-    const changed = ours.filter((tolerations, index) => tolerations.length > without[index]!.length);
-    expect(changed.length / pods.length).toBeGreaterThan(0.6);
-  });
+      await succeeds(cli(`install --no-webhook ${IMAGE.join(' ')}`));
+      expect(await kubectl('get mutatingwebhookconfigurations,services,secrets -n nodetailor -o name')).toBe('');
+      const without = await tolerationsOf(pods);
+      await lab(['restart-api'], { env: { LAB_PLUGINS: 'ExtendedResourceToleration' } });
+      expect(ours).toEqual(await eventually(() => tolerationsOf(pods), 30));
+      const changed = ours.filter((tolerations, index) => tolerations.length > without[index]!.length);
+      expect(changed.length / pods.length).toBeGreaterThan(0.6);
+    },
+  );
 });

@@ -2,7 +2,7 @@
 import { buildSync } from 'esbuild';
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
-import { describeReal, FULL } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { configz, eventually, onNode, useLab } from './support/lab.ts';
 import { kubeletPid, traces } from './support/updater.ts';
 
@@ -25,11 +25,7 @@ const STATE = `cat /etc/debian_version /proc/sys/net/ipv4/tcp_keepalive_time
   tr '\\0' '\\n' </proc/$(systemctl show --value -p MainPID kube-proxy)/environ | grep ^A= || true
   find /etc/systemd/system -name 'example*' -o -name 'kube-proxy*' | sort`;
 
-describeReal('the engine on a real host', 'cluster', () => {
-  if (!FULL) {
-    it.skip('runs in the full suite', () => {});
-    return;
-  }
+describeInFull('the engine on a real host', 'cluster', () => {
   useLab(1);
   beforeAll(async () => {
     const entryPoints = ['test/real/support/engine-driver.ts'];

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeEach, expect, it } from 'vitest';
-import { describeReal, FULL, kubeletPath, LAB_DIR } from './support/judges.ts';
+import { describeInFull, kubeletPath, LAB_DIR } from './support/judges.ts';
 import { configz, eventually, get, isReady, kubectl, lab, onNode } from './support/lab.ts';
 import {
   agentOn,
@@ -42,11 +42,11 @@ async function leaveOnTrial(flags: string): Promise<void> {
   await removeAgents();
 }
 
-describeReal('cri modify-kubelet under faults', 'cluster', () => {
+describeInFull('cri modify-kubelet under faults', 'cluster', () => {
   useUpdaterLab(1);
   beforeEach(() => modify('--max-pods=50'));
 
-  it.runIf(FULL)('refuses, before any write, what would harm the node or its pods', async () => {
+  it('refuses, before any write, what would harm the node or its pods', async () => {
     await runWorkload('large', NODE, { resources: { requests: { memory: '700Mi' } } });
     await kubectl(`label node ${NODE} pool=a`);
     await runWorkload('choosy', NODE, {}, { nodeSelector: { pool: 'a' } });
@@ -87,7 +87,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     expect([await maxPods(), await on(DEBRIS)]).toEqual([50, '']);
   });
 
-  it.runIf(FULL)('finishes the job when the agent is killed and comes back', async () => {
+  it('finishes the job when the agent is killed and comes back', async () => {
     await submit('--max-pods=53');
     await untilOnTrial();
     const { containerID } = await eventually(async () => (await agentOn(NODE)).status.initContainerStatuses[0]);
@@ -97,22 +97,22 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     expect([await maxPods(), await on(DEBRIS)]).toEqual([53, '']);
   });
 
-  it.each([['loses power', cutPower], ...(FULL ? [['reboots', () => lab(['reboot', NODE])] as const] : [])])(
-    'comes up as it was when the node %s on trial',
-    async (_name, interrupt) => {
-      await leaveOnTrial('--max-pods=54');
-      await interrupt();
-      await awaitKubelet(NODE);
-      expect(await hostLog()).toMatch(/restored, because the node restarted\n$/);
-      expect([await maxPods(), await on(DEBRIS), await on('systemctl show --value -p NRestarts kubelet')]).toEqual([
-        50,
-        '',
-        '0\n',
-      ]);
-    },
-  );
+  it.each([
+    ['loses power', cutPower],
+    ['reboots', () => lab(['reboot', NODE])],
+  ])('comes up as it was when the node %s on trial', async (_name, interrupt) => {
+    await leaveOnTrial('--max-pods=54');
+    await interrupt();
+    await awaitKubelet(NODE);
+    expect(await hostLog()).toMatch(/restored, because the node restarted\n$/);
+    expect([await maxPods(), await on(DEBRIS), await on('systemctl show --value -p NRestarts kubelet')]).toEqual([
+      50,
+      '',
+      '0\n',
+    ]);
+  });
 
-  it.runIf(FULL)('restores when the node is cut off from the API server', async () => {
+  it('restores when the node is cut off from the API server', async () => {
     await submit('--max-pods=55');
     await untilOnTrial();
     await on('ip route add blackhole 10.77.0.1/32');
@@ -122,7 +122,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     expect([await maxPods(), await on(DEBRIS)]).toEqual([50, '']);
   });
 
-  it.runIf(FULL)('restores on a full disk, and does not begin on one', async () => {
+  it('restores on a full disk, and does not begin on one', async () => {
     const fill = 'fallocate -l 10G /var/filler 2>/dev/null || true; cat /dev/zero >>/var/filler 2>/dev/null || true';
     await leaveOnTrial('--max-pods=56');
     await on(`${fill}; kill -9 $(cat /run/nodetailor/on-trial)`);
@@ -140,14 +140,14 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     await on('umount /var/lib/nodetailor; rm -r /run/saved');
   });
 
-  it.runIf(FULL)('undoes a change after which the API server cannot reach the kubelet', async () => {
+  it('undoes a change after which the API server cannot reach the kubelet', async () => {
     const { failure } = await failureOf('--client-ca-file=/var/lib/kubelet/pki/kubelet.crt');
     expect(failure).toContain('the API server could no longer reach the kubelet');
     expect(await maxPods()).toBe(50);
     await modify('--enable-debugging-handlers=false');
   });
 
-  it.runIf(FULL)('keeps hostile values as text', async () => {
+  it('keeps hostile values as text', async () => {
     const hostile = '/tmp/$(touch ran)`touch ran`%h${HOME};"x\\';
     await modify(`--volume-plugin-dir='${hostile}' --lock-file='${hostile}'`);
     expect((await configz(NODE)).volumePluginDir).toBe(hostile);
@@ -155,7 +155,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     expect(await on('ls /')).not.toMatch(/^ran$/m);
   });
 
-  it.runIf(FULL)("follows the distribution's later edits, but does not restart into one", async () => {
+  it("follows the distribution's later edits, but does not restart into one", async () => {
     await on(`sleep 1; echo KUBELET_EXTRA_ARGS=--event-qps=7 >/etc/default/kubelet
       sed -i 's|^ExecStart=/usr/bin/kubelet|& --kube-api-qps=9 --max-pods=20|' /etc/systemd/system/kubelet.service.d/10-kubeadm.conf`);
     expect((await failureOf('--max-pods=58')).failure).toContain('[untried-edit]');
@@ -163,7 +163,7 @@ describeReal('cri modify-kubelet under faults', 'cluster', () => {
     expect(await eventually(() => configz(NODE))).toMatchObject({ eventRecordQPS: 7, kubeAPIQPS: 9, maxPods: 50 });
   });
 
-  it.runIf(FULL)('comes up, and says why, when another kubelet rejects one of our settings', async () => {
+  it('comes up, and says why, when another kubelet rejects one of our settings', async () => {
     const replaceKubelet = (version: string) =>
       on(
         'cat >/usr/bin/kubelet.new; chmod +x /usr/bin/kubelet.new; mv /usr/bin/kubelet.new /usr/bin/kubelet; systemctl restart kubelet',

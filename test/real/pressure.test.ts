@@ -50,7 +50,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     await setThresholds('memory.available<500Mi,nodefs.available<40%,pid.available<50%');
   });
 
-  it('refuses a node that runs a workload', async () => {
+  it.runIf(FULL)('refuses a node that runs a workload', async () => {
     await runWorkload('shop', 'node1');
     const { status, stderr } = await cli(`${RUN} --load memory`);
     expect([status, stderr, await testNamespaces()]).toEqual([

@@ -2,7 +2,7 @@
 import { beforeEach, expect, it } from 'vitest';
 import { apply, awaitCondition, awaitPhase, cli, kubeletConfig, nodeStatus, ownPods } from './support/fleet.ts';
 import { showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
-import { describeReal, FULL } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { configz, eventually, get, isReady, kubectl, lab, onNode } from './support/lab.ts';
 import { kubeletPid, runWorkload } from './support/updater.ts';
 
@@ -14,8 +14,7 @@ const withPods = (maxPods: number, rollout: object = {}, config: object = {}) =>
 const maxPods = (...nodes: string[]) => Promise.all(nodes.map(async (node) => (await configz(node)).maxPods));
 const onTrial = (node: string) => eventually(() => onNode(node, 'test -d /var/lib/nodetailor/pending'));
 
-describeReal('a rollout under faults', 'cluster', () => {
-  if (!FULL) return it.skip('only in the full suite', () => {});
+describeInFull('a rollout under faults', 'cluster', () => {
   useFleetLab(2, 2);
   beforeEach(showLogsOnFailure);
 

@@ -328,7 +328,7 @@ describeReal('a profile across a fleet', 'cluster', () => {
     );
   });
 
-  it('installs from printed manifests, and uninstalls with the changes kept', async () => {
+  it.runIf(FULL)('installs from printed manifests, and uninstalls with the changes kept', async () => {
     await kubectl('apply -f -', (await cli(`install --dry-run ${IMAGE.join(' ')}`)).stdout);
     await eventually(() => kubectl('apply -f -', kubeletConfig(GOOD)));
     await awaitCondition('workers', 'Ready', 'Complete');

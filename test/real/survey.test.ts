@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { beforeAll, expect, it } from 'vitest';
 import { profile } from '../support/documents.ts';
 import { CLI, output } from '../support/run.ts';
-import { describeReal } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { eventually, get, kubectl, nodetailorInLab, onNode, useLab } from './support/lab.ts';
 import { awaitKubelet, kubeletPid, runWorkload, traces } from './support/updater.ts';
 
@@ -40,7 +40,7 @@ async function expectNothingLeft(): Promise<void> {
   expect(items.filter(({ metadata }: any) => !metadata.deletionTimestamp)).toEqual([]);
 }
 
-describeReal('inspect and plan, with nothing installed', 'cluster', () => {
+describeInFull('inspect and plan, with nothing installed', 'cluster', () => {
   useLab(2);
   beforeAll(async () => {
     await output('lab/node-image.sh', []);

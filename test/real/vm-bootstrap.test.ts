@@ -3,7 +3,7 @@ import { shellWord } from '../../src/core/ensure/script.ts';
 import { HOSTILE } from '../support/documents.ts';
 import { EVERYTHING } from '../support/everything.ts';
 import { writeFiles } from '../support/run.ts';
-import { describeReal } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { renderText } from './support/render.ts';
 import { bootAndProbe, imageWithKubelet, WAIT_FOR_KUBELET } from './support/vm.ts';
 
@@ -11,7 +11,7 @@ const MAKE_SWAP = `[Service]
 ExecStartPre=/bin/sh -c 'fallocate -l 32M /swapfile && chmod 600 /swapfile && mkswap /swapfile && swapon /swapfile && cp /proc/swaps /swaps-before'
 `;
 
-describeReal('a whole kubelet service on a booted kernel', 'tools', () => {
+describeInFull('a whole kubelet service on a booted kernel', 'tools', () => {
   it('loads modules, turns swap off and sets the sysctls, through cloud-init', async () => {
     const job = await imageWithKubelet();
     writeFiles(job, {

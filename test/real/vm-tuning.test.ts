@@ -60,7 +60,7 @@ const TUNED = {
 };
 
 describeReal('tuning on a booted kernel', 'tools', () => {
-  it.runIf(FULL)('holds through Ignition', async () => {
+  it('holds through Ignition', async () => {
     const config = await renderText(SPEC, 'ignition', ...ALLOW);
     const job = await imageWithKubelet();
     cpSync(await applyIgnition(config, '--ignore-unsupported'), `${job}/root`, { recursive: true });
@@ -73,21 +73,24 @@ describeReal('tuning on a booted kernel', 'tools', () => {
     expect(await bootAndProbe(job, PROBES)).toEqual({ ...TUNED, boots: '1' });
   });
 
-  it('holds through cloud-init, which sets GRUB up and reboots once before the kubelet starts', async () => {
-    const job = await imageWithKubelet();
-    writeFiles(job, {
-      'user-data': await renderText(SPEC, 'cloud-init', ...ALLOW),
-      // What a join command at the end of the first boot would do.
-      'root/etc/systemd/system/cloud-final.service.d/try-kubelet.conf':
-        "[Service]\nExecStartPre=/bin/sh -c '[ -e /first-boot ] || { systemctl start kubelet; systemctl is-active kubelet >/first-boot; true; }'\n",
-    });
-    const seen = await bootAndProbe(job, {
-      // On the first boot this waits for the reboot to end it.
-      firstBoot:
-        'if [ -e /run/nodetailor/reboot-needed ]; then sleep 300; fi; cat /first-boot; [ -e /run/nodetailor/reboot-needed ] || echo settled',
-      ...PROBES,
-      image: "grep -c 'from.image=1' /proc/cmdline",
-    });
-    expect(seen).toEqual({ ...TUNED, firstBoot: 'inactive\nsettled', image: '1', boots: '2' });
-  });
+  it.runIf(FULL)(
+    'holds through cloud-init, which sets GRUB up and reboots once before the kubelet starts',
+    async () => {
+      const job = await imageWithKubelet();
+      writeFiles(job, {
+        'user-data': await renderText(SPEC, 'cloud-init', ...ALLOW),
+        // What a join command at the end of the first boot would do.
+        'root/etc/systemd/system/cloud-final.service.d/try-kubelet.conf':
+          "[Service]\nExecStartPre=/bin/sh -c '[ -e /first-boot ] || { systemctl start kubelet; systemctl is-active kubelet >/first-boot; true; }'\n",
+      });
+      const seen = await bootAndProbe(job, {
+        // On the first boot this waits for the reboot to end it.
+        firstBoot:
+          'if [ -e /run/nodetailor/reboot-needed ]; then sleep 300; fi; cat /first-boot; [ -e /run/nodetailor/reboot-needed ] || echo settled',
+        ...PROBES,
+        image: "grep -c 'from.image=1' /proc/cmdline",
+      });
+      expect(seen).toEqual({ ...TUNED, firstBoot: 'inactive\nsettled', image: '1', boots: '2' });
+    },
+  );
 });

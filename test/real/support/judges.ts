@@ -33,6 +33,11 @@ export function describeReal(name: string, need: Need, tests: () => void): void 
   describe(name, reason ? () => it.skip(reason, () => {}) : tests);
 }
 
+/** The same, for tests that CI has no time for. */
+export function describeInFull(name: string, need: Need, tests: () => void): void {
+  describeReal(name, need, FULL ? tests : () => it.skip('only in the whole suite', () => {}));
+}
+
 export interface KubeletCase {
   version: string;
   /** The --config file; absent for a kubelet with flags only. */
