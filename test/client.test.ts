@@ -2,6 +2,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Client, type Endpoint } from '../src/kube/client.ts';
+import { Election } from '../src/kube/leadership.ts';
 import { Mirror } from '../src/kube/watch.ts';
 import { listen } from './support/fake-cluster.ts';
 
@@ -23,6 +24,57 @@ async function fakeApi(answer: Answer, { port = 0, timeoutMs = 20_000, endpoint 
 function reply(response: ServerResponse, status: number, body: object, headers = {}) {
   response.writeHead(status, headers).end(JSON.stringify(body));
 }
+
+describe('a list whose token expires', () => {
+  const page = (name: string, resourceVersion: string, next = '') => ({
+    items: [{ metadata: { name, resourceVersion } }],
+    metadata: { resourceVersion, continue: next },
+  });
+  const expiring = (metadata: object) =>
+    fakeApi((response, query) => {
+      if (query.has('watch')) return response.flushHeaders();
+      if (query.get('continue') === 'old') return reply(response, 410, { message: 'Too old.', metadata });
+      reply(response, 200, query.get('continue') === 'fresh' ? page('b', '20') : page('a', '10', 'old'));
+    });
+
+  it('goes on with the token that the server offers', async () => {
+    const { client } = await expiring({ continue: 'fresh' });
+    expect(await client.list('/nodes')).toMatchObject([{ metadata: { name: 'a' } }, { metadata: { name: 'b' } }]);
+  });
+
+  it('fails if there is none', async () => {
+    const { client } = await expiring({});
+    await expect(client.list('/nodes')).rejects.toMatchObject({ status: 410 });
+  });
+
+  it("is watched from its first page's version", async () => {
+    const { client, queries } = await expiring({ continue: 'fresh' });
+    const ending = new AbortController();
+    const mirror = new Mirror(client, { path: '/nodes', trim: (object) => object });
+    const followed = mirror.follow({ signal: ending.signal, onChange: vi.fn(), onError: vi.fn() });
+    onTestFinished(() => {
+      ending.abort();
+      return followed;
+    });
+    await vi.waitFor(() => expect(queries.at(-1)).toHaveProperty('watch'), { timeout: 20_000 });
+    expect(queries.at(-1)).toMatchObject({ resourceVersion: '10' });
+  });
+});
+
+it('a candidate that is stopped while it claims the lease resigns without leading', async () => {
+  const ending = new AbortController();
+  const methods: unknown[] = [];
+  const { client } = await fakeApi((response, _query, { method }) => {
+    methods.push(method);
+    ending.abort();
+    reply(response, 200, { metadata: { name: 'a', resourceVersion: '1' }, spec: { holderIdentity: 'me' } });
+  });
+  const lead = vi.fn(() => Promise.resolve());
+  const candidacy = { namespace: 'n', name: 'a', identity: 'me', signal: ending.signal, onError: vi.fn() };
+  await new Election(client, candidacy).run(lead);
+  expect(lead).not.toHaveBeenCalled();
+  expect(methods).toEqual(['GET', 'PUT', 'GET', 'PUT']);
+});
 
 describe('the client', () => {
   it('follows pages, and asks the cache only for the first', async () => {

@@ -18,6 +18,8 @@ export class ApiError extends Error {
     readonly status: number,
     message: string,
     readonly causes: readonly Cause[] = [],
+    /** When a list's token has expired: one for the rest of the list, as it is now. */
+    readonly freshToken?: string,
   ) {
     super(message);
   }
@@ -26,6 +28,12 @@ export class ApiError extends Error {
 interface Cause {
   reason?: string;
   message?: string;
+}
+
+interface Status {
+  message?: string;
+  details?: { causes?: Cause[] };
+  metadata?: { continue?: string };
 }
 
 export interface Page<T> {
@@ -101,11 +109,12 @@ export class Client {
     await unless(404, this.text('DELETE', path, options));
   }
 
+  /** Each object comes once. If the server drops its snapshot meanwhile, the later pages are from a newer one. */
   async *pages<T>(collection: string, query: Query = {}, freshness?: 'cached'): AsyncGenerator<Page<T>> {
     let next = '';
     do {
       const start: Query = next === '' && freshness ? { resourceVersion: '0' } : { continue: next };
-      const page = await this.get<Page<T>>(withQuery(collection, { ...query, ...start, limit: String(PAGE_SIZE) }));
+      const page = await this.page<T>(collection, { ...query, ...start, limit: String(PAGE_SIZE) });
       yield page;
       next = page.metadata.continue ?? '';
     } while (next !== '');
@@ -124,6 +133,15 @@ export class Client {
     if (response.statusCode === 200) return response;
     if (response.statusCode === 401) this.endpoint.forget?.();
     throw errorOf(await readReply(response));
+  }
+
+  private async page<T>(collection: string, query: Query): Promise<Page<T>> {
+    try {
+      return await this.get(withQuery(collection, query));
+    } catch (error) {
+      if (!(error instanceof ApiError) || !error.freshToken) throw error;
+      return this.get(withQuery(collection, { ...query, continue: error.freshToken }));
+    }
   }
 
   private async json<T>(method: string, path: string, object?: object, type?: string): Promise<T> {
@@ -170,8 +188,8 @@ export async function unless<T>(status: number, request: Promise<T>): Promise<T 
 
 function errorOf({ status, body }: Reply): ApiError {
   try {
-    const { message, details } = JSON.parse(body) as { message?: string; details?: { causes?: Cause[] } };
-    if (typeof message === 'string') return new ApiError(status, message, details?.causes);
+    const { message, details, metadata } = JSON.parse(body) as Status;
+    if (typeof message === 'string') return new ApiError(status, message, details?.causes, metadata?.continue);
   } catch {
     // A proxy or a kubelet answers in plain text.
   }

@@ -37,7 +37,8 @@ export class Election {
   async run(lead: (term: AbortSignal) => Promise<void>): Promise<void> {
     const { signal } = this.candidacy;
     while (!signal.aborted) {
-      if (await this.claim()) await this.serve(lead);
+      // A signal that came during the claim would never end the term.
+      if ((await this.claim()) && !signal.aborted) await this.serve(lead);
       await pause(LOOK_EVERY_MS, signal);
     }
     await this.resign().catch((error: Error) => this.candidacy.onError(error));

@@ -48,7 +48,8 @@ export class Mirror<Raw extends Versioned, T extends Versioned> {
     let version = '';
     for await (const page of this.client.pages<Raw>(this.source.path, this.source.query)) {
       for (const object of page.items) items.set(object.metadata.name, this.source.trim(object));
-      version = page.metadata.resourceVersion;
+      // Later pages may be newer, and a watch from their version would miss changes to the first.
+      version ||= page.metadata.resourceVersion;
     }
     // What we wrote while the pages were coming is newer than they are.
     for (const [name, known] of this.items) {
