@@ -13,6 +13,9 @@ interface Traced {
   offsets: number[];
 }
 
+/** Whose rules of quoting apply. */
+type Reader = 'systemd' | 'shell';
+
 const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*/;
 
 /** Whether the first line that is not a comment is a flag or sets a variable. */
@@ -26,24 +29,24 @@ export function looksLikeFlagFile(firstLine: string): boolean {
  */
 export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argument[] {
   const find = positionFinder(source);
-  if (!ASSIGNMENT.test(firstLineOf(source) ?? '')) return splitWords(whole(source.text), true, find, diagnostics);
+  if (!ASSIGNMENT.test(firstLineOf(source) ?? '')) return splitWords(whole(source.text), 'shell', find, diagnostics);
 
-  const exported = source.text.search(/(?<=^[ \t]*)export[ \t]/m);
+  const exported = source.text.search(/export(?<=^[ \t]*export)[ \t]/m);
   if (exported >= 0) {
     const message = 'systemd ignores a line that starts with "export" in an EnvironmentFile.';
     diagnostics.push(
       diagnose('needs-attention', find(exported, ''), message, 'Remove the word, unless a shell reads this file.'),
     );
   }
-  // Only a shell knows a comment at the end of a line. systemd passes it on to the kubelet.
-  return flagVariables(source.text, find, diagnostics).flatMap((value) =>
-    splitWords(value, exported >= 0, find, diagnostics),
+  const reader = exported >= 0 ? 'shell' : 'systemd';
+  return flagVariables(source.text, reader, find, diagnostics).flatMap((value) =>
+    splitWords(value, reader, find, diagnostics),
   );
 }
 
 /** Splits flags that were given as one string. `label` stands in for a file name. */
 export function readFlagText(label: string, text: string, diagnostics: Diagnostic[]): Argument[] {
-  return splitWords(whole(text), true, positionFinder({ file: label, text }), diagnostics);
+  return splitWords(whole(text), 'shell', positionFinder({ file: label, text }), diagnostics);
 }
 
 function whole(text: string): Traced {
@@ -56,7 +59,7 @@ function append(target: Traced, character: string, offset: number): void {
 }
 
 /** The values of the variables that hold flags. As in systemd, the last assignment of a name counts. */
-function flagVariables(text: string, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+function flagVariables(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
   const variables = new Map<string, Traced>();
   let offset = 0;
   while (offset < text.length) {
@@ -70,7 +73,7 @@ function flagVariables(text: string, find: PositionFinder, diagnostics: Diagnost
     }
     const name = assignment[1]!;
     const start = offset + assignment[0].length;
-    const { value, end } = readValue(text, start);
+    const { value, end } = readValue(text, start, reader);
     if (end === undefined) diagnostics.push(unclosedQuote(find(start, name)));
     if (variables.get(name)?.text.trimStart().startsWith('-')) {
       const message = `${name} is set twice; the flags of the earlier line are ignored.`;
@@ -93,7 +96,7 @@ function endOfLine(text: string, offset: number): number {
 }
 
 /** A variable's value by systemd's rules: quotes count only before unquoted text, and `\` continues a line. */
-function readValue(text: string, start: number): { value: Traced; end: number | undefined } {
+function readValue(text: string, start: number, reader: Reader): { value: Traced; end: number | undefined } {
   const value: Traced = { text: '', offsets: [] };
   let quote: string | undefined;
   let seenUnquoted = false;
@@ -104,42 +107,49 @@ function readValue(text: string, start: number): { value: Traced; end: number | 
     const isEscape = character === '\\' && (quote === undefined || (quote === '"' && /["\\`$\n]/.test(next)));
     if (isEscape) {
       index++;
+      seenUnquoted ||= quote === undefined && reader === 'systemd';
       if (next !== '\n') append(value, next, index);
     } else if (character === quote) {
       quote = undefined;
     } else if (quote === undefined && !seenUnquoted && /["']/.test(character)) {
       quote = character;
     } else {
-      seenUnquoted ||= quote === undefined && /\S/.test(character);
-      append(value, character, index);
+      seenUnquoted ||= quote === undefined && !/[ \t]/.test(character);
+      // systemd drops the blanks after a closing quote, so what follows joins the last word.
+      if (quote !== undefined || seenUnquoted || reader === 'shell') append(value, character, index);
     }
   }
   return { value, end: quote === undefined ? index : undefined };
 }
 
-/** Splits at blanks outside quotes. Nothing is expanded or run. */
+/**
+ * Splits at blanks outside quotes. Nothing is expanded or run. Only a shell knows comments and continued lines here:
+ * systemd passes both on to the kubelet, and takes a backslash for an escape even in single quotes.
+ */
 function splitWords(
   { text, offsets }: Traced,
-  hasComments: boolean,
+  reader: Reader,
   find: PositionFinder,
   diagnostics: Diagnostic[],
 ): Argument[] {
+  const isShell = reader === 'shell';
   const words: Argument[] = [];
   let word: Argument | undefined;
   let quote: string | undefined;
   for (let index = 0; index < text.length; index++) {
     const character = text[index]!;
-    if (character === '\\' && text[index + 1] === '\n' && quote !== "'") {
+    const isEscape = character === '\\' && !(isShell && quote === "'");
+    if (isShell && isEscape && text[index + 1] === '\n') {
       index++;
     } else if (quote === undefined && /[ \t\n\r]/.test(character)) {
       word = undefined;
-    } else if (hasComments && word === undefined && character === '#') {
+    } else if (isShell && word === undefined && character === '#') {
       index = endOfLine(text, index);
     } else {
       if (!word) words.push((word = { text: '', at: find(offsets[index]!, '') }));
       if (character === quote) quote = undefined;
       else if (quote === undefined && /["']/.test(character)) quote = character;
-      else if (character === '\\' && quote !== "'") word.text += text[++index] ?? '';
+      else if (isEscape) word.text += text[++index] ?? '';
       else word.text += character;
     }
   }

@@ -93,6 +93,31 @@ describe('flags', () => {
     fc.assert(property, SEEDED);
   });
 
+  const wordsIn = (text: string) => readFlagFile({ file: 'f', text }, []).map((word) => word.text);
+
+  it.each([
+    ['"--a=1" --b=2', ['--a=1--b=2']],
+    ['"--a " "--b" ', ['--a', '--b']],
+    ['\\\n"--a --b"', ['--a --b']],
+    ['"--a \\\n --b"', ['--a', '--b']],
+    ["'--a \\\n --b'", ['--a', '\n', '--b']],
+    [`"--a='x\\y'"`, ['--a=xy']],
+  ])('in the variable %j are those that systemd passes on', (value, words) => {
+    expect(wordsIn(`KUBELET_ARGS=${value}\n`)).toEqual(words);
+  });
+
+  it('read back from a variable, through both rounds of unquoting', () => {
+    const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&')}"`;
+    const property = fc.property(fc.array(awkward), (words) => {
+      expect(wordsIn(`KUBELET_ARGS=${quoted(words.map(quoted).join(' '))}\n`)).toEqual(words);
+    });
+    fc.assert(property, SEEDED);
+  });
+
+  it.each([' ', '\n', '\\\n', '""', '#\n', 'B=\n'])('are found after a long run of %j', (piece) => {
+    expect(wordsIn(`A=${piece.repeat(200_000)}\nKUBELET_ARGS=--a`)).toEqual(['--a']);
+  });
+
   it('never throw', () => {
     const property = fc.property(fc.array(awkward), (parts) => {
       expect(() => readFlagFile({ file: 'f', text: parts.join('') }, [])).not.toThrow();
