@@ -8,14 +8,19 @@ export type Section = readonly [name: string, lines: readonly string[]];
 
 const SECTION_HEADER = /^\[([^\]]+)\]$/;
 
+/** Whether the line ends in a backslash that is not itself escaped. */
+export function isContinued(line: string): boolean {
+  const trailingBackslashes = line.length - line.replace(/(?<!\\)\\+$/, '').length;
+  return trailingBackslashes % 2 === 1;
+}
+
 /** The lines as systemd sees them: comments and blank lines gone, continued lines joined. */
 function logicalLines(text: string): string[] {
   const lines: string[] = [];
   let pending = '';
   for (const line of [...text.split(/\r?\n/), '']) {
     if (/^\s*[#;]/.test(line)) continue;
-    const trailingBackslashes = line.length - line.replace(/(?<!\\)\\+$/, '').length;
-    if (trailingBackslashes % 2 === 1) {
+    if (isContinued(line)) {
       pending += `${line.slice(0, -1)} `;
       continue;
     }
@@ -48,12 +53,13 @@ export function malformedLine(text: string): string | undefined {
 
 /** The words of a list setting such as `WantedBy`, which an empty assignment resets. */
 export function listSetting(directives: readonly Directive[], section: string, key: string): string[] {
-  let words: string[] = [];
+  let values: string[] = [];
   for (const directive of directives) {
     if (directive.section !== section || directive.key !== key) continue;
-    words = directive.value === '' ? [] : [...words, ...directive.value.split(/\s+/)];
+    if (directive.value === '') values = [];
+    else values.push(directive.value);
   }
-  return words;
+  return values.flatMap((value) => value.split(/\s+/));
 }
 
 export function writeUnit(sections: readonly Section[]): string {

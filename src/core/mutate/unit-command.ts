@@ -1,5 +1,5 @@
 // The flags on a unit's ExecStart line, read and edited in place.
-import { commandWord } from '../formats/unit.ts';
+import { commandWord, isContinued } from '../formats/unit.ts';
 import { splitFlags, type FlagUse } from '../kubelet/command-line.ts';
 import { wrapSetup, type WrapperRule } from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
@@ -11,37 +11,90 @@ export interface UnitCommand {
   end: number;
 }
 
-const WORD = /(?:"(?:\\.|[^"\\])*"|'[^']*'|\S)+/g;
+interface Word {
+  text: string;
+  end: number;
+}
+
+const ESCAPE = /\\(?:x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|.)/sy;
+const ESCAPED_LETTERS: Readonly<Record<string, string>> = {
+  a: '\x07',
+  b: '\b',
+  f: '\f',
+  n: '\n',
+  r: '\r',
+  s: ' ',
+  t: '\t',
+  v: '\v',
+};
 
 /** `undefined` if the unit has no command. Variables such as `$KUBELET_EXTRA_ARGS` are passed over. */
 export function readCommand(unit: string, at: Position, release: Release): UnitCommand | undefined {
-  // Blanks take the place of comments and line continuations, so that offsets still hold.
-  const blank = (text: string): string => ' '.repeat(text.length);
-  const flat = unit.replace(/\\\r?\n(?:[ \t]*[#;].*\r?\n)*/g, blank);
-  const line = [...flat.matchAll(/^([ \t]*ExecStart[ \t]*=)(.*)/gm)].at(-1);
-  const words = [...(line?.[2]?.matchAll(WORD) ?? [])].map((match) => ({
-    raw: match[0],
-    end: line!.index + line![1]!.length + match.index + match[0].length,
-  }));
+  const words = commandWords(unit);
   if (words.length === 0) return undefined;
 
-  const args = words
-    .map(({ raw }, index) => ({ text: unquoted(raw), at: { ...at, column: index } }))
-    .filter(({ text }, index) => index > 0 && !text.startsWith('$'));
+  const args = words.map(({ text }, index) => ({ text, at: { ...at, column: index } })).slice(1);
   const uses = splitFlags(args, release);
   const flags = uses.map((use, index) => {
     const first = use.at.column;
-    const last = args.findLast((arg) => arg.at.column < (uses[index + 1]?.at.column ?? Infinity))!.at.column;
+    const last = (uses[index + 1]?.at.column ?? words.length) - 1;
     return { ...use, at: { ...at, path: use.at.path }, start: words[first - 1]!.end, end: words[last]!.end };
   });
-  return { flags, end: words.at(-1)!.end };
+  // Only now, since a variable may be the value of the flag before it.
+  const isVariable = ({ name, text }: FlagUse): boolean => name === '' && text?.startsWith('$') === true;
+  return { flags: flags.filter((use) => !isVariable(use)), end: words.at(-1)!.end };
 }
 
-function unquoted(raw: string): string {
-  const text = raw.replace(/"((?:\\.|[^"\\])*)"|'([^']*)'/g, (_, double?: string, single?: string) =>
-    double === undefined ? single! : double.replace(/\\(.)/g, '$1'),
-  );
-  return text.replaceAll('%%', '%').replaceAll('$$', '$');
+/** The words of the last ExecStart in [Service]. */
+function commandWords(unit: string): Word[] {
+  let words: Word[] = [];
+  let [section, offset] = ['', 0];
+  for (const line of flattened(unit).split('\n')) {
+    if (line.trimStart().startsWith('[')) section = line.trim();
+    const key = /^[ \t]*ExecStart[ \t]*=/.exec(line)?.[0];
+    if (key && section === '[Service]') words = splitWords(line.slice(key.length), offset + key.length);
+    offset += line.length + 1;
+  }
+  return words;
+}
+
+/** Blanks take the place of comments and line continuations, so that offsets still hold. */
+function flattened(unit: string): string {
+  const lines = unit.split(/(?<=\n)/).map((line) => {
+    if (/^[ \t]*[#;]/.test(line)) return ' '.repeat(line.length);
+    const text = line.replace(/\r?\n$/, '');
+    return isContinued(text) ? text.slice(0, -1).padEnd(line.length) : line;
+  });
+  return lines.join('');
+}
+
+function splitWords(line: string, offset: number): Word[] {
+  const words: Word[] = [];
+  let word: Word | undefined;
+  let quote: string | undefined;
+  for (let index = 0; index < line.length;) {
+    ESCAPE.lastIndex = index;
+    const piece = ESCAPE.exec(line)?.[0] ?? line[index]!;
+    index += piece.length;
+    if (quote === undefined && /^[ \t\r]$/.test(piece)) {
+      word = undefined;
+      continue;
+    }
+    if (!word) words.push((word = { text: '', end: 0 }));
+    word.end = offset + index;
+    if (piece === quote) quote = undefined;
+    else if (quote === undefined && /^["']$/.test(piece)) quote = piece;
+    else word.text += piece.length > 1 ? unescaped(piece) : piece;
+  }
+  return words.map(({ text, end }) => ({ text: text.replace(/%%|\$\$/g, (pair) => pair[0]!), end }));
+}
+
+/** systemd keeps an escape that it does not know as it is. */
+function unescaped(escape: string): string {
+  const code = escape.slice(1);
+  if (/^[xu]./.test(code)) return String.fromCharCode(parseInt(code.slice(1), 16));
+  if (code.length === 3) return String.fromCharCode(parseInt(code, 8));
+  return /["'\\]/.test(code) ? code : (ESCAPED_LETTERS[code] ?? escape);
 }
 
 /** Does once, in the unit's text, what the wrapper does at each start of a rendered machine. */
