@@ -97,6 +97,11 @@ describe('registries', () => {
     });
   });
 
+  it('gives a registry without mirrors the [host] table that older containerds insist on', () => {
+    const files = rendered(profile({ registries: [{ host: 'a.io', server: 'http://b.io' }] }));
+    expect(parseToml(files['etc/containerd/certs.d/a.io/hosts.toml']!)).toEqual({ server: 'http://b.io', host: {} });
+  });
+
   it("writes CRI-O's own format", () => {
     const files = rendered(profile({ machine: { runtime: 'cri-o' }, registries: [{ host: 'docker.io', mirrors }] }), {
       allowMissing: ['registry-headers'],

@@ -11,7 +11,7 @@ const isText = (value: Json): value is string => typeof value === 'string';
 const isTextList = (value: Json): value is string[] => Array.isArray(value) && value.every(isText);
 const isTextOrList = (value: Json): boolean => isText(value) || isTextList(value);
 const isSwitch = (value: Json): boolean => typeof value === 'boolean';
-const isClient = (item: Json): boolean => isText(item) || (isTextList(item) && item.length <= 2);
+const isClient = (item: Json): boolean => isText(item) || (isTextList(item) && item.length === 2);
 
 type Setting = [isValid: (value: Json) => boolean, wanted: string];
 
@@ -25,7 +25,10 @@ const HOST_SETTINGS: Record<string, Setting> = {
   skip_verify: [isSwitch, 'true or false, without quotes'],
   override_path: [isSwitch, 'true or false, without quotes'],
   header: [(value) => isObject(value) && Object.values(value).every(isTextOrList), 'a table of text values'],
-  dial_timeout: [(value) => isText(value) && parseDuration(value) !== undefined, 'a duration such as "5s"'],
+  dial_timeout: [
+    (value) => value === '' || (isText(value) && parseDuration(value) !== undefined),
+    'a duration such as "5s"',
+  ],
 };
 const FILE_SETTINGS: Record<string, Setting> = {
   ...HOST_SETTINGS,
@@ -40,6 +43,10 @@ export function checkHosts(document: Located<JsonObject>): Diagnostic[] {
   const { server, host } = document.value;
   const diagnostics = [...checkTable(document, document.value, [], FILE_SETTINGS)];
   if (typeof server === 'string' && server !== '') diagnostics.push(...checkUrl(document, server, ['server']));
+  if (host === undefined && Object.keys(document.value).length > 0) {
+    const message = 'There is no [host] table, so containerd 1.6 and most of 1.7 ignore the whole file.';
+    diagnostics.push(asWarning(diagnose('invalid-hosts-file', document.at([]), message, 'End it with a line [host].')));
+  }
 
   for (const [url, table] of Object.entries(isObject(host) ? host : {})) {
     if (!isObject(table)) continue;

@@ -29,6 +29,8 @@ function forContainerd(registry: RegistrySpec, origin: Position): Additions {
   const tables = [
     ...(server === undefined ? [] : [`server = ${tomlString(server)}\n`]),
     ...mirrors.map((mirror, index) => hostTable(mirror, authorityPath(index))),
+    // containerd 1.6 and most of 1.7 ignore a file that lacks this table.
+    ...(mirrors.length === 0 ? ['[host]\n'] : []),
   ];
   const hosts = registryFile(registry, `${folder}/hosts.toml`, tables.join('\n'), origin);
   const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
