@@ -85,6 +85,18 @@ describe('wrap.sh', () => {
     expect(existsSync(`${root}/ran`)).toBe(false);
   });
 
+  it('passes on untouched any words that no rule names', () => {
+    const root = rootFor({ kubelet: { flags: { 'root-dir': '/a' } } });
+    const pieces = [...' \t\n"\'\\*?[]$`;%=_é'.split(''), '-', '--', '-v', '-n', '$(touch ran)', 'drop', 'a'];
+    const word = fc.string({ unit: fc.constantFrom(...pieces), maxLength: 5 });
+    const property = fc.property(fc.array(word, { maxLength: 12 }), (words) => {
+      expect(wrap(root, words)).toEqual([...words, '--root-dir=/a']);
+    });
+    const long = [`--a=${'*'.repeat(5000)}`, ...Array.from({ length: 300 }, (_, index) => `--b${index}`)];
+    fc.assert(property, { seed: 1, numRuns: 40, examples: [[long]] });
+    expect(existsSync(`${root}/ran`)).toBe(false);
+  });
+
   it("shows the image's drop-ins before ours, without writing to their folder", () => {
     const root = rootFor(
       { kubelet: { config: { maxPods: 5 } } },

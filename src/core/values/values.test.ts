@@ -76,6 +76,22 @@ it.each([
   ['', undefined],
 ])('the address %j has family %s', (text, family) => expect(parseIp(text)?.family).toBe(family));
 
+it('durations add up their terms exactly', () => {
+  const units = { h: 3600n * ONE, m: 60n * ONE, s: ONE, ms: 1_000_000n, us: 1000n, ns: 1n };
+  const term = fc.tuple(fc.bigInt(0n, 99_999n), fc.constantFrom(...Object.entries(units)));
+  const property = fc.property(fc.array(term, { minLength: 1, maxLength: 8 }), (terms) => {
+    const text = terms.map(([count, [name]]) => `${count}${name}`).join('');
+    const total = terms.reduce((sum, [count, [, size]]) => sum + count * size, 0n);
+    expect([parseDuration(text), parseDuration(`-${text}`)]).toEqual([total, -total]);
+  });
+  fc.assert(property, SEEDED);
+});
+
+it.each(['9', '0', '.', '1e', '1s', '0-8191,', '-'])('a long run of %j is refused', (piece) => {
+  const text = `${piece.repeat(100_000)}!`;
+  expect([parseQuantity(text), parseDuration(text), parseCpuSet(text)]).toEqual([undefined, undefined, undefined]);
+});
+
 describe('CPU sets', () => {
   it.each(['3-1', '0,', '0, 1', '-1', '8192', '0-99999999999', 'a'])('refuse %j', (text) =>
     expect(parseCpuSet(text)).toBeUndefined(),
