@@ -28,9 +28,27 @@ const program = {
   plugins: [commanderWithoutChildProcess],
 };
 
-rmSync('dist/cli.cache', { force: true });
+/** Loading code costs time even if it never runs, so the commands that editors and hooks call get a bundle of their own. */
+const withoutClusterCommands = {
+  name: 'without-cluster-commands',
+  setup(bundler) {
+    bundler.onResolve({ filter: /\.ts$/ }, ({ kind, importer }) =>
+      kind === 'dynamic-import' && importer.endsWith('-commands.ts')
+        ? { path: 'unused', namespace: 'empty' }
+        : undefined,
+    );
+  },
+};
+
+rmSync('dist/offline.cache', { force: true });
 await Promise.all([
   build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
+  build({
+    ...program,
+    entryPoints: ['src/cli/main.ts'],
+    outfile: 'dist/offline.cjs',
+    plugins: [...program.plugins, withoutClusterCommands],
+  }),
   build({
     ...program,
     entryPoints: ['src/cli/launcher.ts'],

@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { compareResults } from '../src/core/pressure/compare.ts';
 import { evictionSignals, histogramsBetween, readCounters } from '../src/core/pressure/kubelet-metrics.ts';
 import { amountOf } from '../src/core/pressure/load-size.ts';
-import { PodLedger } from '../src/core/pressure/pod-ledger.ts';
+import { failedToRun, PodLedger } from '../src/core/pressure/pod-ledger.ts';
 import { parseResult, type PressureResult } from '../src/core/pressure/result.ts';
 import { scenarioFiles } from '../src/core/pressure/scenario-report.ts';
 import { readScenario } from '../src/core/pressure/scenario.ts';
@@ -66,6 +66,20 @@ describe('the verdict', () => {
       { oomKills: [0], bystanderLost: [1] },
       'mixed',
     ],
+    [
+      'fewer kills, and a node lost in the last repeat',
+      { oomKills: [2, 2, 2], nodeLost: [0, 0, 0] },
+      { oomKills: [0, 0, null], nodeLost: [0, 0, 1] },
+      'mixed',
+    ],
+    ['a node lost once', { nodeLost: [0, 0, 0] }, { nodeLost: [0, 1] }, 'worse'],
+    [
+      'fewer kills, and a restart now and then',
+      { oomKills: [2, 2], kubeletRestarts: [0, 0] },
+      { oomKills: [0, 0], kubeletRestarts: [0, 1] },
+      'mixed',
+    ],
+    ['no kills, from a load that never ran', { oomKills: [2] }, { oomKills: [0], loadPodsFailed: [4] }, 'inconclusive'],
     ['only more evictions', { evictions: [1, 1, 1] }, { evictions: [4, 4, 4] }, 'inconclusive'],
     [
       'far more headroom',
@@ -181,6 +195,22 @@ describe('what became of a pod', () => {
   });
 });
 
+it.each([
+  [{ phase: 'Failed', reason: 'OutOfpods' }, true],
+  [{ phase: 'Failed', containerStatuses: [{ name: 'c', state: { terminated: { exitCode: 1 } } }] }, true],
+  [{ phase: 'Pending' }, true],
+  [
+    { phase: 'Failed', reason: 'Evicted', message: 'Pod was rejected: The node had condition: [MemoryPressure].' },
+    false,
+  ],
+  [{ phase: 'Failed', containerStatuses: [{ name: 'c', state: { terminated: { exitCode: 137 } } }] }, false],
+  [{ phase: 'Succeeded' }, false],
+])('a load pod with %j failed to run: %s', (status, expected) => {
+  const ledger = new PodLedger();
+  ledger.note({ metadata: { name: 'p', namespace: 'n', uid: 'u', resourceVersion: '1' }, status }, 'load', 1);
+  expect(failedToRun(ledger.pods[0]!)).toBe(expected);
+});
+
 describe('figures', () => {
   const quiet = {
     seconds: 100,
@@ -190,6 +220,7 @@ describe('figures', () => {
     spans: [],
     histograms: [],
     startupSeconds: [],
+    loadPodsFailed: 0,
     didBystanderSurvive: true,
   };
 
@@ -215,6 +246,9 @@ describe('figures', () => {
     });
     const down = [{ type: 'NotReady', from: 55, to: 100 }];
     expect(tally({ ...quiet, spans: down, withoutStatistics: undefined }).figures).toMatchObject({
+      nodeLost: 1,
+      oomKills: null,
+      bystanderLost: null,
       notReadySeconds: 45,
       recoverySeconds: null,
     });

@@ -3,12 +3,15 @@ import { randomBytes } from 'node:crypto';
 import { EXPIRY_ANNOTATION, PATHS } from '../core/fleet/names.ts';
 import type { ProfileObject } from '../core/fleet/objects.ts';
 import { withValue } from '../core/formats/located.ts';
+import type { PressureResult } from '../core/pressure/result.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import type { ProfileSpec } from '../core/profile/schema.ts';
 import type { SurveyedNode } from '../core/survey/node.ts';
 import { CONTROL_PLANE_ROLES, type Labels } from '../core/values/selector.ts';
 import { formatTime } from '../core/values/time.ts';
-import type { Client } from '../kube/client.ts';
+import { unless, type Client } from '../kube/client.ts';
+import { patiently } from '../kube/patiently.ts';
+import { hasRecovered } from '../pressure/run.ts';
 import { FleetMirror } from '../rollout/fleet-mirror.ts';
 import { findInstallation } from '../rollout/install.ts';
 import { storeProfile } from '../rollout/store-profile.ts';
@@ -16,7 +19,7 @@ import { removeInstallation } from '../rollout/uninstall.ts';
 import type { Cluster } from './connect.ts';
 import { EXIT, Failure } from './exit.ts';
 import { follow } from './follow.ts';
-import { DEFAULT_SETTINGS, install } from './installing.ts';
+import { DEFAULT_SETTINGS, install, manifestsFor } from './installing.ts';
 import { makePlan, printPlan } from './planning.ts';
 import { readProfileFiles } from './profile-files.ts';
 import { costNote } from './rolling-out.ts';
@@ -54,11 +57,11 @@ function temporary({ profile, nodes }: Terms): Profile {
   return { name, spec: withValue(profile.spec, JSON.parse(JSON.stringify(whole)) as ProfileSpec) };
 }
 
-export async function runExperiment<T>(
+export async function runExperiment(
   cluster: Cluster,
   terms: Terms,
-  measure: (side: 'before' | 'after') => Promise<T>,
-): Promise<[T, T]> {
+  measure: (side: 'before' | 'after') => Promise<PressureResult>,
+): Promise<[PressureResult, PressureResult]> {
   const { client } = cluster;
   const profile = temporary(terms);
   const plan = await makePlan(cluster, { put: [profile], remove: [] });
@@ -79,15 +82,19 @@ export async function runExperiment<T>(
   // Before the baseline, so that both runs have the controller beside them.
   const presence = await findInstallation(client);
   const settings = { ...DEFAULT_SETTINGS, webhook: false, ...presence.settings, ...terms.install };
-  const installed = presence.isComplete ? undefined : await install(client, settings);
   try {
+    if (!presence.isComplete) await install(client, settings);
     const before = await measure('before');
+    if (!before.nodes.every(({ repeats }) => repeats.every(hasRecovered))) {
+      throw new Failure('a node has not recovered from the baseline, so the profile was not applied');
+    }
     const notes = costNote(plan, profile.spec.value);
     return [before, await withProfile(client, profile, notes, terms, () => measure('after'))];
   } finally {
-    if (installed && (await client.list(PATHS.profiles)).length === 0) {
+    const isUnused = async (): Promise<boolean> => !(await unless(404, client.list(PATHS.profiles)))?.length;
+    if (!presence.isComplete && (await patiently(isUnused))) {
       say('Removing nodetailor from the cluster again.');
-      await removeInstallation(client, installed);
+      await patiently(() => removeInstallation(client, manifestsFor(settings)));
     }
   }
 }
@@ -122,15 +129,15 @@ async function withProfile<T>(
     const problem = await rollOut(terms.signal);
     if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
     const result = await work();
-    const stored = await client.find<ProfileObject>(path);
+    const stored = await patiently(() => client.find<ProfileObject>(path));
     if (!stored || stored.metadata.deletionTimestamp)
       throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
     return result;
   } finally {
     clearInterval(renewal);
     say('Putting the nodes back.');
-    await client.delete(path);
-    const problem = await rollOut();
+    await patiently(() => client.delete(path));
+    const problem = await patiently(rollOut);
     if (problem !== undefined) say(`Warning: the nodes are not all back yet: ${printable(problem.split('\n')[0]!)}`);
   }
 }

@@ -8,6 +8,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? undefined : EXIT.failed);
 });
 
+// Ctrl-C also ends a `tee` that reads it, and cleaning up must go on all the same.
+process.stderr.on('error', () => undefined);
+
 createProgram()
   .parseAsync()
   .catch((error: unknown) => {

@@ -74,7 +74,7 @@ export async function awaitCalm(bench: Bench, recorders: readonly Recorder[], li
   const describe = ({ node, troubles }: Recorder): string => `${node} has ${troubles.join(' and ')}`;
   if (troubled()) bench.report(`Waiting, since ${describe(troubled()!)}.`);
   if (!(await waitUntil(bench, limitMs, () => !troubled())))
-    throw new Unfit(`${describe(troubled()!)} before any load`);
+    throw new Unfit(`${describe(troubled()!)} before the load`);
 }
 
 /** An image that cannot be pulled, or has no Node.js, is no finding about the node. */

@@ -9,7 +9,7 @@ import {
   readCounters,
   type Counters,
 } from '../core/pressure/kubelet-metrics.ts';
-import { hasEnded, PodLedger, type PodEntry, type WatchedPod } from '../core/pressure/pod-ledger.ts';
+import { failedToRun, hasEnded, PodLedger, type PodEntry, type WatchedPod } from '../core/pressure/pod-ledger.ts';
 import type { Incident, Repeat, Sample, Span } from '../core/pressure/result.ts';
 import { sampleOf, type Summary } from '../core/pressure/summary.ts';
 import { tally } from '../core/pressure/tally.ts';
@@ -126,7 +126,8 @@ export class Recorder {
       startupSeconds: this.podsWith('load').flatMap(({ name, seenRunningAt }) =>
         seenRunningAt === undefined ? [] : [(seenRunningAt - this.rig.createdAt.get(name)!) / 1000],
       ),
-      didBystanderSurvive: bystander && !hasEnded(bystander) && bystander.kills.size === 0,
+      loadPodsFailed: this.podsWith('load').filter(failedToRun).length,
+      didBystanderSurvive: bystander && !hasEnded(bystander) && !bystander.isDeleted && bystander.kills.size === 0,
       withoutStatistics: this.latest ? undefined : (this.withoutStatistics ?? 'the kubelet never answered'),
     });
   }
@@ -170,10 +171,17 @@ export class Recorder {
         const isSilent =
           error instanceof ApiError ? error.status >= 500 : error instanceof Unreachable && error.code === 'ETIMEDOUT';
         // One that has never answered may be out of the API server's reach anyway.
-        if (isSilent && this.latest) this.setSpan('Unresponsive', true, askedAt);
+        if (isSilent && this.latest && (await this.doesApiServerAnswer())) this.setSpan('Unresponsive', true, askedAt);
       }
       await pause(SAMPLE_EVERY_MS - (Date.now() - askedAt), this.stop.signal);
     }
+  }
+
+  private doesApiServerAnswer(): Promise<boolean> {
+    return this.client.text('GET', `${PATHS.nodes}/${this.node}`).then(
+      () => true,
+      () => false,
+    );
   }
 
   private noteSummary(summary: Summary): void {

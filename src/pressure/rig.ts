@@ -6,6 +6,7 @@ import type { JsonObject } from '../core/values/json.ts';
 import { formatTime, parseTime } from '../core/values/time.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
+import { patiently } from '../kube/patiently.ts';
 import { until } from '../rollout/install.ts';
 import { ACCOUNT } from './pods.ts';
 
@@ -58,11 +59,19 @@ export class Rig {
   }
 
   async deletePod(name: string): Promise<void> {
-    await this.client.delete(`${this.home}/pods/${name.slice(this.namespace.length + 1)}`);
+    await patiently(() => this.client.delete(`${this.home}/pods/${name.slice(this.namespace.length + 1)}`));
   }
 
   /** False if some were still there after the wait, as on a node that is down. Their objects go all the same. */
-  async deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
+  deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
+    return patiently(() => this.tryToDeletePods(waitMs));
+  }
+
+  close(): Promise<void> {
+    return patiently(() => this.tryToClose());
+  }
+
+  private async tryToDeletePods(waitMs: number): Promise<boolean> {
     const pods = `${this.home}/pods`;
     await this.client.delete(pods);
     if (await until(async () => (await this.client.list(pods)).length === 0, waitMs)) return true;
@@ -70,10 +79,10 @@ export class Rig {
     return false;
   }
 
-  async close(): Promise<void> {
+  private async tryToClose(): Promise<void> {
     // An account that could not create it has nothing to delete.
     if (!(await unless(403, this.client.find(this.home)))) return;
-    await this.deleteAllPods(POD_REMOVAL_MS / 4);
+    await this.tryToDeletePods(POD_REMOVAL_MS / 4);
     await this.client.delete(this.home);
     await until(async () => (await this.client.find(this.home)) === undefined, POD_REMOVAL_MS / 4);
   }

@@ -31,21 +31,28 @@ export function runLoad(bench: Bench, nodes: readonly TestNode[], load: Load): P
   return withRig(bench, rig, async () => {
     await rig.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * limitMs), false);
     const results = nodes.map((node): NodeResult => ({ ...node, repeats: [] }));
-    for (let number = 1; number <= load.repeats; number++) {
-      bench.report(`Repeat ${number} of ${load.repeats}`);
-      const repeats = await withRecorders(bench, rig, nodes, options, (recorders) =>
-        runOnce(bench, { rig, load, recorders, limitMs, number }),
-      );
-      repeats.forEach((repeat, index) => results[index]!.repeats.push(repeat));
-      await rig.deleteAllPods();
-      // What a node that stays down has shown is the most telling result of all, and must not be lost.
-      if (repeats.some(({ figures }) => figures.recoverySeconds === null)) {
-        bench.report('A node has not recovered, so the run ends here.');
-        break;
+    // What a node has shown must not be lost with a later repeat, least of all if that is because the node is down.
+    try {
+      for (let number = 1; number <= load.repeats; number++) {
+        bench.report(`Repeat ${number} of ${load.repeats}`);
+        const repeats = await withRecorders(bench, rig, nodes, options, (recorders) =>
+          runOnce(bench, { rig, load, recorders, limitMs, number }),
+        );
+        repeats.forEach((repeat, index) => results[index]!.repeats.push(repeat));
+        if (!repeats.every(hasRecovered)) throw new Unfit('a node has not recovered');
+        await rig.deleteAllPods();
       }
+    } catch (error) {
+      const done = results[0]!.repeats.length;
+      if (done === 0 || bench.signal.aborted) throw error;
+      bench.report(`The run ends after ${plural(done, 'repeat')}: ${(error as Error).message}.`);
     }
     return results;
   });
+}
+
+export function hasRecovered({ figures }: Repeat): boolean {
+  return figures.recoverySeconds !== null;
 }
 
 interface Round {
@@ -109,7 +116,7 @@ async function startBystanders(bench: Bench, { rig, load, recorders, limitMs, nu
     // After a disk load the image may have to be fetched again, and the kubelet keeps trying.
     if (number === 1) refuseUnstartable(seen);
     const ended = seen.find(hasEnded);
-    if (ended) throw new Unfit(`the bystander pod ${failureOf(ended.status) ?? 'ended'}, before any load`);
+    if (ended) throw new Unfit(`the bystander pod ${failureOf(ended.status) ?? 'ended'}, before the load`);
     return seen.filter(({ seenRunningAt }) => seenRunningAt).length === recorders.length;
   });
   if (!areRunning) throw new Unfit(`the bystander pod did not start within ${START_ALLOWANCE_MS / 1000}s`);

@@ -42,7 +42,7 @@ function landingPart(spec: ProfileSpec): ProfileSpec {
 }
 
 export const specHash = hashedOnce(withoutRollout);
-export const contentHash = hashedOnce(landingPart);
+const contentHash = hashedOnce(landingPart);
 
 /** Oldest first. */
 export function historyOf({ metadata }: ProfileObject, { revisions }: Pick<Fleet, 'revisions'>): Revision[] {

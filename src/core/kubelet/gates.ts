@@ -5,7 +5,7 @@ import type { Release } from './release.ts';
 import { unknownName } from './unknown-names.ts';
 
 /** The gates that switch every gate of a stage at once. */
-export const STAGE_GATES: Readonly<Record<string, string>> = { alpha: 'AllAlpha', beta: 'AllBeta' };
+const STAGE_GATES: Readonly<Record<string, string>> = { alpha: 'AllAlpha', beta: 'AllBeta' };
 
 /** Whether a gate is on, given the `featureGates` map. Callers name only stable features once their gate has gone. */
 export function isGateOn(name: string, chosen: Json | undefined, release: Release): boolean {

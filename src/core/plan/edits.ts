@@ -64,7 +64,7 @@ export function planEdits(wanted: Wanted, host: HostFacts): Edits {
   };
 }
 
-export function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
+function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
   const unitPath = `${UNIT_FOLDER}/${name}`;
   return files.some(({ path }) => path === unitPath || path.startsWith(`${unitPath}.d/`));
 }

@@ -1,7 +1,7 @@
 // The kubelet settings that may hold credentials, and how they look outside the node.
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 
-export const REDACTED = 'redacted';
+const REDACTED = 'redacted';
 
 /** The drop-ins of older kubelets take a field's name in any case. */
 export function redactField(field: string, value: Json): Json {

@@ -94,6 +94,9 @@ function mismatchesOf(before: PressureResult, after: PressureResult): string[] {
   compare('the number of pods', a.pods, b.pods, 'count');
   compare('the ramp', a.rampSeconds, b.rampSeconds, 'seconds');
   compare('the duration', a.durationSeconds, b.durationSeconds, 'seconds');
+  for (const [side, { nodes }] of Object.entries({ first: before, second: after })) {
+    if ((spreadOf(nodes, 'loadPodsFailed')?.max ?? 0) > 0) found.push(`load pods of the ${side} run failed to run`);
+  }
   for (const kind of new Set(['memory', 'cpu', a.kind] as const)) {
     const [first, ...others] = [...before.nodes, ...after.nodes].map(({ capacity }) => capacity[kind]);
     compare(
@@ -143,6 +146,8 @@ function judge(
   const { before, after } = spreads;
   const { weighs, unit }: FigureInfo = FIGURES[name];
   if (!before || !after || !weighs) return null;
+  // A run ends with the first loss of its node, so that figure has no range to speak of.
+  if (name === 'nodeLost' && before.max !== after.max) return after.max > 0 ? 'worse' : 'better';
   const hasFallen = after.max < before.min;
   const [low, high] = hasFallen ? [after.max, before.min] : [before.max, after.min];
   const hasRanges = Math.min(before.count, after.count) >= ENOUGH_REPEATS;
@@ -187,6 +192,11 @@ function verdictOf(
   if (mismatches.length > 0) return open(`The runs are not comparable: ${listOf(mismatches)}.`);
   if (!reachedPressure(before) && !reachedPressure(after))
     return open('Pressure was never reached. Raise --size or --duration.');
+  // A gain is no clear win if some harm has appeared with it, however seldom.
+  for (const figure of figures.some(({ change }) => change === 'better') ? figures : []) {
+    const { weighs }: FigureInfo = FIGURES[figure.name];
+    if (weighs === 'harm' && figure.before?.max === 0 && (figure.after?.max ?? 0) > 0) figure.change = 'worse';
+  }
   const [better, worse] = (['better', 'worse'] as const).map((way) =>
     figures.filter(({ change }) => change === way).map(({ label }) => label),
   ) as [string[], string[]];

@@ -14,14 +14,16 @@ export interface FigureInfo {
 }
 
 export const FIGURES = {
+  nodeLost: { label: 'node lost', unit: 'count', weighs: 'harm' },
   oomKills: { label: 'OOM kills', unit: 'count', weighs: 'harm' },
   bystanderLost: { label: 'bystander lost', unit: 'count', weighs: 'harm' },
-  otherPodsLost: { label: 'other pods evicted', unit: 'count', weighs: 'harm' },
+  otherPodsLost: { label: 'other pods lost', unit: 'count', weighs: 'harm' },
   kubeletRestarts: { label: 'kubelet restarts', unit: 'count', weighs: 'harm' },
   notReadySeconds: { label: 'NotReady', unit: 'seconds', weighs: 'harm' },
   unresponsiveSeconds: { label: 'kubelet unresponsive', unit: 'seconds', weighs: 'harm' },
   evictions: { label: 'evictions', unit: 'count' },
   rejections: { label: 'pods not admitted', unit: 'count' },
+  loadPodsFailed: { label: 'load pods that failed to run', unit: 'count' },
   pressureSeconds: { label: 'under pressure', unit: 'seconds' },
   recoverySeconds: { label: 'recovery after the load', unit: 'seconds' },
   lowestMemoryAvailable: { label: 'lowest available memory', unit: 'bytes', weighs: 'headroom' },

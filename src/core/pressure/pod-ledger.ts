@@ -36,6 +36,7 @@ export interface PodEntry {
   startedAt?: number;
   /** When the kubelet was first seen to have ended it. */
   endedAt?: number;
+  isDeleted?: boolean;
   kills: Map<string, { at: number; isCertain: boolean }>;
 }
 
@@ -70,7 +71,8 @@ export class PodLedger {
     this.entries.set(metadata.uid, entry);
     // Being deleted kills a container too.
     const isEnded = endingByKubelet({ status }) !== undefined;
-    if (metadata.deletionTimestamp && !isEnded) return;
+    entry.isDeleted ||= metadata.deletionTimestamp !== undefined;
+    if (entry.isDeleted && !isEnded) return;
     entry.status = status;
     if (isEnded) entry.endedAt ??= now;
     for (const { name, state, lastState } of status.containerStatuses ?? []) {
@@ -107,25 +109,33 @@ export class PodLedger {
   }
 }
 
-function incidentsOf({ name: pod, role, status, endedAt, kills }: PodEntry, signals: readonly string[]): Incident[] {
-  const { reason, message = '' } = endingByKubelet({ status }) ?? {};
-  if (endedAt !== undefined) {
-    const wasAdmitted = reason === 'Evicted' && !/^Pod was rejected|^The node had condition/.test(message);
-    if (!wasAdmitted) return [{ at: endedAt, type: 'rejection', pod, role }];
-    const [, resource = ''] = /low on resource: ([\w-]+)/.exec(message) ?? [];
-    const candidates = Object.hasOwn(SIGNALS, resource) ? SIGNALS[resource]! : ['its own limit'];
-    return [
-      {
-        at: endedAt,
-        type: 'eviction',
-        pod,
-        role,
-        signal: candidates.find((each) => signals.includes(each)) ?? candidates[0]!,
-      },
-    ];
-  }
-  if (status.reason === 'DeadlineExceeded') return [];
+function incidentsOf(entry: PodEntry, signals: readonly string[]): Incident[] {
+  const { name: pod, role, status, endedAt, kills } = entry;
   // A runtime does not always learn of a kill by the node's own OOM killer, and nothing else sends our pods SIGKILL.
-  const byKernel = [...kills.values()].filter(({ isCertain }) => isCertain || role !== 'other');
-  return byKernel.map(({ at }) => ({ at, type: 'oom-kill', pod, role }));
+  const isKernels = role !== 'other' && endedAt === undefined && status.reason !== 'DeadlineExceeded';
+  // It may also blame the kernel for the kubelet's own kill, which comes with the eviction.
+  const byKernel = [...kills.values()].filter(({ at, isCertain }) =>
+    isCertain ? at < (endedAt ?? Infinity) : isKernels,
+  );
+  const incidents = byKernel.map(({ at }): Incident => ({ at, type: 'oom-kill', pod, role }));
+  return endedAt === undefined ? incidents : [...incidents, { at: endedAt, pod, role, ...endingOf(entry, signals) }];
+}
+
+function endingOf({ status, seenRunningAt }: PodEntry, signals: readonly string[]): Pick<Incident, 'type' | 'signal'> {
+  const { reason = '', message = '' } = endingByKubelet({ status }) ?? {};
+  if (reason !== 'Evicted' || /^Pod was rejected|^The node had condition/.test(message)) {
+    // A restarted kubelet admits its pods afresh, and ends those that it turns down.
+    return seenRunningAt === undefined ? { type: 'rejection' } : { type: 'eviction', signal: 'readmission' };
+  }
+  const [, resource = ''] = /low on resource: ([\w-]+)/.exec(message) ?? [];
+  const candidates = Object.hasOwn(SIGNALS, resource) ? SIGNALS[resource]! : ['its own limit'];
+  return { type: 'eviction', signal: candidates.find((each) => signals.includes(each)) ?? candidates[0]! };
+}
+
+/** Whether a load pod was kept from its work by something other than the pressure. */
+export function failedToRun({ status, kills, seenRunningAt }: PodEntry): boolean {
+  const ending = endingByKubelet({ status });
+  if (ending) return ending.reason !== 'Evicted' && seenRunningAt === undefined;
+  if (status.phase === 'Succeeded' || kills.size > 0) return false;
+  return status.phase === 'Failed' ? status.reason !== 'DeadlineExceeded' : seenRunningAt === undefined;
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { JsonObject } from '../values/json.ts';
 
 export const RESULT_HEADER = { kind: 'PressureResult', version: 1 } as const;
-export const LOAD_KINDS = ['memory', 'cpu', 'disk', 'pids'] as const;
+const LOAD_KINDS = ['memory', 'cpu', 'disk', 'pids'] as const;
 
 const amounts = z.record(z.string(), z.string());
 

@@ -11,6 +11,8 @@ export interface Recording {
   spans: Span[];
   histograms: Histogram[];
   startupSeconds: number[];
+  /** Those that were never given their load for a reason other than pressure. */
+  loadPodsFailed: number;
   /** `undefined` if there was no bystander. */
   didBystanderSurvive: boolean | undefined;
   /** Why the kubelet's statistics could not be read at all. */
@@ -50,14 +52,19 @@ function harmIn(recording: Recording): Partial<Record<FigureName, Measured>> {
     incidents.filter((each) => each.type === wanted && (role === undefined || each.role === role)).length;
   const time = (type: RegExp): number => lengthOf(spans.filter((span) => type.test(span.type)));
   const lastEnd = Math.max(loadSeconds, ...spans.map(({ to }) => to));
+  const isLost = spans.some(({ type, to }) => to >= seconds && (type === 'NotReady' || type === 'Unresponsive'));
+  // A kubelet that has gone silent reports no kill, so its zeros prove nothing.
+  const seen = (figure: Measured): Measured => (isLost && figure === 0 ? 'the node stopped reporting' : figure);
   return {
-    oomKills: count('oom-kill'),
-    evictions: count('eviction'),
+    nodeLost: Number(isLost),
+    loadPodsFailed: isLost ? 'the node stopped reporting' : recording.loadPodsFailed,
+    oomKills: seen(count('oom-kill')),
+    evictions: seen(count('eviction')),
     rejections: count('rejection'),
-    otherPodsLost: count('eviction', 'other'),
-    bystanderLost: didBystanderSurvive === undefined ? 'there was no bystander' : Number(!didBystanderSurvive),
+    otherPodsLost: seen(count('eviction', 'other')),
+    bystanderLost: didBystanderSurvive === undefined ? 'there was no bystander' : seen(Number(!didBystanderSurvive)),
     kubeletRestarts: recording.samples.some((each) => each.kubeletMemory)
-      ? count('kubelet-restart')
+      ? seen(count('kubelet-restart'))
       : (withoutStatistics ?? "the kubelet's metrics could not be read"),
     unresponsiveSeconds: withoutStatistics ?? time(/^Unresponsive$/),
     notReadySeconds: time(/^NotReady$/),
