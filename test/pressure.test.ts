@@ -88,9 +88,15 @@ describe('the verdict', () => {
       'better',
     ],
     [
-      'the same, from two repeats',
-      { lowestMemoryAvailable: [1, 2] },
-      { lowestMemoryAvailable: [GIBI, GIBI] },
+      'the same, from one repeat that ran dry',
+      { lowestMemoryAvailable: [1] },
+      { lowestMemoryAvailable: [GIBI] },
+      'better',
+    ],
+    [
+      'more headroom in one repeat, where there was some',
+      { lowestMemoryAvailable: [GIBI / 2] },
+      { lowestMemoryAvailable: [2 * GIBI] },
       'inconclusive',
     ],
     ['much slower pods', { podStartupP90: [1, 2, 2] }, { podStartupP90: [5, 6, 9] }, 'worse'],

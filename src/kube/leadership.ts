@@ -17,7 +17,7 @@ export interface Candidacy {
 
 const LEASE_SECONDS = 15;
 /** A leader that cannot renew stops well before another may take over. */
-const GIVE_UP_MS = 10_000;
+const GIVE_UP_MS = 9000;
 const RENEW_EVERY_MS = 4000;
 const RETRY_MS = 1000;
 const LOOK_EVERY_MS = 2000;

@@ -133,18 +133,23 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect((await measuring).figures).toMatchObject({ evictions: 0, oomKills: 0, rejections: 0, kubeletRestarts: 1 });
   });
 
+  it.runIf(FULL)('counts an OOM kill for a load that is too fast for the kubelet', async () => {
+    const { incidents } = await measure('--load memory --size 200% --pods 1 --ramp 0s --duration 20s --repeats 1');
+    expect(incidents).toContainEqual(expect.objectContaining({ type: 'oom-kill', role: 'load' }));
+  });
+
   it.runIf(FULL)('finds a hardened node better than one with too low a threshold, and puts it back', async () => {
     await setThresholds('memory.available<5Mi');
     const hardened = profile({ kubelet: { config: { evictionHard: { 'memory.available': '600Mi' } } } });
     writeFileSync(file('hardened.json'), JSON.stringify(hardened));
-    const load = `--load memory --size 100% --pods 2 --ramp 60s --duration 5s --repeats ${process.env.REPEATS ?? 1}`;
+    const load = `--load memory --size 100% --pods 2 --ramp 40s --duration 5s --repeats ${process.env.REPEATS ?? 1}`;
     const { stdout } = await succeeds(
       cli(
         `${RUN} ${load} --profile ${file('hardened.json')} --out ${file('after.json')} --html ${file('report.html')}`,
       ),
     );
     expect(stdout).toMatch(
-      /evictionHard\.memory\.available +5Mi +600Mi[^]*allocatable memory.*\(-595Mi\)[^]*Verdict: better\. Better in OOM kills/,
+      /evictionHard\.memory\.available +5Mi +600Mi[^]*allocatable memory.*\(-595Mi\)[^]*Verdict: better\./,
     );
     const reverse = await cli(
       `pressure compare ${file('after.json')} ${file('after.before.json')} --fail-on regression`,

@@ -48,7 +48,7 @@ export interface Comparison {
 const TOLERANCE = 0.02;
 /** With fewer, a range says little about noise. */
 const ENOUGH_REPEATS = 3;
-const CLEAR_GAP = { harmSeconds: 15, shareOfCapacity: 0.1, delaySeconds: 2 };
+const CLEAR_GAP = { harmSeconds: 15, shareOfCapacity: 0.02, nearlyDry: 0.05, delaySeconds: 2 };
 const BUSY_SHARE = 0.9;
 const ALLOCATABLE: Readonly<Record<string, Unit>> = {
   cpu: 'cores',
@@ -151,12 +151,12 @@ function judge(
   const hasFallen = after.max < before.min;
   const [low, high] = hasFallen ? [after.max, before.min] : [before.max, after.min];
   const hasRanges = Math.min(before.count, after.count) >= ENOUGH_REPEATS;
+  const capacity = nodes[0]!.capacity[load.kind] ?? Infinity;
+  const isFarApart = high > 3 * low && high - low >= CLEAR_GAP.shareOfCapacity * capacity;
   const isClear = {
     harm: high > 2 * low && (unit === 'count' ? low === 0 || hasRanges : high - low >= CLEAR_GAP.harmSeconds),
     headroom:
-      hasRanges &&
-      name === RESOURCES[load.kind].headroom &&
-      high - low >= CLEAR_GAP.shareOfCapacity * (nodes[0]!.capacity[load.kind] ?? Infinity),
+      name === RESOURCES[load.kind].headroom && isFarApart && (hasRanges || low < CLEAR_GAP.nearlyDry * capacity),
     delay: hasRanges && high > 1.5 * low && high - low >= CLEAR_GAP.delaySeconds,
   }[weighs];
   if (!isClear) return null;
@@ -227,9 +227,7 @@ function notesOn(before: PressureResult, after: PressureResult): string[] {
     }
   }
   if (Math.min(repeatsIn(before), repeatsIn(after)) < ENOUGH_REPEATS) {
-    notes.push(
-      `With fewer than ${ENOUGH_REPEATS} repeats, only harm that one side had and the other had not can decide.`,
-    );
+    notes.push(`With fewer than ${ENOUGH_REPEATS} repeats, only harm, or running dry, on one side alone can decide.`);
   }
   return notes;
 }
