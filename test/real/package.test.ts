@@ -159,7 +159,7 @@ describe('the packed files', () => {
     const args = [TSC, '--listFilesOnly', '--module', 'nodenext', join(types, 'index.d.ts')];
     const read = (await output(process.execPath, args, { cwd: folder })).split('\n');
     const own = read.filter((path) => path.startsWith(types)).map((path) => relative(types, path));
-    expect(filesUnder(types)).toEqual(own.sort());
+    expect(new Set(filesUnder(types))).toEqual(new Set(own));
   });
 
   it.each(['commander', 'yaml', 'pino', 'sonic-boom', '@peculiar/x509'])('pass on the licence of %s', (name) => {
