@@ -1,7 +1,7 @@
 // Bundles the command and the library into dist/.
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync, constants } from 'node:zlib';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
@@ -40,7 +40,9 @@ const withoutClusterCommands = {
   },
 };
 
-rmSync('dist/offline.cache', { force: true });
+// V8 would take a stale cache for any bundle of the same length.
+mkdirSync('dist', { recursive: true });
+for (const file of readdirSync('dist').filter((name) => /\.(cjs|br|cache)$/.test(name))) rmSync(`dist/${file}`);
 await Promise.all([
   build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({

@@ -1,5 +1,5 @@
 // The `nodetailor` bin. It starts the offline commands from V8's code cache, which halves the cost of a short command.
-// The build makes the cache. Under another Node.js version V8 rejects it and compiles as usual.
+// The build makes the cache. Another Node.js, or another kind of machine, compiles as usual.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Script } from 'node:vm';
@@ -9,7 +9,7 @@ const OFFLINE_COMMANDS = ['init', 'check', 'explain', 'render'];
 
 const name = OFFLINE_COMMANDS.includes(process.argv[2] ?? '') ? 'offline' : 'cli';
 const bundle = join(__dirname, `${name}.cjs`);
-const cache = join(__dirname, `${name}.cache`);
+const cache = join(__dirname, `${name}-${process.version}-${process.platform}-${process.arch}.cache`);
 
 const script = new Script(`(function (require, __dirname) {${readFileSync(bundle, 'utf8')}\n})`, {
   filename: bundle,

@@ -13,7 +13,7 @@ export interface Bench {
   client: Client;
   kit: Kit;
   signal: AbortSignal;
-  report(line: string): void;
+  report: (line: string) => void;
 }
 
 const LOOK_EVERY_MS = 250;

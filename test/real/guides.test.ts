@@ -40,7 +40,7 @@ async function follow(name: string): Promise<{ printed: string; folder: string }
 }
 
 describeReal('the guides', 'cluster', () => {
-  useFleetLab(2, 2);
+  useFleetLab(2, 2, { LAB_GRACE: '20s' });
   beforeEach(showLogsOnFailure);
 
   it('find what an upgrade will break', async () => {

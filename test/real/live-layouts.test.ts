@@ -59,7 +59,7 @@ const THEIR_FILES = `find /etc /var/lib/kubelet/config.yaml /var/lib/kubelet/kub
 describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
   useUpdaterLab(2, { LAB_KUBELET_node2: kubeletPath('1.29.4') });
 
-  it.each(Object.entries(LAYOUTS).slice(0, FULL ? undefined : 2))(
+  it.each(Object.entries(LAYOUTS).slice(0, FULL ? undefined : 1))(
     'changes and reverts: %s',
     async (_name, { script, nodefs }) => {
       await onBoth((node) => reshape(node, script));
@@ -83,32 +83,35 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
     },
   );
 
-  it('changes one node at a time, is Ready only after the commit, and changes nothing when it restarts', async () => {
-    await onBoth((node) => reshape(node, ''));
-    await submit('--max-pods=61');
-    const states = new Set<string>();
-    await eventually(async () => {
-      const ready = await onBoth(async (node) => {
-        const pod = await agentOn(node);
-        const isReady61 =
-          JSON.stringify(pod.metadata.annotations).includes('61') &&
-          pod.status.conditions.some(({ type, status }: any) => type === 'Ready' && status === 'True');
-        const log = await onNode(node, 'cat /var/lib/nodetailor/log 2>/dev/null || true');
-        if (isReady61 && !log.includes('committed')) states.add('ready too soon');
-        return isReady61;
+  it.runIf(FULL)(
+    'changes one node at a time, is Ready only after the commit, and changes nothing when it restarts',
+    async () => {
+      await onBoth((node) => reshape(node, ''));
+      await submit('--max-pods=61');
+      const states = new Set<string>();
+      await eventually(async () => {
+        const ready = await onBoth(async (node) => {
+          const pod = await agentOn(node);
+          const isReady61 =
+            JSON.stringify(pod.metadata.annotations).includes('61') &&
+            pod.status.conditions.some(({ type, status }: any) => type === 'Ready' && status === 'True');
+          const log = await onNode(node, 'cat /var/lib/nodetailor/log 2>/dev/null || true');
+          if (isReady61 && !log.includes('committed')) states.add('ready too soon');
+          return isReady61;
+        });
+        states.add(`${(await turns()).length} changing`);
+        return ready.every(Boolean);
       });
-      states.add(`${(await turns()).length} changing`);
-      return ready.every(Boolean);
-    });
-    expect([...states].sort()).toEqual(['0 changing', '1 changing']);
-    expect(await logOn('node1')).toMatch(/maxPods: 110 -> 61\nCommitted\.\n$/);
+      expect([...states].sort()).toEqual(['0 changing', '1 changing']);
+      expect(await logOn('node1')).toMatch(/maxPods: 110 -> 61\nCommitted\.\n$/);
 
-    const pids = await onBoth(kubeletPid);
-    await kubectl('delete pods -n kube-system -l app=kubelet-config-updater');
-    await eventually(async () => (await onBoth(logOn)).every((log) => log === 'This node is already as asked.\n'));
-    await rolledOut();
-    expect(await onBoth(kubeletPid)).toEqual(pids);
-  });
+      const pids = await onBoth(kubeletPid);
+      await kubectl('delete pods -n kube-system -l app=kubelet-config-updater');
+      await eventually(async () => (await onBoth(logOn)).every((log) => log === 'This node is already as asked.\n'));
+      await rolledOut();
+      expect(await onBoth(kubeletPid)).toEqual(pids);
+    },
+  );
 
   it('undoes a change that kills the kubelet, quotes its error, and stops at the first node', async () => {
     const [pids, before] = [await onBoth(kubeletPid), await onBoth(configz)];

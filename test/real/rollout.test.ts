@@ -291,7 +291,7 @@ describeReal('a profile across a fleet', 'cluster', () => {
     expect([codeAfter === codeBefore, codeAfter.length]).toEqual([false, codeBefore.length]);
   });
 
-  it('restores a node that stops matching, and then takes its agent away', async () => {
+  it.runIf(FULL)('restores a node that stops matching, and then takes its agent away', async () => {
     await kubectl('label node node2 pool-');
     await eventually(async () => (await ownPods('agent')).length === 1);
     expect([await maxPods(), await traces('node2')]).toEqual([[60, 110], '']);
@@ -311,7 +311,7 @@ describeReal('a profile across a fleet', 'cluster', () => {
     },
   );
 
-  it('refuses to uninstall while a node is modified, and leaves nothing after a delete', async () => {
+  it.runIf(FULL)('refuses to uninstall while a node is modified, and leaves nothing after a delete', async () => {
     const refused = await cli('uninstall');
     expect([refused.status, refused.stderr]).toEqual([
       1,

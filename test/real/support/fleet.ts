@@ -7,8 +7,8 @@ export const IMAGE = ['--image', 'lab.local/node:1'];
 const QUICK = { soak: '2s', stableFor: '2s', verifyTimeout: '45s', maxUnavailable: 1 };
 
 /** A cluster whose nodes have the Node.js image. The first `selected` are labelled `pool=a`. */
-export function useFleetLab(nodes: number, selected: number): void {
-  useLab(nodes);
+export function useFleetLab(nodes: number, selected: number, env: Record<string, string> = {}): void {
+  useLab(nodes, env);
   beforeAll(async () => {
     await output('lab/node-image.sh', []);
     for (let n = 1; n <= selected; n++) await kubectl(`label node node${n} pool=a`);
