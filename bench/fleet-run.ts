@@ -11,7 +11,7 @@ import { PATHS } from '../src/core/fleet/names.ts';
 import type { ProfileObject } from '../src/core/fleet/objects.ts';
 import { conditionOf } from '../src/core/fleet/status-schema.ts';
 import type { Client } from '../src/kube/client.ts';
-import { until } from '../src/rollout/install.ts';
+import { until } from '../src/kube/patiently.ts';
 import { NODE_OPTIONS } from '../src/rollout/manifests/installation.ts';
 import { createFakeNodes, runFakeAgents } from './fake-nodes.ts';
 import { LAB_DIR } from './lab.ts';

@@ -30,10 +30,9 @@ export function benchPressure(): Figure[] {
       '-l',
       'kubernetes.io/hostname=node1',
     ];
-    const lastLine = lab(['run', ...command, ...load.split(' ')])
-      .trim()
-      .split('\n')
-      .at(-1)!;
+    const printed = lab(['run', ...command, ...load.split(' ')]).trim();
+    if (!/load pods that failed to run +0$/m.test(printed)) throw new Error(`not every pod ran:\n${printed}`);
+    const lastLine = printed.split('\n').at(-1)!;
     const { maxRSS, userCPUTime, systemCPUTime, seconds } = JSON.parse(lastLine) as NodeJS.ResourceUsage & {
       seconds: number;
     };

@@ -2,13 +2,13 @@
 import type { Command } from 'commander';
 import { DEFAULT_IMAGE } from '../core/profile/kinds.ts';
 import type { Client } from '../kube/client.ts';
+import { until } from '../kube/patiently.ts';
 import {
   applyManifests,
   isControllerUp,
   isRegistration,
   register,
   removeUnused,
-  until,
   unwantedParts,
 } from '../rollout/install.ts';
 import { pathOf, type Manifest } from '../rollout/manifests/common.ts';

@@ -6,8 +6,7 @@ import type { JsonObject } from '../core/values/json.ts';
 import { formatTime, parseTime } from '../core/values/time.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { patiently } from '../kube/patiently.ts';
-import { until } from '../rollout/install.ts';
+import { patiently, until } from '../kube/patiently.ts';
 import { ACCOUNT } from './pods.ts';
 
 const NAMESPACES = '/api/v1/namespaces';

@@ -1,5 +1,4 @@
 // Puts nodetailor's own parts in a cluster.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { PATHS } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
@@ -7,6 +6,7 @@ import type { GardenerProvider } from '../core/profile/provider.ts';
 import { clone, getAt, setAt, type Json, type JsonObject } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
 import { unless, type Client } from '../kube/client.ts';
+import { until } from '../kube/patiently.ts';
 import { PROVIDER, REGISTRATIONS_PATH, SECRET_NAME } from '../webhook/names.ts';
 import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
@@ -16,7 +16,6 @@ export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployment
 export const AGENTS_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/${AGENT_NAME}`;
 export const OURS = { labelSelector: 'app.kubernetes.io/managed-by=nodetailor' };
 
-const POLL_MS = 250;
 const DEFINITIONS_WAIT_MS = 30_000;
 
 interface Deployment {
@@ -108,13 +107,4 @@ export async function removeUnused(client: Client, manifests: readonly Manifest[
     const isInUse = manifests.some((manifest) => manifest.metadata.name === metadata.name);
     if (!isInUse && metadata.name.startsWith('nodetailor-code-')) await client.delete(`${collection}/${metadata.name}`);
   }
-}
-
-export async function until(holds: () => Promise<boolean>, limitMs: number): Promise<boolean> {
-  const end = Date.now() + limitMs;
-  for (let pauseMs = POLL_MS; !(await holds()); pauseMs = Math.min(pauseMs * 1.2, 2000)) {
-    if (Date.now() > end) return false;
-    await sleep(pauseMs);
-  }
-  return true;
 }

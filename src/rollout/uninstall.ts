@@ -4,7 +4,8 @@ import { patchFor } from '../core/fleet/node-patch.ts';
 import { viewOf, type Metadata, type NodeObject } from '../core/fleet/objects.ts';
 import { hasStatus, unless, withQuery, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, NAMESPACE_PATH, OURS, until, unwantedParts } from './install.ts';
+import { until } from '../kube/patiently.ts';
+import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, NAMESPACE_PATH, OURS, unwantedParts } from './install.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts } from './manifests/installation.ts';
 

@@ -57,7 +57,12 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
   it('restarts nothing for a second apply, and plans nothing', async () => {
     const before = await pids();
-    await apply(kubeletConfig(GOOD));
+    const { stdout } = await apply(kubeletConfig(GOOD), '-o json');
+    expect(JSON.parse(stdout)).toMatchObject({
+      result: 'complete',
+      plan: { installed: true },
+      profiles: [{ name: 'workers', updated: 2 }],
+    });
     expect(await pids()).toEqual(before);
     expect((await cli('plan - --detailed-exitcode', kubeletConfig(GOOD))).status).toBe(0);
     const next = await cli('plan - --detailed-exitcode', kubeletConfig({ ...GOOD, maxPods: 61 }));
@@ -79,7 +84,9 @@ describeReal('a profile across a fleet', 'cluster', () => {
     expect((await cli('status --node node1')).stdout).toContain('sh /var/lib/nodetailor/restore.sh');
     expect(await kubectl('get events --field-selector reason=Halted')).toContain('nodeprofile/workers');
 
-    await succeeds(cli('rollback workers'));
+    expect(JSON.parse((await succeeds(cli('rollback workers -o json'))).stdout).profiles).toMatchObject([
+      { revision: 3, lastGoodRevision: 3 },
+    ]);
     expect((await get('nodeprofile workers')).spec.kubelet.config).toEqual(GOOD);
     expect((await pids()).slice(1)).toEqual(before.slice(1));
     expect((await cli('status workers --history')).stdout).toMatch(/1 .* yes\n +2 .* no\n +3 .* yes +current/);
@@ -223,7 +230,10 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
     await apply(extra({ maxPods: 50 }, { priority: 1 }));
     expect(await maxPods()).toEqual([50, 50]);
-    await succeeds(cli('delete extra --yes'));
+    expect(JSON.parse((await succeeds(cli('delete extra --yes -o json'))).stdout)).toMatchObject({
+      result: 'complete',
+      profiles: [],
+    });
     expect(await maxPods()).toEqual([60, 60]);
   });
 
@@ -332,7 +342,10 @@ describeReal('a profile across a fleet', 'cluster', () => {
     await kubectl('apply -f -', (await cli(`install --dry-run ${IMAGE.join(' ')}`)).stdout);
     await eventually(() => kubectl('apply -f -', kubeletConfig(GOOD)));
     await awaitCondition('workers', 'Ready', 'Complete');
-    await succeeds(cli('uninstall --keep-changes'));
+    expect(JSON.parse((await succeeds(cli('uninstall --keep-changes -o json'))).stdout)).toEqual({
+      uninstalled: true,
+      keptNodes: ['node1'],
+    });
     expect(await maxPods()).toEqual([60, 110]);
     expect(JSON.stringify((await get('node node1')).metadata)).not.toContain('nodetailor');
   });
