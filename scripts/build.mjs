@@ -28,29 +28,12 @@ const program = {
   plugins: [commanderWithoutChildProcess],
 };
 
-/** Loading code costs time even if it never runs, so the commands that editors and hooks call get a bundle of their own. */
-const withoutClusterCommands = {
-  name: 'without-cluster-commands',
-  setup(bundler) {
-    bundler.onResolve({ filter: /\.ts$/ }, ({ kind, importer }) =>
-      kind === 'dynamic-import' && importer.endsWith('-commands.ts')
-        ? { path: 'unused', namespace: 'empty' }
-        : undefined,
-    );
-  },
-};
-
 // V8 would take a stale cache for any bundle of the same length.
 mkdirSync('dist', { recursive: true });
 for (const file of readdirSync('dist').filter((name) => /\.(cjs|br|cache)$/.test(name))) rmSync(`dist/${file}`);
 await Promise.all([
   build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
-  build({
-    ...program,
-    entryPoints: ['src/cli/main.ts'],
-    outfile: 'dist/offline.cjs',
-    plugins: [...program.plugins, withoutClusterCommands],
-  }),
+  build({ ...program, entryPoints: ['src/cli/offline-main.ts'], outfile: 'dist/offline.cjs' }),
   build({
     ...program,
     entryPoints: ['src/cli/launcher.ts'],

@@ -140,11 +140,11 @@ describe('the charts', () => {
     expect(before).toEqual(after);
   });
 
-  it('leave a gap where a sample is missing, or the kubelet was silent', () => {
+  it('leave a gap where the kubelet was silent, but none for a sample of other figures', () => {
     const samples = [0, 10, 20, 30, 40, 110].map((at) => (at === 20 ? { at } : { at, memoryAvailable: GI }));
     const [chart] = chartsOf(pageOf(fakeResult({ repeats: [{ samples }] })));
     const [path] = all(chart!, /class="trace" d="(.*?)"/g);
-    expect(path!.replace(/[^ML]/g, '')).toBe('MLMLM');
+    expect(path!.replace(/[^ML]/g, '')).toBe('MLLLM');
     expect(chart!.match(/<circle/g)).toHaveLength(5);
   });
 

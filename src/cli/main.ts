@@ -1,26 +1,15 @@
-import { CommanderError } from 'commander';
-import { EXIT, Failure } from './exit.ts';
+import { addAdmissionCommands } from './admission-commands.ts';
+import { addFleetCommands } from './fleet-commands.ts';
+import { addPressureCommands } from './pressure-commands.ts';
 import { createProgram } from './program.ts';
+import { start } from './start.ts';
+import { addSurveyCommands } from './survey-commands.ts';
+import { addTelescopeCommands } from './telescope-commands.ts';
 
-// A reader that has seen enough, such as `head`, is not a fault.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') process.stderr.write(`nodetailor: cannot write the output: ${error.message}\n`);
-  process.exit(error.code === 'EPIPE' ? undefined : EXIT.failed);
-});
-
-// Ctrl-C also ends a `tee` that reads it, and cleaning up must go on all the same.
-process.stderr.on('error', () => undefined);
-
-createProgram()
-  .parseAsync()
-  .catch((error: unknown) => {
-    if (error instanceof CommanderError) {
-      process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
-      return;
-    }
-    const isExpected = error instanceof Failure;
-    const message = error instanceof Error ? error.message : String(error);
-    process.stderr.write(`nodetailor: ${isExpected ? '' : 'internal error: '}${message}\n`);
-    if (!isExpected && process.env.NODETAILOR_DEBUG) console.error(error);
-    process.exitCode = isExpected ? error.exitCode : EXIT.failed;
-  });
+const program = createProgram();
+addSurveyCommands(program);
+addFleetCommands(program);
+addPressureCommands(program);
+addAdmissionCommands(program);
+addTelescopeCommands(program);
+start(program);

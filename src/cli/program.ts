@@ -1,15 +1,10 @@
-// The command line. Each command's code is loaded only when it runs.
+// The command line with its offline commands. main.ts adds the rest.
 import { Command, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { RESERVE_FORMULAS } from '../core/profile/reserve.ts';
 import { TARGET_NAMES } from '../core/render/target-names.ts';
-import { addAdmissionCommands } from './admission-commands.ts';
 import { define } from './define.ts';
-import { addFleetCommands } from './fleet-commands.ts';
 import { collect, kubeletVersionOption, machineOption, nodeLabelsOption, outputOption } from './options.ts';
-import { addSurveyCommands } from './survey-commands.ts';
-import { addTelescopeCommands } from './telescope-commands.ts';
-import { addPressureCommands } from './pressure-commands.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodetailor')
@@ -18,11 +13,6 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help for the usage.')
     .exitOverride();
   addOfflineCommands(program);
-  addSurveyCommands(program);
-  addFleetCommands(program);
-  addPressureCommands(program);
-  addAdmissionCommands(program);
-  addTelescopeCommands(program);
   return program;
 }
 

@@ -81,10 +81,8 @@ function trace({ samples }: Repeat, name: string, axes: Axes): Markup {
   const points: Markup[] = [];
   let previousAt = -Infinity;
   for (const { at, [series]: value } of samples) {
-    if (value === undefined) {
-      previousAt = -Infinity;
-      continue;
-    }
+    // Each source of figures adds samples of its own.
+    if (value === undefined) continue;
     const [x, y] = [xOf(at, axes), yOf(value, axes)];
     const isCompressed = at > (axes.time.compressedFrom ?? Infinity);
     const tooltip = `${name}: ${formatFigure(value, unit)} at ${formatMoment(at)}`;

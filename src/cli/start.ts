@@ -1,0 +1,28 @@
+import { CommanderError, type Command } from 'commander';
+import { EXIT, Failure } from './exit.ts';
+
+/** Runs the command line, and turns every way that it can fail into one line and an exit code. */
+export function start(program: Command): void {
+  // A reader that has seen enough, such as `head`, is not a fault.
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') process.stderr.write(`nodetailor: cannot write the output: ${error.message}\n`);
+    process.exit(error.code === 'EPIPE' ? undefined : EXIT.failed);
+  });
+
+  // Ctrl-C also ends a `tee` that reads it, and cleaning up must go on all the same.
+  process.stderr.on('error', () => undefined);
+
+  program.parseAsync().catch(fail);
+}
+
+function fail(error: unknown): void {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+    return;
+  }
+  const isExpected = error instanceof Failure;
+  const message = error instanceof Error ? error.message : String(error);
+  process.stderr.write(`nodetailor: ${isExpected ? '' : 'internal error: '}${message}\n`);
+  if (!isExpected && process.env.NODETAILOR_DEBUG) console.error(error);
+  process.exitCode = isExpected ? error.exitCode : EXIT.failed;
+}
