@@ -7,9 +7,9 @@ import type { StateStatus } from '../src/core/fleet/node-state.ts';
 import type { NodeState } from '../src/core/fleet/objects.ts';
 import { isApproved, openTurn } from '../src/core/fleet/turn-state.ts';
 import { releaseOf } from '../src/core/kubelet/release.ts';
+import { Bell } from '../src/kube/bell.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';
-import { Bell } from '../src/kube/pause.ts';
 import { Mirror } from '../src/kube/watch.ts';
 import { LAB_DIR } from './lab.ts';
 

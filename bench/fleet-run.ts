@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { brotliDecompressSync } from 'node:zlib';
-import { withCluster } from '../src/cli/connect.ts';
+import { withCluster } from '../src/cli/common/connect.ts';
 import { PATHS } from '../src/core/fleet/names.ts';
 import type { ProfileObject } from '../src/core/fleet/objects.ts';
 import { conditionOf } from '../src/core/fleet/status-schema.ts';

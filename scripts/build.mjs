@@ -45,7 +45,11 @@ await Promise.all([
 chmodSync('dist/nodetailor.cjs', 0o755);
 
 // What runs in pods. The small programs stay readable, since they stand in the manifests for anyone to check.
-const entryPoints = { loader: 'src/rollout/loader.ts', keeper: 'src/rollout/keeper.ts', load: 'src/pressure/load.ts' };
+const entryPoints = {
+  loader: 'src/rollout/loader.ts',
+  keeper: 'src/rollout/updater/keeper.ts',
+  load: 'src/pressure/load.ts',
+};
 await build({ ...program, minify: false, entryPoints, outdir: 'dist', outExtension: { '.js': '.cjs' } });
 // Each src/rollout/NAME-main.ts becomes NAME.br, which travels in ConfigMaps.
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 20 };

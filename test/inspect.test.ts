@@ -1,12 +1,12 @@
 import { describe, expect, it } from 'vitest';
-import { formatInspection } from '../src/cli/print-inspection.ts';
+import { formatInspection } from '../src/cli/survey/print-inspection.ts';
 import { readReport, reportOf } from '../src/core/fleet/report.ts';
 import { layerConfig } from '../src/core/kubelet/layers.ts';
 import { releaseOf } from '../src/core/kubelet/release.ts';
 import { hasFaults, inspectionOf, type Sighting } from '../src/core/survey/inspection.ts';
 import { freshFacts } from '../src/core/survey/reading.ts';
 import { discover } from '../src/host/discover.ts';
-import { failureOf } from '../src/rollout/probe.ts';
+import { failureOf } from '../src/rollout/probe/probe.ts';
 import { KUBELET_FILE, type FakeHost } from './support/fake-host/index.ts';
 import { configzFrom, fakeHostWith, fakeNode, FLAG_FILE, reportFrom } from './support/survey.ts';
 

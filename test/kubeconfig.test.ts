@@ -5,8 +5,8 @@ import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { afterEach, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
-import { describeClusterError, withCluster, type ClusterFlags } from '../src/cli/connect.ts';
-import { Failure } from '../src/cli/exit.ts';
+import { describeClusterError, withCluster, type ClusterFlags } from '../src/cli/common/connect.ts';
+import { Failure } from '../src/cli/common/exit.ts';
 import { Client } from '../src/kube/client.ts';
 import { Unreachable } from '../src/kube/http.ts';
 import { connectionFor } from '../src/kube/kubeconfig.ts';
@@ -248,7 +248,7 @@ describe('a bundled program', () => {
   let program: string;
   beforeAll(async () => {
     program = join(scratch(), 'program.cjs');
-    const contents = `import { withCluster } from './src/cli/connect.ts';
+    const contents = `import { withCluster } from './src/cli/common/connect.ts';
       withCluster({ kubeconfig: process.argv[2] }, async ({ client, context }) => {
         await client.get('/');
         await client.get('/');

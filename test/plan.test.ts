@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { formatPlan } from '../src/cli/print-plan.ts';
+import { formatPlan } from '../src/cli/survey/print-plan.ts';
 import { hasPendingChanges } from '../src/core/survey/plan-profile.ts';
 import { ApiError } from '../src/kube/client.ts';
 import { profileText } from './support/documents.ts';

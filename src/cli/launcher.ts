@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Script } from 'node:vm';
 
-/** Those that program.ts defines itself. */
+/** Those of offline/commands.ts. */
 const OFFLINE_COMMANDS = ['init', 'check', 'explain', 'render'];
 
 const name = OFFLINE_COMMANDS.includes(process.argv[2] ?? '') ? 'offline' : 'cli';

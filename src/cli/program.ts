@@ -1,10 +1,7 @@
 // The command line with its offline commands. main.ts adds the rest.
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { RESERVE_FORMULAS } from '../core/profile/reserve.ts';
-import { TARGET_NAMES } from '../core/render/target-names.ts';
-import { define } from './define.ts';
-import { collect, kubeletVersionOption, machineOption, nodeLabelsOption, outputOption } from './options.ts';
+import { addOfflineCommands } from './offline/commands.ts';
 
 export function createProgram(): Command {
   const program = new Command('nodetailor')
@@ -14,72 +11,4 @@ export function createProgram(): Command {
     .exitOverride();
   addOfflineCommands(program);
   return program;
-}
-
-function addOfflineCommands(program: Command): void {
-  define(
-    program,
-    'init [name]',
-    "print a starter profile, or one converted from other people's files",
-    [
-      'init workers > workers.yaml',
-      'init workers --from config.yaml kubeadm-flags.env',
-      'init workers --reserve gke --cpus 16 --memory 64Gi',
-    ],
-    () => import('./init.ts'),
-  )
-    .option(
-      '--from <path...>',
-      'kubelet configuration, drop-in folders, flag files, hosts.toml, PerformanceProfiles, lscpu -p output or Kubermatic Machines',
-    )
-    .addOption(new Option('--reserve <formula>', "write reservations by a service's formula").choices(RESERVE_FORMULAS))
-    .option('--cpus <count>', "the machine's CPUs")
-    .option('--memory <quantity>', "the machine's memory, such as 32Gi")
-    .addOption(kubeletVersionOption())
-    .addOption(machineOption());
-
-  define(
-    program,
-    'check [path...]',
-    'find every fault in profiles, kubelet configuration, flag files and hosts.toml',
-    [
-      'check workers.yaml',
-      'check /var/lib/kubelet/config.yaml --kubelet-version 1.35',
-      'check --as-node config.yaml kubelet.conf.d /etc/default/kubelet',
-    ],
-    () => import('./check.ts'),
-  )
-    .addOption(kubeletVersionOption())
-    .option('--flags <flags>', "the kubelet's command line, in one string")
-    .addOption(machineOption())
-    .option('--as-node', 'layer the paths as one kubelet would: main file, drop-ins, flags, profiles')
-    .addOption(nodeLabelsOption())
-    .option('--strict', 'fail on warnings too')
-    .addOption(outputOption());
-
-  define(
-    program,
-    'explain <name>',
-    'describe a kubelet field, flag or feature gate, or a diagnostic code',
-    ['explain evictionHard', 'explain --max-pods', 'explain NodeSwap', 'explain partial-eviction'],
-    () => import('./explain.ts'),
-  )
-    // The name may itself be a flag.
-    .allowUnknownOption()
-    .addOption(kubeletVersionOption('the version whose type to show (default: 1.34)'))
-    .addOption(outputOption());
-
-  define(
-    program,
-    'render <file...>',
-    'write the configuration for new machines',
-    ['render workers.yaml --to cloud-init > user-data', 'render workers.yaml --to files --out rootfs'],
-    () => import('./render.ts'),
-  )
-    .addOption(new Option('--to <target>', 'what to write').choices(TARGET_NAMES).makeOptionMandatory())
-    .option('--out <folder>', 'write into this folder instead of printing; required for files')
-    .option('--allow-missing <name,...>', 'leave out these things if the target cannot express them', collect)
-    .addOption(kubeletVersionOption())
-    .addOption(machineOption())
-    .addOption(nodeLabelsOption());
 }

@@ -1,5 +1,5 @@
 import { CommanderError, type Command } from 'commander';
-import { EXIT, Failure } from './exit.ts';
+import { EXIT, Failure } from './common/exit.ts';
 
 /** Runs the command line, and turns every way that it can fail into one line and an exit code. */
 export function start(program: Command): void {

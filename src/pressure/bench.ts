@@ -3,7 +3,7 @@ import type { PodEntry } from '../core/pressure/pod-ledger.ts';
 import { MILLISECOND, parseDuration } from '../core/values/duration.ts';
 import type { Client } from '../kube/client.ts';
 import { pause } from '../kube/pause.ts';
-import { failureOf } from '../rollout/probe.ts';
+import { failureOf } from '../rollout/probe/probe.ts';
 import type { Kit } from './pods.ts';
 import { Recorder, type RecorderOptions } from './recorder.ts';
 import { RIG_SELECTOR, type Rig } from './rig.ts';

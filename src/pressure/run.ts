@@ -5,10 +5,7 @@ import type { Load, NodeResult, Repeat } from '../core/pressure/result.ts';
 import { sampleOf } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { failureOf } from '../rollout/probe.ts';
-import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
-import type { Recorder } from './recorder.ts';
-import { Rig } from './rig.ts';
+import { failureOf } from '../rollout/probe/probe.ts';
 import {
   awaitCalm,
   recoveryLimitMs,
@@ -18,6 +15,9 @@ import {
   withRig,
   type Bench,
 } from './bench.ts';
+import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
+import type { Recorder } from './recorder.ts';
+import { Rig } from './rig.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
 /** A node's status and statistics lag by up to this much. */

@@ -6,10 +6,7 @@ import { TEST_NAME, type ScenarioRecord } from '../core/pressure/scenario-report
 import type { Scenario } from '../core/pressure/scenario.ts';
 import { coresOf, type Summary, type Usage } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
-import { failureOf } from '../rollout/probe.ts';
-import { loadPod, START_ALLOWANCE_MS } from './pods.ts';
-import type { Recorder } from './recorder.ts';
-import { Rig } from './rig.ts';
+import { failureOf } from '../rollout/probe/probe.ts';
 import {
   awaitCalm,
   recoveryLimitMs,
@@ -19,6 +16,9 @@ import {
   withRig,
   type Bench,
 } from './bench.ts';
+import { loadPod, START_ALLOWANCE_MS } from './pods.ts';
+import type { Recorder } from './recorder.ts';
+import { Rig } from './rig.ts';
 import type { TestNode } from './test-nodes.ts';
 
 export interface Pace {

@@ -1,7 +1,7 @@
 // How a bundled program reaches a pod that runs a plain Node.js image: in ConfigMaps, behind a check of their hash.
 import { createHash } from 'node:crypto';
 import type { JsonObject } from '../core/values/json.ts';
-import { CODE_FOLDER } from './request.ts';
+import { CODE_FOLDER } from './mounts.ts';
 
 export const NOBODY = 65534;
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { runInThisContext } from 'node:vm';
 import { brotliDecompressSync } from 'node:zlib';
-import { CODE_FOLDER } from './request.ts';
+import { CODE_FOLDER } from './mounts.ts';
 
 const parts = readdirSync(CODE_FOLDER).filter((name) => name.startsWith('part-'));
 const packed = Buffer.concat(parts.sort().map((name) => readFileSync(`${CODE_FOLDER}/${name}`)));

@@ -2,8 +2,8 @@
 import { reportOf } from '../core/fleet/report.ts';
 import { discover } from '../host/discover.ts';
 import { Host, Refusal } from '../host/host.ts';
-import type { ProbeAnswer } from './probe-manifests.ts';
-import { HOST_ROOT } from './request.ts';
+import { HOST_ROOT } from './mounts.ts';
+import type { ProbeAnswer } from './probe/manifests.ts';
 
 function answer(): ProbeAnswer {
   try {

@@ -2,8 +2,9 @@
 import { Host } from '../host/host.ts';
 import { Client } from '../kube/client.ts';
 import { inClusterEndpoint } from '../kube/in-cluster.ts';
-import { HOST_ROOT, UPDATER, type Request } from './request.ts';
-import { Updater } from './updater.ts';
+import { HOST_ROOT } from './mounts.ts';
+import { UPDATER, type Request } from './updater/request.ts';
+import { Updater } from './updater/updater.ts';
 
 const { NODE_NAME = '', POD_NAME = '', POD_UID = '', REQUEST = '' } = process.env;
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { makePlan } from '../../src/cli/planning.ts';
+import { makePlan } from '../../src/cli/survey/planning.ts';
 import { PATHS } from '../../src/core/fleet/names.ts';
 import { configurationOf, contributorOf, nextRevision, profileOf } from '../../src/core/fleet/revisions.ts';
 import { ApiError, Client } from '../../src/kube/client.ts';

@@ -3,7 +3,7 @@ import { NAMESPACE } from '../../core/profile/kinds.ts';
 import { Host } from '../../host/host.ts';
 import { Client } from '../../kube/client.ts';
 import { inClusterEndpoint } from '../../kube/in-cluster.ts';
-import { HOST_ROOT } from '../request.ts';
+import { HOST_ROOT } from '../mounts.ts';
 import { ConfirmedWitness } from './confirmed-witness.ts';
 import { AFTERMATH_DESCRIPTOR, AGENT_CONTAINER_NAME, VISIT_VARIABLE } from './protocol.ts';
 import { StateRecord } from './state-record.ts';

@@ -3,9 +3,9 @@ import { spawn } from 'node:child_process';
 import { lstatSync, readFileSync } from 'node:fs';
 import { PATHS } from '../../core/fleet/names.ts';
 import type { NodeState } from '../../core/fleet/objects.ts';
+import { Bell } from '../../kube/bell.ts';
 import { Client } from '../../kube/client.ts';
 import { inClusterEndpoint } from '../../kube/in-cluster.ts';
-import { Bell } from '../../kube/pause.ts';
 import { Mirror } from '../../kube/watch.ts';
 import { AFTERMATH_DESCRIPTOR, VISIT_VARIABLE, type Aftermath } from './protocol.ts';
 

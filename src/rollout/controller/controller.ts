@@ -1,6 +1,7 @@
 // The leader's loop: decide from the mirrored objects, act, and wait for news. It keeps nothing that a restart would lose.
 import { decide } from '../../core/fleet/decide.ts';
-import { Bell, pause } from '../../kube/pause.ts';
+import { Bell } from '../../kube/bell.ts';
+import { pause } from '../../kube/pause.ts';
 import { FleetMirror } from '../fleet-mirror.ts';
 import type { Context } from './context.ts';
 import { NodeKeeper } from './node-keeper.ts';

@@ -6,7 +6,7 @@ import type { JsonObject } from '../../core/values/json.ts';
 import { PROVIDER, WEBHOOK_PORT } from '../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type Shipment } from '../code.ts';
-import { HOST_ROOT } from '../request.ts';
+import { HOST_ROOT } from '../mounts.ts';
 import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
 import type { InstallSettings } from './installation.ts';
 

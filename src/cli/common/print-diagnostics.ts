@@ -1,0 +1,51 @@
+import type { Diagnostic } from '../../core/values/diagnostic.ts';
+import { plural } from '../../core/values/wording.ts';
+import type { Reader } from './read-paths.ts';
+import { painterFor, printable, type Paint } from './terminal.ts';
+
+const WIDEST_EXCERPT = 110;
+
+export function printDiagnostics(
+  diagnostics: readonly Diagnostic[],
+  reader: Pick<Reader, 'lineOf'>,
+  stream: NodeJS.WriteStream,
+): void {
+  if (diagnostics.length === 0) return;
+  const paint = painterFor(stream);
+  const blocks = diagnostics.map((found) => formatDiagnostic(found, reader.lineOf(found.file, found.line), paint));
+  stream.write(`${blocks.join('\n\n')}\n\n`);
+}
+
+export function countDiagnostics(diagnostics: readonly Diagnostic[]): string {
+  const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
+  return `${plural(errors, 'error')}, ${plural(diagnostics.length - errors, 'warning')}`;
+}
+
+function formatDiagnostic(diagnostic: Diagnostic, sourceLine: string | undefined, paint: Paint): string {
+  const { file, line, column, severity, effect, code, message, fix } = diagnostic;
+  const colour = severity === 'error' ? 'red' : 'yellow';
+  const label = paint(colour, effect === 'ignores' ? 'error (ignored)' : severity);
+  const lines = [
+    `${paint('bold', `${printable(file)}:${line}:${column}`)}: ${label}: ${printable(message)} ${paint('dim', `[${code}]`)}`,
+  ];
+  if (sourceLine?.trim()) {
+    const { text, caret } = excerpt(sourceLine, column - 1);
+    const gutter = ' '.repeat(String(line).length);
+    lines.push(
+      `  ${paint('dim', `${line} |`)} ${text}`,
+      `  ${paint('dim', `${gutter} |`)} ${' '.repeat(caret)}${paint(colour, '^')}`,
+    );
+  }
+  return [...lines, `  ${paint('green', 'fix:')} ${printable(fix)}`].join('\n');
+}
+
+/** Flag files can be one very long line, so show the part around the fault. */
+function excerpt(line: string, offset: number): { text: string; caret: number } {
+  const start = line.length <= WIDEST_EXCERPT || offset < WIDEST_EXCERPT / 2 ? 0 : offset - 20;
+  const before = start > 0 ? '...' : '';
+  const after = start + WIDEST_EXCERPT < line.length ? '...' : '';
+  return {
+    text: before + printable(line.slice(start, start + WIDEST_EXCERPT)) + after,
+    caret: before.length + offset - start,
+  };
+}

@@ -1,0 +1,55 @@
+import type { NodeObject } from '../../core/fleet/objects.ts';
+import {
+  parseMemoryKi,
+  shareNode,
+  TEST_NODE_SELECTOR,
+  type TestNode,
+} from '../../core/pressure/telescope/node-share.ts';
+import { overrideFile, type OverrideSettings } from '../../core/pressure/telescope/override-file.ts';
+import { podsOn } from '../../kube/node.ts';
+import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import { replaceFile } from '../common/replace-file.ts';
+import { printable, say } from '../common/terminal.ts';
+
+interface Options extends OverrideSettings, ClusterFlags {
+  max_pods: number;
+  memory_request_override?: string;
+  cl2_override_file: string;
+}
+
+export async function run(options: Options): Promise<ExitCode> {
+  const { node_count: nodeCount, node_per_step: nodesPerStep, cl2_override_file: file } = options;
+  if (nodesPerStep > nodeCount) {
+    const cause = `--node_per_step ${nodesPerStep} is above --node_count ${nodeCount}`;
+    throw new Failure(`${cause}, so the test would have no step`, EXIT.usage);
+  }
+  const memoryKi = memoryOverride(options.memory_request_override);
+
+  const node = await withCluster(options, firstTestNode);
+  const share = shareNode(node, { maxPods: options.max_pods, loadType: options.load_type, memoryKi });
+  if ('fault' in share) throw new Failure(printable(share.fault));
+  for (const warning of share.warnings) say(printable(`warning: ${warning}`));
+
+  replaceFile(file, overrideFile(options, share));
+  const size = options.load_type === 'cpu' ? `${share.millicores}m CPU` : `${share.memoryKi}Ki`;
+  say(printable(`Wrote ${file}: ${share.podsPerNode} pods of ${size} on each node, sized for ${node.name}.`));
+  return EXIT.ok;
+}
+
+function memoryOverride(text: string | undefined): bigint | undefined {
+  if (!text) return undefined;
+  const memoryKi = parseMemoryKi(text.trim());
+  if (memoryKi !== undefined) return memoryKi;
+  throw new Failure('--memory_request_override needs an amount such as 100Mi or 1Gi, or a number of Ki', EXIT.usage);
+}
+
+async function firstTestNode({ client }: Cluster): Promise<TestNode> {
+  const [node] = await client.list<NodeObject>('/api/v1/nodes', { labelSelector: TEST_NODE_SELECTOR });
+  if (!node) {
+    const fix = `kubectl label node NAME ${TEST_NODE_SELECTOR}`;
+    throw new Failure(`no node has the label ${TEST_NODE_SELECTOR}; mark the test nodes with "${fix}"`);
+  }
+  const { name } = node.metadata;
+  return { name, allocatable: node.status?.allocatable ?? {}, pods: await podsOn(client, name) };
+}

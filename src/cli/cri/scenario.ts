@@ -1,0 +1,95 @@
+// `cri execute` with no ClusterLoader2.
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { RESULT_HEADER } from '../../core/pressure/result.ts';
+import { scenarioFiles, TEST_NAME } from '../../core/pressure/scenario-report.ts';
+import { readScenario, type Scenario } from '../../core/pressure/scenario.ts';
+import { plural } from '../../core/values/wording.ts';
+import { mapConcurrently } from '../../kube/concurrently.ts';
+import { ScenarioRun } from '../../pressure/scenario.ts';
+import { chooseNodes, describeNode } from '../../pressure/test-nodes.ts';
+import { EXIT, Failure, reasonOf, type ExitCode } from '../common/exit.ts';
+import { replaceFile } from '../common/replace-file.ts';
+import { say } from '../common/terminal.ts';
+import { onBench } from '../pressure/on-bench.ts';
+import { formatResult } from '../pressure/print.ts';
+import { writeResult } from '../pressure/result-files.ts';
+
+export interface ScenarioOptions {
+  overrideFile: string;
+  reportDir: string;
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+  image: string;
+  stepMs: number;
+  scrapeKubelets: boolean;
+  allowWorkloads: boolean;
+}
+
+const TEST_NODES = 'cri-resource-consume=true';
+const RESULT_FILE = 'nodetailor-result.json';
+
+export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
+  const { reportDir, kubeconfig, context, stepMs } = options;
+  const scenario = loadScenario(options.overrideFile);
+  clearReports(reportDir);
+  const flags = { ...(kubeconfig && { kubeconfig }), ...(context && { context }) };
+  return onBench(flags, options.image, async (bench, cluster) => {
+    const { kind, amount, podsPerNode: pods, steps, nodesPerStep, repeats } = scenario;
+    const chosen = await chooseNodes(bench.client, TEST_NODES, steps * nodesPerStep, options.allowWorkloads);
+    const nodes = await mapConcurrently(chosen, ({ name }) => describeNode(bench.client, name));
+    const startedAt = new Date().toISOString();
+    const run = new ScenarioRun(bench, scenario, nodes, options);
+    await run.run();
+
+    const time = new Date().toISOString().replace(/\.\d+/, '');
+    for (const [name, text] of Object.entries(scenarioFiles(run.record, time)))
+      replaceFile(join(reportDir, name), text);
+    const halfStep = stepMs / 2000;
+    const load = {
+      kind,
+      size: `${pods} x ${scenario.request}`,
+      amount: amount * pods,
+      pods,
+      rampSeconds: halfStep,
+      durationSeconds: halfStep,
+      repeats,
+    };
+    const result = { ...RESULT_HEADER, startedAt, context: cluster.context, load, nodes: run.results };
+    writeResult(join(reportDir, RESULT_FILE), result);
+    process.stdout.write(formatResult(result));
+
+    const failures = run.record.cases.filter(({ failure }) => failure !== undefined).length;
+    if (failures > 0) throw new Failure(`${plural(failures, 'step')} failed. The reports are in ${reportDir}.`);
+    say(`Every step passed. The reports are in ${reportDir}.`);
+    return EXIT.ok;
+  });
+}
+
+function loadScenario(path: string): Scenario {
+  let text: string;
+  try {
+    text = readFileSync(path, 'utf8');
+  } catch (error) {
+    throw new Failure(`cannot read ${path}: ${reasonOf(error)}. "cri override" writes it`, EXIT.usage);
+  }
+  const scenario = readScenario(text);
+  if (Array.isArray(scenario)) throw new Failure(`${path} cannot be run: ${scenario.join('; ')}`);
+  return scenario;
+}
+
+/** `collect` would take an earlier run's reports for this one's, so they move into a folder of their own. */
+function clearReports(folder: string): void {
+  try {
+    mkdirSync(folder, { recursive: true });
+    const isReport = (name: string): boolean =>
+      name === 'junit.xml' || name === RESULT_FILE || (name.includes(`_${TEST_NAME}_`) && name.endsWith('.json'));
+    const earlier = readdirSync(folder).filter(isReport);
+    if (earlier.length === 0) return;
+    const aside = mkdtempSync(join(folder, 'earlier-'));
+    for (const name of earlier) renameSync(join(folder, name), join(aside, name));
+    say(`Moved the reports of an earlier run to ${aside}.`);
+  } catch (error) {
+    throw new Failure(`cannot write into ${folder}: ${reasonOf(error)}`, EXIT.usage);
+  }
+}

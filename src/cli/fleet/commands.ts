@@ -1,0 +1,96 @@
+// The commands that change a cluster, and `status`.
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { isQualifiedName } from '../../core/values/names.ts';
+import { define, type Loader } from '../common/define.ts';
+import { collect, durationOption, imageOption, parseCount, withClusterOptions } from '../common/options.ts';
+
+function timeoutOption(): Option {
+  return durationOption('--timeout', 'stop waiting after this long; 0s waits as long as the rollout moves', '0s');
+}
+
+function waiting(command: Command): Command {
+  return command.option('--no-wait', 'return once the rollout has been asked for').addOption(timeoutOption());
+}
+
+function yesOption(): Option {
+  return new Option('-y, --yes', 'go on without asking; required where there is no terminal');
+}
+
+function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
+  const keys = collect(text, earlier);
+  if (!keys.every(isQualifiedName))
+    throw new InvalidArgumentError("Write a taint's key, such as example.com/starting.");
+  return keys;
+}
+
+export function addFleetCommands(program: Command): void {
+  const add = (usage: string, description: string, examples: string[], load: Loader): Command =>
+    withClusterOptions(define(program, usage, description, examples, load));
+
+  waiting(
+    add(
+      'apply <file...>',
+      'plan, confirm, install if need be, and roll profiles out to running nodes',
+      ['apply workers.yaml', 'apply workers.yaml --yes --image registry.example.com/node:22-slim'],
+      () => import('./apply.ts'),
+    ),
+  )
+    .addOption(yesOption())
+    .option('--probe', 'plan with facts from temporary read-only pods, where no agent runs yet')
+    .addOption(imageOption());
+
+  add(
+    'status [name]',
+    "show a rollout's progress, each failure's cause, and drift",
+    ['status', 'status workers --wait', 'status --node worker-7', 'status workers --history'],
+    () => import('./status.ts'),
+  )
+    .option('--node <name>', 'show one node in full, with the command that rescues it')
+    .option('--history', 'list the revisions')
+    .option('--wait', 'follow the rollout until it ends')
+    .addOption(timeoutOption());
+
+  waiting(
+    add(
+      'rollback <name>',
+      'go back to the last revision that every node took',
+      ['rollback workers', 'rollback workers --to 3'],
+      () => import('./rollback.ts'),
+    ),
+  )
+    .option('--to <revision>', 'go back to this revision instead', parseCount)
+    // It never asks, but a script may pass this to every command.
+    .addOption(yesOption().hideHelp());
+
+  waiting(
+    add(
+      'delete <name>',
+      'put the nodes back as they were found, and remove the profile',
+      ['delete workers'],
+      () => import('./delete.ts'),
+    ),
+  ).addOption(yesOption());
+
+  add(
+    'install',
+    'install or upgrade the controller, the agents and the webhook; this changes no node',
+    ['install', 'install --dry-run > nodetailor.yaml'],
+    () => import('./install.ts'),
+  )
+    .option('--dry-run', 'print the manifests, and leave the cluster alone')
+    .addOption(imageOption())
+    .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys)
+    .option('--webhook', 'serve the admission webhook, which is the default for a first install')
+    .option('--no-webhook', 'leave the admission webhook out')
+    .option('--provider <file>', "also serve Gardener's control-plane ensurer, for this GardenerProvider")
+    .option('--no-provider', 'remove the provider of an earlier install');
+
+  add(
+    'uninstall',
+    'remove everything that install made',
+    ['uninstall', 'uninstall --keep-changes'],
+    () => import('./uninstall.ts'),
+  )
+    .option('--keep-changes', 'go on although nodes are still modified, and leave them so')
+    .addOption(yesOption().hideHelp());
+}

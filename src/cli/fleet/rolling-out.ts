@@ -1,0 +1,107 @@
+// What the commands that start a rollout share.
+import { decide } from '../../core/fleet/decide.ts';
+import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../core/fleet/names.ts';
+import type { Cost } from '../../core/fleet/node-state.ts';
+import type { Fleet, ProfileObject } from '../../core/fleet/objects.ts';
+import { profileOverview } from '../../core/fleet/overview.ts';
+import { specHash } from '../../core/fleet/revisions.ts';
+import { COSTS } from '../../core/fleet/settings.ts';
+import { conditionOf } from '../../core/fleet/status-schema.ts';
+import type { ProfileSpec } from '../../core/profile/schema.ts';
+import type { FleetPlan } from '../../core/survey/plan-types.ts';
+import type { Labels } from '../../core/values/selector.ts';
+import { closest } from '../../core/values/wording.ts';
+import type { Client } from '../../kube/client.ts';
+import { FleetMirror } from '../../rollout/fleet-mirror.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import type { OutputOption } from '../common/options.ts';
+import { printable, printJson, say } from '../common/terminal.ts';
+import { printPlan } from '../survey/print-plan.ts';
+import { follow } from './follow.ts';
+
+export interface RolloutOptions extends OutputOption {
+  wait: boolean;
+  timeout: number;
+}
+
+export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
+  const mirror = new FleetMirror(client);
+  await mirror.load();
+  return { profile: profileNamed(name, mirror.fleet), fleet: mirror.fleet };
+}
+
+export function profileNamed(name: string, { profiles }: Fleet): ProfileObject {
+  const profile = profiles.get(name);
+  if (profile) return profile;
+  const meant = closest(name, profiles.keys());
+  throw new Failure(`the cluster has no profile ${printable(name)}${meant ? `. Did you mean ${meant}?` : ''}`);
+}
+
+/** With `-o json`, standard output is for the one document at the end. */
+export function showPlan(plan: FleetPlan, { output }: OutputOption): void {
+  printPlan(plan, output === 'json' ? process.stderr : process.stdout);
+}
+
+/** Asking again for what has failed is asking for another try. */
+export function retryNote(stored: ProfileObject | undefined, spec: ProfileSpec): Labels {
+  const isSame = stored !== undefined && specHash(stored.spec ?? {}) === specHash(spec);
+  const hasFailed = conditionOf(stored?.status, 'Degraded')?.status === 'True';
+  return isSame && hasFailed ? { [RETRY_ANNOTATION]: new Date().toISOString() } : {};
+}
+
+/** The highest cost in a plan. A node that could not be read is taken to need a restart, and no more. */
+export function costNote(plan: FleetPlan, spec: ProfileSpec): Labels {
+  const costs = plan.nodes.map(({ result, cost = 'none' }): Cost => (result === 'unknown' ? 'restart' : cost));
+  return { [COST_ANNOTATION]: `${specHash(spec)}:${COSTS.findLast((cost) => costs.includes(cost)) ?? 'none'}` };
+}
+
+/** Success has to mean that the nodes have what this command wrote, and not what someone wrote after it. */
+function whyOvertaken(written: readonly ProfileObject[], { profiles }: Fleet): string | undefined {
+  for (const { metadata, spec = {} } of written) {
+    const now = profiles.get(metadata.name);
+    const isGone = now?.metadata.uid !== metadata.uid;
+    if (metadata.deletionTimestamp) {
+      if (now && isGone) return `${metadata.name} was deleted, but someone has created it again`;
+    } else if (isGone || now.metadata.deletionTimestamp) {
+      return `someone deleted ${metadata.name} before its rollout was complete`;
+    } else if (specHash(now.spec ?? {}) !== specHash(spec)) {
+      return `someone changed ${metadata.name} before its rollout was complete`;
+    }
+  }
+  return undefined;
+}
+
+/** `profiles` are as this command left them. */
+export async function finishRollout(
+  client: Client,
+  profiles: readonly ProfileObject[],
+  { wait, timeout, output }: RolloutOptions,
+  plan: FleetPlan,
+): Promise<ExitCode> {
+  const names = profiles.map(({ metadata }) => metadata.name);
+  const mirror = new FleetMirror(client);
+  await mirror.load();
+  const problem = wait
+    ? await follow(client, mirror, names, {
+        timeoutMs: timeout,
+        whyOvertaken: (fleet) => whyOvertaken(profiles, fleet),
+      })
+    : undefined;
+
+  const [{ fleet }, now] = [mirror, Date.now()];
+  const gates = decide(fleet, now).gates.filter(({ rollout }) => names.includes(rollout.name));
+  const overviews = gates.map((gate) => profileOverview(gate, fleet, now));
+  const result = problem === undefined ? (wait ? 'complete' : 'started') : 'stopped';
+  if (output === 'json') printJson({ result, plan, profiles: overviews });
+  if (problem !== undefined) throw new Failure(problem);
+  if (!wait) say(`The rollout has been asked for. Follow it with: nodetailor status ${names[0]} --wait`);
+  else if (output === 'text') {
+    for (const name of names) {
+      const done = overviews.find((overview) => overview.name === name);
+      const nodes = done?.nodes.length === 1 ? 'its 1 node' : `all ${done?.nodes.length} nodes`;
+      const where = done?.nodes.length === 0 ? 'stored, and selects no node yet' : `on ${nodes}`;
+      process.stdout.write(done ? `${name}: revision ${done.revision} is ${where}.\n` : `${name} is deleted.\n`);
+    }
+  }
+  return EXIT.ok;
+}

@@ -1,0 +1,40 @@
+import { compareResults } from '../../core/pressure/compare.ts';
+import { reportPage } from '../../core/pressure/report/page.ts';
+import type { PressureResult } from '../../core/pressure/result.ts';
+import { EXIT, type ExitCode } from '../common/exit.ts';
+import type { OutputOption } from '../common/options.ts';
+import { replaceFile } from '../common/replace-file.ts';
+import { printJson, say } from '../common/terminal.ts';
+import { formatComparison } from './print.ts';
+import { checkWritable, readResult } from './result-files.ts';
+
+export interface VerdictOptions extends OutputOption {
+  html?: string;
+  failOn?: 'regression' | 'inconclusive';
+}
+
+export function run(beforePath: string, afterPath: string, options: VerdictOptions): ExitCode {
+  checkWritable(options.html);
+  return giveVerdict(readResult(beforePath), readResult(afterPath), options);
+}
+
+export function giveVerdict(
+  before: PressureResult,
+  after: PressureResult,
+  { output, html, failOn }: VerdictOptions,
+): ExitCode {
+  const comparison = compareResults(before, after);
+  if (output === 'json') printJson(comparison);
+  else process.stdout.write(formatComparison(before, after, comparison));
+  if (html !== undefined) {
+    replaceFile(html, reportPage(before, after, comparison));
+    say(`Wrote ${html}.`);
+  }
+  const { verdict, comparable } = comparison;
+  // A gate that cannot compare must not pass.
+  const fails = {
+    regression: verdict === 'worse' || verdict === 'mixed' || !comparable,
+    inconclusive: verdict !== 'better',
+  };
+  return failOn && fails[failOn] ? EXIT.failed : EXIT.ok;
+}

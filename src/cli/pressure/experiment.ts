@@ -1,0 +1,144 @@
+// `pressure run --profile`: a measurement without a profile, and one with it, on the same nodes.
+import { randomBytes } from 'node:crypto';
+import { EXPIRY_ANNOTATION, PATHS } from '../../core/fleet/names.ts';
+import type { ProfileObject } from '../../core/fleet/objects.ts';
+import { withValue } from '../../core/formats/located.ts';
+import type { PressureResult } from '../../core/pressure/result.ts';
+import type { Profile } from '../../core/profile/profile.ts';
+import type { ProfileSpec } from '../../core/profile/schema.ts';
+import type { SurveyedNode } from '../../core/survey/node.ts';
+import { CONTROL_PLANE_ROLES, type Labels } from '../../core/values/selector.ts';
+import { formatTime } from '../../core/values/time.ts';
+import { unless, type Client } from '../../kube/client.ts';
+import { patiently } from '../../kube/patiently.ts';
+import { hasRecovered } from '../../pressure/run.ts';
+import { FleetMirror } from '../../rollout/fleet-mirror.ts';
+import { findInstallation } from '../../rollout/install.ts';
+import { storeProfile } from '../../rollout/store-profile.ts';
+import { removeInstallation } from '../../rollout/uninstall.ts';
+import type { Cluster } from '../common/connect.ts';
+import { EXIT, Failure } from '../common/exit.ts';
+import { printable, say } from '../common/terminal.ts';
+import { follow } from '../fleet/follow.ts';
+import { DEFAULT_SETTINGS, install, manifestsFor } from '../fleet/installing.ts';
+import { costNote } from '../fleet/rolling-out.ts';
+import { makePlan } from '../survey/planning.ts';
+import { printPlan } from '../survey/print-plan.ts';
+import { readProfileFiles } from '../survey/profile-files.ts';
+
+export interface Terms {
+  profile: Profile;
+  nodes: readonly SurveyedNode[];
+  expireAfterMs: number;
+  install: { image?: string };
+  signal: AbortSignal;
+}
+
+const HOST_NAME = 'kubernetes.io/hostname';
+const HIGHEST_PRIORITY = 2 ** 31 - 1;
+
+export function readExperiment(path: string): Profile {
+  const [only, ...others] = readProfileFiles([path], 'any selector');
+  if (!only || others.length > 0) throw new Failure('--profile takes a file with one NodeProfile', EXIT.usage);
+  return only.profile;
+}
+
+/** Whatever the file selects, it goes to the test nodes alone, all at once, and over any other profile. */
+function temporary({ profile, nodes }: Terms): Profile {
+  const { rollout, ...spec } = profile.spec.value;
+  const { stableFor, verifyTimeout, drain, drainTimeout } = rollout ?? {};
+  const roles = CONTROL_PLANE_ROLES.filter((role) => nodes.every(({ labels }) => role in labels));
+  const matchExpressions = [
+    { key: HOST_NAME, operator: 'In', values: nodes.map(({ name, labels }) => labels[HOST_NAME] ?? name) },
+    ...roles.map((key) => ({ key, operator: 'Exists' })),
+  ];
+  const pace = { stableFor, verifyTimeout, drain, drainTimeout, canary: 0, soak: '0s', maxUnavailable: '100%' };
+  const whole = { ...spec, nodeSelector: { matchExpressions }, priority: HIGHEST_PRIORITY, rollout: pace };
+  const name = `pressure-${randomBytes(4).toString('hex')}`;
+  return { name, spec: withValue(profile.spec, JSON.parse(JSON.stringify(whole)) as ProfileSpec) };
+}
+
+export async function runExperiment(
+  cluster: Cluster,
+  terms: Terms,
+  measure: (side: 'before' | 'after') => Promise<PressureResult>,
+): Promise<[PressureResult, PressureResult]> {
+  const { client } = cluster;
+  const profile = temporary(terms);
+  const plan = await makePlan(cluster, { put: [profile], remove: [] });
+  printPlan(plan, process.stderr);
+  const planned = plan.nodes.map(({ name }) => name).sort();
+  if (
+    planned.join() !==
+    terms.nodes
+      .map(({ name }) => name)
+      .sort()
+      .join()
+  ) {
+    throw new Failure(`the label ${HOST_NAME} does not single out the test nodes, so no profile can`);
+  }
+  if (plan.nodes.some(({ result }) => result === 'refused'))
+    throw new Failure('nothing was run: a node would refuse the profile');
+
+  // Before the baseline, so that both runs have the controller beside them.
+  const presence = await findInstallation(client);
+  const settings = { ...DEFAULT_SETTINGS, webhook: false, ...presence.settings, ...terms.install };
+  try {
+    if (!presence.isComplete) await install(client, settings);
+    const before = await measure('before');
+    if (!before.nodes.every(({ repeats }) => repeats.every(hasRecovered))) {
+      throw new Failure('a node has not recovered from the baseline, so the profile was not applied');
+    }
+    const notes = costNote(plan, profile.spec.value);
+    return [before, await withProfile(client, profile, notes, terms, () => measure('after'))];
+  } finally {
+    const isUnused = async (): Promise<boolean> => !(await unless(404, client.list(PATHS.profiles)))?.length;
+    if (!presence.isComplete && (await patiently(isUnused))) {
+      say('Removing nodetailor from the cluster again.');
+      await patiently(() => removeInstallation(client, manifestsFor(settings)));
+    }
+  }
+}
+
+/** The profile holds only while this command keeps putting its expiry off. */
+async function withProfile<T>(
+  client: Client,
+  { name, spec }: Profile,
+  notes: Labels,
+  terms: Terms,
+  work: () => Promise<T>,
+): Promise<T> {
+  const path = `${PATHS.profiles}/${name}`;
+  const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
+  const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
+    const mirror = new FleetMirror(client);
+    await mirror.load();
+    return follow(client, mirror, [name], { signal });
+  };
+  const renewal = setInterval(
+    () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),
+    terms.expireAfterMs / 5,
+  );
+  try {
+    say(`Applying the profile as ${name}.`);
+    await storeProfile(client, {
+      metadata: { name },
+      spec: spec.value,
+      notes: { ...notes, ...expiry() },
+      replaces: undefined,
+    });
+    const problem = await rollOut(terms.signal);
+    if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
+    const result = await work();
+    const stored = await patiently(() => client.find<ProfileObject>(path));
+    if (!stored || stored.metadata.deletionTimestamp)
+      throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
+    return result;
+  } finally {
+    clearInterval(renewal);
+    say('Putting the nodes back.');
+    await patiently(() => client.delete(path));
+    const problem = await patiently(rollOut);
+    if (problem !== undefined) say(`Warning: the nodes are not all back yet: ${printable(problem.split('\n')[0]!)}`);
+  }
+}

@@ -1,0 +1,33 @@
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { parseResult, type PressureResult } from '../../core/pressure/result.ts';
+import { EXIT, Failure, reasonOf } from '../common/exit.ts';
+import { replaceFile } from '../common/replace-file.ts';
+
+export function readResult(path: string): PressureResult {
+  let text: string;
+  try {
+    text = new TextDecoder().decode(readFileSync(path === '-' ? 0 : path));
+  } catch (error) {
+    throw new Failure(`cannot read ${path}: ${reasonOf(error)}`, EXIT.usage);
+  }
+  const result = parseResult(text);
+  if (typeof result === 'string') throw new Failure(`${path} ${result}`, EXIT.usage);
+  return result;
+}
+
+export function writeResult(path: string, result: PressureResult): void {
+  replaceFile(path, `${JSON.stringify(result)}\n`);
+}
+
+/** Before a long run, not after it. */
+export function checkWritable(path: string | undefined): void {
+  if (path === undefined) return;
+  try {
+    accessSync(dirname(path), constants.W_OK);
+    if (path === '' || statSync(path, { throwIfNoEntry: false })?.isDirectory())
+      throw new Error('it is not a file name');
+  } catch (error) {
+    throw new Failure(`cannot write ${path}: ${reasonOf(error)}`, EXIT.usage);
+  }
+}
