@@ -65,8 +65,9 @@ function kubeletSchema(type: FieldType, name: string): Schema {
   const description = own<string>(descriptions.fields, name);
   const described = description === undefined ? {} : { description };
   const choices = own(CHOICES, name);
-  if (typeof type === 'string')
+  if (typeof type === 'string') {
     return { type: JSON_TYPES[scalarOf(type)!], ...described, ...(choices && { enum: choices }) };
+  }
   if (Array.isArray(type)) return { type: 'array', ...described, items: kubeletSchema(type[0], `${name}[]`) };
   if (type['*']) return { type: 'object', ...described, additionalProperties: kubeletSchema(type['*'], `${name}[]`) };
   const members = Object.entries(type).map(

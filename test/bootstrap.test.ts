@@ -109,8 +109,9 @@ describeWithUpstream("machine-controller's expected files", () => {
 
   /** Upstream's serialiser prints unset members, which the kubelet reads as absent. */
   function withoutZeroes(value: any): any {
-    if (typeof value !== 'object' || Array.isArray(value))
+    if (typeof value !== 'object' || Array.isArray(value)) {
       return ['0s', '', 0, '0'].includes(value) ? undefined : value;
+    }
     const entries = Object.entries(value)
       .map(([key, child]) => [key, withoutZeroes(child)])
       .filter(([, child]) => child !== undefined);

@@ -24,7 +24,7 @@ const ENDINGS = {
 
 /** A host on which the change is staged, and nothing else has happened. */
 function staged(fake: FakeHost, spec: object | undefined): FakeHost {
-  const { transaction } = assess(spec ? [profileOf(spec)] : [], discover(fake.host), fake.seen);
+  const { transaction } = assess(spec ? [profileOf(spec)] : [], discover(fake.host), fake.seen, 'impossible');
   const real = fake.read('bin/systemd-run')!;
   writeFiles(fake.root, { 'bin/systemd-run': '#!/bin/sh\n' });
   begin(fake.host, transaction!, 'test', 1000);
@@ -47,10 +47,12 @@ async function runWithFault(origin: FakeHost, ending: string, fault: string, at:
 }
 
 async function boot(fake: FakeHost): Promise<void> {
-  for (const path of ['run/nodetailor', 'run/systemd/system/kubelet.service.d'])
+  for (const path of ['run/nodetailor', 'run/systemd/system/kubelet.service.d']) {
     rmSync(`${fake.root}/${path}`, { recursive: true, force: true });
-  if (fake.read('etc/systemd/system/multi-user.target.wants/nodetailor-restore.service'))
+  }
+  if (fake.read('etc/systemd/system/multi-user.target.wants/nodetailor-restore.service')) {
     await fake.shell('restore boot');
+  }
   fake.startKubelet();
 }
 

@@ -361,8 +361,9 @@ describe('an OperatingSystemConfig', () => {
 
   it('finishes a shoot whose own file has a fault that is none of ours', () => {
     const before = systemConfig({ files: [inline(KUBELET_FILE, `${KUBELET_TEXT}noSuchField: 1\n`)] });
-    for (const version of ['1.27.3', '1.34.0', '1.40.0'])
+    for (const version of ['1.27.3', '1.34.0', '1.40.0']) {
       expect(ensured([cluster(version), before], LOCAL_PROVIDER)[1].spec.files).toHaveLength(8);
+    }
   });
 });
 

@@ -415,8 +415,9 @@ describe('under random failures', () => {
         fleet.setReady(name, true);
       }
       // A failure needs a person's word; nothing else does.
-      if (events.some(({ kind }) => kind === 'fail'))
+      if (events.some(({ kind }) => kind === 'fail')) {
         fleet.run(30).put(pods(maxPods, rollout), 'p', { [RETRY_ANNOTATION]: '1' });
+      }
       expect(fleet.run(900).condition('Ready').status).toBe('True');
       for (const [name, { metadata, spec }] of fleet.nodes) {
         expect([fleet.isModified(name), spec.unschedulable]).toEqual([metadata.labels.pool === 'a', undefined]);

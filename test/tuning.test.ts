@@ -344,8 +344,9 @@ describeWithUpstream("the node tuning operator's test data", () => {
     if (value?.path?.endsWith('.sh')) return { path: value.path, mode: value.mode };
     if (key === 'source') return withoutNoise(Buffer.from(value.split(',')[1], 'base64').toString());
     if (Array.isArray(value)) return value.map((item) => comparable(item));
-    if (typeof value !== 'object' || value === null)
+    if (typeof value !== 'object' || value === null) {
       return [null, '0s', false].includes(value) || (value === '' && !key.includes('/')) ? undefined : value;
+    }
     const entries = Object.entries(value)
       .filter(([name]) => !IGNORED.includes(name))
       .map(([name, child]) => [name, comparable(child, name)]);

@@ -1,7 +1,7 @@
 import { layerConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
 import type { HostFacts, UnitState } from '../core/plan/facts.ts';
-import { emptyState, parseState, STATE_PATH, type HostState } from '../core/plan/host-state.ts';
+import { emptyState, parseState, RESCUE_COMMAND, STATE_PATH, type HostState } from '../core/plan/host-state.ts';
 import { sysctlPath } from '../core/plan/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
@@ -46,7 +46,7 @@ function readState(host: Host): HostState {
   if (!host.stat(STATE_PATH)) return emptyState();
   const state = parseState(host.read(STATE_PATH) ?? '');
   if (typeof state !== 'string') return state;
-  throw new Refusal(`${state}. To start afresh, run on the node: sh /var/lib/nodetailor/restore.sh`);
+  throw new Refusal(`${state}. To start afresh, run on the node: ${RESCUE_COMMAND}`);
 }
 
 function unitState(host: Host, name: string): UnitState {

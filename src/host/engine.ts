@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import { assess, type Assessment } from '../core/plan/assess.ts';
 import type { HostFacts, Observation } from '../core/plan/facts.ts';
-import { isEmptyState } from '../core/plan/host-state.ts';
+import { isEmptyState, RESCUE_COMMAND } from '../core/plan/host-state.ts';
 import type { Drain } from '../core/plan/pod-safety.ts';
 import type { Profile } from '../core/profile/profile.ts';
-import type { Diagnostic } from '../core/values/diagnostic.ts';
+import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
@@ -38,7 +38,7 @@ export type Outcome =
 
 /** A mistake in one of these shows only to the API server. */
 const SERVING_SETTING = /^(authentication|authorization|tls|serverTLSBootstrap)/;
-const RESCUE = 'Run on the node: sh /var/lib/nodetailor/restore.sh';
+const RESCUE = `Run on the node: ${RESCUE_COMMAND}`;
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
 export async function reconcile(host: Host, witness: Witness, order: Order): Promise<Outcome> {
@@ -69,7 +69,7 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
   const plan = { facts, seen, assessment };
   const mayChange = order.mayChange(plan);
 
-  const errors = diagnostics.filter(({ severity }) => severity === 'error').map(describe);
+  const errors = errorsIn(diagnostics).map(describe);
   const { setAsideBecause } = facts.kubelet;
   const asksForSame = assessment.transaction?.files.length === 0;
   if (setAsideBecause !== undefined && profiles.length > 0 && (asksForSame || errors.length > 0)) {
@@ -126,8 +126,9 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
   }
 
   const reason = await blame(host, verdict.passed ? 'the deadline came first' : verdict.reason);
-  if (!settle(host))
+  if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
+  }
   if (await comesTrue(() => witness.isHealthy(assessment.before), patienceMs)) {
     return { result: 'restored', reason: `The change was undone, because ${reason}` };
   }

@@ -1,8 +1,8 @@
 // The running kubelet, read from its process and its unit, never from a distribution's name.
 import { readlinkSync } from 'node:fs';
-import { readYaml } from '../core/formats/yaml-read.ts';
 import type { Located } from '../core/formats/located.ts';
 import { readSource } from '../core/formats/source.ts';
+import { readYaml } from '../core/formats/yaml-read.ts';
 import { splitFlags } from '../core/kubelet/command-line.ts';
 import type { KubeletSetup } from '../core/kubelet/layers.ts';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
@@ -49,7 +49,7 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
   const release = releaseOf(version);
 
   const configFiles: string[] = [];
-  const base = setupOf(host, isWrapped ? wordsIn(host, `${RUN}/command`) : command, release, configFiles);
+  const base = readSetup(host, isWrapped ? wordsIn(host, `${RUN}/command`) : command, release, configFiles);
   const environmentFiles = (unit.EnvironmentFiles ?? '').split('\n').map((line) => line.replace(/ \(.*\)$/, ''));
   const unitFiles = `${unit.FragmentPath} ${unit.DropInPaths}`
     .split(' ')
@@ -60,7 +60,7 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
   const edited = sources.filter((path) => (host.stat(path)?.mtimeMs ?? 0) > startedAt + CLOCK_SLACK_MS);
   return {
     version,
-    running: setupOf(host, command, release, []),
+    running: readSetup(host, command, release, []),
     base,
     sources,
     changedSinceStart: isReplaced(host, unit.MainPID!) ? [command[0]!, ...edited] : edited,
@@ -71,7 +71,7 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
 
 /** What the process with this id was started with. */
 export function setupOfProcess(host: Host, pid: string, release: Release): KubeletSetup {
-  return setupOf(host, wordsIn(host, `/proc/${pid}/cmdline`), release, []);
+  return readSetup(host, wordsIn(host, `/proc/${pid}/cmdline`), release, []);
 }
 
 function wordsIn(host: Host, path: string): string[] {
@@ -86,7 +86,7 @@ function isReplaced(host: Host, pid: string): boolean {
   }
 }
 
-function setupOf(host: Host, command: readonly string[], release: Release, filesRead: string[]): KubeletSetup {
+function readSetup(host: Host, command: readonly string[], release: Release, filesRead: string[]): KubeletSetup {
   const at = startOf("the kubelet's command line");
   const flags = splitFlags(
     command.slice(1).map((text) => ({ text, at })),

@@ -24,7 +24,7 @@ export interface Witness {
   readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string>;
 }
 
-export interface Trial {
+interface Trial {
   host: Host;
   witness: Witness;
   assessment: Assessment;

@@ -1,5 +1,6 @@
 // Faults on the way to a cluster. Their messages name the cause and the cure, and never hold a secret.
 import { readFileSync } from 'node:fs';
+import { reasonOf } from '../core/values/wording.ts';
 
 /** The kubeconfig, or the environment that goes with it, cannot be used as it is written. */
 export class KubeconfigError extends Error {}
@@ -12,12 +13,6 @@ export function readNamedFile(field: string, path: string): string {
   try {
     return readFileSync(path, 'utf8');
   } catch (error) {
-    throw new KubeconfigError(`cannot read the ${field} ${path}: ${causeOf(error)}; correct it in the kubeconfig`);
+    throw new KubeconfigError(`cannot read the ${field} ${path}: ${reasonOf(error)}; correct it in the kubeconfig`);
   }
-}
-
-/** The words of a system error, without Node.js's code and call. */
-export function causeOf(error: unknown): string {
-  const { message } = error as Error;
-  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
 }

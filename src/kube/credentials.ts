@@ -95,8 +95,9 @@ function keyPairOf(name: string, user: UserEntry): KeyPair | undefined {
   const cert = fileOrData(owner, 'client-certificate', user['client-certificate'], user['client-certificate-data']);
   if (!cert) return undefined;
   const key = fileOrData(owner, 'client-key', user['client-key'], user['client-key-data']);
-  if (!key)
+  if (!key) {
     throw new KubeconfigError(`${owner} has a client certificate but no key; add client-key or client-key-data`);
+  }
   if (isUsableKeyPair({ cert, key })) return { cert, key };
   throw new KubeconfigError(
     `the client certificate and key of ${owner} are not a matching, unencrypted PEM pair; get a new kubeconfig`,

@@ -4,7 +4,7 @@ import { leavesInDrain, podName, type Pod } from '../core/plan/pods.ts';
 import { ApiError, hasStatus, type Client } from './client.ts';
 import { podsOn } from './node.ts';
 
-export interface DrainProgress {
+interface DrainProgress {
   left: Pod[];
   /** Why some could not be evicted. */
   obstacles: string[];

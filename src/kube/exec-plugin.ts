@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { isatty } from 'node:tty';
 import * as z from 'zod';
+import { parseJson } from '../core/values/json.ts';
 import { CredentialError, KubeconfigError } from './access-errors.ts';
 import { isUsableKeyPair, isUsableToken, type Credentials, type CredentialSource } from './credentials.ts';
 import type { ClusterEntry, ExecEntry } from './kubeconfig-schema.ts';
@@ -90,7 +91,7 @@ export class ExecPlugin implements CredentialSource {
   }
 
   private read(output: string): Issued {
-    const answer = answerSchema.safeParse(jsonOf(output)).data;
+    const answer = answerSchema.safeParse(parseJson(output)).data;
     if (!answer) throw this.fault('did not print a valid ExecCredential');
     if (answer.apiVersion !== this.exec.apiVersion) {
       const problem = `answered with ${answer.apiVersion}, but the kubeconfig asks for ${this.exec.apiVersion}`;
@@ -125,13 +126,4 @@ export function clusterInfo(cluster: ClusterEntry, authority: string): object {
     'disable-compression': cluster['disable-compression'] || undefined,
     config: cluster.extensions.find(({ name }) => name === CLUSTER_EXTENSION)?.extension ?? null,
   };
-}
-
-/** The parser's error is dropped, since it quotes the text. */
-function jsonOf(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

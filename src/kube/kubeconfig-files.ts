@@ -6,7 +6,8 @@ import { readSource } from '../core/formats/source.ts';
 import { readYaml } from '../core/formats/yaml-read.ts';
 import { describePosition } from '../core/values/diagnostic.ts';
 import { formatPath, type Path } from '../core/values/json.ts';
-import { causeOf, KubeconfigError } from './access-errors.ts';
+import { reasonOf } from '../core/values/wording.ts';
+import { KubeconfigError } from './access-errors.ts';
 import { kubeconfigSchema } from './kubeconfig-schema.ts';
 import type { ClusterEntry, ContextEntry, KubeconfigFile, UserEntry } from './kubeconfig-schema.ts';
 
@@ -59,7 +60,7 @@ function readUnlessMissing(path: string, isRequired: boolean): Buffer | undefine
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT' && !isRequired) return undefined;
     throw new KubeconfigError(
-      `cannot read the kubeconfig ${path}: ${causeOf(error)}; check --kubeconfig or KUBECONFIG`,
+      `cannot read the kubeconfig ${path}: ${reasonOf(error)}; check --kubeconfig or KUBECONFIG`,
     );
   }
 }

@@ -23,7 +23,7 @@ const SYSTEM_BUNDLES = [
 const MOST_NAMES_SHOWN = 8;
 const NO_CREDENTIALS: CredentialSource = { get: () => Promise.resolve({}) };
 
-export interface Selection {
+interface Selection {
   kubeconfig?: string;
   context?: string;
 }

@@ -7,7 +7,7 @@ interface Lease {
   spec: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string; acquireTime?: string };
 }
 
-export interface Candidacy {
+interface Candidacy {
   namespace: string;
   name: string;
   identity: string;

@@ -1,6 +1,6 @@
 // What every kind of test needs: a namespace that goes whatever happens, recorders, and waiting that can be interrupted.
 import type { PodEntry } from '../core/pressure/pod-ledger.ts';
-import { MILLISECOND, parseDuration } from '../core/values/duration.ts';
+import { parseMilliseconds } from '../core/values/duration.ts';
 import type { Client } from '../kube/client.ts';
 import { pause } from '../kube/pause.ts';
 import { failureOf } from '../rollout/probe/probe.ts';
@@ -63,8 +63,8 @@ export async function waitUntil({ signal }: Bench, limitMs: number, holds: () =>
 export function recoveryLimitMs(nodes: readonly TestNode[]): number {
   const periods = nodes.map(({ kubeletConfig }) => {
     const text = kubeletConfig?.evictionPressureTransitionPeriod;
-    const period = typeof text === 'string' ? parseDuration(text) : undefined;
-    return period === undefined ? DEFAULT_TRANSITION_MS : Number(period / MILLISECOND);
+    const periodMs = typeof text === 'string' ? parseMilliseconds(text) : undefined;
+    return periodMs ?? DEFAULT_TRANSITION_MS;
   });
   return Math.max(...periods) + RECOVERY_ALLOWANCE_MS;
 }
@@ -73,8 +73,9 @@ export async function awaitCalm(bench: Bench, recorders: readonly Recorder[], li
   const troubled = (): Recorder | undefined => recorders.find(({ troubles }) => troubles.length > 0);
   const describe = ({ node, troubles }: Recorder): string => `${node} has ${troubles.join(' and ')}`;
   if (troubled()) bench.report(`Waiting, since ${describe(troubled()!)}.`);
-  if (!(await waitUntil(bench, limitMs, () => !troubled())))
+  if (!(await waitUntil(bench, limitMs, () => !troubled()))) {
     throw new Unfit(`${describe(troubled()!)} before the load`);
+  }
 }
 
 /** An image that cannot be pulled, or has no Node.js, is no finding about the node. */
@@ -83,7 +84,8 @@ export function refuseUnstartable(pods: readonly PodEntry[]): void {
     const { waiting, terminated } = status.containerStatuses?.[0]?.state ?? {};
     const isImage =
       /Image|Config/.test(waiting?.reason ?? '') || /executable file not found/.test(JSON.stringify(terminated ?? ''));
-    if (isImage)
+    if (isImage) {
       throw new Unfit(`the pod ${name} ${failureOf(status)}. Name a Node.js image that nodes can pull with --image`);
+    }
   }
 }

@@ -16,7 +16,7 @@ export interface Kit {
   loadProgram: string;
 }
 
-export interface PodOptions {
+interface PodOptions {
   /** Without any, it is the first that a kubelet evicts. */
   requests?: Record<string, string>;
   hostNetwork?: boolean;

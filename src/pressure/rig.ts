@@ -1,8 +1,9 @@
 // The throw-away namespace of one test.
 import { randomBytes } from 'node:crypto';
-import { EXPIRY_ANNOTATION } from '../core/fleet/names.ts';
+import { componentLabels, EXPIRY_ANNOTATION } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import type { JsonObject } from '../core/values/json.ts';
+import { formatLabels } from '../core/values/selector.ts';
 import { formatTime, parseTime } from '../core/values/time.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
@@ -10,10 +11,8 @@ import { patiently, until } from '../kube/patiently.ts';
 import { ACCOUNT } from './pods.ts';
 
 const NAMESPACES = '/api/v1/namespaces';
-const LABELS = { 'app.kubernetes.io/name': 'nodetailor', 'app.kubernetes.io/component': 'pressure' };
-export const RIG_SELECTOR = Object.entries(LABELS)
-  .map((pair) => pair.join('='))
-  .join(',');
+const LABELS = componentLabels('pressure');
+export const RIG_SELECTOR = formatLabels(LABELS);
 const POD_REMOVAL_MS = 60_000;
 
 export class Rig {
@@ -39,8 +38,9 @@ export class Rig {
     );
     for (const { metadata } of earlier ?? []) {
       const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);
-      if (expiry > 0 && expiry < Date.now() && !metadata.deletionTimestamp)
+      if (expiry > 0 && expiry < Date.now() && !metadata.deletionTimestamp) {
         await this.client.delete(`${NAMESPACES}/${metadata.name}`);
+      }
     }
     const labels = { ...LABELS, ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }) };
     const annotations = { [EXPIRY_ANNOTATION]: formatTime(Date.now() + lifeMs) };

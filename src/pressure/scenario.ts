@@ -21,7 +21,7 @@ import type { Recorder } from './recorder.ts';
 import { Rig } from './rig.ts';
 import type { TestNode } from './test-nodes.ts';
 
-export interface Pace {
+interface Pace {
   /** How long each step holds its load. The first half of that is the ramp. */
   stepMs: number;
   scrapeKubelets: boolean;
@@ -72,14 +72,8 @@ export class ScenarioRun {
     const { bench, rig, scenario, pace, record } = this;
     // Only the first repeat may refuse: after that there are findings to report.
     const calm = awaitCalm(bench, recorders, recoveryLimitMs(this.nodes));
-    await (repeat === 0
-      ? calm
-      : this.step('Wait for the nodes to recover', () =>
-          calm.then(
-            () => undefined,
-            ({ message }: Error) => message,
-          ),
-        ));
+    if (repeat === 0) await calm;
+    else await this.step('Wait for the nodes to recover', () => faultOf(calm));
     bench.signal.throwIfAborted();
     await Promise.all(recorders.map((recorder) => recorder.begin()));
     for (let step = 0; step < scenario.steps; step++) {
@@ -98,11 +92,13 @@ export class ScenarioRun {
     for (const [index, recorder] of recorders.entries()) {
       const result = await recorder.finish(loadEndedAt);
       this.results[index]!.repeats.push(result);
-      if (pace.scrapeKubelets)
+      if (pace.scrapeKubelets) {
         record.histograms.push(...result.histograms.map((histogram) => ({ node: recorder.node, histogram })));
+      }
       for (const { name, startedAt, seenRunningAt } of recorder.podsWith('load')) {
-        if (startedAt && seenRunningAt)
+        if (startedAt && seenRunningAt) {
           record.pods.push({ createdAt: rig.createdAt.get(name)!, startedAt, seenRunningAt });
+        }
       }
     }
   }
@@ -130,8 +126,9 @@ export class ScenarioRun {
     await this.rig.createPods(pods, bench.signal);
     const seen = (): PodEntry[] => recorders.flatMap((recorder) => recorder.podsWith('load'));
     await waitUntil(bench, scenario.operationTimeoutMs, () => {
-      if (this.record.pods.length === 0 && !seen().some(({ seenRunningAt }) => seenRunningAt))
+      if (this.record.pods.length === 0 && !seen().some(({ seenRunningAt }) => seenRunningAt)) {
         refuseUnstartable(seen());
+      }
       return seen().filter((pod) => pod.seenRunningAt ?? hasEnded(pod)).length === pods.length;
     });
     const missing = pods.length - seen().filter((pod) => pod.seenRunningAt && !hasEnded(pod)).length;
@@ -157,8 +154,9 @@ export class ScenarioRun {
     );
     const { startupThresholdMs } = this.scenario;
     if (slowest === undefined) return 'no pod started';
-    if (slowest > startupThresholdMs)
+    if (slowest > startupThresholdMs) {
       return `p99 of pod start-up is ${slowest / 1000}s, above ${startupThresholdMs / 1000}s`;
+    }
     const slow = histograms.find(({ histogram: { name, p99 } }) => name.includes('_sli_') && p99 > SLI_LIMIT_SECONDS);
     return (
       slow &&
@@ -180,5 +178,14 @@ export class ScenarioRun {
     };
     note(node.nodeName, node.systemContainers);
     for (const { podRef, containers } of pods) note(podRef.name, containers);
+  }
+}
+
+async function faultOf(work: Promise<void>): Promise<string | undefined> {
+  try {
+    await work;
+    return undefined;
+  } catch (error) {
+    return (error as Error).message;
   }
 }

@@ -1,8 +1,7 @@
 // Picks the nodes that may be loaded, and notes what they are.
 import { PATHS } from '../core/fleet/names.ts';
 import type { NodeState } from '../core/fleet/objects.ts';
-import { someOf } from '../core/plan/pod-safety.ts';
-import { leavesInDrain } from '../core/plan/pods.ts';
+import { leavesInDrain, somePods } from '../core/plan/pods.ts';
 import { redactConfig } from '../core/plan/secrets.ts';
 import type { NodeResult } from '../core/pressure/result.ts';
 import type { Summary } from '../core/pressure/summary.ts';
@@ -12,7 +11,7 @@ import { selectsNode } from '../core/values/selector.ts';
 import { plural } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { podsOn } from '../kube/node.ts';
-import { listNodes, readConfigz } from '../rollout/survey.ts';
+import { listNodes, sightConfigz } from '../rollout/survey.ts';
 
 export type TestNode = Omit<NodeResult, 'repeats'>;
 
@@ -49,14 +48,14 @@ async function objectionTo(client: Client, node: SurveyedNode, allowWorkloads: b
   if (allowWorkloads) return undefined;
   if (!selectsNode({}, node.labels)) return 'runs the control plane';
   const workloads = (await podsOn(client, node.name)).filter(leavesInDrain);
-  return workloads.length > 0 ? `runs ${someOf(workloads)}` : undefined;
+  return workloads.length > 0 ? `runs ${somePods(workloads)}` : undefined;
 }
 
 export async function describeNode(client: Client, name: string): Promise<TestNode> {
   const object = await client.get<FullNodeObject>(`${PATHS.nodes}/${name}`);
   const node = surveyedNodeOf(object);
   const [configz, summary, state] = await Promise.all([
-    readConfigz(client, node),
+    sightConfigz(client, node),
     client.get<Summary>(`${PATHS.nodes}/${name}/proxy/stats/summary`).catch(() => undefined),
     unless(403, client.find<NodeState>(`${PATHS.states}/${name}`)),
   ]);

@@ -3,7 +3,7 @@ import { PATHS } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
 import type { GardenerProvider } from '../core/profile/provider.ts';
-import { clone, getAt, setAt, type Json, type JsonObject } from '../core/values/json.ts';
+import { clone, getAt, isObject, parseJson, setAt, type Json, type JsonObject } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { until } from '../kube/patiently.ts';
@@ -38,14 +38,6 @@ export async function findInstallation(client: Client): Promise<Presence> {
   const provider = objectIn(stored?.data?.[PROVIDER.key]) as GardenerProvider | undefined;
   const settings = { ...objectIn(namespace?.metadata.annotations?.[SETTINGS_ANNOTATION]), provider };
   return { settings, isComplete: found.every((part) => part !== undefined) };
-}
-
-function objectIn(json = ''): object | undefined {
-  try {
-    return { ...(JSON.parse(json) as object) };
-  } catch {
-    return undefined;
-  }
 }
 
 /** Returns the kinds that this cluster is too old for. */
@@ -107,4 +99,9 @@ export async function removeUnused(client: Client, manifests: readonly Manifest[
     const isInUse = manifests.some((manifest) => manifest.metadata.name === metadata.name);
     if (!isInUse && metadata.name.startsWith('nodetailor-code-')) await client.delete(`${collection}/${metadata.name}`);
   }
+}
+
+function objectIn(json = ''): object | undefined {
+  const value = parseJson(json);
+  return isObject(value) ? value : undefined;
 }

@@ -11,7 +11,7 @@ interface OwnPod {
   };
 }
 
-export interface PodTrouble {
+interface PodTrouble {
   node: string | undefined;
   isAgent: boolean;
   message: string;

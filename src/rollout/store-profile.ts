@@ -1,5 +1,5 @@
 // Writes a profile to the cluster, so that `kubectl apply` and `nodetailor apply` can take turns with one object.
-import { PATHS } from '../core/fleet/names.ts';
+import { LAST_APPLIED, PATHS } from '../core/fleet/names.ts';
 import type { ProfileObject } from '../core/fleet/objects.ts';
 import { API_VERSION } from '../core/profile/kinds.ts';
 import type { ProfileSpec } from '../core/profile/schema.ts';
@@ -7,7 +7,7 @@ import { sortKeys, type Json } from '../core/values/json.ts';
 import type { Labels } from '../core/values/selector.ts';
 import { ApiError, unless, type Client } from '../kube/client.ts';
 
-export interface Submission {
+interface Submission {
   /** As its file has it. */
   metadata: { name: string; labels?: Labels | undefined; annotations?: Labels | undefined };
   spec: ProfileSpec;
@@ -17,8 +17,6 @@ export interface Submission {
   replaces: ProfileObject | undefined;
 }
 
-/** From this kubectl learns which fields a later file has dropped. */
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const LARGEST_ANNOTATION = 200_000;
 
 export async function storeProfile(client: Client, submission: Submission): Promise<ProfileObject> {

@@ -6,6 +6,7 @@ import { NAMESPACE } from '../core/profile/kinds.ts';
 import type { Sighting } from '../core/survey/inspection.ts';
 import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../core/survey/node.ts';
 import { compareText, getAt, isObject, type Json } from '../core/values/json.ts';
+import { formatLabels } from '../core/values/selector.ts';
 import { ApiError, unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { Unreachable } from '../kube/http.ts';
@@ -26,9 +27,7 @@ export async function listNodes(client: Client, labelSelector = ''): Promise<Sur
 /** A report is only as current as the agent that keeps it. */
 export async function nodesWithAgents(client: Client): Promise<Set<string>> {
   type AgentPod = Pod & { status?: { containerStatuses?: { state?: { running?: object } }[] } };
-  const labelSelector = Object.entries(AGENT_LABELS)
-    .map((pair) => pair.join('='))
-    .join(',');
+  const labelSelector = formatLabels(AGENT_LABELS);
   const nodes = new Set<string>();
   const collect = async (): Promise<void> => {
     for await (const page of client.pages<AgentPod>(`/api/v1/namespaces/${NAMESPACE}/pods`, { labelSelector })) {
@@ -40,7 +39,7 @@ export async function nodesWithAgents(client: Client): Promise<Set<string>> {
   return nodes;
 }
 
-export async function readConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<Sighting['configz']> {
+export async function sightConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<Sighting['configz']> {
   try {
     const config = getAt(await client.get<Json>(`${PATHS.nodes}/${name}/proxy/configz`), ['kubeletconfig']);
     return isObject(config) ? { config } : { unread: '/configz holds no kubelet configuration' };

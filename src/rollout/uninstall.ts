@@ -59,8 +59,9 @@ async function cleanNodes(client: Client): Promise<void> {
     );
     try {
       if (patch) return await clean(await client.merge(path, patch));
-      if (view.ourTaints.length > 0)
+      if (view.ourTaints.length > 0) {
         await client.merge(path, { metadata: { annotations: { [TAINTS_ANNOTATION]: null } } });
+      }
     } catch (error) {
       if (hasStatus(error, 409)) await clean(await client.get(path));
       else if (!hasStatus(error, 404)) throw error;

@@ -6,10 +6,10 @@ import { toBase64 } from '../core/formats/base64.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
 import { Bell } from '../kube/bell.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
+import type { KeyPair } from '../kube/credentials.ts';
 import { MANAGED_BY } from '../kube/events.ts';
 import { Mirror } from '../kube/watch.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME, SERVICE_HOST } from './names.ts';
-import type { KeyPair } from './server.ts';
 
 interface Stored {
   metadata: { name: string; resourceVersion: string };

@@ -6,7 +6,7 @@ import { typeOf } from '../core/mutate/manifests.ts';
 import { needsCluster } from '../core/mutate/system-config.ts';
 import { tolerationEdits } from '../core/mutate/tolerations.ts';
 import type { Provider } from '../core/profile/provider.ts';
-import type { Diagnostic } from '../core/values/diagnostic.ts';
+import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { getAt, isObject, type Json, type JsonObject } from '../core/values/json.ts';
 import { listOf } from '../core/values/wording.ts';
 import { ROUTES } from './names.ts';
@@ -21,7 +21,7 @@ export interface Verdict {
 
 export type Reviewer = (request: AdmissionRequest) => Verdict | Promise<Verdict>;
 /** `undefined` if there is no such object. */
-export type ClusterReader = (name: string) => Promise<Json | undefined>;
+type ClusterReader = (name: string) => Promise<Json | undefined>;
 
 const HEADER = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' };
 const UNCHANGED: Verdict = { edits: [] };
@@ -102,10 +102,11 @@ export function controlPlaneReviewer(provider: Provider, readCluster: ClusterRea
       { object: locateInCluster(type, object), type, namespace, cluster },
       provider,
     );
-    const errors = diagnostics.filter(({ severity }) => severity === 'error');
+    const errors = errorsIn(diagnostics);
     const describe = ({ message, fix }: Diagnostic): string => `${message} ${fix}`;
-    if (errors.length > 0)
+    if (errors.length > 0) {
       return refuse(422, `the provider ${provider.name} cannot be applied: ${errors.map(describe).join(' ')}`);
+    }
     const warnings = diagnostics.map(({ message }) => message.replace(/\p{Cc}/gu, ' ').slice(0, LONGEST_WARNING));
     return warnings.length > 0 ? { edits, warnings } : { edits };
   };

@@ -6,15 +6,11 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
+import type { KeyPair } from '../kube/credentials.ts';
 import { answerProbe } from '../kube/probes.ts';
-import { AdmissionMetrics, type RouteTally } from './metrics.ts';
+import { AdmissionMetrics, type Result, type RouteTally } from './metrics.ts';
 import { mayNestDeeperThan, nestsDeeperThan } from './nesting.ts';
 import { answerTo, requestIn, type AdmissionRequest, type Reviewer, type Verdict } from './review.ts';
-
-export interface KeyPair {
-  cert: string;
-  key: string;
-}
 
 interface Route {
   review: Reviewer;
@@ -41,8 +37,9 @@ export class AdmissionServer {
     private readonly log: Logger,
   ) {
     const metrics = new AdmissionMetrics(registry);
-    for (const [path, review] of Object.entries(reviewers))
+    for (const [path, review] of Object.entries(reviewers)) {
       this.routes.set(path, { review, tally: metrics.tallyFor(path) });
+    }
     const limits = {
       handshakeTimeout: STALL_MS,
       headersTimeout: STALL_MS,
@@ -120,7 +117,7 @@ export class AdmissionServer {
 
     const finish = (verdict: Verdict): void => {
       if (verdict.refusal) this.log.warn({ uid: request.uid.slice(0, 64), ...verdict.refusal }, 'refused');
-      route.tally[verdict.refusal ? 'refused' : verdict.edits.length > 0 ? 'patched' : 'unchanged']++;
+      route.tally[resultOf(verdict)]++;
       this.send(response, 200, 'application/json', answerTo(request, verdict));
       route.tally.seconds += (performance.now() - started) / 1000;
     };
@@ -148,12 +145,18 @@ export class AdmissionServer {
 
 function readRequest(body: Buffer): AdmissionRequest | string {
   const text = body.toString();
-  if (mayNestDeeperThan(text, DEEPEST_NESTING) && nestsDeeperThan(body, DEEPEST_NESTING))
+  if (mayNestDeeperThan(text, DEEPEST_NESTING) && nestsDeeperThan(body, DEEPEST_NESTING)) {
     return `the body nests deeper than the limit of ${DEEPEST_NESTING} levels`;
+  }
   try {
     return requestIn(JSON.parse(text));
   } catch {
     // The parser's own message would quote the body.
     return 'the body is not valid JSON';
   }
+}
+
+function resultOf({ refusal, edits }: Verdict): Result {
+  if (refusal) return 'refused';
+  return edits.length > 0 ? 'patched' : 'unchanged';
 }

@@ -163,8 +163,9 @@ describeReal('the admission webhook', 'cluster', () => {
   });
 
   it.runIf(existsSync(CONFORMANCE))("ensures objects under Gardener's own CRDs", async () => {
-    for (const name of ['cluster', 'operatingsystemconfig', 'verticalpodautoscaler'])
+    for (const name of ['cluster', 'operatingsystemconfig', 'verticalpodautoscaler']) {
       await kubectl('create -f -', upstream(`crds/seed/${name}.yaml`));
+    }
     await kubectl(`create namespace ${SHOOT}`);
     await kubectl(`label namespace ${SHOOT} shoot.gardener.cloud/provider=local`);
     await succeeds(cli('install --provider examples/gardener-local.yaml'));

@@ -50,8 +50,9 @@ describeReal('the guides', 'cluster', () => {
     );
     await awaitKubelet('node1');
     const { printed } = await follow('upgrade');
-    for (const finding of ['--pod-infra-container-image was removed', '/etc/default/kubelet', 'cgroup v1'])
+    for (const finding of ['--pod-infra-container-image was removed', '/etc/default/kubelet', 'cgroup v1']) {
       expect(printed).toContain(finding);
+    }
   });
 
   it('get out of a halted rollout, and remove nodetailor', async () => {

@@ -39,8 +39,9 @@ describeReal('tuning and real validators', 'tools', () => {
   it("Ignition passes each MachineConfig's config", async () => {
     const configs = objectsOf(await renderText(SPEC, 'openshift')).filter(({ kind }) => kind === 'MachineConfig');
     expect(configs).toHaveLength(2);
-    for (const { spec } of configs)
+    for (const { spec } of configs) {
       expect(await ignitionValidate(JSON.stringify(spec.config))).toEqual({ status: 0, stdout: '', stderr: '' });
+    }
   });
 
   it('the other targets pass theirs', async () => {
@@ -59,8 +60,9 @@ describeReal("an API server with OpenShift's CRDs", 'cluster', () => {
   useLab(0);
 
   it('accepts every object under strict validation', async () => {
-    for (const crd of ['seed/tuned', 'newest/machineconfig', 'newest/kubeletconfig'])
+    for (const crd of ['seed/tuned', 'newest/machineconfig', 'newest/kubeletconfig']) {
       await kubectl(`apply -f ${CONFORMANCE}/crds/${crd}.yaml`);
+    }
     await kubectl('create namespace openshift-cluster-node-tuning-operator');
     const text = await renderText(SPEC, 'openshift');
     const applied = await eventually(() => kubectl('apply --validate=strict -f -', text), 20);

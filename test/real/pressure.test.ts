@@ -78,8 +78,9 @@ describeReal('nodes under pressure', 'cluster', () => {
       lowestDiskAvailable: null,
     });
     expect(figures.lowestMemoryAvailable).toBeLessThan(800 * 2 ** 20);
-    for (const name of ['pressureSeconds', 'podStartupP50', 'kubeletCpuCores', 'kubeletMemory', 'runtimeMemory'])
+    for (const name of ['pressureSeconds', 'podStartupP50', 'kubeletCpuCores', 'kubeletMemory', 'runtimeMemory']) {
       expect(figures[name], name).toBeGreaterThan(0);
+    }
     expect(spans.map(({ type }: any) => type)).toContain('MemoryPressure');
     expect(histograms).toContainEqual(
       expect.objectContaining({ name: 'kubelet_run_podsandbox_duration_seconds', count: 2 }),

@@ -199,8 +199,9 @@ describeReal('a profile across a fleet', 'cluster', () => {
     ]);
 
     const setPath = `printf '[plugins."io.containerd.grpc.v1.cri".registry]\\nconfig_path = "/etc/containerd/certs.d"\\n'`;
-    for (const node of SELECTED)
+    for (const node of SELECTED) {
       await onNode(node, `${setPath} >>/etc/containerd/config.toml; systemctl restart containerd`);
+    }
     const before = await pids();
     // The agents notice the edit within seconds.
     const { all } = await eventually(() => apply(wanted), 20);

@@ -143,8 +143,9 @@ export class FakeRollout {
       if (turn && turn.id !== state.spec.turn?.id) this.turns.push({ name, at: this.now, skips: turn.skips });
       state.spec = action.spec;
     }
-    if (action.kind === 'verify')
+    if (action.kind === 'verify') {
       state.spec = { ...state.spec, confirmed: { trial: state.status.trial.id, at: this.time } };
+    }
     if (action.kind === 'await-budgets' && !isBlocked) state.spec = { desired: state.spec.desired };
     if (action.kind === 'drain') {
       const { turn } = state.spec;

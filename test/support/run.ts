@@ -31,8 +31,9 @@ export function run(command: string, args: string[], { input, cwd, env }: RunOpt
 /** The standard output of a command that has to succeed. */
 export async function output(command: string, args: string[], options?: RunOptions): Promise<string> {
   const { status, stdout, stderr } = await run(command, args, options);
-  if (status !== 0)
+  if (status !== 0) {
     throw new Error(`${[command, ...args].join(' ').slice(0, 500)} exited with ${status}:\n${stdout}${stderr}`);
+  }
   return stdout;
 }
 

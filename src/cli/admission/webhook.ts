@@ -2,12 +2,14 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { Provider } from '../../core/profile/provider.ts';
+import { reasonOf } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
+import type { KeyPair } from '../../kube/credentials.ts';
 import { createLog, createRegistry, signalToStop } from '../../kube/telemetry.ts';
 import { reviewersFor } from '../../webhook/reviewers.ts';
-import { AdmissionServer, type KeyPair } from '../../webhook/server.ts';
+import { AdmissionServer } from '../../webhook/server.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
-import { EXIT, Failure, reasonOf, type ExitCode } from '../common/exit.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { loadProvider } from '../common/provider-option.ts';
 
 interface Options extends ClusterFlags {

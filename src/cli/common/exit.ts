@@ -10,9 +10,3 @@ export class Failure extends Error {
     super(message);
   }
 }
-
-/** The cause in a system error, without Node.js's code and call. */
-export function reasonOf(error: unknown): string {
-  const message = error instanceof Error ? error.message : String(error);
-  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
-}

@@ -1,7 +1,7 @@
 // Options that several commands share, and the parsers of their values.
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { DEFAULT_IMAGE } from '../../core/profile/kinds.ts';
-import { DURATION_FIX, MILLISECOND, parseDuration } from '../../core/values/duration.ts';
+import { DURATION_FIX, parseMilliseconds } from '../../core/values/duration.ts';
 import { cut } from '../../core/values/go-syntax.ts';
 import { isLabelValue, isQualifiedName } from '../../core/values/names.ts';
 import type { Labels } from '../../core/values/selector.ts';
@@ -62,8 +62,9 @@ export function parseLabels(text: string, earlier: Labels | undefined): Labels {
     .filter((item) => item !== '')
     .map((item) => {
       const pair = cut(item.trim(), '=');
-      if (!pair || !isQualifiedName(pair[0]) || !isLabelValue(pair[1]))
+      if (!pair || !isQualifiedName(pair[0]) || !isLabelValue(pair[1])) {
         throw new InvalidArgumentError('Write labels such as pool=gpu,zone=a.');
+      }
       return pair;
     });
   return { ...earlier, ...Object.fromEntries(pairs) };
@@ -82,9 +83,9 @@ export function parseCount(text: string): number {
 /** Its value is in milliseconds. */
 export function durationOption(flag: string, description: string, standard: string): Option {
   const parse = (text: string): number => {
-    const duration = parseDuration(text);
-    if (duration === undefined || duration < 0n) throw new InvalidArgumentError(DURATION_FIX);
-    return Number(duration / MILLISECOND);
+    const duration = parseMilliseconds(text);
+    if (duration === undefined || duration < 0) throw new InvalidArgumentError(DURATION_FIX);
+    return duration;
   };
   return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(standard), standard);
 }

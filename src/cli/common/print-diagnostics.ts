@@ -1,4 +1,4 @@
-import type { Diagnostic } from '../../core/values/diagnostic.ts';
+import { errorsIn, type Diagnostic } from '../../core/values/diagnostic.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Reader } from './read-paths.ts';
 import { painterFor, printable, type Paint } from './terminal.ts';
@@ -17,7 +17,7 @@ export function printDiagnostics(
 }
 
 export function countDiagnostics(diagnostics: readonly Diagnostic[]): string {
-  const errors = diagnostics.filter(({ severity }) => severity === 'error').length;
+  const errors = errorsIn(diagnostics).length;
   return `${plural(errors, 'error')}, ${plural(diagnostics.length - errors, 'warning')}`;
 }
 

@@ -4,7 +4,8 @@ import type { MachineOptions } from '../../core/check/assumptions.ts';
 import { LARGEST_FILE, readSource, type InputFile } from '../../core/formats/source.ts';
 import type { InputFolder } from '../../core/profile/inputs.ts';
 import { compareText } from '../../core/values/json.ts';
-import { EXIT, Failure, reasonOf } from './exit.ts';
+import { reasonOf } from '../../core/values/wording.ts';
+import { EXIT, Failure } from './exit.ts';
 import type { MachineFlags } from './options.ts';
 
 const STANDARD_INPUT = '<stdin>';

@@ -1,6 +1,7 @@
 import { mkdirSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { Failure, reasonOf } from './exit.ts';
+import { reasonOf } from '../../core/values/wording.ts';
+import { Failure } from './exit.ts';
 
 /** A reader sees the old file or the whole new one. Missing folders are made, and a link is followed. */
 export function replaceFile(path: string, content: string): void {

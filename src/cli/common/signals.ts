@@ -1,4 +1,4 @@
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+export const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** A signal tells `work` to stop, and ends the process only once that has tidied up. A second one ends it at once. */
 export async function deferringSignals<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
 import { styleText } from 'node:util';
 
-export type Style = 'red' | 'yellow' | 'green' | 'bold' | 'dim';
+type Style = 'red' | 'yellow' | 'green' | 'bold' | 'dim';
 export type Paint = (style: Style, text: string) => string;
 
 export function painterFor(stream: NodeJS.WriteStream): Paint {

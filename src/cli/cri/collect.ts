@@ -5,16 +5,16 @@ import { decodeText } from '../../core/formats/source.ts';
 import { junitStatus } from '../../core/pressure/telescope/junit-status.ts';
 import { TEST_NODE_SELECTOR } from '../../core/pressure/telescope/node-share.ts';
 import {
-  parseJson,
   parseReportName,
   recordsOf,
   startupMetricLines,
   type RunFacts,
 } from '../../core/pressure/telescope/records.ts';
-import { compareText, isObject } from '../../core/values/json.ts';
+import { compareText, isObject, parseJson } from '../../core/values/json.ts';
+import { reasonOf } from '../../core/values/wording.ts';
 import { ApiError } from '../../kube/client.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
-import { EXIT, Failure, reasonOf, type ExitCode } from '../common/exit.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { printable, say } from '../common/terminal.ts';
 

@@ -6,9 +6,9 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { dockerArguments, PROVIDER_LOGINS, type Cl2Run } from '../../core/pressure/telescope/docker-arguments.ts';
 import { own } from '../../core/values/json.ts';
-import { EXIT, Failure, reasonOf } from '../common/exit.ts';
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+import { reasonOf } from '../../core/values/wording.ts';
+import { EXIT, Failure } from '../common/exit.ts';
+import { SIGNALS } from '../common/signals.ts';
 
 export async function runClusterLoader(run: Omit<Cl2Run, 'login'>): Promise<void> {
   const kubeconfig = existingPath('--kubeconfig', run.kubeconfig);

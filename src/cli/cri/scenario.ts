@@ -4,47 +4,46 @@ import { join } from 'node:path';
 import { RESULT_HEADER } from '../../core/pressure/result.ts';
 import { scenarioFiles, TEST_NAME } from '../../core/pressure/scenario-report.ts';
 import { readScenario, type Scenario } from '../../core/pressure/scenario.ts';
-import { plural } from '../../core/values/wording.ts';
+import { TEST_NODE_SELECTOR } from '../../core/pressure/telescope/node-share.ts';
+import { plural, reasonOf } from '../../core/values/wording.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { ScenarioRun } from '../../pressure/scenario.ts';
 import { chooseNodes, describeNode } from '../../pressure/test-nodes.ts';
-import { EXIT, Failure, reasonOf, type ExitCode } from '../common/exit.ts';
+import type { ClusterFlags } from '../common/connect.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { say } from '../common/terminal.ts';
 import { onBench } from '../pressure/on-bench.ts';
 import { formatResult } from '../pressure/print.ts';
 import { writeResult } from '../pressure/result-files.ts';
 
-export interface ScenarioOptions {
+interface ScenarioOptions extends ClusterFlags {
   overrideFile: string;
   reportDir: string;
-  kubeconfig?: string | undefined;
-  context?: string | undefined;
   image: string;
   stepMs: number;
   scrapeKubelets: boolean;
   allowWorkloads: boolean;
 }
 
-const TEST_NODES = 'cri-resource-consume=true';
 const RESULT_FILE = 'nodetailor-result.json';
 
 export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
-  const { reportDir, kubeconfig, context, stepMs } = options;
+  const { reportDir, stepMs } = options;
   const scenario = loadScenario(options.overrideFile);
   clearReports(reportDir);
-  const flags = { ...(kubeconfig && { kubeconfig }), ...(context && { context }) };
-  return onBench(flags, options.image, async (bench, cluster) => {
+  return onBench(options, options.image, async (bench, cluster) => {
     const { kind, amount, podsPerNode: pods, steps, nodesPerStep, repeats } = scenario;
-    const chosen = await chooseNodes(bench.client, TEST_NODES, steps * nodesPerStep, options.allowWorkloads);
+    const chosen = await chooseNodes(bench.client, TEST_NODE_SELECTOR, steps * nodesPerStep, options.allowWorkloads);
     const nodes = await mapConcurrently(chosen, ({ name }) => describeNode(bench.client, name));
     const startedAt = new Date().toISOString();
     const run = new ScenarioRun(bench, scenario, nodes, options);
     await run.run();
 
     const time = new Date().toISOString().replace(/\.\d+/, '');
-    for (const [name, text] of Object.entries(scenarioFiles(run.record, time)))
+    for (const [name, text] of Object.entries(scenarioFiles(run.record, time))) {
       replaceFile(join(reportDir, name), text);
+    }
     const halfStep = stepMs / 2000;
     const load = {
       kind,

@@ -1,8 +1,6 @@
 // What a person can do about a rollout that has stopped.
 import type { Rollout } from '../../core/fleet/rollouts.ts';
 
-export const RESCUE_COMMAND = 'sh /var/lib/nodetailor/restore.sh';
-
 export function pauseCommand(name: string, paused: boolean): string {
   return `kubectl patch nodeprofile ${name} --type merge -p '{"spec":{"rollout":{"paused":${paused}}}}'`;
 }

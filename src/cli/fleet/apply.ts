@@ -32,8 +32,9 @@ export function run(paths: string[], options: Options, command: Command): Promis
       profiles.map(({ name }) => client.find<ProfileObject>(`${PATHS.profiles}/${name}`)),
     );
     const leaving = stored.find((each) => each?.metadata.deletionTimestamp)?.metadata.name;
-    if (leaving)
+    if (leaving) {
       throw new Failure(`${leaving} is being deleted. Wait for that with: nodetailor status ${leaving} --wait`);
+    }
 
     const plan = await makePlan(cluster, {
       put: profiles,
@@ -42,11 +43,13 @@ export function run(paths: string[], options: Options, command: Command): Promis
     });
     showPlan(plan, options);
     const count = (result: string): number => plan.nodes.filter((node) => node.result === result).length;
-    if (count('refused') > 0)
+    if (count('refused') > 0) {
       throw new Failure(`nothing was changed: ${plural(count('refused'), 'node')} would refuse this`);
+    }
     const isStored = profiles.every(({ spec }, index) => sameJson(spec.value as Json, stored[index]?.spec as Json));
-    if (!isStored || count('change') > 0)
+    if (!isStored || count('change') > 0) {
       await confirm(presence.isComplete ? 'Apply?' : 'Install nodetailor and apply?', options.yes);
+    }
 
     await ensureInstalled(client, presence, settings, profiles);
     const written: ProfileObject[] = [];

@@ -18,8 +18,9 @@ function yesOption(): Option {
 
 function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
   const keys = collect(text, earlier);
-  if (!keys.every(isQualifiedName))
+  if (!keys.every(isQualifiedName)) {
     throw new InvalidArgumentError("Write a taint's key, such as example.com/starting.");
+  }
   return keys;
 }
 

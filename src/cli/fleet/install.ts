@@ -34,8 +34,9 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
     const { settings } = await findInstallation(client);
     const [old, wanted] = [settings.provider, chosen.provider].map((provider) => provider?.metadata.name);
     // While the pods were being replaced, the shoots of the one would get the edits of the other.
-    if (old && wanted && old !== wanted)
+    if (old && wanted && old !== wanted) {
       throw new Failure(`the provider ${old} is installed. Remove it first, with --no-provider`);
+    }
     const manifests = await install(client, { ...DEFAULT_SETTINGS, ...settings, ...chosen });
     const objects = manifests.map(({ kind, metadata: { name, namespace } }) => ({ kind, name, namespace }));
     if (options.output === 'json') printJson({ installed: objects });
@@ -45,8 +46,9 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
 }
 
 function chosenAdmission({ webhook, provider }: Options): Partial<InstallSettings> {
-  if (provider && webhook === false)
+  if (provider && webhook === false) {
     throw new Failure('--provider needs the webhook, so leave --no-webhook out', EXIT.usage);
+  }
   if (provider) return { webhook: true, provider: providerDocument(loadProvider(provider)) };
   const dropsProvider = provider === false || webhook === false;
   return { ...(webhook !== undefined && { webhook }), ...(dropsProvider && { provider: undefined }) };

@@ -2,11 +2,12 @@ import { findCondition, type NodeOverview, type ProfileOverview } from '../../co
 import { SETBACKS } from '../../core/fleet/profile-status.ts';
 import type { Rollout } from '../../core/fleet/rollouts.ts';
 import type { Standing } from '../../core/fleet/standing.ts';
+import { RESCUE_COMMAND } from '../../core/plan/host-state.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
-import { adviceFor, pauseCommand, RESCUE_COMMAND } from './advice.ts';
+import { adviceFor, pauseCommand } from './advice.ts';
 
 const MOST_ROWS = 40;
 
@@ -31,7 +32,8 @@ export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: n
   // In a large fleet, the nodes that need a look come first.
   const urgency = ({ phase, drift, ready: isReady }: NodeOverview): number => {
     if (SETBACKS.includes(phase) || drift.length > 0 || !isReady) return 0;
-    return ['Draining', 'Changing'].includes(phase) ? 1 : phase === 'Updated' ? 3 : 2;
+    if (phase === 'Draining' || phase === 'Changing') return 1;
+    return phase === 'Updated' ? 3 : 2;
   };
   const shown =
     nodes.length > MOST_ROWS ? nodes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, MOST_ROWS) : nodes;

@@ -41,8 +41,9 @@ export class ProgressLines {
       if (phase === 'Waiting' && message === '') continue;
       const { name } = node.metadata;
       const what = phase === 'Changing' && cost ? `Changing (${cost === 'none' ? 'no restart' : 'restart'})` : phase;
-      if (this.sayIfNew(name, `${name.padEnd(width)}  ${what}${message ? `: ${message}` : ''}`))
+      if (this.sayIfNew(name, `${name.padEnd(width)}  ${what}${message ? `: ${message}` : ''}`)) {
         this.newsAt = Date.now();
+      }
     }
   }
 

@@ -91,7 +91,8 @@ export async function finishRollout(
   const [{ fleet }, now] = [mirror, Date.now()];
   const gates = decide(fleet, now).gates.filter(({ rollout }) => names.includes(rollout.name));
   const overviews = gates.map((gate) => profileOverview(gate, fleet, now));
-  const result = problem === undefined ? (wait ? 'complete' : 'started') : 'stopped';
+  const success = wait ? 'complete' : 'started';
+  const result = problem === undefined ? success : 'stopped';
   if (output === 'json') printJson({ result, plan, profiles: overviews });
   if (problem !== undefined) throw new Failure(problem);
   if (!wait) say(`The rollout has been asked for. Follow it with: nodetailor status ${names[0]} --wait`);

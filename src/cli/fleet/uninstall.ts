@@ -1,4 +1,5 @@
 import { decide } from '../../core/fleet/decide.ts';
+import { RESCUE_COMMAND } from '../../core/plan/host-state.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { FleetMirror } from '../../rollout/fleet-mirror.ts';
 import { removeInstallation } from '../../rollout/uninstall.ts';
@@ -6,7 +7,6 @@ import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printJson, say } from '../common/terminal.ts';
-import { RESCUE_COMMAND } from './advice.ts';
 import { DEFAULT_SETTINGS, manifestsFor } from './installing.ts';
 
 interface Options extends ClusterFlags, OutputOption {

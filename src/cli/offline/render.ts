@@ -21,8 +21,9 @@ interface Options extends MachineFlags {
 
 export function run(paths: string[], options: Options): ExitCode {
   const { to, out, allowMissing, nodeLabels } = options;
-  if (out === '' || (to === 'files' && out === undefined))
+  if (out === '' || (to === 'files' && out === undefined)) {
     throw new Failure('give the folder to write into with --out', EXIT.usage);
+  }
 
   const reader = new Reader();
   const sources = reader.readAll(paths);

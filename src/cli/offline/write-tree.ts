@@ -4,12 +4,13 @@ import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { OutputFile } from '../../core/render/target.ts';
 import { isCleanPath } from '../../core/values/names.ts';
-import { Failure, reasonOf } from '../common/exit.ts';
+import { reasonOf } from '../../core/values/wording.ts';
+import { Failure } from '../common/exit.ts';
+import { SIGNALS } from '../common/signals.ts';
 
 /** Lists what we wrote, so that a later run can tell its own files from the user's. */
 const RECORD = '.nodetailor-render.json';
 const RECORD_VERSION = 1;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** Fingerprints by relative path. */
 type Owned = Map<string, string>;
@@ -71,8 +72,9 @@ function readRecord(folder: string): Owned {
   if (!statOf(path)) return new Map();
   try {
     const record = JSON.parse(fs.readFileSync(path, 'utf8')) as { version: number; files: Record<string, string> };
-    if (record.version === RECORD_VERSION)
+    if (record.version === RECORD_VERSION) {
       return new Map(Object.entries(record.files).filter(([file]) => isCleanPath(`/${file}`)));
+    }
   } catch {
     // Reported below, like a version that we do not know.
   }

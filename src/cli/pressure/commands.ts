@@ -4,8 +4,9 @@ import { define } from '../common/define.ts';
 import { durationOption, imageOption, outputOption, parseCount, withClusterOptions } from '../common/options.ts';
 
 function checkSize(text: string): string {
-  if (!parseSize(text))
+  if (!parseSize(text)) {
     throw new InvalidArgumentError('Write a share such as 90%, or an amount such as 6Gi, 1500m or 2000.');
+  }
   return text;
 }
 

@@ -7,6 +7,7 @@ import type { PressureResult } from '../../core/pressure/result.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import type { SurveyedNode } from '../../core/survey/node.ts';
+import { sameJson } from '../../core/values/json.ts';
 import { CONTROL_PLANE_ROLES, type Labels } from '../../core/values/selector.ts';
 import { formatTime } from '../../core/values/time.ts';
 import { unless, type Client } from '../../kube/client.ts';
@@ -26,7 +27,7 @@ import { makePlan } from '../survey/planning.ts';
 import { printPlan } from '../survey/print-plan.ts';
 import { readProfileFiles } from '../survey/profile-files.ts';
 
-export interface Terms {
+interface Terms {
   profile: Profile;
   nodes: readonly SurveyedNode[];
   expireAfterMs: number;
@@ -67,18 +68,13 @@ export async function runExperiment(
   const profile = temporary(terms);
   const plan = await makePlan(cluster, { put: [profile], remove: [] });
   printPlan(plan, process.stderr);
-  const planned = plan.nodes.map(({ name }) => name).sort();
-  if (
-    planned.join() !==
-    terms.nodes
-      .map(({ name }) => name)
-      .sort()
-      .join()
-  ) {
+  const namesOf = (nodes: readonly { name: string }[]): string[] => nodes.map(({ name }) => name).sort();
+  if (!sameJson(namesOf(plan.nodes), namesOf(terms.nodes))) {
     throw new Failure(`the label ${HOST_NAME} does not single out the test nodes, so no profile can`);
   }
-  if (plan.nodes.some(({ result }) => result === 'refused'))
+  if (plan.nodes.some(({ result }) => result === 'refused')) {
     throw new Failure('nothing was run: a node would refuse the profile');
+  }
 
   // Before the baseline, so that both runs have the controller beside them.
   const presence = await findInstallation(client);
@@ -131,8 +127,9 @@ async function withProfile<T>(
     if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
     const result = await work();
     const stored = await patiently(() => client.find<ProfileObject>(path));
-    if (!stored || stored.metadata.deletionTimestamp)
+    if (!stored || stored.metadata.deletionTimestamp) {
       throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
+    }
     return result;
   } finally {
     clearInterval(renewal);

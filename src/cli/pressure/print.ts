@@ -60,7 +60,10 @@ export function formatResult(result: PressureResult): string {
 
 export function formatComparison(before: PressureResult, after: PressureResult, comparison: Comparison): string {
   const { verdict, reason, comparable, changes, allocatable, figures, notes } = comparison;
-  const text = (value: Json): string => (typeof value === 'string' ? value : value === null ? 'unset' : show(value));
+  const text = (value: Json): string => {
+    if (value === null) return 'unset';
+    return typeof value === 'string' ? value : show(value);
+  };
   const changed = [
     ...changes.map((change) => [change.name, text(change.before), text(change.after)]),
     ...allocatable.map(({ resource, unit, before: first, after: second }) => [

@@ -1,7 +1,8 @@
 import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseResult, type PressureResult } from '../../core/pressure/result.ts';
-import { EXIT, Failure, reasonOf } from '../common/exit.ts';
+import { reasonOf } from '../../core/values/wording.ts';
+import { EXIT, Failure } from '../common/exit.ts';
 import { replaceFile } from '../common/replace-file.ts';
 
 export function readResult(path: string): PressureResult {
@@ -25,8 +26,9 @@ export function checkWritable(path: string | undefined): void {
   if (path === undefined) return;
   try {
     accessSync(dirname(path), constants.W_OK);
-    if (path === '' || statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    if (path === '' || statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
       throw new Error('it is not a file name');
+    }
   } catch (error) {
     throw new Failure(`cannot write ${path}: ${reasonOf(error)}`, EXIT.usage);
   }

@@ -98,8 +98,9 @@ function checkUsage({
   };
   if (selector.trim() === '') refuse('--selector must not be empty: name the nodes that may be loaded');
   if (!load && sameLoadAs === undefined) refuse('give --load memory, cpu, disk or pids, or --same-load-as FILE');
-  if (profile === undefined && (html !== undefined || failOn))
+  if (profile === undefined && (html !== undefined || failOn)) {
     refuse('--html and --fail-on need two runs: add --profile, or use pressure compare');
+  }
   if (ramp + duration < 1000) refuse('--ramp and --duration leave no time for a load');
   if (expireAfter < 10_000) refuse('--expire-after must be at least 10s');
   for (const path of [out, html]) checkWritable(path);

@@ -15,7 +15,7 @@ import { Failure } from '../common/exit.ts';
 import { reportFaults } from './profile-files.ts';
 import { probeAll, readAllConfigz } from './read-nodes.ts';
 
-export interface PlanRequest {
+interface PlanRequest {
   put: Profile[];
   /** The names of profiles to delete. */
   remove: string[];

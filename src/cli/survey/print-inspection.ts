@@ -1,6 +1,7 @@
 import type { NodeGroup } from '../../core/survey/groups.ts';
 import type { Inspection, Upgrade } from '../../core/survey/inspection.ts';
 import { describeSetBy } from '../../core/survey/set-by.ts';
+import { errorsIn } from '../../core/values/diagnostic.ts';
 import { getAt, isObject } from '../../core/values/json.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
@@ -122,7 +123,7 @@ function sharedBlock({ groups: [first], differences }: Inspection): string {
 }
 
 function upgradeBlock({ kubeletVersion, checkedAs, faults, partlyChecked }: Upgrade, hasUnread: boolean): string {
-  const errors = faults.filter(({ severity }) => severity === 'error').length;
+  const errors = errorsIn(faults).length;
   const scope = partlyChecked.length > 0 || hasUnread ? ' in what could be seen' : '';
   const lines = [
     `Upgrade to ${kubeletVersion}: ${plural(errors, 'error')}, ${plural(faults.length - errors, 'warning')}${scope}`,
@@ -132,8 +133,9 @@ function upgradeBlock({ kubeletVersion, checkedAs, faults, partlyChecked }: Upgr
       `    fix: ${fix}`,
     ]),
   ];
-  if (checkedAs !== kubeletVersion)
+  if (checkedAs !== kubeletVersion) {
     lines.push(`  ${kubeletVersion} is outside the known range, and was checked as ${checkedAs}.`);
+  }
   if (partlyChecked.length > 0) {
     lines.push(
       `  Not checked on ${plural(partlyChecked.length, 'node')}: flags, files and the cgroup version, any of which can stop a new kubelet. Add --probe.`,

@@ -42,8 +42,9 @@ function heading({ context, profiles, nodes, totalNodes }: FleetPlan): string {
   const released = nodes.length - selected;
 
   let reach = `Selects ${selected} of ${plural(totalNodes, 'node')}${released > 0 ? `, and lets go of ${released}` : ''}`;
-  if (profiles.every(({ action }) => action === 'delete'))
+  if (profiles.every(({ action }) => action === 'delete')) {
     reach = `Lets go of ${nodes.length} of ${plural(totalNodes, 'node')}`;
+  }
   const results = [
     `${count('change')} change`,
     ...(count('unchanged') > 0 ? [`${count('unchanged')} unchanged`] : []),

@@ -1,9 +1,9 @@
 // Profiles on their way from files to a cluster.
 import { gather } from '../../core/check/gather.ts';
-import { COST_ANNOTATION } from '../../core/fleet/names.ts';
+import { COST_ANNOTATION, LAST_APPLIED } from '../../core/fleet/names.ts';
 import { liveFaults } from '../../core/fleet/validity.ts';
 import { withValue, type Located } from '../../core/formats/located.ts';
-import { DEFAULT_VERSION, FACTS } from '../../core/kubelet/release.ts';
+import { DEFAULT_VERSION, KNOWN_VERSIONS } from '../../core/kubelet/release.ts';
 import { readProfile, type Profile } from '../../core/profile/profile.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../../core/values/diagnostic.ts';
@@ -13,13 +13,13 @@ import { Failure } from '../common/exit.ts';
 import { countDiagnostics, printDiagnostics } from '../common/print-diagnostics.ts';
 import { Reader } from '../common/read-paths.ts';
 
-export interface StoredProfile {
+interface StoredProfile {
   profile: Profile;
   metadata: { name: string; labels?: Labels; annotations?: Labels };
 }
 
 /** These come with `kubectl get -o yaml`, and speak of an earlier change. */
-const PASSING_ANNOTATIONS = [COST_ANNOTATION, 'kubectl.kubernetes.io/last-applied-configuration'];
+const PASSING_ANNOTATIONS = [COST_ANNOTATION, LAST_APPLIED];
 
 /** Kept, so that a fault that only the cluster reveals is still shown with its line. */
 const reader = new Reader();
@@ -76,7 +76,5 @@ function readOne(document: Located, earlier: readonly StoredProfile[], diagnosti
 
 /** A typing mistake is worth reporting before the cluster is asked for its versions. */
 function faultsOnAnyKubelet(profile: Profile): Diagnostic[] {
-  const { oldest, newest } = FACTS.range;
-  const versions = Array.from({ length: newest - oldest + 1 }, (_, index) => oldest + index);
-  return liveFaults(profile, [DEFAULT_VERSION, ...versions]);
+  return liveFaults(profile, [DEFAULT_VERSION, ...KNOWN_VERSIONS]);
 }

@@ -5,7 +5,7 @@ import type { Reading } from '../../core/survey/reading.ts';
 import type { Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { probeNodes } from '../../rollout/probe/probe.ts';
-import { readConfigz } from '../../rollout/survey.ts';
+import { sightConfigz } from '../../rollout/survey.ts';
 import { builtProgram } from '../common/built.ts';
 import { counting } from '../common/counter.ts';
 import { deferringSignals } from '../common/signals.ts';
@@ -13,7 +13,7 @@ import { printable, say } from '../common/terminal.ts';
 
 export function readAllConfigz(client: Client, nodes: readonly SurveyedNode[]): Promise<Sighting['configz'][]> {
   return counting('Reading /configz', nodes.length, (count) =>
-    mapConcurrently(nodes, (node) => readConfigz(client, node).finally(count)),
+    mapConcurrently(nodes, (node) => sightConfigz(client, node).finally(count)),
   );
 }
 

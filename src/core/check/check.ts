@@ -28,7 +28,7 @@ export interface CheckOptions extends MachineOptions {
   nodeLabels?: Labels | undefined;
 }
 
-export interface CheckReport {
+interface CheckReport {
   diagnostics: Diagnostic[];
   /** The kubelet versions that were checked against. */
   versions: Minor[];
@@ -74,8 +74,9 @@ class Checker {
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
-    if (nodeLabels)
+    if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
+    }
     for (const part of parts) if (part.kind === 'hosts') found.push(...checkHosts(part.document));
     for (const set of sets) this.checkProfiles(set, asNode ? parts : [], found);
     if (groups.length === 0 || (asNode && sets.length === 0)) {

@@ -16,9 +16,9 @@ import { gather, inputsOf } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
-import { setupOf } from './setup.ts';
+import { defaultSetup, setupOf } from './setup.ts';
 
-export interface Conversion {
+interface Conversion {
   spec: ProfileSpec;
   /** The name that the input had, if it was one profile. */
   name: string | undefined;
@@ -48,7 +48,7 @@ export function convert(sources: readonly (InputFile | InputFolder)[], options: 
     return faults.some(isBrokenHostsFile) ? [] : [registryFromHosts(part.document, found)];
   });
 
-  const merged = profiles.length > 0 ? evaluate(profiles, machine, setupOf([], [], release, start)) : undefined;
+  const merged = profiles.length > 0 ? evaluate(profiles, machine, defaultSetup(start)) : undefined;
   found.push(...(merged?.diagnostics ?? []));
   const fromProfiles = merged?.profile.spec.value ?? {};
   const facts: MachineSpec = {

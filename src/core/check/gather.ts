@@ -48,8 +48,9 @@ function gatherFolder({ folder, files }: InputFolder): Group[] {
   };
   const nested = new Set(all.filter(holdsConfig).flatMap((read) => nestedFolderOf(read) ?? []));
   const looksLikeDropIns = all.some((read) => holdsConfig(read) || isDropInName(read.file));
-  if (looksLikeDropIns && !holdsOthers && (nested.size === 0 || /\.d[\\/]?$/.test(folder)))
+  if (looksLikeDropIns && !holdsOthers && (nested.size === 0 || /\.d[\\/]?$/.test(folder))) {
     return [asDropIns(folder, all)];
+  }
 
   // Files that are plainly something else, such as a README, are passed over.
   const isOurs = ({ file, inputs, diagnostics }: ReadFile): boolean =>
@@ -63,7 +64,8 @@ function gatherFolder({ folder, files }: InputFolder): Group[] {
     ),
   );
   const groups = [...alone.map(asGroup), ...dropIns];
-  if (groups.length > 0 || files.length === 0) return groups.length > 0 ? groups : [asDropIns(folder, [])];
+  if (groups.length > 0) return groups;
+  if (files.length === 0) return [asDropIns(folder, [])];
   const message = 'The folder holds nothing that nodetailor reads.';
   return [
     {

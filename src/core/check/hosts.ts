@@ -90,8 +90,9 @@ function* checkTable(
       const meant = closest(key, names);
       let fix = meant === undefined ? `The settings here are ${listOf(names)}.` : `Did you mean ${meant}?`;
       if (key === 'server') fix = 'Move it above the first [host] table.';
-      else if (meant === undefined && isObject(value) && path.length > 0)
+      else if (meant === undefined && isObject(value) && path.length > 0) {
         fix = 'Put the whole URL in quotes: [host."https://..."].';
+      }
       yield diagnose(
         'unknown-field',
         document.at(where),

@@ -13,8 +13,9 @@ export function isProfilePart({ kind }: Part): boolean {
 export function profilesOf(parts: readonly Part[], diagnostics: Diagnostic[]): Profile[] {
   const cluster = parts.flatMap((part) => (part.kind === 'openshift-object' ? [part.document] : []));
   return parts.flatMap((part) => {
-    if (part.kind === 'profile' && isProviderDocument(part.document))
+    if (part.kind === 'profile' && isProviderDocument(part.document)) {
       return [readProvider(part.document, diagnostics).profile];
+    }
     if (part.kind === 'profile') return [readProfile(part.document, diagnostics)];
     if (part.kind === 'performance-profile') return [readPerformanceProfile(part.document, cluster, diagnostics)];
     return part.kind === 'kubermatic-machine' ? [readKubermaticMachine(part.document, diagnostics)] : [];

@@ -29,5 +29,10 @@ export function setupOf(
   const flags = [...argumentLists, extraFlags].flatMap((args) => splitFlags(args, release));
   // Even a folder with nothing in it makes the kubelet pass its configuration through the drop-in merge.
   if (flags.findLast(({ name }) => name === 'config-dir')?.text) dropIns ??= [];
-  return { file: file ?? locatedAt({ ...CONFIG_HEADER }, at), dropIns, flags };
+  return { file: file ?? defaultSetup(at).file, dropIns, flags };
+}
+
+/** A kubelet with an empty main file and no flags. */
+export function defaultSetup(at: Position): KubeletSetup {
+  return { file: locatedAt({ ...CONFIG_HEADER }, at), flags: [] };
 }

@@ -17,7 +17,7 @@ const FIXED_FLAGS = {
   'lock-file': '/run/kubelet.lock',
 };
 
-export interface BootstrapFlags {
+interface BootstrapFlags {
   flags: Located<Record<string, string>>;
   /** By flag, the variable that holds its value. */
   variableFlags: Record<string, string>;

@@ -168,10 +168,11 @@ function newTurn(standing: Standing, skips: Turn['skips'], now: number): Turn {
 function upkeep(standing: Standing, gatesOf: GatesOf, now: number): Action[] {
   const { node, state, target, patch, isReleased } = standing;
   const onNode: Action[] = patch ? [{ kind: 'patch-node', node, patch }] : [];
-  if (!state)
+  if (!state) {
     return isReleased
       ? onNode
       : [{ kind: 'create-state', node, spec: { desired: { ...target, at: formatTime(now) } } }, ...onNode];
+  }
   // The state goes last, since it is the record of what the Node still carries.
   if (isReleased) return patch ? onNode : [{ kind: 'delete-state', state }];
   return [...onNode, ...stepOfState(standing, state, gatesOf, now)];
@@ -182,14 +183,16 @@ function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now
   const write = (spec: StateSpec): Action[] => [{ kind: 'write-spec', state, spec }];
   const turn = openTurn(state);
   if (turn && !isApproved(state)) {
-    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined)
+    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined) {
       return write({ desired: { ...target, at: formatTime(now) } });
+    }
     const hasTimedOut = now > parseTime(turn.at) + turn.drainTimeoutMs;
     if (hasTimedOut) return write({ ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
     return node.isCordoned ? [{ kind: 'drain', state }] : [];
   }
-  if (state.spec.desired.hash !== target.hash)
+  if (state.spec.desired.hash !== target.hash) {
     return write({ ...state.spec, desired: { ...target, at: formatTime(now) } });
+  }
   const trial = state.status?.trial;
   if (turn && trial?.turn === turn.id && state.spec.confirmed?.trial !== trial.id) return [{ kind: 'verify', state }];
   return phase === 'Blocked' ? [{ kind: 'await-budgets', state }] : [];

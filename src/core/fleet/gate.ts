@@ -1,13 +1,13 @@
 // How many more nodes one rollout lets start, and if none, why.
 import { formatSpan, parseTime } from '../values/time.ts';
-import { listOf } from '../values/wording.ts';
+import { fewOf } from '../values/wording.ts';
 import type { Rollout } from './rollouts.ts';
 import { budgetOf, costsMore } from './settings.ts';
 import type { Standing } from './standing.ts';
 import { conditionOf } from './status-schema.ts';
 import { isFailure, isOverdue, openTurn, resultOf, verifiedAt } from './turn-state.ts';
 
-export interface Hold {
+interface Hold {
   reason:
     | 'Invalid'
     | 'Paused'
@@ -106,8 +106,7 @@ function hasGivenUp({ phase, state, target }: Standing): boolean {
 type Room = Pick<Gate, 'room' | 'limit'> & Partial<Pick<Gate, 'canaries'>>;
 
 function namesOf(standings: readonly Standing[]): string {
-  const names = standings.slice(0, 3).map(({ node }) => node.metadata.name);
-  return listOf(standings.length > 3 ? [...names, `${standings.length - 3} more`] : names);
+  return fewOf(standings.map(({ node }) => node.metadata.name));
 }
 
 function budgetRoom(rollout: Rollout, members: readonly Standing[], now: number): Room {
@@ -163,11 +162,12 @@ function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number)
 
   const changing = started.filter(({ state }) => openTurn(state) || isFailure(resultOf(state)));
   const unwell = started.filter((each) => !changing.includes(each) && !isWell(each));
-  if (unwell.length > 0)
+  if (unwell.length > 0) {
     return closed(
       'CanaryUnwell',
       `the canary ${namesOf(unwell)} is not Ready, is under pressure, or has lost the change`,
     );
+  }
   if (started.length < canary || changing.length > 0) {
     return {
       room: canary - started.length,

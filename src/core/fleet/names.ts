@@ -23,13 +23,16 @@ export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
 export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
 /** On a profile: the controller deletes it at this time. On a test's namespace: the next test does. */
 export const EXPIRY_ANNOTATION = `${API_GROUP}/expires-at`;
+/** On a profile: from this kubectl learns which fields a later file has dropped. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** On a revision: it is a profile's, and not one of the agents' DaemonSet. */
 export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
 /** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */
 export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
 
-export const CONTROLLER_LABELS = {
-  'app.kubernetes.io/name': 'nodetailor',
-  'app.kubernetes.io/component': 'controller',
-};
-export const AGENT_LABELS = { ...CONTROLLER_LABELS, 'app.kubernetes.io/component': 'agent' };
+export function componentLabels(component: string): Record<string, string> {
+  return { 'app.kubernetes.io/name': 'nodetailor', 'app.kubernetes.io/component': component };
+}
+
+export const CONTROLLER_LABELS = componentLabels('controller');
+export const AGENT_LABELS = componentLabels('agent');

@@ -4,7 +4,7 @@ import type { JsonObject } from '../values/json.ts';
 import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { NodeView } from './objects.ts';
 
-export interface NodeMarks {
+interface NodeMarks {
   hasAgent: boolean;
   isCordoned: boolean;
   /** The keys of `dedicatedTo`. */

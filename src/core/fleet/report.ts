@@ -10,7 +10,7 @@ import { inheritedProfiles } from '../plan/inherited.ts';
 import { redactConfig, redactFlag } from '../plan/secrets.ts';
 import { formatCpuSet, parseCpuSet } from '../values/cpu-set.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { clone, isObject, own, sameJson, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { clone, isObject, own, parseJson, sameJson, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
 
@@ -30,12 +30,8 @@ export interface Report {
 
 /** Configuration travels as text, because a patch or the API server's pruning would drop its nulls. */
 const configText = z.string().transform((text, context): JsonObject => {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (isObject(value)) return value;
-  } catch {
-    // Reported below.
-  }
+  const value = parseJson(text);
+  if (isObject(value)) return value;
   context.addIssue('not a JSON object');
   return z.NEVER;
 });

@@ -84,3 +84,14 @@ function versionsSelectedBy({ spec }: ProfileObject, { nodes }: Fleet): number[]
   }
   return [...versions].sort((a, b) => a - b);
 }
+
+/** Those for which a node that has `had` is to get something else. */
+export function changedRollouts(
+  rollouts: readonly Rollout[],
+  had: readonly Contributor[],
+  wanted: readonly Contributor[],
+): Rollout[] {
+  const contentIn = (contributors: readonly Contributor[], name: string): string | undefined =>
+    contributors.find((contributor) => contributor.name === name)?.content;
+  return rollouts.filter(({ name }) => contentIn(had, name) !== contentIn(wanted, name));
+}

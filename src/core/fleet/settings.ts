@@ -1,7 +1,7 @@
 // A profile's `rollout`, with its defaults.
 import { ROLLOUT_DEFAULTS } from '../profile/rollout-defaults.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
-import { MILLISECOND, parseDuration } from '../values/duration.ts';
+import { parseMilliseconds } from '../values/duration.ts';
 import { compareText } from '../values/json.ts';
 import type { Cost } from './node-state.ts';
 
@@ -23,7 +23,7 @@ export const COSTS: readonly Cost[] = ['none', 'restart', 'drain'];
 /** A value that cannot be read counts as absent, so that even an invalid profile can be deleted. */
 export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSettings {
   const milliseconds = (field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout'): number =>
-    Number((parseDuration(rollout[field] ?? '') ?? parseDuration(ROLLOUT_DEFAULTS[field])!) / MILLISECOND);
+    parseMilliseconds(rollout[field] ?? '') ?? parseMilliseconds(ROLLOUT_DEFAULTS[field])!;
   return {
     canary: rollout.canary ?? ROLLOUT_DEFAULTS.canary,
     soakMs: milliseconds('soak'),

@@ -4,7 +4,7 @@ import { formatSpan } from '../values/time.ts';
 import { dedicationsOf, patchFor } from './node-patch.ts';
 import type { Configuration, Contributor, Cost } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
-import type { Rollout } from './rollouts.ts';
+import { changedRollouts, type Rollout } from './rollouts.ts';
 import { costUnder } from './settings.ts';
 import { targetOf } from './target.ts';
 import { isApproved, isFailure, isOverdue, openTurn, resultOf } from './turn-state.ts';
@@ -52,11 +52,7 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   const applied = state?.status?.applied;
   const turn = openTurn(state);
 
-  const contentIn = (profiles: readonly Contributor[], { name }: Rollout): string | undefined =>
-    profiles.find((contributor) => contributor.name === name)?.content;
-  const changed = scene.rollouts.filter(
-    (rollout) => contentIn(applied?.profiles ?? [], rollout) !== contentIn(contributors, rollout),
-  );
+  const changed = changedRollouts(scene.rollouts, applied?.profiles ?? [], contributors);
   const movers = changed.length > 0 ? changed : selecting;
 
   const hasOnlyThese = applied?.profiles.every(({ name }) => contributors.some((each) => each.name === name)) ?? true;
@@ -112,8 +108,9 @@ function progressOf(subject: Subject, now: number): Progress {
   const { plan, applied, trouble, bootID } = state.status ?? {};
   const hasIt = applied?.hash === target.hash && resultOf(state)?.outcome !== 'stuck';
   // A node that is down cannot look again, and must not hold up a rollback to what it has.
-  if (hasIt && !node.isReady && plan?.hash !== target.hash)
+  if (hasIt && !node.isReady && plan?.hash !== target.hash) {
     return { phase: 'Updated', message: 'the node is not Ready' };
+  }
   if (plan?.hash !== target.hash || state.spec.desired.hash !== target.hash) {
     return { phase: 'Planning', message: trouble ?? 'waiting for its agent' };
   }

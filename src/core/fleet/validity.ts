@@ -1,13 +1,13 @@
 // What rules a profile out for every node. What depends on a node's own files is for that node's agent to say.
 import { evaluate } from '../check/check-profile.ts';
-import { setupOf } from '../check/setup.ts';
+import { defaultSetup } from '../check/setup.ts';
 import { locateInCluster } from '../formats/located.ts';
-import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
+import { DEFAULT_VERSION } from '../kubelet/release.ts';
 import { API_VERSION } from '../profile/kinds.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
 import { LEAST_MARGIN_MS } from '../profile/rollout-defaults.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
-import { diagnose, hasErrors, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, errorsIn, hasErrors, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import type { Json } from '../values/json.ts';
 import type { Minor } from '../values/version.ts';
 import { settingsOf } from './settings.ts';
@@ -43,7 +43,7 @@ export function liveFaults(profile: Profile, versions: readonly Minor[]): Diagno
 }
 
 function ownFaults(profile: Profile, kubeletVersion: Minor): Diagnostic[] {
-  const base = setupOf([], [], releaseOf(kubeletVersion), startOf(profile.name));
+  const base = defaultSetup(startOf(profile.name));
   const { diagnostics } = evaluate([profile], { kubeletVersion, runtime: 'containerd' }, base);
   return diagnostics.filter(({ code, severity }) => severity === 'error' && OWN_FAULTS.has(code));
 }
@@ -57,9 +57,7 @@ export function storedFaults(name: string, spec: ProfileSpec, versions: readonly
   const found: Diagnostic[] = [];
   const document = { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name }, spec } as Json;
   const profile = readProfile(locateInCluster(name, document), found);
-  const faults = hasErrors(found)
-    ? found.filter(({ severity }) => severity === 'error')
-    : liveFaults(profile, versions);
+  const faults = hasErrors(found) ? errorsIn(found) : liveFaults(profile, versions);
   verdicts.set(spec, { versions: versions.join(), faults });
   return faults;
 }

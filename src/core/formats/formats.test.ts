@@ -61,8 +61,9 @@ describe('YAML', () => {
     }));
     const property = fc.property(value, (inner) => {
       const text = writeYaml({ a: inner } as any);
-      for (const result of [read(text), parse(text, { version: '1.1' }), parse(text)])
+      for (const result of [read(text), parse(text, { version: '1.1' }), parse(text)]) {
         expect(result).toEqual({ a: inner });
+      }
     });
     fc.assert(property, SEEDED);
   });

@@ -1,4 +1,4 @@
-export interface Directive {
+interface Directive {
   section: string;
   key: string;
   value: string;
@@ -38,8 +38,9 @@ export function parseUnit(text: string): Directive[] {
     const header = SECTION_HEADER.exec(line);
     const equals = line.indexOf('=');
     if (header) section = header[1]!;
-    else if (equals > 0)
+    else if (equals > 0) {
       directives.push({ section, key: line.slice(0, equals).trim(), value: line.slice(equals + 1).trim() });
+    }
   }
   return directives;
 }

@@ -5,12 +5,12 @@ import { applyEdits, type Edit } from './edit.ts';
 import { readYaml } from './yaml-read.ts';
 import { writeYaml } from './yaml-write.ts';
 
-export interface DocumentEdits {
+interface DocumentEdits {
   before: Json;
   edits: readonly Edit[];
 }
 
-export interface EditedText {
+interface EditedText {
   text: string;
   /** The indexes of documents that had to be written afresh, and so lost their comments. */
   rewritten: number[];

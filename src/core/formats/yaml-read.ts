@@ -12,7 +12,7 @@ const DEEPEST_NESTING = 64;
 const MOST_ALIASED_VALUES = 100_000;
 const MOST_ALIASED_TEXT = 16 * 1024 * 1024;
 
-export interface YamlDocument {
+interface YamlDocument {
   /** Absent if the document could not be read; `diagnostics` then says why. */
   content?: Located;
   diagnostics: Diagnostic[];

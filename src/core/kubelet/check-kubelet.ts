@@ -30,7 +30,7 @@ const RULES: readonly Rule[] = [
   ...loggingRules,
 ];
 
-export interface KubeletVerdict {
+interface KubeletVerdict {
   effective: EffectiveConfig;
   diagnostics: Diagnostic[];
 }

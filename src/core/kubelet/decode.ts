@@ -29,8 +29,13 @@ export function decodeConfig(
 ): JsonObject {
   diagnostics.push(...checkHeader(document, role, release));
   const decoded = new Decoder(document, role, release, diagnostics).decode(document.value, release.fields, []);
-  if (!isObject(decoded)) return {};
-  const { apiVersion: _apiVersion, kind: _kind, ...settings } = decoded;
+  return withoutHeader(decoded);
+}
+
+/** A configuration's settings alone. What is not a map has none. */
+export function withoutHeader(config: Json | undefined): JsonObject {
+  if (!isObject(config)) return {};
+  const { apiVersion: _apiVersion, kind: _kind, ...settings } = config;
   return settings;
 }
 
@@ -113,8 +118,9 @@ class Decoder {
       case 'int64':
         return this.decodeInteger(value, type, path);
       case 'duration-or-nanoseconds':
-        if (typeof value === 'number')
+        if (typeof value === 'number') {
           return Number.isSafeInteger(value) ? `${value}ns` : this.wrongType(value, type, path);
+        }
         return this.decodeScalar(value, 'duration', path);
       case 'duration':
         return this.decodeText(value, type, path, (text) => parseDuration(text) !== undefined, DURATION_FIX);
@@ -143,8 +149,9 @@ class Decoder {
   private decodeInteger(value: Json, type: IntegerType, path: Path): Json | undefined {
     if (typeof value !== 'number' || !Number.isInteger(value)) return this.wrongType(value, type, path);
     const spelling = this.document.spelling(path) ?? '';
-    if (this.document.isJson && this.role === 'file' && /[.eE]/.test(spelling))
+    if (this.document.isJson && this.role === 'file' && /[.eE]/.test(spelling)) {
       return this.wrongType(value, type, path);
+    }
     // Above 2^53 only the spelling is exact.
     const spelt = Number.isSafeInteger(value) ? undefined : parseGoInteger(spelling);
     const exact = spelt ?? BigInt(value);

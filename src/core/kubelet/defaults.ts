@@ -51,8 +51,9 @@ export function applyDefaults(config: JsonObject, gates: Json | undefined, relea
   };
 
   const { nodeStatusUpdateFrequency: updates, maxParallelImagePulls: pulls, podPidsLimit: pids } = config;
-  if (updates !== undefined && !isUnsetZero(updates, 'duration'))
+  if (updates !== undefined && !isUnsetZero(updates, 'duration')) {
     fill(['nodeStatusReportFrequency'], 'duration', updates);
+  }
   if (typeof pulls === 'number' && pulls > 1) fill(['serializeImagePulls'], 'bool?', false);
   if (typeof pids === 'number' && pids < 0) config.podPidsLimit = -1;
 

@@ -7,7 +7,7 @@ import descriptions from './data/descriptions.json' with { type: 'json' };
 import { GATED_DEFAULTS } from './defaults.ts';
 import { describeType, isMapType, typeAt } from './field-type.ts';
 import { fieldOfFlag, flagOfField } from './flag-fields.ts';
-import { FACTS, parseGate, releaseOf, type FlagType, type Release } from './release.ts';
+import { FACTS, KNOWN_VERSIONS, parseGate, releaseOf, type FlagType, type Release } from './release.ts';
 import { GATED_SETTINGS } from './rules/gates.ts';
 import { CHOICES } from './rules/ranges.ts';
 import { replacementFor } from './unknown-names.ts';
@@ -21,7 +21,6 @@ export interface Explanation {
 }
 
 const DESCRIPTIONS: Record<'fields' | 'flags' | 'gates', Record<string, string>> = descriptions;
-const VERSIONS = Array.from({ length: FACTS.range.newest - FACTS.range.oldest + 1 }, (_, i) => FACTS.range.oldest + i);
 
 const FLAG_TYPES: Partial<Record<FlagType, string>> = {
   bool: 'true or false',
@@ -53,14 +52,14 @@ export function closestName(typed: string): string | undefined {
 
 /** The release to describe: the one asked for, or the nearest that has the name. */
 function releaseWith(has: (release: Release) => boolean, version: Minor): Release | undefined {
-  const nearestFirst = VERSIONS.toSorted((a, b) => Math.abs(a - version) - Math.abs(b - version));
+  const nearestFirst = KNOWN_VERSIONS.toSorted((a, b) => Math.abs(a - version) - Math.abs(b - version));
   return nearestFirst.map(releaseOf).find(has);
 }
 
 /** Groups versions that agree: `off (1.29 to 1.34), on (1.35 to 1.37)`. */
 function acrossVersions(describe: (release: Release) => string | undefined): [text: string, span: string][] {
   const runs: { text: string | undefined; first: Minor; last: Minor }[] = [];
-  for (const version of VERSIONS) {
+  for (const version of KNOWN_VERSIONS) {
     const text = describe(releaseOf(version));
     const previous = runs.at(-1);
     if (previous && previous.text === text) previous.last = version;
@@ -79,7 +78,7 @@ function history(describe: (release: Release) => string | undefined): string {
 
 function versionsWith(has: (release: Release) => boolean): string {
   const span = acrossVersions((release) => (has(release) ? '' : undefined)).map(([, versions]) => versions);
-  const last = VERSIONS.findLast((version) => has(releaseOf(version)))!;
+  const last = KNOWN_VERSIONS.findLast((version) => has(releaseOf(version)))!;
   return span.join(', ') + (last < FACTS.range.newest ? `; removed in ${formatVersion(last + 1)}` : '');
 }
 
@@ -171,6 +170,7 @@ function goneBeforeFacts(kind: 'flag' | 'gate', name: string, advice: string): E
 function explainCode(name: string): Explanation | undefined {
   const info = own(CODES, name);
   if (!info) return undefined;
-  const facts = info.outcome === 'warning' ? { severity: 'warning' } : { severity: 'error', effect: info.outcome };
-  return { kind: 'code', name, description: info.meaning, facts: { ...facts } as Record<string, string> };
+  const facts: Record<string, string> =
+    info.outcome === 'warning' ? { severity: 'warning' } : { severity: 'error', effect: info.outcome };
+  return { kind: 'code', name, description: info.meaning, facts };
 }

@@ -131,3 +131,6 @@ export function flagOfField(path: Path): string | undefined {
   }
   return undefined;
 }
+
+/** The flags that name the kubelet's configuration files. */
+export const FILE_FLAGS = ['config', 'config-dir'];

@@ -169,9 +169,10 @@ function parseTaints(text: string): Taint[] | undefined {
 
 /** The value of a flag that has no field, as it is written on a command line. */
 export function formatPairs(value: Json): string {
-  if (isObject(value))
+  if (isObject(value)) {
     return sortedEntries(value)
       .map(([key, item]) => `${key}=${formatPairs(item)}`)
       .join(',');
+  }
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

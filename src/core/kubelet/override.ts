@@ -4,7 +4,7 @@ import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
 import { formatTaint, parseTaint, taintIdentity, type Taint } from '../values/taint.ts';
 import type { FlagUse } from './command-line.ts';
-import { CONFIG_HEADER } from './decode.ts';
+import { CONFIG_HEADER, withoutHeader } from './decode.ts';
 import { fieldOfFlag, flagOfField } from './flag-fields.ts';
 import { isSwitch, pairSeparator } from './flag-values.ts';
 import type { KubeletSetup } from './layers.ts';
@@ -46,7 +46,7 @@ export function planOverride(
   release: Release,
 ): KubeletOverride {
   // Older kubelets ignore resolvConf in a drop-in, and the flag works on all.
-  const { resolvConf, apiVersion: _apiVersion, kind: _kind, ...fields } = settings.config.value;
+  const { resolvConf, ...fields } = withoutHeader(settings.config.value);
   const rules = rulesForFields(withValue(settings.config, fields), extraTaints, release);
   if (typeof resolvConf === 'string') {
     rules.push(...rulesForFlag('resolv-conf', resolvConf, settings.config.at(['resolvConf']), release));

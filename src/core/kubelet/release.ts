@@ -39,6 +39,12 @@ interface Facts {
 /** Made by `npm run facts`. */
 export const FACTS = generated as unknown as Facts;
 
+/** Oldest first. */
+export const KNOWN_VERSIONS: readonly Minor[] = Array.from(
+  { length: FACTS.range.newest - FACTS.range.oldest + 1 },
+  (_, index) => FACTS.range.oldest + index,
+);
+
 /** The newest kubelet that the checks were compared with for real. */
 export const DEFAULT_VERSION: Minor = FACTS.range.newestFromBinary;
 
@@ -101,7 +107,7 @@ export function parseGate(text: string): Gate {
   return { stage, default: state === 'on', locked: lock !== undefined };
 }
 
-export interface Lifetime {
+interface Lifetime {
   /** The oldest known version, if the name is older than that. */
   added: Minor;
   removed: Minor | undefined;

@@ -42,8 +42,9 @@ function meaningOf(value: Json | undefined, path: Path, release: Release): Json 
   const scalar = scalarOf(type);
   const text = String(value);
   if (scalar === 'duration-or-nanoseconds' && typeof value === 'number') return text;
-  if (scalar?.startsWith('duration') || path[0] === 'evictionSoftGracePeriod')
+  if (scalar?.startsWith('duration') || path[0] === 'evictionSoftGracePeriod') {
     return String(parseDuration(text) ?? text);
+  }
   if (scalar === 'quantity' || SIZE_FIELDS.includes(String(path[0]))) {
     const size = parseQuantity(text);
     return size === 0n && !isMapValue && !keepsZero(type) ? undefined : String(size ?? text);

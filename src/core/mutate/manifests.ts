@@ -10,7 +10,7 @@ import { getAt, isObject, type Json, type Path } from '../values/json.ts';
 import { ensureControlPlane } from './control-plane.ts';
 import { podSpecPath, tolerationEdits } from './tolerations.ts';
 
-export interface Mutated {
+interface Mutated {
   /** One for each file; none if there is an error. */
   texts: string[];
   diagnostics: Diagnostic[];
@@ -31,8 +31,9 @@ export function mutateFiles(files: readonly InputFile[], provider: Provider | un
     const source = readSource(file, diagnostics);
     const documents = source ? readYaml(source) : [];
     // What only a reader of profiles would mind, such as a repeated key, is kubectl's to judge.
-    for (const { content, diagnostics: found } of documents)
+    for (const { content, diagnostics: found } of documents) {
       diagnostics.push(...(content ? found.map(asWarning) : found));
+    }
     return { file, text: source?.text ?? '', documents: documents.flatMap(({ content }) => content ?? []) };
   });
   if (hasErrors(diagnostics)) return { texts: [], diagnostics: tidy(diagnostics) };
@@ -81,8 +82,9 @@ function objectsIn(document: Located, path: Path, impliedType: string): Found[] 
   const type = typeOf(value) ?? impliedType;
   const itemsPath = Array.isArray(value) ? path : [...path, 'items'];
   const items = Array.isArray(value) || type.endsWith('List') ? getAt(document.value, itemsPath) : undefined;
-  if (Array.isArray(items))
+  if (Array.isArray(items)) {
     return items.flatMap((_, index) => objectsIn(document, [...itemsPath, index], type.replace(/List$/, '')));
+  }
   return isObject(value) ? [{ object: within(document, path), type, path }] : [];
 }
 

@@ -1,10 +1,9 @@
 import { assumeMachine } from '../check/assumptions.ts';
 import { evaluate } from '../check/check-profile.ts';
-import { setupOf } from '../check/setup.ts';
+import { defaultSetup } from '../check/setup.ts';
 import { within, withValue } from '../formats/located.ts';
 import { readSource, type InputFile } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
-import { releaseOf } from '../kubelet/release.ts';
 import { isProviderDocument, PROVIDER_KIND, readProvider, type Provider } from '../profile/provider.ts';
 import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 
@@ -22,19 +21,16 @@ export function readProviderFile(file: InputFile): { provider: Provider | undefi
   );
   if (!document || others.length > 0 || !isProviderDocument(document)) {
     const message = `The file has to hold one ${PROVIDER_KIND}, and nothing else.`;
-    if (!hasErrors(diagnostics))
+    if (!hasErrors(diagnostics)) {
       diagnostics.push(diagnose('wrong-kind', startOf(file.file), message, 'Start from examples/gardener-local.yaml.'));
+    }
     return { provider: undefined, diagnostics };
   }
 
   const provider = readProvider(document, diagnostics);
   const { spec } = provider.profile;
   const machine = assumeMachine(withValue(within(spec, ['machine']), spec.value.machine ?? {}), []);
-  const found = evaluate(
-    [provider.profile],
-    machine,
-    setupOf([], [], releaseOf(machine.kubeletVersion), spec.at([])),
-  ).diagnostics;
+  const found = evaluate([provider.profile], machine, defaultSetup(spec.at([]))).diagnostics;
   const errors = found.filter(({ severity, code }) => severity === 'error' && code !== 'unusable-drop-in');
   diagnostics.push(...errors.map((each) => (DEPENDS_ON_SHOOT.includes(each.code) ? asWarning(each) : each)));
   return { provider: hasErrors(diagnostics) ? undefined : provider, diagnostics: tidy(diagnostics) };

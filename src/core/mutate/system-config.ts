@@ -8,7 +8,7 @@ import { locatedAt, overlay, within, withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Provider } from '../profile/provider.ts';
-import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, newSince, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatVersion, parseVersion } from '../values/version.ts';
@@ -46,12 +46,10 @@ function ensureProfile(content: SystemContent, subject: Subject, provider: Provi
   const { config, diagnostics: found } = evaluate([profile], machine, kubelet.base);
 
   // Gardener's own settings are not the provider's to answer for. Ours go in the main file, so no drop-in is needed.
-  const identify = ({ code, message }: Diagnostic): string => `${code} ${message}`;
-  const theirs = new Set(checkKubelet(kubelet.base, machine, subject.object.at(['spec'])).diagnostics.map(identify));
-  const isOurs = (each: Diagnostic): boolean =>
-    !theirs.has(identify(each)) && each.code !== 'unusable-drop-in' && each.code !== 'hidden-by-flag';
+  const theirs = checkKubelet(kubelet.base, machine, subject.object.at(['spec'])).diagnostics;
+  const ours = newSince(theirs, found).filter(({ code }) => code !== 'unusable-drop-in' && code !== 'hidden-by-flag');
   // Without Gardener's file there is nothing to check the kubelet's settings against, and none is written.
-  diagnostics.push(...(kubelet.isReadable ? found.filter(isOurs) : config.diagnostics), ...gapsIn(config));
+  diagnostics.push(...(kubelet.isReadable ? ours : config.diagnostics), ...gapsIn(config));
 
   kubelet.ensure(config);
   for (const file of config.files) content.ensureFile(file);

@@ -113,8 +113,9 @@ export class SystemContent {
   restartOnChange(name: string, path: string): void {
     const old = this.unit(name);
     const paths = listIn(old?.filePaths);
-    if (!paths.includes(path))
+    if (!paths.includes(path)) {
       this.amendUnit(name, { ...(!old && { command: 'restart', enable: true }), filePaths: [...paths, path] });
+    }
   }
 
   warn(at: Position, message: string, fix: string): void {

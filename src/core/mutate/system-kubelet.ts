@@ -5,7 +5,7 @@ import { editsToPut } from '../formats/edit.ts';
 import { locatedAt } from '../formats/located.ts';
 import { editYaml } from '../formats/yaml-edit.ts';
 import { readYaml } from '../formats/yaml-read.ts';
-import { CONFIG_HEADER } from '../kubelet/decode.ts';
+import { CONFIG_HEADER, withoutHeader } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { GARDENER_KUBELET } from '../profile/provider.ts';
@@ -80,7 +80,7 @@ export class SystemKubelet {
   }
 
   private ensureFields(config: NodeConfig): void {
-    const { apiVersion: _apiVersion, kind: _kind, ...fields } = kubeletSettings(config).config.value;
+    const fields = withoutHeader(kubeletSettings(config).config.value);
     if (Object.keys(fields).length === 0) return;
     if (!this.file) return void this.content.warnings.push(...this.fileWarnings);
 

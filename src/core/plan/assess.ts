@@ -7,10 +7,10 @@ import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
-import { startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { newSince, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { sortKeys } from '../values/json.ts';
 import { formatMebibytes } from '../values/quantity.ts';
-import { KUBELET_UNIT, planEdits, writeEdit, type Edits, type FileEdit, type Wanted } from './edits.ts';
+import { isOwnFile, KUBELET_UNIT, planEdits, writeEdit, type Edits, type FileEdit, type Wanted } from './edits.ts';
 import type { HostFacts, Observation } from './facts.ts';
 import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
 import { HOME, isEmptyState, STATE_PATH } from './host-state.ts';
@@ -77,8 +77,9 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
 
   const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host);
   const restart: Restart = { host, seen, before: before.config, after: after.config, changes, rootDir };
-  if (restartsKubelet)
+  if (restartsKubelet) {
     diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
+  }
   // After such an edit the files no longer say what runs, so "nothing changes" could be wrong.
   const writesSettings = edits.files.some(({ path, source }) => source && path.startsWith(`${OWN_FOLDER}/`));
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
@@ -115,15 +116,14 @@ function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   if (profiles.length === 0) return { wanted: nothing, effective, diagnostics: [] };
 
   // The distribution's own oddities are not this change's to answer for: the kubelet runs with them today.
-  const identify = ({ code, message }: Diagnostic): string => `${code} ${message}`;
-  const theirs = new Set(base.diagnostics.map(identify));
+  const ours = newSince(base.diagnostics, diagnostics).filter((found) => !isOverruledByUs(found, host));
   const { files: plain, units } = hostContent(config, releaseOf(machine.kubeletVersion));
   const files = [...plain, ...units.flatMap(unitFiles)];
   return {
     wanted: { files, units, sysctls: config.sysctls, modules: config.kernelModules.map(({ name }) => name) },
     effective,
     diagnostics: [
-      ...diagnostics.filter((found) => !theirs.has(identify(found)) && !isOverruledByUs(found, host)),
+      ...ours,
       ...unmetNeeds(config),
       ...unwritableFiles(files, host),
       ...unknownSysctls(config, host),
@@ -168,7 +168,7 @@ function recordEdits({ state }: Edits, checkpoints: readonly string[], host: Hos
 
 function summarise(restart: Restart, { files, sysctls, modules, units }: Edits): string[] {
   const memory = allocatable('memory', restart);
-  const isShown = ({ path }: FileEdit): boolean => !path.includes('nodetailor');
+  const isShown = ({ path }: FileEdit): boolean => !isOwnFile(path);
   return [
     ...restart.changes.map(describeChange),
     ...(memory.before === memory.after

@@ -1,10 +1,11 @@
 // The difference between a host and what is wanted of it, and what it must then remember.
 import { UNIT_FOLDER } from '../ensure/host-content.ts';
+import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
 import type { NodeFile, NodeUnit, Sysctl } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import type { HostFacts, UnitState } from './facts.ts';
 import { parentsOf } from './host-rules.ts';
-import { emptyState, originalOf, type HostState } from './host-state.ts';
+import { emptyState, HOME, originalOf, type HostState } from './host-state.ts';
 
 export interface FileEdit {
   path: string;
@@ -13,7 +14,7 @@ export interface FileEdit {
   source?: { content: string; mode: number } | { copyOf: string };
 }
 
-export interface SysctlEdit {
+interface SysctlEdit {
   name: string;
   from: string | undefined;
   to: string;
@@ -147,4 +148,9 @@ function unitEdits(
     edits.push({ name, from: host.unit(name), to: found, isRewritten: rewritesUnit(files, name) });
   }
   return edits;
+}
+
+/** These only carry the settings, sysctls and modules that are listed by themselves. */
+export function isOwnFile(path: string): boolean {
+  return [OWN_FOLDER, HOME].some((folder) => path.startsWith(`${folder}/`)) || /\/(zz-)?nodetailor\.conf$/.test(path);
 }

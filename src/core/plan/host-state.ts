@@ -1,7 +1,10 @@
 // What a host remembers, so that it can be put back as it was found.
 import * as z from 'zod';
+import { getAt, parseJson } from '../values/json.ts';
 
 export const HOME = '/var/lib/nodetailor';
+/** It needs no agent and no network. */
+export const RESCUE_COMMAND = `sh ${HOME}/restore.sh`;
 export const STATE_PATH = `${HOME}/state.json`;
 const VERSION = 1;
 
@@ -33,15 +36,11 @@ export function originalOf(path: string): string {
 
 /** The state, or why it cannot be used. Guessing would lose the originals. */
 export function parseState(text: string): HostState | string {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return `${STATE_PATH} is not JSON`;
-  }
+  const value = parseJson(text);
+  if (value === undefined) return `${STATE_PATH} is not JSON`;
   const parsed = hostStateSchema.safeParse(value);
   if (parsed.success) return parsed.data;
-  const version = (value as { version?: unknown } | null)?.version;
+  const version = getAt(value, ['version']);
   const isNewer = typeof version === 'number' && version > VERSION;
   return `${STATE_PATH} ${isNewer ? `has format ${version}, which needs a newer nodetailor` : 'is damaged'}`;
 }

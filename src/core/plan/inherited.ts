@@ -1,9 +1,10 @@
 import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
 import { locatedAt } from '../formats/located.ts';
 import { readYaml } from '../formats/yaml-read.ts';
+import { withoutHeader } from '../kubelet/decode.ts';
 import type { Profile } from '../profile/profile.ts';
 import { startOf } from '../values/diagnostic.ts';
-import { isObject, own } from '../values/json.ts';
+import { own } from '../values/json.ts';
 import type { HostFacts } from './facts.ts';
 import { originalOf } from './host-state.ts';
 
@@ -16,7 +17,7 @@ export function inheritedProfiles(host: HostFacts): Profile[] {
   if (configText === '' && rules === '') return [];
 
   const document = readYaml({ file: OWN_FOLDER, text: configText })[0]?.content?.value;
-  const { apiVersion: _apiVersion, kind: _kind, ...config } = isObject(document) ? document : {};
+  const config = withoutHeader(document);
   const added = [...rules.matchAll(/^add --([^=\n]+)=(.*)$/gm)];
   const flags = Object.fromEntries(added.map(([, name, text]) => [name!, text!]));
   const spec = { priority: Number.MIN_SAFE_INTEGER, kubelet: { config, flags } };

@@ -1,6 +1,6 @@
 // How two effective configurations differ, and what the difference costs.
 import { costOfChanging, type ChangeCost } from '../kubelet/cost.ts';
-import { fieldOfFlag } from '../kubelet/flag-fields.ts';
+import { fieldOfFlag, FILE_FLAGS } from '../kubelet/flag-fields.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { reservedCpu, sum } from '../kubelet/reservations.ts';
@@ -29,8 +29,6 @@ export interface SettingChange extends ChangeCost {
   at: Position;
 }
 
-/** They name files, whose content is compared instead. */
-const FILE_FLAGS = ['config', 'config-dir'];
 export const SECRET_FIELD = 'staticPodURLHeader';
 
 const CHECKPOINTS: Readonly<Record<string, readonly string[]>> = {

@@ -1,5 +1,5 @@
 import { evaluate } from '../check/check-profile.ts';
-import { setupOf } from '../check/setup.ts';
+import { defaultSetup } from '../check/setup.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { profileFromFlags } from '../profile/from-flags.ts';
@@ -14,7 +14,7 @@ export function checkLiveFlags(label: string, text: string, version: string | un
   const release = releaseOf(kubeletVersion);
   const diagnostics: Diagnostic[] = [];
   const profile = profileFromFlags(label, text, release, diagnostics);
-  const base = setupOf([], [], release, startOf(label));
+  const base = defaultSetup(startOf(label));
   const outcome = evaluate([profile], { kubeletVersion, runtime: 'containerd' }, base);
 
   const changes = kubeletChanges(layerConfig(base, release), outcome.effective, release);

@@ -1,13 +1,13 @@
 // Whether the running pods survive a kubelet restart with new settings. A restore cannot bring back a killed pod.
 import { reservedCpu, reservedMemory, sum, thresholdAmount } from '../kubelet/reservations.ts';
+import { cpusIn } from '../values/cpu-set.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, type JsonObject } from '../values/json.ts';
 import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../values/quantity.ts';
-import { cpusIn } from '../values/cpu-set.ts';
-import { listOf, plural } from '../values/wording.ts';
+import { plural } from '../values/wording.ts';
 import type { HostFacts, Observation, Supply } from './facts.ts';
 import type { SettingChange } from './kubelet-changes.ts';
-import { isRunning, leavesInDrain, podName, requestOf, stillSelects, type Pod } from './pods.ts';
+import { isRunning, leavesInDrain, requestOf, somePods, stillSelects, type Pod } from './pods.ts';
 
 export interface Restart {
   host: HostFacts;
@@ -48,13 +48,8 @@ function misfits(restart: Restart, pods: readonly Pod[]): string[] {
     ...tooManyPods(restart, pods),
     ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),
     ...forbiddenSysctls(restart, pods),
-    ...(strays.length > 0 ? [`any restart rejects ${someOf(strays)}, whose node selector no longer matches`] : []),
+    ...(strays.length > 0 ? [`any restart rejects ${somePods(strays)}, whose node selector no longer matches`] : []),
   ];
-}
-
-export function someOf(pods: readonly Pod[]): string {
-  const names = pods.slice(0, 3).map(podName);
-  return listOf(pods.length > 3 ? [...names, `${pods.length - 3} more`] : names);
 }
 
 function tooManyPods({ after, host }: Restart, pods: readonly Pod[]): string[] {
@@ -106,7 +101,7 @@ function forbiddenSysctls({ before, after }: Restart, pods: readonly Pod[]): str
   const affected = pods.filter(({ spec }) =>
     spec.securityContext?.sysctls?.some(({ name }) => allows(before, name) && !allows(after, name)),
   );
-  return affected.length > 0 ? [`allowedUnsafeSysctls would no longer admit ${someOf(affected)}`] : [];
+  return affected.length > 0 ? [`allowedUnsafeSysctls would no longer admit ${somePods(affected)}`] : [];
 }
 
 /** Thresholds that the node is past already. A drain would not help: the node would stay under pressure. */

@@ -2,7 +2,8 @@
 import { NAMESPACE } from '../profile/kinds.ts';
 import { own } from '../values/json.ts';
 import { parseQuantity, type Nanos } from '../values/quantity.ts';
-import type { Labels } from '../values/selector.ts';
+import { matchesLabels, type Labels, type LabelSelector } from '../values/selector.ts';
+import { fewOf } from '../values/wording.ts';
 
 type Amounts = Readonly<Record<string, string>>;
 
@@ -10,12 +11,6 @@ interface Container {
   resources?: { requests?: Amounts };
   restartPolicy?: string;
   readinessProbe?: object;
-}
-
-interface Requirement {
-  key: string;
-  operator: string;
-  values?: string[];
 }
 
 export interface Pod {
@@ -38,7 +33,7 @@ export interface Pod {
     securityContext?: { sysctls?: { name: string }[] };
     affinity?: {
       nodeAffinity?: {
-        requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: { matchExpressions?: Requirement[] }[] };
+        requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: LabelSelector[] };
       };
     };
   };
@@ -64,8 +59,9 @@ export function isRunning({ status }: Pod): boolean {
  */
 export function endingByKubelet({ status = {} }: Pick<Pod, 'status'>): { reason: string; message: string } | undefined {
   const { phase, reason, message = '', conditions = [] } = status;
-  if (phase === 'Failed' && reason !== undefined)
+  if (phase === 'Failed' && reason !== undefined) {
     return reason === 'DeadlineExceeded' ? undefined : { reason, message };
+  }
   const mark = conditions.find((each) => each.type === 'DisruptionTarget' && each.reason === 'TerminationByKubelet');
   return mark && { reason: reason ?? 'Evicted', message: mark.message ?? message };
 }
@@ -87,24 +83,8 @@ export function requestOf({ spec }: Pod, resource: string): Nanos {
 
 export function stillSelects({ spec }: Pod, labels: Labels): boolean {
   const terms = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-  const hasTerm = terms?.some(({ matchExpressions = [] }) => matchExpressions.every((each) => holds(each, labels)));
-  return (
-    (hasTerm ?? true) && Object.entries(spec.nodeSelector ?? {}).every(([key, value]) => own(labels, key) === value)
-  );
-}
-
-function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
-  const value = own(labels, key);
-  const isListed = value !== undefined && values.includes(value);
-  const outcomes: Record<string, boolean> = {
-    In: isListed,
-    NotIn: !isListed,
-    Exists: value !== undefined,
-    DoesNotExist: value === undefined,
-    Gt: Number(value) > Number(values[0]),
-    Lt: Number(value) < Number(values[0]),
-  };
-  return own(outcomes, operator) ?? false;
+  const hasTerm = terms?.some((term) => matchesLabels(term, labels));
+  return (hasTerm ?? true) && matchesLabels({ matchLabels: spec.nodeSelector }, labels);
 }
 
 /** `file` or `http` for the mirror of a static pod. */
@@ -117,4 +97,8 @@ export function leavesInDrain(pod: Pod): boolean {
   const { namespace, ownerReferences = [] } = pod.metadata;
   const isDaemon = ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
   return isRunning(pod) && !isDaemon && staticSourceOf(pod) === undefined && namespace !== NAMESPACE;
+}
+
+export function somePods(pods: readonly Pod[]): string {
+  return fewOf(pods.map(podName));
 }

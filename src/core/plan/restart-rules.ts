@@ -1,4 +1,5 @@
 // What speaks against restarting this kubelet with these settings, apart from its pods.
+import { RESERVED_CGROUPS } from '../kubelet/rules/cgroups.ts';
 import { NAMESPACE } from '../profile/kinds.ts';
 import { eksMemoryMiB } from '../profile/reserve.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
@@ -7,11 +8,10 @@ import { formatMebibytes, MEBI, parseQuantity } from '../values/quantity.ts';
 import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
 import { describeChange } from './kubelet-changes.ts';
-import { someOf, type Restart } from './pod-safety.ts';
-import { isRunning, staticSourceOf } from './pods.ts';
+import type { Restart } from './pod-safety.ts';
+import { isRunning, somePods, staticSourceOf } from './pods.ts';
 
 const KEEPS_READINESS_FROM = 35;
-const RESERVED_CGROUPS = { 'kube-reserved': 'kubeReservedCgroup', 'system-reserved': 'systemReservedCgroup' };
 
 const STATIC_SOURCES: Readonly<Record<string, string>> = { staticPodPath: 'file', staticPodURL: 'http' };
 /** What does the job on a node that has registered. */
@@ -49,7 +49,7 @@ function lostStaticPods({ changes, seen }: Restart): Diagnostic[] {
     const source = own(STATIC_SOURCES, name);
     const pods = seen.pods.filter((pod) => source !== undefined && staticSourceOf(pod) === source);
     if (pods.length === 0) return [];
-    const message = `Changing ${name} would stop the static pods that come from it: ${someOf(pods)}.`;
+    const message = `Changing ${name} would stop the static pods that come from it: ${somePods(pods)}.`;
     return [diagnose('needs-new-node', at, message, 'Give it to new nodes instead, with nodetailor render.')];
   });
 }
@@ -98,7 +98,7 @@ function readinessFlaps({ host, seen }: Restart): Diagnostic[] {
     .filter((pod) => isRunning(pod) && pod.metadata.namespace !== NAMESPACE)
     .filter(({ spec }) => spec.containers.some((each) => each.readinessProbe));
   if (probed.length === 0 || host.machine.kubeletVersion >= KEEPS_READINESS_FROM) return [];
-  const message = `Before ${formatVersion(KEEPS_READINESS_FROM)} a restart briefly marks probed pods unready: ${someOf(probed)}.`;
+  const message = `Before ${formatVersion(KEEPS_READINESS_FROM)} a restart briefly marks probed pods unready: ${somePods(probed)}.`;
   return [
     diagnose('needs-attention', startOf('the kubelet'), message, 'Give their services a replica on another node.'),
   ];

@@ -6,7 +6,7 @@ import { parentsOf } from './host-rules.ts';
 import { HOME, originalOf, STATE_PATH, type HostState } from './host-state.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
-export type Step = readonly string[];
+type Step = readonly string[];
 
 export interface Transaction extends Edits {
   restartsKubelet: boolean;
@@ -17,7 +17,7 @@ export interface Transaction extends Edits {
 }
 
 /** The files of a change's folder: its step lists, and the new content that they refer to. */
-export type Staged = Record<string, { content: string; mode: number }>;
+type Staged = Record<string, { content: string; mode: number }>;
 
 const CRIO_MIRRORS = '/etc/containers/registries.conf.d/';
 

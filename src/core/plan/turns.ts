@@ -9,7 +9,7 @@ export interface Turn {
   failure?: string;
 }
 
-export type Wish = Pick<Turn, 'node' | 'change' | 'until'>;
+type Wish = Pick<Turn, 'node' | 'change' | 'until'>;
 export type Answer = { kind: 'go'; turns: Turn[] } | { kind: 'wait' | 'halted'; because: string };
 
 /** A change that takes its agent down every time must not be tried for ever. */

@@ -87,8 +87,9 @@ function mismatchesOf(before: PressureResult, after: PressureResult): string[] {
   if (a.kind !== b.kind) return [`the load was ${a.kind}, and then ${b.kind}`];
   const found: string[] = [];
   const compare = (what: string, first: number | undefined, second: number | undefined, unit: Unit): void => {
-    if (differs(first, second))
+    if (differs(first, second)) {
       found.push(`${what} was ${formatFigure(first!, unit)}, and then ${formatFigure(second!, unit)}`);
+    }
   };
   compare('the load', a.amount, b.amount, RESOURCES[a.kind].unit);
   compare('the number of pods', a.pods, b.pods, 'count');
@@ -190,8 +191,9 @@ function verdictOf(
     return { verdict: 'inconclusive', reason };
   };
   if (mismatches.length > 0) return open(`The runs are not comparable: ${listOf(mismatches)}.`);
-  if (!reachedPressure(before) && !reachedPressure(after))
+  if (!reachedPressure(before) && !reachedPressure(after)) {
     return open('Pressure was never reached. Raise --size or --duration.');
+  }
   // A gain is no clear win if some harm has appeared with it, however seldom.
   for (const figure of figures.some(({ change }) => change === 'better') ? figures : []) {
     const { weighs }: FigureInfo = FIGURES[figure.name];
@@ -220,8 +222,9 @@ function verdictOf(
 function notesOn(before: PressureResult, after: PressureResult): string[] {
   const notes: string[] = [];
   for (const [side, { nodes }] of Object.entries({ before, after })) {
-    if (nodes.some(({ kubeletConfig }) => !kubeletConfig))
+    if (nodes.some(({ kubeletConfig }) => !kubeletConfig)) {
       notes.push(`The kubelet's settings ${side} could not be read.`);
+    }
     if (nodes.some((node) => changesOf(nodes[0]!, node).length > 0)) {
       notes.push(`The nodes ${side} differ among themselves. The changes shown are those of ${nodes[0]!.name}.`);
     }

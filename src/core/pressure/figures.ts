@@ -72,8 +72,9 @@ export function formatFigure(value: number, unit: Unit): string {
   // A small amount must not read as nothing.
   const round = (number: number, digits: number): string =>
     String(Number(number.toFixed(digits)) || Number(number.toPrecision(1)));
-  if (unit === 'bytes')
+  if (unit === 'bytes') {
     return Math.abs(value) >= 10 * 2 ** 30 ? `${round(value / 2 ** 30, 1)}Gi` : `${round(value / 2 ** 20, 0)}Mi`;
+  }
   if (unit === 'seconds') return `${round(value, value < 10 ? 1 : 0)}s`;
   return unit === 'cores' ? `${round(value * 1000, 0)}m` : round(value, 1);
 }

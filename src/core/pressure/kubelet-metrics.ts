@@ -67,8 +67,9 @@ export function histogramsBetween(before: Counters, after: Counters): Histogram[
 function quantile(buckets: ReadonlyMap<number, number>, rank: number): number {
   let [lowerBound, below] = [0, 0];
   for (const [bound, count] of [...buckets].sort(([a], [b]) => a - b)) {
-    if (count >= rank && bound !== Infinity)
+    if (count >= rank && bound !== Infinity) {
       return lowerBound + ((bound - lowerBound) * (rank - below)) / (count - below || 1);
+    }
     if (bound !== Infinity) [lowerBound, below] = [bound, count];
   }
   return lowerBound;

@@ -13,7 +13,7 @@ export const DEFAULT_SIZES: Readonly<Record<LoadKind, string>> = {
 const LEAST: Readonly<Record<LoadKind, number>> = { memory: 2 ** 20, disk: 2 ** 20, cpu: 0.001, pids: 1 };
 const LARGEST_SHARE = 4;
 
-export type Size = { share: number } | { amount: number };
+type Size = { share: number } | { amount: number };
 
 export function parseSize(text: string): Size | undefined {
   const size = /^\d+(\.\d+)?%$/.test(text)
@@ -30,11 +30,13 @@ export function amountOf(
 ): number | string {
   const size = parseSize(text)!;
   const capacity = Math.min(...nodes.map((node) => node.capacity[kind] ?? NaN));
-  if ('share' in size && Number.isNaN(capacity))
+  if ('share' in size && Number.isNaN(capacity)) {
     return `the kubelet does not report its ${kind} capacity, so give --size as an amount`;
+  }
   const amount = 'share' in size ? size.share * capacity : size.amount;
-  if (amount < LEAST[kind])
+  if (amount < LEAST[kind]) {
     return `--size ${text} is next to nothing. Write an amount such as 2Gi, or a share such as 90%`;
+  }
   if (amount > LARGEST_SHARE * capacity) return `--size ${text} is more than ${LARGEST_SHARE} times what the node has`;
   return kind === 'cpu' ? amount : Math.round(amount);
 }

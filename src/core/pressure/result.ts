@@ -1,6 +1,6 @@
 // What `pressure run` stores. Files of this version have to open in every later release.
 import * as z from 'zod';
-import type { JsonObject } from '../values/json.ts';
+import { isObject, parseJson, type JsonObject } from '../values/json.ts';
 
 export const RESULT_HEADER = { kind: 'PressureResult', version: 1 } as const;
 const LOAD_KINDS = ['memory', 'cpu', 'disk', 'pids'] as const;
@@ -102,13 +102,9 @@ export type Histogram = z.infer<typeof histogram>;
 
 /** The result, or what is wrong with the text. */
 export function parseResult(text: string): PressureResult | string {
-  let value: { kind?: unknown; version?: unknown } | null;
-  try {
-    value = JSON.parse(text) as typeof value;
-  } catch {
-    return 'is not JSON, or is cut short';
-  }
-  if (value?.kind !== RESULT_HEADER.kind) return 'is not a result of "pressure run"';
+  const value = parseJson(text);
+  if (value === undefined) return 'is not JSON, or is cut short';
+  if (!isObject(value) || value.kind !== RESULT_HEADER.kind) return 'is not a result of "pressure run"';
   if (typeof value.version === 'number' && value.version > RESULT_HEADER.version) {
     return `has format ${value.version}, which needs a newer nodetailor`;
   }

@@ -5,14 +5,14 @@ import type { Histogram } from './result.ts';
 export const TEST_NAME = 'resource-consumer';
 
 /** In milliseconds. */
-export interface PodTimes {
+interface PodTimes {
   createdAt: number;
   /** By the node's clock, in whole seconds. */
   startedAt: number;
   seenRunningAt: number;
 }
 
-export interface TestCase {
+interface TestCase {
   name: string;
   seconds: number;
   failure?: string | undefined;
@@ -55,8 +55,9 @@ export function scenarioFiles(
     const [Perc50, Perc90, Perc99] = [0.5, 0.9, 0.99].map((share) => percentile(pods.map(of), share));
     return { data: { Perc50, Perc90, Perc99 }, unit: 'ms', labels: { Metric } };
   });
-  for (const kind of ['', 'Stateless'])
+  for (const kind of ['', 'Stateless']) {
     reports[`${kind}PodStartupLatency_PodStartupLatency`] = { version: '1.0', dataItems: latency };
+  }
 
   const usageAt = (share: number): object[] =>
     [...usage].map(([Name, { cpu, memory }]) => ({

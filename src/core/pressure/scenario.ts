@@ -1,6 +1,6 @@
 // Telescope's test, as its override file describes it.
 import { readYaml } from '../formats/yaml-read.ts';
-import { MILLISECOND, parseDuration } from '../values/duration.ts';
+import { parseMilliseconds } from '../values/duration.ts';
 import { isObject, own } from '../values/json.ts';
 import { ONE, parseQuantity } from '../values/quantity.ts';
 
@@ -31,8 +31,7 @@ export function readScenario(text: string): Scenario | string[] {
   };
   const count = (key: string): number =>
     read(key, 'a whole number from 1', (each) => (/^\d{1,6}$/.test(each) ? Number(each) : undefined));
-  const duration = (key: string): number =>
-    read(key, 'a duration', (each) => Number((parseDuration(each) ?? 0n) / MILLISECOND));
+  const duration = (key: string): number => read(key, 'a duration', parseMilliseconds);
 
   const kind = values.CL2_LOAD_TYPE === 'cpu' ? 'cpu' : 'memory';
   if (values.CL2_LOAD_TYPE !== kind) faults.push('CL2_LOAD_TYPE has to be memory or cpu');

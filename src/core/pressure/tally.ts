@@ -2,7 +2,7 @@
 import { FIGURES, percentile, type FigureName } from './figures.ts';
 import type { Histogram, Incident, Repeat, Sample, Span } from './result.ts';
 
-export interface Recording {
+interface Recording {
   seconds: number;
   loadSeconds: number;
   samples: Sample[];

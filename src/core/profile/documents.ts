@@ -22,8 +22,9 @@ export function recogniseDocument(document: Located, diagnostics: Diagnostic[]):
   const [group] = typeof value.apiVersion === 'string' ? value.apiVersion.split('/') : [];
   if (kind.endsWith('List') && Array.isArray(value.items)) return itemsOf(value.items, ['items']);
   if (group === API_GROUP || isLike(kind, 'NodeProfile')) return [{ kind: 'profile', document }];
-  if (group === 'performance.openshift.io' || isLike(kind, 'PerformanceProfile'))
+  if (group === 'performance.openshift.io' || isLike(kind, 'PerformanceProfile')) {
     return [{ kind: 'performance-profile', document }];
+  }
   if (group?.endsWith('.openshift.io') && CLUSTER_KINDS.includes(kind)) return [{ kind: 'openshift-object', document }];
   if (group === 'kubeadm.k8s.io') return kubeadmFlags(within(document, ['nodeRegistration', 'kubeletExtraArgs']));
   if (group === 'cluster.k8s.io' || hasKubermaticAnnotations(value)) return [{ kind: 'kubermatic-machine', document }];

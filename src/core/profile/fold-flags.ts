@@ -2,7 +2,7 @@ import { locatedAt, overlay, redirect, within, withValue, type Located } from '.
 import { parseFlag } from '../kubelet/command-line.ts';
 import { isUnsetZero } from '../kubelet/decode.ts';
 import { typeAt } from '../kubelet/field-type.ts';
-import { fieldOfFlag, FLAGS_WITH_DEAD_FIELDS } from '../kubelet/flag-fields.ts';
+import { fieldOfFlag, FILE_FLAGS, FLAGS_WITH_DEAD_FIELDS } from '../kubelet/flag-fields.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
@@ -17,9 +17,6 @@ import {
   type Path,
 } from '../values/json.ts';
 import type { ProfileSpec } from './schema.ts';
-
-/** nodetailor decides these itself: it writes the files that they name. */
-const RESERVED_FLAGS = ['config', 'config-dir'];
 
 /**
  * Turns each of a profile's flags that has a configuration field into that field, so that
@@ -39,12 +36,13 @@ export function foldFlags(
   for (const [key, text] of Object.entries(given)) {
     const name = key.replace(/^--/, '').replaceAll('_', '-');
     const at = spec.at(['kubelet', 'flags', key], 'key');
-    if (seen.has(name))
+    if (seen.has(name)) {
       diagnostics.push(
         diagnose('duplicate-key', at, `--${name} is set twice, in two spellings.`, 'Keep one of the two.'),
       );
+    }
     seen.add(name);
-    if (RESERVED_FLAGS.includes(name)) {
+    if (FILE_FLAGS.includes(name)) {
       const fix = "Put that file's settings under kubelet.config.";
       diagnostics.push(diagnose('invalid-flag', at, `A profile cannot set --${name}.`, fix));
       continue;
@@ -65,8 +63,9 @@ export function foldFlags(
 /** The flag as a piece of configuration, if a file can say the same. */
 export function asField(flag: string, value: Json, release: Release): JsonObject | undefined {
   const path = fieldOfFlag(flag);
-  if (!path || FLAGS_WITH_DEAD_FIELDS.includes(flag) || release.behaviours.flagOnlyFields.includes(path[0]!))
+  if (!path || FLAGS_WITH_DEAD_FIELDS.includes(flag) || release.behaviours.flagOnlyFields.includes(path[0]!)) {
     return undefined;
+  }
   // As a flag zero is zero, but in a file it may mean the default.
   const turnsIntoDefault =
     isUnsetZero(value, typeAt(release.fields, path)) &&

@@ -32,8 +32,9 @@ export function kubeletFromEffective(
 ): NonNullable<ProfileSpec['kubelet']> {
   const isCarried = (name: string, at: Position): boolean => {
     const reason = own(NOT_CARRIED, name);
-    if (reason)
+    if (reason) {
       diagnostics.push(diagnose('left-out', at, `${name} is not in the profile: ${reason}.`, 'Leave it where it is.'));
+    }
     return reason === undefined;
   };
 

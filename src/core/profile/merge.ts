@@ -70,8 +70,9 @@ function priorityOf(profile: Profile): number {
 function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
   const differs = ([path, value]: [Path, Json]): boolean => {
     const other = getAt(a, path);
-    if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other)))
+    if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) {
       return false;
+    }
     const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
     return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
   };

@@ -123,13 +123,14 @@ function roleOf(nodeSelector: Json | undefined): string | undefined {
 function* checkHeader(document: Located): Iterable<Diagnostic> {
   for (const [key, wanted] of Object.entries(HEADER)) {
     const found = getAt(document.value, [key]);
-    if (found !== wanted)
+    if (found !== wanted) {
       yield diagnose(
         'wrong-kind',
         document.at([key]),
         `${key} is ${show(found)}, not ${wanted}.`,
         `Write ${key}: ${wanted}.`,
       );
+    }
   }
 }
 

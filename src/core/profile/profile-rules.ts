@@ -49,11 +49,12 @@ function* repeats(spec: Spec): Iterable<Diagnostic> {
       (entry.mirrors ?? []).map(({ url }) => url),
     ]),
   ];
-  for (const [path, names] of lists)
+  for (const [path, names] of lists) {
     yield* repeatsAmong(
       spec,
       names.map((name, index) => [[...path, index], name]),
     );
+  }
   yield* repeatsAmong(
     spec,
     Object.keys(sysctls).map((name) => [['sysctls', name], normaliseSysctl(name)]),
@@ -120,8 +121,9 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
 
   if (unit.enabled !== true || unit.content === undefined) return;
   const directives = texts.flatMap(([, text]) => parseUnit(text ?? ''));
-  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0))
+  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0)) {
     return;
+  }
   const message = `${unit.name} is enabled, but nothing would start it: it has no [Install] section.`;
   yield diagnose(
     'missing-setting',

@@ -4,7 +4,7 @@ import type { JsonObject } from '../values/json.ts';
 export const RESERVE_FORMULAS = ['gke', 'eks', 'aks', 'openshift'] as const;
 export type ReserveFormula = (typeof RESERVE_FORMULAS)[number];
 
-export interface NodeSize {
+interface NodeSize {
   cpus: number;
   memoryMiB: number;
   maxPods: number;

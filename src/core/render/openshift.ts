@@ -8,6 +8,7 @@ import { writeYaml } from '../formats/yaml-write.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
+import { formatLabels, type Labels } from '../values/selector.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { ignitionSections, longLines } from './ignition.ts';
 import { openShiftKubelet } from './openshift-kubelet.ts';
@@ -17,8 +18,6 @@ import { tunedProfile } from './tuned-profile.ts';
 const MACHINE_CONFIG_API = 'machineconfiguration.openshift.io/v1';
 const ROLE_LABEL = 'machineconfiguration.openshift.io/role';
 const NODE_ROLE = 'node-role.kubernetes.io/';
-
-type Labels = Record<string, string>;
 
 interface Pool {
   role: string | undefined;
@@ -48,8 +47,9 @@ export const renderOpenShift: Target = (config, machine, profile) => {
   const kubelet = openShiftKubelet(config, machine);
 
   const owned: JsonObject[] = [];
-  if (content.files.length + content.units.length > 0)
+  if (content.files.length + content.units.length > 0) {
     owned.push(machineConfig(`50-${name}`, pool.configLabels, content, tuning?.kernelType));
+  }
   if (kubelet.config) {
     const spec = { machineConfigPoolSelector: { matchLabels: pool.poolLabels }, kubeletConfig: kubelet.config };
     owned.push({ apiVersion: MACHINE_CONFIG_API, kind: 'KubeletConfig', metadata: { name }, spec });
@@ -62,12 +62,14 @@ export const renderOpenShift: Target = (config, machine, profile) => {
     mode: documentMode(content.files),
     content: objects.map(writeYaml).join('---\n'),
   };
-  const labels = Object.entries(pool.poolLabels).map((pair) => pair.join('='));
+
   return {
     files: [file],
     gaps: [...kubelet.gaps, ...content.units.flatMap(longLines), ...profileGaps(profile, tuning)],
     notes: kubelet.config
-      ? [`The MachineConfigPool needs the label ${labels.join(',')}, or the KubeletConfig selects nothing.`]
+      ? [
+          `The MachineConfigPool needs the label ${formatLabels(pool.poolLabels)}, or the KubeletConfig selects nothing.`,
+        ]
       : [],
   };
 };

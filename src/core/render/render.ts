@@ -3,10 +3,9 @@ import { combinations, evaluate, machineFor, type Outcome } from '../check/check
 import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
 import { isProfilePart, profilesOf } from '../check/profiles.ts';
-import { setupOf } from '../check/setup.ts';
+import { defaultSetup } from '../check/setup.ts';
 import type { Gap } from '../ensure/node-config.ts';
 import type { InputFile } from '../formats/source.ts';
-import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../profile/inputs.ts';
 import { selectorClashes } from '../profile/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -74,7 +73,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
     const assumed = machineFor(set, assumptions, found);
     const isOpenShift = options.to === 'openshift';
     const machine = { ...assumed, isOpenShift, runtime: isOpenShift ? 'cri-o' : assumed.runtime } as const;
-    return evaluate(set, machine, setupOf([], [], releaseOf(machine.kubeletVersion), set[0]!.spec.at([])));
+    return evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
   });
   found.push(...outcomes.flatMap((outcome) => outcome.diagnostics));
 
@@ -91,8 +90,9 @@ function renderOne({ profile, config, machine }: Outcome, options: RenderOptions
 }
 
 function reportGap({ name, message, origin }: Gap, allowed: readonly string[]): Diagnostic {
-  if (allowed.includes(name))
+  if (allowed.includes(name)) {
     return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
+  }
   return diagnose('cannot-express', origin, message, `Remove it, or accept the loss with --allow-missing ${name}.`);
 }
 

@@ -6,7 +6,7 @@ import type { Machine } from '../values/machine.ts';
 /** A file or a symbolic link of the output. Its path is relative. */
 export type OutputFile = { path: string; mode: number; content: string } | { path: string; linkTo: string };
 
-export interface TargetOutput {
+interface TargetOutput {
   files: OutputFile[];
   /** What this target has no way to say. */
   gaps: Gap[];

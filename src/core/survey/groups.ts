@@ -1,5 +1,5 @@
 // Nodes whose kubelets run with the same settings, compared by meaning.
-import { fieldOfFlag } from '../kubelet/flag-fields.ts';
+import { fieldOfFlag, FILE_FLAGS } from '../kubelet/flag-fields.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
@@ -39,9 +39,6 @@ interface Draft {
   flags: JsonObject | undefined;
   values: Values;
 }
-
-/** They name files, whose content is compared instead. */
-const FILE_FLAGS = ['config', 'config-dir'];
 
 /** The largest group comes first. */
 export function groupNodes(inspected: readonly Inspected[]): { groups: NodeGroup[]; differences: Difference[] } {

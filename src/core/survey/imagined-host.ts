@@ -17,7 +17,7 @@ const AS_FOUND = 'as found';
 const NO_PODS: Observation = { labels: {}, allocatable: {}, isReady: true, pressures: [], pods: [] };
 const READS_MIRRORS: RegistrySettings = { version: '', configPath: CONTAINERD_HOSTS, hasInlineMirrors: false };
 
-export interface Imagining {
+interface Imagining {
   facts: Facts;
   applied: readonly Profile[];
   wanted: readonly Profile[];

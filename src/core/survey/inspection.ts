@@ -1,4 +1,5 @@
 // What `inspect -o json` prints, put together from what could be read of each node. The names are a public contract.
+import { withoutHeader } from '../kubelet/decode.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import { redactConfig } from '../plan/secrets.ts';
@@ -17,7 +18,7 @@ export interface Sighting {
   inside: Reading | undefined;
 }
 
-export interface NodeNote {
+interface NodeNote {
   node: string;
   reason: string;
 }
@@ -59,8 +60,9 @@ export function inspectionOf(
       continue;
     }
     inspected.push(outcome);
-    if (inside && 'unread' in inside)
+    if (inside && 'unread' in inside) {
       unread.push({ node: node.name, reason: `only /configz was read: ${inside.unread}` });
+    }
   }
   const from = (source: FactSource): string[] =>
     inspected.filter(({ facts }) => facts.source === source).map(({ node }) => node.name);
@@ -86,7 +88,7 @@ function inspect({ node, configz, inside }: Sighting): Inspected | Unread {
   const facts = inside && 'report' in inside ? inside : undefined;
   if ('config' in configz) {
     const reading = facts ?? readingOfConfigz(node, configz.config);
-    const { apiVersion: _apiVersion, kind: _kind, ...config } = redactConfig(configz.config);
+    const config = withoutHeader(redactConfig(configz.config));
     return 'unread' in reading ? reading : { node, config, facts: reading };
   }
   if (!facts || facts.report.kubelet.changedSinceStart.length > 0) return configz;

@@ -1,7 +1,5 @@
 // What a change does apart from the kubelet's settings, in words. No file's content and no header is shown.
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
-import type { UnitEdit } from '../plan/edits.ts';
-import { HOME } from '../plan/host-state.ts';
+import { isOwnFile, type UnitEdit } from '../plan/edits.ts';
 import { withoutLogin } from '../plan/secrets.ts';
 import type { Transaction } from '../plan/steps.ts';
 import { inMergeOrder } from '../profile/merge.ts';
@@ -9,11 +7,6 @@ import type { Profile } from '../profile/profile.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { SurveyedNode } from './node.ts';
-
-/** These only carry the settings, sysctls and modules that are listed by themselves. */
-function isOwnFile(path: string): boolean {
-  return [OWN_FOLDER, HOME].some((folder) => path.startsWith(`${folder}/`)) || /\/(zz-)?nodetailor\.conf$/.test(path);
-}
 
 export function hostChanges({ files, sysctls, modules, units, state }: Transaction): string[] {
   return [

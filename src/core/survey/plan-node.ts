@@ -11,7 +11,7 @@ import type { Prediction, Predictor } from './predict.ts';
 import type { Aim } from './proposal.ts';
 import type { Facts, Reading } from './reading.ts';
 
-export interface Surroundings {
+interface Surroundings {
   pods: readonly Pod[];
   budgets: readonly DisruptionBudget[];
 }
@@ -36,8 +36,9 @@ export function verdictOnSight(aim: Aim, reported: Facts | undefined): PlannedNo
 export function planNode(aim: Aim, reading: Reading, around: Surroundings, predictor: Predictor): PlannedNode {
   const { node, wanted, applied, movers } = aim;
   const blank = blankPlan(aim);
-  if ('unread' in reading)
+  if ('unread' in reading) {
     return { ...blank, result: reading.isRefusal ? 'refused' : 'unknown', reason: reading.unread };
+  }
   const known = { ...blank, facts: reading.source, machine: summaryOf(reading.report.machine) };
   if (!wanted || !applied) return { ...known, result: 'unknown', reason: 'one of its revisions is no longer stored' };
 

@@ -8,7 +8,7 @@ import type { Pod } from '../plan/pods.ts';
 import { redactField } from '../plan/secrets.ts';
 import { NAMESPACE } from '../profile/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { Diagnostic } from '../values/diagnostic.ts';
+import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
 import { imaginedHost } from './imagined-host.ts';
 import { hostChanges, mirrorChanges } from './other-changes.ts';
@@ -26,7 +26,7 @@ export interface Prediction extends Pick<PlannedNode, 'settings' | 'allocatable'
   doubt?: string | undefined;
 }
 
-export type KnownAim = Aim & { wanted: Profile[]; applied: Profile[] };
+type KnownAim = Aim & { wanted: Profile[]; applied: Profile[] };
 
 interface Evaluation {
   host: HostFacts;
@@ -53,7 +53,7 @@ export class Predictor {
     };
     const assessment = assess(seen, 'possible');
     const { diagnostics, changes, transaction, cost, drainReasons } = assessment;
-    const errors = diagnostics.filter(({ severity }) => severity === 'error');
+    const errors = errorsIn(diagnostics);
     const warnings = diagnostics.filter(({ severity }) => severity === 'warning').map(sentenceOf);
     const mirrors = mirrorChanges(applied, wanted);
     if (facts.source === 'configz' && mirrors.length > 0 && host.machine.runtime === 'containerd') {
@@ -92,8 +92,9 @@ export class Predictor {
 }
 
 function blindSpot({ wanted, applied }: KnownAim, changes: readonly SettingChange[]): string | undefined {
-  if (applied.length > 0)
+  if (applied.length > 0) {
     return 'its agent has no current report, and /configz does not show what lies under our changes';
+  }
   if (wanted.some(({ spec }) => spec.value.tuning)) {
     return "tuning depends on the node's topology and kernel arguments, which /configz does not show";
   }

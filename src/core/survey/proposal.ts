@@ -2,7 +2,7 @@
 import type { Contributor } from '../fleet/node-state.ts';
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../fleet/objects.ts';
 import { configurationOf, historyOf, nextRevision, profileOf, specHash } from '../fleet/revisions.ts';
-import { rolloutOf, selects, type Rollout } from '../fleet/rollouts.ts';
+import { changedRollouts, rolloutOf, selects, type Rollout } from '../fleet/rollouts.ts';
 import { targetOf } from '../fleet/target.ts';
 import { liveFaults } from '../fleet/validity.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -45,7 +45,7 @@ export interface Aim {
   applied: Profile[] | undefined;
 }
 
-export interface Proposal {
+interface Proposal {
   moves: Move[];
   aims: Aim[];
 }
@@ -97,7 +97,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
     // A joining node gets the last good revisions first, but it ends with the current ones like any other.
     const contributors = [...selecting.flatMap(({ current }) => current ?? []), ...first.filter(({ kept }) => kept)];
     const had = state?.status?.applied?.profiles ?? [];
-    const changed = rollouts.filter((rollout) => contentIn(had, rollout) !== contentIn(contributors, rollout));
+    const changed = changedRollouts(rollouts, had, contributors);
     aims.push({
       node,
       state,
@@ -111,10 +111,6 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
     });
   }
   return { moves, aims };
-}
-
-function contentIn(contributors: readonly Contributor[], { name }: Rollout): string | undefined {
-  return contributors.find((contributor) => contributor.name === name)?.content;
 }
 
 function concerns({ after }: Move, node: SurveyedNode, state: NodeState | undefined): boolean {
@@ -141,8 +137,9 @@ function fleetAfter({ put, remove }: Request, fleet: Fleet, now: number): Fleet 
   }
   for (const name of remove) {
     const profile = profiles.get(name);
-    if (profile)
+    if (profile) {
       profiles.set(name, { ...profile, metadata: { deletionTimestamp: formatTime(now), ...profile.metadata } });
+    }
   }
   return { ...fleet, profiles, revisions };
 }

@@ -43,8 +43,9 @@ export function freshFacts(node: SurveyedNode, state: NodeState | undefined, has
 
 /** `/configz` has no layers, so it stands in for the main file of a kubelet with no flags. */
 export function readingOfConfigz(node: SurveyedNode, config: JsonObject): Reading {
-  if (node.kubeletVersion === undefined)
+  if (node.kubeletVersion === undefined) {
     return { unread: `its kubelet has the unknown version "${node.kubeletBuild}"` };
+  }
   // The thresholds are final here, but in a file their absence, or that switch, would bring in the defaults.
   const { mergeDefaultEvictionSettings: _merges, ...fields } = redactConfig(config);
   const value = { evictionHard: {}, ...fields, ...CONFIG_HEADER };

@@ -39,8 +39,9 @@ function lookUp(
   report: Report,
 ): { value: Json | undefined; setBy: SetBy } {
   const { name, path } = setting;
-  if (path.length > 0)
+  if (path.length > 0) {
     return { value: getAt(effective.config, path), setBy: setByOf(effective.originOf(path), report) };
+  }
   const flag = effective.flags.get(name.slice(2));
   return { value: flag?.value, setBy: setByOf(flag ? { layer: 'flag', at: flag.at } : { layer: 'default' }, report) };
 }

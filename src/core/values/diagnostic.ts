@@ -34,6 +34,17 @@ export function hasErrors(diagnostics: readonly Diagnostic[]): boolean {
   return diagnostics.some((diagnostic) => diagnostic.severity === 'error');
 }
 
+export function errorsIn<T extends { severity: string }>(diagnostics: readonly T[]): T[] {
+  return diagnostics.filter(({ severity }) => severity === 'error');
+}
+
+/** Those that were not there before, wherever they stood. */
+export function newSince(before: readonly Diagnostic[], diagnostics: readonly Diagnostic[]): Diagnostic[] {
+  const identify = ({ code, message }: Diagnostic): string => `${code} ${message}`;
+  const known = new Set(before.map(identify));
+  return diagnostics.filter((diagnostic) => !known.has(identify(diagnostic)));
+}
+
 export function startOf(file: string): Position {
   return { file, line: 1, column: 1, path: '' };
 }

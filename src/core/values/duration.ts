@@ -34,3 +34,8 @@ export function parseDuration(text: string): bigint | undefined {
   if (total > LONGEST + (negative ? 1n : 0n)) return undefined;
   return negative ? -total : total;
 }
+
+export function parseMilliseconds(text: string): number | undefined {
+  const duration = parseDuration(text);
+  return duration === undefined ? undefined : Number(duration / MILLISECOND);
+}

@@ -1,4 +1,4 @@
-export interface IpAddress {
+interface IpAddress {
   family: 4 | 6;
   /** `0.0.0.0` or `::`. */
   unspecified: boolean;

@@ -4,7 +4,8 @@ export type Labels = Readonly<Record<string, string>>;
 
 interface Requirement {
   key: string;
-  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
+  /** Only a pod's node affinity has the last two. */
+  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist' | 'Gt' | 'Lt';
   values?: string[] | undefined;
 }
 
@@ -27,7 +28,14 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelect
 function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = own(labels, key);
   const isListed = value !== undefined && values.includes(value);
-  const outcomes = { In: isListed, NotIn: !isListed, Exists: value !== undefined, DoesNotExist: value === undefined };
+  const outcomes = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: Number(value) > Number(values[0]),
+    Lt: Number(value) < Number(values[0]),
+  };
   return outcomes[operator];
 }
 
@@ -45,4 +53,10 @@ export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
   );
   if (isControlPlane && !asksForRole) return false;
   return requirements.every((requirement) => holds(requirement, labels));
+}
+
+/** As a selector on a command line or in a query: `a=b,c=d`. */
+export function formatLabels(labels: Labels): string {
+  const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return pairs.join(',');
 }

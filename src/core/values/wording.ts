@@ -59,3 +59,14 @@ function editDistance(a: string, b: string): number {
   }
   return previous[b.length]!;
 }
+
+/** The cause in a system error, without Node.js's code and call. */
+export function reasonOf(error: unknown): string {
+  const message = error instanceof Error ? error.message : String(error);
+  return /^E[A-Z]+: ([^,]+)/.exec(message)?.[1] ?? message;
+}
+
+/** The first three, and how many more there are. */
+export function fewOf(names: readonly string[]): string {
+  return listOf(names.length > 3 ? [...names.slice(0, 3), `${names.length - 3} more`] : names);
+}

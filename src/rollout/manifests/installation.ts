@@ -17,7 +17,7 @@ export interface InstallSettings {
   provider?: GardenerProvider | undefined;
 }
 
-export interface Programs {
+interface Programs {
   controller: Program;
   agent: Program;
 }

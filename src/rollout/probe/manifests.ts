@@ -1,4 +1,5 @@
 // The objects of a probe: a namespace of its own, and in it one short-lived pod for each node.
+import { componentLabels } from '../../core/fleet/names.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Shipment } from '../code.ts';
 import { HOST_ROOT } from '../mounts.ts';
@@ -13,7 +14,7 @@ export const PROBE_NAME = 'probe';
 /** Time enough to pull the image. The kubelet ends the pod then, even if the command is gone. */
 export const PROBE_DEADLINE_SECONDS = 180;
 
-const LABELS = { 'app.kubernetes.io/name': 'nodetailor', 'app.kubernetes.io/component': 'probe' };
+const LABELS = componentLabels('probe');
 
 export function probeNamespace(name: string): JsonObject {
   const levels = ['enforce', 'audit', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'privileged']);

@@ -3,12 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readReport } from '../../core/fleet/report.ts';
 import type { Reading } from '../../core/survey/reading.ts';
+import { parseJson } from '../../core/values/json.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { ship, type Program, type Shipment } from '../code.ts';
 import { PROBE_DEADLINE_SECONDS, PROBE_NAME, probeNamespace, probePod, type ProbeAnswer } from './manifests.ts';
 
-export interface ProbeOptions {
+interface ProbeOptions {
   image: string;
   program: Program;
   signal: AbortSignal;
@@ -22,7 +23,7 @@ interface Cause {
   message?: string;
 }
 
-export interface PodStatus extends Cause {
+interface PodStatus extends Cause {
   phase?: string;
   containerStatuses?: { state?: { waiting?: Cause; terminated?: Cause } }[];
 }
@@ -47,8 +48,9 @@ export async function probeNodes(client: Client, nodes: readonly string[], optio
     });
     // The default account comes a moment later, and a pod is refused without one.
     await client.create(`${home}/serviceaccounts`, { metadata: { name: PROBE_NAME } });
-    for (const { name, body } of code.configMaps)
+    for (const { name, body } of code.configMaps) {
       await client.create(`${home}/configmaps`, { metadata: { name }, ...body });
+    }
     return await mapConcurrently([...nodes.entries()], async ([index, node]) => {
       const reading = await probeNode(client, { home, name: `${PROBE_NAME}-${index}`, node, code }, options);
       options.onDone();
@@ -120,12 +122,9 @@ export function failureOf(status: PodStatus): string | undefined {
 }
 
 function readingOf(log: string): Reading {
-  let answer: ProbeAnswer;
-  try {
-    answer = JSON.parse(log.split('\n').findLast((line) => line.startsWith('{')) ?? '') as ProbeAnswer;
-  } catch {
-    return { unread: `its probe gave no report: ${log.trim().slice(0, 200)}` };
-  }
+  const lastObject = log.split('\n').findLast((line) => line.startsWith('{'));
+  const answer = parseJson(lastObject ?? '') as ProbeAnswer | undefined;
+  if (!answer) return { unread: `its probe gave no report: ${log.trim().slice(0, 200)}` };
   if (answer.failure !== undefined) return { unread: answer.failure, isRefusal: answer.isRefusal === true };
   const report = readReport(answer.report);
   return report ? { source: 'probe', report } : { unread: "its probe's report cannot be read" };

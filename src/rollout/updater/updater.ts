@@ -13,7 +13,7 @@ import { OwnWitness } from '../witness.ts';
 import { AGENT_CONTAINER, FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
 import { editTurns } from './turn-lease.ts';
 
-export interface Placement {
+interface Placement {
   client: Client;
   host: Host;
   node: string;
@@ -80,8 +80,9 @@ export class Updater {
       const answer = askForTurn(current, wish, maxUnavailable, Date.now());
       isMine = answer.kind === 'go';
       if (answer.kind === 'wait') this.say(`Waiting: ${answer.because}.`);
-      if (answer.kind === 'halted')
+      if (answer.kind === 'halted') {
         this.say(`Halted, since ${answer.because}\nApply a corrected change, or try again with: ${RETRY}`);
+      }
       return answer.kind === 'go' ? answer.turns : current;
     });
     if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;

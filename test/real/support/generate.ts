@@ -51,17 +51,20 @@ export function generate(seed: number): Generated {
   const choose = ({ usual, odd }: Pool, oddShare: number) => pick(odd.length > 0 && chance(oddShare) ? odd : usual);
 
   const settings = new Map<string, string>();
-  for (const field of [pick(FIELDS), pick(FIELDS), pick(FIELDS)])
+  for (const field of [pick(FIELDS), pick(FIELDS), pick(FIELDS)]) {
     settings.set(field, choose(FIELD_POOLS.get(field)!, 0.02));
+  }
   const featured = FIELDS[seed % FIELDS.length]!;
   settings.set(featured, choose(FIELD_POOLS.get(featured)!, 0.25));
-  if (chance(0.25))
+  if (chance(0.25)) {
     for (const [field, values] of Object.entries(pick(GROUPS))) settings.set(field, pick(values.split(' | ')));
-  if (chance(0.15))
+  }
+  if (chance(0.15)) {
     settings.set(
       `featureGates.${pick(chance(0.8) ? GATES.filter((gate) => gate in release.gates) : GATES)}`,
       pick(['true', 'false']),
     );
+  }
   if (chance(0.05)) settings.set(pick(['maxPodz', 'MaxPods', 'authentication.extra']), pick(['5', '[a]']));
   const fields = [...settings.keys()];
 

@@ -2,7 +2,7 @@ import { cpusIn, formatCpuMask } from '../../values/cpu-set.ts';
 import type { TuningPlan } from './plan.ts';
 
 /** The CPU sets in the arguments: real ones, or the variables that TuneD fills in on the node. */
-export interface CpuTexts {
+interface CpuTexts {
   isolated: string;
   otherMask: string;
   otherList: string;

@@ -152,8 +152,9 @@ function* pageCounts({ hugepages }: TuningSpec, { numa }: Machine): Iterable<Fau
       yield ['not-on-machine', [...path, 'node'], message, 'NUMA nodes count from 0.'];
     }
     const identity = `${size} pages ${node === undefined ? 'with no node' : `on node ${node}`}`;
-    if (seen.has(identity))
+    if (seen.has(identity)) {
       yield ['duplicate-entry', path, `There is already an entry for ${identity}.`, 'Add the counts up in one entry.'];
+    }
     seen.add(identity);
   }
 }
@@ -205,8 +206,9 @@ function* netDevices({ net }: TuningSpec): Iterable<Fault> {
         'Write 0x and up to four hex digits.',
       ];
     }
-    if (deviceID !== undefined && vendorID === undefined)
+    if (deviceID !== undefined && vendorID === undefined) {
       yield ['missing-setting', path, 'deviceID needs vendorID.', 'Add vendorID.'];
+    }
   }
   if (net?.devices?.length && !net.userLevelNetworking) {
     yield [

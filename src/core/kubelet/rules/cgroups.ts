@@ -3,7 +3,7 @@ import type { Settings } from '../settings.ts';
 import { finding, invalid, needsGate, notOneOf, type Finding, type Rule } from './finding.ts';
 
 const CGROUP_DRIVERS = ['systemd', 'cgroupfs'];
-const RESERVED_CGROUPS = { 'system-reserved': 'systemReservedCgroup', 'kube-reserved': 'kubeReservedCgroup' };
+export const RESERVED_CGROUPS = { 'system-reserved': 'systemReservedCgroup', 'kube-reserved': 'kubeReservedCgroup' };
 const MOVE_TO_V2 = 'Boot the machine with cgroup v2 (systemd.unified_cgroup_hierarchy=1)';
 
 function* enforcements(settings: Settings): Iterable<Finding> {

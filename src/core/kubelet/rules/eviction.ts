@@ -45,14 +45,16 @@ function* threshold(path: Path, text: string): Iterable<Finding> {
 }
 
 function* gracePeriod(path: Path, text: string): Iterable<Finding> {
-  if ((parseDuration(text) ?? -1n) < 0n)
+  if ((parseDuration(text) ?? -1n) < 0n) {
     yield invalid(path, text, 'which is not a duration of zero or more', DURATION_FIX);
+  }
 }
 
 function* minimumReclaim(path: Path, text: string): Iterable<Finding> {
   if (text.endsWith('%')) {
-    if ((parsePercentage(text) ?? 0) <= 0)
+    if ((parsePercentage(text) ?? 0) <= 0) {
       yield invalid(path, text, 'which is not a percentage above zero', 'Write a share such as 5%, or 0.');
+    }
   } else if ((parseQuantity(text) ?? -1n) < 0n) {
     yield invalid(path, text, 'which is not a quantity of zero or more', QUANTITY_FIX);
   }
@@ -70,13 +72,14 @@ function* signalsAndValues(settings: Settings): Iterable<Finding> {
     for (const [signal, text] of Object.entries(settings.map(field))) {
       const path = [field, signal];
       if (SIGNALS.includes(signal)) yield* checkValue(path, text);
-      else
+      else {
         yield finding(
           'invalid-value',
           [path],
           `${show(signal)} is not an eviction signal.`,
           chooseFrom(signal, SIGNALS),
         );
+      }
     }
   }
 }

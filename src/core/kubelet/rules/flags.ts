@@ -99,8 +99,9 @@ function* companions(settings: Settings): Iterable<Finding> {
 }
 
 function* blankValues(settings: Settings): Iterable<Finding> {
-  if (settings.get('--root-dir') === '')
+  if (settings.get('--root-dir') === '') {
     yield invalid('--root-dir', '', 'but must be a folder', 'Give a path, or remove it.');
+  }
   const hostname = settings.text('--hostname-override');
   if (hostname !== '' && hostname.trim() === '') {
     yield invalid('--hostname-override', hostname, 'which is blank', 'Give a name, or remove it.');

@@ -16,8 +16,9 @@ const REPOSITORY_PART = /^[a-z\d]+((\.|__?|-+)[a-z\d]+)*$/;
 
 function* endpoints(settings: Settings): Iterable<Finding> {
   const example = 'Name a socket, such as unix:///run/containerd/containerd.sock.';
-  if (settings.text('containerRuntimeEndpoint') === '')
+  if (settings.text('containerRuntimeEndpoint') === '') {
     yield invalid('containerRuntimeEndpoint', '', 'but is required', example);
+  }
   for (const field of ['containerRuntimeEndpoint', 'imageServiceEndpoint']) {
     const endpoint = settings.text(field);
     const scheme = /^([a-z][a-z\d+.-]*):/i.exec(endpoint)?.[1]?.toLowerCase();

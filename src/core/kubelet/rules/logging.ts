@@ -29,8 +29,9 @@ function* modules(settings: Settings): Iterable<Finding> {
         'Write a pattern such as eviction*.',
       );
     }
-    if (verbosity >= 2 ** 31)
+    if (verbosity >= 2 ** 31) {
       yield invalid([...path, 'verbosity'], verbosity, 'which is too large', 'Write a level such as 4.');
+    }
   }
 }
 

@@ -49,8 +49,9 @@ function* policyOptions(
     if (stage !== 'stable' && !settings.gate(gate)) yield needsGate(path, gate, `The ${stage} option ${option}`);
 
     if (option !== NUMA_LIMIT_OPTION) {
-      if (parseGoBool(text) === undefined)
+      if (parseGoBool(text) === undefined) {
         yield invalid(path, text, 'which is not a boolean', 'Write "true" or "false".');
+      }
     } else if (!/^\+?\d+$/.test(text) || Number(text) < DEFAULT_NUMA_LIMIT) {
       yield invalid(
         path,

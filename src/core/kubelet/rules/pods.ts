@@ -34,8 +34,9 @@ function* taints(settings: Settings): Iterable<Finding> {
     } else if (!isTaintEffect(effect)) {
       yield notOneOf(at('effect'), effect, TAINT_EFFECTS);
     }
-    if (taint.timeAdded !== undefined)
+    if (taint.timeAdded !== undefined) {
       yield invalid(at('timeAdded'), taint.timeAdded, 'but may not be set', 'Remove it.');
+    }
   }
 }
 
@@ -101,8 +102,9 @@ function* shutdown(settings: Settings): Iterable<Finding> {
   if (!settings.gate('GracefulNodeShutdown')) return;
   for (const field of [total, critical]) {
     const period = settings.duration(field);
-    if (period !== 0n && period < SECOND)
+    if (period !== 0n && period < SECOND) {
       yield invalid(field, settings.text(field), 'but must be 0s or at least 1s', 'Write a duration such as 30s.');
+    }
   }
   if (settings.duration(critical) > settings.duration(total)) {
     const message = `${critical} (${settings.text(critical)}) is part of ${total} (${settings.text(total)}), and cannot be longer.`;

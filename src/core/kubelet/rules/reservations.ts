@@ -95,7 +95,7 @@ function* capacity(settings: Settings): Iterable<Finding> {
   if (cpus !== undefined) {
     yield* fits('CPU', reservedCpu(settings.effective.config), BigInt(cpusIn(cpus).length) * ONE, formatCount);
   }
-  if (memory !== undefined)
+  if (memory !== undefined) {
     yield* fits(
       'memory',
       memoryTerms(settings),
@@ -103,6 +103,7 @@ function* capacity(settings: Settings): Iterable<Finding> {
       formatMebibytes,
       hugePages > 0n ? ' beside its huge pages' : '',
     );
+  }
 }
 
 function* fits(

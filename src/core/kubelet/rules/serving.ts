@@ -11,8 +11,9 @@ const KNOWN_CURVES = [23, 24, 25, 29, 4588];
 function* addresses(settings: Settings): Iterable<Finding> {
   const address = settings.text('address');
   const listens = settings.isOn('enableServer') || settings.number('readOnlyPort') > 0;
-  if (listens && !parseIp(address))
+  if (listens && !parseIp(address)) {
     yield invalid('address', address, 'which is not an IP address', 'Write an address such as 0.0.0.0.');
+  }
 
   const health = settings.text('healthzBindAddress');
   if (health !== 'localhost' && !parseIp(health)) {
@@ -88,11 +89,13 @@ function* curves(settings: Settings): Iterable<Finding> {
   for (const [index, curve] of settings.items<number>('tlsCurvePreferences')) {
     const path = ['tlsCurvePreferences', index];
     const fix = `Use curve ids such as ${KNOWN_CURVES.join(', ')}, each once.`;
-    if (curve < 1 || curve > 65535 || seen.has(curve))
+    if (curve < 1 || curve > 65535 || seen.has(curve)) {
       yield invalid(path, curve, 'which is out of range or repeated', fix);
+    }
     // Later Go releases know more curves, so one that we do not know may still work.
-    else if (!KNOWN_CURVES.includes(curve))
+    else if (!KNOWN_CURVES.includes(curve)) {
       yield { ...invalid(path, curve, 'which the kubelet probably does not know', fix), warnOnly: true };
+    }
     seen.add(curve);
   }
 }

@@ -21,7 +21,7 @@ export const BANDS = [
   { style: 'unresponsive', label: 'kubelet unresponsive', height: 3 },
 ] as const;
 
-export type Band = (typeof BANDS)[number];
+type Band = (typeof BANDS)[number];
 
 export function bandStyleOf({ type }: Span): Band['style'] | undefined {
   if (type === 'Load') return undefined;

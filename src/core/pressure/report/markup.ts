@@ -1,4 +1,5 @@
 // Markup is made only by the `markup` tag, so text from a cluster cannot become an element or an attribute.
+import { escapeCharacter } from '../../formats/yaml-write.ts';
 
 class Markup {
   readonly #source: string;
@@ -21,9 +22,7 @@ export type Content = Markup | string | number | false | undefined | readonly Co
 const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 
 function escapeText(text: string): string {
-  return text
-    .replace(INVISIBLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
-    .replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  return text.replace(INVISIBLE, escapeCharacter).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 function sourceOf(content: Content): string {

@@ -2,7 +2,7 @@
 import { formatFigure, type Unit } from '../figures.ts';
 import type { Repeat } from '../result.ts';
 
-export interface Scale {
+interface Scale {
   /** Where a value lies on the axis, from 0 to 1. */
   place: (value: number) => number;
   ticks: { value: number; label: string }[];

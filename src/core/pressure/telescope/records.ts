@@ -1,9 +1,9 @@
 // Turns ClusterLoader2's report files into Telescope's JSON Lines.
-import { isObject, type Json, type JsonObject } from '../../values/json.ts';
+import { isObject, parseJson, type Json, type JsonObject } from '../../values/json.ts';
 import type { RunStatus } from './junit-status.ts';
 
 /** What a report's file name says. */
-export interface ReportName {
+interface ReportName {
   measurement: string;
   group: string;
 }
@@ -36,14 +36,6 @@ export function parseReportName(file: string): ReportName | undefined {
     if (measurement && group) return { measurement, group };
   }
   return undefined;
-}
-
-export function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    return undefined;
-  }
 }
 
 export function recordsOf(text: string, name: ReportName, facts: RunFacts): { lines: string[] } | { fault: string } {
