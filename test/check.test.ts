@@ -296,6 +296,8 @@ describe('a hosts.toml', () => {
 describe('files and folders', () => {
   it.each([
     ['KUBELET_EXTRA_ARGS=--max-pods=30 # note', ['invalid-flag', 'invalid-flag']],
+    ['# KUBELET_EXTRA_ARGS=--v=4 \\\nKUBELET_EXTRA_ARGS=--max-pods=30', ['needs-attention']],
+    ['# KUBELET_EXTRA_ARGS=--v=4 \\\n#  --v=5\nKUBELET_EXTRA_ARGS=--max-pods=30', []],
     ['export KUBELET_EXTRA_ARGS="--max-pods=30" # note', ['needs-attention']],
     ['KUBELET_ARGS=--max-pods=30\nCURL_OPTS=--silent', []],
     [`---\n# header\n---\n${CONFIG_HEADER}`, ['wrong-kind']],

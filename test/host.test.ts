@@ -20,6 +20,16 @@ const containerd = (version: string, registry: string) => ({
 });
 const MIRROR = { registries: [{ host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com' }] }] };
 
+describe('the summary of a change', () => {
+  it("names a user's file whatever it is called, and none of our own", async () => {
+    const fake = FakeHost.create();
+    await fake.apply({ ...FIFTY, files: [{ path: '/etc/nodetailor-notes', content: '' }] });
+    expect(fake.reported.find((line) => line.startsWith('Changing'))).toMatch(
+      /: maxPods: 110 -> 50; write \/etc\/nodetailor-notes$/,
+    );
+  });
+});
+
 describe('a change', () => {
   const EVERYTHING = {
     ...FIFTY,

@@ -6,7 +6,13 @@ import { EVERYTHING } from '../support/everything.ts';
 import { output, run, scratch, writeFiles } from '../support/run.ts';
 import { askKubelet, DEBIAN, describeReal, KUBELETS } from './support/judges.ts';
 import { renderText, renderTree } from './support/render.ts';
-import { applyIgnition, cloudInitSchema, ignitionValidate, systemdVerify } from './support/validators.ts';
+import {
+  applyIgnition,
+  cloudInitMerge,
+  cloudInitSchema,
+  ignitionValidate,
+  systemdVerify,
+} from './support/validators.ts';
 
 const SPECS: [string, object][] = [
   ['a profile that names nothing', {}],
@@ -46,6 +52,14 @@ describeReal('real validators', 'tools', () => {
 
   it.each(SPECS.slice(1))('systemd-analyze passes %s', async (_name, spec) => {
     expect(await systemdVerify(await renderTree(spec))).toEqual({ status: 0, stdout: '', stderr: '' });
+  });
+
+  it("cloud-init keeps an earlier part's files and commands", async () => {
+    const theirs = '#cloud-config\nwrite_files: [{path: /etc/theirs}]\nruncmd: [join]\n';
+    const ours = await renderText(SPECS[1][1], 'cloud-init');
+    const [alone, both] = [await cloudInitMerge([ours]), await cloudInitMerge([theirs, ours])];
+    expect(both.write_files).toEqual([{ path: '/etc/theirs' }, ...alone.write_files]);
+    expect(both.runcmd).toEqual(['join', ...alone.runcmd]);
   });
 
   it('each validator can fail', async () => {

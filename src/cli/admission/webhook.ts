@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import type { Provider } from '../../core/profile/provider.ts';
 import { reasonOf } from '../../core/values/wording.ts';
@@ -11,6 +10,7 @@ import { AdmissionServer } from '../../webhook/server.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { loadProvider } from '../common/provider-option.ts';
+import { readText } from '../common/read-paths.ts';
 
 interface Options extends ClusterFlags {
   cert: string;
@@ -62,14 +62,7 @@ async function serve(options: Options, provider: Provider | undefined, client: C
 }
 
 function readPair({ cert, key }: Options): KeyPair {
-  const read = (path: string): string => {
-    try {
-      return readFileSync(path, 'utf8');
-    } catch (error) {
-      throw new Failure(`cannot read ${path}: ${reasonOf(error)}`, EXIT.usage);
-    }
-  };
-  const pair = { cert: read(cert), key: read(key) };
+  const pair = { cert: readText(cert), key: readText(key) };
   try {
     if (pair.cert === '' || pair.key === '') throw new Error('one is empty');
     createSecureContext(pair);

@@ -1,7 +1,7 @@
-import { closeSync, existsSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { MachineOptions } from '../../core/check/assumptions.ts';
-import { LARGEST_FILE, readSource, type InputFile } from '../../core/formats/source.ts';
+import { decodeText, LARGEST_FILE, readSource, type InputFile } from '../../core/formats/source.ts';
 import type { InputFolder } from '../../core/profile/inputs.ts';
 import { compareText } from '../../core/values/json.ts';
 import { reasonOf } from '../../core/values/wording.ts';
@@ -65,6 +65,13 @@ export class Reader {
       if (descriptor !== 0) closeSync(descriptor);
     }
   }
+}
+
+/** A whole file of any size, for a reader that shows no lines. */
+export function readText(path: string): string {
+  const text = decodeText(opening(path, () => readFileSync(path === '-' ? 0 : path)));
+  if (text === undefined) throw new Failure(`${path} is not UTF-8 or UTF-16 text`, EXIT.usage);
+  return text;
 }
 
 /** A pipe that another program has made non-blocking answers EAGAIN until it has data. */

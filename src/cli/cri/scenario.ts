@@ -1,5 +1,5 @@
 // `cri execute` with no ClusterLoader2.
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { RESULT_HEADER } from '../../core/pressure/result.ts';
 import { scenarioFiles, TEST_NAME } from '../../core/pressure/scenario-report.ts';
@@ -11,6 +11,7 @@ import { ScenarioRun } from '../../pressure/scenario.ts';
 import { chooseNodes, describeNode } from '../../pressure/test-nodes.ts';
 import type { ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import { readText } from '../common/read-paths.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { say } from '../common/terminal.ts';
 import { onBench } from '../pressure/on-bench.ts';
@@ -66,13 +67,9 @@ export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
 }
 
 function loadScenario(path: string): Scenario {
-  let text: string;
-  try {
-    text = readFileSync(path, 'utf8');
-  } catch (error) {
-    throw new Failure(`cannot read ${path}: ${reasonOf(error)}. "cri override" writes it`, EXIT.usage);
-  }
-  const scenario = readScenario(text);
+  if (!existsSync(path))
+    throw new Failure(`cannot read ${path}: there is no such file. "cri override" writes it`, EXIT.usage);
+  const scenario = readScenario(readText(path));
   if (Array.isArray(scenario)) throw new Failure(`${path} cannot be run: ${scenario.join('; ')}`);
   return scenario;
 }

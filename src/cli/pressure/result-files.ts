@@ -1,18 +1,13 @@
-import { accessSync, constants, readFileSync, statSync } from 'node:fs';
+import { accessSync, constants, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parseResult, type PressureResult } from '../../core/pressure/result.ts';
 import { reasonOf } from '../../core/values/wording.ts';
 import { EXIT, Failure } from '../common/exit.ts';
+import { readText } from '../common/read-paths.ts';
 import { replaceFile } from '../common/replace-file.ts';
 
 export function readResult(path: string): PressureResult {
-  let text: string;
-  try {
-    text = new TextDecoder().decode(readFileSync(path === '-' ? 0 : path));
-  } catch (error) {
-    throw new Failure(`cannot read ${path}: ${reasonOf(error)}`, EXIT.usage);
-  }
-  const result = parseResult(text);
+  const result = parseResult(readText(path));
   if (typeof result === 'string') throw new Failure(`${path} ${result}`, EXIT.usage);
   return result;
 }

@@ -1,5 +1,6 @@
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { firstLineOf, positionFinder, type PositionFinder, type Source } from './source.ts';
+import { isContinued } from './unit.ts';
 
 /** One word of a command line. */
 export interface Argument {
@@ -68,6 +69,9 @@ function flagVariables(text: string, reader: Reader, find: PositionFinder, diagn
     const assignment = ASSIGNMENT.exec(line);
     if (!assignment) {
       if (/^\s*--/.test(line)) diagnostics.push(strayLine(find(offset + line.indexOf('-'), '')));
+      if (/^\s*[#;]/.test(line) && isContinued(line) && ASSIGNMENT.test(text.slice(lineEnd + 1))) {
+        diagnostics.push(continuedComment(find(lineEnd - 1, '')));
+      }
       offset = lineEnd + 1;
       continue;
     }
@@ -169,4 +173,9 @@ function strayLine(at: Position): Diagnostic {
     message,
     'Move them into the variable above, or end that line with a backslash.',
   );
+}
+
+function continuedComment(at: Position): Diagnostic {
+  const message = 'Before systemd 254, this backslash makes the next line part of the comment.';
+  return diagnose('needs-attention', at, message, 'Remove the backslash.');
 }

@@ -25,12 +25,16 @@ const REBOOT_ONCE = {
   },
 };
 
+/** In multi-part user data, our lists would otherwise replace those of the parts before, such as their join command. */
+const KEEP_EARLIER_PARTS = 'list(append)+dict(no_replace,recurse_list)+str()';
+
 export const renderCloudInit: Target = (config, machine, { name }) => {
   const content = firstBootContent(config, machine);
   const files = [...content.files, ...bootLoaderFiles(config), ...content.units.flatMap(unitFiles)];
   const commands = activation(config, content);
   // The schema refuses an empty list.
   const document = {
+    merge_how: KEEP_EARLIER_PARTS,
     ...(files.length > 0 && { write_files: files.map(fileEntry) }),
     ...(commands.length > 0 && { runcmd: commands }),
     ...(config.kernelArguments && REBOOT_ONCE),

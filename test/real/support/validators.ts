@@ -50,3 +50,17 @@ export function systemdVerify(tree: string): Promise<Ran> {
   const services = [...new Set(names.filter((name) => name.endsWith('.service')))];
   return run('systemd-analyze', ['verify', `--root=${tree}`, '--man=no', '--recursive-errors=no', ...services]);
 }
+
+/** What cloud-init's own handler makes of the parts of multi-part user data. */
+export async function cloudInitMerge(parts: string[]) {
+  const script = `
+import json, sys
+from cloudinit.handlers.cloud_config import CloudConfigPartHandler
+from cloudinit.helpers import Paths
+handler = CloudConfigPartHandler(Paths({}))
+handler.cloud_buf = {}
+for part in sys.argv[1:]:
+    handler._merge_part(part, {})
+print(json.dumps(handler.cloud_buf))`;
+  return JSON.parse(await output('unshare', ['-n', '/usr/bin/python3', '-c', script, ...parts], { env: PYTHON_ENV }));
+}
