@@ -88,9 +88,12 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
   });
 
   it('finishes the job when the agent is killed and comes back', async () => {
-    await submit('--max-pods=53');
+    await submit('--max-pods=53', '--stable-for', '10s');
     await untilOnTrial();
-    const { containerID } = await eventually(async () => (await agentOn(NODE)).status.initContainerStatuses[0]);
+    // The kubelet may have been restarted before it could report the container.
+    const containerID = await eventually(
+      async () => (await agentOn(NODE)).status.initContainerStatuses[0].containerID ?? false,
+    );
     await on(`ctr -n k8s.io tasks kill --all --signal KILL ${containerID.split('//')[1]}`);
     await rolledOut();
     expect(await logOn(NODE)).toContain('Settling a change that an earlier agent left unfinished.');
