@@ -67,8 +67,9 @@ export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
 }
 
 function loadScenario(path: string): Scenario {
-  if (!existsSync(path))
+  if (!existsSync(path)) {
     throw new Failure(`cannot read ${path}: there is no such file. "cri override" writes it`, EXIT.usage);
+  }
   const scenario = readScenario(readText(path));
   if (Array.isArray(scenario)) throw new Failure(`${path} cannot be run: ${scenario.join('; ')}`);
   return scenario;
