@@ -67,4 +67,6 @@ ip link set lo up
 hostname node
 pivot_root . old
 umount -l /old
+# As systemd leaves it. Otherwise the kubelet mounts over its own folder while it renames a socket there, and may exit.
+mount --make-shared /
 exec /node /case/judge.cjs "$@"
