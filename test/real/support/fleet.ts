@@ -25,8 +25,8 @@ export function kubeletConfig(config: object, rest: object = {}) {
 }
 
 /** With SHOW set, everything that the commands print is shown. */
-export async function cli(args: string, input?: object): Promise<Ran & { all: string }> {
-  const ran = await nodetailorInLab(args.split(' '), { input: input && JSON.stringify(input) });
+export async function cli(args: string, input?: object, command?: string): Promise<Ran & { all: string }> {
+  const ran = await nodetailorInLab(args.split(' '), { input: input && JSON.stringify(input) }, command);
   const all = `$ nodetailor ${args}\n${ran.stdout}${ran.stderr}[exit ${ran.status}]`;
   if (process.env.SHOW) process.stderr.write(`${all.slice(0, 3500)}\n\n`);
   return { ...ran, all };

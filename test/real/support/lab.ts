@@ -49,8 +49,8 @@ export async function copyToNode(node: string, folder: string): Promise<void> {
 }
 
 /** The built command, on the lab's network and as the cluster's administrator. */
-export function nodetailorInLab(args: string[], options?: RunOptions): Promise<Ran> {
-  return run(LAB, ['run', process.execPath, CLI, ...args], options);
+export function nodetailorInLab(args: string[], options?: RunOptions, command = CLI): Promise<Ran> {
+  return run(LAB, ['run', process.execPath, command, ...args], options);
 }
 
 /** Tries until `attempt` neither throws nor returns false. */
