@@ -123,8 +123,8 @@ export const CODES = {
   ),
 
   // Admission
-  'not-editable': warning(
-    'A file or unit of an OperatingSystemConfig is absent, unreadable or held elsewhere, so it did not get the edit.',
+  'not-editable': refuses(
+    'An edit cannot be made: a file or unit of an OperatingSystemConfig is absent, unreadable or held elsewhere, or a manifest cannot be changed in place.',
   ),
 
   // Running nodes
