@@ -8,7 +8,7 @@ import type { Client } from '../../kube/client.ts';
 import { Failure } from '../common/exit.ts';
 
 /** Every user may read this document, whereas the CRD itself needs a permission of its own. */
-export const OPENAPI_PATH = `/openapi/v3/apis/${API_VERSION}`;
+const OPENAPI_PATH = `/openapi/v3/apis/${API_VERSION}`;
 const SPEC_SCHEMA = ['components', 'schemas', 'dev.nodetailor.v1alpha1.NodeProfile', 'properties', 'spec'];
 
 export async function requireKnownFields(client: Client, profiles: readonly Profile[]): Promise<void> {

@@ -12,6 +12,7 @@ import { FleetMirror } from '../../rollout/fleet-mirror.ts';
 import { listBudgets, listNodes, nodesWithAgents, podsByNode } from '../../rollout/survey.ts';
 import type { Cluster } from '../common/connect.ts';
 import { Failure } from '../common/exit.ts';
+import { requireKnownFields } from './installed-schema.ts';
 import { reportFaults } from './profile-files.ts';
 import { probeAll, readAllConfigz } from './read-nodes.ts';
 
@@ -29,6 +30,7 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   const missing = request.remove.find((name) => !fleet.profiles.has(name));
   if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
   reportFaults(requestFaults(request, fleet));
+  if (installed) await requireKnownFields(client, request.put);
   const { moves, aims } = propose(request, fleet, Date.now());
 
   const agents = installed ? await nodesWithAgents(client) : new Set<string>();
