@@ -29,7 +29,9 @@ function unpack(folder: string, files: Record<string, any>): string {
 }
 
 function inCopyOfData(command: string) {
-  const cwd = scratch({ 'bad.yaml': readFileSync(`${DATA}/examples/workers.yaml`, 'utf8').replace('maxPods', 'maxPod') });
+  const cwd = scratch({
+    'bad.yaml': readFileSync(`${DATA}/examples/workers.yaml`, 'utf8').replace('maxPods', 'maxPod'),
+  });
   cpSync(DATA, cwd, { recursive: true });
   return nodetailor(command.split(' '), { cwd });
 }
@@ -170,7 +172,9 @@ describe('what 0.1.0 stored', () => {
 
   it("as render's record lets the next run replace and remove its files, and no others", async () => {
     const out = unpack(scratch({ 'notes.txt': 'mine' }), stored('rendered-folder'));
-    const next = readFileSync(`${DATA}/examples/workers.yaml`, 'utf8').replace('ours', 'newer').replace(/^.*new\.conf.*\n/m, '');
+    const next = readFileSync(`${DATA}/examples/workers.yaml`, 'utf8')
+      .replace('ours', 'newer')
+      .replace(/^.*new\.conf.*\n/m, '');
     const { status, stderr } = await nodetailor(['render', '-', '--to', 'files', '--out', out], { input: next });
     expect(status, stderr).toBe(0);
     expect(readFileSync(`${out}/etc/example.conf`, 'utf8')).toBe('newer\n');

@@ -63,10 +63,14 @@ describeReal('an upgrade from 0.1.0', 'cluster', () => {
   });
 
   it('stops before an older CRD drops a field', async () => {
-    const field = '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties/evictUnmanagedPods';
+    const field =
+      '/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties/evictUnmanagedPods';
     await kubectl(`patch crd nodeprofiles.nodetailor.dev --type json -p [{"op":"remove","path":"${field}"}]`);
     const newer = revision(60, { evictUnmanagedPods: true });
-    const refusal = { status: 1, stderr: expect.stringMatching(/spec\.rollout\.evictUnmanagedPods.*nodetailor install/) };
+    const refusal = {
+      status: 1,
+      stderr: expect.stringMatching(/spec\.rollout\.evictUnmanagedPods.*nodetailor install/),
+    };
     await eventually(async () => expect(await cli('plan -', newer)).toMatchObject(refusal), 20);
     expect(await cli(APPLY, newer)).toMatchObject(refusal);
     await succeeds(cli('install'));
