@@ -63,7 +63,7 @@ function startController(folder: string): ChildProcess {
 /** By the API server's own count, with the writes that it refused. */
 async function countWrites(client: Client): Promise<number> {
   const lines = (await client.text('GET', '/metrics')).split('\n');
-  const isOurs = /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|controllerrevisions|events)"/;
+  const isOurs = /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events)"/;
   const writes = lines.filter((line) => isOurs.test(line) && !/verb="(GET|LIST|WATCH|CONNECT)"/.test(line));
   return writes.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
 }

@@ -1,5 +1,5 @@
 // The four collections that a rollout rests on, for the controller and for the commands that show its work.
-import { PATHS, REVISION_LABEL } from '../core/fleet/names.ts';
+import { PATHS } from '../core/fleet/names.ts';
 import { viewOf } from '../core/fleet/objects.ts';
 import type {
   Fleet,
@@ -12,6 +12,7 @@ import type {
 } from '../core/fleet/objects.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { Mirror, type Listener } from '../kube/watch.ts';
+import { RevisionMirror } from './revision-mirror.ts';
 
 export class FleetMirror {
   readonly profiles: Mirror<ProfileObject, ProfileObject>;
@@ -22,11 +23,7 @@ export class FleetMirror {
   /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
   constructor(client: Client, reports?: 'with reports') {
     this.profiles = new Mirror(client, { path: PATHS.profiles, trim: withPlainMetadata });
-    this.revisions = new Mirror(client, {
-      path: PATHS.revisions,
-      query: { labelSelector: REVISION_LABEL },
-      trim: withPlainMetadata,
-    });
+    this.revisions = new RevisionMirror(client);
     this.nodes = new Mirror(client, { path: PATHS.nodes, trim: viewOf });
     const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
     this.states = new Mirror(client, { path: PATHS.states, trim });

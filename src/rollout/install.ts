@@ -2,14 +2,14 @@
 import { PATHS } from '../core/fleet/names.ts';
 import type { Metadata } from '../core/fleet/objects.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
-import type { GardenerProvider } from '../core/profile/provider.ts';
 import { clone, getAt, isObject, parseJson, setAt, type Json, type JsonObject } from '../core/values/json.ts';
-import type { Labels } from '../core/values/selector.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { until } from '../kube/patiently.ts';
-import { PROVIDER, REGISTRATIONS_PATH, SECRET_NAME } from '../webhook/names.ts';
+import { newTokenPath } from '../webhook/caller-tokens.ts';
+import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME } from '../webhook/names.ts';
 import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
+import { storedProvider } from './stored-provider.ts';
 
 export const NAMESPACE_PATH = `/api/v1/namespaces/${NAMESPACE}`;
 export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${CONTROLLER_NAME}`;
@@ -34,8 +34,8 @@ export async function findInstallation(client: Client): Promise<Presence> {
   const [namespace, ...found] = await Promise.all(
     [NAMESPACE_PATH, ...parts].map((path) => client.find<{ metadata: Metadata }>(path)),
   );
-  const stored = await client.find<{ data?: Labels }>(`${NAMESPACE_PATH}/configmaps/${PROVIDER.name}`);
-  const provider = objectIn(stored?.data?.[PROVIDER.key]) as GardenerProvider | undefined;
+  // Whoever only applies profiles need not read Secrets.
+  const provider = await unless(403, storedProvider(client));
   const settings = { ...objectIn(namespace?.metadata.annotations?.[SETTINGS_ANNOTATION]), provider };
   return { settings, isComplete: found.every((part) => part !== undefined) };
 }
@@ -48,7 +48,8 @@ export async function applyManifests(client: Client, manifests: readonly Manifes
     const mayBeUnknown = manifest.kind.startsWith('ValidatingAdmissionPolicy');
     if ((await (mayBeUnknown ? unless(404, applying) : applying)) === undefined) unknown.push(manifest.kind);
   }
-  const areServed = async (): Promise<boolean> => (await findInstallation(client)).isComplete;
+  const areServed = async (): Promise<boolean> =>
+    (await findInstallation(client)).isComplete && (await client.find(`${PATHS.revisions}?limit=1`)) !== undefined;
   await until(areServed, DEFINITIONS_WAIT_MS);
   return unknown;
 }
@@ -69,11 +70,10 @@ export async function register(client: Client, registrations: readonly Manifest[
     if (!(await client.find(path))) {
       const secret = await client.get<Json>(`${NAMESPACE_PATH}/secrets/${SECRET_NAME}`);
       const trusting = clone(registration);
-      setAt(
-        getAt(trusting, ['webhooks', 0]) as JsonObject,
-        ['clientConfig', 'caBundle'],
-        getAt(secret, ['data', 'tls.crt']),
-      );
+      const clientConfig = getAt(trusting, ['webhooks', 0, 'clientConfig']) as JsonObject;
+      setAt(clientConfig, ['caBundle'], getAt(secret, ['data', 'tls.crt']));
+      if (registration.metadata.name === REGISTRATIONS.gardener)
+        setAt(clientConfig, ['service', 'path'], newTokenPath());
       await unless(409, client.create(REGISTRATIONS_PATH, trusting));
     }
     await client.apply(path, registration);
@@ -84,7 +84,9 @@ export async function register(client: Client, registrations: readonly Manifest[
 export function unwantedParts(manifests: readonly Manifest[]): Manifest[] {
   // The controller makes the webhook's Secret itself.
   const isWanted = (part: Manifest): boolean =>
-    part.kind === 'Secret' ? manifests.some(isRegistration) : manifests.some((each) => pathOf(each) === pathOf(part));
+    part.metadata.name === SECRET_NAME
+      ? manifests.some(isRegistration)
+      : manifests.some((each) => pathOf(each) === pathOf(part));
   return optionalParts().filter((part) => !isWanted(part));
 }
 

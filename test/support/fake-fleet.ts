@@ -36,6 +36,7 @@ export class FakeFleet extends Client {
       [PATHS.nodes]: this.nodes,
       [PATHS.profiles]: profiles,
       [PATHS.revisions]: revisions,
+      [PATHS.controllerRevisions]: [],
       [PATHS.states]: states,
       '/api/v1/pods': this.pods.filter(({ spec }) => !only || spec.nodeName === only),
       '/api/v1/namespaces/nodetailor/pods': states.map(({ metadata }) => ({

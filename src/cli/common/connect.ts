@@ -4,6 +4,7 @@ import { PROXY_FAILED } from '../../kube/agents.ts';
 import { ApiError, Client } from '../../kube/client.ts';
 import { Unreachable } from '../../kube/http.ts';
 import { connectionFor, type Connection } from '../../kube/kubeconfig.ts';
+import { NeedsUpgrade } from '../../rollout/revision-mirror.ts';
 import { EXIT, Failure } from './exit.ts';
 import { printable } from './terminal.ts';
 
@@ -59,6 +60,7 @@ export async function withCluster<T>(flags: ClusterFlags, work: (cluster: Cluste
 /** One line that is safe to print, or `undefined` if the error is not about the cluster. */
 export function describeClusterError(error: unknown, connection?: Connection): string | undefined {
   if (error instanceof KubeconfigError || error instanceof CredentialError) return oneLine(error.message);
+  if (error instanceof NeedsUpgrade) return error.message;
   if (error instanceof Unreachable) return oneLine(describeUnreachable(error, connection));
   if (error instanceof ApiError) return oneLine(describeAnswer(error, connection));
   return undefined;

@@ -13,7 +13,9 @@ import {
 } from '../../rollout/install.ts';
 import { pathOf, type Manifest } from '../../rollout/manifests/common.ts';
 import { installation, type InstallSettings } from '../../rollout/manifests/installation.ts';
+import { isMigrated } from '../../rollout/migration.ts';
 import { findPodTrouble } from '../../rollout/pod-trouble.ts';
+import { storedProvider } from '../../rollout/stored-provider.ts';
 import { builtProgram } from '../common/built.ts';
 import { Failure } from '../common/exit.ts';
 import { printable, say } from '../common/terminal.ts';
@@ -36,6 +38,8 @@ export function manifestsFor(settings: InstallSettings): Manifest[] {
 
 /** Returns once a controller runs. */
 export async function install(client: Client, settings: InstallSettings): Promise<Manifest[]> {
+  // It fails for whoever cannot read the provider, and so would remove it unknowingly.
+  await storedProvider(client);
   const manifests = manifestsFor(settings);
   say(`Installing nodetailor in the namespace nodetailor, with the image ${printable(settings.image)}.`);
   // A registration exists only while something serves it.
@@ -47,6 +51,11 @@ export async function install(client: Client, settings: InstallSettings): Promis
   }
   await awaitController(client);
   await register(client, registrations);
+  if (!(await until(() => isMigrated(client), START_WAIT_MS))) {
+    throw new Failure(
+      'the controller has not moved the stored revisions yet. See: kubectl logs -n nodetailor deploy/controller',
+    );
+  }
   await removeUnused(client, manifests);
   return manifests;
 }

@@ -5,7 +5,9 @@ export const PATHS = {
   nodes: '/api/v1/nodes',
   profiles: `/apis/${API_VERSION}/nodeprofiles`,
   states: `/apis/${API_VERSION}/nodestates`,
-  revisions: `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`,
+  revisions: `/apis/${API_VERSION}/namespaces/${NAMESPACE}/nodeprofilerevisions`,
+  /** Where 0.1.0 kept revisions. */
+  controllerRevisions: `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`,
 } as const;
 
 /** On a node: it runs an agent. */
@@ -25,7 +27,11 @@ export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
 export const EXPIRY_ANNOTATION = `${API_GROUP}/expires-at`;
 /** On a profile: from this kubectl learns which fields a later file has dropped. */
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-/** On a revision: it is a profile's, and not one of the agents' DaemonSet. */
+/** On a revision that was moved from a ControllerRevision: when that was created. */
+export const CREATED_ANNOTATION = `${API_GROUP}/created-at`;
+/** On a controller's pod: it keeps revisions in their own kind. Those of 0.1.0 lack it. */
+export const STORAGE_LABEL = `${API_GROUP}/storage`;
+/** On a ControllerRevision: it is a profile's, and not one of the agents' DaemonSet. */
 export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
 /** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */
 export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;

@@ -28,7 +28,7 @@ export interface ProfileObject {
   status?: ProfileStatus;
 }
 
-/** A ControllerRevision. It is never edited: a rollback makes a new one. */
+/** A NodeProfileRevision. It is never edited: a rollback makes a new one. */
 export interface Revision {
   metadata: Metadata;
   revision: number;

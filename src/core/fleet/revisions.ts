@@ -4,11 +4,13 @@ import { API_VERSION, NAMESPACE } from '../profile/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, sortKeys, type Json } from '../values/json.ts';
-import { REPAIR_ANNOTATION, REVISION_LABEL } from './names.ts';
+import { REPAIR_ANNOTATION } from './names.ts';
 import type { Configuration, Contributor } from './node-state.ts';
 import type { Fleet, ProfileObject, Revision } from './objects.ts';
 import { conditionOf } from './status-schema.ts';
 
+/** A kind of our own, since the `view` role reads ControllerRevisions. */
+export const REVISION_TYPE = { apiVersion: API_VERSION, kind: 'NodeProfileRevision' } as const;
 export const HISTORY_LIMIT = 10;
 const LONGEST_STEM = 200;
 /** The reasons for being Degraded that say that a node came to harm. */
@@ -51,7 +53,7 @@ export function historyOf({ metadata }: ProfileObject, { revisions }: Pick<Fleet
     .sort((a, b) => a.revision - b.revision);
 }
 
-/** The ControllerRevision to create for a profile's present spec. */
+/** The revision to create for a profile's present spec. */
 export function nextRevision(profile: ProfileObject, history: readonly Revision[]): object {
   const { metadata, spec = {}, status } = profile;
   const revision = Math.max(history.at(-1)?.revision ?? 0, status?.revision ?? 0) + 1;
@@ -61,10 +63,10 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
   const hasFailed = status?.halt !== undefined || FAILURES.includes(conditionOf(status, 'Degraded')?.reason ?? '');
   const stem = metadata.name.slice(0, LONGEST_STEM).replace(/[.-]+$/, '');
   return {
+    ...REVISION_TYPE,
     metadata: {
       name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
       namespace: NAMESPACE,
-      labels: { [REVISION_LABEL]: 'true' },
       annotations: goesBack || hasFailed ? { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' } : {},
     },
     revision,

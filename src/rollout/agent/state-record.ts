@@ -9,6 +9,7 @@ import { sameJson, type Json } from '../../core/values/json.ts';
 import { hasStatus, type Client } from '../../kube/client.ts';
 
 const RETRY_MS = 2000;
+const MIGRATION_WAIT_MS = 60_000;
 
 export type StatusChange = { [Field in keyof StateStatus]?: StateStatus[Field] | undefined };
 
@@ -34,7 +35,7 @@ export class StateRecord {
   profilesOf({ profiles }: Configuration): Promise<Profile[]> {
     return Promise.all(
       profiles.map(async (contributor) => {
-        const { data } = await this.client.get<Revision>(`${PATHS.revisions}/${contributor.revision}`);
+        const { data } = await this.revisionNamed(contributor.revision);
         return profileOf(contributor, data.spec);
       }),
     );
@@ -60,6 +61,16 @@ export class StateRecord {
         await sleep(RETRY_MS);
       }
     }
+  }
+
+  /** In an upgrade, an agent may start before the controller has moved the revisions. That is no trouble to report. */
+  private async revisionNamed(name: string): Promise<Revision> {
+    const path = `${PATHS.revisions}/${name}`;
+    for (const end = Date.now() + MIGRATION_WAIT_MS; Date.now() < end; await sleep(RETRY_MS)) {
+      const revision = await this.client.find<Revision>(path);
+      if (revision) return revision;
+    }
+    return this.client.get(path);
   }
 
   private get path(): string {

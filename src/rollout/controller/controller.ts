@@ -3,6 +3,7 @@ import { decide } from '../../core/fleet/decide.ts';
 import { Bell } from '../../kube/bell.ts';
 import { pause } from '../../kube/pause.ts';
 import { FleetMirror } from '../fleet-mirror.ts';
+import { migrate } from '../migration.ts';
 import type { Context } from './context.ts';
 import { NodeKeeper } from './node-keeper.ts';
 import { ProfileKeeper } from './profile-keeper.ts';
@@ -34,6 +35,8 @@ export class Controller {
       metrics.errors.inc();
       log.warn({ error: error.message }, 'a request failed');
     };
+    await this.awaitMigration(onError);
+    if (term.aborted) return;
     if (!(await this.mirror.load())) throw new Error("nodetailor's CRDs are not installed");
     log.info({ nodes: this.mirror.nodes.items.size }, 'leading');
     metrics.leader.set(1);
@@ -55,6 +58,20 @@ export class Controller {
     metrics.leader.set(0);
     metrics.show([]);
     log.info('no longer leading');
+  }
+
+  private async awaitMigration(onError: (error: Error) => void): Promise<void> {
+    const { client, term, log } = this.context;
+    while (!term.aborted) {
+      try {
+        const pods = await migrate(client, Date.now());
+        if (pods.length === 0) return;
+        log.info({ pods }, 'waiting for older controllers to end');
+      } catch (error) {
+        onError(error as Error);
+      }
+      await pause(AFTER_ERROR_MS, term);
+    }
   }
 
   private async pass(): Promise<boolean> {

@@ -4,7 +4,8 @@ import { ENSURED_NAMES } from '../../core/mutate/control-plane.ts';
 import { API_GROUP, NAMESPACE } from '../../core/profile/kinds.ts';
 import type { GardenerProvider } from '../../core/profile/provider.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import { PROVIDER, REGISTRATIONS, ROUTES, SECRET_NAME, SERVICE_NAME } from '../../webhook/names.ts';
+import { REGISTRATIONS, ROUTES, SECRET_NAME, SERVICE_NAME } from '../../webhook/names.ts';
+import { providerSecret } from '../stored-provider.ts';
 import { clusterObject, CONTROLLER_NAME, namespaced, type Manifest } from './common.ts';
 import { grant, rule } from './permissions.ts';
 
@@ -24,15 +25,13 @@ export function webhookParts(provider: GardenerProvider | undefined): Manifest[]
     rule(GROUP, 'mutatingwebhookconfigurations', KEEP_CURRENT, ...Object.values(REGISTRATIONS)),
     ...(provider ? [rule(GARDENER, 'clusters', ['get'])] : []),
   ];
-  const forSecret = [rule('', 'secrets', ['create']), rule('', 'secrets', KEEP_CURRENT, SECRET_NAME)];
+  const forSecret = [rule('', 'secrets', KEEP_CURRENT, SECRET_NAME)];
   const ports = [{ name: 'https', port: 443, targetPort: 'webhook' }];
   return [
     ...grant(CONTROLLER_NAME, forCluster, undefined, 'nodetailor-webhook'),
     ...grant(CONTROLLER_NAME, forSecret, NAMESPACE, 'nodetailor-webhook'),
     namespaced('v1', 'Service', SERVICE_NAME, { spec: { selector: CONTROLLER_LABELS, ports } }),
-    ...(provider
-      ? [namespaced('v1', 'ConfigMap', PROVIDER.name, { data: { [PROVIDER.key]: JSON.stringify(provider) } })]
-      : []),
+    ...(provider ? [providerSecret(JSON.stringify(provider))] : []),
   ];
 }
 
@@ -50,8 +49,8 @@ function writesOf(group: string, version: string, resource: string): JsonObject 
   };
 }
 
-function registration(name: string, path: string, webhook: JsonObject): Manifest {
-  const clientConfig = { service: { namespace: NAMESPACE, name: SERVICE_NAME, path, port: 443 } };
+function registration(name: string, path: string | undefined, webhook: JsonObject): Manifest {
+  const clientConfig = { service: { namespace: NAMESPACE, name: SERVICE_NAME, ...(path && { path }), port: 443 } };
   return clusterObject(`${GROUP}/v1`, 'MutatingWebhookConfiguration', name, {
     webhooks: [{ ...webhook, clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
   });
@@ -74,11 +73,11 @@ function podRegistration(): Manifest {
   });
 }
 
-/** It fails closed, so it is asked only about what it might change. */
+/** It fails closed, so it is asked only about what it might change. Its path holds a token, which the controller adds. */
 function gardenerRegistration(provider: string): Manifest {
   const isEnsured = `request.resource.resource == 'operatingsystemconfigs' || request.name in ${JSON.stringify(ENSURED_NAMES)}`;
   const ofProvider = { key: 'shoot.gardener.cloud/provider', operator: 'In', values: [provider] };
-  return registration(REGISTRATIONS.gardener, ROUTES.controlPlane, {
+  return registration(REGISTRATIONS.gardener, undefined, {
     name: `controlplane.${provider}.${GARDENER}`,
     rules: [
       writesOf('apps', 'v1', 'deployments'),

@@ -1,6 +1,7 @@
 // The CustomResourceDefinitions, from the same schemas as the types.
 import * as z from 'zod';
 import { nodeStateSchema } from '../../core/fleet/node-state.ts';
+import { REVISION_TYPE } from '../../core/fleet/revisions.ts';
 import { profileStatusSchema } from '../../core/fleet/status-schema.ts';
 import { API_GROUP, API_VERSION } from '../../core/profile/kinds.ts';
 import { profileSchema } from '../../core/profile/schema.ts';
@@ -10,7 +11,16 @@ import { clusterObject, type Manifest } from './common.ts';
 export function definitions(): Manifest[] {
   const condition = (type: string, field: string): string => `.status.conditions[?(@.type=="${type}")].${field}`;
   const profile = z.object({ spec: profileSchema.shape.spec, status: profileStatusSchema.optional() });
+  // `data` is kept as it is, so that no later schema prunes what a node was given.
+  const revision = z.object({ revision: z.int(), data: z.record(z.string(), z.unknown()) });
   return [
+    // First to come and last to go: profiles without this kind are taken for an installation of 0.1.0.
+    definition(
+      REVISION_TYPE.kind,
+      revision,
+      [column('Profile', '.data.metadata.name'), column('Revision', '.revision', 'integer')],
+      'Namespaced',
+    ),
     definition('NodeProfile', profile, [
       column('Ready', condition('Ready', 'status')),
       column('Reason', condition('Ready', 'reason')),
@@ -34,13 +44,13 @@ function column(name: string, jsonPath: string, type = 'string'): JsonObject {
   return { name, type, jsonPath };
 }
 
-function definition(kind: string, schema: z.ZodType, columns: JsonObject[]): Manifest {
+function definition(kind: string, schema: z.ZodObject, columns: JsonObject[], scope = 'Cluster'): Manifest {
   const plural = `${kind.toLowerCase()}s`;
   const version = {
     name: API_VERSION.split('/')[1]!,
     served: true,
     storage: true,
-    subresources: { status: {} },
+    ...('status' in schema.shape && { subresources: { status: {} } }),
     additionalPrinterColumns: [...columns, column('Age', '.metadata.creationTimestamp', 'date')],
     schema: {
       openAPIV3Schema: structural(z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input' }) as JsonObject),
@@ -49,7 +59,7 @@ function definition(kind: string, schema: z.ZodType, columns: JsonObject[]): Man
   return clusterObject('apiextensions.k8s.io/v1', 'CustomResourceDefinition', `${plural}.${API_GROUP}`, {
     spec: {
       group: API_GROUP,
-      scope: 'Cluster',
+      scope,
       names: { kind, plural, singular: kind.toLowerCase() },
       versions: [version],
     },

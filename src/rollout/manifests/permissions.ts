@@ -1,6 +1,7 @@
 // What the controller and the agents may do. docs/security.md gives the reason for each rule.
 import { API_GROUP, NAMESPACE } from '../../core/profile/kinds.ts';
 import type { JsonObject } from '../../core/values/json.ts';
+import { PROVIDER } from '../../webhook/names.ts';
 import { AGENT_NAME, clusterObject, CONTROLLER_NAME, inNamespace, namespaced, type Manifest } from './common.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -36,7 +37,11 @@ export function permissions(): Manifest[] {
 
 function controllerPermissions(): Manifest[] {
   const inOwnNamespace = [
-    rule('apps', 'controllerrevisions', ['list', 'watch', 'create', 'delete']),
+    rule(API_GROUP, 'nodeprofilerevisions', ['list', 'watch', 'create', 'delete']),
+    // To move what 0.1.0 stored.
+    rule('apps', 'controllerrevisions', ['list', 'delete']),
+    rule('', 'configmaps', ['get', 'delete'], PROVIDER.name),
+    rule('', 'secrets', ['create']),
     rule(LEASES, 'leases', ['create']),
     rule(LEASES, 'leases', ['get', 'update'], CONTROLLER_NAME),
   ];
@@ -66,7 +71,7 @@ function agentPermissions(): Manifest[] {
       rule('', 'nodes', ['get']),
       rule('', 'pods', ['list']),
     ]),
-    ...grant(AGENT_NAME, [rule('apps', 'controllerrevisions', ['get']), rule('', 'pods/log', ['get'])], NAMESPACE),
+    ...grant(AGENT_NAME, [rule(API_GROUP, 'nodeprofilerevisions', ['get']), rule('', 'pods/log', ['get'])], NAMESPACE),
     ...grant(AGENT_NAME, [rule(LEASES, 'leases', ['get'])], 'kube-node-lease'),
   ];
 }

@@ -1,11 +1,11 @@
 // The controller's Deployment and the agents' DaemonSet.
-import { createHash } from 'node:crypto';
-import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS } from '../../core/fleet/names.ts';
+import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../core/fleet/names.ts';
 import { API_GROUP } from '../../core/profile/kinds.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { PROVIDER, WEBHOOK_PORT } from '../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type Shipment } from '../code.ts';
+import { fingerprintOf } from '../fingerprint.ts';
 import { HOST_ROOT } from '../mounts.ts';
 import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
 import type { InstallSettings } from './installation.ts';
@@ -49,11 +49,12 @@ export function controller({ image, tolerate, webhook, provider }: InstallSettin
     tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
     containers: [container],
-    volumes: [code.volume, ...(provider ? [{ name: 'provider', configMap: { name: PROVIDER.name } }] : [])],
+    volumes: [code.volume, ...(provider ? [{ name: 'provider', secret: { secretName: PROVIDER.name } }] : [])],
   };
   // The provider is read at the start, so a new one has to replace the pods.
-  const hash = provider && createHash('sha256').update(JSON.stringify(provider)).digest('hex');
-  const metadata = { labels: CONTROLLER_LABELS, ...(hash && { annotations: { [`${API_GROUP}/provider`]: hash } }) };
+  const hash = provider && fingerprintOf(JSON.stringify(provider));
+  const labels = { ...CONTROLLER_LABELS, [STORAGE_LABEL]: '2' };
+  const metadata = { labels, ...(hash && { annotations: { [`${API_GROUP}/provider`]: hash } }) };
   const template = { metadata, spec: pod };
   return [
     namespaced('apps/v1', 'Deployment', CONTROLLER_NAME, {
