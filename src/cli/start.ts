@@ -1,13 +1,10 @@
 import { CommanderError, type Command } from 'commander';
 import { EXIT, Failure } from './common/exit.ts';
+import { guardStandardOutput } from './common/standard-output.ts';
 
 /** Runs the command line, and turns every way that it can fail into one line and an exit code. */
 export function start(program: Command): void {
-  // A reader that has seen enough, such as `head`, is not a fault.
-  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') process.stderr.write(`nodetailor: cannot write the output: ${error.message}\n`);
-    process.exit(error.code === 'EPIPE' ? undefined : EXIT.failed);
-  });
+  guardStandardOutput();
 
   // Ctrl-C also ends a `tee` that reads it, and cleaning up must go on all the same.
   process.stderr.on('error', () => undefined);
