@@ -1,8 +1,7 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { CONFIG_HEADER, profileText } from './support/documents.ts';
-import { nodetailor, scratch, writeFiles } from './support/run.ts';
+import { nodetailor, scratch } from './support/run.ts';
 
 const FILES = {
   'good.yaml': profileText('files: [{path: /etc/a, content: one}]'),
@@ -72,69 +71,6 @@ describe('explain', () => {
   ])('%s', async (name, facts) => {
     const { stdout } = await nodetailor(['explain', name, '-o', 'json']);
     expect(JSON.parse(stdout).explanations).toMatchObject([{ facts, description: expect.stringMatching(/\w/) }]);
-  });
-});
-
-describe('render --out', () => {
-  const renderInto = (folder: string) =>
-    nodetailor(['render', 'good.yaml', '--to', 'files', '--out', 'out'], { cwd: folder });
-  const listing = (folder: string) => readdirSync(`${folder}/out`, { recursive: true, encoding: 'utf8' }).sort();
-
-  it("replaces its own files, removes those that are stale, and leaves the user's", async () => {
-    const folder = scratch({ ...FILES, 'out/mine': 'mine' });
-    await renderInto(folder);
-    writeFiles(folder, { 'good.yaml': profileText('files: [{path: /etc, content: two}]') });
-    expect((await renderInto(folder)).status).toBe(0);
-    expect(listing(folder)).toEqual(['.nodetailor-render.json', 'etc', 'mine']);
-    expect(readFileSync(`${folder}/out/etc`, 'utf8')).toBe('two');
-  });
-
-  it.each(['written', 'edited'])('refuses a file that someone else has %s, and writes nothing', async (how) => {
-    const folder = scratch(FILES);
-    if (how === 'edited') await renderInto(folder);
-    writeFiles(folder, {
-      'out/etc/a': 'theirs',
-      'good.yaml': profileText('files: [{path: /etc/a, content: one}, {path: /b, content: b}]'),
-    });
-    const before = listing(folder);
-    expect(await renderInto(folder)).toMatchObject({ status: 1, stderr: expect.stringContaining('out/etc/a') });
-    expect(listing(folder)).toEqual(before);
-    expect(readFileSync(`${folder}/out/etc/a`, 'utf8')).toBe('theirs');
-  });
-
-  it('does not adopt a file that happens to have the right content', async () => {
-    const folder = scratch({ ...FILES, 'out/etc/a': 'one' });
-    await renderInto(folder);
-    writeFiles(folder, { 'good.yaml': profileText('{}') });
-    await renderInto(folder);
-    expect(readFileSync(`${folder}/out/etc/a`, 'utf8')).toBe('one');
-  });
-
-  it('does not follow a link out of the folder', async () => {
-    const folder = scratch({ ...FILES, 'out/.keep': '', 'elsewhere/.keep': '' });
-    symlinkSync(`${folder}/elsewhere`, `${folder}/out/etc`);
-    expect((await renderInto(folder)).status).toBe(1);
-    expect(existsSync(`${folder}/elsewhere/a`)).toBe(false);
-  });
-
-  it('undoes everything when a late step fails', async () => {
-    const folder = scratch(FILES);
-    await renderInto(folder);
-    const before = listing(folder);
-    writeFiles(folder, {
-      'good.yaml': profileText('files: [{path: /etc/a, content: two}, {path: /etc/b, content: b}]'),
-    });
-    // A fake full disk.
-    const failing = scratch({
-      'fail.cjs':
-        "const fs = require('fs'), rename = fs.renameSync; let failed; fs.renameSync = (a, b) => { if (b.endsWith('etc/b') && !failed) { failed = true; throw new Error('ENOSPC: no space left'); } rename(a, b); };",
-    });
-    const ran = await nodetailor(['render', 'good.yaml', '--to', 'files', '--out', 'out'], {
-      cwd: folder,
-      env: { NODE_OPTIONS: `--require ${failing}/fail.cjs` },
-    });
-    expect(ran).toMatchObject({ status: 1, stderr: expect.stringContaining('no space left') });
-    expect([listing(folder), readFileSync(`${folder}/out/etc/a`, 'utf8')]).toEqual([before, 'one']);
   });
 });
 

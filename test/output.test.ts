@@ -24,7 +24,10 @@ describe('standard output', () => {
   );
 
   it('fails on a full device', async () => {
-    expect(await shell('nodetailor init > /dev/full')).toMatchObject({ status: 1, stderr: expect.stringContaining('no space') });
+    expect(await shell('nodetailor init > /dev/full')).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('no space'),
+    });
   });
 
   it.each([

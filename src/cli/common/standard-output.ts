@@ -20,7 +20,7 @@ export function guardStandardOutput(): void {
     // Node.js gives a file one write call, and does not look at how much of it was taken.
     process.stdout._write = (chunk: Buffer, _encoding, done): void => {
       try {
-        for (let written = 0; !failure && written < chunk.length; ) written += writeSync(STDOUT, chunk, written);
+        for (let written = 0; !failure && written < chunk.length;) written += writeSync(STDOUT, chunk, written);
       } catch (error) {
         failure = error;
       }

@@ -1,7 +1,11 @@
+// The `render` command.
+import { fstatSync, lstatSync, statSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
+import { isProfilePart } from '../../core/check/profiles.ts';
+import { readInputs } from '../../core/profile/inputs.ts';
 import { renderInputs, type Rendered } from '../../core/render/render.ts';
 import type { TargetName } from '../../core/render/target-names.ts';
-import type { OutputFile } from '../../core/render/target.ts';
+import { isPrivate } from '../../core/render/target.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import type { Labels } from '../../core/values/selector.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
@@ -9,6 +13,7 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { MachineFlags } from '../common/options.ts';
 import { countDiagnostics, printDiagnostics } from '../common/print-diagnostics.ts';
 import { Reader } from '../common/read-paths.ts';
+import { makeOutputPrivate } from '../common/standard-output.ts';
 import { printable, say } from '../common/terminal.ts';
 import { writeTree } from './write-tree.ts';
 
@@ -37,7 +42,7 @@ export function run(paths: string[], options: Options): ExitCode {
   if (hasErrors(diagnostics)) throw new Failure(`nothing was rendered: ${countDiagnostics(diagnostics)}`);
 
   if (out === undefined) print(outputs);
-  else write(outputs, out, to);
+  else write(outputs, out, to, inputFiles([...paths, ...(options.machine ? [options.machine] : [])], reader));
   const notes = new Set(outputs.flatMap((output) => output.notes));
   if (notes.size > 0) say(['Still to do:', ...[...notes].map((note) => `  - ${printable(note)}`)].join('\n'));
   return EXIT.ok;
@@ -52,16 +57,39 @@ function print(outputs: readonly Rendered[]): void {
     );
   }
   for (const file of outputs.flatMap((output) => output.files)) {
+    if (isPrivate(file)) makeOutputPrivate();
     if ('content' in file) process.stdout.write(file.content);
   }
 }
 
-function write(outputs: readonly Rendered[], folder: string, target: TargetName): void {
-  const needsSubfolders = target === 'files' && outputs.length > 1;
-  const files = outputs.flatMap(({ name, files: own }) =>
-    own.map((file): OutputFile => (needsSubfolders ? { ...file, path: `${name}/${file.path}` } : file)),
-  );
-  writeTree(folder, files);
-  say(`Wrote ${plural(files.length, 'file')}:`);
-  process.stdout.write(files.map(({ path }) => `${printable(join(folder, path))}\n`).join(''));
+/** Of a folder only the profiles count, since it may also hold an earlier output. */
+function inputFiles(paths: readonly string[], reader: Reader): Stats[] {
+  return paths.flatMap((path) => {
+    if (path === '-') return [fstatSync(0)];
+    const names = reader.readAll([path]).flatMap((source) => {
+      const files =
+        'folder' in source ? source.files.filter((file) => readInputs(file).inputs.some(isProfilePart)) : [source];
+      return files.map(({ file }) => file);
+    });
+    return names.flatMap((name) => [statSync(name), lstatSync(name)]);
+  });
+}
+
+function write(rendered: readonly Rendered[], folder: string, target: TargetName, inputs: Stats[]): void {
+  const needsSubfolders = target === 'files' && rendered.length > 1;
+  const outputs = rendered.map(({ name, files }) => {
+    const prefix = needsSubfolders ? `${name}/` : '';
+    return { profile: name, prefix, files: files.map((file) => ({ ...file, path: prefix + file.path })) };
+  });
+  const { remove, left } = writeTree(folder, { target, outputs, inputs });
+
+  const shown = (path: string): string => printable(join(folder, path));
+  const report = (heading: string, paths: readonly string[]): void => {
+    if (paths.length > 0) say([heading, ...paths.map((path) => `  ${shown(path)}`)].join('\n'));
+  };
+  report(`Removed ${plural(remove.length, 'file')} of an earlier render:`, remove);
+  report('Left in place, though this render does not have them:', left);
+  const written = outputs.flatMap(({ files }) => files);
+  say(`Wrote ${plural(written.length, 'file')}:`);
+  process.stdout.write(written.map(({ path }) => `${shown(path)}\n`).join(''));
 }

@@ -4,6 +4,7 @@ import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { unitWord } from '../formats/unit.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Machine } from '../values/machine.ts';
+import { isPrivate } from './target.ts';
 
 export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
 
@@ -32,5 +33,5 @@ export function storeKeptFiles(files: NodeFile[]): NodeFile[] {
 
 /** A single document is readable by all unless it carries a file that is not. */
 export function documentMode(files: readonly NodeFile[]): number {
-  return files.every(({ mode }) => (mode & 0o004) !== 0) ? 0o644 : 0o600;
+  return files.some(isPrivate) ? 0o600 : 0o644;
 }

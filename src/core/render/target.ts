@@ -6,6 +6,11 @@ import type { Machine } from '../values/machine.ts';
 /** A file or a symbolic link of the output. Its path is relative. */
 export type OutputFile = { path: string; mode: number; content: string } | { path: string; linkTo: string };
 
+/** Whether some users may not read it. */
+export function isPrivate(file: { mode: number } | { linkTo: string }): boolean {
+  return 'mode' in file && (file.mode & 0o044) !== 0o044;
+}
+
 interface TargetOutput {
   files: OutputFile[];
   /** What this target has no way to say. */
