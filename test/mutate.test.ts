@@ -29,6 +29,7 @@ function ensured(object: any, provider?: any): any {
 
 const messagesFor = (object: any, provider: any) =>
   mutate(object, { provider }).diagnostics.map(({ message }) => message);
+const NOT_EDITABLE = { result: undefined, diagnostics: [{ code: 'not-editable', severity: 'error' }] };
 const machine = { kubeletVersion: '1.34' };
 
 describeWithUpstream("upstream's cases", () => {
@@ -250,11 +251,69 @@ describe('an OperatingSystemConfig', () => {
     [{ inline: { encoding: 'gzip', data: '' } }, 'unknown encoding'],
     [{ inline: { encoding: 'b64', data: '!' } }, 'not base64'],
     [{ inline: { encoding: '', data: '[' } }, 'not a YAML map'],
-  ])('warns that it cannot edit %j, and leaves it', (content, message) => {
+  ])('is refused if its kubelet file is %j and the profile has settings for that', (content, message) => {
     const before = systemConfig({ files: [{ path: KUBELET_FILE, content }] });
-    expect(ensured(before, withKubelet({ maxPods: 5 }))).toEqual(before);
+    expect(mutate(before, { provider: withKubelet({ maxPods: 5 }) })).toMatchObject(NOT_EDITABLE);
     expect(messagesFor(before, withKubelet({ maxPods: 5 }))).toEqual([expect.stringContaining(message)]);
     expect(messagesFor(before, providerWith({}))).toEqual([]);
+  });
+
+  const service = (...lines: string[]) => ['[Service]', ...lines, ''].join('\n');
+  const kubeletUnit = (content: string, dropIns: object[] = []) => [{ name: 'kubelet.service', content, dropIns }];
+  const ownFile = inline(KUBELET_FILE, KUBELET_TEXT);
+  const withDropIn = (text: string) => ({
+    files: [ownFile, inline('/etc/k.d/1.conf', text)],
+    units: kubeletUnit(service('ExecStart=/kubelet --config-dir=/etc/k.d/')),
+  });
+  const withVariable = (text: string) => ({
+    files: [ownFile, inline('/etc/args', `ARGS="${text}"\n`)],
+    units: kubeletUnit(service('EnvironmentFile=-/etc/args', 'ExecStart=/kubelet $ARGS')),
+  });
+
+  it.each([
+    ['is not listed', { files: [], units: kubeletUnit(service('ExecStart=/kubelet')) }],
+    ['reads /etc/other', { units: kubeletUnit(service('ExecStart=/kubelet --config=/etc/other')) }],
+    ['/etc/k.d/1.conf sets maxPods', withDropIn('maxPods: 7\n')],
+    ['/etc/args sets --max-pods', withVariable('--v=2 --max-pods=7')],
+    ['sets --max-pods', { units: kubeletUnit(service('Environment="A=--max-pods 7"', 'ExecStart=/kubelet $A')) }],
+  ])('is refused where the kubelet would not get a setting: %s', (cause, spec) => {
+    const outcome = mutate(systemConfig(spec), { provider: withKubelet({ maxPods: 5 }) });
+    expect(outcome).toMatchObject(NOT_EDITABLE);
+    expect(outcome.diagnostics[0]!.message).toContain(cause);
+  });
+
+  it.each([withDropIn('maxPods: 5\npodsPerCore: 1\n'), withVariable('--v=2'), withVariable('"\n# --max-pods=7')])(
+    'is accepted where nothing overrules the setting: %#',
+    (spec) => expect(textOf(ensured(systemConfig(spec), withKubelet({ maxPods: 5 })), KUBELET_FILE)).toContain(': 5'),
+  );
+
+  it('edits the command that counts, also in a drop-in', () => {
+    const dropIn = (name: string, flags: string) => ({ name, content: service('ExecStart=', `ExecStart=/k${flags}`) });
+    const units = (flags: string) =>
+      kubeletUnit(service('ExecStart=/k --max-pods=1'), [dropIn('b.conf', flags), dropIn('a.conf', ' --max-pods=2')]);
+    const after = ensured(systemConfig({ units: units(' --max-pods=3') }), withKubelet({ maxPods: 5 }));
+    expect(after.spec.units).toEqual(units(''));
+  });
+
+  it('is refused if a file that the profile replaces is held in a Secret', () => {
+    const before = systemConfig({ files: [{ path: '/etc/a', content: { secretRef: {} } }] });
+    const provider = providerWith({ files: [{ path: '/etc/a', content: 'x' }] });
+    expect(mutate(before, { provider })).toMatchObject(NOT_EDITABLE);
+  });
+
+  it('makes no private file public, and no credential', () => {
+    const files = ['/etc/a', '/etc/b'].map((path) => ({ ...inline(path, 'old'), permissions: 0o600 }));
+    const provider = withKubelet(
+      { staticPodURL: 'https://u:p@example.com/pods' },
+      {
+        files: [
+          { path: '/etc/a', content: 'x' },
+          { path: '/etc/b', content: 'x', mode: '0644' },
+        ],
+      },
+    );
+    const after = ensured(systemConfig({ files: [...files, ownFile] }), provider);
+    expect(after.spec.files.map(({ permissions }: any) => permissions)).toEqual([0o600, 0o644, 0o600]);
   });
 
   it('switches no default threshold off, and adds to the taints of a pool', () => {
@@ -287,7 +346,7 @@ describe('an OperatingSystemConfig', () => {
       ),
     );
     expect(messagesFor(systemConfig(), providerWith({ machine, kubelet }))).toEqual([
-      expect.stringContaining('--cert-dir was left out'),
+      expect.stringContaining('cannot get --cert-dir'),
     ]);
   });
 
@@ -295,7 +354,7 @@ describe('an OperatingSystemConfig', () => {
     const provider = providerWith({
       files: [
         { path: '/etc/a', content: HOSTILE, mode: '0600' },
-        { path: '/etc/secret', content: 'x' },
+        { path: '/etc/secret', content: 'x', ifExists: 'Keep' },
       ],
       units: [
         { name: 'a.service', enabled: true, content: '[Service]\nExecStart=/a\n[Install]\nWantedBy=b.target\n' },
@@ -346,7 +405,8 @@ describe('an OperatingSystemConfig', () => {
 
   it('does not judge settings against a file that it cannot read', () => {
     const before = systemConfig({ files: [{ path: KUBELET_FILE, content: { secretRef: {} } }] });
-    expect(ensured(before, withKubelet({ imageGCHighThresholdPercent: 70 }))).toEqual(before);
+    const { diagnostics } = mutate(before, { provider: withKubelet({ imageGCHighThresholdPercent: 70 }) });
+    expect(diagnostics.filter(({ severity }) => severity === 'error')).toMatchObject(NOT_EDITABLE.diagnostics);
   });
 
   it("joins several taints to a unit's flag once", () => {

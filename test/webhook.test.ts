@@ -1,12 +1,17 @@
 // The real server, run by `nodetailor webhook`.
-import { spawn, type ChildProcess } from 'node:child_process';
+import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { connect as connectPlain } from 'node:net';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { readProviderFile } from '../src/core/mutate/provider-file.ts';
+import { CallerTokens } from '../src/webhook/caller-tokens.ts';
 import { issueCertificate } from '../src/webhook/issue-certificate.ts';
+import { privateParts } from '../src/webhook/private-parts.ts';
 import { fakeApiServer, kubeconfig } from './support/fake-cluster.ts';
 import { cluster, LOCAL_PROVIDER, providerWith, SHOOT, systemConfig, KUBELET_FILE } from './support/gardener.ts';
 import { CLI, nodetailor, scratch, writeFiles } from './support/run.ts';
@@ -14,6 +19,7 @@ import { describeWithUpstream, upstream } from './support/upstream.ts';
 
 const POD = { apiVersion: 'v1', kind: 'Pod', spec: { containers: [{ resources: { requests: { 'a.com/b': '1' } } }] } };
 const newPair = () => issueCertificate('localhost', new Date(Date.now() - 60_000), new Date(Date.now() + 3_600_000));
+const TOKEN = 'a1'.repeat(24);
 const children: ChildProcess[] = [];
 afterAll(() => children.forEach((child) => child.kill('SIGKILL')));
 
@@ -27,7 +33,7 @@ function review(object: unknown, rest: object = {}): string {
 
 async function start(provider: string, ...options: string[]) {
   const { cert, key } = await newPair();
-  const cwd = scratch({ cert, key, provider });
+  const cwd = scratch({ cert, key, provider, tokens: `${TOKEN}\r\n` });
   const args = [
     'webhook',
     '--cert',
@@ -44,6 +50,8 @@ async function start(provider: string, ...options: string[]) {
   const child = spawn(process.execPath, [CLI, ...args, ...options], { cwd });
   children.push(child);
   const { port } = JSON.parse(String((await once(child.stderr, 'data'))[0]));
+  let log = '';
+  child.stderr.on('data', (text) => (log += text));
   const place = { host: '127.0.0.1', port, servername: 'localhost', ca: cert };
 
   const send = (path: string, body?: string, extra: object = {}) =>
@@ -60,7 +68,7 @@ async function start(provider: string, ...options: string[]) {
     const { patch, ...response } = JSON.parse((await send(`${path}?timeout=3s`, review(object, rest))).text).response;
     return { ...response, ...(patch && { patch: JSON.parse(Buffer.from(patch, 'base64').toString()) }) };
   };
-  return { child, cwd, place, send, ask };
+  return { child, cwd, place, send, ask, log: () => log };
 }
 
 describe('the webhook', () => {
@@ -92,7 +100,7 @@ describe('the webhook', () => {
     });
   });
 
-  it('escapes the slash in a label, and warns of a file that it cannot edit', async () => {
+  it('escapes the slash in a label, and refuses an object whose kubelet file it cannot edit', async () => {
     const apiServer = {
       apiVersion: 'apps/v1',
       kind: 'Deployment',
@@ -108,8 +116,8 @@ describe('the webhook', () => {
     ]);
     const held = systemConfig({ files: [{ path: KUBELET_FILE, content: { secretRef: {} } }] });
     expect(await server.ask('/controlplane', held)).toMatchObject({
-      allowed: true,
-      warnings: [expect.stringContaining('is held in a Secret')],
+      allowed: false,
+      status: { code: 422, message: expect.stringContaining('is held in a Secret') },
     });
   });
 
@@ -217,13 +225,104 @@ it("checks against the Cluster object's version, and fails closed if that cannot
   });
 });
 
+describe("a provider's profile", () => {
+  const SECRET = 'marker-7f3a';
+  const mirror = { url: 'https://mirror.example.com', headers: { Authorization: SECRET } };
+  const file = { path: '/etc/token', content: SECRET, mode: '0600' };
+  const refused = { uid: 'u', allowed: false, status: { code: 401, message: expect.stringContaining('--token-file') } };
+
+  it.each([
+    [{ files: [file] }, 1],
+    [{ files: [{ ...file, mode: '0640' }] }, 1],
+    [{ files: [{ ...file, mode: '0o400' }] }, 1],
+    [
+      {
+        files: [
+          { ...file, mode: '0644' },
+          { path: '/etc/motd', content: '' },
+        ],
+      },
+      0,
+    ],
+    [{ registries: [{ host: 'docker.io', mirrors: [mirror] }] }, 1],
+    [{ registries: [{ host: 'docker.io', mirrors: [{ url: mirror.url }] }] }, 0],
+    [{ kubelet: { config: { staticPodURL: `https://u:${SECRET}@example.com/pods` } } }, 1],
+    [{ kubelet: { config: { staticPodURLHeader: { Authorization: [SECRET] } } } }, 1],
+    [{ kubelet: { flags: { 'manifest-url-header': `Authorization:${SECRET}` } } }, 1],
+    [{ kubelet: { config: { maxPods: 50 } } }, 0],
+  ])('%j has %i private parts', (profile, count) => {
+    const { provider } = readProviderFile({ file: '', content: JSON.stringify(providerWith(profile)) });
+    expect(privateParts(provider!)).toHaveLength(count);
+  });
+
+  const profile = { files: [file], registries: [{ host: 'docker.io', mirrors: [mirror] }] };
+  const provider = JSON.stringify(providerWith(profile, { useNodeAgent: true }));
+
+  it('goes to nobody if it is private and there are no tokens', async () => {
+    const { ask } = await start(provider);
+    for (const path of ['/controlplane', '/controlplane/', `/controlplane/${TOKEN}`]) {
+      for (const purpose of ['reconcile', 'provision']) {
+        expect(await ask(path, systemConfig({ purpose }))).toEqual(refused);
+      }
+    }
+    expect((await ask('/tolerations', POD)).patch).toHaveLength(1);
+  });
+
+  it('goes only to a caller with a current token', async () => {
+    const { ask, send, cwd, log } = await start(provider, '--token-file', 'tokens');
+    const next = 'b2'.repeat(24);
+    expect(await ask('/controlplane', systemConfig())).toEqual(refused);
+    expect(await ask(`/controlplane/${next}`, systemConfig())).toEqual(refused);
+    expect(JSON.stringify(await ask(`/controlplane/${TOKEN}`, systemConfig()))).toContain(SECRET);
+    const headers = { authorization: `Bearer ${TOKEN}` };
+    expect((await send('/controlplane', review(systemConfig()), { headers })).text).toContain('"allowed":true');
+
+    writeFiles(cwd, { tokens: next });
+    await vi.waitFor(() => expect(log()).toContain('taking new tokens'), { timeout: 20_000 });
+    expect((await ask(`/controlplane/${next}`, systemConfig())).allowed).toBe(true);
+    expect(await ask(`/controlplane/${TOKEN}`, systemConfig())).toEqual(refused);
+    expect(log() + (await send('/metrics')).text).not.toMatch(new RegExp(`${SECRET}|${TOKEN}|${next}`));
+  });
+
+  it('still goes to the holder of a replaced token, but only for a while', () => {
+    vi.useFakeTimers();
+    const tokens = new CallerTokens(1000);
+    tokens.replaceWith(['old']);
+    tokens.replaceWith(['new']);
+    vi.advanceTimersByTime(999);
+    tokens.replaceWith(['new']);
+    const within = tokens.accepts('old');
+    vi.advanceTimersByTime(1);
+    const after = [tokens.accepts('old'), tokens.accepts('new')];
+    vi.useRealTimers();
+    expect([within, ...after]).toEqual([true, false, true]);
+  });
+});
+
+it('serves the old certificate until a new one of another type has its key', async () => {
+  const { cwd, send, log } = await start(LOCAL_PROVIDER);
+  const made = scratch({});
+  const subject = '-subj /CN=localhost -addext subjectAltName=DNS:localhost';
+  const command = `req -x509 -newkey rsa:2048 -nodes -keyout key -out cert ${subject}`;
+  execFileSync('openssl', command.split(' '), { cwd: made, stdio: 'ignore' });
+  const [cert, key] = ['cert', 'key'].map((name) => readFileSync(`${made}/${name}`, 'utf8'));
+
+  writeFiles(cwd, { cert: cert! });
+  await vi.waitFor(() => expect(log()).toContain('belongs to another certificate'), { timeout: 20_000 });
+  expect((await send('/healthz')).status).toBe(200);
+  writeFiles(cwd, { key: key! });
+  await vi.waitFor(() => send('/healthz', undefined, { ca: cert }), { timeout: 20_000, interval: 200 });
+});
+
 it('names a certificate that it cannot use', async () => {
-  const cwd = scratch({ cert: (await newPair()).cert, key: (await newPair()).key });
+  const otherType = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' }) as string;
+  const cwd = scratch({ cert: (await newPair()).cert, key: (await newPair()).key, otherType });
   const run = (key: string) => nodetailor(['webhook', '--cert', 'cert', '--key', key], { cwd });
   expect(await run('key')).toMatchObject({
     status: 2,
     stderr: expect.stringContaining('not a PEM certificate and its key'),
   });
+  expect(await run('otherType')).toMatchObject({ status: 2, stderr: expect.stringContaining('another certificate') });
   expect(await run('none')).toMatchObject({
     status: 2,
     stderr: 'nodetailor: cannot read none: no such file or directory\n',

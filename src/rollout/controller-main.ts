@@ -13,6 +13,7 @@ import { CertificateKeeper } from '../webhook/certificate-keeper.ts';
 import { PROVIDER, WEBHOOK_PORT } from '../webhook/names.ts';
 import { reviewersFor } from '../webhook/reviewers.ts';
 import { AdmissionServer } from '../webhook/server.ts';
+import { TokenKeeper } from '../webhook/token-keeper.ts';
 import { Controller } from './controller/controller.ts';
 import { Metrics } from './controller/metrics.ts';
 import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from './manifests/common.ts';
@@ -28,16 +29,19 @@ function mountedProvider(): Provider | undefined {
   if (!existsSync(file)) return undefined;
   const { provider, diagnostics } = readProviderFile({ file, content: readFileSync(file) });
   if (provider) return provider;
-  throw new Error(`the GardenerProvider is invalid: ${diagnostics.map(({ message }) => message).join(' ')}`);
+  // A message may quote a value, and more people may read the log than the provider.
+  const faults = diagnostics.map(({ code, path }) => `${code} at ${path}`).join(', ');
+  throw new Error(`the GardenerProvider is invalid (${faults}). Run nodetailor check on it`);
 }
 
 async function main(): Promise<void> {
   const [signal, registry, endpoint] = [signalToStop(), createRegistry(), inClusterEndpoint()];
   // Its requests give up within a few seconds, as leases and admission need.
   const client = new Client(endpoint);
-  const webhook = process.env[WEBHOOK_VARIABLE]
-    ? new AdmissionServer(reviewersFor(mountedProvider(), client), registry, log)
-    : undefined;
+  const provider = process.env[WEBHOOK_VARIABLE] ? mountedProvider() : undefined;
+  const tokens = new TokenKeeper(client, log);
+  const reviewers = reviewersFor(provider, client, (token) => tokens.accepts(token));
+  const webhook = process.env[WEBHOOK_VARIABLE] ? new AdmissionServer(reviewers, registry, log) : undefined;
   createServer(({ url = '' }, response) => {
     if (!answerProbe(url, response, registry, webhook?.isReady ?? true)) response.writeHead(404).end();
   }).listen(PROBE_PORT);
@@ -59,6 +63,7 @@ async function main(): Promise<void> {
   await Promise.all([
     election.run((term) => new Controller({ ...context, term }).run()),
     webhook && serveWebhook(webhook),
+    provider && tokens.run(signal),
   ]);
   log.info('stopped');
 }

@@ -1,7 +1,7 @@
 // AdmissionReview v1: from a request to its answer.
 import { toJsonPatch, type Edit } from '../core/formats/edit.ts';
 import { locateInCluster } from '../core/formats/located.ts';
-import { ensureControlPlane, ENSURED_TYPES, SYSTEM_CONFIG } from '../core/mutate/control-plane.ts';
+import { ensureControlPlane, ENSURED_TYPES, isLeaving, SYSTEM_CONFIG } from '../core/mutate/control-plane.ts';
 import { typeOf } from '../core/mutate/manifests.ts';
 import { needsCluster } from '../core/mutate/system-config.ts';
 import { tolerationEdits } from '../core/mutate/tolerations.ts';
@@ -19,7 +19,9 @@ export interface Verdict {
   refusal?: { code: number; message: string };
 }
 
-export type Reviewer = (request: AdmissionRequest) => Verdict | Promise<Verdict>;
+/** `token` is what the caller gave as proof of who it is. */
+export type Reviewer = (request: AdmissionRequest, token?: string) => Verdict | Promise<Verdict>;
+export type CallerCheck = (token: string | undefined) => boolean | Promise<boolean>;
 /** `undefined` if there is no such object. */
 type ClusterReader = (name: string) => Promise<Json | undefined>;
 
@@ -28,6 +30,11 @@ const UNCHANGED: Verdict = { edits: [] };
 const POD_SPEC = ['spec'];
 /** An API server may cut a longer one short. */
 const LONGEST_WARNING = 256;
+const NEEDS_TOKEN =
+  `the provider's profile is given only to a caller with a current token, as in ${ROUTES.controlPlane}/TOKEN. ` +
+  'The controller keeps one in its registration, and `nodetailor webhook` reads them from --token-file';
+/** The code of a refusal whose message may quote the profile. */
+export const CANNOT_APPLY = 422;
 
 /** The request in a review, or what is wrong with it. */
 export function requestIn(review: unknown): AdmissionRequest | string {
@@ -74,8 +81,12 @@ export function reviewPod(request: AdmissionRequest): Verdict {
   return { edits: tolerationEdits(request.object!, POD_SPEC) };
 }
 
-export function controlPlaneReviewer(provider: Provider, readCluster: ClusterReader): Reviewer {
-  return async (request) => {
+export function controlPlaneReviewer(
+  provider: Provider,
+  readCluster: ClusterReader,
+  maySeeProfile: CallerCheck,
+): Reviewer {
+  return async (request, token) => {
     if (!isWrite(request)) return UNCHANGED;
     const type = typeIn(request) ?? '';
     if (!ENSURED_TYPES.includes(type)) {
@@ -85,6 +96,10 @@ export function controlPlaneReviewer(provider: Provider, readCluster: ClusterRea
       );
     }
     const object = request.object!;
+    // Before anything else: even "nothing to change" would confirm a guess at a file's content.
+    if (type === SYSTEM_CONFIG && !isLeaving(object) && !(await maySeeProfile(token))) {
+      return refuse(401, NEEDS_TOKEN);
+    }
     const namespace = [request.namespace, getAt(object, ['metadata', 'namespace'])].find(
       (each) => typeof each === 'string',
     );
@@ -105,7 +120,7 @@ export function controlPlaneReviewer(provider: Provider, readCluster: ClusterRea
     const errors = errorsIn(diagnostics);
     const describe = ({ message, fix }: Diagnostic): string => `${message} ${fix}`;
     if (errors.length > 0) {
-      return refuse(422, `the provider ${provider.name} cannot be applied: ${errors.map(describe).join(' ')}`);
+      return refuse(CANNOT_APPLY, `the provider ${provider.name} cannot be applied: ${errors.map(describe).join(' ')}`);
     }
     const warnings = diagnostics.map(({ message }) => message.replace(/\p{Cc}/gu, ' ').slice(0, LONGEST_WARNING));
     return warnings.length > 0 ? { edits, warnings } : { edits };

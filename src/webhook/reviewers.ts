@@ -2,16 +2,20 @@ import type { Provider } from '../core/profile/provider.ts';
 import type { Json } from '../core/values/json.ts';
 import type { Client } from '../kube/client.ts';
 import { ROUTES } from './names.ts';
-import { controlPlaneReviewer, reviewPod, type Reviewer } from './review.ts';
+import { controlPlaneReviewer, reviewPod, type CallerCheck, type Reviewer } from './review.ts';
 
 const CLUSTERS = '/apis/extensions.gardener.cloud/v1alpha1/clusters';
 
 /** By route. Without a client, the provider's own `machine.kubeletVersion` stands for every shoot's. */
-export function reviewersFor(provider: Provider | undefined, client: Client | undefined): Record<string, Reviewer> {
+export function reviewersFor(
+  provider: Provider | undefined,
+  client: Client | undefined,
+  maySeeProfile: CallerCheck,
+): Record<string, Reviewer> {
   const readCluster = async (name: string): Promise<Json | undefined> =>
     /^[a-z\d-]+$/.test(name) ? client?.find<Json>(`${CLUSTERS}/${name}`) : undefined;
   return {
     [ROUTES.tolerations]: reviewPod,
-    ...(provider && { [ROUTES.controlPlane]: controlPlaneReviewer(provider, readCluster) }),
+    ...(provider && { [ROUTES.controlPlane]: controlPlaneReviewer(provider, readCluster, maySeeProfile) }),
   };
 }

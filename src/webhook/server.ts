@@ -8,9 +8,11 @@ import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { KeyPair } from '../kube/credentials.ts';
 import { answerProbe } from '../kube/probes.ts';
+import { tokenInPath } from './caller-tokens.ts';
 import { AdmissionMetrics, type Result, type RouteTally } from './metrics.ts';
+import { ROUTES } from './names.ts';
 import { mayNestDeeperThan, nestsDeeperThan } from './nesting.ts';
-import { answerTo, requestIn, type AdmissionRequest, type Reviewer, type Verdict } from './review.ts';
+import { answerTo, CANNOT_APPLY, requestIn, type AdmissionRequest, type Reviewer, type Verdict } from './review.ts';
 
 interface Route {
   review: Reviewer;
@@ -80,7 +82,8 @@ export class AdmissionServer {
     const { url = '', method } = request;
     const query = url.indexOf('?');
     const path = query < 0 ? url : url.slice(0, query);
-    const route = this.routes.get(path);
+    const pathToken = tokenInPath(path);
+    const route = this.routes.get(pathToken === undefined ? path : ROUTES.controlPlane);
     if (!route) {
       if (answerProbe(path, response, this.registry, this.isReady)) return;
       return this.reject(
@@ -106,17 +109,19 @@ export class AdmissionServer {
       if (!response.headersSent) chunks.push(chunk);
     });
     request.on('end', () => {
-      if (!response.headersSent) this.decide(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), route, response);
+      if (response.headersSent) return;
+      const token = pathToken ?? request.headers.authorization?.replace(/^Bearer /i, '');
+      this.decide(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), token, route, response);
     });
   }
 
-  private decide(body: Buffer, route: Route, response: ServerResponse): void {
+  private decide(body: Buffer, token: string | undefined, route: Route, response: ServerResponse): void {
     const started = performance.now();
     const request = readRequest(body);
     if (typeof request === 'string') return this.reject(response, route, 400, request);
 
     const finish = (verdict: Verdict): void => {
-      if (verdict.refusal) this.log.warn({ uid: request.uid.slice(0, 64), ...verdict.refusal }, 'refused');
+      if (verdict.refusal) this.logRefusal(request, verdict.refusal);
       route.tally[resultOf(verdict)]++;
       this.send(response, 200, 'application/json', answerTo(request, verdict));
       route.tally.seconds += (performance.now() - started) / 1000;
@@ -124,12 +129,17 @@ export class AdmissionServer {
     const fail = (error: unknown): void =>
       finish({ edits: [], refusal: { code: 500, message: `nodetailor failed: ${(error as Error).message}` } });
     try {
-      const verdict = route.review(request);
+      const verdict = route.review(request, token);
       if (verdict instanceof Promise) verdict.then(finish).catch(fail);
       else finish(verdict);
     } catch (error) {
       fail(error);
     }
+  }
+
+  /** More people may read the log than may see the profile. */
+  private logRefusal({ uid }: AdmissionRequest, { code, message }: NonNullable<Verdict['refusal']>): void {
+    this.log.warn({ uid: uid.slice(0, 64), code, ...(code !== CANNOT_APPLY && { message }) }, 'refused');
   }
 
   private reject(response: ServerResponse, route: Route | undefined, status: number, reason: string): void {

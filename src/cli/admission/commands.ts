@@ -27,11 +27,12 @@ export function addAdmissionCommands(program: Command): void {
     ],
     () => import('./webhook.ts'),
   )
-    .requiredOption('--cert <file>', 'the serving certificate; it is read again when it changes')
+    .requiredOption('--cert <file>', 'the serving certificate; it is read again when it or its key changes')
     .requiredOption('--key <file>', 'its private key')
     .option('--port <port>', 'the port; 0 takes a free one', parsePort, WEBHOOK_PORT)
     .option('--host <address>', 'the address to listen on (default: all)')
     .option('--provider <file>', 'also serve /controlplane, for this GardenerProvider')
+    .option('--token-file <file>', "give the provider's profile only to callers with a token from this file")
     .option('--read-clusters', "take each shoot's version from its Cluster object; implied by the next two")
     .addOption(durationOption('--shutdown-delay', 'how long to go on serving after SIGTERM', '0s'));
   withKubeconfigOptions(webhook);

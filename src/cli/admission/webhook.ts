@@ -1,16 +1,18 @@
+// `nodetailor webhook`: the server alone, from files.
 import { once } from 'node:events';
-import { createSecureContext } from 'node:tls';
+import type { Logger } from 'pino';
 import type { Provider } from '../../core/profile/provider.ts';
-import { reasonOf } from '../../core/values/wording.ts';
+import { listOf, reasonOf } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
-import type { KeyPair } from '../../kube/credentials.ts';
 import { createLog, createRegistry, signalToStop } from '../../kube/telemetry.ts';
+import { CallerTokens } from '../../webhook/caller-tokens.ts';
+import { privateParts } from '../../webhook/private-parts.ts';
 import { reviewersFor } from '../../webhook/reviewers.ts';
 import { AdmissionServer } from '../../webhook/server.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { loadProvider } from '../common/provider-option.ts';
-import { readText } from '../common/read-paths.ts';
+import { readPair, readTokens } from './credential-files.ts';
 
 interface Options extends ClusterFlags {
   cert: string;
@@ -18,6 +20,7 @@ interface Options extends ClusterFlags {
   port: number;
   host?: string;
   provider?: string;
+  tokenFile?: string;
   readClusters?: boolean;
   shutdownDelay: number;
 }
@@ -33,42 +36,62 @@ export function run(options: Options): Promise<ExitCode> {
 
 async function serve(options: Options, provider: Provider | undefined, client: Client | undefined): Promise<ExitCode> {
   const [log, signal] = [createLog(), signalToStop()];
-  const server = new AdmissionServer(reviewersFor(provider, client), createRegistry(), log);
-  let served = readPair(options);
-  server.useCertificate(served);
+  const { cert, key, tokenFile } = options;
+  const secrets = provider ? privateParts(provider) : [];
+  const isOpen = tokenFile === undefined && secrets.length === 0;
+  const tokens = new CallerTokens(0);
+  const maySeeProfile = (token: string | undefined): boolean => isOpen || tokens.accepts(token ?? '');
+  const server = new AdmissionServer(reviewersFor(provider, client, maySeeProfile), createRegistry(), log);
+
+  follow(
+    () => readPair(cert, key),
+    (pair) => server.useCertificate(pair),
+    'serving a new certificate',
+    log,
+  );
+  if (tokenFile !== undefined) {
+    follow(
+      () => readTokens(tokenFile),
+      (list) => tokens.replaceWith(list),
+      'taking new tokens',
+      log,
+    );
+  }
   const port = await server.listen(options.port, options.host).catch((error: Error) => {
     throw new Failure(`cannot listen on port ${options.port}: ${reasonOf(error)}`);
   });
-  log.info({ port }, 'listening');
+  if (isOpen || tokenFile !== undefined) {
+    log.info({ port }, 'listening');
+  } else {
+    const cause = `the provider holds ${listOf(secrets)}, which only a known caller may see. Give --token-file`;
+    log.warn({ port }, `listening, but refusing OperatingSystemConfigs: ${cause}`);
+  }
 
-  let complaint = '';
-  const timer = setInterval(() => {
-    try {
-      const pair = readPair(options);
-      complaint = '';
-      if (pair.cert === served.cert) return;
-      server.useCertificate((served = pair));
-      log.info('serving a new certificate');
-    } catch (error) {
-      // The two files are seldom replaced in the same instant.
-      if (complaint !== (error as Error).message) log.warn((complaint = (error as Error).message));
-    }
-  }, LOOK_AT_FILES_EVERY_MS);
   if (!signal.aborted) await once(signal, 'abort');
   await server.stop(options.shutdownDelay);
-  clearInterval(timer);
   log.info('stopped');
   return EXIT.ok;
 }
 
-function readPair({ cert, key }: Options): KeyPair {
-  const pair = { cert: readText(cert), key: readText(key) };
-  try {
-    if (pair.cert === '' || pair.key === '') throw new Error('one is empty');
-    createSecureContext(pair);
-  } catch (error) {
-    const { reason, message } = error as Error & { reason?: string };
-    throw new Failure(`${cert} and ${key} are not a PEM certificate and its key: ${reason ?? message}`, EXIT.usage);
-  }
-  return pair;
+/** Uses what `read` gives now, and again whenever that changes. While it fails, the last good value stays in use. */
+function follow<T>(read: () => T, use: (value: T) => void, news: string, log: Logger): void {
+  let inUse = read();
+  use(inUse);
+  let complaint = '';
+  const look = (): void => {
+    try {
+      const value = read();
+      complaint = '';
+      if (JSON.stringify(value) === JSON.stringify(inUse)) return;
+      use(value);
+      inUse = value;
+      log.info(news);
+    } catch (error) {
+      // A certificate and its key are seldom replaced in the same instant.
+      const { message } = error as Error;
+      if (message !== complaint) log.warn(message);
+      complaint = message;
+    }
+  };
+  setInterval(look, LOOK_AT_FILES_EVERY_MS).unref();
 }

@@ -1,5 +1,5 @@
 // Changes to a document as a list of places and values. They touch nothing else, so unknown fields survive.
-import { getAt, isObject, own, sameJson, type Json, type Path } from '../values/json.ts';
+import { getAt, isObject, own, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
 
 /** `add` makes a new key, or appends to a list; `replace` overwrites. The parent always exists. */
 export interface Edit {
@@ -42,13 +42,19 @@ function difference(path: Path, before: Json | undefined, after: Json): Edit[] {
 
 /** `root` is not changed. */
 export function applyEdits(root: Json, edits: readonly Edit[]): Json {
+  // Each list or map is copied once, however many edits fall in it.
+  const copies = new Set<Json | undefined>();
   const put = (container: Json | undefined, [step, ...rest]: Path, value: Json): Json => {
     if (step === undefined) return value;
-    const child = put(getAt(container, [step]), rest, value);
-    if (Array.isArray(container)) return Object.assign([...container], { [step]: child });
-    return { ...(container as object), [step]: child };
+    const copy = copies.has(container) ? (container as Json[] | JsonObject) : shallowCopy(container);
+    copies.add(copy);
+    return Object.assign(copy, { [step]: put(getAt(copy, [step]), rest, value) });
   };
   return edits.reduce((document, { path, value }) => put(document, path, value), root);
+}
+
+function shallowCopy(container: Json | undefined): Json[] | JsonObject {
+  return Array.isArray(container) ? [...container] : { ...(container as JsonObject) };
 }
 
 /** RFC 6902. */

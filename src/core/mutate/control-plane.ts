@@ -53,8 +53,11 @@ export function ensureControlPlane(subject: Subject, provider: Provider): Mutati
   const name = getAt(object.value, ['metadata', 'name']);
   const named = typeof name === 'string' ? own(own(NAMED_HOOKS, type) ?? {}, name) : undefined;
   const hook = type === SYSTEM_CONFIG ? ensureSystemConfig : named;
-  const isLeaving = Boolean(getAt(object.value, ['metadata', 'deletionTimestamp']));
-  return hook && !isLeaving ? hook(subject, provider) : { edits: [], diagnostics: [] };
+  return hook && !isLeaving(object.value) ? hook(subject, provider) : { edits: [], diagnostics: [] };
+}
+
+export function isLeaving(object: Json): boolean {
+  return Boolean(getAt(object, ['metadata', 'deletionTimestamp']));
 }
 
 function listAt(root: Json, path: Path): Json[] {

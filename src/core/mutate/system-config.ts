@@ -30,7 +30,7 @@ export function ensureSystemConfig(subject: Subject, provider: Provider): Mutati
     for (const file of config.files) content.ensureFile(file);
     diagnostics.push(...gapsIn(config));
   }
-  return { edits: content.edits, diagnostics: tidy([...diagnostics, ...content.warnings]) };
+  return { edits: content.edits, diagnostics: tidy([...diagnostics, ...content.errors]) };
 }
 
 export function needsCluster(object: Json): boolean {
@@ -51,8 +51,17 @@ function ensureProfile(content: SystemContent, subject: Subject, provider: Provi
   // Without Gardener's file there is nothing to check the kubelet's settings against, and none is written.
   diagnostics.push(...(kubelet.isReadable ? ours : config.diagnostics), ...gapsIn(config));
 
-  kubelet.ensure(config);
-  for (const file of config.files) content.ensureFile(file);
+  if (kubelet.isListed) {
+    kubelet.ensure(config);
+  } else if (settings || dedicatedTo) {
+    const message =
+      "This object lists neither the kubelet's file nor its unit, so it has no place for kubelet settings.";
+    diagnostics.push(
+      diagnose('left-out', subject.object.at(['spec']), message, 'Set them where the kubelet is set up.'),
+    );
+  }
+  const withMode = new Set(profile.spec.value.files?.filter(({ mode }) => mode !== undefined).map(({ path }) => path));
+  for (const file of config.files) content.ensureFile(file, withMode.has(file.path));
   for (const file of kernelFiles(config)) {
     content.ensureFile(file);
     const [, loader] = Object.entries(LOADERS).find(([folder]) => file.path.startsWith(folder))!;

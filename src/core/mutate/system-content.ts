@@ -7,6 +7,8 @@ import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.t
 import { getAt, isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 
+const PUBLIC_MODE = 0o644;
+
 function listIn(value: Json | undefined): Json[] {
   return Array.isArray(value) ? [...value] : [];
 }
@@ -23,7 +25,8 @@ function amend(list: Json[], field: string, name: string, fields: JsonObject): v
 }
 
 export class SystemContent {
-  readonly warnings: Diagnostic[] = [];
+  /** Each is an edit that could not be made. */
+  readonly errors: Diagnostic[] = [];
   private readonly files: Json[];
   private readonly units: Json[];
 
@@ -45,7 +48,7 @@ export class SystemContent {
     return this.object.at(['spec', 'files', indexIn(this.files, 'path', path)]);
   }
 
-  /** A listed file's text, or `undefined` with a warning that ends in `consequence`. */
+  /** A listed file's text, or `undefined` with an error that ends in `consequence`. */
   readFile(path: string, consequence: string): string | undefined {
     const content = getAt(this.files, [indexIn(this.files, 'path', path), 'content']);
     const [encoding, data] = [getAt(content, ['inline', 'encoding']) ?? '', getAt(content, ['inline', 'data'])];
@@ -60,10 +63,10 @@ export class SystemContent {
       if (text !== undefined) return text;
       problem = 'is not base64 of text';
     }
-    this.warn(
+    this.refuse(
       this.positionOf(path),
       `${path} ${problem}, so ${consequence}.`,
-      'Make the change where that file comes from.',
+      'Put that file inline, or take the change out of the provider and make it where the file comes from.',
     );
     return undefined;
   }
@@ -76,13 +79,28 @@ export class SystemContent {
     amend(this.files, 'path', path, { content: { inline: { data: isEncoded ? toBase64(text) : text } } });
   }
 
-  ensureFile({ path, mode, content, keepExisting }: NodeFile): void {
+  /** A listed file keeps its permissions, unless the profile gives some or its content is private. */
+  ensureFile({ path, mode, content, keepExisting }: NodeFile, isModeGiven = false): void {
     if (!this.hasFile(path)) {
       this.files.push({ path, permissions: mode, content: { inline: { encoding: '', data: content } } });
-    } else if (!keepExisting && this.readFile(path, 'it was not replaced') !== undefined) {
+    } else if (!keepExisting && this.readFile(path, 'it cannot be replaced') !== undefined) {
       this.rewriteFile(path, content);
-      amend(this.files, 'path', path, { permissions: mode });
+      if (isModeGiven || mode !== PUBLIC_MODE) this.setMode(path, mode);
     }
+  }
+
+  setMode(path: string, mode: number): void {
+    amend(this.files, 'path', path, { permissions: mode });
+  }
+
+  /** The listed files that have their text inline, of those whose path is wanted. */
+  inlineFiles(isWanted: (path: string) => boolean): { path: string; text: string }[] {
+    return this.files.flatMap((file) => {
+      const [path, inline] = [getAt(file, ['path']), getAt(file, ['content', 'inline'])];
+      if (typeof path !== 'string' || !isWanted(path) || !isObject(inline) || typeof inline.data !== 'string')
+        return [];
+      return [{ path, text: inline.encoding === 'b64' ? (fromBase64(inline.data) ?? '') : inline.data }];
+    });
   }
 
   unit(name: string): JsonObject | undefined {
@@ -94,7 +112,7 @@ export class SystemContent {
     amend(this.units, 'name', name, fields);
   }
 
-  ensureUnit({ name, enabled, content, dropIns }: NodeUnit): void {
+  ensureUnit({ name, enabled, content, dropIns }: Omit<NodeUnit, 'origin'>): void {
     const old = this.unit(name);
     const all = listIn(old?.dropIns);
     for (const dropIn of dropIns) amend(all, 'name', dropIn.name, { content: dropIn.content });
@@ -118,7 +136,7 @@ export class SystemContent {
     }
   }
 
-  warn(at: Position, message: string, fix: string): void {
-    this.warnings.push(diagnose('not-editable', at, message, fix));
+  refuse(at: Position, message: string, fix: string): void {
+    this.errors.push(diagnose('not-editable', at, message, fix));
   }
 }

@@ -9,64 +9,69 @@ import { CONFIG_HEADER, withoutHeader } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { GARDENER_KUBELET } from '../profile/provider.ts';
-import type { Position } from '../values/diagnostic.ts';
+import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { uniqueTaints, type Taint } from '../values/taint.ts';
 import { listOf } from '../values/wording.ts';
+import { KubeletUnit } from './kubelet-unit.ts';
+import { overrulings } from './overrulings.ts';
 import type { SystemContent } from './system-content.ts';
-import { editCommand, readCommand, type UnitCommand } from './unit-command.ts';
 
 const { file: FILE, unit: UNIT } = GARDENER_KUBELET;
-const CONSEQUENCE = "the profile's kubelet settings were left out";
+/** For a file with a URL or headers, which may hold credentials. */
+const PRIVATE_MODE = 0o600;
+const CONSEQUENCE = "the profile's kubelet settings cannot be put there";
 
 export class SystemKubelet {
   /** What the kubelet would start with now, as far as that can be seen. */
   readonly base: KubeletSetup;
   private readonly file: { text: string; value: JsonObject } | undefined;
-  /** Why the file cannot be edited. It is worth a warning only if we have something to put there. */
-  private readonly fileWarnings: SystemContent['warnings'];
-  private readonly command: UnitCommand | undefined;
+  /** Why the file cannot be edited. It counts only if we have something to put there. */
+  private readonly fileErrors: Diagnostic[];
+  private readonly unit: KubeletUnit;
 
   constructor(
     private readonly content: SystemContent,
     private readonly release: Release,
     private readonly at: Position,
   ) {
-    const earlier = content.warnings.length;
+    const earlier = content.errors.length;
     this.file = this.readFile();
-    this.fileWarnings = content.warnings.splice(earlier);
-    const { content: text, dropIns } = content.unit(UNIT) ?? {};
-    const isOverridden = /(^|\\n|")\s*ExecStart\s*=/.test(JSON.stringify(dropIns ?? []));
-    this.command = typeof text === 'string' && !isOverridden ? readCommand(text, at, release) : undefined;
+    this.fileErrors = content.errors.splice(earlier);
+    this.unit = new KubeletUnit(content, release, at);
     const value: Json = { ...CONFIG_HEADER, ...this.file?.value };
-    this.base = { file: locatedAt(value, at), flags: this.command?.flags ?? [] };
+    this.base = { file: locatedAt(value, at), flags: this.unit.flags };
   }
 
   get isReadable(): boolean {
     return this.file !== undefined;
   }
 
+  /** An object with neither the file nor the unit sets up no kubelet, and Gardener's own ensurer lets it pass. */
+  get isListed(): boolean {
+    return this.content.hasFile(FILE) || this.content.unit(UNIT) !== undefined;
+  }
+
   ensure(config: NodeConfig): void {
-    this.ensureFields(config);
+    const fields = withoutHeader(kubeletSettings(config).config.value);
+    this.ensureFields(fields);
     // The main file takes resolvConf, which only a drop-in does not.
     const rules = overrideOf(config, this.release).rules.filter(
       ({ action, flag }) => action !== 'add' || flag !== 'resolv-conf',
     );
     const added = rules.filter(({ action }) => action === 'add').map(({ flag }) => `--${flag}`);
-    if (this.command) {
-      // With the file out of reach, a flag that goes would take its value with it.
-      const usable = this.file ? rules : rules.filter(({ flag }) => added.includes(`--${flag}`));
-      const text = this.content.unit(UNIT)!.content as string;
-      this.content.amendUnit(UNIT, { content: editCommand(text, this.command, usable) });
-    } else if (added.length > 0) {
-      const message = `${UNIT} has no command here that can be edited, so ${listOf(added)} was left out.`;
-      this.content.warn(this.at, message, 'Set it where that unit comes from.');
+    if (!this.unit.edit(rules) && added.length > 0) {
+      const message = `${UNIT} has no command here that can be edited, so it cannot get ${listOf(added)}.`;
+      this.content.refuse(this.at, message, 'Take that out of the provider, and set it where the unit comes from.');
+    }
+    for (const message of overrulings(this.content, this.unit, fields, rules)) {
+      this.content.refuse(this.at, message, 'Remove that, or take the setting out of the provider.');
     }
   }
 
   private readFile(): SystemKubelet['file'] {
     if (!this.content.hasFile(FILE)) {
-      this.content.warn(this.at, `${FILE} is not listed, so ${CONSEQUENCE}.`, 'Set them where that file comes from.');
+      this.content.refuse(this.at, `${FILE} is not listed, so ${CONSEQUENCE}.`, 'Set them where that file comes from.');
       return undefined;
     }
     const text = this.content.readFile(FILE, CONSEQUENCE);
@@ -75,14 +80,13 @@ export class SystemKubelet {
     const value = documents[0]?.content?.value;
     if (isObject(value) && documents.every((document) => document.content)) return { text, value };
     const message = `${FILE} is not a YAML map, so ${CONSEQUENCE}.`;
-    this.content.warn(this.content.positionOf(FILE), message, 'Correct that file.');
+    this.content.refuse(this.content.positionOf(FILE), message, 'Correct that file.');
     return undefined;
   }
 
-  private ensureFields(config: NodeConfig): void {
-    const fields = withoutHeader(kubeletSettings(config).config.value);
+  private ensureFields(fields: JsonObject): void {
     if (Object.keys(fields).length === 0) return;
-    if (!this.file) return void this.content.warnings.push(...this.fileWarnings);
+    if (!this.file) return void this.content.errors.push(...this.fileErrors);
 
     const { text, value: before } = this.file;
     const after = mergeByKey(before, fields);
@@ -100,5 +104,6 @@ export class SystemKubelet {
       ];
     }
     this.content.rewriteFile(FILE, editYaml(text, [{ before, edits: editsToPut(before, [], after) }]).text);
+    if (Object.keys(fields).some((field) => /^staticPodURL/.test(field))) this.content.setMode(FILE, PRIVATE_MODE);
   }
 }

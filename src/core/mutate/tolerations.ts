@@ -29,18 +29,19 @@ export function tolerationEdits(object: Json, path: Path): Edit[] {
   const existing = getAt(spec, ['tolerations']) ?? [];
   if (names.length === 0 || !Array.isArray(existing)) return [];
 
-  const tolerations = [...existing];
-  for (const key of names) {
-    const wanted = { key, operator: 'Exists', effect: 'NoSchedule' };
-    let isThere = false;
-    for (const [index, toleration] of existing.entries()) {
-      if (!tolerates(toleration, key)) continue;
-      isThere = true;
-      if (typeof getAt(toleration, ['tolerationSeconds']) === 'number') tolerations[index] = wanted;
-    }
-    if (!isThere) tolerations.push(wanted);
-  }
+  const [asked, missing] = [new Set(names), new Set(names)];
+  const tolerations = existing.map((toleration) => {
+    const key = toleratedKey(toleration);
+    if (key === undefined || !asked.has(key)) return toleration;
+    missing.delete(key);
+    return typeof getAt(toleration, ['tolerationSeconds']) === 'number' ? tolerationFor(key) : toleration;
+  });
+  for (const key of missing) tolerations.push(tolerationFor(key));
   return editsToPut(object, [...path, 'tolerations'], tolerations);
+}
+
+function tolerationFor(key: string): Json {
+  return { key, operator: 'Exists', effect: 'NoSchedule' };
 }
 
 /** Limits count too: an API server copies them to missing requests, but not in a file or a template. */
@@ -59,7 +60,9 @@ function extendedResources(lists: readonly (Json | undefined)[]): string[] {
 }
 
 /** Only the very same toleration counts. One that tolerates more, or everything, does not. */
-function tolerates(toleration: Json, key: string): boolean {
-  if (!isObject(toleration) || toleration.key !== key) return false;
-  return toleration.operator === 'Exists' && toleration.effect === 'NoSchedule' && (toleration.value ?? '') === '';
+function toleratedKey(toleration: Json): string | undefined {
+  if (!isObject(toleration)) return undefined;
+  const { key, operator, effect, value } = toleration;
+  const isSame = operator === 'Exists' && effect === 'NoSchedule' && (value ?? '') === '';
+  return isSame && typeof key === 'string' ? key : undefined;
 }

@@ -102,13 +102,13 @@ export function editCommand(unit: string, { flags, end }: UnitCommand, rules: Wr
   const wrapped = wrapSetup({ flags }, { dropIn: undefined, rules }).flags;
   // Each joined taint repeats the flag with the whole list, so only the last use is needed.
   const joined = rules.find(({ action }) => action === 'join')?.flag;
-  const wanted = wrapped.filter(
-    (use) => use.name !== joined || use === wrapped.findLast(({ name }) => name === joined),
-  );
-  const added = wanted.filter((use) => !(flags as FlagUse[]).includes(use));
+  const lastJoined = wrapped.findLast(({ name }) => name === joined);
+  const wanted = new Set(wrapped.filter((use) => use.name !== joined || use === lastJoined));
+  const present = new Set<FlagUse>(flags);
+  const added = [...wanted].filter((use) => !present.has(use));
   const isSame = (a: FlagUse, b: FlagUse | undefined): boolean => a.name === b?.name && a.text === b.text;
-  const removed = flags.filter((use) => !wanted.includes(use) || added.some((other) => isSame(use, other)));
-  const result = [...flags.filter((use) => !removed.includes(use)), ...added];
+  const removed = new Set(flags.filter((use) => !wanted.has(use) || added.some((other) => isSame(use, other))));
+  const result = [...flags.filter((use) => !removed.has(use)), ...added];
   if (result.length === flags.length && result.every((use, index) => isSame(use, flags[index]))) return unit;
 
   let [text, position] = ['', 0];
