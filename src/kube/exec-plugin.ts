@@ -29,6 +29,12 @@ interface Issued extends Credentials {
   expiresAt: number;
 }
 
+/** How to run a plugin that nobody watches. `enter` goes in front of its command. */
+export interface Unattended {
+  enter: readonly string[];
+  timeoutMs: number;
+}
+
 export class ExecPlugin implements CredentialSource {
   private readonly mode: string;
   private issued: Issued | undefined;
@@ -39,6 +45,7 @@ export class ExecPlugin implements CredentialSource {
     private readonly exec: ExecEntry,
     private readonly cluster: object,
     private readonly env: NodeJS.ProcessEnv,
+    private readonly unattended?: Unattended,
   ) {
     const needs = (what: string): Error =>
       new KubeconfigError(`the credential plugin of the user "${userName}" needs ${what}; correct the kubeconfig`);
@@ -68,7 +75,7 @@ export class ExecPlugin implements CredentialSource {
     return this.issued;
   }
 
-  /** It has no time limit, since the plugin may be waiting for someone to log in. */
+  /** Unless unattended, it has no time limit, since the plugin may be waiting for someone to log in. */
   private async run(interactive: boolean): Promise<string> {
     const { apiVersion, command, args, provideClusterInfo } = this.exec;
     const spec = { cluster: provideClusterInfo ? this.cluster : undefined, interactive };
@@ -76,10 +83,18 @@ export class ExecPlugin implements CredentialSource {
     for (const { name, value } of this.exec.env) env[name] = value;
     env.KUBERNETES_EXEC_INFO = JSON.stringify({ kind: 'ExecCredential', apiVersion, spec });
 
+    const [program = command, ...words] = [...(this.unattended?.enter ?? []), command, ...args];
+    const limit = { timeout: this.unattended?.timeoutMs, killSignal: 'SIGKILL' } as const;
     let output = '';
     const ending = await new Promise<number | string | null>((resolve, reject) => {
-      const child = spawn(command, args, { env, stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
+      const child = spawn(program, words, {
+        env,
+        ...limit,
+        stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+      });
       child.on('error', reject).on('close', (status, signal) => resolve(status ?? signal));
+      // A child of a plugin that was killed could hold the pipe open.
+      child.on('exit', (_status, signal) => signal && resolve(signal));
       child.stdout.setEncoding('utf8').on('data', (chunk: string) => (output += chunk));
     }).catch(({ code }: NodeJS.ErrnoException) => {
       if (code === 'ENOENT') throw this.fault('was not found', this.exec.installHint.trim() || 'install it');

@@ -21,8 +21,15 @@ export interface Kubeconfig {
   contexts: Map<string, ContextEntry>;
 }
 
+/** Where a path of the kubeconfig's machine is for this process. */
+type Locate = (path: string) => string;
+
 /** Of entries with the same name, the first file's wins whole. */
-export function loadKubeconfig(explicitPath: string | undefined, env: NodeJS.ProcessEnv): Kubeconfig {
+export function loadKubeconfig(
+  explicitPath: string | undefined,
+  env: NodeJS.ProcessEnv,
+  locate: Locate = (path) => path,
+): Kubeconfig {
   const merged: Kubeconfig = {
     searched: explicitPath ? [explicitPath] : defaultPaths(env),
     found: [],
@@ -32,10 +39,10 @@ export function loadKubeconfig(explicitPath: string | undefined, env: NodeJS.Pro
     contexts: new Map(),
   };
   for (const path of merged.searched) {
-    const content = readUnlessMissing(path, Boolean(explicitPath));
+    const content = readUnlessMissing(locate(path), Boolean(explicitPath));
     if (!content) continue;
     const file = parse(path, content);
-    resolvePaths(file, dirname(path));
+    resolvePaths(file, dirname(path), locate);
     merged.found.push(path);
     merged.currentContext ||= file['current-context'];
     for (const { name, cluster } of file.clusters) keepFirst(merged.clusters, name, cluster);
@@ -92,14 +99,14 @@ function malformed(place: string, problem: string): KubeconfigError {
   return new KubeconfigError(`the kubeconfig ${place} is malformed: ${problem}; correct it or get a new one`);
 }
 
-function resolvePaths(file: KubeconfigFile, folder: string): void {
-  const absolute = (path: string): string => path && resolve(folder, path);
+function resolvePaths(file: KubeconfigFile, folder: string, locate: Locate): void {
+  const absolute = (path: string): string => path && locate(resolve(folder, path));
   for (const { cluster } of file.clusters) {
     cluster['certificate-authority'] = absolute(cluster['certificate-authority']);
   }
   for (const { user } of file.users) {
     for (const field of ['client-certificate', 'client-key', 'tokenFile'] as const) user[field] = absolute(user[field]);
     // A bare name is looked up in PATH.
-    if (user.exec?.command.includes(sep)) user.exec.command = absolute(user.exec.command);
+    if (user.exec?.command.includes(sep)) user.exec.command = resolve(folder, user.exec.command);
   }
 }

@@ -7,7 +7,7 @@ import { createAgent, type Trust } from './agents.ts';
 import type { Endpoint } from './client.ts';
 import { expiryOf, fileOrData, storedCredentials } from './credentials.ts';
 import type { Credentials, CredentialSource, Expiry } from './credentials.ts';
-import { clusterInfo, ExecPlugin } from './exec-plugin.ts';
+import { clusterInfo, ExecPlugin, type Unattended } from './exec-plugin.ts';
 import { impersonationHeaders } from './impersonation.ts';
 import { accountHeaders, inClusterEndpoint } from './in-cluster.ts';
 import { loadKubeconfig, type Kubeconfig } from './kubeconfig-files.ts';
@@ -58,6 +58,11 @@ export function connectionFor(selection: Selection, env: NodeJS.ProcessEnv = pro
   throw new KubeconfigError(`no current context is set in ${files}; ${contextAdvice(config)}`);
 }
 
+/** The current context of a kubeconfig that another program uses. */
+export function connectionIn(config: Kubeconfig, env: NodeJS.ProcessEnv, unattended: Unattended): Connection {
+  return connectionTo(contextOf(config, config.currentContext), env, unattended);
+}
+
 function noKubeconfig({ searched }: Kubeconfig): KubeconfigError {
   const places = searched.join(', ') || 'any path in KUBECONFIG';
   return new KubeconfigError(`there is no kubeconfig at ${places}; name one with --kubeconfig or KUBECONFIG`);
@@ -98,13 +103,13 @@ function inClusterConnection(env: NodeJS.ProcessEnv): Connection | undefined {
   }
 }
 
-function connectionTo(context: Context, env: NodeJS.ProcessEnv): Connection {
+function connectionTo(context: Context, env: NodeJS.ProcessEnv, unattended?: Unattended): Connection {
   const server = serverOf(context);
   const proxy = proxyFor(server, context.cluster['proxy-url'], env);
   const impersonation = impersonationHeaders(context.userName, context.user ?? anonymousUser());
   const isSecure = server.protocol === 'https:';
   const authority = isSecure ? authorityOf(context) : '';
-  const source = isSecure ? credentialSource(context, authority, env) : NO_CREDENTIALS;
+  const source = isSecure ? credentialSource(context, authority, env, unattended) : NO_CREDENTIALS;
   const trust: Trust = {
     ca: authority || systemAuthorities(env),
     isInsecure: isSecure && context.cluster['insecure-skip-tls-verify'],
@@ -164,13 +169,18 @@ function systemAuthorities(env: NodeJS.ProcessEnv): string | undefined {
   return undefined;
 }
 
-function credentialSource(context: Context, authority: string, env: NodeJS.ProcessEnv): CredentialSource {
+function credentialSource(
+  context: Context,
+  authority: string,
+  env: NodeJS.ProcessEnv,
+  unattended?: Unattended,
+): CredentialSource {
   const { user, userName, cluster } = context;
   if (!user && userName) throw missingEntry(context.name, 'user', userName);
   if (!user) return NO_CREDENTIALS;
   if (user.exec && user['auth-provider']) {
     throw new KubeconfigError(`the user "${userName}" has both exec and auth-provider; remove one of them`);
   }
-  const plugin = user.exec && new ExecPlugin(userName, user.exec, clusterInfo(cluster, authority), env);
+  const plugin = user.exec && new ExecPlugin(userName, user.exec, clusterInfo(cluster, authority), env, unattended);
   return storedCredentials(userName, user) ?? plugin ?? NO_CREDENTIALS;
 }

@@ -5,24 +5,28 @@ import type { Observation } from '../core/plan/facts.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from '../host/host.ts';
 import type { Witness } from '../host/trial.ts';
-import { hasStatus, type Client } from '../kube/client.ts';
+import type { Client } from '../kube/client.ts';
 import { send } from '../kube/http.ts';
 import { accountHeaders, clusterAuthority } from '../kube/in-cluster.ts';
 import { lastHeartbeat, observeNode } from '../kube/node.ts';
-
-/** For a container or a pod that it has not caught up with, and with its debugging handlers off. */
-const KUBELET_ANSWERS = [400, 404, 405];
+import { certificateFolderOf, KubeletAccount } from './kubelet-account.ts';
+import { reachesKubelet, type OwnPod } from './reachability.ts';
 
 export class OwnWitness implements Witness {
+  private readonly kubelet: KubeletAccount;
+  private lastComplaint = '';
+
   constructor(
     protected readonly client: Client,
     protected readonly host: Host,
     private readonly node: string,
-    private readonly pod: { namespace: string; name: string; container: string },
-  ) {}
+    private readonly pod: OwnPod,
+  ) {
+    this.kubelet = new KubeletAccount(host);
+  }
 
   observe(freshness?: 'cached'): Promise<Observation> {
-    return observeNode(this.client, this.node, freshness);
+    return this.kubelet.use((kubelet) => observeNode(kubelet, this.node, freshness));
   }
 
   heartbeat(): Promise<number> {
@@ -37,19 +41,21 @@ export class OwnWitness implements Witness {
     return reply?.status === 200;
   }
 
-  /** Our own log comes through the API server from the kubelet, and needs no `nodes/proxy`. */
-  isReachable(): Promise<boolean> {
-    const path = `/api/v1/namespaces/${this.pod.namespace}/pods/${this.pod.name}/log?container=${this.pod.container}&limitBytes=1`;
-    return this.client.text('GET', path).then(
-      () => true,
-      (error: unknown) => KUBELET_ANSWERS.some((status) => hasStatus(error, status)),
-    );
+  async isReachable(): Promise<boolean> {
+    try {
+      return await this.kubelet.use((kubelet) => reachesKubelet(this.client, kubelet, this.node, this.pod));
+    } catch (error) {
+      const line = `Cannot ask whether the API server reaches the kubelet: ${(error as Error).message}`;
+      if (line !== this.lastComplaint) console.log(line);
+      this.lastComplaint = line;
+      return false;
+    }
   }
 
-  async readConfigz({ config, flags }: EffectiveConfig): Promise<JsonObject | string> {
-    const certificateFolder = (flags.get('cert-dir')?.value as string | undefined) ?? '/var/lib/kubelet/pki';
+  async readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string> {
+    const { config } = kubelet;
     const ownCertificate = this.host.readBytes(
-      (config.tlsCertFile as string | undefined) || `${certificateFolder}/kubelet.crt`,
+      (config.tlsCertFile as string | undefined) || `${certificateFolderOf(kubelet)}/kubelet.crt`,
     );
     try {
       const { status, body } = await send({

@@ -5,7 +5,7 @@ import { Client } from '../../kube/client.ts';
 import { inClusterEndpoint } from '../../kube/in-cluster.ts';
 import { HOST_ROOT } from '../mounts.ts';
 import { ConfirmedWitness } from './confirmed-witness.ts';
-import { AFTERMATH_DESCRIPTOR, AGENT_CONTAINER_NAME, VISIT_VARIABLE } from './protocol.ts';
+import { AFTERMATH_DESCRIPTOR, VISIT_VARIABLE } from './protocol.ts';
 import { StateRecord } from './state-record.ts';
 import { Visit } from './visit.ts';
 
@@ -14,7 +14,7 @@ const WITHOUT_STATE_MS = 60_000;
 export async function run(): Promise<void> {
   const { NODE_NAME: node = '', POD_NAME: name = '' } = process.env;
   const [client, host] = [new Client(inClusterEndpoint()), new Host(HOST_ROOT)];
-  const pod = { namespace: NAMESPACE, name, container: AGENT_CONTAINER_NAME };
+  const pod = { namespace: NAMESPACE, name };
 
   const record = await StateRecord.open(client, node);
   const visit = record && new Visit(record, host, new ConfirmedWitness(client, host, node, pod));

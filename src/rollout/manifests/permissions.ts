@@ -2,6 +2,7 @@
 import { API_GROUP, NAMESPACE } from '../../core/profile/kinds.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { PROVIDER } from '../../webhook/names.ts';
+import { PLACEHOLDER_NAMES } from '../reachability.ts';
 import { AGENT_NAME, clusterObject, CONTROLLER_NAME, inNamespace, namespaced, type Manifest } from './common.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -65,13 +66,12 @@ function controllerPermissions(): Manifest[] {
 function agentPermissions(): Manifest[] {
   return [
     namespaced('v1', 'ServiceAccount', AGENT_NAME, {}),
-    ...grant(AGENT_NAME, [
-      rule(API_GROUP, 'nodestates', READ),
-      rule(API_GROUP, 'nodestates/status', ['get', 'patch']),
-      rule('', 'nodes', ['get']),
-      rule('', 'pods', ['list']),
-    ]),
-    ...grant(AGENT_NAME, [rule(API_GROUP, 'nodeprofilerevisions', ['get']), rule('', 'pods/log', ['get'])], NAMESPACE),
+    ...grant(AGENT_NAME, [rule(API_GROUP, 'nodestates', READ), rule(API_GROUP, 'nodestates/status', ['get', 'patch'])]),
+    ...grant(
+      AGENT_NAME,
+      [rule(API_GROUP, 'nodeprofilerevisions', ['get']), rule('', 'pods/log', ['get'], ...PLACEHOLDER_NAMES)],
+      NAMESPACE,
+    ),
     ...grant(AGENT_NAME, [rule(LEASES, 'leases', ['get'])], 'kube-node-lease'),
   ];
 }

@@ -2,8 +2,11 @@
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Labels } from '../../core/values/selector.ts';
 import { fieldVariable, nodeCommand, ship, UNPRIVILEGED, type Program, type Shipment } from '../code.ts';
+import { fingerprintOf } from '../fingerprint.ts';
 import { HOST_ROOT } from '../mounts.ts';
-import { AGENT_CONTAINER, HOST_RUN, UPDATER, type Request } from './request.ts';
+import { PLACEHOLDER_NAMES } from '../reachability.ts';
+import { mayHoldCredential } from './private-flags.ts';
+import { AGENT_CONTAINER, HOST_RUN, PRIVATE_FLAGS_VARIABLE, UPDATER, type Request } from './request.ts';
 
 export interface Deployment {
   request: Request;
@@ -20,12 +23,18 @@ const LABELS = { app: UPDATER.name, 'app.kubernetes.io/managed-by': 'nodetailor'
 
 export function updaterManifests(deployment: Deployment): JsonObject[] {
   const code = ship(deployment.program);
+  const { flags = '' } = deployment.request;
+  // A key for each text, so that a pod of an earlier request cannot start with a later one's flags.
+  const secretKey = mayHoldCredential(flags) ? `flags-${fingerprintOf(flags)}` : undefined;
+  const data = secretKey ? { [secretKey]: Buffer.from(flags).toString('base64') } : {};
   return [
     object('v1', 'ServiceAccount', {}),
+    // Also when empty, so that a later request clears it and a revert's manifests delete it.
+    object('v1', 'Secret', { data }),
     ...permissions(),
     object('coordination.k8s.io/v1', 'Lease', {}),
     ...code.configMaps.map(({ name, body }) => object('v1', 'ConfigMap', body, { name })),
-    daemonSet(deployment, code),
+    daemonSet(deployment, code, secretKey),
   ];
 }
 
@@ -53,20 +62,17 @@ function permissions(): JsonObject[] {
   };
   const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'] };
   return [
-    ...role('ClusterRole', '', [
-      { apiGroups: [''], resources: ['nodes', 'nodes/configz'], verbs: ['get'] },
-      { apiGroups: [''], resources: ['pods'], verbs: ['list'] },
-    ]),
+    ...role('ClusterRole', '', [{ apiGroups: [''], resources: ['nodes/configz'], verbs: ['get'] }]),
     ...role('Role', UPDATER.namespace, [
       { ...leases, resourceNames: [UPDATER.name], verbs: ['get', 'update'] },
-      { apiGroups: [''], resources: ['pods/log'], verbs: ['get'] },
+      { apiGroups: [''], resources: ['pods/log'], resourceNames: PLACEHOLDER_NAMES, verbs: ['get'] },
       { apiGroups: [''], resources: ['events'], verbs: ['create'] },
     ]),
     ...role('Role', 'kube-node-lease', [{ ...leases, verbs: ['get'] }]),
   ];
 }
 
-function daemonSet(deployment: Deployment, code: Shipment): JsonObject {
+function daemonSet(deployment: Deployment, code: Shipment, secretKey: string | undefined): JsonObject {
   const { request, nodeSelector } = deployment;
   const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
   const pod: JsonObject = {
@@ -79,7 +85,7 @@ function daemonSet(deployment: Deployment, code: Shipment): JsonObject {
     tolerations: [{ operator: 'Exists' }],
     terminationGracePeriodSeconds: 5,
     // An init container, because a probe would not do: a restarted kubelet reports a pod Ready before it has probed it.
-    initContainers: [agent(deployment, code)],
+    initContainers: [agent(deployment, code, secretKey)],
     containers: [keeper(deployment)],
     volumes: [
       { name: 'host', hostPath: { path: '/', type: 'Directory' } },
@@ -88,12 +94,14 @@ function daemonSet(deployment: Deployment, code: Shipment): JsonObject {
     ],
   };
   const annotations = {
-    [REQUEST_ANNOTATION]: JSON.stringify(request),
+    [REQUEST_ANNOTATION]: JSON.stringify(secretKey ? { ...request, flags: undefined } : request),
     'kubectl.kubernetes.io/default-container': AGENT_CONTAINER,
   };
   return object('apps/v1', 'DaemonSet', {
     spec: {
       selector: { matchLabels: { app: UPDATER.name } },
+      // An earlier template names a key that the Secret no longer has, or shows its flags.
+      revisionHistoryLimit: 0,
       // The agents pace themselves. A pod that waits for its turn must not hold up the replacement of the others.
       updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '100%' } },
       template: { metadata: { labels: LABELS, annotations }, spec: pod },
@@ -101,7 +109,11 @@ function daemonSet(deployment: Deployment, code: Shipment): JsonObject {
   });
 }
 
-function agent({ image }: Deployment, code: Shipment): JsonObject {
+function agent({ image }: Deployment, code: Shipment, secretKey: string | undefined): JsonObject {
+  const privateFlags = secretKey && {
+    name: PRIVATE_FLAGS_VARIABLE,
+    valueFrom: { secretKeyRef: { name: UPDATER.name, key: secretKey } },
+  };
   return {
     name: AGENT_CONTAINER,
     image,
@@ -112,6 +124,7 @@ function agent({ image }: Deployment, code: Shipment): JsonObject {
       fieldVariable('NODE_NAME', 'spec.nodeName'),
       fieldVariable('POD_NAME', 'metadata.name'),
       fieldVariable('POD_UID', 'metadata.uid'),
+      ...(privateFlags ? [privateFlags] : []),
     ],
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],

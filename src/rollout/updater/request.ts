@@ -3,6 +3,9 @@ export const UPDATER = { name: 'kubelet-config-updater', namespace: 'kube-system
 export const TURNS_ANNOTATION = 'nodetailor.dev/turns';
 export const FLAGS_LABEL = '--custom_kubelet_config';
 
+/** Flags that may hold a credential come in this variable instead, from a Secret. */
+export const PRIVATE_FLAGS_VARIABLE = 'PRIVATE_FLAGS';
+
 export const HOST_RUN = '/run/nodetailor';
 export const AGENT_CONTAINER = 'change';
 

@@ -1,16 +1,15 @@
 // The agent of `cri modify-kubelet`: waits for its turn, changes its node, and ends once the node is right.
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { podName } from '../../core/plan/pods.ts';
 import { askForTurn, withFailure, withoutTurn, type Turn } from '../../core/plan/turns.ts';
 import { profileFromFlags } from '../../core/profile/from-flags.ts';
 import { reconcile, type Outcome } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
-import { hasStatus, type Client } from '../../kube/client.ts';
+import { unless, type Client } from '../../kube/client.ts';
 import { recordEvent, type Happening } from '../../kube/events.ts';
-import { observeNode } from '../../kube/node.ts';
+import { lastHeartbeat } from '../../kube/node.ts';
 import { OwnWitness } from '../witness.ts';
-import { AGENT_CONTAINER, FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
+import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
 import { editTurns } from './turn-lease.ts';
 
 interface Placement {
@@ -20,6 +19,11 @@ interface Placement {
   pod: { namespace: string; name: string; uid: string };
 }
 
+/** `isAbandoned`: its pod was deleted during the turn. No node may list another's pods to find that out. */
+type MarkedTurn = Turn & { isAbandoned?: boolean };
+
+/** After this long without a heartbeat, a node counts as down. */
+const SILENCE_MS = 40_000;
 const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 15_000;
 /** Time for a restore to finish, and for a node that does not come back to be marked NotReady. */
@@ -29,12 +33,15 @@ const RETRY = `kubectl annotate lease ${UPDATER.name} -n ${UPDATER.namespace} ${
 
 export class Updater {
   private readonly change: string;
+  private readonly witness: OwnWitness;
+  private hasAskedForTurn = false;
   private lastLine = '';
 
   constructor(
     private readonly request: Request,
     private readonly placement: Placement,
   ) {
+    this.witness = new OwnWitness(placement.client, placement.host, placement.node, placement.pod);
     this.change = createHash('sha256')
       .update(request.flags ?? 'revert')
       .digest('hex')
@@ -53,11 +60,19 @@ export class Updater {
     if (outcome.result === 'unchanged') this.say('This node is already as asked.');
   }
 
+  /** For when the pod is told to stop. A node that shuts down keeps its pod, and so its turn. */
+  async leave(): Promise<void> {
+    const { node, pod } = this.placement;
+    if (!this.hasAskedForTurn) return;
+    const { pods } = await this.witness.observe();
+    if (pods.some(({ metadata }) => metadata.uid === pod.uid && !metadata.deletionTimestamp)) return;
+    const mark = (turn: Turn): MarkedTurn => (turn.node === node ? { ...turn, isAbandoned: true } : turn);
+    await this.editTurns((turns) => turns.map(mark));
+  }
+
   private async reconcile(mayChange: boolean): Promise<Outcome | undefined> {
-    const { client, host, node, pod } = this.placement;
     const { flags, stableForMs, verifyTimeoutMs } = this.request;
-    const witness = new OwnWitness(client, host, node, { ...pod, container: AGENT_CONTAINER });
-    const outcome = await reconcile(host, witness, {
+    const outcome = await reconcile(this.placement.host, this.witness, {
       profiles: (release, diagnostics) =>
         flags === undefined ? [] : [profileFromFlags(FLAGS_LABEL, flags, release, diagnostics)],
       stableForMs,
@@ -75,6 +90,7 @@ export class Updater {
     const { node } = this.placement;
     const { maxUnavailable, verifyTimeoutMs } = this.request;
     let isMine = false;
+    this.hasAskedForTurn = true;
     const turns = await this.editTurns((current) => {
       const wish = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
       const answer = askForTurn(current, wish, maxUnavailable, Date.now());
@@ -88,20 +104,15 @@ export class Updater {
     if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;
 
     for (const turn of turns.filter(({ failure, until }) => failure === undefined && until < Date.now())) {
-      if (await this.hasLeft(turn.node)) await this.editTurns((current) => withoutTurn(current, turn.node));
+      if (await this.hasLeft(turn)) await this.editTurns((current) => withoutTurn(current, turn.node));
     }
     return undefined;
   }
 
-  /** Deleted, or well and no longer selected. A node that is down has not left: the change may be the cause. */
-  private async hasLeft(node: string): Promise<boolean> {
-    try {
-      const { isReady, pods } = await observeNode(this.placement.client, node, 'cached');
-      return isReady && !pods.some((pod) => podName(pod).startsWith(`${UPDATER.namespace}/${UPDATER.name}-`));
-    } catch (error) {
-      if (hasStatus(error, 404)) return true;
-      throw error;
-    }
+  /** Deleted, or alive and no longer selected. A node that is down has not left: the change may be the cause. */
+  private async hasLeft({ node, isAbandoned }: MarkedTurn): Promise<boolean> {
+    const heartbeat = await unless(404, lastHeartbeat(this.placement.client, node));
+    return heartbeat === undefined || (isAbandoned === true && Date.now() - heartbeat < SILENCE_MS);
   }
 
   private async halt(reason: string): Promise<void> {
