@@ -53,8 +53,8 @@ describe('with nothing installed', () => {
 
       Cost: 2 restart, 1 drain
         drain    a  its pods request 7168Mi of memory, and only 6618Mi would be allocatable
+        blocked  a  a drain would delete pods with no controller (shop/shell): remove those pods, or set rollout.evictUnmanagedPods: true in batch
         blocked  a  budget shop/db allows 0 disruptions (db)
-        lost     a  the drain deletes shop/shell for good: no controller would start a replacement
         warning  b  Before 1.35 a restart briefly marks probed pods unready: shop/api. Give their services a replica on another node.
 
       Not planned:

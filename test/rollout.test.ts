@@ -60,7 +60,7 @@ describe('a rollout', () => {
   it('takes the cheapest node as its canary', () => {
     const fleet = new FakeRollout(3, { cost: 'drain' });
     fleet.tempers.get('n03')!.cost = 'restart';
-    fleet.put(pods(50));
+    fleet.put(pods(50, { drain: 'Auto' }));
     expect(names(fleet.run(300))).toEqual(['n03', 'n01', 'n02']);
   });
 
@@ -123,7 +123,7 @@ describe('a rollout', () => {
     const { spec } = fleet.profiles.get('p');
     fleet.put(spec, 'p', { [COST_ANNOTATION]: `${specHash(spec)}:restart` });
     expect([names(fleet.run(300)), reason(fleet)]).toEqual([[], 'CostNotConfirmed']);
-    fleet.put(pods(51), 'p', { [COST_ANNOTATION]: `${specHash(spec)}:restart` });
+    fleet.confirm({ n01: 'restart', n02: 'restart', n03: 'drain' });
     expect(reason(fleet.run(300))).toBe('Complete');
   });
 
@@ -287,7 +287,7 @@ describe('on the Node', () => {
   it('times a blocked drain out, uncordons, lets the others go, and resumes', () => {
     const fleet = new FakeRollout(2, { cost: 'drain' });
     fleet.tempers.get('n01')!.isBlocked = true;
-    fleet.put(pods(50));
+    fleet.put(pods(50, { drain: 'Auto' }));
     expect(fleet.run(60).nodes.get('n01').spec.unschedulable).toBe(true);
     expect(fleet.run(900).phases()).toEqual({ n01: 'Blocked', n02: 'Updated' });
     expect([fleet.nodes.get('n01').spec.unschedulable, reason(fleet)]).toEqual([undefined, 'DrainBlocked']);
@@ -313,7 +313,7 @@ describe('on the Node', () => {
     const theirs = { unschedulable: true, taints: [{ key: 'example.com/a', effect: 'NoSchedule' }] };
     fleet.addNode('n', { cost: 'drain' }, theirs);
     const found = structuredClone(fleet.nodes.get('n'));
-    fleet.put({ dedicatedTo: ['example.com/a', 'example.com/b'] });
+    fleet.put({ dedicatedTo: ['example.com/a', 'example.com/b'], rollout: { drain: 'Auto' } });
     expect(fleet.run(120).nodes.get('n').spec.taints).toHaveLength(2);
     fleet.remove();
     expect(fleet.run(120).nodes.get('n')).toEqual({ ...found, metadata: { ...found.metadata, annotations: {} } });
@@ -352,6 +352,7 @@ describe('under random failures', () => {
       canary: fc.nat(2),
       maxUnavailable: fc.constantFrom(1, 2, '30%', '100%'),
       soak: fc.constantFrom('0s', '20s'),
+      drain: fc.constant('Auto'),
     }),
     cost: fc.constantFrom('none', 'restart', 'drain'),
     events: fc.array(event, { maxLength: 25 }),

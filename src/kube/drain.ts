@@ -1,26 +1,18 @@
 // Moves a node's pods away through the eviction API, which is what makes disruption budgets count.
 import { blockingBudgets, type DisruptionBudget } from '../core/fleet/drain-rules.ts';
-import { leavesInDrain, podName, type Pod } from '../core/plan/pods.ts';
+import { podName, type Pod } from '../core/plan/pods.ts';
 import { ApiError, hasStatus, type Client } from './client.ts';
-import { podsOn } from './node.ts';
 
-interface DrainProgress {
-  left: Pod[];
-  /** Why some could not be evicted. */
-  obstacles: string[];
-}
-
-/** Asks once for each pod to leave. It is called again until none is left. */
-export async function evictPods(client: Client, node: string): Promise<DrainProgress> {
-  const left = (await podsOn(client, node)).filter(leavesInDrain);
+/** Asks once for each pod to leave, and returns why some could not. */
+export async function evictPods(client: Client, pods: readonly Pod[]): Promise<string[]> {
   const refused = new Map<Pod, string>();
-  for (const pod of left.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+  for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
     const refusal = await evict(client, pod);
     if (refusal !== undefined) refused.set(pod, refusal);
   }
   const budgets = await budgetsInTheWay(client, [...refused.keys()]);
   const answers = [...refused].slice(0, 3).map(([pod, refusal]) => `${podName(pod)} was not evicted: ${refusal}`);
-  return { left, obstacles: budgets.length > 0 ? budgets : answers };
+  return budgets.length > 0 ? budgets : answers;
 }
 
 /** The API server's reason, if it says no. */

@@ -89,6 +89,9 @@ function trimmed({ metadata, spec, status }: Pod): Pod {
       initContainers: spec.initContainers?.map(trim),
       resources,
       overhead,
+      volumes: spec.volumes?.flatMap(({ emptyDir, ephemeral }) =>
+        (emptyDir ?? ephemeral) ? [{ emptyDir: emptyDir && {}, ephemeral: ephemeral && {} }] : [],
+      ),
       nodeSelector,
       securityContext: securityContext?.sysctls && { sysctls: securityContext.sysctls },
       affinity: affinity?.nodeAffinity && { nodeAffinity: affinity.nodeAffinity },

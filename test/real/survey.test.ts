@@ -119,7 +119,7 @@ describeInFull('inspect and plan, with nothing installed', 'cluster', () => {
     expect(status).toBe(1);
   });
 
-  it('names the budget that would block a drain, and the pod that a drain would lose', async () => {
+  it('names the budget that would block a drain, and the pod that a drain must spare', async () => {
     await runWorkload('db-0', 'node2');
     await kubectl('label pod db-0 app=db');
     await kubectl('create poddisruptionbudget db --selector app=db --min-available 1');
@@ -128,7 +128,7 @@ describeInFull('inspect and plan, with nothing installed', 'cluster', () => {
     expect(stdout).toMatch(/maxPods +30 +40 +flag in \/etc\/default\/kubelet/);
     expect(stdout).toContain('Cost: 2 drain');
     expect(stdout).toMatch(/blocked +node2 +budget default\/db allows 0 disruptions \(db-0\)/);
-    expect(stdout).toMatch(/lost +node2 +.*default\/db-0/);
+    expect(stdout).toMatch(/blocked +node2 +.*default\/db-0.*rollout\.evictUnmanagedPods/);
     expect(status).toBe(0);
   });
 

@@ -1,9 +1,13 @@
 // A fake cluster in memory, with fake agents, around the real rollout decision.
 import { decide, type Action, type Decision } from '../../src/core/fleet/decide.ts';
-import { AGENT_LABEL } from '../../src/core/fleet/names.ts';
+import { formatConfirmation } from '../../src/core/fleet/consent.ts';
+import { afterEvictions, afterWaiting, drainStep } from '../../src/core/fleet/drain-step.ts';
+import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/fleet/names.ts';
 import { viewOf } from '../../src/core/fleet/objects.ts';
 import { statusOf } from '../../src/core/fleet/profile-status.ts';
-import { historyOf, nextRevision, obsoleteRevisions } from '../../src/core/fleet/revisions.ts';
+import { historyOf, nextRevision, obsoleteRevisions, specHash } from '../../src/core/fleet/revisions.ts';
+import { abandonedNote, rollbackTarget } from '../../src/core/fleet/rollbacks.ts';
+import { costsMore } from '../../src/core/fleet/settings.ts';
 import { isApproved, openTurn } from '../../src/core/fleet/turn-state.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
@@ -18,6 +22,15 @@ export interface Temper {
   isBlocked?: boolean;
   /** Its agent does nothing. */
   isSilent?: boolean;
+}
+
+export type PodKind = 'web' | 'bare' | 'scratch' | 'daemon';
+
+export function fakePod(name: string, kind: PodKind): any {
+  const ownerReferences =
+    kind === 'bare' ? [] : [{ kind: kind === 'daemon' ? 'DaemonSet' : 'ReplicaSet', name, controller: true }];
+  const volumes = kind === 'scratch' || kind === 'daemon' ? [{ emptyDir: {} }] : [];
+  return { kind, metadata: { name, namespace: 'shop', uid: name, ownerReferences }, spec: { containers: [], volumes } };
 }
 
 function merged(target: any, patch: any): any {
@@ -39,6 +52,15 @@ export class FakeRollout {
   readonly tempers = new Map<string, Temper>();
   /** The name of each node as it is given a turn, with the time. */
   readonly turns: { name: string; at: number; skips?: string | undefined }[] = [];
+  /** Every node but one that `addNode` adds starts with a `web` pod. */
+  readonly pods = new Map<string, any[]>();
+  readonly evicted: string[] = [];
+  /** Told just before a pod is evicted, a node is cordoned, or an agent is let change its node. */
+  witness: {
+    evict?(node: string, pod: any): void;
+    cordon?(node: string): void;
+    approve?(node: string, turn: any): void;
+  } = {};
   writes = 0;
   /** What each host has, as a list of content hashes. */
   private readonly hosts = new Map<string, string>();
@@ -46,6 +68,7 @@ export class FakeRollout {
 
   constructor(count: number, temper: Temper = {}) {
     for (let n = 1; n <= count; n++) this.addNode(`n${String(n).padStart(2, '0')}`, temper);
+    for (const name of this.nodes.keys()) this.addPod(name, 'web');
     this.now += 3_600_000;
   }
 
@@ -60,7 +83,12 @@ export class FakeRollout {
   addNode(name: string, temper: Temper = {}, spec: object = {}): void {
     this.nodes.set(name, { metadata: { ...this.metadata(name), labels: { pool: 'a' } }, spec });
     this.tempers.set(name, { ...temper });
+    this.pods.set(name, []);
     this.setReady(name, true);
+  }
+
+  addPod(node: string, kind: PodKind): void {
+    this.pods.get(node)!.push(fakePod(`${kind}-${++this.uids}`, kind));
   }
 
   setReady(name: string, isReady: boolean): void {
@@ -68,10 +96,41 @@ export class FakeRollout {
     this.nodes.get(name).status = { conditions, nodeInfo: { kubeletVersion: 'v1.34.3' } };
   }
 
+  /** As kubectl would. */
   put(spec: object, name = 'p', annotations: object = {}): void {
     const old = this.profiles.get(name) ?? { metadata: { ...this.metadata(name), generation: 0 } };
-    const metadata = { ...old.metadata, generation: old.metadata.generation + 1, annotations };
+    const metadata = {
+      ...old.metadata,
+      generation: old.metadata.generation + 1,
+      annotations: { ...old.metadata.annotations, ...annotations },
+    };
     this.profiles.set(name, { ...old, metadata, spec: { nodeSelector: { matchLabels: { pool: 'a' } }, ...spec } });
+  }
+
+  /** Records a confirmed plan of the stored spec, or of its deletion, which showed these costs. */
+  confirm(costs: Record<string, Temper['cost']>, name = 'p'): void {
+    const profile = this.profiles.get(name);
+    const newest = historyOf(profile, this.fleet).at(-1);
+    const isStored = newest && specHash(newest.data.spec) === specHash(profile.spec);
+    const revision = (newest?.revision ?? 0) + (isStored ? 0 : 1);
+    const shown = Object.entries(costs).map(([node, cost]) => ({ name: node, cost }));
+    profile.metadata.annotations[COST_ANNOTATION] = formatConfirmation(profile, revision, shown);
+  }
+
+  /** As `nodetailor apply` would, apart from the plan. */
+  apply(spec: object, name = 'p'): void {
+    const old = this.profiles.get(name);
+    this.put(spec, name, abandonedNote(old, old ? historyOf(old, this.fleet) : []));
+  }
+
+  /** Returns the revision that it goes to. */
+  rollback(to?: number, name = 'p'): any {
+    const profile = this.profiles.get(name);
+    const history = historyOf(profile, this.fleet);
+    const target = to ? history.find(({ revision }) => revision === to) : rollbackTarget(profile, history);
+    if (target)
+      this.put({ ...target.data.spec, rollout: profile.spec.rollout }, name, abandonedNote(profile, history, target));
+    return target;
   }
 
   remove(name = 'p'): void {
@@ -132,6 +191,8 @@ export class FakeRollout {
     const state = this.states.get(name);
     const { isBlocked } = this.tempers.get(name) ?? {};
     const before = JSON.stringify([state, this.nodes.get(name)]);
+    if (action.kind === 'patch-node' && (action.patch.spec as any).unschedulable) this.witness.cordon?.(name);
+    const wasApproved = state?.spec.approved?.turn;
     if (action.kind === 'patch-node') this.nodes.set(name, merged(this.nodes.get(name), action.patch));
     if (action.kind === 'delete-state') this.states.delete(name);
     if (action.kind === 'create-state') {
@@ -146,14 +207,26 @@ export class FakeRollout {
     if (action.kind === 'verify') {
       state.spec = { ...state.spec, confirmed: { trial: state.status.trial.id, at: this.time } };
     }
-    if (action.kind === 'await-budgets' && !isBlocked) state.spec = { desired: state.spec.desired };
-    if (action.kind === 'drain') {
-      const { turn } = state.spec;
-      const next = isBlocked
-        ? { turn: { ...turn, blockedBy: 'budget shop/db' } }
-        : { approved: { turn: turn.id, at: this.time } };
-      state.spec = { ...state.spec, ...next };
+    const pods = this.pods.get(name) ?? [];
+    const budgets = isBlocked ? ['budget shop/db'] : [];
+    if (action.kind === 'await-pods') {
+      state.spec = afterWaiting(state.spec, { pods, budgets }, action.permits, this.now) ?? state.spec;
     }
+    if (action.kind === 'drain') {
+      const step = drainStep(state.spec, state.spec.turn, pods, action.terms, this.now);
+      const left = 'evict' in step ? step.evict : [];
+      for (const pod of isBlocked ? [] : left) {
+        this.witness.evict?.(name, pod);
+        this.evicted.push(pod.metadata.name);
+        pods.splice(pods.indexOf(pod), 1);
+      }
+      const next =
+        'spec' in step
+          ? step.spec
+          : afterEvictions(state.spec, state.spec.turn, { left, obstacles: budgets }, this.now);
+      state.spec = next ?? state.spec;
+    }
+    if (state?.spec.approved && state.spec.approved.turn !== wasApproved) this.witness.approve?.(name, state.spec.turn);
     if (before !== JSON.stringify([this.states.get(name), this.nodes.get(name)])) this.writes++;
   }
 
@@ -170,6 +243,7 @@ export class FakeRollout {
     const end = (outcome: string) => (status.result = { turn: turn!.id, at: this.time, outcome, message: 'it broke' });
 
     if (turn && trial?.turn !== turn.id && (turn.hash !== desired.hash || turn.skips === 'down')) end('dropped');
+    else if (turn && trial?.turn !== turn.id && costsMore(cost, turn.cost)) end('dropped');
     else if (turn && fails && wanted !== '') end('restored');
     else if (turn && trial?.turn !== turn.id) status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired };
     else if (turn && confirmed?.trial !== trial.id) status.trial = trial;

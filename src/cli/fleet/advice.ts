@@ -10,7 +10,7 @@ export function adviceFor(reason: string, { name, lastGood, isDeleting }: Rollou
   const undo = lastGood ? `nodetailor rollback ${name}` : `nodetailor delete ${name}`;
   const advice: Record<string, string> = {
     Paused: `Resume it with: ${pauseCommand(name, false)}`,
-    CostNotConfirmed: `Apply the profile again to see and confirm the higher cost, or undo it with: ${undo}`,
+    CostNotConfirmed: 'That node is unchanged. The rollout resumes by itself once the cost is allowed.',
     DrainBlocked: 'The node is unchanged and uncordoned. The rollout resumes by itself once the node can be drained.',
     NodesDown: 'The rollout resumes by itself once the node is Ready or deleted.',
     CanaryUnwell: `The rollout resumes by itself once the canary is well. To undo it: ${undo}`,

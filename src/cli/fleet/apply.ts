@@ -1,8 +1,11 @@
 import type { Command } from 'commander';
 import { PATHS } from '../../core/fleet/names.ts';
 import type { ProfileObject } from '../../core/fleet/objects.ts';
+import { historyOf } from '../../core/fleet/revisions.ts';
+import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/fleet/rollbacks.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
+import type { Labels } from '../../core/values/selector.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
 import { findInstallation, type Presence } from '../../rollout/install.ts';
@@ -14,7 +17,7 @@ import { Failure, type ExitCode } from '../common/exit.ts';
 import { makePlan } from '../survey/planning.ts';
 import { readProfileFiles } from '../survey/profile-files.ts';
 import { chosenImage, DEFAULT_SETTINGS, install } from './installing.ts';
-import { costNote, finishRollout, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   yes?: boolean;
@@ -55,11 +58,22 @@ export function run(paths: string[], options: Options, command: Command): Promis
     const written: ProfileObject[] = [];
     for (const [index, { metadata, profile }] of files.entries()) {
       const [spec, replaces] = [profile.spec.value, stored[index]];
-      const notes = { ...costNote(plan, spec), ...retryNote(replaces, spec) };
+      const notes = {
+        ...costNote(plan, spec, replaces?.metadata ?? { name: profile.name }),
+        ...retryNote(replaces, spec),
+        ...(await rollbackRecord(client, replaces)),
+      };
       written.push(await storeProfile(client, { metadata, spec, notes, replaces }));
     }
     return finishRollout(client, written, options, plan);
   });
+}
+
+/** Without the record, applying an earlier spec again would be taken for a rollback. */
+async function rollbackRecord(client: Client, stored: ProfileObject | undefined): Promise<Labels> {
+  if (!stored || stored.metadata.annotations?.[ABANDONED_ANNOTATION] !== undefined) return abandonedNote(stored, []);
+  const { fleet } = await loadProfile(client, stored.metadata.name);
+  return abandonedNote(stored, historyOf(stored, fleet));
 }
 
 /** It never upgrades by itself: that is `install`'s job. */

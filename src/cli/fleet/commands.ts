@@ -55,13 +55,13 @@ export function addFleetCommands(program: Command): void {
     add(
       'rollback <name>',
       'go back to the last revision that every node took',
-      ['rollback workers', 'rollback workers --to 3'],
+      ['rollback workers', 'rollback workers --to 3 --dry-run'],
       () => import('./rollback.ts'),
     ),
   )
     .option('--to <revision>', 'go back to this revision instead', parseCount)
-    // It never asks, but a script may pass this to every command.
-    .addOption(yesOption().hideHelp());
+    .option('--dry-run', 'show the plan, and change nothing')
+    .option('-y, --yes', 'go on without asking, which it does only before a drain');
 
   waiting(
     add(

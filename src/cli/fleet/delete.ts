@@ -1,10 +1,12 @@
 import { PATHS } from '../../core/fleet/names.ts';
+import type { ProfileObject } from '../../core/fleet/objects.ts';
 import { settingsOf } from '../../core/fleet/settings.ts';
+import { unless } from '../../kube/client.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
-import type { ExitCode } from '../common/exit.ts';
+import { Failure, type ExitCode } from '../common/exit.ts';
 import { makePlan } from '../survey/planning.ts';
-import { finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   yes?: boolean;
@@ -22,12 +24,17 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     await confirm(`Delete ${name}, and ${effect}?`, options.yes);
 
     const path = `${PATHS.profiles}/${name}`;
-    if (profile.metadata.deletionTimestamp) {
-      await client.merge(path, { metadata: { annotations: retryNote(profile, profile.spec ?? {}) } });
-    } else {
-      await client.delete(path, { preconditions: { uid: profile.metadata.uid } });
+    const { uid, generation, deletionTimestamp } = profile.metadata;
+    const present = await client.find<ProfileObject>(path);
+    if (present && (present.metadata.uid !== uid || present.metadata.generation !== generation)) {
+      throw new Failure(`someone else changed ${name} after the plan was made. Run the command again.`);
     }
     const metadata = { ...profile.metadata, deletionTimestamp: new Date().toISOString() };
+    const spec = profile.spec ?? {};
+    // The limit goes first, so that no node is restored without it.
+    const annotations = { ...costNote(plan, spec, metadata), ...(deletionTimestamp && retryNote(profile, spec)) };
+    await unless(404, client.merge(path, { metadata: { annotations } }));
+    if (!deletionTimestamp) await client.delete(path, { preconditions: { uid } });
     return finishRollout(client, [{ ...profile, metadata }], options, plan);
   });
 }

@@ -1,16 +1,19 @@
-import { COST_ANNOTATION } from '../../core/fleet/names.ts';
 import type { ProfileObject, Revision } from '../../core/fleet/objects.ts';
-import { historyOf, profileOf, specHash } from '../../core/fleet/revisions.ts';
-import { listOf } from '../../core/values/wording.ts';
+import { historyOf, profileOf } from '../../core/fleet/revisions.ts';
+import { abandonedNote, rollbackTarget } from '../../core/fleet/rollbacks.ts';
+import { listOf, plural } from '../../core/values/wording.ts';
 import { storeProfile } from '../../rollout/store-profile.ts';
+import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
-import { Failure, type ExitCode } from '../common/exit.ts';
-import { say } from '../common/terminal.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import { printJson, say } from '../common/terminal.ts';
 import { makePlan } from '../survey/planning.ts';
-import { finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   to?: number;
+  dryRun?: boolean;
+  yes?: boolean;
 }
 
 export function run(name: string, options: Options): Promise<ExitCode> {
@@ -18,33 +21,43 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     const { profile, fleet } = await loadProfile(cluster.client, name);
     if (profile.metadata.deletionTimestamp) throw new Failure(`${name} is being deleted, so it cannot be rolled back`);
     const history = historyOf(profile, fleet);
-    const { revision, data } = options.to === undefined ? lastGood(profile, history) : numbered(options.to, history);
+    const target = options.to === undefined ? lastGood(profile, history) : numbered(options.to, history);
     const { rollout } = profile.spec ?? {};
-    const spec = { ...data.spec, ...(rollout && { rollout }) };
+    const spec = { ...target.data.spec, ...(rollout && { rollout }) };
 
-    say(`Rolling ${name} back to revision ${revision}.`);
+    say(`${options.dryRun ? 'This would roll' : 'Rolling'} ${name} back to revision ${target.revision}.`);
     const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [] });
+    for (const planned of plan.profiles) {
+      const { from, to } = planned.revision;
+      planned.undo = from === undefined || from === to ? undefined : `nodetailor rollback ${name} --to ${from}`;
+    }
     showPlan(plan, options);
-    // Nobody is asked, so there is no cost to hold it to.
-    const submission = {
-      metadata: { name },
-      spec,
-      notes: { [COST_ANNOTATION]: '', ...retryNote(profile, spec) },
-      replaces: profile,
+    if (options.dryRun) {
+      if (options.output === 'json') printJson({ result: 'planned', plan, profiles: [] });
+      return EXIT.ok;
+    }
+    const drains = plan.nodes.filter(({ cost }) => cost === 'drain').length;
+    if (drains > 0) await confirm(`Drain ${plural(drains, 'node')}, and roll back?`, options.yes);
+
+    const notes = {
+      ...costNote(plan, spec, profile.metadata),
+      ...retryNote(profile, spec),
+      ...abandonedNote(profile, history, target),
     };
+    const submission = { metadata: { name }, spec, notes, replaces: profile };
     return finishRollout(cluster.client, [await storeProfile(cluster.client, submission)], options, plan);
   });
 }
 
-/** A rollback that is run again while it is under way, or has halted, keeps its aim. */
-function lastGood({ metadata, spec = {}, status }: ProfileObject, history: readonly Revision[]): Revision {
-  const good = history.filter(({ revision }) => status?.goodRevisions?.includes(revision));
-  const newest = history.at(-1);
-  const isSettled = newest !== undefined && newest === good.at(-1) && specHash(newest.data.spec) === specHash(spec);
-  const target = isSettled ? good.findLast(({ data }) => specHash(data.spec) !== specHash(spec)) : good.at(-1);
+function lastGood(profile: ProfileObject, history: readonly Revision[]): Revision {
+  const target = rollbackTarget(profile, history);
   if (target) return target;
-  const advice = `To put its nodes back as they were found: nodetailor delete ${metadata.name}`;
-  throw new Failure(`${metadata.name} has no earlier revision that every node took. ${advice}`);
+  const { name } = profile.metadata;
+  throw new Failure(
+    `${name} has no earlier revision that every node took, and that nobody rolled back from. ` +
+      `Choose one with --to, from: nodetailor status ${name} --history. ` +
+      `To put its nodes back as they were found: nodetailor delete ${name}`,
+  );
 }
 
 function numbered(wanted: number, history: readonly Revision[]): Revision {

@@ -1,14 +1,13 @@
 // What the commands that start a rollout share.
+import { formatConfirmation, type ShownNode } from '../../core/fleet/consent.ts';
 import { decide } from '../../core/fleet/decide.ts';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../core/fleet/names.ts';
-import type { Cost } from '../../core/fleet/node-state.ts';
 import type { Fleet, ProfileObject } from '../../core/fleet/objects.ts';
 import { profileOverview } from '../../core/fleet/overview.ts';
 import { specHash } from '../../core/fleet/revisions.ts';
-import { COSTS } from '../../core/fleet/settings.ts';
 import { conditionOf } from '../../core/fleet/status-schema.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
-import type { FleetPlan } from '../../core/survey/plan-types.ts';
+import type { FleetPlan, PlannedNode } from '../../core/survey/plan-types.ts';
 import type { Labels } from '../../core/values/selector.ts';
 import { closest } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
@@ -49,10 +48,24 @@ export function retryNote(stored: ProfileObject | undefined, spec: ProfileSpec):
   return isSame && hasFailed ? { [RETRY_ANNOTATION]: new Date().toISOString() } : {};
 }
 
-/** The highest cost in a plan. A node that could not be read is taken to need a restart, and no more. */
-export function costNote(plan: FleetPlan, spec: ProfileSpec): Labels {
-  const costs = plan.nodes.map(({ result, cost = 'none' }): Cost => (result === 'unknown' ? 'restart' : cost));
-  return { [COST_ANNOTATION]: `${specHash(spec)}:${COSTS.findLast((cost) => costs.includes(cost)) ?? 'none'}` };
+/** What a plan showed, for one of its profiles. `metadata` is that of the stored profile, if there is one. */
+export function costNote(
+  plan: FleetPlan,
+  spec: ProfileSpec,
+  metadata: Partial<ProfileObject['metadata']> = {},
+): Labels {
+  const { name = plan.profiles[0]?.name ?? '' } = metadata;
+  const { from, to } = plan.profiles.find((profile) => profile.name === name)?.revision ?? {};
+  const isConcerned = ({ profiles, leaves, busy }: PlannedNode): boolean =>
+    profiles.includes(name) || leaves.includes(name) || busy === true;
+  const nodes = plan.nodes.filter(isConcerned).map(shownOf);
+  return { [COST_ANNOTATION]: formatConfirmation({ metadata, spec }, to ?? from ?? 0, nodes) };
+}
+
+/** A node that could not be read, or is just now changing, is taken to need a restart, and no more. */
+function shownOf({ name, result, cost, busy }: PlannedNode): ShownNode {
+  const isInDoubt = result === 'unknown' || (busy && cost !== 'drain');
+  return { name, cost: isInDoubt ? 'restart' : cost };
 }
 
 /** Success has to mean that the nodes have what this command wrote, and not what someone wrote after it. */

@@ -127,14 +127,22 @@ function costBlock(changing: readonly PlannedNode[]): string {
   const rows = [
     ...rowsOf('drain', ({ drainReasons }) => drainReasons),
     ...rowsOf('blocked', ({ blockedBy }) => blockedBy),
-    ...rowsOf('lost', ({ lostPods }) =>
-      lostPods.length > 0
-        ? [`the drain deletes ${someNames(lostPods)} for good: no controller would start a replacement`]
-        : [],
-    ),
+    ...rowsOf('lost', lossLines),
     ...rowsOf('warning', ({ warnings }) => warnings),
   ];
   return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}`;
+}
+
+/** What the profiles allow the drain to destroy. The rest blocks it. */
+function lossLines({ lostPods, lostData, needs }: PlannedNode): string[] {
+  const texts: string[] = [];
+  if (lostPods.length > 0 && !needs.includes('evictUnmanagedPods')) {
+    texts.push(`the drain deletes ${lostPods.join(', ')} for good: no controller would start a replacement`);
+  }
+  if (lostData.length > 0 && !needs.includes('deleteEmptyDirData')) {
+    texts.push(`the drain deletes the emptyDir or ephemeral data of ${lostData.join(', ')}`);
+  }
+  return texts;
 }
 
 function troubleBlock(nodes: readonly PlannedNode[]): string {
@@ -147,7 +155,7 @@ function troubleBlock(nodes: readonly PlannedNode[]): string {
   return rows.length > 0 ? `Not planned:\n${formatTable(rows, INDENT)}` : '';
 }
 
-function orderLines({ name, order, paused, undo }: PlannedProfile, namesIt: boolean): string[] {
+function orderLines({ name, order, paused, mayDrain, undo }: PlannedProfile, namesIt: boolean): string[] {
   const { nodes, canary, soakSeconds, maxUnavailable } = order;
   if (nodes.length === 0) return [];
   const pace = `${maxUnavailable} at a time`;
@@ -155,6 +163,7 @@ function orderLines({ name, order, paused, undo }: PlannedProfile, namesIt: bool
   if (canary === 0 || nodes.length <= canary) steps = nodes.length === 1 ? nodes[0]! : `${someNames(nodes)}, ${pace}`;
   return [
     `Order${namesIt ? ` for ${name}` : ''}: ${steps}.${undo ? `   Undo: ${undo}` : ''}`,
+    ...(mayDrain ? [`${name} sets rollout.drain, so any node that turns out to need a drain gets one.`] : []),
     ...(paused ? [`${name} is paused: no node changes until rollout.paused is false.`] : []),
   ];
 }

@@ -1,6 +1,8 @@
 // The whole rollout as one pure function: from the cluster's objects to what the controller does next.
 import type { JsonObject } from '../values/json.ts';
 import { formatSpan, formatTime, parseTime } from '../values/time.ts';
+import { permitsOf, type Permits } from './drain-rules.ts';
+import { withoutTurn, type DrainTerms } from './drain-step.ts';
 import { gateOf, type Gate } from './gate.ts';
 import type { Configuration, Contributor, StateSpec, Turn } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
@@ -16,7 +18,9 @@ export type Action =
   | { kind: 'patch-node'; node: NodeView; patch: JsonObject }
   | { kind: 'delete-state'; state: NodeState }
   /** These three have to ask the cluster before they can write. */
-  | { kind: 'verify' | 'drain' | 'await-budgets'; state: NodeState };
+  | { kind: 'verify'; state: NodeState }
+  | { kind: 'drain'; state: NodeState; terms: DrainTerms }
+  | { kind: 'await-pods'; state: NodeState; permits: Permits };
 
 export interface Decision {
   standings: Standing[];
@@ -69,12 +73,13 @@ function rememberingConfigurations(): Scene['configure'] {
 }
 
 /** What keeps a node from starting, or from going on with its drain. A joining node heeds only a pause. */
-function stopFor({ movers, concerns, isJoining }: Standing, gatesOf: GatesOf): string | undefined {
+function stopFor({ movers, concerns, isJoining, unconfirmed }: Standing, gatesOf: GatesOf): string | undefined {
   const paused = concerns.find(({ settings }) => settings.paused);
   if (paused) return `${paused.name} is paused`;
   const stopped = isJoining ? undefined : gatesOf(movers).find(({ stop }) => stop);
-  if (!stopped) return undefined;
+  if (!stopped) return unconfirmed?.message;
   const { reason, message } = stopped.stop!;
+  if (reason === 'CostNotConfirmed' && unconfirmed) return unconfirmed.message;
   return reason === 'Planning'
     ? message
     : `${stopped.rollout.name} ${reason === 'Invalid' ? 'is invalid' : 'has halted'}`;
@@ -106,8 +111,9 @@ function giveTurns(standings: readonly Standing[], gatesOf: GatesOf, now: number
       gate.roomInBudget--;
     }
     const turn = newTurn(standing, skips, now);
-    const approved = turn.cost === 'drain' ? {} : { approved: { turn: turn.id, at: turn.at } };
-    actions.push({ kind: 'write-spec', state: state!, spec: { desired: state!.spec.desired, turn, ...approved } });
+    const needsLookAtPods = turn.cost === 'drain' || skips === 'joining';
+    const approved = needsLookAtPods ? {} : { approved: { turn: turn.id, at: turn.at } };
+    actions.push({ kind: 'write-spec', state: state!, spec: { ...withoutTurn(state!.spec), turn, ...approved } });
   }
   return actions;
 }
@@ -179,21 +185,27 @@ function upkeep(standing: Standing, gatesOf: GatesOf, now: number): Action[] {
 }
 
 function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now: number): Action[] {
-  const { node, target, phase } = standing;
+  const { node, target, phase, movers, mayDrain, isHeldBack } = standing;
   const write = (spec: StateSpec): Action[] => [{ kind: 'write-spec', state, spec }];
   const turn = openTurn(state);
   if (turn && !isApproved(state)) {
-    if (turn.hash !== target.hash || stopFor(standing, gatesOf) !== undefined) {
-      return write({ desired: { ...target, at: formatTime(now) } });
+    // A node that has come back has to queue like the others, before it loses a pod.
+    const isBack = turn.skips === 'down' && node.isReady;
+    const isForbidden = turn.cost === 'drain' && movers.some(({ settings }) => settings.drain === 'Never');
+    if (turn.hash !== target.hash || isBack || isForbidden || stopFor(standing, gatesOf) !== undefined) {
+      return write({ ...withoutTurn(state.spec), desired: { ...target, at: formatTime(now) } });
     }
     const hasTimedOut = now > parseTime(turn.at) + turn.drainTimeoutMs;
     if (hasTimedOut) return write({ ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
-    return node.isCordoned ? [{ kind: 'drain', state }] : [];
+    if (turn.clearedAt && !node.isCordoned) return [];
+    const mayEvict = mayDrain && turn.skips !== 'joining';
+    return [{ kind: 'drain', state, terms: { mayEvict, permits: permitsOf(movers), isCordoned: node.isCordoned } }];
   }
   if (state.spec.desired.hash !== target.hash) {
     return write({ ...state.spec, desired: { ...target, at: formatTime(now) } });
   }
   const trial = state.status?.trial;
   if (turn && trial?.turn === turn.id && state.spec.confirmed?.trial !== trial.id) return [{ kind: 'verify', state }];
-  return phase === 'Blocked' ? [{ kind: 'await-budgets', state }] : [];
+  const waitsForPods = phase === 'Blocked' || (isHeldBack && standing.unconfirmed && state.spec.hasWorkloads);
+  return waitsForPods ? [{ kind: 'await-pods', state, permits: permitsOf(movers) }] : [];
 }

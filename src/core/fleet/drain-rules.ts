@@ -1,7 +1,9 @@
-// Which pods a drain moves, and which disruption budgets stand in its way.
-import { isRunning, podName, staticSourceOf, type Pod } from '../plan/pods.ts';
+// Which pods a drain moves, which it must spare, and which disruption budgets stand in its way.
+import { hasLocalData, isRunning, leavesInDrain, podName, type Pod } from '../plan/pods.ts';
 import { matchesLabels, type LabelSelector } from '../values/selector.ts';
-import { plural } from '../values/wording.ts';
+import { listOf, plural } from '../values/wording.ts';
+import type { LossField } from './node-state.ts';
+import type { Rollout } from './rollouts.ts';
 
 export interface DisruptionBudget {
   metadata: { name: string; namespace: string };
@@ -12,7 +14,7 @@ export interface DisruptionBudget {
 /** Each budget that lets none of these pods go now, in words. It follows the rules of the eviction API. */
 export function blockingBudgets(pods: readonly Pod[], budgets: readonly DisruptionBudget[]): string[] {
   const blocked = new Map<string, string[]>();
-  for (const pod of pods.filter(needsConsent)) {
+  for (const pod of pods.filter(countsForBudgets)) {
     const covering = budgets.filter((budget) => covers(budget, pod));
     const names = covering.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
     let obstacle: string | undefined;
@@ -23,7 +25,7 @@ export function blockingBudgets(pods: readonly Pod[], budgets: readonly Disrupti
   return [...blocked].map(([obstacle, names]) => `${obstacle} (${names.slice(0, 3).join(', ')})`);
 }
 
-function needsConsent(pod: Pod): boolean {
+function countsForBudgets(pod: Pod): boolean {
   return isRunning(pod) && pod.status?.phase !== 'Pending' && pod.metadata.deletionTimestamp === undefined;
 }
 
@@ -39,11 +41,56 @@ function letsGo({ spec, status = {} }: DisruptionBudget, pod: Pod): boolean {
   return spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' || (desiredHealthy > 0 && currentHealthy >= desiredHealthy);
 }
 
-/** Nothing would start these again elsewhere. */
-export function unmanagedPods(pods: readonly Pod[]): string[] {
-  const isManaged = (pod: Pod): boolean =>
-    staticSourceOf(pod) !== undefined || (pod.metadata.ownerReferences ?? []).some(({ controller }) => controller);
-  return pods.filter((pod) => !isManaged(pod)).map(podName);
+/** A pod that a drain would have to evict. One that is already being deleted loses nothing more. */
+export function isWorkload(pod: Pod): boolean {
+  return leavesInDrain(pod) && pod.metadata.deletionTimestamp === undefined;
+}
+
+/** Nothing would start it again elsewhere. */
+export function isUnmanaged({ metadata }: Pod): boolean {
+  return !metadata.ownerReferences?.some(({ controller }) => controller);
+}
+
+const LOSSES = [
+  { field: 'evictUnmanagedPods', isAtRisk: isUnmanaged, what: 'pods with no controller' },
+  { field: 'deleteEmptyDirData', isAtRisk: hasLocalData, what: 'emptyDir or ephemeral data' },
+] as const;
+const MOST_NAMED = 10;
+
+/** For each field, the profiles that have yet to set it; `true` if none has to. */
+export type Permits = Record<LossField, true | string[]>;
+
+/** Each profile that takes part in the change has to allow a loss, so that none can borrow another's permission. */
+export function permitsOf(movers: readonly Rollout[]): Permits {
+  const permitOf = (field: LossField): true | string[] => {
+    const lacking = movers.filter(({ settings }) => !settings[field]).map(({ name }) => name);
+    return movers.length > 0 && lacking.length === 0 ? true : lacking;
+  };
+  return { evictUnmanagedPods: permitOf('evictUnmanagedPods'), deleteEmptyDirData: permitOf('deleteEmptyDirData') };
+}
+
+export interface Loss {
+  field: LossField;
+  what: string;
+  pods: string[];
+  profiles: string[];
+}
+
+/** What a drain would destroy without permission. */
+export function lossesAmong(pods: readonly Pod[], permits: Permits): Loss[] {
+  return LOSSES.flatMap(({ field, isAtRisk, what }) => {
+    const profiles = permits[field];
+    const names = pods.filter((pod) => isWorkload(pod) && isAtRisk(pod)).map(podName);
+    return profiles === true || names.length === 0 ? [] : [{ field, what, pods: names, profiles }];
+  });
+}
+
+export function describeLosses(losses: readonly Loss[], mostNamed = MOST_NAMED): string[] {
+  return losses.map(({ field, what, pods, profiles }) => {
+    const more = pods.length > mostNamed ? ` and ${pods.length - mostNamed} more` : '';
+    const permit = profiles.length > 0 ? `, or set rollout.${field}: true in ${listOf(profiles)}` : '';
+    return `a drain would delete ${what} (${pods.slice(0, mostNamed).join(', ')}${more}): remove those pods${permit}`;
+  });
 }
 
 export function describeLeftovers(pods: readonly Pod[]): string {

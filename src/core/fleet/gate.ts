@@ -2,7 +2,7 @@
 import { formatSpan, parseTime } from '../values/time.ts';
 import { fewOf } from '../values/wording.ts';
 import type { Rollout } from './rollouts.ts';
-import { budgetOf, costsMore } from './settings.ts';
+import { budgetOf } from './settings.ts';
 import type { Standing } from './standing.ts';
 import { conditionOf } from './status-schema.ts';
 import { isFailure, isOverdue, openTurn, resultOf, verifiedAt } from './turn-state.ts';
@@ -74,7 +74,7 @@ function haltOf(rollout: Rollout, members: readonly Standing[]): string | undefi
 }
 
 function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | undefined): Hold | undefined {
-  const { faults, settings, confirmedCost, needsRevision } = rollout;
+  const { faults, settings, needsRevision } = rollout;
   if (faults.length > 0) {
     const sentences = faults.map(({ path, message, fix }) => `${path}: ${message} ${fix}`);
     return { reason: 'Invalid', message: sentences.join('\n') };
@@ -88,14 +88,10 @@ function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | u
   if (regretful) return { reason: 'Halted', message: `${regretful.node.metadata.name}: ${regretful.message}` };
   if (settings.paused) return { reason: 'Paused', message: 'the rollout is paused' };
 
-  const dearer = members.find(
-    ({ phase, cost, movers, isJoining }) =>
-      phase === 'Waiting' && !isJoining && movers.includes(rollout) && costsMore(cost!, confirmedCost ?? 'drain'),
-  );
-  if (!dearer) return undefined;
-  const why = dearer.state?.status?.plan?.drainReasons.join('; ');
-  const message = `${dearer.node.metadata.name} needs a ${dearer.cost}, but the cost confirmed was "${confirmedCost}"`;
-  return { reason: 'CostNotConfirmed', message: why ? `${message}: ${why}` : message };
+  // A surprise puts a new revision in doubt everywhere. A way back, or a repair, goes on where it may.
+  if (rollout.isProven) return undefined;
+  const dearer = members.find(({ unconfirmed, isNew }) => !isNew && unconfirmed?.by.includes(rollout));
+  return dearer?.unconfirmed && { reason: 'CostNotConfirmed', message: dearer.unconfirmed.message };
 }
 
 /** It committed the change, and now refuses what it has: the host has had to set it aside, say. */

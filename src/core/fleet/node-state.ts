@@ -4,11 +4,12 @@ import type { JsonObject } from '../values/json.ts';
 
 const anyObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
 const cost = z.enum(['none', 'restart', 'drain']);
+const lossField = z.enum(['evictUnmanagedPods', 'deleteEmptyDirData']);
 const time = z.string();
 
 const contributor = z.object({
   name: z.string().describe('The profile.'),
-  revision: z.string().describe('The ControllerRevision that holds its spec.'),
+  revision: z.string().describe('The NodeProfileRevision that holds its spec.'),
   content: z.string().describe('A hash of what that revision puts on a node.'),
   kept: z.boolean().optional().describe('The profile was deleted with deletionPolicy: Keep.'),
 });
@@ -27,7 +28,9 @@ const turn = z.object({
   skips: z.enum(['joining', 'down']).optional().describe('Why it did not wait in the queue.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up.'),
-  gaveUpAt: time.optional().describe('When the drain timed out.'),
+  clearedAt: time.optional().describe('When no pod was found that the drain must spare. The cordon follows.'),
+  gaveUpAt: time.optional().describe('When the drain timed out, or met a pod that it must spare.'),
+  lacks: z.array(lossField).optional().describe('The fields of rollout that would let such pods go.'),
 });
 
 const spec = z.object({
@@ -35,6 +38,7 @@ const spec = z.object({
     .extend({ at: time.optional() })
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
+  hasWorkloads: z.boolean().optional().describe('Workloads were found on it, so it waits like any other node.'),
   approved: z.object({ turn: z.string(), at: time }).optional().describe('The agent may change the node.'),
   confirmed: z
     .object({ trial: z.string(), at: time, config: anyObject.optional(), unread: z.string().optional() })
@@ -80,6 +84,7 @@ const status = z.object({
 export const nodeStateSchema = z.object({ spec, status: status.optional() });
 
 export type Cost = z.infer<typeof cost>;
+export type LossField = z.infer<typeof lossField>;
 export type Contributor = z.infer<typeof contributor>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;

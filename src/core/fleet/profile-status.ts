@@ -74,8 +74,10 @@ function isUnheard({ phase, node, state, target }: Standing, now: number): boole
   );
 }
 
-function degradationOf({ stop, limit, members }: Gate, now: number): Finding | undefined {
+function degradationOf({ rollout, stop, limit, members }: Gate, now: number): Finding | undefined {
   if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
+  const dearer = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
+  if (dearer) return { reason: 'CostNotConfirmed', message: dearer.message };
   const setbacks = SETBACKS.flatMap((wanted) => members.filter(({ phase }) => phase === wanted));
   const [first] = setbacks;
   if (!first) {
@@ -112,7 +114,7 @@ function standstillOf(
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
   const free = waiting.filter(({ isHeldBack, keepsDrifting }) => !isHeldBack && !keepsDrifting);
   if (free.length > 0) return room <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
-  const held = waiting.find(({ isHeldBack }) => isHeldBack);
+  const held = waiting.find(({ isHeldBack, unconfirmed }) => isHeldBack && !unconfirmed?.by.includes(rollout));
   if (held) return { reason: 'OtherProfile', message: describe(held) };
   if (degraded) return degraded;
   const down = members.find(({ phase, node }) => phase !== 'Updated' && !node.isReady);

@@ -2,11 +2,13 @@
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { selectsNode } from '../values/selector.ts';
 import { parseTime } from '../values/time.ts';
-import { COST_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
-import type { Contributor, Cost } from './node-state.ts';
+import { confirmationOf, type Confirmation } from './consent.ts';
+import { EXPIRY_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
+import type { Contributor } from './node-state.ts';
 import type { Fleet, NodeView, ProfileObject, Revision } from './objects.ts';
 import { contributorOf, historyOf, specHash } from './revisions.ts';
-import { COSTS, settingsOf, type RolloutSettings } from './settings.ts';
+import { trustedRevisions } from './rollbacks.ts';
+import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
 
 export interface Rollout {
@@ -16,6 +18,7 @@ export interface Rollout {
   /** The newest valid revision, which an invalid spec leaves in force. */
   revision: Revision | undefined;
   current: Contributor | undefined;
+  /** The newest revision that every node took, and nobody rolled back from. */
   lastGood: Contributor | undefined;
   /** Names the revision, or the deletion. */
   series: string;
@@ -26,13 +29,18 @@ export interface Rollout {
   /** The spec is valid, and has yet to be stored. */
   needsRevision: boolean;
   isDeleting: boolean;
+  /** It deletes itself, with nobody there to confirm the way back. */
+  isTemporary: boolean;
   /** Every node has had this revision. */
   isGood: boolean;
   /** Nodes that were down without its doing do not hold it up. */
   isRepair: boolean;
   /** It leads to something that nodes have run with. */
   isProven: boolean;
-  confirmedCost: Cost | undefined;
+  /** It is under way to the revision that `rollback` goes to. */
+  isRollback: boolean;
+  /** What a plan of this very change showed. */
+  confirmation: Confirmation | undefined;
 }
 
 const EMPTY_SPEC = {};
@@ -41,17 +49,16 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const { metadata, spec = EMPTY_SPEC, status }: ProfileObject = profile;
   const history = historyOf(profile, fleet);
   const revision = history.at(-1);
-  const lastGood = history.findLast((each) => status?.goodRevisions?.includes(each.revision));
+  const lastGood = trustedRevisions(profile, history).at(-1);
   const isDeleting = metadata.deletionTimestamp !== undefined;
   const faults = isDeleting ? [] : storedFaults(metadata.name, spec, versionsSelectedBy(profile, fleet));
   const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec);
-  const isGood = !isDeleting && revision !== undefined && revision === lastGood;
+  const isGood = !isDeleting && revision !== undefined && status?.goodRevisions?.includes(revision.revision) === true;
 
   const settings = settingsOf(profile.spec?.rollout);
   const series = `${metadata.name}/${metadata.uid.slice(0, 8)}/${isDeleting ? 'deleted' : (revision?.revision ?? 0)}/`;
   const attempt = [metadata.annotations?.[RETRY_ANNOTATION] ?? '', settings.stableForMs, settings.verifyTimeoutMs];
   const repair = revision?.metadata.annotations?.[REPAIR_ANNOTATION];
-  const agreed = metadata.annotations?.[COST_ANNOTATION];
   return {
     name: metadata.name,
     profile,
@@ -65,10 +72,12 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
     faults,
     needsRevision: !isDeleting && !isStored && faults.length === 0,
     isDeleting,
+    isTemporary: metadata.annotations?.[EXPIRY_ANNOTATION] !== undefined,
     isGood,
     isRepair: isDeleting || (repair !== undefined && !isGood),
     isProven: isDeleting || isGood || repair === 'rollback',
-    confirmedCost: isDeleting || isGood ? undefined : COSTS.find((cost) => agreed === `${specHash(spec)}:${cost}`),
+    isRollback: !isGood && lastGood !== undefined && specHash(lastGood.data.spec) === specHash(spec),
+    confirmation: confirmationOf(profile, revision?.revision ?? 0),
   };
 }
 

@@ -12,6 +12,10 @@ export interface RolloutSettings {
   stableForMs: number;
   verifyTimeoutMs: number;
   drain: 'Auto' | 'Always' | 'Never';
+  /** `drain` is written in the profile, and allows one. */
+  consentsToDrain: boolean;
+  deleteEmptyDirData: boolean;
+  evictUnmanagedPods: boolean;
   drainTimeoutMs: number;
   paused: boolean;
   keepsChanges: boolean;
@@ -31,6 +35,9 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     stableForMs: milliseconds('stableFor'),
     verifyTimeoutMs: milliseconds('verifyTimeout'),
     drain: rollout.drain ?? ROLLOUT_DEFAULTS.drain,
+    consentsToDrain: rollout.drain === 'Auto' || rollout.drain === 'Always',
+    deleteEmptyDirData: rollout.deleteEmptyDirData === true,
+    evictUnmanagedPods: rollout.evictUnmanagedPods === true,
     drainTimeoutMs: milliseconds('drainTimeout'),
     paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
     keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',

@@ -1,13 +1,15 @@
 // One node on its own: what it should have, and how far it has got. The queue is another file's job.
 import type { JsonObject } from '../values/json.ts';
 import { formatSpan } from '../values/time.ts';
+import { howToConsent, withholding } from './consent.ts';
+import { permitsOf } from './drain-rules.ts';
 import { dedicationsOf, patchFor } from './node-patch.ts';
-import type { Configuration, Contributor, Cost } from './node-state.ts';
+import type { Configuration, Contributor, Cost, Turn } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { changedRollouts, type Rollout } from './rollouts.ts';
 import { costUnder } from './settings.ts';
 import { targetOf } from './target.ts';
-import { isApproved, isFailure, isOverdue, openTurn, resultOf } from './turn-state.ts';
+import { isApproved, isFailure, isOverdue, openTurn, remarkOf, resultOf } from './turn-state.ts';
 
 export type Phase =
   'Updated' | 'Kept' | 'Planning' | 'Waiting' | 'Draining' | 'Changing' | 'Blocked' | 'Refused' | 'Failed';
@@ -16,6 +18,7 @@ export interface Standing {
   node: NodeView;
   state: NodeState | undefined;
   target: Configuration;
+  isNew: boolean;
   isJoining: boolean;
   /** The rollouts that are not finished until this node is. */
   concerns: Rollout[];
@@ -23,12 +26,16 @@ export interface Standing {
   movers: Rollout[];
   phase: Phase;
   message: string;
-  /** It waits because one of its profiles is paused, halted or invalid. */
+  /** It waits because one of its profiles is paused, halted or invalid, or has not agreed to the cost. */
   isHeldBack?: boolean;
   /** It waits because its drift has come back after each repair. */
   keepsDrifting?: boolean;
   /** Of the pending change. */
   cost?: Cost | undefined;
+  /** Its profiles consent to a drain. */
+  mayDrain: boolean;
+  /** Set if its pending change costs more than these profiles agreed to. */
+  unconfirmed: { by: Rollout[]; message: string } | undefined;
   /** What has strayed from a configuration that it had committed. */
   drift: string[];
   patch: JsonObject | undefined;
@@ -47,7 +54,7 @@ type Progress = Pick<Standing, 'phase' | 'message' | 'cost'>;
 type Subject = Pick<Standing, 'node' | 'target' | 'movers'> & { state: NodeState };
 
 export function standingOf(node: NodeView, state: NodeState | undefined, scene: Scene): Standing {
-  const { contributors, selecting, isJoining } = targetOf(node, state, scene.rollouts, scene.now);
+  const { contributors, selecting, isNew, isJoining } = targetOf(node, state, scene.rollouts, scene.now);
   const target = scene.configure(contributors);
   const applied = state?.status?.applied;
   const turn = openTurn(state);
@@ -70,11 +77,11 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   );
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
-    isCordoned: turn?.cost === 'drain' || (isStuck && node.hasOurCordon),
+    isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon),
     dedications: dedicationsOf(appliedSpecs),
     lifted: liftedTaints(selecting, applied),
   });
-  if (isReleased) progress = { phase: 'Changing', message: 'letting the node go' };
+  if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'letting the node go' };
   else if (patch && progress.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
 
   const isFinishing = turn !== undefined || isReleased || patch !== undefined;
@@ -87,13 +94,41 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   const hasDrifted = !isKept && plan?.hasWork === true && plan.hash === applied?.hash;
   const drift = hasDrifted ? plan.summary : [];
   const concerns = scene.rollouts.filter(hasStake);
-  return { node, state, target, isJoining, concerns, movers, ...progress, drift, patch, isReleased };
+  const consent = consentFor({ node, state, movers, isNew }, progress);
+  return { node, state, target, isNew, isJoining, concerns, movers, ...progress, ...consent, drift, patch, isReleased };
+}
+
+/** Not before the node's pods have been looked at, since one of them may rule the drain out. */
+function needsCordon(node: NodeView, state: NodeState | undefined): boolean {
+  const turn = openTurn(state);
+  if (!state || turn?.cost !== 'drain') return false;
+  return turn.clearedAt !== undefined || isApproved(state) || node.hasOurCordon;
+}
+
+function consentFor(
+  { node, state, movers, isNew }: Pick<Standing, 'node' | 'state' | 'movers' | 'isNew'>,
+  { phase, cost }: Progress,
+): Pick<Standing, 'mayDrain' | 'unconfirmed'> {
+  if (!cost || (phase !== 'Waiting' && phase !== 'Draining')) return { mayDrain: false, unconfirmed: undefined };
+  const { name } = node.metadata;
+  const by = withholding(movers, name, cost);
+  const mayDrain = cost === 'drain' && movers.length > 0 && by.length === 0;
+  // Nobody can be asked about these nodes, so they may take a drain that evicts nothing.
+  const isUnattended = isNew || movers.every(({ isTemporary }) => isTemporary);
+  const isAllowed =
+    cost === 'drain' ? mayDrain || (isUnattended && !state?.spec.hasWorkloads) : isNew || by.length === 0;
+  if (isAllowed) return { mayDrain, unconfirmed: undefined };
+  const why = state?.status?.plan?.drainReasons.join('; ');
+  const message = `${name} needs a ${cost} that nobody has confirmed${why ? `: ${why}` : ''}. ${howToConsent(by, cost)}.`;
+  return { mayDrain, unconfirmed: { by, message } };
 }
 
 function progressOf(subject: Subject, now: number): Progress {
   const { node, state, target, movers } = subject;
   const turn = openTurn(state);
-  if (turn && !isApproved(state)) return { phase: 'Draining', message: turn.blockedBy ?? '', cost: turn.cost };
+  if (turn && !isApproved(state)) {
+    return { phase: turn.cost === 'drain' ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost: turn.cost };
+  }
   if (turn && isOverdue(state, now)) {
     const message = `its agent has not reported since the change began${node.isReady ? '' : ', and the node is not Ready'}`;
     return { phase: 'Failed', message, cost: turn.cost };
@@ -118,7 +153,9 @@ function progressOf(subject: Subject, now: number): Progress {
     return { phase: 'Planning', message: trouble ?? 'not yet checked since its reboot' };
   }
   if (plan.refusal !== undefined) return { phase: 'Refused', message: plan.refusal };
-  if (!plan.hasWork) return { phase: 'Updated', message: node.isReady ? (trouble ?? '') : 'the node is not Ready' };
+  if (!plan.hasWork) {
+    return { phase: 'Updated', message: node.isReady ? (trouble ?? remarkOf(state) ?? '') : 'the node is not Ready' };
+  }
 
   const cost = costUnder(
     movers.map(({ settings }) => settings),
@@ -135,14 +172,23 @@ function progressOf(subject: Subject, now: number): Progress {
 function setbackOf({ node, state, target, movers }: Subject): Progress | undefined {
   const { turn } = state.spec;
   if (turn?.hash !== target.hash || !movers.every(({ id }) => turn.rollouts.includes(id))) return undefined;
-  if (turn.gaveUpAt) {
-    const message = `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${turn.blockedBy ?? 'the drain could not begin'}`;
-    return { phase: 'Blocked', message, cost: turn.cost };
-  }
+  if (turn.gaveUpAt) return blockageOf(turn, state, movers);
   const result = resultOf(state);
   // A node that was down had no fair trial.
   if (!isFailure(result) || (turn.skips === 'down' && node.isReady)) return undefined;
   return { phase: 'Failed', message: result?.message ?? '', cost: turn.cost };
+}
+
+/** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
+function blockageOf(turn: Turn, { status }: NodeState, movers: readonly Rollout[]): Progress | undefined {
+  const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
+  const plan = status?.plan;
+  const settings = movers.map((mover) => mover.settings);
+  if (plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain')) return undefined;
+  if (!lacks)
+    return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
+  const permits = permitsOf(movers);
+  return lacks.every((field) => permits[field] === true) ? undefined : { phase: 'Blocked', message: blockedBy, cost };
 }
 
 /** A taint goes once the node has every profile that names it. */

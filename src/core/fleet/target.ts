@@ -8,11 +8,13 @@ import { isFailure, resultOf } from './turn-state.ts';
 export interface Target {
   contributors: Contributor[];
   selecting: Rollout[];
-  /** A new node, which gets what has worked elsewhere without waiting. */
+  /** It has only just come into the cluster, and has nothing of ours yet. */
+  isNew: boolean;
+  /** A new node on which no workloads were found, which gets what has worked elsewhere without waiting. */
   isJoining: boolean;
 }
 
-/** A node that is selected later than this has run workloads, and waits its turn like any other. */
+/** A node that is selected later than this waits its turn like any other. */
 const YOUTH_MS = 15 * 60_000;
 
 export function targetOf(
@@ -23,15 +25,16 @@ export function targetOf(
 ): Target {
   const selecting = rollouts.filter((rollout) => selects(rollout, node));
   const isYoung = (parseTime(state?.metadata.creationTimestamp) || now) - node.createdAt < YOUTH_MS;
-  const isNewTo = ({ profile, settings, lastGood }: Rollout): boolean =>
-    lastGood !== undefined &&
-    (node.taints.some(({ key }) => key === settings.startupTaint) ||
-      (isYoung && node.createdAt > parseTime(profile.metadata.creationTimestamp)));
-  const isJoining = !state?.status?.applied && selecting.some(isNewTo) && !isPastLastGood(state, selecting);
+  const isNewTo = ({ profile, settings }: Rollout): boolean =>
+    node.taints.some(({ key }) => key === settings.startupTaint) ||
+    (isYoung && node.createdAt > parseTime(profile.metadata.creationTimestamp));
+  const newTo = state?.status?.applied ? [] : selecting.filter(isNewTo);
+  const isJoining =
+    newTo.some(({ lastGood }) => lastGood) && !state?.spec.hasWorkloads && !isPastLastGood(state, selecting);
 
   const living = selecting.flatMap((rollout) => (isJoining ? rollout.lastGood : rollout.current) ?? []);
   const kept = keptOn(state, rollouts).filter(({ name }) => !selecting.some((rollout) => rollout.name === name));
-  return { contributors: [...living, ...kept], selecting, isJoining };
+  return { contributors: [...living, ...kept], selecting, isNew: newTo.length > 0, isJoining };
 }
 
 /** A newer revision may be the very correction that a node needs which could not take the last good one. */

@@ -17,6 +17,12 @@ export function resultOf(state: NodeState | undefined): TurnResult | undefined {
   return result?.turn === state?.spec.turn?.id ? result : undefined;
 }
 
+/** What a committed change left alone, or kept a copy of. */
+export function remarkOf(state: NodeState | undefined): string | undefined {
+  const result = resultOf(state);
+  return result?.outcome === 'committed' ? result.message : undefined;
+}
+
 export function isApproved({ spec }: NodeState): boolean {
   return spec.turn !== undefined && spec.approved?.turn === spec.turn.id;
 }

@@ -29,6 +29,7 @@ export interface Pod {
     initContainers?: Container[];
     resources?: { requests?: Amounts };
     overhead?: Amounts;
+    volumes?: { emptyDir?: object; ephemeral?: object }[];
     nodeSelector?: Labels;
     securityContext?: { sysctls?: { name: string }[] };
     affinity?: {
@@ -97,6 +98,11 @@ export function leavesInDrain(pod: Pod): boolean {
   const { namespace, ownerReferences = [] } = pod.metadata;
   const isDaemon = ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
   return isRunning(pod) && !isDaemon && staticSourceOf(pod) === undefined && namespace !== NAMESPACE;
+}
+
+/** Whether it has a volume that is deleted with it. */
+export function hasLocalData({ spec }: Pod): boolean {
+  return spec.volumes?.some(({ emptyDir, ephemeral }) => emptyDir ?? ephemeral) ?? false;
 }
 
 export function somePods(pods: readonly Pod[]): string {

@@ -221,7 +221,17 @@ const rollout = z.strictObject({
   drain: z
     .enum(['Auto', 'Always', 'Never'])
     .optional()
-    .describe('Auto drains only when the change needs it. Default: Auto.'),
+    .describe(
+      'Auto drains only when the change needs it. Auto or Always, written here, is consent to drain. Left out, it is Auto, but a drain needs a confirmed plan.',
+    ),
+  deleteEmptyDirData: z
+    .boolean()
+    .optional()
+    .describe('A drain may evict pods with an emptyDir or ephemeral volume, whose data is then lost. Default: false.'),
+  evictUnmanagedPods: z
+    .boolean()
+    .optional()
+    .describe('A drain may evict pods that no controller would start again. Default: false.'),
   drainTimeout: duration.optional().describe('How long a drain may take. Default: 10m.'),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
   deletionPolicy: z

@@ -1,9 +1,18 @@
 // The verdict on one node. Its agent's own word, where there is one, beats a prediction.
-import { blockingBudgets, unmanagedPods, type DisruptionBudget } from '../fleet/drain-rules.ts';
-import type { NodePlan } from '../fleet/node-state.ts';
+import { howToConsent, withholding } from '../fleet/consent.ts';
+import {
+  blockingBudgets,
+  describeLosses,
+  isUnmanaged,
+  isWorkload,
+  lossesAmong,
+  permitsOf,
+  type DisruptionBudget,
+} from '../fleet/drain-rules.ts';
+import type { Cost, NodePlan } from '../fleet/node-state.ts';
 import { costUnder } from '../fleet/settings.ts';
 import { isFailure, openTurn, resultOf } from '../fleet/turn-state.ts';
-import { leavesInDrain, type Pod } from '../plan/pods.ts';
+import { hasLocalData, podName, type Pod } from '../plan/pods.ts';
 import { summaryOf, unsuitablePlatform } from './node.ts';
 import { taintChanges } from './other-changes.ts';
 import type { PlannedNode } from './plan-types.ts';
@@ -64,7 +73,8 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
     const reason = `It needs a drain, and rollout.drain is Never: ${details.drainReasons.join('; ')}.`;
     return { ...known, result: 'refused', reason };
   }
-  const evicted = cost === 'drain' ? around.pods.filter(leavesInDrain) : [];
+  const evicted = cost === 'drain' ? around.pods.filter(isWorkload) : [];
+  const losses = lossesAmong(evicted, permitsOf(movers));
   return {
     ...known,
     ...details,
@@ -72,9 +82,12 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
     cost,
     otherChanges,
     drainReasons: cost === needed ? details.drainReasons : ['rollout.drain is Always'],
-    blockedBy: blockingBudgets(evicted, around.budgets),
-    lostPods: unmanagedPods(evicted),
-    warnings: [...details.warnings, ...circumstances(aim)],
+    blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, around.budgets)],
+    evictions: evicted.length,
+    lostPods: evicted.filter(isUnmanaged).map(podName),
+    lostData: evicted.filter(hasLocalData).map(podName),
+    needs: losses.map(({ field }) => field),
+    warnings: [...details.warnings, ...circumstances(aim), ...othersConsent(aim, cost)],
   };
 }
 
@@ -91,7 +104,11 @@ function blankPlan({ node, state, contributors }: Aim): PlannedNode {
     otherChanges: [],
     drainReasons: [],
     blockedBy: [],
+    evictions: 0,
     lostPods: [],
+    lostData: [],
+    needs: [],
+    ...(openTurn(state) && { busy: true }),
     warnings: [],
   };
 }
@@ -127,6 +144,14 @@ function overruled(predicted: Prediction, { hasWork, cost, refusal, drainReasons
       .filter(({ severity }) => severity === 'warning')
       .map(({ message, fix }) => `${message} ${fix}`),
   };
+}
+
+/** Confirming this plan speaks only for the profiles that it is about. */
+function othersConsent({ node, movers, moves }: Aim, cost: Cost): string[] {
+  const others = movers.filter((mover) => !moves.some(({ after }) => after === mover));
+  const lacking = withholding(others, node.name, cost);
+  if (lacking.length === 0) return [];
+  return [`It waits until another of its profiles agrees to the ${cost}. ${howToConsent(lacking, cost)}.`];
 }
 
 function circumstances({ node, state, hash, moves, selecting }: Aim): string[] {

@@ -21,6 +21,7 @@ export function planProfile(move: Move, aims: readonly Aim[], nodes: ReadonlyMap
     selectedNodes: members.filter(({ node }) => selects(after, node)).length,
     keepsChanges: isDeleting && settings.keepsChanges,
     paused: settings.paused,
+    mayDrain: settings.consentsToDrain,
     order: {
       nodes: queue.sort(compareInQueue).map((queued) => queued.name),
       canary: settings.canary,

@@ -1,5 +1,5 @@
 // What `plan -o json` prints. The names are a public contract.
-import type { Cost } from '../fleet/node-state.ts';
+import type { Cost, LossField } from '../fleet/node-state.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from './node.ts';
 import type { FactSource } from './reading.ts';
@@ -25,6 +25,8 @@ export interface PlannedProfile {
   /** It is deleted, and its nodes keep what they have. */
   keepsChanges: boolean;
   paused: boolean;
+  /** Its `rollout.drain` is consent to drain, whatever this plan shows. */
+  mayDrain: boolean;
   /** The nodes that change, in order. The first `canary` of them are watched for `soakSeconds`. */
   order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number };
   /** The command that takes the change back. */
@@ -48,9 +50,18 @@ export interface PlannedNode {
   /** Files, mirrors, sysctls, modules, units and taints, in words. */
   otherChanges: string[];
   drainReasons: string[];
+  /** Disruption budgets, and pods that the drain must spare, in words. */
   blockedBy: string[];
+  /** How many pods a drain would evict. */
+  evictions: number;
   /** Pods that a drain would delete and nothing would start again. */
   lostPods: string[];
+  /** Pods whose emptyDir or ephemeral volumes a drain would delete. */
+  lostData: string[];
+  /** The fields of `rollout` without which the node is not drained, and nothing is lost. */
+  needs: LossField[];
+  /** It is in the middle of another change. */
+  busy?: true | undefined;
   warnings: string[];
 }
 

@@ -1,11 +1,12 @@
 // The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeLeftovers } from '../../core/fleet/drain-rules.ts';
+import type { Action } from '../../core/fleet/decide.ts';
+import type { Permits } from '../../core/fleet/drain-rules.ts';
+import { afterEvictions, afterWaiting, drainStep, type DrainTerms } from '../../core/fleet/drain-step.ts';
 import type { StateSpec } from '../../core/fleet/node-state.ts';
 import type { NodeState } from '../../core/fleet/objects.ts';
 import { SECRET_FIELD } from '../../core/plan/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/plan/pods.ts';
-import { parseTime } from '../../core/values/time.ts';
 import type { Client } from '../../kube/client.ts';
 import { CONFIGZ_IS_OFF, readConfigz } from '../../kube/configz.ts';
 import { budgetsInTheWay, evictPods } from '../../kube/drain.ts';
@@ -13,16 +14,21 @@ import { podsOn } from '../../kube/node.ts';
 
 const CONFIGZ_TRIES = 4;
 const CONFIGZ_PAUSE_MS = 1500;
-/** Pods that take less than this to stop are no news. */
-const USUAL_DRAIN_MS = 30_000;
 
-export const INQUIRIES = {
-  verify: { ask: verify, restMs: 500 },
-  drain: { ask: drain, restMs: 1500 },
-  'await-budgets': { ask: awaitBudgets, restMs: 5000 },
-};
+/** How long each kind rests before it is made again for the same node. */
+export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000 };
 
-export type Inquiry = keyof typeof INQUIRIES;
+export type Inquiry = Extract<Action, { kind: keyof typeof REST_MS }>;
+
+export function isInquiry(action: Action): action is Inquiry {
+  return action.kind in REST_MS;
+}
+
+export function ask(client: Client, inquiry: Inquiry): Promise<StateSpec | undefined> {
+  if (inquiry.kind === 'verify') return verify(client, inquiry.state);
+  if (inquiry.kind === 'drain') return drain(client, inquiry.state, inquiry.terms);
+  return awaitPods(client, inquiry.state, inquiry.permits);
+}
 
 async function verify(client: Client, { metadata, spec, status }: NodeState): Promise<StateSpec | undefined> {
   const trial = status?.trial;
@@ -40,22 +46,22 @@ async function verify(client: Client, { metadata, spec, status }: NodeState): Pr
   return { ...spec, confirmed: { trial: trial.id, at: new Date().toISOString(), ...reading } };
 }
 
-async function drain(client: Client, { metadata, spec }: NodeState): Promise<StateSpec | undefined> {
-  const { blockedBy: old, ...turn } = spec.turn!;
-  const { left, obstacles } = await evictPods(client, metadata.name);
-  if (left.length === 0) return { ...spec, turn, approved: { turn: turn.id, at: new Date().toISOString() } };
-
-  const isSlow = Date.now() - parseTime(turn.at) > Math.min(USUAL_DRAIN_MS, turn.drainTimeoutMs / 2);
-  const blockedBy = obstacles.join('; ') || (isSlow ? describeLeftovers(left) : undefined);
-  return blockedBy === old ? undefined : { ...spec, turn: { ...turn, ...(blockedBy && { blockedBy }) } };
+async function drain(client: Client, { metadata, spec }: NodeState, terms: DrainTerms): Promise<StateSpec | undefined> {
+  const { turn } = spec;
+  if (!turn) return undefined;
+  const step = drainStep(spec, turn, await podsOn(client, metadata.name), terms, Date.now());
+  if ('spec' in step) return step.spec;
+  const obstacles = await evictPods(client, step.evict);
+  return afterEvictions(spec, turn, { left: step.evict, obstacles }, Date.now());
 }
 
-/** After a drain has timed out, the node goes back in the queue once another could get further. */
-async function awaitBudgets(client: Client, { metadata, spec }: NodeState): Promise<StateSpec | undefined> {
-  const { blockedBy = '', gaveUpAt, drainTimeoutMs } = spec.turn!;
+async function awaitPods(
+  client: Client,
+  { metadata, spec }: NodeState,
+  permits: Permits,
+): Promise<StateSpec | undefined> {
   const pods = (await podsOn(client, metadata.name, 'cached')).filter(leavesInDrain);
-  const isOneStuck = pods.some((pod) => pod.metadata.deletionTimestamp);
-  if (isOneStuck || (await budgetsInTheWay(client, pods)).length > 0) return undefined;
-  const mayHaveCleared = blockedBy.startsWith('budget') || Date.now() > parseTime(gaveUpAt) + drainTimeoutMs;
-  return mayHaveCleared ? { desired: spec.desired } : undefined;
+  const hasTimedOut = spec.turn?.gaveUpAt !== undefined && !spec.turn.lacks;
+  const budgets = hasTimedOut ? await budgetsInTheWay(client, pods) : [];
+  return afterWaiting(spec, { pods, budgets }, permits, Date.now());
 }

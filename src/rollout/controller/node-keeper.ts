@@ -3,18 +3,24 @@ import type { Action } from '../../core/fleet/decide.ts';
 import { PATHS } from '../../core/fleet/names.ts';
 import type { StateSpec } from '../../core/fleet/node-state.ts';
 import type { NodeState } from '../../core/fleet/objects.ts';
+import { remarkOf } from '../../core/fleet/turn-state.ts';
 import { API_VERSION } from '../../core/profile/kinds.ts';
 import { hasStatus } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
+import type { Subject } from '../../kube/events.ts';
 import type { FleetMirror } from '../fleet-mirror.ts';
 import { announce, type Context } from './context.ts';
-import { INQUIRIES, type Inquiry } from './inquiries.ts';
+import { ask, isInquiry, REST_MS, type Inquiry } from './inquiries.ts';
 
-type Write = Exclude<Action, { kind: Inquiry }>;
+type Write = Exclude<Action, Inquiry>;
 
 /** So that a trial is confirmed in time while thousands of nodes are being told of a new revision. */
 const MOST_WRITES_A_PASS = 500;
 const MOST_INQUIRIES = 32;
+
+function nodeOf({ metadata: { name, ownerReferences } }: NodeState): Subject {
+  return { apiVersion: 'v1', kind: 'Node', name, uid: ownerReferences?.[0]?.uid ?? '' };
+}
 
 export class NodeKeeper {
   /** States whose last write failed in a way that does not tell whether it landed. */
@@ -41,9 +47,8 @@ export class NodeKeeper {
   async carryOut(actions: readonly Action[]): Promise<void> {
     const writes: Write[] = [];
     for (const action of actions) {
-      if (action.kind === 'verify' || action.kind === 'drain' || action.kind === 'await-budgets') {
-        this.inquire(action.kind, action.state);
-      } else writes.push(action as Write);
+      if (isInquiry(action)) this.inquire(action);
+      else writes.push(action);
     }
     await mapConcurrently(writes.slice(0, MOST_WRITES_A_PASS), (action) => this.write(action));
   }
@@ -79,38 +84,50 @@ export class NodeKeeper {
       const { uid, resourceVersion } = action.state.metadata;
       await client.delete(`${PATHS.states}/${name}`, { preconditions: { uid, resourceVersion } });
       states.items.delete(name);
+      this.noteRemark(action.state);
     } else {
       const { resourceVersion } = action.state.metadata;
       states.remember(await client.replaceField(`${PATHS.states}/${name}`, 'spec', action.spec, resourceVersion));
+      if (action.spec.turn?.id !== action.state.spec.turn?.id) this.noteRemark(action.state);
       this.noteTurn(action.state, action.spec);
     }
   }
 
-  private noteTurn({ metadata, spec: old }: NodeState, { turn }: StateSpec): void {
-    if (!turn || turn.id === old.turn?.id) return;
-    const { name, ownerReferences = [] } = metadata;
-    this.context.log.info({ node: name, cost: turn.cost, rollouts: turn.rollouts }, 'turn given');
-    if (turn.cost !== 'drain') return;
-    const node = { apiVersion: 'v1', kind: 'Node', name, uid: ownerReferences[0]!.uid };
-    announce(this.context, node, { type: 'Normal', reason: 'Draining', message: 'nodetailor is draining the node.' });
+  /** The agent's remark would otherwise go with the NodeState, or with the next turn. */
+  private noteRemark(state: NodeState): void {
+    const message = remarkOf(state);
+    if (message) announce(this.context, nodeOf(state), { type: 'Warning', reason: 'OthersContent', message });
+  }
+
+  private noteTurn(state: NodeState, { turn }: StateSpec): void {
+    if (!turn) return;
+    const [{ name }, old] = [state.metadata, state.spec];
+    const isNew = turn.id !== old.turn?.id;
+    if (isNew) this.context.log.info({ node: name, cost: turn.cost, rollouts: turn.rollouts }, 'turn given');
+    if (!turn.clearedAt || old.turn?.clearedAt) return;
+    announce(this.context, nodeOf(state), {
+      type: 'Normal',
+      reason: 'Draining',
+      message: 'nodetailor is draining the node.',
+    });
   }
 
   /** In the background, since a kubelet that does not answer must not stall the fleet. */
-  private inquire(kind: Inquiry, state: NodeState): void {
+  private inquire(inquiry: Inquiry): void {
+    const { kind, state } = inquiry;
     const { name, generation } = state.metadata;
     const key = `${kind} ${name}`;
     if (this.occupied.has(key)) return;
     this.occupied.add(key);
-    const { ask, restMs } = INQUIRIES[kind];
     const task = async (): Promise<void> => {
       try {
         const isCurrent = this.mirror.states.items.get(name)?.metadata.generation === generation;
-        const spec = isCurrent && !this.context.term.aborted ? await ask(this.context.client, state) : undefined;
+        const spec = isCurrent && !this.context.term.aborted ? await ask(this.context.client, inquiry) : undefined;
         if (spec) await this.write({ kind: 'write-spec', state, spec });
       } catch (error) {
         this.complain(kind, name, error);
       }
-      setTimeout(() => this.occupied.delete(key), restMs);
+      setTimeout(() => this.occupied.delete(key), REST_MS[kind]);
     };
     // A trial has a deadline.
     if (kind === 'verify') this.queue.unshift(task);

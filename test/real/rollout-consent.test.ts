@@ -1,0 +1,111 @@
+// No drain without consent, and no loss without its field, on real nodes. Each test goes on from the one before.
+import { beforeEach, expect, it } from 'vitest';
+import { apply, awaitCondition, awaitPhase, cli, kubeletConfig } from './support/fleet.ts';
+import { showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
+import { describeReal } from './support/judges.ts';
+import { configz, eventually, get, kubectl, lab } from './support/lab.ts';
+import { runWorkload } from './support/updater.ts';
+
+const PLAIN = { maxPods: 60 };
+const STATIC = { ...PLAIN, cpuManagerPolicy: 'static', reservedSystemCPUs: '0' };
+
+const policy = async (node = 'node1') => (await configz(node)).cpuManagerPolicy;
+const uids = async (selector = '') => (await get(`pods ${selector}`.trim())).items.map((pod: any) => pod.metadata.uid);
+const setRollout = (rollout: object) =>
+  kubectl(`patch nodeprofile workers --type merge -p ${JSON.stringify({ spec: { rollout } })}`);
+
+async function deploy(name: string, node: string, spec: object = {}): Promise<void> {
+  const labels = { app: name };
+  const containers = [{ name, image: 'lab.local/busybox:1', command: ['sleep', '9999'] }];
+  const pod = {
+    nodeSelector: { 'kubernetes.io/hostname': node },
+    terminationGracePeriodSeconds: 0,
+    containers,
+    ...spec,
+  };
+  await kubectl('apply -f -', {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name },
+    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } },
+  });
+  await kubectl(`rollout status deployment/${name}`);
+}
+
+describeReal('drains and consent', 'cluster', () => {
+  useFleetLab(1, 1);
+  beforeEach(showLogsOnFailure);
+
+  it('blocks a node whose pods would lose data, before any cordon, until both fields allow it', async () => {
+    await apply(kubeletConfig(PLAIN));
+    await deploy('web', 'node1');
+    await deploy('cache', 'node1', { volumes: [{ name: 'scratch', emptyDir: {} }] });
+    await runWorkload('shell', 'node1');
+    const before = await uids();
+
+    const { status, stdout, stderr } = await tryApply(kubeletConfig(STATIC));
+    expect(stdout).toMatch(/blocked +node1 .*default\/shell.*rollout\.evictUnmanagedPods/);
+    expect(stdout).toMatch(/blocked +node1 .*default\/cache-.*rollout\.deleteEmptyDirData/);
+    expect([status, stderr]).toEqual([1, expect.stringContaining('DrainBlocked')]);
+    expect((await cli('status workers')).stdout).toMatch(/Blocked node1: .*default\/shell.*default\/cache-/);
+
+    await setRollout({ evictUnmanagedPods: true });
+    await eventually(async () => expect((await awaitPhase('node1', 'Blocked')).message).not.toContain('shell'));
+    expect([await uids(), await policy()]).toEqual([before, 'none']);
+    expect(await kubectl('get events -A')).not.toMatch(/Draining|NodeNotSchedulable/);
+
+    await setRollout({ deleteEmptyDirData: true });
+    await succeeds(cli('status workers --wait'));
+    expect(await policy()).toBe('static');
+    expect((await uids()).filter((uid: string) => before.includes(uid))).toEqual([]);
+    await kubectl('delete deployment cache --cascade=foreground');
+    await kubectl('rollout status deployment/web');
+  });
+
+  it('shows the plan of a rollback, asks before its drain, and never returns to what it left', async () => {
+    const before = await uids('-l app=web');
+    expect((await succeeds(cli('rollback workers --dry-run'))).stdout).toContain('Cost: 1 drain');
+    const unasked = await cli('rollback workers');
+    expect([unasked.status, unasked.stderr]).toEqual([2, expect.stringContaining('add --yes')]);
+    expect([await uids('-l app=web'), (await get('nodeprofile workers')).status.revision]).toEqual([before, 2]);
+
+    await succeeds(cli('rollback workers --yes'));
+    const again = await cli('rollback workers --yes');
+    expect([again.status, again.stderr, await policy()]).toEqual([1, expect.stringContaining('--to'), 'none']);
+    await kubectl('rollout status deployment/web');
+  });
+
+  it('drains for a profile from kubectl only once it says rollout.drain', async () => {
+    const before = await uids('-l app=web');
+    await kubectl('apply -f -', kubeletConfig(STATIC));
+    const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
+    expect(message).toMatch(/node1 needs a drain.*rollout\.drain: Auto/);
+    expect([await uids('-l app=web'), await policy()]).toEqual([before, 'none']);
+    await setRollout({ drain: 'Auto' });
+    await succeeds(cli('status workers --wait'));
+    expect(await policy()).toBe('static');
+    await setRollout({ drain: null });
+  });
+
+  it('lets a new node with no workloads join with no consent, and holds one that has some', async () => {
+    await lab(['add', 'node2']);
+    await deploy('late', 'node2');
+    const before = await uids('-l app=late');
+    await kubectl('label node node2 pool=a');
+    expect((await awaitCondition('workers', 'Degraded', 'CostNotConfirmed')).message).toContain('node2 needs a drain');
+    expect([await uids('-l app=late'), (await get('node node2')).spec.unschedulable]).toEqual([before, undefined]);
+
+    await kubectl('delete deployment late');
+    await awaitPhase('node2', 'Updated');
+    expect([await policy('node2'), (await get('nodestate node2')).spec.turn.skips]).toEqual(['static', 'joining']);
+  });
+
+  it('drains after kubectl delete only once the plan of the deletion is confirmed', async () => {
+    const before = await uids('-l app=web');
+    await kubectl('delete nodeprofile workers --wait=false');
+    const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
+    expect([message, await uids('-l app=web')]).toEqual([expect.stringContaining('nodetailor delete workers'), before]);
+    await succeeds(cli('delete workers --yes'));
+    expect([await policy(), await policy('node2')]).toEqual(['none', 'none']);
+  });
+});
