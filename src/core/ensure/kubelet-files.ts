@@ -70,9 +70,13 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
   };
 }
 
+/** The source of static pods may have a login, a token in its query, or headers. */
+function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean {
+  return staticPodURLHeader !== undefined || (typeof staticPodURL === 'string' && /[@?#]/.test(staticPodURL));
+}
+
 function configFile(path: string, config: JsonObject, origin: Position): NodeFile {
-  // Headers for a static pod URL may be credentials.
-  return { path, mode: 'staticPodURLHeader' in config ? 0o600 : 0o644, content: writeYaml(sortKeys(config)), origin };
+  return { path, mode: holdsSecret(config) ? 0o600 : 0o644, content: writeYaml(sortKeys(config)), origin };
 }
 
 function serviceSetup(config: NodeConfig, release: Release): { file: Located<JsonObject>; flags: FlagUse[] } {

@@ -18,6 +18,7 @@ import {
 } from '../values/json.ts';
 import { divideUp, ONE } from '../values/quantity.ts';
 import { show } from '../values/wording.ts';
+import { isSecretField, redactField } from './secrets.ts';
 
 export interface SettingChange extends ChangeCost {
   /** A field's path, or `--flag` where there is no field. */
@@ -92,7 +93,9 @@ export function staleCheckpoints(changes: readonly SettingChange[], rootDir: str
 
 export function describeChange({ name, path, before, after }: SettingChange): string {
   if (path[0] === SECRET_FIELD) return `${SECRET_FIELD}: changed (not shown)`;
-  const text = (value: Json | undefined): string => (value === undefined ? 'unset' : show(value));
+  const field = String(path[0]);
+  const text = (value: Json | undefined): string => (value === undefined ? 'unset' : show(redactField(field, value)));
+  if (isSecretField(field) && text(before) === text(after)) return `${name}: changed (not shown)`;
   return `${name}: ${text(before)} -> ${text(after)}`;
 }
 
@@ -101,13 +104,13 @@ export function missingFromConfigz(changes: readonly SettingChange[], configz: J
   // With reservedSystemCPUs the kubelet rewrites both CPU reservations.
   const isRewritten = (name: string): boolean => name.endsWith('Reserved.cpu') && Boolean(configz.reservedSystemCPUs);
   return changes
-    .filter(({ name, path }) => path.length > 0 && path[0] !== SECRET_FIELD && !isRewritten(name))
+    .filter(({ name, path }) => path.length > 0 && !isSecretField(String(path[0])) && !isRewritten(name))
     .filter(({ path, after }) => !sameSetting(path, after, getAt(configz, path), release))
     .map(({ name, path, after }) => `${name} is ${show(getAt(configz, path))}, not ${show(after)}`);
 }
 
-/** The fields of `/configz` that `missingFromConfigz` reads. */
+/** The fields of `/configz` that `missingFromConfigz` reads. They are copied into a NodeState, so none is secret. */
 export function fieldsToConfirm(changes: readonly SettingChange[]): string[] {
   const fields = changes.flatMap(({ path }) => path.slice(0, 1).map(String));
-  return [...new Set([...fields, 'reservedSystemCPUs'])].filter((field) => field !== SECRET_FIELD);
+  return [...new Set([...fields, 'reservedSystemCPUs'])].filter((field) => !isSecretField(field));
 }
