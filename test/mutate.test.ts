@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
@@ -14,6 +14,7 @@ import { providerWith, systemConfig, textOf } from './support/gardener.ts';
 import { nodetailor, scratch } from './support/run.ts';
 import { CONFORMANCE, describeWithUpstream, upstream } from './support/upstream.ts';
 
+const MANIFESTS = 'test/data/manifests';
 const GPU = { key: 'nvidia.com/gpu', operator: 'Exists', effect: 'NoSchedule' };
 const asking = (resources: object) => ({ containers: [{ name: 'c', resources }] });
 const GPU_POD = asking({ limits: { 'nvidia.com/gpu': 1 } });
@@ -183,22 +184,78 @@ describe('the text of a manifest', () => {
     expect(ensured(JSON.stringify(pod(GPU_POD), null, 2))).toBe(JSON.stringify(after, null, 2));
   });
 
-  it('does not edit through an anchor that something else shares', () => {
-    const { result, diagnostics } = mutate(
-      `${untouched}${head}x: &spec\n  ${containers}\nspec: *spec\n---\n${untouched}`,
+  const flow = JSON.stringify(GPU);
+  const copied = 'containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]';
+  it.each([
+    [
+      'a comment above an empty list',
+      `spec:\n  tolerations:\n    # by ops\n    []\n  ${containers}\n`,
+      `spec:\n  tolerations:\n  # by ops\n${item('  ')}  ${containers}\n`,
+    ],
+    [
+      'comments in and beside an empty list',
+      `spec:\n  tolerations: [  # a\n  # b\n  ] # c\n  ${containers}\n`,
+      `spec:\n  tolerations:  # a\n  # b\n  # c\n${item('  ')}  ${containers}\n`,
+    ],
+    [
+      'comments in a toleration that loses its time',
+      `spec:\n  ${containers}\n  tolerations:\n  - # a - b\n    key: nvidia.com/gpu\n    operator: Exists\n    effect: NoSchedule\n    tolerationSeconds: 5 # c\n`,
+      `spec:\n  ${containers}\n  tolerations:\n  # c\n${item('  ').replace('\n', ' # a - b\n')}`,
+    ],
+    [
+      'the blank lines of a |+ block',
+      `spec:\n  ${containers}\n  x: |+\n    a\n\n`,
+      `spec:\n  ${containers}\n  x: |+\n    a\n\n  tolerations:\n${item('  ')}`,
+    ],
+    [
+      'a list that it takes by an alias, with every digit',
+      `x: &t\n- {key: a, tolerationSeconds: 9223372036854775807} # c\nspec:\n  tolerations: *t\n  ${containers}\n`,
+      `x: &t\n- {key: a, tolerationSeconds: 9223372036854775807} # c\nspec:\n  tolerations: [{key: a, tolerationSeconds: 9223372036854775807}, ${flow}]\n  ${containers}\n`,
+    ],
+    [
+      'what shares its list',
+      `spec:\n  ${containers}\n  tolerations: &t\n  - key: a b\nx: *t\n`,
+      `spec:\n  ${containers}\n  tolerations: &t\n  - key: a b\n${item('  ')}x: [{key: "a b"}]\n`,
+    ],
+    [
+      'a spec that it takes by an alias',
+      `x: &s\n  ${containers} # c\nspec: *s\n`,
+      `x: &s\n  ${containers} # c\nspec: {${copied}, "tolerations": [${flow}]}\n`,
+    ],
+    [
+      'a map that it merges its list from',
+      `x: &s {tolerations: [{key: a}]}\nspec:\n  <<: *s\n  ${containers}\n`,
+      `x: &s {tolerations: [{key: a}]}\nspec:\n  <<: {tolerations: [{key: a}, ${flow}]}\n  ${containers}\n`,
+    ],
+    [
+      'a merge that the edit does not touch',
+      `x: &s {hostNetwork: yes}\nspec:\n  <<: *s\n  ${containers}\n`,
+      `x: &s {hostNetwork: yes}\nspec:\n  <<: *s\n  ${containers}\n  tolerations:\n${item('  ')}`,
+    ],
+  ])('keeps %s', (_what, before, after) => {
+    expect(ensured(`${untouched}${head}${before}---\n${untouched}`)).toBe(
+      `${untouched}${head}${after}---\n${untouched}`,
     );
-    expect(parseAllDocuments(result!)[1]!.toJS()).toMatchObject({
-      x: expect.not.objectContaining({ tolerations: [GPU] }),
-      spec: { tolerations: [GPU] },
-    });
-    expect([result!.startsWith(untouched), result!.endsWith(untouched), diagnostics[0]!.code]).toEqual([
-      true,
-      true,
-      'left-out',
-    ]);
   });
 
-  it('means after any edit what the edit says, and is seldom written afresh', () => {
+  it.each(readdirSync(MANIFESTS))('%s loses no line but that of its tolerations', (name) => {
+    const before = readFileSync(`${MANIFESTS}/${name}`, 'utf8');
+    const after: string = ensured(before);
+    const kept = after.split('\n').map((line) => line.replace(/,$/, '').trim());
+    const lost = before.split('\n').filter((line) => !kept.includes(line.replace(/,$/, '').trim()));
+    expect(lost.filter((line) => !/^ *(tolerations: \*t|\[\])$/.test(line))).toEqual([]);
+    for (const { content } of readYaml({ file: name, text: after })) {
+      expect((content!.value as any).spec.tolerations.at(-1)).toEqual(GPU);
+    }
+  });
+
+  it('is refused, and not written afresh, where no edit fits', () => {
+    const before = { a: [{ b: 1 }] };
+    const edits = editsToPut(before, ['a', 0, 'c'], 2);
+    expect(editYaml('a: [b: 1]\n', [{ before, edits }]).failed).toBe(0);
+  });
+
+  it('means after any edit what the edit says, and keeps every comment', () => {
     const key = fc.constantFrom('a', 'b', 'on', 'a/b', '1');
     const { map } = fc.letrec((tie) => ({
       value: fc.oneof(
@@ -209,25 +266,35 @@ describe('the text of a manifest', () => {
       ),
       map: fc.dictionary(key, tie('value'), { maxKeys: 3, noNullPrototype: true }),
     }));
+    const commented = (text: string) => text.replace(/\n/g, (_, offset) => ` # note ${offset}\n`);
+    const notesIn = (text: string) => text.match(/# note \d+/g)?.sort();
     const writers = [
       writeYaml,
       (value: any) => stringify(value, { version: '1.1', indent: 4 }),
       (value: any) => JSON.stringify(value, null, 1),
+      (value: any) => commented(JSON.stringify(value, null, 1)),
+      (value: any) =>
+        commented(
+          stringify(value, {
+            version: '1.1',
+            blockQuote: false,
+            doubleQuotedAsJSON: true,
+            defaultStringType: 'QUOTE_DOUBLE',
+          }),
+        ),
     ];
-    let rewritten = 0;
     const property = fc.property(map, key, map, fc.constantFrom(...writers), (inner: any, step, value: any, write) => {
-      const before = { first: inner, last: 1 };
+      const before = { first: inner, last: inner };
       const edits = editsToPut(before, ['first', step], value);
       const edited = editYaml(write(before), [{ before, edits }]);
-      rewritten += edited.rewritten.length;
-      const after = { first: { ...inner, [step]: value }, last: 1 };
+      expect([edited.failed, notesIn(edited.text)]).toEqual([undefined, notesIn(write(before))]);
+      const after = { first: { ...inner, [step]: value }, last: inner };
       expect([applyEdits(before, edits), readYaml({ file: '', text: edited.text })[0]!.content!.value]).toEqual([
         after,
         after,
       ]);
     });
     fc.assert(property, { seed: 6, numRuns: 500 });
-    expect(rewritten).toBeLessThan(10);
   });
 });
 
@@ -471,6 +538,24 @@ describe('the mutate command', () => {
     });
     const { status, stdout } = await nodetailor(['mutate', 'a.json', 'more', '-'], { cwd, input: 'kind: Y' });
     expect([status, parseAllDocuments(stdout).map((each) => each.toJS().kind)]).toEqual([0, ['Pod', 'X', 'Y']]);
+  });
+
+  it('takes file endings in any case, and names a folder with no manifest', async () => {
+    const cwd = scratch({ 'some/D.YAML': 'kind: D\n', 'some/e.Yml': 'kind: E\n', 'none/README': 'x' });
+    expect((await nodetailor(['mutate', 'some'], { cwd })).stdout).toBe('kind: D\n---\nkind: E\n');
+    expect(await nodetailor(['mutate', 'none'], { cwd })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('none has no .yaml'),
+    });
+  });
+
+  it('keeps JSON objects in a row, and turns them into documents beside another file', async () => {
+    const row = '{"a":"\\/\\\\/\\ud83d\\ude00"}\nnull\n{"b":1}{"c":2}';
+    const cwd = scratch({ 'a.json': row, 'b.yaml': 'd: 3\n' });
+    expect((await nodetailor(['mutate', 'a.json'], { cwd })).stdout).toBe(row);
+    expect((await nodetailor(['mutate', 'a.json', 'b.yaml'], { cwd })).stdout).toBe(
+      '---\n{"a":"/\\\\/😀"}\n    \n---\n{"b":1}\n---\n{"c":2}\n---\nd: 3\n',
+    );
   });
 
   it('prints nothing if one file is broken', async () => {

@@ -16,7 +16,6 @@ import {
   systemConfig,
   textOf,
 } from '../support/gardener.ts';
-import { run } from '../support/run.ts';
 import { CONFORMANCE, upstream } from '../support/upstream.ts';
 import { apply, cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeReal, FULL } from './support/judges.ts';
@@ -187,10 +186,7 @@ describeReal('the admission webhook', 'cluster', () => {
     }
     await kubectl(`delete deployments --all -n ${SHOOT}`);
     const held = systemConfig({ files: [{ path: KUBELET_FILE, content: { secretRef: { name: 's', dataKey: 'k' } } }] });
-    const { stderr } = await run('lab/lab.sh', ['kubectl', 'create', '--dry-run=server', '-f', '-'], {
-      input: JSON.stringify(held),
-    });
-    expect(stderr).toMatch(/^Warning: .*is held in a Secret/);
+    await expect(dryRun(held)).rejects.toThrow(/cannot be applied: .*is held in a Secret/);
   });
 
   it.runIf(FULL && existsSync(CONFORMANCE))(

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { parse as parseToml } from 'smol-toml';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { KUBECTL_FORMS } from '../../../test/support/kubectl-forms.ts';
 import { readFlagFile, readFlagText } from './flag-file.ts';
 import { tomlString } from './toml.ts';
 import { readYaml } from './yaml-read.ts';
@@ -42,6 +43,24 @@ describe('YAML', () => {
     ['!!str 1', '1'],
     ['"no"', 'no'],
   ])('reads %s as Kubernetes does', (text, value) => expect(read(`a: ${text}`)).toEqual({ a: value }));
+
+  it.each(KUBECTL_FORMS)('reads %j as kubectl does', (text, ...values) => {
+    expect(readYaml({ file: 'f', text }).map(({ content }) => content?.value)).toEqual(values);
+  });
+
+  it.each([
+    ['a:\n|\n  x\n', 2, 'level with its key'],
+    ['a: &x k\n*x: 2\nb: 1\n', 2, 'alias is used as a key'],
+    ['a: &x k\nb: {*x: 2}\n', 2, 'alias is used as a key'],
+    ['a: 1\u2028b: 2\n', 1, 'line separator'],
+    ['# kubectl drops the second\n{"a":1}\n{"a":2}\n', 3, 'follows another'],
+    ['a: [\n1]\nb: "x\nc: 1\nd: "y"\ne: 1\n', 3, 'Missing closing'],
+    ['a: "x\ny"\nb:\n  c: [1\n  d: 2\n  e: 3\n', 5, 'end with a ]'],
+  ])('names the place and the cause for %j', (text, line, cause) => {
+    expect(readYaml({ file: 'f', text }).at(-1)?.diagnostics).toMatchObject([
+      { code: 'syntax', line, message: expect.stringContaining(cause) },
+    ]);
+  });
 
   it('reads back as written, in all three dialects', () => {
     const { value } = fc.letrec((tie) => ({

@@ -1,8 +1,13 @@
 // Makes edits in the text of a YAML or JSON file, so that its comments, order and spelling stay.
-import { isCollection, isMap, isScalar, parseAllDocuments, type Pair, type ParsedNode } from 'yaml';
+import { isCollection, type CST, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import { sameJson, type Json } from '../values/json.ts';
 import { applyEdits, type Edit } from './edit.ts';
+import { positionFinder } from './source.ts';
+import { withPlainSeparators, type Span } from './yaml-lexemes.ts';
+import { parseYaml, type Layout } from './yaml-parse.ts';
 import { readYaml } from './yaml-read.ts';
+import { childOf, endOf, holderOf, spliced, type Entry, type Splice } from './yaml-tree.ts';
+import { unsharingSplices } from './yaml-unshare.ts';
 import { writeYaml } from './yaml-write.ts';
 
 interface DocumentEdits {
@@ -11,116 +16,148 @@ interface DocumentEdits {
 }
 
 interface EditedText {
+  /** Of no use if a document failed. */
   text: string;
-  /** The indexes of documents that had to be written afresh, and so lost their comments. */
-  rewritten: number[];
+  /** The index of the first document that would not mean what its edits say. */
+  failed?: number;
 }
 
-interface Splice {
-  start: number;
-  end: number;
-  text: string;
-  /** At one place, what belongs to an inner collection comes first. */
-  depth: number;
+type Collection = YAMLMap.Parsed | YAMLSeq.Parsed;
+
+/** `documents` has an entry for each document of `original`, which has to be readable. */
+export function editYaml(original: string, documents: readonly DocumentEdits[]): EditedText {
+  if (documents.every(({ edits }) => edits.length === 0)) return { text: original };
+  let editor = new Editor(original);
+  const unsharing = editor.splices(documents, unsharingSplices);
+  if (unsharing.length > 0) editor = new Editor(spliced(original, unsharing));
+  const splices = editor.splices(documents, (root, edits) =>
+    edits.flatMap((edit) => editor.spliceFor(root, edit) ?? []),
+  );
+  const text = spliced(editor.original, splices);
+
+  const results = readYaml({ file: '', text });
+  const failed = documents.findIndex(
+    ({ before, edits }, index) => !sameJson(results[index]?.content?.value, applyEdits(before, edits)),
+  );
+  return failed < 0 ? { text } : { text, failed };
 }
 
-/** `documents` has an entry for each document of `text`, which has to be readable. */
-export function editYaml(text: string, documents: readonly DocumentEdits[]): EditedText {
-  if (documents.every(({ edits }) => edits.length === 0)) return { text, rewritten: [] };
-  const parsed = [...parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false })];
-  const rewritten: number[] = [];
-  let [result, position] = ['', 0];
-  for (const [index, { before, edits }] of documents.entries()) {
-    const root = parsed[index]?.contents;
-    if (edits.length === 0 || !root) continue;
-    const [start, end] = [root.range[0] - columnOf(text, root.range[0]), lineEnd(text, endOf(text, root))];
-    const after = applyEdits(before, edits);
-    const splices = edits.map((edit) => spliceFor(text, root, edit));
-    const edited = splices.every((each) => each !== undefined) ? spliced(text, start, end, splices) : '';
-    // An anchor that others share, say, makes an edit in one place mean more than it should.
-    const isRight = sameJson(readYaml({ file: '', text: `${edited}\n` })[0]?.content?.value, after);
-    if (!isRight) rewritten.push(index);
-    const marker = text.startsWith('---', start) ? '---\n' : '';
-    result += text.slice(position, start) + (isRight ? edited : marker + writeYaml(after).trimEnd());
-    position = end;
+class Editor {
+  private readonly text: string;
+  private readonly roots: (ParsedNode | null)[];
+  private readonly comments = new Map<number, Span>();
+  private readonly find: ReturnType<typeof positionFinder>;
+
+  constructor(readonly original: string) {
+    const layout: Layout = { comments: [], rowStarts: [] };
+    this.text = withPlainSeparators(original);
+    this.roots = [...parseYaml(original, layout)];
+    this.find = positionFinder({ file: '', text: this.text });
+    for (const comment of layout.comments) this.comments.set(this.lineOf(comment.start), comment);
   }
-  return { text: result + text.slice(position), rewritten };
-}
 
-function spliced(text: string, start: number, end: number, splices: readonly Splice[]): string {
-  let [result, position] = ['', start];
-  for (const splice of splices.toSorted((a, b) => a.start - b.start || b.depth - a.depth)) {
-    result += text.slice(position, splice.start) + splice.text;
-    position = splice.end;
+  splices(documents: readonly DocumentEdits[], make: (root: ParsedNode, edits: readonly Edit[]) => Splice[]): Splice[] {
+    return documents.flatMap(({ edits }, index) => {
+      const root = this.roots[index];
+      return root && edits.length > 0 ? make(root, edits) : [];
+    });
   }
-  return result + text.slice(position, end);
-}
 
-type Entry = Pair<ParsedNode, ParsedNode | null>;
+  /** `undefined` if the text has no such place. */
+  spliceFor(root: ParsedNode, { op, path, value }: Edit): Splice | undefined {
+    const step = path.at(-1);
+    const depth = path.length;
+    if (step === undefined) return { ...this.replaceInFlow(root, JSON.stringify(value)), depth };
+    const named = path.slice(0, -1).reduce<ParsedNode | null | undefined>(childOf, root);
+    const holder = named ? holderOf(named, step) : undefined;
+    const parent = holder?.map ?? named;
+    if (!isCollection(parent)) return undefined;
+    const old = childOf(parent, step);
+    if (op === 'replace' && !old) return undefined;
 
-function entryOf(node: ParsedNode | null | undefined, key: string | number): Entry | undefined {
-  if (!isMap(node)) return undefined;
-  return (node.items as Entry[]).findLast((pair) => isScalar(pair.key) && pair.key.source === key);
-}
+    if (parent.flow) {
+      const splice = this.inFlow(parent, step, old, value);
+      return splice && { ...splice, depth };
+    }
+    const token = parent.srcToken as CST.BlockMap | CST.BlockSequence;
+    const margin = ' '.repeat(token.indent);
+    const lines = writeYaml(typeof step === 'number' ? [value] : { [step]: value })
+      .trimEnd()
+      .split('\n');
+    if (!old) {
+      const at = this.lineEnd(endOf(this.text, parent));
+      return { start: at, end: at, text: `\n${margin}${indented(lines, margin)}`, depth };
+    }
+    const dash = token.items[Number(step)]?.start.find(({ type }) => type === 'seq-item-ind');
+    const start = holder?.entry.key.range[0] ?? dash?.offset;
+    if (start === undefined) return undefined;
+    const end = this.lineEnd(endOf(this.text, old));
+    return { start, end, text: indented(this.withComments(lines, start, end), margin), depth };
+  }
 
-function childOf(node: ParsedNode | null | undefined, step: string | number): ParsedNode | null | undefined {
-  if (isMap(node)) return entryOf(node, step)?.value;
-  return isCollection(node) && typeof step === 'number' ? (node.items[step] as ParsedNode | undefined) : undefined;
-}
-
-/** `undefined` where the place is behind an alias or a merge key. */
-function spliceFor(text: string, root: ParsedNode, { op, path, value }: Edit): Splice | undefined {
-  const parent = path.slice(0, -1).reduce<ParsedNode | null | undefined>(childOf, root);
-  const step = path.at(-1);
-  if (!isCollection(parent) || step === undefined) return undefined;
-  const depth = path.length;
-  const entry = entryOf(parent, step);
-  const old = childOf(parent, step);
-  if (op === 'replace' && !old) return undefined;
-
-  if (parent.flow) {
+  private inFlow(
+    parent: Collection,
+    step: string | number,
+    old: ParsedNode | null | undefined,
+    value: Json,
+  ): Omit<Splice, 'depth'> | undefined {
     const last = parent.items.at(-1) as Entry | ParsedNode | undefined;
     if (!last) return undefined;
-    const lastStart = ('key' in last ? last.key : last).range[0];
-    const isOneLine = !text.slice(parent.range[0], lastStart).includes('\n');
-    const margin = ' '.repeat(columnOf(text, lastStart));
-    const json = isOneLine ? JSON.stringify(value) : JSON.stringify(value, null, 2).replaceAll('\n', `\n${margin}`);
-    if (old) return { start: old.range[0], end: old.range[1], text: json, depth };
+    const { line, column } = this.find(('key' in last ? last.key : last).range[0], '');
+    const isOneLine = line === this.lineOf(parent.range[0]);
+    const margin = isOneLine ? '' : ' '.repeat(column - 1);
+    const json = isOneLine ? JSON.stringify(value) : indented(JSON.stringify(value, null, 2).split('\n'), margin);
+    if (old) return this.replaceInFlow(old, json);
     const at = ('key' in last ? (last.value ?? last.key) : last).range[1];
     const label = typeof step === 'string' ? `${JSON.stringify(step)}: ` : '';
-    return { start: at, end: at, text: `,${isOneLine ? ' ' : `\n${margin}`}${label}${json}`, depth };
+    return { start: at, end: at, text: `,${isOneLine ? ' ' : `\n${margin}`}${label}${json}` };
   }
 
-  const first = isMap(parent) ? (parent.items[0] as Entry).key : parent;
-  const margin = ' '.repeat(columnOf(text, first.range[0]));
-  const lines = writeYaml(typeof step === 'number' ? [value] : { [step]: value })
-    .trimEnd()
-    .split('\n');
-  const block = lines.map((line) => (line === '' ? '' : margin + line)).join('\n');
-  if (!old) {
-    const at = lineEnd(text, endOf(text, parent));
-    return { start: at, end: at, text: `\n${block}`, depth };
+  private replaceInFlow({ range: [start, end] }: ParsedNode, json: string): Omit<Splice, 'depth'> {
+    const comments = this.commentsIn(start, end).map(
+      (comment) => `${this.text.slice(comment.start, comment.end)}\n${' '.repeat(this.find(start, '').column - 1)}`,
+    );
+    const gap = this.text[start - 1] === ':' && (comments.length > 0 || start === end) ? ' ' : '';
+    return { start, end, text: gap + comments.join('') + json };
   }
-  const start = entry ? entry.key.range[0] : text.lastIndexOf('-', old.range[0] - 1);
-  return { start, end: endOf(text, old), text: block.trimStart(), depth };
-}
 
-/** Just after a node's last character, before any comment or blank line. */
-function endOf(text: string, node: ParsedNode): number {
-  if (isCollection(node) && !node.flow) {
-    const last = node.items.at(-1) as Entry | ParsedNode;
-    return endOf(text, 'key' in last ? (last.value ?? last.key) : last);
+  /** The comments of what `lines` replace: that of the first line stays on it, and the others go above the value. */
+  private withComments([first = '', ...rest]: readonly string[], start: number, end: number): string[] {
+    const onFirstLine = this.comments.get(this.lineOf(start));
+    const others = this.commentsIn(start, end)
+      .filter((comment) => comment !== onFirstLine)
+      .map((comment) => this.text.slice(comment.start, comment.end));
+    const gap = onFirstLine ? gapBefore(this.text, onFirstLine.start) : '';
+    const head = onFirstLine ? first + gap + this.text.slice(onFirstLine.start, onFirstLine.end) : first;
+    return first.endsWith(':') ? [head, ...others, ...rest] : [...others, head, ...rest];
   }
-  let end = node.range[1];
-  while (/\s/.test(text.charAt(end - 1))) end--;
-  return end;
+
+  private commentsIn(start: number, end: number): Span[] {
+    const found: Span[] = [];
+    for (let line = this.lineOf(start), last = this.lineOf(end); line <= last; line++) {
+      const comment = this.comments.get(line);
+      if (comment && comment.start >= start && comment.start < end) found.push(comment);
+    }
+    return found;
+  }
+
+  private lineOf(offset: number): number {
+    return this.find(offset, '').line;
+  }
+
+  private lineEnd(offset: number): number {
+    const end = this.text.indexOf('\n', offset);
+    return end < 0 ? this.text.length : end;
+  }
 }
 
-function columnOf(text: string, offset: number): number {
-  return offset === 0 ? 0 : offset - text.lastIndexOf('\n', offset - 1) - 1;
+/** All but the first line, which starts where the text is put. */
+function indented(lines: readonly string[], margin: string): string {
+  return lines.map((line, index) => (index === 0 || line === '' ? line : margin + line)).join('\n');
 }
 
-function lineEnd(text: string, offset: number): number {
-  const end = text.indexOf('\n', offset);
-  return end < 0 ? text.length : end;
+function gapBefore(text: string, offset: number): string {
+  let start = offset;
+  while (text[start - 1] === ' ') start--;
+  return ' '.repeat(Math.max(offset - start, 1));
 }

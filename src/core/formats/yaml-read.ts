@@ -1,14 +1,16 @@
-import { Composer, isAlias, isMap, isSeq, Lexer, Parser } from 'yaml';
-import type { Alias, CST, ParsedNode, Scalar as ScalarNode, YAMLMap, YAMLSeq } from 'yaml';
+// Reads YAML or JSON into values that know their positions.
+import { isAlias, isMap, isSeq } from 'yaml';
+import type { Alias, ParsedNode, Scalar as ScalarNode, YAMLMap, YAMLSeq } from 'yaml';
 import type { Code } from '../values/codes.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { formatPath, isObject, type Json, type JsonObject, type Path, type Scalar } from '../values/json.ts';
 import { show } from '../values/wording.ts';
+import { fromBase64 } from './base64.ts';
 import type { Located } from './located.ts';
 import { positionFinder, type PositionFinder, type Source } from './source.ts';
+import { DEEPEST_NESTING, Fault, parseYaml, tooDeep } from './yaml-parse.ts';
 import { resolvePlainScalar } from './yaml-scalars.ts';
 
-const DEEPEST_NESTING = 64;
 const MOST_ALIASED_VALUES = 100_000;
 const MOST_ALIASED_TEXT = 16 * 1024 * 1024;
 
@@ -22,65 +24,14 @@ interface YamlDocument {
 export function readYaml(source: Source): YamlDocument[] {
   const find = positionFinder(source);
   const budget: AliasBudget = { values: MOST_ALIASED_VALUES, text: MOST_ALIASED_TEXT };
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
   const documents: YamlDocument[] = [];
   try {
-    for (const document of composer.compose(tokensOf(source.text))) {
-      const [error] = document.errors;
-      if (error) throw syntaxFault(source.text, error.pos[0], error.code, error.message);
-      documents.push(new Converter(find, budget).convertDocument(document.contents));
-    }
+    for (const root of parseYaml(source.text)) documents.push(new Converter(find, budget).convertDocument(root));
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     documents.push({ diagnostics: [diagnose(error.code, find(error.offset, ''), error.message, error.fix)] });
   }
   return documents;
-}
-
-/** Ends the reading of a file. */
-class Fault extends Error {
-  constructor(
-    readonly code: Code,
-    readonly offset: number,
-    message: string,
-    readonly fix: string,
-  ) {
-    super(message);
-  }
-}
-
-function tooDeep(offset: number): Fault {
-  const message = `The document nests deeper than the limit of ${DEEPEST_NESTING} levels.`;
-  return new Fault('input-limit', offset, message, 'Flatten it, or check for an unclosed bracket.');
-}
-
-/** What pasting leaves behind. The parser's own message for these points away from the cause. */
-const PASTED: [pattern: RegExp, message: string, fix: string][] = [
-  [/^```/m, 'The file still has a Markdown code fence.', 'Remove the lines that start with ```.'],
-  [/\u00a0(?<=(?:^ *|:).)/m, 'A no-break space stands where YAML needs a plain one.', 'Type the space again.'],
-];
-
-function syntaxFault(text: string, offset: number, code: string, message: string): Fault {
-  for (const [pattern, cause, fix] of PASTED) {
-    const found = text.search(pattern);
-    if (found >= 0) return new Fault('syntax', found, cause, fix);
-  }
-  const fix =
-    code === 'TAB_AS_INDENT'
-      ? 'Indent with spaces.'
-      : 'Check the indentation, brackets and quotes here and just above. Quote text that holds ": " or " #".';
-  return new Fault('syntax', Math.min(offset, text.trimEnd().length), `Not valid YAML or JSON: ${message}.`, fix);
-}
-
-/** Parses step by step, so that runaway nesting stops at the limit and not at the end of the file. */
-function* tokensOf(text: string): Generator<CST.Token> {
-  const parser = new Parser();
-  for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
-    // The stack also holds the document and the scalar being read.
-    if (parser.stack.length > DEEPEST_NESTING + 2) throw tooDeep(parser.offset);
-  }
-  yield* parser.end();
 }
 
 interface AliasBudget {
@@ -216,6 +167,7 @@ function mergedEntries(merge: Marked): [string | number, Marked][] {
 function scalarValue(node: ScalarNode.Parsed): Scalar {
   const text = node.source;
   const tag = node.tag?.replace('tag:yaml.org,2002:', '');
+  if (tag === 'binary') return fromBase64(text.replace(/\s/g, '')) ?? text;
   const isResolved = tag === undefined ? node.type === 'PLAIN' : ['int', 'float', 'bool', 'null'].includes(tag);
   const value = isResolved ? resolvePlainScalar(text) : text;
   if (typeof value === 'number' && !Number.isFinite(value)) {

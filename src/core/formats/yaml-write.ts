@@ -59,6 +59,10 @@ function quoteIfNeeded(text: string): string {
   const isFlag = /^--[a-z][\w./=-]*$/.test(text);
   const looksLikeExponent = /^e\d+$/i.test(text);
   if ((isWord || isAmount || isFlag) && !looksLikeExponent && resolvePlainScalar(text) === text) return text;
+  return quote(text);
+}
+
+export function quote(text: string): string {
   return JSON.stringify(text).replace(new RegExp(UNPRINTABLE, 'gu'), escapeCharacter);
 }
 

@@ -23,6 +23,10 @@ interface Found {
   path: Path;
 }
 
+const CANNOT_EDIT = {
+  message: 'This document cannot be edited without changing something else in it.',
+  fix: 'Where the edit falls, write each entry as "key: value", and each map in a [list] with its own {braces}.',
+};
 const CLUSTER = 'extensions.gardener.cloud/Cluster';
 
 export function mutateFiles(files: readonly InputFile[], provider: Provider | undefined): Mutated {
@@ -32,33 +36,27 @@ export function mutateFiles(files: readonly InputFile[], provider: Provider | un
     const documents = source ? readYaml(source) : [];
     // What only a reader of profiles would mind, such as a repeated key, is kubectl's to judge.
     for (const { content, diagnostics: found } of documents) {
-      diagnostics.push(...(content ? found.map(asWarning) : found));
+      for (const diagnostic of found) diagnostics.push(content ? asWarning(diagnostic) : diagnostic);
     }
     return { file, text: source?.text ?? '', documents: documents.flatMap(({ content }) => content ?? []) };
   });
   if (hasErrors(diagnostics)) return { texts: [], diagnostics: tidy(diagnostics) };
 
-  const clusters = read
-    .flatMap(({ documents }) => documents.flatMap((each) => objectsIn(each, [], '')))
-    .filter(({ type }) => type === CLUSTER);
+  const clusters = new Map<Json | undefined, Json>();
+  for (const { type, object } of read.flatMap(({ documents }) =>
+    documents.flatMap((each) => objectsIn(each, [], '')),
+  )) {
+    const name = getAt(object.value, ['metadata', 'name']);
+    if (type === CLUSTER && !clusters.has(name)) clusters.set(name, object.value);
+  }
   const texts = read.map(({ file, text, documents }) => {
     const changes = documents.map((document) => ({
       before: document.value,
       edits: objectsIn(document, [], '').flatMap((found) => editsFor(found, provider, clusters, diagnostics)),
     }));
     const edited = editYaml(text, changes);
-    for (const index of edited.rewritten) {
-      const message =
-        'This document was written afresh, without its comments and anchors, since it could not be edited in place.';
-      diagnostics.push(
-        diagnose(
-          'left-out',
-          documents[index]!.at([]),
-          message,
-          'To keep them, use no anchor or |+ block where the edit falls.',
-        ),
-      );
-    }
+    const failed = edited.failed === undefined ? undefined : documents[edited.failed];
+    if (failed) diagnostics.push(diagnose('not-editable', failed.at([]), CANNOT_EDIT.message, CANNOT_EDIT.fix));
     return hasCarriageReturns(file) ? edited.text.replaceAll('\n', '\r\n') : edited.text;
   });
   return { texts: hasErrors(diagnostics) ? [] : texts, diagnostics: tidy(diagnostics) };
@@ -91,20 +89,20 @@ function objectsIn(document: Located, path: Path, impliedType: string): Found[] 
 function editsFor(
   found: Found,
   provider: Provider | undefined,
-  clusters: readonly Found[],
+  clusters: ReadonlyMap<Json | undefined, Json>,
   diagnostics: Diagnostic[],
 ): Edit[] {
   const { object, type } = found;
-  const edits: Edit[] = [];
+  let edits: Edit[] = [];
   if (provider) {
     const given = getAt(object.value, ['metadata', 'namespace']);
     const namespace = typeof given === 'string' ? given : undefined;
-    const cluster = clusters.find((each) => getAt(each.object.value, ['metadata', 'name']) === namespace)?.object.value;
+    const cluster = clusters.get(namespace);
     const mutation = ensureControlPlane({ object, type, namespace, cluster }, provider);
-    edits.push(...mutation.edits);
+    edits = mutation.edits;
     diagnostics.push(...mutation.diagnostics);
   }
   const podSpec = podSpecPath(type);
-  if (podSpec) edits.push(...tolerationEdits(object.value, podSpec));
+  if (podSpec) edits = [...edits, ...tolerationEdits(object.value, podSpec)];
   return edits.map((edit) => ({ ...edit, path: [...found.path, ...edit.path] }));
 }

@@ -103,7 +103,12 @@ export class SystemKubelet {
         ...uniqueTaints([...listed, ...(ours as Taint[])]).slice(uniqueTaints(listed).length),
       ];
     }
-    this.content.rewriteFile(FILE, editYaml(text, [{ before, edits: editsToPut(before, [], after) }]).text);
+    const edited = editYaml(text, [{ before, edits: editsToPut(before, [], after) }]);
+    if (edited.failed !== undefined) {
+      const message = `${FILE} cannot be edited without changing something else in it.`;
+      this.content.refuse(this.content.positionOf(FILE), message, 'Write each entry of it as "key: value".');
+    }
+    this.content.rewriteFile(FILE, edited.text);
     if (Object.keys(fields).some((field) => /^staticPodURL/.test(field))) this.content.setMode(FILE, PRIVATE_MODE);
   }
 }
