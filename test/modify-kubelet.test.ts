@@ -48,6 +48,23 @@ describe('cri modify-kubelet', () => {
   });
 
   it.each([
+    '--manifest-url=https://user:hush@example.com/pods',
+    '--manifest-url=https://example.com/pods --manifest-url-header Authorization:hush',
+    '--manifest_url=https://example.com/pods?token=hush',
+    '--manifest"-"url=https://example.com/hush',
+  ])('keeps %s in a Secret, under a key that other flags do not get', async (flags) => {
+    const [objects, others] = await Promise.all(
+      [flags, `${flags} --v=2`].map(async (each) => objectsOf((await modify(FLAGS, each)).stdout)),
+    );
+    const dataIn = (all: any[]) => all.find(({ kind }) => kind === 'Secret').data;
+    const { env } = objects!.at(-1).spec.template.spec.initContainers[0];
+    const { key } = env.find(({ name }: any) => name === 'PRIVATE_FLAGS').valueFrom.secretKeyRef;
+    expect(dataIn(objects!)).toEqual({ [key]: btoa(flags) });
+    expect(dataIn(others!)).not.toHaveProperty(key);
+    expect(JSON.stringify(objects!.at(-1))).not.toContain('hush');
+  });
+
+  it.each([
     [[], 2, 'give the kubelet'],
     [[FLAGS, ''], 2, 'give the kubelet'],
     [[FLAGS, 'None'], 2, 'give the kubelet'],

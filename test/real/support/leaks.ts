@@ -63,7 +63,6 @@ export async function leaksToViewer(): Promise<string[]> {
 
 /** What an ordinary user finds in files, on command lines, and in systemd's units. `expected` are public files. */
 export async function leaksOnNode(node: string, expected: string[]): Promise<string[]> {
-  // A folder that a user may enter but not list hides nothing from one who knows our paths, and we make none.
   const script = `
     patterns=$(cat)
     find /etc /run /var /tmp /opt /home /root /srv /usr/local \\( -type d ! -executable -prune \\) -o -type f -readable -size -8M -print0 2>/dev/null |

@@ -1,0 +1,165 @@
+// A marker in every field that can hold a secret, under the last release and after an upgrade. Then a search for it.
+import { spawn } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, beforeEach, expect, it } from 'vitest';
+import { scratch } from '../support/run.ts';
+import { cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
+import { describeReal } from './support/judges.ts';
+import { eventually, get, kubectl, onNode } from './support/lab.ts';
+import { addViewer, leaksIn, leaksOnNode, leaksToViewer, marker } from './support/leaks.ts';
+import { releasedCli } from './support/released.ts';
+import { agentOn, kubeletPid, rolledOut } from './support/updater.ts';
+
+const STATIC_PODS_PORT = 18080;
+const PUBLIC_FILE = '/etc/example/public';
+const PUBLIC_UNIT = '/etc/systemd/system/example.service';
+
+let labHost = '';
+
+const url = (field: string) => `http://user:${marker(field)}@${labHost}:${STATIC_PODS_PORT}/pods`;
+const header = (field: string) => `Authorization:${marker(field)}`;
+
+function parts(stage: string) {
+  const mirror = { url: 'https://mirror.invalid', headers: { Authorization: `Bearer ${marker(`${stage}Mirror`)}` } };
+  return {
+    registries: [{ host: 'registry.invalid', mirrors: [mirror] }],
+    files: [
+      { path: '/etc/example/private', mode: '0600', content: marker(`${stage}File`) },
+      { path: PUBLIC_FILE, mode: '0644', content: marker(`${stage}Public`) },
+    ],
+    units: [{ name: 'example.service', content: `# ${marker(`${stage}Unit`)}\n[Service]\nExecStart=/bin/true\n` }],
+  };
+}
+
+function withFields(stage: string, config: object = {}) {
+  const staticPodURLHeader = { Authorization: [marker(`${stage}Header`)] };
+  const kubelet = { config: { staticPodURL: url(`${stage}Url`), staticPodURLHeader, ...config } };
+  return profile({ ...parts(stage), kubelet });
+}
+
+function withFlags(stage: string, flags: object = {}) {
+  const own = { 'manifest-url': url(`${stage}UrlFlag`), 'manifest-url-header': header(`${stage}HeaderFlag`) };
+  return profile({ ...parts(stage), kubelet: { flags: { ...own, ...flags } } });
+}
+
+function providerFile(): string {
+  const { registries, files } = parts('provider');
+  const spec = { profile: { machine: { kubeletVersion: '1.33' }, registries, files } };
+  const file = join(scratch({}), 'provider.json');
+  const provider = { apiVersion: 'nodetailor.dev/v1alpha1', kind: 'GardenerProvider', metadata: { name: 'a' }, spec };
+  writeFileSync(file, JSON.stringify(provider));
+  return file;
+}
+
+/** On node2. The flags are parted by a line break, since the command is split at blanks. */
+async function modifyKubelet(command: typeof cli, stage: string, ...more: string[]): Promise<string> {
+  const flags = [`--manifest-url=${url(`${stage}Url`)}`, `--manifest-url-header=${header(`${stage}Header`)}`, ...more];
+  const options = `${IMAGE.join(' ')} --stable-for 2s --verify-timeout 25s --node-selector pool=b`;
+  const printed = await succeeds(command(`cri modify-kubelet --custom_kubelet_config=${flags.join('\n')} ${options}`));
+  await kubectl('apply -f -', printed.stdout);
+  return printed.stderr;
+}
+
+async function leaksEverywhere(): Promise<string[]> {
+  const found = await Promise.all([
+    leaksToViewer(),
+    ...['node1', 'node2'].map((node) => leaksOnNode(node, [PUBLIC_FILE, PUBLIC_UNIT])),
+    kubectl('get nodestates,leases -A -o json').then((text) => leaksIn('a NodeState or a Lease', text)),
+    get('nodeprofile workers').then(({ status }) => leaksIn("the profile's status", JSON.stringify(status))),
+  ]);
+  return found.flat();
+}
+
+describeReal('secrets', 'cluster', () => {
+  useFleetLab(2, 1);
+  beforeEach(showLogsOnFailure);
+  beforeAll(async () => {
+    await addViewer();
+    await kubectl('label node node2 pool=b');
+    labHost = (await get('endpointslice kubernetes')).endpoints[0].addresses[0];
+    // A kubelet whose staticPodURL never answers does not clean up after pods.
+    const source = `require('http').createServer((_, reply) => reply.end()).listen(${STATIC_PODS_PORT});
+      process.stdin.resume().on('end', () => process.exit())`;
+    const server = spawn('lab/lab.sh', ['run', process.execPath, '-e', source]);
+    return () => void server.stdin.end();
+  });
+
+  it('are found under the release, which shows that the search works', async () => {
+    await succeeds(releasedCli(`install --provider ${providerFile()} ${IMAGE.join(' ')}`));
+    await modifyKubelet(releasedCli, 'oldCri');
+    await succeeds(releasedCli(`apply - --yes --timeout 2m`, withFields('old')));
+    await rolledOut();
+    const leaks = (await leaksEverywhere()).join('\n');
+    if (process.env.SHOW) process.stderr.write(`${leaks}\n`);
+    for (const place of [/^ControllerRevision .*oldMirror/m, /^ConfigMap .*providerFile/m, /^DaemonSet .*oldCriUrl/m]) {
+      expect(leaks).toMatch(place);
+    }
+    expect(leaks).toMatch(/^the log of agent.*oldUrl/m);
+    expect(leaks).toMatch(/^\/.*oldUrl/m);
+  });
+
+  it('are not found after an upgrade by kubectl apply, which restarts no kubelet', async () => {
+    expect(await cli('status')).toMatchObject({ status: 1, stderr: expect.stringContaining('nodetailor install') });
+    const pids = () => Promise.all(['node1', 'node2'].map(kubeletPid));
+    const ofProfiles = 'controllerrevisions -n nodetailor -l nodetailor.dev/profile-revision';
+    const [before, [revision], { spec }] = [await pids(), (await get(ofProfiles)).items, await get('nodestate node1')];
+
+    const manifests = await succeeds(cli(`install --dry-run --provider ${providerFile()} ${IMAGE.join(' ')}`));
+    await kubectl('apply -f -', manifests.stdout);
+    await modifyKubelet(cli, 'oldCri');
+    await Promise.all([rolledOut(), kubectl('rollout status ds/agent -n nodetailor --timeout=60s')]);
+    await eventually(() => succeeds(cli('status workers --wait --timeout 30s')));
+
+    expect((await get(`nodeprofilerevision -n nodetailor ${revision.metadata.name}`)).data).toEqual(revision.data);
+    const { profiles } = JSON.parse((await cli('status workers --history -o json')).stdout);
+    expect(profiles[0].history).toMatchObject([{ revision: 1, createdAt: revision.metadata.creationTimestamp }]);
+    // The replaced pods and their templates take a moment to go.
+    await eventually(async () => (await leaksToViewer()).length === 0, 20).catch(() => undefined);
+    expect.soft(await leaksEverywhere()).toEqual([]);
+    expect([await pids(), (await get('nodestate node1')).spec]).toEqual([before, spec]);
+  });
+
+  it("leave a node's accounts no way to other nodes' pods, or to a log", async () => {
+    const logs = [
+      `/api/v1/namespaces/nodetailor/pods/${(await ownPods('controller'))[0].metadata.name}/log`,
+      `/api/v1/namespaces/nodetailor/pods/${(await ownPods('agent'))[0].metadata.name}/log`,
+      `/api/v1/namespaces/kube-system/pods/${(await agentOn('node2')).metadata.name}/log`,
+    ];
+    const lists = ['/api/v1/pods', '/api/v1/namespaces/nodetailor/pods', '/api/v1/namespaces/kube-system/pods'];
+    for (const account of ['nodetailor:agent', 'kube-system:kubelet-config-updater']) {
+      for (const path of [...logs, ...lists, '/api/v1/nodes/node1', '/api/v1/nodes/node1/proxy/pods']) {
+        await expect(kubectl(`get --raw ${path} --as system:serviceaccount:${account}`), path).rejects.toThrow(
+          'Forbidden',
+        );
+      }
+    }
+  });
+
+  it('are not found after a change that stays and one that fails, nor in what the commands print', async () => {
+    const printed = [(await succeeds(cli('plan -', withFlags('new')))).all, await modifyKubelet(cli, 'newCri')];
+    printed.push((await succeeds(tryApply(withFlags('new')))).all);
+    await rolledOut();
+    const leaks = await leaksEverywhere();
+
+    // This kubelet starts, and only the API server can tell that it is shut out.
+    const wrongAuthority = '/var/lib/kubelet/pki/kubelet.crt';
+    printed.push(await modifyKubelet(cli, 'badCri', `--client-ca-file=${wrongAuthority}`));
+    const failed = await tryApply(withFields('bad', { authentication: { x509: { clientCAFile: '/etc/absent.crt' } } }));
+    expect(failed).toMatchObject({ status: 1, all: expect.stringContaining('/etc/absent.crt') });
+    await eventually(async () =>
+      expect(await kubectl('get events -n kube-system')).toContain('could no longer reach the kubelet'),
+    );
+    const commands = ['status', 'status -o json', 'status --node node1 -o json', 'inspect', 'inspect -o json'];
+    const answers = await Promise.all([
+      ...commands.map((each) => cli(each)),
+      cli('plan - -o json', withFields('next')),
+    ]);
+    printed.push(failed.all, ...answers.map(({ all }) => all));
+
+    leaks.push(...printed.flatMap((text) => leaksIn(text.split('\n')[0]!, text)), ...(await leaksEverywhere()));
+    expect(leaks).toEqual([]);
+    expect(await onNode('node1', 'cat /etc/example/private')).toBe(marker('newFile'));
+    expect(await kubectl('get pods -A')).not.toContain('placeholder');
+  });
+});
