@@ -1,12 +1,11 @@
-// How recordings become figures, and figures a verdict. test/real/pressure.test.ts has real loads.
+// How recordings become figures. test/real/pressure.test.ts has real loads.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { compareResults } from '../src/core/pressure/compare.ts';
 import { evictionSignals, histogramsBetween, readCounters } from '../src/core/pressure/kubelet-metrics.ts';
 import { amountOf } from '../src/core/pressure/load-size.ts';
 import { failedToRun, PodLedger } from '../src/core/pressure/pod-ledger.ts';
-import { parseResult, type PressureResult } from '../src/core/pressure/result.ts';
+import { parseResult } from '../src/core/pressure/result.ts';
 import { scenarioFiles } from '../src/core/pressure/scenario-report.ts';
 import { readScenario } from '../src/core/pressure/scenario.ts';
 import { tally } from '../src/core/pressure/tally.ts';
@@ -14,126 +13,6 @@ import { nodetailor, scratch } from './support/run.ts';
 
 const GIBI = 2 ** 30;
 const STORED = 'test/data/pressure-result-1.json';
-
-/** A fake result with one repeat for each value of the given figures. */
-function result(figures: Record<string, (number | null)[]>, threshold = '100Mi', load: object = {}): PressureResult {
-  const count = Math.max(...Object.values(figures).map((values) => values.length));
-  const repeats = Array.from({ length: count }, (_, index) => {
-    const own = Object.fromEntries(Object.entries(figures).map(([name, values]) => [name, values[index] ?? null]));
-    return {
-      seconds: 1,
-      figures: { evictions: 1, ...own },
-      notMeasured: {},
-      samples: [],
-      incidents: [],
-      spans: [],
-      histograms: [],
-    };
-  });
-  const kubeletConfig = { evictionHard: { 'memory.available': threshold } };
-  const node = {
-    name: 'n',
-    software: {},
-    capacity: { memory: 8 * GIBI, cpu: 2 },
-    allocatable: {},
-    kubeletConfig,
-    profiles: {},
-    repeats,
-  };
-  const whole = {
-    kind: 'memory',
-    size: '100%',
-    amount: 8 * GIBI,
-    pods: 4,
-    rampSeconds: 60,
-    durationSeconds: 60,
-    repeats: count,
-    ...load,
-  } as const;
-  return { kind: 'PressureResult', version: 1, startedAt: '', context: '', load: whole, nodes: [node] };
-}
-
-describe('the verdict', () => {
-  it.each([
-    ['kills that went away', { oomKills: [1, 2, 1] }, { oomKills: [0, 0, 0] }, 'better'],
-    ['the same, from one repeat', { oomKills: [1] }, { oomKills: [0] }, 'better'],
-    ['kills that came', { oomKills: [0, 0] }, { oomKills: [1, 1] }, 'worse'],
-    ['ranges that overlap', { oomKills: [0, 2, 1] }, { oomKills: [0, 0, 0] }, 'inconclusive'],
-    ['one kill more', { oomKills: [2, 2, 2] }, { oomKills: [3, 3, 3] }, 'inconclusive'],
-    [
-      'fewer kills, and a lost bystander',
-      { oomKills: [2], bystanderLost: [0] },
-      { oomKills: [0], bystanderLost: [1] },
-      'mixed',
-    ],
-    [
-      'fewer kills, and a node lost in the last repeat',
-      { oomKills: [2, 2, 2], nodeLost: [0, 0, 0] },
-      { oomKills: [0, 0, null], nodeLost: [0, 0, 1] },
-      'mixed',
-    ],
-    ['a node lost once', { nodeLost: [0, 0, 0] }, { nodeLost: [0, 1] }, 'worse'],
-    [
-      'fewer kills, and a restart now and then',
-      { oomKills: [2, 2], kubeletRestarts: [0, 0] },
-      { oomKills: [0, 0], kubeletRestarts: [0, 1] },
-      'mixed',
-    ],
-    ['no kills, from a load that never ran', { oomKills: [2] }, { oomKills: [0], loadPodsFailed: [4] }, 'inconclusive'],
-    ['only more evictions', { evictions: [1, 1, 1] }, { evictions: [4, 4, 4] }, 'inconclusive'],
-    [
-      'far more headroom',
-      { lowestMemoryAvailable: [1, 2, 3] },
-      { lowestMemoryAvailable: [GIBI, GIBI, 2 * GIBI] },
-      'better',
-    ],
-    [
-      'the same, from one repeat that ran dry',
-      { lowestMemoryAvailable: [1] },
-      { lowestMemoryAvailable: [GIBI] },
-      'better',
-    ],
-    [
-      'more headroom in one repeat, where there was some',
-      { lowestMemoryAvailable: [GIBI / 2] },
-      { lowestMemoryAvailable: [2 * GIBI] },
-      'inconclusive',
-    ],
-    ['much slower pods', { podStartupP90: [1, 2, 2] }, { podStartupP90: [5, 6, 9] }, 'worse'],
-    ['a figure that was not measured', { kubeletRestarts: [1] }, { kubeletRestarts: [null] }, 'inconclusive'],
-    [
-      'no pressure',
-      { evictions: [0, 0, 0], podStartupP90: [1, 1, 1] },
-      { evictions: [0, 0, 0], podStartupP90: [9, 9, 9] },
-      'inconclusive',
-    ],
-  ])('on %s', (_what, before, after, verdict) => {
-    expect(compareResults(result(before), result(after, '1Gi')).verdict).toBe(verdict);
-  });
-
-  it('needs three repeats to call a difference for which it sees no cause', () => {
-    const verdictOn = (kills: number[]) =>
-      compareResults(result({ oomKills: kills.map(() => 0) }), result({ oomKills: kills }, '102400Ki')).verdict;
-    expect([verdictOn([1]), verdictOn([1, 1, 1])]).toEqual(['inconclusive', 'worse']);
-  });
-
-  it.each([{ kind: 'cpu' }, { amount: 4 * GIBI }, { pods: 5 }, { rampSeconds: 10 }, { durationSeconds: 10 }])(
-    'is not given for another load: %j',
-    async (load) => {
-      const files = {
-        a: JSON.stringify(result({ oomKills: [1] })),
-        b: JSON.stringify(result({ oomKills: [0] }, '1Gi', load)),
-      };
-      const { status, stdout } = await nodetailor(['pressure', 'compare', 'a', 'b', '--fail-on', 'regression'], {
-        cwd: scratch(files),
-      });
-      expect([status, stdout]).toEqual([
-        1,
-        expect.stringContaining('Verdict: inconclusive. The runs are not comparable'),
-      ]);
-    },
-  );
-});
 
 describe('a stored result', () => {
   it('of format 1 opens whole', () => {

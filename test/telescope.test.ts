@@ -163,7 +163,7 @@ describe('cri collect', () => {
   it.each([
     ['<testsuite failures="0" errors="1"/>', 'failure'],
     ['<!-- <testsuite failures="0"> --><testsuite name=\' failures="0"\' failures = \'2\'/>', 'failure'],
-    ['<testsuites failures="1"><testsuite failures="0"/><testsuite failures="1"/></testsuites>', 'success'],
+    ['<testsuites failures="1"><testsuite failures="0"/><testsuite failures="1"/></testsuites>', 'failure'],
     ['<testsuite failures="0"><![CDATA[ </a> ]]></testsuite >', 'success'],
   ])('reads %s as %s', (xml, status) => {
     expect(junitStatus(xml)).toEqual({ status });

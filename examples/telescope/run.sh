@@ -58,8 +58,15 @@ else
   if [[ $ALLOW_WORKLOADS == [Tt]rue ]]; then engine+=(--allow-workloads); fi
 fi
 
-# What an earlier run left must not pass for this one's result.
-rm -rf -- "$WORK_DIR/results" "$WORK_DIR/result.jsonl"
+# What an earlier run left must not pass for this one's result, and cannot be measured again.
+earlier=
+for name in results result.jsonl; do
+  if [[ -e $WORK_DIR/$name ]]; then
+    earlier=${earlier:-$(mktemp -d -- "$WORK_DIR/earlier-XXXXXX")}
+    mv -- "$WORK_DIR/$name" "$earlier/"
+  fi
+done
+if [[ -n $earlier ]]; then echo "Moved the results of an earlier run to $earlier." >&2; fi
 mkdir -p -- "$WORK_DIR/config" "$WORK_DIR/results"
 if [[ -n $CL2_CONFIG_DIR && ! $CL2_CONFIG_DIR -ef $WORK_DIR/config ]]; then
   cp -R -- "$CL2_CONFIG_DIR/." "$WORK_DIR/config"

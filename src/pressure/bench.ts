@@ -4,6 +4,7 @@ import { parseMilliseconds } from '../core/values/duration.ts';
 import type { Client } from '../kube/client.ts';
 import { pause } from '../kube/pause.ts';
 import { failureOf } from '../rollout/probe/probe.ts';
+import type { Cordon } from './cordon.ts';
 import type { Kit } from './pods.ts';
 import { Recorder, type RecorderOptions } from './recorder.ts';
 import { RIG_SELECTOR, type Rig } from './rig.ts';
@@ -12,6 +13,7 @@ import { Unfit, type TestNode } from './test-nodes.ts';
 export interface Bench {
   client: Client;
   kit: Kit;
+  cordon: Cordon;
   signal: AbortSignal;
   report: (line: string) => void;
 }
@@ -33,15 +35,16 @@ export async function withRig<T>({ report }: Bench, rig: Rig, work: () => Promis
 }
 
 export async function withRecorders<T>(
-  { client }: Bench,
+  { client, cordon }: Bench,
   rig: Rig,
   nodes: readonly TestNode[],
   options: RecorderOptions,
   work: (recorders: Recorder[]) => Promise<T>,
 ): Promise<T> {
-  const recorders = nodes.map(({ name }) => new Recorder(client, name, rig, options));
+  const recorders = nodes.map(({ name }) => new Recorder(client, name, rig, cordon, options));
   try {
     for (const recorder of recorders) await recorder.watch();
+    cordon.throwIfBreached();
     return await work(recorders);
   } finally {
     await Promise.all(recorders.map((recorder) => recorder.close()));
@@ -49,12 +52,13 @@ export async function withRecorders<T>(
 }
 
 /** False if the time ran out. */
-export async function waitUntil({ signal }: Bench, limitMs: number, holds: () => boolean): Promise<boolean> {
+export async function waitUntil({ signal, cordon }: Bench, limitMs: number, holds: () => boolean): Promise<boolean> {
   const end = Date.now() + limitMs;
   while (!holds()) {
     if (Date.now() > end) return false;
     await pause(LOOK_EVERY_MS, signal);
     signal.throwIfAborted();
+    cordon.throwIfBreached();
   }
   return true;
 }

@@ -1,6 +1,7 @@
 // Watches one node through one repeat: its pods, its conditions and its kubelet's statistics.
 import { PATHS } from '../core/fleet/names.ts';
 import { viewOf, type NodeObject } from '../core/fleet/objects.ts';
+import type { Pod } from '../core/plan/pods.ts';
 import {
   evictionSignals,
   hasRestarted,
@@ -17,6 +18,7 @@ import { ApiError, Client } from '../kube/client.ts';
 import { Unreachable } from '../kube/http.ts';
 import { pause } from '../kube/pause.ts';
 import { Mirror } from '../kube/watch.ts';
+import type { Cordon } from './cordon.ts';
 import type { Rig } from './rig.ts';
 
 const SAMPLE_EVERY_MS = 2000;
@@ -51,6 +53,7 @@ export class Recorder {
     { endpoint }: Client,
     readonly node: string,
     private readonly rig: Rig,
+    private readonly cordon: Cordon,
     private readonly options: RecorderOptions,
   ) {
     this.client = new Client(endpoint, ANSWER_MS);
@@ -84,7 +87,7 @@ export class Recorder {
     const pods = { path: '/api/v1/pods', query: { fieldSelector: `spec.nodeName=${this.node}` } };
     const nodes = { path: PATHS.nodes, query: { fieldSelector: `metadata.name=${this.node}` } };
     for (const mirror of [
-      new Mirror(this.client, { ...pods, trim: bare((pod: WatchedPod) => this.notePod(pod)) }),
+      new Mirror(this.client, { ...pods, trim: bare((pod: WatchedPod & Pod) => this.notePod(pod)) }),
       new Mirror(this.client, { ...nodes, trim: bare((node: NodeObject) => this.noteNode(node)) }),
     ]) {
       await mirror.load();
@@ -136,13 +139,15 @@ export class Recorder {
     return Math.max(0, moment - this.startedAt) / 1000;
   }
 
-  private notePod(pod: WatchedPod): void {
+  private notePod(pod: WatchedPod & Pod): void {
     const { namespace, name } = pod.metadata;
     const ownRole = name.startsWith('bystander') ? 'bystander' : 'load';
     this.ledger.note(pod, namespace === this.rig.namespace ? ownRole : 'other', Date.now());
+    if (namespace !== this.rig.namespace) this.cordon.noteOtherPod(this.node, pod);
   }
 
   private noteNode(node: NodeObject): void {
+    this.cordon.noteNode(node);
     const { isReady, pressures } = viewOf(node);
     const holding = [...pressures.map(({ type }) => type), ...(isReady ? [] : ['NotReady'])];
     for (const type of new Set([...holding, ...this.troubles])) {

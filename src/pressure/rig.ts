@@ -1,16 +1,16 @@
 // The throw-away namespace of one test.
 import { randomBytes } from 'node:crypto';
 import { componentLabels, EXPIRY_ANNOTATION } from '../core/fleet/names.ts';
-import type { Metadata } from '../core/fleet/objects.ts';
+import { RUN_LABEL } from '../core/pressure/claim.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { formatLabels } from '../core/values/selector.ts';
-import { formatTime, parseTime } from '../core/values/time.ts';
+import { formatTime } from '../core/values/time.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { patiently, until } from '../kube/patiently.ts';
 import { ACCOUNT } from './pods.ts';
 
-const NAMESPACES = '/api/v1/namespaces';
+export const NAMESPACES = '/api/v1/namespaces';
 const LABELS = componentLabels('pressure');
 export const RIG_SELECTOR = formatLabels(LABELS);
 const POD_REMOVAL_MS = 60_000;
@@ -24,25 +24,16 @@ export class Rig {
   constructor(
     private readonly client: Client,
     prefix: string,
+    private readonly run: string,
   ) {
     // Named here and not by the server, so that it can be deleted even if the answer to its creation is lost.
     this.namespace = `${prefix}-${randomBytes(4).toString('hex')}`;
     this.home = `${NAMESPACES}/${this.namespace}`;
   }
 
-  /** `lifeMs` is the longest that the test can take. A later test removes the namespace after that, if this one is killed. */
+  /** `lifeMs` is the longest that the test can take. A later test removes the namespace after that at the latest. */
   async open(lifeMs: number, needsHostNetwork: boolean): Promise<void> {
-    const earlier = await unless(
-      403,
-      this.client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: RIG_SELECTOR }),
-    );
-    for (const { metadata } of earlier ?? []) {
-      const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);
-      if (expiry > 0 && expiry < Date.now() && !metadata.deletionTimestamp) {
-        await this.client.delete(`${NAMESPACES}/${metadata.name}`);
-      }
-    }
-    const labels = { ...LABELS, ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }) };
+    const labels = { ...LABELS, [RUN_LABEL]: this.run, ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }) };
     const annotations = { [EXPIRY_ANNOTATION]: formatTime(Date.now() + lifeMs) };
     await this.client.create(NAMESPACES, { metadata: { name: this.namespace, labels, annotations } });
     // The default account comes a moment later, and a pod is refused without one.
@@ -63,26 +54,29 @@ export class Rig {
 
   /** False if some were still there after the wait, as on a node that is down. Their objects go all the same. */
   deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
-    return patiently(() => this.tryToDeletePods(waitMs));
+    return patiently(() => deletePods(this.client, this.home, waitMs));
   }
 
   close(): Promise<void> {
-    return patiently(() => this.tryToClose());
+    return removeNamespace(this.client, this.namespace);
   }
+}
 
-  private async tryToDeletePods(waitMs: number): Promise<boolean> {
-    const pods = `${this.home}/pods`;
-    await this.client.delete(pods);
-    if (await until(async () => (await this.client.list(pods)).length === 0, waitMs)) return true;
-    await this.client.delete(pods, { gracePeriodSeconds: 0 });
-    return false;
-  }
-
-  private async tryToClose(): Promise<void> {
+export function removeNamespace(client: Client, name: string): Promise<void> {
+  const home = `${NAMESPACES}/${name}`;
+  return patiently(async () => {
     // An account that could not create it has nothing to delete.
-    if (!(await unless(403, this.client.find(this.home)))) return;
-    await this.tryToDeletePods(POD_REMOVAL_MS / 4);
-    await this.client.delete(this.home);
-    await until(async () => (await this.client.find(this.home)) === undefined, POD_REMOVAL_MS / 4);
-  }
+    if (!(await unless(403, client.find(home)))) return;
+    await deletePods(client, home, POD_REMOVAL_MS / 4);
+    await client.delete(home);
+    await until(async () => (await client.find(home)) === undefined, POD_REMOVAL_MS / 4);
+  });
+}
+
+async function deletePods(client: Client, home: string, waitMs: number): Promise<boolean> {
+  const pods = `${home}/pods`;
+  await client.delete(pods);
+  if (await until(async () => (await client.list(pods)).length === 0, waitMs)) return true;
+  await client.delete(pods, { gracePeriodSeconds: 0 });
+  return false;
 }

@@ -1,7 +1,7 @@
 // `pressure run`: the same load, several times, with a bystander beside it.
 import { formatFigure, RESOURCES } from '../core/pressure/figures.ts';
 import { hasEnded } from '../core/pressure/pod-ledger.ts';
-import type { Load, NodeResult, Repeat } from '../core/pressure/result.ts';
+import type { Load, NodeResult, PressureResult, Repeat } from '../core/pressure/result.ts';
 import { sampleOf } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
@@ -25,7 +25,7 @@ const AFTERMATH_MS = 12_000;
 const PROGRESS_EVERY_MS = 10_000;
 
 export function runLoad(bench: Bench, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
-  const rig = new Rig(bench.client, 'nodetailor-pressure');
+  const rig = new Rig(bench.client, 'nodetailor-pressure', bench.cordon.run);
   const options = { needsAllStatistics: load.kind === 'disk' || load.kind === 'pids' };
   const limitMs = recoveryLimitMs(nodes);
   return withRig(bench, rig, async () => {
@@ -53,6 +53,12 @@ export function runLoad(bench: Bench, nodes: readonly TestNode[], load: Load): P
 
 export function hasRecovered({ figures }: Repeat): boolean {
   return figures.recoverySeconds !== null;
+}
+
+/** Whether something other than the node itself kept a run from its last repeat. */
+export function wasCutShort({ load, nodes }: PressureResult): boolean {
+  const isShort = nodes.some(({ repeats }) => repeats.length < load.repeats);
+  return isShort && nodes.every(({ repeats }) => repeats.every(hasRecovered));
 }
 
 interface Round {

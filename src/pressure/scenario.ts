@@ -44,7 +44,7 @@ export class ScenarioRun {
     private readonly nodes: readonly TestNode[],
     private readonly pace: Pace,
   ) {
-    this.rig = new Rig(bench.client, TEST_NAME);
+    this.rig = new Rig(bench.client, TEST_NAME, bench.cordon.run);
     this.results = nodes.map((node) => ({ ...node, repeats: [] }));
   }
 
@@ -75,6 +75,7 @@ export class ScenarioRun {
     if (repeat === 0) await calm;
     else await this.step('Wait for the nodes to recover', () => faultOf(calm));
     bench.signal.throwIfAborted();
+    bench.cordon.throwIfBreached();
     await Promise.all(recorders.map((recorder) => recorder.begin()));
     for (let step = 0; step < scenario.steps; step++) {
       const filled = recorders.slice(step * scenario.nodesPerStep, (step + 1) * scenario.nodesPerStep);

@@ -3,6 +3,7 @@ import { PATHS } from '../core/fleet/names.ts';
 import type { NodeState } from '../core/fleet/objects.ts';
 import { leavesInDrain, somePods } from '../core/plan/pods.ts';
 import { redactConfig } from '../core/plan/secrets.ts';
+import { whyTaken } from '../core/pressure/claim.ts';
 import type { NodeResult } from '../core/pressure/result.ts';
 import type { Summary } from '../core/pressure/summary.ts';
 import { isWindows, surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../core/survey/node.ts';
@@ -45,7 +46,8 @@ export async function chooseNodes(
 async function objectionTo(client: Client, node: SurveyedNode, allowWorkloads: boolean): Promise<string | undefined> {
   if (isWindows(node)) return 'is a Windows node';
   if (!node.isReady) return 'is not Ready';
-  if (allowWorkloads) return undefined;
+  const taken = whyTaken(await client.get<FullNodeObject>(`${PATHS.nodes}/${node.name}`));
+  if (taken !== undefined || allowWorkloads) return taken;
   if (!selectsNode({}, node.labels)) return 'runs the control plane';
   const workloads = (await podsOn(client, node.name)).filter(leavesInDrain);
   return workloads.length > 0 ? `runs ${somePods(workloads)}` : undefined;

@@ -1,7 +1,7 @@
 // Real loads on a real kubelet. Each test goes on from the one before.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { CLI, run, scratch } from '../support/run.ts';
@@ -23,23 +23,34 @@ async function setThresholds(thresholds: string): Promise<void> {
 
 /** The first repeat of a run that has to succeed. */
 async function measure(options: string, name = 'last.json'): Promise<any> {
+  rmSync(file(name), { force: true });
   await succeeds(cli(`${RUN} ${options} --out ${file(name)}`));
   return JSON.parse(readFileSync(file(name), 'utf8')).nodes[0].repeats[0];
 }
 
 const testNamespaces = () => kubectl('get namespaces -l app.kubernetes.io/component=pressure -o name');
 
+async function cordonOf(name: string): Promise<{ isCordoned: boolean; isClaimed: boolean }> {
+  const { metadata, spec } = await get(`node ${name}`);
+  return { isCordoned: spec.unschedulable === true, isClaimed: 'nodetailor.dev/pressure-test' in metadata.annotations };
+}
+const [FREE, HELD] = [false, true].map((is) => ({ isCordoned: is, isClaimed: is }));
+const LIGHT = '--load memory --size 100Mi --pods 1 --ramp 1s --repeats 1';
+
 /** A run in a process group of its own, once it has said `cue`. */
 async function startRun(options: string, cue: string) {
   const child = spawn('lab/lab.sh', ['run', process.execPath, CLI, ...`${RUN} ${options}`.split(' ')], {
     detached: true,
   });
+  const closed = once(child, 'close');
   let said = '';
   child.stderr.on('data', (text) => (said += text));
   await eventually(async () => expect(said).toMatch(new RegExp(cue)), 150);
-  return async (signal: NodeJS.Signals) => {
-    process.kill(-child.pid!, signal);
-    await once(child, 'close');
+  /** Without a signal it waits for the run's own end. */
+  return async (signal?: NodeJS.Signals) => {
+    if (signal) process.kill(-child.pid!, signal);
+    const [status] = await closed;
+    return { status, said };
   };
 }
 
@@ -114,19 +125,55 @@ describeReal('nodes under pressure', 'cluster', () => {
     );
   });
 
-  it.runIf(FULL)('cleans up after Ctrl-C, and after a kill the load ends by itself', async () => {
-    const options = '--load memory --size 100Mi --pods 1 --ramp 1s --duration 14s';
-    await (
-      await startRun(options, '1 pod running')
-    )('SIGINT');
-    expect(await testNamespaces()).toBe('');
+  it.runIf(FULL)('holds a cordon against the scheduler and other tests, and lifts it after Ctrl-C', async () => {
+    const end = await startRun(`${LIGHT} --duration 2m`, '1 pod running');
+    expect(await cordonOf('node1')).toEqual(HELD);
+    await kubectl(`run late --image ${IMAGE[1]} --command -- sleep 600`);
+    const second = await cli(`${RUN} ${LIGHT}`);
+    expect([second.status, second.stderr]).toEqual([1, expect.stringContaining('in use by another pressure test')]);
+    expect([(await get('pod late')).spec.nodeName, await cordonOf('node1')]).toEqual([undefined, HELD]);
+    await kubectl('delete pod late');
+    await end('SIGINT');
+    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
+  });
 
-    await (
-      await startRun(options, '1 pod running')
-    )('SIGKILL');
+  it.runIf(FULL)("stops for a pod that gets past the cordon, and keeps somebody else's cordon", async () => {
+    await kubectl('cordon node1');
+    const end = await startRun(`${LIGHT} --duration 2m`, 'Repeat 1');
+    await kubectl(`run pinned --image ${IMAGE[1]} --overrides {"spec":{"nodeName":"node1"}} --command -- sleep 600`);
+    expect(await end()).toEqual({ status: 1, said: expect.stringContaining('default/pinned has landed on node1') });
+    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', { isCordoned: true, isClaimed: false }]);
+    await kubectl('delete pod pinned --grace-period 1');
+    await kubectl('uncordon node1');
+  });
+
+  it.runIf(FULL)('lets the load end by itself after a kill, and the next run lift the cordon', async () => {
+    const end = await startRun(`${LIGHT} --duration 14s`, '1 pod running');
+    await end('SIGKILL');
     const load = async () => (await get('pods -A')).items.find(({ metadata }: any) => metadata.name.startsWith('load'));
     await eventually(async () => (await load()).status.phase === 'Succeeded', 20);
-    await kubectl('delete namespaces -l app.kubernetes.io/component=pressure');
+    expect(await cordonOf('node1')).toEqual(HELD);
+    await measure(`${LIGHT} --duration 1s`);
+    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
+  });
+
+  it.runIf(FULL)('keeps a cordon that somebody set anew after a kill', async () => {
+    const end = await startRun(`${LIGHT} --duration 2m`, 'Repeat 1');
+    await end('SIGKILL');
+    await kubectl('uncordon node1');
+    await kubectl('cordon node1');
+    await succeeds(cli('pressure cleanup'));
+    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', { isCordoned: true, isClaimed: false }]);
+    await kubectl('uncordon node1');
+  });
+
+  it.runIf(FULL)("keeps its cordon through an experiment's drains, and lifts it at the end", async () => {
+    const draining = profile({ kubelet: { config: { maxPods: 50 } }, rollout: { drain: 'Always' } });
+    writeFileSync(file('draining.json'), JSON.stringify(draining));
+    const end = await startRun(`${LIGHT} --duration 1s --profile ${file('draining.json')}`, 'node1 +Updated');
+    expect(await cordonOf('node1')).toEqual(HELD);
+    const { status, said } = await end();
+    expect([status, await cordonOf('node1'), await traces('node1')], said).toEqual([0, FREE, '']);
   });
 
   it.runIf(FULL)('runs 60 load pods on a node of 1280Mi, and sees a kubelet restart', async () => {
@@ -171,7 +218,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '600Mi' });
     await eventually(async () => (await kubectl('get nodeprofiles -o name')) === '', 60);
     expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '5Mi' });
-    await kubectl('delete namespaces -l app.kubernetes.io/component=pressure');
+    await succeeds(cli('pressure cleanup'));
+    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
   });
 
   it("runs Telescope's pipeline from end to end", async () => {
@@ -190,7 +238,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     };
     const { status, stdout, stderr } = await run('lab/lab.sh', ['run', 'examples/telescope/run.sh'], { env });
     if (process.env.SHOW) process.stderr.write(stdout + stderr);
-    expect(status, stdout + stderr).toBe(0);
+    expect([status, await cordonOf('node1')], stdout + stderr).toEqual([0, FREE]);
     const records = readFileSync(file('telescope/result.jsonl'), 'utf8')
       .trim()
       .split('\n')

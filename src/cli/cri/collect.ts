@@ -17,6 +17,8 @@ import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { printable, say } from '../common/terminal.ts';
+import { checkOutputs, kubeconfigInputs, startOf, type NamedPath } from '../pressure/output-files.ts';
+import { isReport, refuseReport } from './report-folder.ts';
 
 interface Options extends ClusterFlags {
   node_count?: number | '';
@@ -36,6 +38,7 @@ export async function run(options: Options): Promise<ExitCode> {
   const { cl2_report_dir: folder, result_file: resultFile } = options;
   const cloudInfo = cloudInfoOf(options);
   const files = reading(folder, () => readdirSync(folder)).sort(compareText);
+  checkResultFile(options, files);
   // In the order of a record's keys.
   const facts: RunFacts = {
     timestamp: new Date().toISOString().replace(/\.\d+Z$/, 'Z'),
@@ -58,6 +61,17 @@ export async function run(options: Options): Promise<ExitCode> {
   say(printable(`Wrote ${resultFile}: ${lines.length} records with the status ${facts.status}.`));
   if (options.scrape_kubelets) await withCluster(options, logKubeletMetrics).catch(warnOfMissingMetrics);
   return EXIT.ok;
+}
+
+/** In the report folder, only the records of an earlier `collect` may be replaced: they can be made again. */
+function checkResultFile(options: Options, files: readonly string[]): void {
+  const { cl2_report_dir: folder, result_file: resultFile } = options;
+  const mayBeReplaced = /^(\{\s*"timestamp"|$)/.test(startOf(resultFile));
+  const reports = files
+    .filter((file) => isReport(file) || !mayBeReplaced)
+    .map((file): NamedPath => [`the report ${file}`, join(folder, file)]);
+  checkOutputs({ '--result_file': resultFile }, [...reports, ...kubeconfigInputs(options)]);
+  refuseReport('--result_file', resultFile);
 }
 
 function numberOrNull(value: number | '' | undefined): number | null {

@@ -1,24 +1,20 @@
 // Runs ClusterLoader2 in a container.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { dockerArguments, PROVIDER_LOGINS, type Cl2Run } from '../../core/pressure/telescope/docker-arguments.ts';
 import { own } from '../../core/values/json.ts';
-import { reasonOf } from '../../core/values/wording.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { SIGNALS } from '../common/signals.ts';
+import { clearReports } from './report-folder.ts';
 
 export async function runClusterLoader(run: Omit<Cl2Run, 'login'>): Promise<void> {
   const kubeconfig = existingPath('--kubeconfig', run.kubeconfig);
   const configDir = existingPath('--cl2_config_dir', run.configDir);
   const reportDir = resolve(run.reportDir);
-  try {
-    mkdirSync(reportDir, { recursive: true });
-  } catch (error) {
-    throw new Failure(`cannot make the folder ${run.reportDir}: ${reasonOf(error)}`);
-  }
+  clearReports(run.reportDir);
   await docker(dockerArguments({ ...run, kubeconfig, configDir, reportDir, login: loginOf(run.provider) }));
 }
 

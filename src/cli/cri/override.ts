@@ -11,6 +11,8 @@ import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { printable, say } from '../common/terminal.ts';
+import { checkOutputs, kubeconfigInputs } from '../pressure/output-files.ts';
+import { refuseReport } from './report-folder.ts';
 
 interface Options extends OverrideSettings, ClusterFlags {
   max_pods: number;
@@ -25,6 +27,8 @@ export async function run(options: Options): Promise<ExitCode> {
     throw new Failure(`${cause}, so the test would have no step`, EXIT.usage);
   }
   const memoryKi = memoryOverride(options.memory_request_override);
+  checkOutputs({ '--cl2_override_file': file }, kubeconfigInputs(options));
+  refuseReport('--cl2_override_file', file);
 
   const node = await withCluster(options, firstTestNode);
   const share = shareNode(node, { maxPods: options.max_pods, loadType: options.load_type, memoryKi });

@@ -1,11 +1,11 @@
 // `cri execute` with no ClusterLoader2.
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { RESULT_HEADER } from '../../core/pressure/result.ts';
-import { scenarioFiles, TEST_NAME } from '../../core/pressure/scenario-report.ts';
+import { scenarioFiles } from '../../core/pressure/scenario-report.ts';
 import { readScenario, type Scenario } from '../../core/pressure/scenario.ts';
 import { TEST_NODE_SELECTOR } from '../../core/pressure/telescope/node-share.ts';
-import { plural, reasonOf } from '../../core/values/wording.ts';
+import { plural } from '../../core/values/wording.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { ScenarioRun } from '../../pressure/scenario.ts';
 import { chooseNodes, describeNode } from '../../pressure/test-nodes.ts';
@@ -17,6 +17,7 @@ import { say } from '../common/terminal.ts';
 import { onBench } from '../pressure/on-bench.ts';
 import { formatResult } from '../pressure/print.ts';
 import { writeResult } from '../pressure/result-files.ts';
+import { clearReports, RESULT_FILE } from './report-folder.ts';
 
 interface ScenarioOptions extends ClusterFlags {
   overrideFile: string;
@@ -27,15 +28,14 @@ interface ScenarioOptions extends ClusterFlags {
   allowWorkloads: boolean;
 }
 
-const RESULT_FILE = 'nodetailor-result.json';
-
-export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
+export async function runScenario(options: ScenarioOptions): Promise<ExitCode> {
   const { reportDir, stepMs } = options;
   const scenario = loadScenario(options.overrideFile);
   clearReports(reportDir);
-  return onBench(options, options.image, async (bench, cluster) => {
+  const { result, failures } = await onBench(options, async (bench, cluster) => {
     const { kind, amount, podsPerNode: pods, steps, nodesPerStep, repeats } = scenario;
     const chosen = await chooseNodes(bench.client, TEST_NODE_SELECTOR, steps * nodesPerStep, options.allowWorkloads);
+    await bench.cordon.take(chosen);
     const nodes = await mapConcurrently(chosen, ({ name }) => describeNode(bench.client, name));
     const startedAt = new Date().toISOString();
     const run = new ScenarioRun(bench, scenario, nodes, options);
@@ -55,15 +55,14 @@ export function runScenario(options: ScenarioOptions): Promise<ExitCode> {
       durationSeconds: halfStep,
       repeats,
     };
-    const result = { ...RESULT_HEADER, startedAt, context: cluster.context, load, nodes: run.results };
-    writeResult(join(reportDir, RESULT_FILE), result);
-    process.stdout.write(formatResult(result));
-
-    const failures = run.record.cases.filter(({ failure }) => failure !== undefined).length;
-    if (failures > 0) throw new Failure(`${plural(failures, 'step')} failed. The reports are in ${reportDir}.`);
-    say(`Every step passed. The reports are in ${reportDir}.`);
-    return EXIT.ok;
+    const measured = { ...RESULT_HEADER, startedAt, context: cluster.context, load, nodes: run.results };
+    writeResult(join(reportDir, RESULT_FILE), measured);
+    return { result: measured, failures: run.record.cases.filter(({ failure }) => failure !== undefined).length };
   });
+  process.stdout.write(formatResult(result));
+  if (failures > 0) throw new Failure(`${plural(failures, 'step')} failed. The reports are in ${reportDir}.`);
+  say(`Every step passed. The reports are in ${reportDir}.`);
+  return EXIT.ok;
 }
 
 function loadScenario(path: string): Scenario {
@@ -73,20 +72,4 @@ function loadScenario(path: string): Scenario {
   const scenario = readScenario(readText(path));
   if (Array.isArray(scenario)) throw new Failure(`${path} cannot be run: ${scenario.join('; ')}`);
   return scenario;
-}
-
-/** `collect` would take an earlier run's reports for this one's, so they move into a folder of their own. */
-function clearReports(folder: string): void {
-  try {
-    mkdirSync(folder, { recursive: true });
-    const isReport = (name: string): boolean =>
-      name === 'junit.xml' || name === RESULT_FILE || (name.includes(`_${TEST_NAME}_`) && name.endsWith('.json'));
-    const earlier = readdirSync(folder).filter(isReport);
-    if (earlier.length === 0) return;
-    const aside = mkdtempSync(join(folder, 'earlier-'));
-    for (const name of earlier) renameSync(join(folder, name), join(aside, name));
-    say(`Moved the reports of an earlier run to ${aside}.`);
-  } catch (error) {
-    throw new Failure(`cannot write into ${folder}: ${reasonOf(error)}`, EXIT.usage);
-  }
 }

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../../core/pressure/load-size.ts';
 import { define } from '../common/define.ts';
-import { durationOption, imageOption, outputOption, parseCount, withClusterOptions } from '../common/options.ts';
+import { durationOption, imageOption, outputOption, parseCount, withClusterOptions, withKubeconfigOptions } from '../common/options.ts';
 
 function checkSize(text: string): string {
   if (!parseSize(text)) {
@@ -52,14 +52,13 @@ export function addPressureCommands(program: Command): void {
     .option('--repeats <count>', 'how often to run it (default: 3, or as in --same-load-as)', parseCount)
     .option('--nodes <count>', 'how many of the selected nodes to load', parseCount, 1)
     .option('--allow-workloads', 'also load nodes that run other pods, which may be killed')
-    .option('--out <file>', 'write the result here; with --profile, the baseline goes beside it as NAME.before.json')
+    .option('--out <file>', 'write the result to this new file; with --profile, the baseline goes beside it as NAME.before.json')
     .option('--profile <file>', 'run, apply this profile to the test nodes, run again, revert, and compare')
     .addOption(
       durationOption('--expire-after', 'when the nodes drop that profile, should this command be killed', '5m'),
     )
     .addOption(imageOption())
-    // It never asks, but a script may pass this to every command.
-    .addOption(new Option('-y, --yes').hideHelp());
+    .option('-y, --yes', 'with --profile and --allow-workloads: do not ask before a drain');
   withClusterOptions(withVerdictOptions(run));
 
   const compare = define(
@@ -73,4 +72,13 @@ export function addPressureCommands(program: Command): void {
     () => import('./compare.ts'),
   );
   withVerdictOptions(compare).addOption(outputOption());
+
+  const cleanup = define(
+    pressure,
+    'cleanup',
+    'undo what a killed test has left: its pods, its temporary profile and its cordon',
+    ['pressure cleanup'],
+    () => import('./cleanup.ts'),
+  );
+  withKubeconfigOptions(cleanup);
 }

@@ -1,22 +1,26 @@
 // `pressure run --profile`: a measurement without a profile, and one with it, on the same nodes.
-import { randomBytes } from 'node:crypto';
 import { EXPIRY_ANNOTATION, PATHS } from '../../core/fleet/names.ts';
-import type { ProfileObject } from '../../core/fleet/objects.ts';
+import { viewOf, type NodeObject, type ProfileObject } from '../../core/fleet/objects.ts';
 import { withValue } from '../../core/formats/located.ts';
+import { experimentName } from '../../core/pressure/claim.ts';
 import type { PressureResult } from '../../core/pressure/result.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import type { SurveyedNode } from '../../core/survey/node.ts';
+import type { FleetPlan } from '../../core/survey/plan-types.ts';
 import { sameJson } from '../../core/values/json.ts';
 import { CONTROL_PLANE_ROLES, type Labels } from '../../core/values/selector.ts';
 import { formatTime } from '../../core/values/time.ts';
 import { unless, type Client } from '../../kube/client.ts';
 import { patiently } from '../../kube/patiently.ts';
-import { hasRecovered } from '../../pressure/run.ts';
+import type { Cordon } from '../../pressure/cordon.ts';
+import { hasRecovered, wasCutShort } from '../../pressure/run.ts';
 import { FleetMirror } from '../../rollout/fleet-mirror.ts';
 import { findInstallation } from '../../rollout/install.ts';
+import { STANDARD_TOLERATIONS } from '../../rollout/manifests/workloads.ts';
 import { storeProfile } from '../../rollout/store-profile.ts';
 import { removeInstallation } from '../../rollout/uninstall.ts';
+import { confirm } from '../common/confirm.ts';
 import type { Cluster } from '../common/connect.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { printable, say } from '../common/terminal.ts';
@@ -33,6 +37,9 @@ interface Terms {
   expireAfterMs: number;
   install: { image?: string };
   signal: AbortSignal;
+  cordon: Cordon;
+  allowWorkloads: boolean;
+  yes: boolean | undefined;
 }
 
 const HOST_NAME = 'kubernetes.io/hostname';
@@ -45,7 +52,7 @@ export function readExperiment(path: string): Profile {
 }
 
 /** Whatever the file selects, it goes to the test nodes alone, all at once, and over any other profile. */
-function temporary({ profile, nodes }: Terms): Profile {
+function temporary({ profile, nodes, cordon }: Terms): Profile {
   const { rollout, ...spec } = profile.spec.value;
   const { stableFor, verifyTimeout, drain, drainTimeout } = rollout ?? {};
   const roles = CONTROL_PLANE_ROLES.filter((role) => nodes.every(({ labels }) => role in labels));
@@ -55,7 +62,7 @@ function temporary({ profile, nodes }: Terms): Profile {
   ];
   const pace = { stableFor, verifyTimeout, drain, drainTimeout, canary: 0, soak: '0s', maxUnavailable: '100%' };
   const whole = { ...spec, nodeSelector: { matchExpressions }, priority: HIGHEST_PRIORITY, rollout: pace };
-  const name = `pressure-${randomBytes(4).toString('hex')}`;
+  const name = experimentName(cordon.run);
   return { name, spec: withValue(profile.spec, JSON.parse(JSON.stringify(whole)) as ProfileSpec) };
 }
 
@@ -76,15 +83,22 @@ export async function runExperiment(
     throw new Failure('nothing was run: a node would refuse the profile');
   }
 
+  await agreeToDrain(plan, terms);
+
   // Before the baseline, so that both runs have the controller beside them.
   const presence = await findInstallation(client);
   const settings = { ...DEFAULT_SETTINGS, webhook: false, ...presence.settings, ...terms.install };
   try {
-    if (!presence.isComplete) await install(client, settings);
+    if (!presence.isComplete) {
+      // The cordon keeps the controller away from the load, unless it would then have nowhere to run.
+      if (await hasRoomElsewhere(client, terms.nodes)) await terms.cordon.take(terms.nodes);
+      await install(client, settings);
+    }
     const before = await measure('before');
     if (!before.nodes.every(({ repeats }) => repeats.every(hasRecovered))) {
       throw new Failure('a node has not recovered from the baseline, so the profile was not applied');
     }
+    if (wasCutShort(before)) throw new Failure('the baseline ended early, so the profile was not applied');
     const notes = costNote(plan, profile.spec.value);
     return [before, await withProfile(client, profile, notes, terms, () => measure('after'))];
   } finally {
@@ -94,6 +108,24 @@ export async function runExperiment(
       await patiently(() => removeInstallation(client, manifestsFor(settings)));
     }
   }
+}
+
+/** Without --allow-workloads the nodes have no pod that a drain would evict. */
+async function agreeToDrain(plan: FleetPlan, { profile, allowWorkloads, yes }: Terms): Promise<void> {
+  const isWritten = profile.spec.value.rollout?.drain !== undefined;
+  if (!allowWorkloads || isWritten || !plan.nodes.some(({ cost }) => cost === 'drain')) return;
+  await confirm('The profile drains the test nodes, and so may its removal. Go on?', yes);
+}
+
+async function hasRoomElsewhere(client: Client, testNodes: readonly SurveyedNode[]): Promise<boolean> {
+  const nodes = (await client.list<NodeObject>(PATHS.nodes, { labelSelector: 'kubernetes.io/os=linux' })).map(viewOf);
+  return nodes.some(
+    ({ metadata, isReady, isCordoned, taints }) =>
+      isReady &&
+      !isCordoned &&
+      taints.every(({ key, effect }) => effect === 'PreferNoSchedule' || STANDARD_TOLERATIONS.includes(key)) &&
+      !testNodes.some(({ name }) => name === metadata.name),
+  );
 }
 
 /** The profile holds only while this command keeps putting its expiry off. */

@@ -1,4 +1,4 @@
-import { isRelevant, reachedPressure, type Comparison } from '../../core/pressure/compare.ts';
+import { isRelevant, type Comparison } from '../../core/pressure/compare.ts';
 import {
   FIGURES,
   formatFigure,
@@ -8,6 +8,7 @@ import {
   type FigureName,
 } from '../../core/pressure/figures.ts';
 import type { PressureResult } from '../../core/pressure/result.ts';
+import { reachedPressure } from '../../core/pressure/verdict.ts';
 import type { Json } from '../../core/values/json.ts';
 import { listOf, plural, show } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';

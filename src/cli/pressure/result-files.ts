@@ -1,10 +1,10 @@
-import { accessSync, constants, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+// Reads and writes the results of pressure tests.
+import { randomBytes } from 'node:crypto';
 import { parseResult, type PressureResult } from '../../core/pressure/result.ts';
-import { reasonOf } from '../../core/values/wording.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { readText } from '../common/read-paths.ts';
 import { replaceFile } from '../common/replace-file.ts';
+import { holdsResult } from './output-files.ts';
 
 export function readResult(path: string): PressureResult {
   const result = parseResult(readText(path));
@@ -12,19 +12,9 @@ export function readResult(path: string): PressureResult {
   return result;
 }
 
-export function writeResult(path: string, result: PressureResult): void {
-  replaceFile(path, `${JSON.stringify(result)}\n`);
-}
-
-/** Before a long run, not after it. */
-export function checkWritable(path: string | undefined): void {
-  if (path === undefined) return;
-  try {
-    accessSync(dirname(path), constants.W_OK);
-    if (path === '' || statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
-      throw new Error('it is not a file name');
-    }
-  } catch (error) {
-    throw new Failure(`cannot write ${path}: ${reasonOf(error)}`, EXIT.usage);
-  }
+/** Returns where it went: beside `path`, if another run has stored its own result there meanwhile. */
+export function writeResult(path: string, result: PressureResult): string {
+  const target = holdsResult(path) ? path.replace(/(\.json)?$/, `.${randomBytes(4).toString('hex')}.json`) : path;
+  replaceFile(target, `${JSON.stringify(result)}\n`);
+  return target;
 }

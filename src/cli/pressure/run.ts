@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { amountOf, DEFAULT_SIZES } from '../../core/pressure/load-size.ts';
 import { RESULT_HEADER, type Load, type LoadKind, type PressureResult } from '../../core/pressure/result.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
-import { runLoad } from '../../pressure/run.ts';
+import { runLoad, wasCutShort } from '../../pressure/run.ts';
 import { chooseNodes, describeNode, type TestNode } from '../../pressure/test-nodes.ts';
 import type { ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
@@ -11,8 +11,9 @@ import { chosenImage } from '../fleet/installing.ts';
 import { giveVerdict, type VerdictOptions } from './compare.ts';
 import { readExperiment, runExperiment } from './experiment.ts';
 import { onBench } from './on-bench.ts';
+import { checkOutputs, checkWritable, kubeconfigInputs } from './output-files.ts';
 import { describeLoad, formatResult } from './print.ts';
-import { checkWritable, readResult, writeResult } from './result-files.ts';
+import { readResult, writeResult } from './result-files.ts';
 
 interface Options extends ClusterFlags, VerdictOptions {
   selector: string;
@@ -29,17 +30,19 @@ interface Options extends ClusterFlags, VerdictOptions {
   profile?: string;
   expireAfter: number;
   image: string;
+  yes?: boolean;
 }
 
 const DEFAULT_REPEATS = 3;
 
-export function run(options: Options, command: Command): Promise<ExitCode> {
+export async function run(options: Options, command: Command): Promise<ExitCode> {
   checkUsage(options);
+  checkFiles(options);
   const { selector, out, allowWorkloads = false } = options;
   const earlier = options.sameLoadAs === undefined ? undefined : readResult(options.sameLoadAs).load;
   const profile = options.profile === undefined ? undefined : readExperiment(options.profile);
 
-  return onBench(options, options.image, async (bench, cluster) => {
+  const [first, second] = await onBench<[PressureResult, PressureResult?]>(options, async (bench, cluster) => {
     const { client, context } = cluster;
     const chosen = await chooseNodes(client, selector, options.nodes, allowWorkloads);
     const describe = (): Promise<TestNode[]> => mapConcurrently(chosen, ({ name }) => describeNode(client, name));
@@ -48,33 +51,31 @@ export function run(options: Options, command: Command): Promise<ExitCode> {
       : loadOf(options, await describe());
 
     const measure = async (path: string | undefined): Promise<PressureResult> => {
+      await bench.cordon.take(chosen);
       const [startedAt, nodes] = [new Date().toISOString(), await describe()];
       say(`Loading ${describeLoad({ load, nodes })}.`);
       const result = { ...RESULT_HEADER, startedAt, context, load, nodes: await runLoad(bench, nodes, load) };
-      if (path !== undefined) {
-        writeResult(path, result);
-        say(`Wrote ${path}.`);
-      }
+      if (path !== undefined) say(`Wrote ${writeResult(path, result)}.`);
       return result;
     };
-    if (!profile) {
-      const result = await measure(out);
-      if (options.output === 'json') printJson(result);
-      else process.stdout.write(formatResult(result));
-      return EXIT.ok;
-    }
+    if (!profile) return [await measure(out)];
     const terms = {
       profile,
       nodes: chosen,
       expireAfterMs: options.expireAfter,
       install: chosenImage(command),
       signal: bench.signal,
+      cordon: bench.cordon,
+      allowWorkloads,
+      yes: options.yes,
     };
-    const [before, after] = await runExperiment(cluster, terms, (side) =>
-      measure(side === 'before' ? baselinePath(out) : out),
-    );
-    return giveVerdict(before, after, options);
+    return runExperiment(cluster, terms, (side) => measure(side === 'before' ? baselinePath(out) : out));
   });
+  if (second) return giveVerdict(first, second, options);
+  if (options.output === 'json') printJson(first);
+  else process.stdout.write(formatResult(first));
+  if (wasCutShort(first)) throw new Failure('the run ended before its last repeat');
+  return EXIT.ok;
 }
 
 function baselinePath(out: string | undefined): string | undefined {
@@ -88,7 +89,6 @@ function checkUsage({
   profile,
   html,
   failOn,
-  out,
   ramp,
   duration,
   expireAfter,
@@ -103,7 +103,14 @@ function checkUsage({
   }
   if (ramp + duration < 1000) refuse('--ramp and --duration leave no time for a load');
   if (expireAfter < 10_000) refuse('--expire-after must be at least 10s');
-  for (const path of [out, html]) checkWritable(path);
+}
+
+function checkFiles(options: Options): void {
+  const { out, html, profile, sameLoadAs } = options;
+  const baseline = profile === undefined ? undefined : baselinePath(out);
+  const outputs = { '--out': out, 'the baseline of --out': baseline, '--html': html };
+  for (const path of Object.values(outputs)) checkWritable(path);
+  checkOutputs(outputs, [['--same-load-as', sameLoadAs], ['--profile', profile], ...kubeconfigInputs(options)], { prints: true });
 }
 
 function loadOf(options: Options, nodes: readonly TestNode[]): Load {

@@ -41,6 +41,14 @@ export const FIGURES = {
 
 export type FigureName = keyof typeof FIGURES;
 
+export const HARMS: readonly FigureName[] = (Object.keys(FIGURES) as FigureName[]).filter((name) => {
+  const { weighs }: FigureInfo = FIGURES[name];
+  return weighs === 'harm';
+});
+
+/** Stored in results as the reason why `bystanderLost` is null. */
+export const NO_BYSTANDER = 'there was no bystander';
+
 interface Resource {
   unit: Unit;
   /** The series that shows the load. */
@@ -92,11 +100,14 @@ export interface Spread {
   count: number;
 }
 
+/** From every repeat of every node that measured it. */
+export function valuesOf(nodes: readonly NodeResult[], name: FigureName): number[] {
+  return nodes.flatMap(({ repeats }) => repeats.flatMap(({ figures }) => figures[name] ?? []));
+}
+
 /** Over every repeat of every node. Null if none measured it. */
 export function spreadOf(nodes: readonly NodeResult[], name: FigureName): Spread | null {
-  const values = nodes
-    .flatMap(({ repeats }) => repeats.flatMap(({ figures }) => figures[name] ?? []))
-    .sort((a, b) => a - b);
+  const values = valuesOf(nodes, name).sort((a, b) => a - b);
   if (values.length === 0) return null;
   const middle = (values.length - 1) / 2;
   const median = (values[Math.floor(middle)]! + values[Math.ceil(middle)]!) / 2;

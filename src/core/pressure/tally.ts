@@ -1,5 +1,5 @@
 // From what was recorded on one node in one repeat to its figures.
-import { FIGURES, percentile, type FigureName } from './figures.ts';
+import { FIGURES, NO_BYSTANDER, percentile, type FigureName } from './figures.ts';
 import type { Histogram, Incident, Repeat, Sample, Span } from './result.ts';
 
 interface Recording {
@@ -62,7 +62,7 @@ function harmIn(recording: Recording): Partial<Record<FigureName, Measured>> {
     evictions: seen(count('eviction')),
     rejections: count('rejection'),
     otherPodsLost: seen(count('eviction', 'other')),
-    bystanderLost: didBystanderSurvive === undefined ? 'there was no bystander' : seen(Number(!didBystanderSurvive)),
+    bystanderLost: didBystanderSurvive === undefined ? NO_BYSTANDER : seen(Number(!didBystanderSurvive)),
     kubeletRestarts: recording.samples.some((each) => each.kubeletMemory)
       ? seen(count('kubelet-restart'))
       : (withoutStatistics ?? "the kubelet's metrics could not be read"),

@@ -69,7 +69,7 @@ export function figuresSection(before: PressureResult, after: PressureResult, { 
   ]);
   return markup`<section>
     <div class="heading"><h2>Figures</h2><p class="aside">Median and range over all repeats. A figure is marked only
-    if it weighs in the verdict and its ranges lie clearly apart.</p></div>
+    if the verdict rests on it.</p></div>
     ${table('figures', ['Figure', 'Before', 'After', 'Change'], rows)}
   </section>`;
 }

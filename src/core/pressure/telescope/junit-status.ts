@@ -14,7 +14,7 @@ const ATTRIBUTE = /\s([^\s<>=/]+)\s*=\s*(?:"([^<"]*)"|'([^<']*)')/g;
 export function junitStatus(xml: string): { status: RunStatus } | { fault: string } {
   const tag = /<(\/?)([^\s<>/]+)((?:\s+[^\s<>=/]+\s*=\s*(?:"[^<"]*"|'[^<']*'))*)\s*(\/?)>/y;
   const open: string[] = [];
-  let suite: string | undefined;
+  const suites: string[] = [];
   let offset = 0;
   const brokenHere = (): { fault: string } => ({
     fault: `is cut short or is not XML, at line ${xml.slice(0, offset).split('\n').length}`,
@@ -32,11 +32,13 @@ export function junitStatus(xml: string): { status: RunStatus } | { fault: strin
     const [, closes, name, attributes, isEmpty] = tag.exec(xml) ?? [];
     if (name === undefined || (closes && open.pop() !== name)) return brokenHere();
     if (!closes && !isEmpty) open.push(name);
-    if (!closes && name === 'testsuite') suite ??= attributes;
+    if (!closes && name === 'testsuite') suites.push(attributes ?? '');
     offset = tag.lastIndex;
   }
   if (open.length > 0) return { fault: 'is cut short: it ends inside an element' };
-  return suite === undefined ? { fault: 'has no testsuite' } : statusOf(suite);
+  const outcomes = suites.map(statusOf);
+  const unsuccessful = outcomes.find((outcome) => 'fault' in outcome || outcome.status === 'failure');
+  return unsuccessful ?? outcomes[0] ?? { fault: 'has no testsuite' };
 }
 
 function statusOf(attributes: string): { status: RunStatus } | { fault: string } {
@@ -44,7 +46,7 @@ function statusOf(attributes: string): { status: RunStatus } | { fault: string }
   const { failures = '', errors = '0' } = Object.fromEntries(pairs) as Record<string, string>;
   const counts = [failures.trim(), errors.trim()];
   if (!counts.every((count) => /^\d+$/.test(count))) {
-    return { fault: 'has no whole number of failures and errors in its first testsuite' };
+    return { fault: 'has no whole number of failures and errors in a testsuite' };
   }
   return { status: counts.every((count) => Number(count) === 0) ? 'success' : 'failure' };
 }
