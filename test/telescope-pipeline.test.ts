@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
@@ -126,7 +126,16 @@ echo '{"99": [{}]}' >ResourceUsageSummary_load_now.json`;
     };
     const { status } = await run(SCRIPT, [], { cwd, env });
     const steps = callsIn(cwd).map((call) => call[1]);
-    return { status, steps, applied: contentOf(`${cwd}/applied`), result: contentOf(`${cwd}/my work/result.jsonl`) };
+    const kept = readdirSync(`${cwd}/my work`)
+      .filter((name) => name.startsWith('earlier-'))
+      .map((name) => contentOf(`${cwd}/my work/${name}/results/junit.xml`));
+    return {
+      status,
+      steps,
+      kept,
+      applied: contentOf(`${cwd}/applied`),
+      result: contentOf(`${cwd}/my work/result.jsonl`),
+    };
   }
 
   it.each([0, 1])('collects and exits with %i when the test does', async (status) => {
@@ -136,8 +145,12 @@ echo '{"99": [{}]}' >ResourceUsageSummary_load_now.json`;
     expect(JSON.parse(ran.result!)).toMatchObject({ max_pods: 60, status: 'failure' });
   });
 
-  it("does not collect an earlier run's report", async () => {
-    expect(await pipeline('exit 1')).toMatchObject({ status: 1, result: undefined });
+  it("keeps an earlier run's report, and does not collect it", async () => {
+    expect(await pipeline('exit 1')).toMatchObject({
+      status: 1,
+      result: undefined,
+      kept: ['<testsuite failures="0"/>'],
+    });
   });
 
   it('starts no load after a failed rollout', async () => {

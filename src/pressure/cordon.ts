@@ -79,7 +79,8 @@ export class Cordon {
         return;
       }
     }
-    if (this.hasBeaten) this.breach ??= 'the test has lost its nodes: they were deleted, or released by another command';
+    if (this.hasBeaten)
+      this.breach ??= 'the test has lost its nodes: they were deleted, or released by another command';
   }
 }
 

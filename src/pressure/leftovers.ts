@@ -35,7 +35,10 @@ export async function removeLeftovers(surroundings: Surroundings): Promise<numbe
     report(`The test on ${listOf([...run.nodes.keys()])} is still running, and is left alone.`);
   }
 
-  const namespaces = await unless(403, client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: RIG_SELECTOR }));
+  const namespaces = await unless(
+    403,
+    client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: RIG_SELECTOR }),
+  );
   const stale = (namespaces ?? []).filter(({ metadata }) => {
     const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);
     const owner = runs.find(({ id }) => id === metadata.labels?.[RUN_LABEL]);

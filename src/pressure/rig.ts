@@ -33,7 +33,11 @@ export class Rig {
 
   /** `lifeMs` is the longest that the test can take. A later test removes the namespace after that at the latest. */
   async open(lifeMs: number, needsHostNetwork: boolean): Promise<void> {
-    const labels = { ...LABELS, [RUN_LABEL]: this.run, ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }) };
+    const labels = {
+      ...LABELS,
+      [RUN_LABEL]: this.run,
+      ...(needsHostNetwork && { 'pod-security.kubernetes.io/enforce': 'privileged' }),
+    };
     const annotations = { [EXPIRY_ANNOTATION]: formatTime(Date.now() + lifeMs) };
     await this.client.create(NAMESPACES, { metadata: { name: this.namespace, labels, annotations } });
     // The default account comes a moment later, and a pod is refused without one.

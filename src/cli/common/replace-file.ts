@@ -1,6 +1,17 @@
 // Writes a command's output file in one step.
 import { randomBytes } from 'node:crypto';
-import { chmodSync, chownSync, mkdirSync, readlinkSync, realpathSync, renameSync, rmSync, statSync, writeFileSync, type Stats } from 'node:fs';
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+  type Stats,
+} from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { reasonOf } from '../../core/values/wording.ts';
 import { Failure } from './exit.ts';

@@ -1,7 +1,14 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../../core/pressure/load-size.ts';
 import { define } from '../common/define.ts';
-import { durationOption, imageOption, outputOption, parseCount, withClusterOptions, withKubeconfigOptions } from '../common/options.ts';
+import {
+  durationOption,
+  imageOption,
+  outputOption,
+  parseCount,
+  withClusterOptions,
+  withKubeconfigOptions,
+} from '../common/options.ts';
 
 function checkSize(text: string): string {
   if (!parseSize(text)) {
@@ -52,7 +59,10 @@ export function addPressureCommands(program: Command): void {
     .option('--repeats <count>', 'how often to run it (default: 3, or as in --same-load-as)', parseCount)
     .option('--nodes <count>', 'how many of the selected nodes to load', parseCount, 1)
     .option('--allow-workloads', 'also load nodes that run other pods, which may be killed')
-    .option('--out <file>', 'write the result to this new file; with --profile, the baseline goes beside it as NAME.before.json')
+    .option(
+      '--out <file>',
+      'write the result to this new file; with --profile, the baseline goes beside it as NAME.before.json',
+    )
     .option('--profile <file>', 'run, apply this profile to the test nodes, run again, revert, and compare')
     .addOption(
       durationOption('--expire-after', 'when the nodes drop that profile, should this command be killed', '5m'),

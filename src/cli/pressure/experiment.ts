@@ -44,6 +44,15 @@ interface Terms {
 
 const HOST_NAME = 'kubernetes.io/hostname';
 const HIGHEST_PRIORITY = 2 ** 31 - 1;
+/** These say how one node changes. The others set the pace of a fleet. */
+const KEPT_ROLLOUT_FIELDS = [
+  'stableFor',
+  'verifyTimeout',
+  'drain',
+  'drainTimeout',
+  'deleteEmptyDirData',
+  'evictUnmanagedPods',
+];
 
 export function readExperiment(path: string): Profile {
   const [only, ...others] = readProfileFiles([path], 'any selector');
@@ -54,13 +63,13 @@ export function readExperiment(path: string): Profile {
 /** Whatever the file selects, it goes to the test nodes alone, all at once, and over any other profile. */
 function temporary({ profile, nodes, cordon }: Terms): Profile {
   const { rollout, ...spec } = profile.spec.value;
-  const { stableFor, verifyTimeout, drain, drainTimeout } = rollout ?? {};
+  const kept = Object.entries(rollout ?? {}).filter(([field]) => KEPT_ROLLOUT_FIELDS.includes(field));
   const roles = CONTROL_PLANE_ROLES.filter((role) => nodes.every(({ labels }) => role in labels));
   const matchExpressions = [
     { key: HOST_NAME, operator: 'In', values: nodes.map(({ name, labels }) => labels[HOST_NAME] ?? name) },
     ...roles.map((key) => ({ key, operator: 'Exists' })),
   ];
-  const pace = { stableFor, verifyTimeout, drain, drainTimeout, canary: 0, soak: '0s', maxUnavailable: '100%' };
+  const pace = { ...Object.fromEntries(kept), canary: 0, soak: '0s', maxUnavailable: '100%' };
   const whole = { ...spec, nodeSelector: { matchExpressions }, priority: HIGHEST_PRIORITY, rollout: pace };
   const name = experimentName(cordon.run);
   return { name, spec: withValue(profile.spec, JSON.parse(JSON.stringify(whole)) as ProfileSpec) };
@@ -72,8 +81,8 @@ export async function runExperiment(
   measure: (side: 'before' | 'after') => Promise<PressureResult>,
 ): Promise<[PressureResult, PressureResult]> {
   const { client } = cluster;
-  const profile = temporary(terms);
-  const plan = await makePlan(cluster, { put: [profile], remove: [] });
+  const planned = temporary(terms);
+  const plan = await makePlan(cluster, { put: [planned], remove: [] });
   printPlan(plan, process.stderr);
   const namesOf = (nodes: readonly { name: string }[]): string[] => nodes.map(({ name }) => name).sort();
   if (!sameJson(namesOf(plan.nodes), namesOf(terms.nodes))) {
@@ -82,8 +91,7 @@ export async function runExperiment(
   if (plan.nodes.some(({ result }) => result === 'refused')) {
     throw new Failure('nothing was run: a node would refuse the profile');
   }
-
-  await agreeToDrain(plan, terms);
+  const profile = await withConsent(planned, plan, terms);
 
   // Before the baseline, so that both runs have the controller beside them.
   const presence = await findInstallation(client);
@@ -110,11 +118,13 @@ export async function runExperiment(
   }
 }
 
-/** Without --allow-workloads the nodes have no pod that a drain would evict. */
-async function agreeToDrain(plan: FleetPlan, { profile, allowWorkloads, yes }: Terms): Promise<void> {
-  const isWritten = profile.spec.value.rollout?.drain !== undefined;
-  if (!allowWorkloads || isWritten || !plan.nodes.some(({ cost }) => cost === 'drain')) return;
-  await confirm('The profile drains the test nodes, and so may its removal. Go on?', yes);
+/** Consent to a drain goes into the profile, so that it also covers the removal, even one by expiry. */
+async function withConsent(profile: Profile, plan: FleetPlan, { allowWorkloads, yes }: Terms): Promise<Profile> {
+  const spec = profile.spec.value;
+  if (spec.rollout?.drain !== undefined || !plan.nodes.some(({ cost }) => cost === 'drain')) return profile;
+  // Otherwise the nodes have no pod that a drain would evict.
+  if (allowWorkloads) await confirm('The profile drains the test nodes, and so may its removal. Go on?', yes);
+  return { ...profile, spec: withValue(profile.spec, { ...spec, rollout: { ...spec.rollout, drain: 'Auto' } }) };
 }
 
 async function hasRoomElsewhere(client: Client, testNodes: readonly SurveyedNode[]): Promise<boolean> {

@@ -82,17 +82,7 @@ function baselinePath(out: string | undefined): string | undefined {
   return out?.replace(/(\.json)?$/, '.before.json');
 }
 
-function checkUsage({
-  selector,
-  load,
-  sameLoadAs,
-  profile,
-  html,
-  failOn,
-  ramp,
-  duration,
-  expireAfter,
-}: Options): void {
+function checkUsage({ selector, load, sameLoadAs, profile, html, failOn, ramp, duration, expireAfter }: Options): void {
   const refuse = (message: string): never => {
     throw new Failure(message, EXIT.usage);
   };
@@ -110,7 +100,9 @@ function checkFiles(options: Options): void {
   const baseline = profile === undefined ? undefined : baselinePath(out);
   const outputs = { '--out': out, 'the baseline of --out': baseline, '--html': html };
   for (const path of Object.values(outputs)) checkWritable(path);
-  checkOutputs(outputs, [['--same-load-as', sameLoadAs], ['--profile', profile], ...kubeconfigInputs(options)], { prints: true });
+  checkOutputs(outputs, [['--same-load-as', sameLoadAs], ['--profile', profile], ...kubeconfigInputs(options)], {
+    prints: true,
+  });
 }
 
 function loadOf(options: Options, nodes: readonly TestNode[]): Load {

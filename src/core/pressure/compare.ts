@@ -5,7 +5,6 @@ import { redactConfig } from '../plan/secrets.ts';
 import { compareText, formatPath, getAt, leaves, type Json } from '../values/json.ts';
 import { ONE, parseQuantity } from '../values/quantity.ts';
 import { parseVersion } from '../values/version.ts';
-import { listOf } from '../values/wording.ts';
 import { whyLoadDidNotRun } from './evidence.ts';
 import { ENOUGH_REPEATS, type Change } from './figure-change.ts';
 import {
@@ -76,7 +75,7 @@ export function compareResults(before: PressureResult, after: PressureResult): C
 }
 
 /** What `--fail-on regression` fails for. A gate that cannot compare must not pass. */
-export function failsAsRegression({ verdict, comparable }: Comparison): boolean {
+export function failsAsRegression({ verdict, comparable }: Pick<Comparison, 'verdict' | 'comparable'>): boolean {
   return verdict === 'worse' || verdict === 'mixed' || !comparable;
 }
 

@@ -101,7 +101,9 @@ function separationOf({ before, after }: Measurements): Separation {
 export function headroomChange(measurements: Measurements, capacity: number): Change {
   const { hasRisen, low, high } = separationOf(measurements);
   const isFarApart = high > 3 * low && high - low >= CLEAR_GAP.shareOfCapacity * capacity;
-  if (!isFarApart || !(hasRanges(measurements) || low < CLEAR_GAP.nearlyDry * capacity)) return null;
+  const nearlyDry = CLEAR_GAP.nearlyDry * capacity;
+  const isOneSideDry = low < nearlyDry && high >= nearlyDry;
+  if (!isFarApart || !(hasRanges(measurements) || isOneSideDry)) return null;
   return hasRisen ? 'better' : 'worse';
 }
 
