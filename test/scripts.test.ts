@@ -1,7 +1,7 @@
 // The node scripts, run against a fake root with fake system commands. test/real runs them for real.
 import fc from 'fast-check';
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { splitFlags } from '../src/core/kubelet/command-line.ts';
 import { formatRules, wrapSetup, type WrapperRule } from '../src/core/kubelet/override.ts';
@@ -125,8 +125,8 @@ esac
       'drop-in': dropIn,
     });
   const refresh = (root: string) => run('/bin/sh', [`${root}/etc/nodetailor/refresh.sh`], { env: envOf(root) });
-  const command = (root: string) =>
-    /wrap\.sh (.*)/.exec(read(root, 'run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf'))![1];
+  const EXEC = 'run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf';
+  const command = (root: string) => /wrap\.sh (.*)/.exec(read(root, EXEC))![1];
 
   it.each([
     ['[Service]\nExecStart=/bin/kubelet $A "b c" 100%%', '', '/bin/kubelet $A "b c" 100%%'],
@@ -153,11 +153,41 @@ esac
     expect(command(root)).toBe('/bin/kubelet --new');
   });
 
-  it.each(['-/bin/kubelet', "/bin/sh -c 'kubelet $A'"])('leaves %s alone, and says so', async (line) => {
-    expect(await refresh(rootFor(`[Service]\nExecStart=${line}`))).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining('NOT applied'),
-    });
+  const execStart = (root: string) =>
+    /ExecStart=(.+)/.exec(read(root, EXEC))![1]!.replace(`/bin/sh ${root}/run/nodetailor/wrap.sh`, 'WRAP');
+
+  it.each([
+    ['-/bin/kubelet  --a', '-WRAP /bin/kubelet  --a'],
+    ['@-/bin/kubelet name --a', '-WRAP /bin/kubelet --a'],
+    ["/bin/sh -c 'kubelet $A'", "/bin/sh -c 'WRAP kubelet $A'"],
+    [
+      '/bin/bash -ec "mkdir /a/kubelet && exec /opt/kubelet --b"',
+      '/bin/bash -ec "mkdir /a/kubelet && exec WRAP /opt/kubelet --b"',
+    ],
+    [
+      '/usr/bin/env A=/kubelet /bin/kubelet --root-dir /a/kubelet',
+      '/usr/bin/env A=/kubelet WRAP /bin/kubelet --root-dir /a/kubelet',
+    ],
+  ])('finds the kubelet in %s', async (line, expected) => {
+    const root = rootFor(`[Service]\nExecStart=${line}`);
+    expect((await refresh(root)).status).toBe(0);
+    expect(execStart(root)).toBe(expected);
+  });
+
+  it('says so if the kubelet is out of reach, and holds one that would run unprotected', async () => {
+    const root = rootFor('[Service]\nExecStart=/opt/start.sh --manifest-url=https://me:MARK@a.test');
+    const { status, stderr } = await refresh(root);
+    expect([status, stderr.includes('MARK'), existsSync(`${root}/${EXEC}`)]).toEqual([1, false, false]);
+    expect(read(root, 'run/nodetailor/set-aside')).toContain('cannot reach it');
+    writeFiles(root, rendered(profile({ kubelet: { config: { readOnlyPort: 0 } } })));
+    expect((await refresh(root)).stderr).toContain('stays down');
+    expect(execStart(root)).toBe('/bin/false');
+  });
+
+  it('keeps a copy of a login for root', async () => {
+    const root = rootFor('[Service]\nExecStart=/bin/kubelet --manifest-url=https://me:MARK@a.test');
+    await refresh(root);
+    expect(statSync(`${root}/${EXEC}`).mode & 0o777).toBe(0o600);
   });
 });
 

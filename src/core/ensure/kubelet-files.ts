@@ -15,10 +15,14 @@ import {
 } from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { mergeByKey, own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import { formatTaint, uniqueTaints, type Taint } from '../values/taint.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
+import { fitFields } from './kubelet-fit.ts';
+import { formatSetAsideTable, setAsideTable } from './kubelet-set-aside.ts';
 import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
+import { withSettings } from './script.ts';
+import fitScript from './scripts/fit.sh';
 import refreshScript from './scripts/refresh.sh';
 import stoppedScript from './scripts/stopped.sh';
 import wrapScript from './scripts/wrap.sh';
@@ -50,16 +54,34 @@ export function overrideOf(config: NodeConfig, release: Release): KubeletOverrid
   return planOverride(kubeletSettings(config), replacesTaints ? [] : config.taints.map(({ taint }) => taint), release);
 }
 
+/** The fields whose values wrap.sh settles only at each start, when the image's own can be read. */
+function fittedFields({ kubelet, taints }: NodeConfig): string[] {
+  const joinsTaints = taints.length > 0 && !('registerWithTaints' in kubelet.config.value);
+  return [...(kubelet.fitted?.fields ?? []), ...(joinsTaints ? ['registerWithTaints'] : [])];
+}
+
+/** The config with those fields settled, for a machine that has `base` of its own. */
+export function fitToImage(config: NodeConfig, base: KubeletSetup): NodeConfig {
+  const { kubelet } = config;
+  const ours = kubeletSettings(config).config;
+  const fitted = fitFields(fittedFields(config), ours.value, base, kubelet.fitted?.memory);
+  // Our taints alone stay out of the fields, where they would replace those of the image's flag.
+  const isJoinedByFlag = base.flags.some(({ name }) => name === 'register-with-taints');
+  if (isJoinedByFlag) delete fitted.registerWithTaints;
+  const positions = 'registerWithTaints' in fitted ? ours : kubelet.config;
+  return { ...config, kubelet: { ...kubelet, config: withValue(positions, mergeByKey(kubelet.config.value, fitted)) } };
+}
+
 /** What the kubelet will start with, on a machine that has `base` of its own. */
 export function resultingSetup(config: NodeConfig, base: KubeletSetup, release: Release): KubeletSetup {
-  if (!config.kubeletService) return wrapSetup(base, overrideOf(config, release));
+  if (!config.kubeletService) return wrapSetup(base, overrideOf(fitToImage(config, base), release));
   const { file, flags } = serviceSetup(config, release);
   return { file, dropIns: base.dropIns, flags: [...base.flags, ...flags] };
 }
 
 export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnits {
   const service = config.kubeletService;
-  if (!service) return overrideFiles(overrideOf(config, release), config.kubelet.config.at([]));
+  if (!service) return overrideFiles(overrideOf(config, release), fittedFields(config), config.kubelet.config.at([]));
   const { file, flags } = serviceSetup(config, release);
   const { origin } = service;
   return {
@@ -138,14 +160,24 @@ function serviceUnit(service: KubeletService, flags: readonly FlagUse[], release
   ]);
 }
 
-function overrideFiles({ dropIn, rules }: KubeletOverride, origin: Position): FilesAndUnits {
+function overrideFiles(override: KubeletOverride, fitted: string[], origin: Position): FilesAndUnits {
+  const { dropIn, rules } = override;
   if (!dropIn && rules.length === 0) return { files: [], units: [] };
+  const table = setAsideTable(override);
+  const [FITTED, PROTECTS] = [fitted.join(' '), String(table.some(({ when }) => when === 'never'))];
+  const script = (name: string, text: string, settings: Record<string, string>): NodeFile => ({
+    path: `${OWN_FOLDER}/${name}`,
+    mode: 0o755,
+    content: withSettings(text, settings),
+    origin,
+  });
   const files = [
     ...(dropIn ? [configFile(`${OWN_FOLDER}/kubelet.conf`, dropIn.value, origin)] : []),
     { path: `${OWN_FOLDER}/flags`, mode: 0o644, content: formatRules(rules), origin },
-    { path: `${OWN_FOLDER}/refresh.sh`, mode: 0o755, content: refreshScript, origin },
-    { path: `${OWN_FOLDER}/stopped.sh`, mode: 0o755, content: stoppedScript, origin },
-    { path: `${OWN_FOLDER}/wrap.sh`, mode: 0o755, content: wrapScript, origin },
+    ...(fitted.length > 0 ? [script('fit.sh', fitScript, {})] : []),
+    script('refresh.sh', refreshScript, { PROTECTS }),
+    script('stopped.sh', stoppedScript, { FITTED, SETTINGS: formatSetAsideTable(table) }),
+    script('wrap.sh', wrapScript, { FITTED, PROTECTS }),
   ];
   const hooks = [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`, `ExecStopPost=-/bin/sh ${OWN_FOLDER}/stopped.sh`];
   const content = writeUnit([['Service', hooks]]);

@@ -2,22 +2,17 @@ import { locatedAt, overlay, within, withValue, type Located } from '../formats/
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import { reservedMemory, sum } from '../kubelet/reservations.ts';
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, getAt, mergeByKey, own, type JsonObject } from '../values/json.ts';
+import { diagnose } from '../values/diagnostic.ts';
+import { getAt, leaves, mergeByKey, own, type JsonObject } from '../values/json.ts';
+import type { Machine } from '../values/machine.ts';
 import { formatBytes } from '../values/quantity.ts';
-import { listOf } from '../values/wording.ts';
 import { ensureItems, type Ensurer, type NodeConfig } from './node-config.ts';
-
-const MEMORY_TERMS = [
-  ['kubeReserved', 'memory'],
-  ['systemReserved', 'memory'],
-  ['evictionHard', 'memory.available'],
-];
 
 /** Expects a profile whose flags have been folded into fields. */
 export const ensureKubelet: Ensurer = (config, { spec }) => {
   const { config: fields = {}, flags = {} } = spec.value.kubelet ?? {};
   const kubelet = {
+    ...config.kubelet,
     config: overlay(config.kubelet.config, withValue(within(spec, ['kubelet', 'config']), fields)),
     flags: overlay(config.kubelet.flags, withValue(within(spec, ['kubelet', 'flags']), flags)),
   };
@@ -29,27 +24,28 @@ export function withKubeletDefaults(config: NodeConfig, defaults: Located<JsonOb
   return { ...config, kubelet: { ...config.kubelet, config: overlay(defaults, config.kubelet.config) } };
 }
 
+/** Sets fields that nothing has set yet, and marks them to be fitted to the image's own values. */
+export function withFittedDefaults(config: NodeConfig, defaults: Located<JsonObject>, machine: Machine): NodeConfig {
+  const unset = leaves(defaults.value).filter(([path]) => getAt(config.kubelet.config.value, path) === undefined);
+  const fields = [...(config.kubelet.fitted?.fields ?? []), ...unset.map(([path]) => path.join('.'))];
+  const { kubelet } = withKubeletDefaults(config, defaults);
+  return { ...config, kubelet: { ...kubelet, fitted: { fields, memory: machine.memory } } };
+}
+
 /** The Static memory manager wants the reserved total spelt out again, to the byte. */
 export const ensureReservedMemory: Ensurer = (config, _profile, machine) => {
   const { config: fields } = config.kubelet;
-  if (fields.value.memoryManagerPolicy !== 'Static') return config;
+  if (fields.value.memoryManagerPolicy !== 'Static' || 'reservedMemory' in fields.value) return config;
   const at = fields.at(['memoryManagerPolicy']);
-
-  const unnamed = MEMORY_TERMS.filter((path) => getAt(fields.value, path) === undefined).map(formatPath);
-  const diagnostics: Diagnostic[] = [];
-  if (unnamed.length > 0) {
-    const message = `reservedMemory is right only if the image leaves ${listOf(unnamed)} at the default.`;
-    diagnostics.push(diagnose('needs-attention', at, message, 'Set them in the profile too ("0" reserves nothing).'));
-  }
 
   const withDefaults = mergeByKey(
     { evictionHard: releaseOf(machine.kubeletVersion).defaults.evictionHard! },
     fields.value,
   );
   const terms = reservedMemory(withDefaults, machine.memory);
-  const limits = terms && sum(terms) > 0n ? { memory: formatBytes(sum(terms)) } : undefined;
-  const derived: JsonObject = limits ? { reservedMemory: [{ numaNode: 0, limits }] } : {};
-  return ensureItems(withKubeletDefaults(config, locatedAt(derived, at)), { diagnostics });
+  if (!terms || sum(terms) === 0n) return config;
+  const derived = { reservedMemory: [{ numaNode: 0, limits: { memory: formatBytes(sum(terms)) } }] };
+  return withFittedDefaults(config, locatedAt<JsonObject>(derived, at), machine);
 };
 
 /** The values that a running kubelet has set prove nothing: after a reboot only sysctl files count. */

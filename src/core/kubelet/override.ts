@@ -2,6 +2,7 @@
 import { withValue, type Located } from '../formats/located.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
+import type { Nanos } from '../values/quantity.ts';
 import { formatTaint, parseTaint, taintIdentity, type Taint } from '../values/taint.ts';
 import type { FlagUse } from './command-line.ts';
 import { CONFIG_HEADER, withoutHeader } from './decode.ts';
@@ -15,6 +16,8 @@ export interface KubeletSettings {
   config: Located<JsonObject>;
   /** Only flags that no field can stand in for. */
   flags: Located<Record<string, string>>;
+  /** Which `fields` (`FIELD` or `FIELD.KEY`) are defaults of ours, and the `memory` of which a threshold is a share. */
+  fitted?: { fields: string[]; memory: Nanos | undefined };
 }
 
 /**

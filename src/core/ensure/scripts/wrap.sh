@@ -4,17 +4,55 @@
 # The edits are data, in the file "flags": one "ACTION --flag[=value]" a line. Nothing in it is ever run.
 set -euf
 
-etc=${NODETAILOR_ROOT:-}/etc/nodetailor
-run=${NODETAILOR_ROOT:-}/run/nodetailor
+# The fields that fit.sh fits to the image's own.
+FITTED=''
+# Whether the kubelet must stay down rather than start without our settings.
+PROTECTS='true'
+
+root=${NODETAILOR_ROOT:-}
+etc=$root/etc/nodetailor
+run=$root/run/nodetailor
 newline='
 '
 
-{ mkdir -p "$run" && printf '%s\0' "$@" >"$run/command"; } || true
-if [ ! -f "$etc/flags" ] || [ -e "$run/set-aside" ]; then exec "$@"; fi
+# A command line may hold a login.
+(mkdir -p "$run" && umask 077 && rm -f "$run/command" && printf '%s\0' "$@" >"$run/command") || true
+[ -f "$etc/flags" ] || exec "$@"
+[ -e "$run/set-aside" ] || rm -f "$run/rejected" "$run/unwrapped"
+[ -s "$run/rejected" ] || [ -e "$run/unwrapped" ] || rm -f "$run/set-aside"
 
 # If this script fails, as it would with /run full, the next start is without our settings.
-trap 'echo "wrap.sh failed; see journalctl -u kubelet" >"$run/set-aside"' EXIT
+if ! $PROTECTS; then
+  [ ! -e "$run/unwrapped" ] || exec "$@"
+  trap ': >"$run/unwrapped"; echo "wrap.sh failed; see journalctl -u kubelet" >"$run/set-aside"' EXIT
+fi
 rules=$(cat "$etc/flags")
+drop_in=''
+[ ! -f "$etc/kubelet.conf" ] || drop_in=$(cat "$etc/kubelet.conf")
+
+# Takes lines of "FIELD KEY FLAG [VALUE]", with "-" for none. With no value, the setting is left out.
+edit_settings() {
+  [ -n "$1" ] || return 0
+  each_edit='BEGIN { n = split(ENVIRON["EDITS"], lines, "\n"); for (i = 1; i <= n; i++) {
+    split(lines[i], edit, " "); byField[edit[1], edit[2]] = byFlag[edit[3]] = edit[4] } }'
+  rules=$(printf '%s\n' "$rules" | EDITS=$1 awk "$each_edit"'
+    { for (flag in byFlag) if (index($2 "=", flag "=") == 1 || index($2, flag "<") == 1) {
+        if (byFlag[flag] == "") next
+        $2 = substr($2, 1, length(flag) + 1) byFlag[flag] }
+      print }')
+  # A map is printed only with its first key: one left bare would delete that of the image.
+  drop_in=$(printf '%s\n' "$drop_in" | EDITS=$1 awk "$each_edit"'
+    { name = $1; gsub(/^"|"?:$/, "", name) }
+    /^[^ -]/ { field = name; key = "-"; heading = "" }
+    /^  [^ -]/ && !((field, "-") in byField) { key = name }
+    (field, key) in byField {
+      new = byField[field, key]
+      if (new == "" || done[field, key]++) next
+      $0 = key == "-" ? field ": " new : "  " key ": \"" new "\"" }
+    /^[^ -].*:$/ { heading = $0 "\n"; next }
+    { print heading $0; heading = "" }')
+}
+[ ! -f "$run/rejected" ] || edit_settings "$(cat "$run/rejected")"
 
 has_rule() {
   case "$newline$rules$newline" in
@@ -24,7 +62,7 @@ has_rule() {
 }
 
 # Take each word off the front, and put those that stay back at the end.
-present=' ' their_folder='' their_taints=''
+present=' ' their_file='' their_folder='' their_flags='' their_taints=''
 remaining=$#
 while [ "$remaining" -gt 0 ]; do
   word=$1
@@ -45,6 +83,10 @@ while [ "$remaining" -gt 0 ]; do
   esac
   [ "$remaining" -gt 0 ] || takes_next=false
   if $takes_next; then value=$1; fi
+  case $flag in
+    --config) their_file=$value ;;
+    --*-reserved | --reserved-memory | --eviction-hard) their_flags=$their_flags$flag=$value$newline ;;
+  esac
 
   if has_rule "drop-switch $flag"; then
     continue
@@ -61,7 +103,23 @@ while [ "$remaining" -gt 0 ]; do
   set -- "$@" "$word"
 done
 
-while IFS= read -r rule; do
+# The kubelet takes only one --config-dir, so give it a folder that shows the image's drop-ins and then ours.
+if [ -f "$etc/kubelet.conf" ]; then
+  rm -rf "$run/conf.d"
+  (umask 077 && mkdir -p "$run/conf.d/image")
+  if [ -d "$their_folder" ]; then cp -Rs "$(cd "$their_folder" && pwd)/." "$run/conf.d/image/"; fi
+  if [ -n "$FITTED" ]; then
+    edits=$(printf '%s\n' "$drop_in" | sh "$etc/fit.sh" "$FITTED" "${their_file:+$root$their_file}" "$run/conf.d" "$their_flags")
+    edit_settings "$edits"
+  fi
+  # The copy brings the mode along.
+  cp "$etc/kubelet.conf" "$run/conf.d/zz-nodetailor.conf"
+  printf '%s\n' "$drop_in" >"$run/conf.d/zz-nodetailor.conf"
+fi
+
+# Split at line ends. A here-document would need a temporary file in some shells.
+IFS=$newline
+for rule in $rules; do
   argument=${rule#* }
   flag=${argument%%=*}
   case "${rule%% *}$present" in
@@ -77,14 +135,9 @@ while IFS= read -r rule; do
       set -- "$@" "$flag=$their_taints"
       ;;
   esac
-done <"$etc/flags"
+done
 
-# The kubelet takes only one --config-dir, so give it a folder that shows the image's drop-ins and then ours.
 if [ -f "$etc/kubelet.conf" ]; then
-  rm -rf "$run/conf.d"
-  mkdir -p "$run/conf.d/image"
-  if [ -d "$their_folder" ]; then cp -Rs "$(cd "$their_folder" && pwd)/." "$run/conf.d/image/"; fi
-  cp "$etc/kubelet.conf" "$run/conf.d/zz-nodetailor.conf"
   set -- "$@" "--config-dir=$run/conf.d"
   export KUBELET_CONFIG_DROPIN_DIR_ALPHA=1 # 1.29 reads the folder only with this
 fi

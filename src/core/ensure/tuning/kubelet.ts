@@ -4,10 +4,11 @@ import { sameSetting } from '../../kubelet/same-setting.ts';
 import { formatCpuSet } from '../../values/cpu-set.ts';
 import { diagnose, type Position } from '../../values/diagnostic.ts';
 import type { Machine } from '../../values/machine.ts';
-import { withKubeletDefaults } from '../kubelet.ts';
+import { withFittedDefaults, withKubeletDefaults } from '../kubelet.ts';
 import { ensureItems, type NodeConfig } from '../node-config.ts';
 import type { TuningPlan } from './plan.ts';
 
+/** Off OpenShift these are the least: an image that keeps more from pods goes on doing so. */
 const DEFAULTS = {
   kubeReserved: { memory: '500Mi' },
   systemReserved: { memory: '500Mi' },
@@ -53,7 +54,7 @@ export function withTunedKubelet(config: NodeConfig, plan: TuningPlan, machine: 
   };
   const tuned = withKubeletDefaults(
     { ...config, kubelet: { ...config.kubelet, config: fields } },
-    locatedAt({ ...DEFAULTS, ...wholeCores }, policyAt),
+    locatedAt({ ...wholeCores }, policyAt),
   );
-  return ensureItems(tuned, { diagnostics });
+  return ensureItems(withFittedDefaults(tuned, locatedAt(DEFAULTS, policyAt), machine), { diagnostics });
 }

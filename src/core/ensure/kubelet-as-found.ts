@@ -1,0 +1,62 @@
+// What the override that a node already has means for a change to it. `wrapper` is the text of its wrap.sh.
+import { locatedAt } from '../formats/located.ts';
+import type { KubeletSetup } from '../kubelet/layers.ts';
+import type { Profile } from '../profile/profile.ts';
+import { startOf } from '../values/diagnostic.ts';
+import { cut } from '../values/go-syntax.ts';
+import { getAt, mergeByKey, sameJson, setAt, type JsonObject } from '../values/json.ts';
+import type { Nanos } from '../values/quantity.ts';
+import { fitToImage, OWN_FOLDER } from './kubelet-files.ts';
+import { fitFields } from './kubelet-fit.ts';
+import type { NodeConfig } from './node-config.ts';
+
+export const WRAPPER_PATH = `${OWN_FOLDER}/wrap.sh`;
+
+/** The settings of a kubelet.conf as the kubelet gets them, once its wrapper has fitted them to the image. */
+export function asWrapped(
+  config: JsonObject,
+  wrapper: string,
+  base: KubeletSetup,
+  memory: Nanos | undefined,
+): JsonObject {
+  return mergeByKey(config, fitFields(fieldsFittedBy(wrapper), config, base, memory));
+}
+
+/**
+ * 0.1.0 put our defaults over the image's higher values. Raising them takes a restart, and perhaps a drain, which an
+ * upgrade must not cause. So this profile holds them where they are, until the kubelet's settings next change.
+ */
+export function heldDefaults(
+  config: NodeConfig,
+  wrapper: string,
+  { base, running }: { base: KubeletSetup; running: KubeletSetup },
+): Profile | undefined {
+  const fields = config.kubelet.fitted?.fields ?? [];
+  const ours = config.kubelet.config.value;
+  const inEffect = running.dropIns?.findLast((file) => file.at([]).file.endsWith('/zz-nodetailor.conf'))?.value;
+  if (fields.length === 0 || fieldsFittedBy(wrapper).length > 0 || !inEffect) return undefined;
+
+  // These never stand in the drop-in as the profile has them: one becomes a flag, and reports hide the others.
+  const comparable = (settings: JsonObject): JsonObject => {
+    const {
+      apiVersion: _version,
+      kind: _kind,
+      resolvConf: _flag,
+      staticPodURL: _url,
+      staticPodURLHeader: _headers,
+      ...rest
+    } = settings;
+    return rest;
+  };
+  if (!sameJson(comparable(inEffect as JsonObject), comparable(ours))) return undefined;
+  if (sameJson(fitToImage(config, base).kubelet.config.value, ours)) return undefined;
+
+  const held: JsonObject = {};
+  for (const path of fields.map((name) => cut(name, '.') ?? [name])) setAt(held, path, getAt(ours, path));
+  const spec = { priority: Number.MIN_SAFE_INTEGER, kubelet: { config: held } };
+  return { name: 'held-defaults', spec: locatedAt(spec, startOf(OWN_FOLDER)) };
+}
+
+function fieldsFittedBy(wrapper: string): string[] {
+  return /^FITTED='(.+)'$/m.exec(wrapper)?.[1]?.split(' ') ?? [];
+}
