@@ -140,9 +140,19 @@ describe('an upgrade', () => {
   it.each([35, 36])(
     'to 1.%i finds no fault in the defaults that /configz spells out, and says what it missed',
     (to) => {
-      expect(inspect([seen('a', configzFrom(fake))], to).upgrade).toMatchObject({ faults: [], partlyChecked: ['a'] });
+      const inspection = inspect([seen('a', configzFrom(fake))], to);
+      expect(inspection.upgrade).toMatchObject({ faults: [], partlyChecked: ['a'] });
+      expect(hasFaults(inspection)).toBe(true);
     },
   );
+
+  it('is judged from the kubelet that runs, although the new binary is in place', () => {
+    const sighting = probed('a', fake);
+    (sighting.inside as any).report.machine.kubeletVersion = 35;
+    const { upgrade, warnings } = inspect([sighting], 35);
+    expect(upgrade!.faults).toHaveLength(2);
+    expect(warnings).toEqual([{ node: 'a', reason: 'it runs kubelet 1.34, but would next start 1.35' }]);
+  });
 
   it('finds a removed gate through /configz', () => {
     const node = fakeNode('a', { nodeInfo: { kubeletVersion: 'v1.29.4' } });

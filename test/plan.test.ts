@@ -68,6 +68,30 @@ describe('with nothing installed', () => {
   });
 
   it.each([
+    [
+      {},
+      ['evictUnmanagedPods', 'deleteEmptyDirData'],
+      /blocked .*shop\/shell.*\n.*blocked .*shop\/cache.*deleteEmptyDirData/,
+    ],
+    [
+      { evictUnmanagedPods: true, deleteEmptyDirData: true },
+      [],
+      /lost .*shop\/shell.*\n.*lost .*emptyDir.*shop\/cache/,
+    ],
+  ])('names the pods that a drain would destroy, under %j', async (rollout, needs, text) => {
+    const cluster = new FakeFleet();
+    const cache: any = pod('cache', 'a', {}, 'Job');
+    cache.spec.volumes = [
+      { name: 'a', configMap: {} },
+      { name: 'b', emptyDir: {} },
+    ];
+    cluster.pods = [pod('shell', 'a'), cache, pod('api', 'a', {}, 'ReplicaSet')];
+    const plan = await cluster.plan({ ...config({ topologyManagerPolicy: 'restricted' }), rollout });
+    expect(plan.nodes).toMatchObject([{ evictions: 3, lostPods: ['shop/shell'], lostData: ['shop/cache'], needs }]);
+    expect(formatPlan(plan)).toMatch(text);
+  });
+
+  it.each([
     ['a value that is in effect', config({ maxPods: 29 }), { result: 'change', cost: 'none', settings: [] }],
     ['nothing', {}, { result: 'unchanged' }],
     ['a restart under drain: Always', { ...config({ maxPods: 20 }), rollout: { drain: 'Always' } }, { cost: 'drain' }],

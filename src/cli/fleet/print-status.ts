@@ -65,11 +65,11 @@ export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: n
 }
 
 export function formatHistory({ name, revision: current, history }: ProfileOverview, now: number): string {
-  const rows = history.map(({ revision, createdAt, good }) => [
+  const rows = history.map(({ revision, createdAt, good, rolledBackFrom }) => [
     String(revision),
     ago(createdAt, now),
     good ? 'yes' : 'no',
-    revision === current ? 'current' : '',
+    revision === current ? 'current' : rolledBackFrom && good ? 'rolled back from' : '',
   ]);
   return `Profile ${name}\n${formatTable([['REVISION', 'CREATED', 'EVERY NODE TOOK IT', ''], ...rows], '  ')}`;
 }

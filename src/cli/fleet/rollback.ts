@@ -1,6 +1,7 @@
 import type { ProfileObject, Revision } from '../../core/fleet/objects.ts';
 import { historyOf, profileOf } from '../../core/fleet/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../core/fleet/rollbacks.ts';
+import { hasUnplannedNodes } from '../../core/survey/plan-profile.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { storeProfile } from '../../rollout/store-profile.ts';
 import { confirm } from '../common/confirm.ts';
@@ -34,7 +35,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     showPlan(plan, options);
     if (options.dryRun) {
       if (options.output === 'json') printJson({ result: 'planned', plan, profiles: [] });
-      return EXIT.ok;
+      return hasUnplannedNodes(plan) ? EXIT.failed : EXIT.ok;
     }
     const drains = plan.nodes.filter(({ cost }) => cost === 'drain').length;
     if (drains > 0) await confirm(`Drain ${plural(drains, 'node')}, and roll back?`, options.yes);

@@ -1,4 +1,4 @@
-import { hasPendingChanges } from '../../core/survey/plan-profile.ts';
+import { hasPendingChanges, hasUnplannedNodes } from '../../core/survey/plan-profile.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
@@ -20,6 +20,6 @@ export async function run(paths: string[], options: Options): Promise<ExitCode> 
   if (options.output === 'json') printJson(plan);
   else printPlan(plan, process.stdout);
 
-  if (plan.nodes.some(({ result }) => result === 'refused' || result === 'unknown')) return EXIT.failed;
+  if (hasUnplannedNodes(plan)) return EXIT.failed;
   return options.detailedExitcode && hasPendingChanges(plan) ? EXIT.pending : EXIT.ok;
 }

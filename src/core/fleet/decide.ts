@@ -185,7 +185,7 @@ function upkeep(standing: Standing, gatesOf: GatesOf, now: number): Action[] {
 }
 
 function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now: number): Action[] {
-  const { node, target, phase, movers, mayDrain, isHeldBack } = standing;
+  const { node, target, phase, movers, selecting, mayDrain, isHeldBack } = standing;
   const write = (spec: StateSpec): Action[] => [{ kind: 'write-spec', state, spec }];
   const turn = openTurn(state);
   if (turn && !isApproved(state)) {
@@ -199,7 +199,9 @@ function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now
     if (hasTimedOut) return write({ ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
     if (turn.clearedAt && !node.isCordoned) return [];
     const mayEvict = mayDrain && turn.skips !== 'joining';
-    return [{ kind: 'drain', state, terms: { mayEvict, permits: permitsOf(movers), isCordoned: node.isCordoned } }];
+    return [
+      { kind: 'drain', state, terms: { mayEvict, permits: permitsOf(movers, selecting), isCordoned: node.isCordoned } },
+    ];
   }
   if (state.spec.desired.hash !== target.hash) {
     return write({ ...state.spec, desired: { ...target, at: formatTime(now) } });
@@ -207,5 +209,5 @@ function stepOfState(standing: Standing, state: NodeState, gatesOf: GatesOf, now
   const trial = state.status?.trial;
   if (turn && trial?.turn === turn.id && state.spec.confirmed?.trial !== trial.id) return [{ kind: 'verify', state }];
   const waitsForPods = phase === 'Blocked' || (isHeldBack && standing.unconfirmed && state.spec.hasWorkloads);
-  return waitsForPods ? [{ kind: 'await-pods', state, permits: permitsOf(movers) }] : [];
+  return waitsForPods ? [{ kind: 'await-pods', state, permits: permitsOf(movers, selecting) }] : [];
 }

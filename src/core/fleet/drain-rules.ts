@@ -60,11 +60,17 @@ const MOST_NAMED = 10;
 /** For each field, the profiles that have yet to set it; `true` if none has to. */
 export type Permits = Record<LossField, true | string[]>;
 
-/** Each profile that takes part in the change has to allow a loss, so that none can borrow another's permission. */
-export function permitsOf(movers: readonly Rollout[]): Permits {
+/**
+ * Each profile that takes part in the change has to allow a loss, so that none can borrow another's permission.
+ * Any other that selects the node forbids it by saying `false`.
+ */
+export function permitsOf(movers: readonly Rollout[], selecting: readonly Rollout[]): Permits {
   const permitOf = (field: LossField): true | string[] => {
-    const lacking = movers.filter(({ settings }) => !settings[field]).map(({ name }) => name);
-    return movers.length > 0 && lacking.length === 0 ? true : lacking;
+    const lacking = new Set([
+      ...movers.filter(({ settings }) => settings[field] !== true),
+      ...selecting.filter(({ settings }) => settings[field] === false),
+    ]);
+    return movers.length > 0 && lacking.size === 0 ? true : [...lacking].map(({ name }) => name);
   };
   return { evictUnmanagedPods: permitOf('evictUnmanagedPods'), deleteEmptyDirData: permitOf('deleteEmptyDirData') };
 }

@@ -4,6 +4,7 @@ import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
 import { statusOf } from './profile-status.ts';
 import { historyOf } from './revisions.ts';
+import { abandonedRevisions } from './rollbacks.ts';
 import type { Phase, Standing } from './standing.ts';
 import type { Condition } from './status-schema.ts';
 
@@ -30,7 +31,7 @@ export interface ProfileOverview {
   deleting: boolean;
   updated: number;
   conditions: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
-  history: { revision: number; createdAt: string; good: boolean }[];
+  history: { revision: number; createdAt: string; good: boolean; rolledBackFrom: boolean }[];
   nodes: NodeOverview[];
 }
 
@@ -59,6 +60,8 @@ export function nodeOverview(
 export function profileOverview(gate: Gate, fleet: Fleet, now: number): ProfileOverview {
   const { name, profile, settings, isDeleting } = gate.rollout;
   const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(gate, now);
+  const history = historyOf(profile, fleet);
+  const abandoned = abandonedRevisions(profile, history);
   return {
     name,
     revision,
@@ -67,10 +70,11 @@ export function profileOverview(gate: Gate, fleet: Fleet, now: number): ProfileO
     deleting: isDeleting,
     updated,
     conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),
-    history: historyOf(profile, fleet).map((each) => ({
+    history: history.map((each) => ({
       revision: each.revision,
       createdAt: each.metadata.creationTimestamp,
       good: goodRevisions.includes(each.revision),
+      rolledBackFrom: abandoned.includes(each),
     })),
     nodes: gate.members.map((standing) => nodeOverview(standing, fleet)).sort((a, b) => (a.name < b.name ? -1 : 1)),
   };

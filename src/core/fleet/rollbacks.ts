@@ -35,13 +35,16 @@ function inferredFrom(history: readonly Revision[]): Abandoned {
   return abandoned;
 }
 
-/** The revisions that every node took and nobody rolled back from, oldest first. A spec that is applied anew counts anew. */
-export function trustedRevisions(profile: ProfileObject, history: readonly Revision[]): Revision[] {
+/** A spec that is applied anew counts anew. */
+export function abandonedRevisions(profile: ProfileObject, history: readonly Revision[]): Revision[] {
   const abandoned = abandonedIn(profile, history);
-  return history.filter(
-    (each) =>
-      profile.status?.goodRevisions?.includes(each.revision) && each.revision > (abandoned.get(hashOf(each)) ?? 0),
-  );
+  return history.filter((each) => each.revision <= (abandoned.get(hashOf(each)) ?? 0));
+}
+
+/** The revisions that every node took and nobody rolled back from, oldest first. */
+export function trustedRevisions(profile: ProfileObject, history: readonly Revision[]): Revision[] {
+  const abandoned = abandonedRevisions(profile, history);
+  return history.filter((each) => profile.status?.goodRevisions?.includes(each.revision) && !abandoned.includes(each));
 }
 
 /** A rollback that is run again while it is under way, or has halted, keeps its aim. */

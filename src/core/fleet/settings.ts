@@ -14,8 +14,9 @@ export interface RolloutSettings {
   drain: 'Auto' | 'Always' | 'Never';
   /** `drain` is written in the profile, and allows one. */
   consentsToDrain: boolean;
-  deleteEmptyDirData: boolean;
-  evictUnmanagedPods: boolean;
+  /** Only `true` allows the loss. A written `false` also binds the node's other profiles. */
+  deleteEmptyDirData: boolean | undefined;
+  evictUnmanagedPods: boolean | undefined;
   drainTimeoutMs: number;
   paused: boolean;
   keepsChanges: boolean;
@@ -36,8 +37,8 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     verifyTimeoutMs: milliseconds('verifyTimeout'),
     drain: rollout.drain ?? ROLLOUT_DEFAULTS.drain,
     consentsToDrain: rollout.drain === 'Auto' || rollout.drain === 'Always',
-    deleteEmptyDirData: rollout.deleteEmptyDirData === true,
-    evictUnmanagedPods: rollout.evictUnmanagedPods === true,
+    deleteEmptyDirData: rollout.deleteEmptyDirData,
+    evictUnmanagedPods: rollout.evictUnmanagedPods,
     drainTimeoutMs: milliseconds('drainTimeout'),
     paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
     keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',

@@ -24,6 +24,7 @@ export interface Standing {
   concerns: Rollout[];
   /** Those whose rules its pending change follows. */
   movers: Rollout[];
+  selecting: Rollout[];
   phase: Phase;
   message: string;
   /** It waits because one of its profiles is paused, halted or invalid, or has not agreed to the cost. */
@@ -51,7 +52,7 @@ export interface Scene {
 }
 
 type Progress = Pick<Standing, 'phase' | 'message' | 'cost'>;
-type Subject = Pick<Standing, 'node' | 'target' | 'movers'> & { state: NodeState };
+type Subject = Pick<Standing, 'node' | 'target' | 'movers' | 'selecting'> & { state: NodeState };
 
 export function standingOf(node: NodeView, state: NodeState | undefined, scene: Scene): Standing {
   const { contributors, selecting, isNew, isJoining } = targetOf(node, state, scene.rollouts, scene.now);
@@ -66,7 +67,7 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   const isKept = !turn && hasOnlyThese && contributors.length > 0 && contributors.every(({ kept }) => kept);
   let progress: Progress = { phase: 'Planning', message: 'waiting for its agent' };
   if (isKept) progress = { phase: 'Kept', message: 'its profiles were deleted, and their changes kept' };
-  else if (state) progress = progressOf({ node, state, target, movers }, scene.now);
+  else if (state) progress = progressOf({ node, state, target, movers, selecting }, scene.now);
   if (progress.phase === 'Planning' && !node.isReady) progress.message = 'the node is not Ready';
 
   const wasNeverTouched = !state?.spec.turn && !applied?.profiles.length;
@@ -95,7 +96,21 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   const drift = hasDrifted ? plan.summary : [];
   const concerns = scene.rollouts.filter(hasStake);
   const consent = consentFor({ node, state, movers, isNew }, progress);
-  return { node, state, target, isNew, isJoining, concerns, movers, ...progress, ...consent, drift, patch, isReleased };
+  return {
+    node,
+    state,
+    target,
+    isNew,
+    isJoining,
+    concerns,
+    movers,
+    selecting,
+    ...progress,
+    ...consent,
+    drift,
+    patch,
+    isReleased,
+  };
 }
 
 /** Not before the node's pods have been looked at, since one of them may rule the drain out. */
@@ -169,10 +184,11 @@ function progressOf(subject: Subject, now: number): Progress {
 }
 
 /** A turn that went wrong counts until the node's target changes, or someone asks for a retry. */
-function setbackOf({ node, state, target, movers }: Subject): Progress | undefined {
+function setbackOf(subject: Subject): Progress | undefined {
+  const { node, state, target, movers } = subject;
   const { turn } = state.spec;
   if (turn?.hash !== target.hash || !movers.every(({ id }) => turn.rollouts.includes(id))) return undefined;
-  if (turn.gaveUpAt) return blockageOf(turn, state, movers);
+  if (turn.gaveUpAt) return blockageOf(turn, subject);
   const result = resultOf(state);
   // A node that was down had no fair trial.
   if (!isFailure(result) || (turn.skips === 'down' && node.isReady)) return undefined;
@@ -180,14 +196,14 @@ function setbackOf({ node, state, target, movers }: Subject): Progress | undefin
 }
 
 /** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
-function blockageOf(turn: Turn, { status }: NodeState, movers: readonly Rollout[]): Progress | undefined {
+function blockageOf(turn: Turn, { state, movers, selecting }: Subject): Progress | undefined {
   const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
-  const plan = status?.plan;
+  const plan = state.status?.plan;
   const settings = movers.map((mover) => mover.settings);
   if (plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain')) return undefined;
   if (!lacks)
     return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
-  const permits = permitsOf(movers);
+  const permits = permitsOf(movers, selecting);
   return lacks.every((field) => permits[field] === true) ? undefined : { phase: 'Blocked', message: blockedBy, cost };
 }
 

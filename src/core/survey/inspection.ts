@@ -100,10 +100,18 @@ function warningsOf({ node, facts }: Inspected): NodeNote[] {
   const { changedSinceStart, setAsideBecause } = facts.report.kubelet;
   const reasons = node.isReady ? [] : ['it is not Ready'];
   if (changedSinceStart.length > 0) reasons.push(`${listOf(changedSinceStart)} changed after the kubelet started`);
+  const installed = facts.report.machine.kubeletVersion;
+  if (node.kubeletVersion !== undefined && installed !== node.kubeletVersion) {
+    reasons.push(
+      `it runs kubelet ${formatVersion(node.kubeletVersion)}, but would next start ${formatVersion(installed)}`,
+    );
+  }
   if (setAsideBecause !== undefined) reasons.push(`nodetailor's settings were set aside: ${setAsideBecause}`);
   return reasons.map((reason) => ({ node: node.name, reason }));
 }
 
+/** An upgrade that was only partly checked is not known to be safe. */
 export function hasFaults({ unread, upgrade }: Inspection): boolean {
-  return unread.length > 0 || (upgrade?.faults ?? []).some(({ severity }) => severity === 'error');
+  const { faults = [], partlyChecked = [] } = upgrade ?? {};
+  return unread.length > 0 || partlyChecked.length > 0 || faults.some(({ severity }) => severity === 'error');
 }

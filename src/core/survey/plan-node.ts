@@ -74,7 +74,7 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
     return { ...known, result: 'refused', reason };
   }
   const evicted = cost === 'drain' ? around.pods.filter(isWorkload) : [];
-  const losses = lossesAmong(evicted, permitsOf(movers));
+  const losses = lossesAmong(evicted, permitsOf(movers, aim.selecting));
   return {
     ...known,
     ...details,

@@ -44,6 +44,10 @@ function undoOf({ after }: Move): string | undefined {
   return `nodetailor ${after.lastGood ? 'rollback' : 'delete'} ${after.name}`;
 }
 
+export function hasUnplannedNodes({ nodes }: FleetPlan): boolean {
+  return nodes.some(({ result }) => result === 'refused' || result === 'unknown');
+}
+
 /** Whether applying the plan would write anything. */
 export function hasPendingChanges({ profiles, nodes }: FleetPlan): boolean {
   return profiles.some(({ action }) => action !== 'none') || nodes.some(({ result }) => result === 'change');

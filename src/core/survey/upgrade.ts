@@ -25,8 +25,10 @@ export function upgradeFaults(inspected: readonly Inspected[], version: Minor): 
   const byFacts = new Map<string, Diagnostic[]>();
   const faults = new Map<string, UpgradeFault>();
   for (const { node, facts } of inspected) {
-    const key = factsKey(facts, node);
-    if (!byFacts.has(key)) byFacts.set(key, newFaults(facts, version));
+    // A probe reports the binary on the disk, which may be the new one already.
+    const running = node.kubeletVersion ?? facts.report.machine.kubeletVersion;
+    const key = `${running} ${factsKey(facts, node)}`;
+    if (!byFacts.has(key)) byFacts.set(key, newFaults(facts, running, version));
     for (const { code, severity, effect, message, fix, file: source } of byFacts.get(key)!) {
       const file = [NO_FILE, CONFIGZ].includes(source) ? undefined : ownersPath(source, facts.report);
       const identity = [code, message, file].join('\n');
@@ -41,8 +43,9 @@ export function upgradeFaults(inspected: readonly Inspected[], version: Minor): 
 }
 
 /** What the kubelet lives with today is not the upgrade's doing. */
-function newFaults({ source, report }: Facts, kubeletVersion: Minor): Diagnostic[] {
-  const { machine, kubelet } = report;
+function newFaults({ source, report }: Facts, running: Minor, kubeletVersion: Minor): Diagnostic[] {
+  const { kubelet } = report;
+  const machine = { ...report.machine, kubeletVersion: running };
   const setup =
     source === 'configz' ? withoutDefaults(kubelet.running, releaseOf(machine.kubeletVersion)) : kubelet.running;
   const identify = ({ code, severity, file, message }: Diagnostic): string =>

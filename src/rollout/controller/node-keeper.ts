@@ -3,7 +3,7 @@ import type { Action } from '../../core/fleet/decide.ts';
 import { PATHS } from '../../core/fleet/names.ts';
 import type { StateSpec } from '../../core/fleet/node-state.ts';
 import type { NodeState } from '../../core/fleet/objects.ts';
-import { remarkOf } from '../../core/fleet/turn-state.ts';
+import { remarkOf, verifiedAt } from '../../core/fleet/turn-state.ts';
 import { API_VERSION } from '../../core/profile/kinds.ts';
 import { hasStatus } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
@@ -17,6 +17,8 @@ type Write = Exclude<Action, Inquiry>;
 /** So that a trial is confirmed in time while thousands of nodes are being told of a new revision. */
 const MOST_WRITES_A_PASS = 500;
 const MOST_INQUIRIES = 32;
+/** A new leader does not repeat remarks that are older. */
+const NEWS_MS = 10 * 60_000;
 
 function nodeOf({ metadata: { name, ownerReferences } }: NodeState): Subject {
   return { apiVersion: 'v1', kind: 'Node', name, uid: ownerReferences?.[0]?.uid ?? '' };
@@ -28,6 +30,8 @@ export class NodeKeeper {
   /** Inquiries that are under way, or were a moment ago. */
   private readonly occupied = new Set<string>();
   private readonly queue: (() => Promise<void>)[] = [];
+  /** For each node, the last turn whose remark was announced. */
+  private readonly remarked = new Map<string, string>();
   private inquiring = 0;
 
   constructor(
@@ -45,6 +49,7 @@ export class NodeKeeper {
   }
 
   async carryOut(actions: readonly Action[]): Promise<void> {
+    for (const state of this.mirror.states.items.values()) this.noteRemark(state);
     const writes: Write[] = [];
     for (const action of actions) {
       if (isInquiry(action)) this.inquire(action);
@@ -84,11 +89,10 @@ export class NodeKeeper {
       const { uid, resourceVersion } = action.state.metadata;
       await client.delete(`${PATHS.states}/${name}`, { preconditions: { uid, resourceVersion } });
       states.items.delete(name);
-      this.noteRemark(action.state);
+      this.remarked.delete(name);
     } else {
       const { resourceVersion } = action.state.metadata;
       states.remember(await client.replaceField(`${PATHS.states}/${name}`, 'spec', action.spec, resourceVersion));
-      if (action.spec.turn?.id !== action.state.spec.turn?.id) this.noteRemark(action.state);
       this.noteTurn(action.state, action.spec);
     }
   }
@@ -96,7 +100,11 @@ export class NodeKeeper {
   /** The agent's remark would otherwise go with the NodeState, or with the next turn. */
   private noteRemark(state: NodeState): void {
     const message = remarkOf(state);
-    if (message) announce(this.context, nodeOf(state), { type: 'Warning', reason: 'OthersContent', message });
+    const [{ name }, { turn }] = [state.metadata, state.spec];
+    if (!message || !turn || this.remarked.get(name) === turn.id) return;
+    this.remarked.set(name, turn.id);
+    if (Date.now() - verifiedAt(state) > turn.verifyTimeoutMs + NEWS_MS) return;
+    announce(this.context, nodeOf(state), { type: 'Warning', reason: 'OthersContent', message });
   }
 
   private noteTurn(state: NodeState, { turn }: StateSpec): void {
