@@ -7,7 +7,7 @@ import { failureOf } from '../rollout/probe/probe.ts';
 import type { Cordon } from './cordon.ts';
 import type { Kit } from './pods.ts';
 import { Recorder, type RecorderOptions } from './recorder.ts';
-import { RIG_SELECTOR, type Rig } from './rig.ts';
+import type { Rig } from './rig.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
 export interface Bench {
@@ -16,20 +16,22 @@ export interface Bench {
   cordon: Cordon;
   signal: AbortSignal;
   report: (line: string) => void;
+  /** For something that could not be undone. The command goes on, and then fails. */
+  reportLeftover: (problem: string) => void;
 }
 
 const LOOK_EVERY_MS = 250;
 const DEFAULT_TRANSITION_MS = 300_000;
 const RECOVERY_ALLOWANCE_MS = 120_000;
 
-export async function withRig<T>({ report }: Bench, rig: Rig, work: () => Promise<T>): Promise<T> {
+export async function withRig<T>({ reportLeftover }: Bench, rig: Rig, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } finally {
     await rig
       .close()
       .catch(({ message }: Error) =>
-        report(`Not cleaned up (${message}). Run: kubectl delete namespace -l ${RIG_SELECTOR}`),
+        reportLeftover(`the load was not cleaned up (${message}). Run: kubectl delete namespace ${rig.namespace}`),
       );
   }
 }

@@ -61,8 +61,14 @@ export class ScenarioRun {
         scenario.repeats * (this.holdMs + START_ALLOWANCE_MS + recoveryLimitMs(nodes)),
         scenario.hostNetwork,
       );
-      for (let repeat = 0; repeat < scenario.repeats; repeat++) {
-        await withRecorders(bench, rig, nodes, options, (recorders) => this.runRepeat(recorders, repeat));
+      try {
+        for (let repeat = 0; repeat < scenario.repeats; repeat++) {
+          await withRecorders(bench, rig, nodes, options, (recorders) => this.runRepeat(recorders, repeat));
+        }
+      } catch (error) {
+        // What the earlier repeats have shown is still reported.
+        if (this.results.some(({ repeats }) => repeats.length === 0) || bench.signal.aborted) throw error;
+        await this.step('Finish the repeats', () => (error as Error).message);
       }
       await this.step('Gather PodStartupLatency', () => this.slowStartup());
     });

@@ -11,6 +11,7 @@ import type { FleetPlan } from '../../core/survey/plan-types.ts';
 import { sameJson } from '../../core/values/json.ts';
 import { CONTROL_PLANE_ROLES, type Labels } from '../../core/values/selector.ts';
 import { formatTime } from '../../core/values/time.ts';
+import { listOf } from '../../core/values/wording.ts';
 import { unless, type Client } from '../../kube/client.ts';
 import { patiently } from '../../kube/patiently.ts';
 import type { Cordon } from '../../pressure/cordon.ts';
@@ -23,7 +24,7 @@ import { removeInstallation } from '../../rollout/uninstall.ts';
 import { confirm } from '../common/confirm.ts';
 import type { Cluster } from '../common/connect.ts';
 import { EXIT, Failure } from '../common/exit.ts';
-import { printable, say } from '../common/terminal.ts';
+import { say } from '../common/terminal.ts';
 import { follow } from '../fleet/follow.ts';
 import { DEFAULT_SETTINGS, install, manifestsFor } from '../fleet/installing.ts';
 import { costNote } from '../fleet/rolling-out.ts';
@@ -38,6 +39,7 @@ interface Terms {
   install: { image?: string };
   signal: AbortSignal;
   cordon: Cordon;
+  reportLeftover: (problem: string) => void;
   allowWorkloads: boolean;
   yes: boolean | undefined;
 }
@@ -91,6 +93,9 @@ export async function runExperiment(
   if (plan.nodes.some(({ result }) => result === 'refused')) {
     throw new Failure('nothing was run: a node would refuse the profile');
   }
+  const needs = new Set(plan.nodes.flatMap((node) => node.needs.map((field) => `rollout.${field}`)));
+  if (needs.size > 0)
+    throw new Failure(`nothing was run: the drain would lose pods or data, and needs ${listOf([...needs])}`);
   const profile = await withConsent(planned, plan, terms);
 
   // Before the baseline, so that both runs have the controller beside them.
@@ -178,6 +183,6 @@ async function withProfile<T>(
     say('Putting the nodes back.');
     await patiently(() => client.delete(path));
     const problem = await patiently(rollOut);
-    if (problem !== undefined) say(`Warning: the nodes are not all back yet: ${printable(problem.split('\n')[0]!)}`);
+    if (problem !== undefined) terms.reportLeftover(`the nodes are not all back yet: ${problem.split('\n')[0]}`);
   }
 }

@@ -37,13 +37,15 @@ export function onBench<T>(options: BenchOptions, work: (bench: Bench, cluster: 
     const kit = { image: options.image, loadProgram: builtText('load') };
     const cordon = new Cordon(cluster.client, options.allowWorkloads ?? false);
     try {
-      return await work({ ...surroundings, kit, cordon }, cluster);
+      return await work({ ...surroundings, kit, cordon, reportLeftover }, cluster);
     } finally {
-      // Said and not thrown, which would hide the run's own result or error.
-      await cordon.release().catch(({ message }: Error) => {
-        surroundings.report(`nodetailor: ${message}`);
-        process.once('exit', () => (process.exitCode ||= EXIT.failed));
-      });
+      await cordon.release().catch(({ message }: Error) => reportLeftover(message));
     }
   });
+}
+
+/** Not thrown, which would hide the run's own result or error. The exit code is set last, after the command's own. */
+function reportLeftover(problem: string): void {
+  say(`nodetailor: ${printable(problem)}`);
+  process.once('exit', () => (process.exitCode ||= EXIT.failed));
 }

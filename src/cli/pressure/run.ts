@@ -66,6 +66,7 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
       install: chosenImage(command),
       signal: bench.signal,
       cordon: bench.cordon,
+      reportLeftover: bench.reportLeftover,
       allowWorkloads,
       yes: options.yes,
     };
