@@ -21,6 +21,7 @@ const OWN_FAULTS = new Set([
   'unknown-gate',
   'locked-gate',
   'invalid-value',
+  'suspicious-unit',
   'file-conflict',
 ]);
 

@@ -104,7 +104,9 @@ const mirror = z.strictObject({
   headers: z
     .record(checkedText(/^[\w!#$%&'*+.^`|~-]+$/, 'a header name', 'Use letters, digits and "-".'), oneLine)
     .optional()
-    .describe('Headers to send. Only root can read a file that holds some.'),
+    .describe(
+      'Headers to send. Only root can read a file that holds some. A credential needs https://, unless the mirror is on localhost.',
+    ),
 });
 
 const registry = z.strictObject({
@@ -194,7 +196,7 @@ const bootstrap = z.strictObject({
     'Write a name such as registry.k8s.io/pause:3.10.',
   )
     .optional()
-    .describe('Kept from image garbage collection, before kubelet 1.35.'),
+    .describe('Kept from image garbage collection. An error from kubelet 1.35.'),
   taints: z
     .array(
       z.strictObject({
