@@ -1,6 +1,7 @@
 import { errorsIn, type Diagnostic } from '../../core/values/diagnostic.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Reader } from './read-paths.ts';
+import { SourceLines } from './source-lines.ts';
 import { painterFor, printable, type Paint } from './terminal.ts';
 
 const WIDEST_EXCERPT = 110;
@@ -12,7 +13,8 @@ export function printDiagnostics(
 ): void {
   if (diagnostics.length === 0) return;
   const paint = painterFor(stream);
-  const blocks = diagnostics.map((found) => formatDiagnostic(found, reader.lineOf(found.file, found.line), paint));
+  const lines = new SourceLines((file, line) => reader.lineOf(file, line));
+  const blocks = diagnostics.map((found) => formatDiagnostic(found, lines.under(found), paint));
   stream.write(`${blocks.join('\n\n')}\n\n`);
 }
 

@@ -2,6 +2,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { cut } from '../values/go-syntax.ts';
 import { isObject, own, type Json } from '../values/json.ts';
+import { isSecretKey } from '../values/redact.ts';
 import { show } from '../values/wording.ts';
 import { flagOfField } from './flag-fields.ts';
 import { isSwitch, syntaxOf } from './flag-values.ts';
@@ -66,11 +67,13 @@ export function parseFlags(
   diagnostics: Diagnostic[],
 ): Map<string, FlagValue> {
   const flags = new Map<string, FlagValue>();
+  let lastFlag = '';
   uses.forEach((use, index) => {
     if (use.name === '') {
-      diagnostics.push(strayWord(use, uses[index - 1], release));
+      diagnostics.push(isSecretKey(lastFlag) ? splitSecret(use, lastFlag) : strayWord(use, uses[index - 1], release));
       return;
     }
+    lastFlag = use.name;
     const value = parseFlag(use, release, diagnostics);
     if (value === undefined) return;
     const combined = combine(release.flags[use.name]!, flags.get(use.name)?.value, value);
@@ -95,7 +98,7 @@ export function parseFlag({ name, text, at }: FlagUse, release: Release, diagnos
   const syntax = syntaxOf(name, type, release);
   const value = syntax.parse(text);
   if (value === undefined) {
-    diagnostics.push(diagnose('invalid-flag', at, `${show(text)} is not a valid value for --${name}.`, syntax.fix));
+    diagnostics.push(diagnose('invalid-flag', at, `${isSecretKey(name) ? 'This' : show(text)} is not a valid value for --${name}.`, syntax.fix));
   }
   return value;
 }
@@ -107,6 +110,10 @@ function fieldAdvice(name: string, release: Release): string | undefined {
   if (field === undefined) return undefined;
   const flag = flagOfField([field]);
   return flag ? `Did you mean --${flag}?` : `${field} has no flag. Set it in the configuration file.`;
+}
+
+function splitSecret({ at }: FlagUse, flag: string): Diagnostic {
+  return diagnose('invalid-flag', at, `A space has split the value of --${flag}.`, 'Put the whole flag in quotes.');
 }
 
 function strayWord({ text = '', at }: FlagUse, previous: FlagUse | undefined, release: Release): Diagnostic {

@@ -4,6 +4,7 @@ import { DURATION_FIX, parseDuration } from '../values/duration.ts';
 import { describeInteger, fitsInteger, parseGoInteger, type IntegerType } from '../values/go-syntax.ts';
 import { formatPath, getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
+import { isSecretKey } from '../values/redact.ts';
 import { show } from '../values/wording.ts';
 import { describeType, keepsZero, scalarOf, type FieldType, type ScalarType, type StructType } from './field-type.ts';
 import { fieldOfFlag } from './flag-fields.ts';
@@ -169,6 +170,11 @@ class Decoder {
   }
 
   private wrongType(value: Json, type: FieldType, path: Path): undefined {
+    if (isSecretKey(String(path[0]))) {
+      const problem = `${formatPath(path)} must be ${describeType(type)}.`;
+      this.diagnostics.push(diagnose('wrong-type', this.document.at(path), problem, `Write ${describeType(type)}, with any text in quotes.`));
+      return undefined;
+    }
     const spelling = this.document.spelling(path);
     const found = spelling === undefined ? show(value) : `the ${typeof value} ${spelling}`;
     const message = `${formatPath(path) || 'The configuration'} must be ${describeType(type)}, not ${found}.`;

@@ -2,7 +2,8 @@ import type * as z from 'zod';
 import type { Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { formatPath, getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
-import { chooseFrom, closest, listOf, show } from '../values/wording.ts';
+import { isSecretPath } from '../values/redact.ts';
+import { chooseFrom, closest, listOf, show, showAt } from '../values/wording.ts';
 
 type Issue = z.core.$ZodIssue;
 
@@ -107,8 +108,7 @@ function describeIssue(issue: Issue, context: Context): Diagnostic[] {
   const subject = at.path || 'The document';
   if (found === undefined) return [diagnose('missing-setting', at, `${subject} is required.`, `Add ${path.at(-1)}.`)];
 
-  // Header values and file contents may be secret, and messages end up in logs.
-  const shown = path.includes('headers') || path.at(-1) === 'ca' ? 'a value' : show(found);
+  const shown = describeValue(path, found);
   const invalid = (problem: string, fix: string): Diagnostic[] => [
     diagnose('invalid-value', at, `${subject} is ${shown}, ${problem}.`, fix),
   ];
@@ -130,14 +130,23 @@ function describeIssue(issue: Issue, context: Context): Diagnostic[] {
       return invalid(`but must be ${issue.maximum} or less`, 'Lower it.');
     case 'invalid_key': {
       const [cause] = issue.issues;
-      const message = `${show(String(path.at(-1)))} is not ${cause?.message}.`;
-      return [diagnose('invalid-value', document.at(path, 'key'), message, fixOf(cause))];
+      // With a quote or a space missing, a header's value becomes part of its name.
+      const isSecret = isSecretPath(path.slice(0, -1));
+      const message = `${isSecret ? 'This key' : show(String(path.at(-1)))} is not ${cause?.message}.`;
+      const where = { ...document.at(path, 'key'), ...(isSecret && { path: document.at(path.slice(0, -1)).path }) };
+      return [diagnose('invalid-value', where, message, fixOf(cause))];
     }
     case 'custom':
       return invalid(`which is not ${issue.message}`, fixOf(issue));
     default:
       return invalid('which is not allowed here', fixOf(undefined));
   }
+}
+
+/** A misplaced map or list may hold a secret under any key. */
+function describeValue(path: Path, value: Json): string {
+  if (Array.isArray(value)) return value.length > 0 ? 'a list' : 'an empty list';
+  return isObject(value) ? 'a map' : showAt(path, value);
 }
 
 function fixOf(issue: Issue | undefined): string {

@@ -1,5 +1,6 @@
 import { CODES, type Code } from './codes.ts';
 import { compareText } from './json.ts';
+import { withoutCredentials } from './redact.ts';
 
 /** Where something was written. Lines and columns count from 1, and are 0 for an object in a cluster. */
 export interface Position {
@@ -19,11 +20,14 @@ export interface Diagnostic extends Position {
   fix: string;
 }
 
+/** Diagnostics end up in logs, Events and statuses, so none keeps a credential that it quotes. */
 export function diagnose(code: Code, at: Position, message: string, fix: string): Diagnostic {
   const { outcome } = CODES[code];
   const gravity =
     outcome === 'warning' ? { severity: 'warning' as const } : { severity: 'error' as const, effect: outcome };
-  return { code, ...gravity, message, file: at.file, line: at.line, column: at.column, path: at.path, fix };
+  const { file, line, column } = at;
+  const path = withoutCredentials(at.path);
+  return { code, ...gravity, message: withoutCredentials(message), file, line, column, path, fix: withoutCredentials(fix) };
 }
 
 export function asWarning({ effect: _effect, ...diagnostic }: Diagnostic): Diagnostic {

@@ -1,11 +1,23 @@
-import type { Json } from './json.ts';
+import type { Json, Path } from './json.ts';
+import { isSecretKey, isSecretPath, maskLogin, withoutCredentials } from './redact.ts';
 
 const LONGEST_QUOTE = 80;
 
-/** A user's value as it appears in a message: quoted, on one line, and short. */
+/** A user's value as it appears in a message: quoted, on one line, short, and with no credential. */
 export function show(value: Json | undefined): string {
-  const text = JSON.stringify(value) ?? 'nothing';
+  const text = JSON.stringify(value, hideSecret) ?? 'nothing';
   return text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE - 3)}...` : text;
+}
+
+function hideSecret(key: string, value: unknown): unknown {
+  if (isSecretKey(key)) return 'redacted';
+  if (typeof value !== 'string') return value;
+  return withoutCredentials(value.includes('://') ? maskLogin(value, () => 'redacted') : value);
+}
+
+/** As `show`, but nothing of a value that stands where secrets do. */
+export function showAt(path: Path, value: Json | undefined): string {
+  return isSecretPath(path) ? 'a hidden value' : show(value);
 }
 
 export function listOf(items: readonly string[], conjunction: 'and' | 'or' = 'and'): string {

@@ -1,0 +1,69 @@
+// The source line under a diagnostic, without any secret. It goes by the text alone, since the file may not parse.
+import type { Diagnostic } from '../../core/values/diagnostic.ts';
+import { isSecretKey, withoutCredentials } from '../../core/values/redact.ts';
+
+/** A word, and what makes it a key or a flag in YAML, JSON, TOML or a command line. */
+const WORD = /([\w-]+)(\\?["']?[ \t]*[:=.\]]|[ \t]|$)?/g;
+const HIDDEN = ' (hidden)';
+
+interface Line {
+  text: string;
+  /** Where the first key of a secret ends. */
+  secret: { end: number } | undefined;
+  isInSecret: boolean;
+  followsSecret: boolean;
+}
+
+export class SourceLines {
+  private readonly files = new Map<string, Line[]>();
+
+  constructor(private readonly lineOf: (file: string, line: number) => string | undefined) {}
+
+  /** Columns stay as they are. `undefined` if the place that the diagnostic points at may be secret. */
+  under({ file, line: number, column, code, path }: Diagnostic): string | undefined {
+    const line = this.linesOf(file)[number - 1];
+    if (!line || line.isInSecret || code === 'unrecognised-input') return undefined;
+    // Text that nothing could place may have slipped out of a secret above it.
+    if (line.followsSecret && (path === '' || code === 'unknown-field')) return undefined;
+    // A lone word may be all that a token's file holds.
+    if (code === 'syntax' && !/[:=]/.test(line.text)) return undefined;
+    if (line.secret ? column > line.secret.end : path.split(/[.[]/).some(isSecretKey)) return undefined;
+    const rest = line.secret ? line.text.slice(line.secret.end) : '';
+    const shown = rest.trim() === '' ? line.text : line.text.slice(0, -rest.length) + HIDDEN;
+    return withoutCredentials(shown, (secret) => '*'.repeat(secret.length));
+  }
+
+  private linesOf(file: string): Line[] {
+    const known = this.files.get(file);
+    if (known) return known;
+    const lines: Line[] = [];
+    let followsSecret = false;
+    let secretIndent: number | undefined;
+    let isInHeaderTable = false;
+    for (let text = this.lineOf(file, 1); text !== undefined; text = this.lineOf(file, lines.length + 1)) {
+      const indent = text.search(/[^\s-]/);
+      if (indent >= 0 && secretIndent !== undefined && indent <= secretIndent) secretIndent = undefined;
+      // kubeadm's ConfigMap has the kubelet's configuration under `data`.
+      const holdsConfig = text.trim() === 'data:' && this.lineOf(file, lines.length + 2)?.trim().startsWith('kubelet:');
+      const secret = holdsConfig ? undefined : firstSecretKey(text);
+      const isTable = /^\s*\[\s*(host|header)\b/.test(text);
+      if (isTable) isInHeaderTable = false;
+      lines.push({ text, secret, isInSecret: secretIndent !== undefined || isInHeaderTable, followsSecret });
+      if (!secret) continue;
+      followsSecret = true;
+      if (isTable) isInHeaderTable = true;
+      else secretIndent ??= indent;
+    }
+    this.files.set(file, lines);
+    return lines;
+  }
+}
+
+function firstSecretKey(text: string): Line['secret'] {
+  for (const { 0: whole, 1: word = '', 2: ending = '', index } of text.matchAll(WORD)) {
+    // A dot or a bracket makes a key only of TOML's `header`: `ca.crt` is a file's name.
+    const isKey = word.startsWith('--') || /[:=]$/.test(ending) || (word === 'header' && /[.\]]$/.test(ending));
+    if (isKey && isSecretKey(word.replaceAll('_', '-'))) return { end: index + whole.length };
+  }
+  return undefined;
+}
