@@ -42,16 +42,19 @@ describe('the flags of a new kubelet', () => {
     ['1.34', { pauseImage: 'pause:3' }, ['--pod-infra-container-image=pause:3', IP]],
     ['1.35', { pauseImage: 'pause:3' }, [IP]],
   ])('on %s with %j', (kubeletVersion, bootstrap, flags) => {
-    const files = rendered(profile({ bootstrap: { clusterDNS, ...bootstrap } }), { kubeletVersion });
+    const files = rendered(profile({ bootstrap: { clusterDNS, ...bootstrap } }), {
+      kubeletVersion,
+      allowMissing: ['cloud-provider', 'pause-image'],
+    });
     expect(wordsOf(files[UNIT]!).filter((word) => optional.test(word))).toEqual(flags);
   });
 
-  it('says what it leaves out', () => {
+  it('refuses to leave one out unasked', () => {
     expect(
       codesOf(profile({ bootstrap: { clusterDNS, cloudProvider: 'gce', pauseImage: 'p' } }), {
         kubeletVersion: '1.35',
       }),
-    ).toEqual(['left-out', 'left-out']);
+    ).toEqual(['cannot-express', 'cannot-express']);
   });
 });
 

@@ -6,7 +6,7 @@ import { nodetailor, scratch } from './support/run.ts';
 const FILES = {
   'good.yaml': profileText('files: [{path: /etc/a, content: one}]'),
   'bad.yaml': `${CONFIG_HEADER}maxPodz: 5\n`,
-  'odd.yaml': `${CONFIG_HEADER}kubeReserved: {memory: 500m}\n`,
+  'odd.yaml': `${CONFIG_HEADER}evictionHard: {memory.available: 500Mi}\n`,
   'conf.d/10-a.conf': `${CONFIG_HEADER}imageGCHighThresholdPercent: 70\n`,
   'conf.d/20-b/low.conf': `${CONFIG_HEADER}imageGCLowThresholdPercent: 60\n`,
 };

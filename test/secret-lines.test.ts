@@ -16,8 +16,12 @@ function printed(text: string, file = 'input'): string {
 
 const MIRROR = { url: 'http://mirror', headers: { 'X-Auth': SECRET } };
 const SAMPLES: Record<string, string> = {
-  'a header': profileText(`registries:\n- host: a.io\n  mirrors:\n  - url: http://m\n    headers:\n      Authorization: Bearer ${SECRET}\n      X-Mine: ${SECRET}`),
-  'a header on one line': profileText(`registries: [{host: a.io, mirrors: [{headers: {X-Auth: ${SECRET}}, url: "http://m"}]}]`),
+  'a header': profileText(
+    `registries:\n- host: a.io\n  mirrors:\n  - url: http://m\n    headers:\n      Authorization: Bearer ${SECRET}\n      X-Mine: ${SECRET}`,
+  ),
+  'a header on one line': profileText(
+    `registries: [{host: a.io, mirrors: [{headers: {X-Auth: ${SECRET}}, url: "http://m"}]}]`,
+  ),
   'one line of JSON': JSON.stringify(profile({ registries: [{ host: 'A', mirrors: [MIRROR] }], priority: 'x' })),
   'a login': profileText(`registries: [{host: a.io, server: "https://me:${SECRET}@m/${'x'.repeat(90)}"}]`),
   'a long login': profileText(`registries: [{host: a.io, server: "https://me:${SECRET}/${'x'.repeat(90)}@m"}]`),
@@ -25,7 +29,9 @@ const SAMPLES: Record<string, string> = {
   'a file that is no list': profileText(`files: {path: /a, content: ${SECRET}}`),
   'content that is no text': profileText(`files:\n- path: /a\n  content:\n    a: ${SECRET}`),
   'a unit': profileText(`units:\n- name: a.service\n  content: "Environment=A=${SECRET}"`),
-  'a private key': profileText(`registries:\n- host: a.io\n  mirrors:\n  - url: https://m\n    ca: ${SECRET} PRIVATE KEY`),
+  'a private key': profileText(
+    `registries:\n- host: a.io\n  mirrors:\n  - url: https://m\n    ca: ${SECRET} PRIVATE KEY`,
+  ),
   'a static pod header': `${CONFIG_HEADER}staticPodURL: [https://m/?t=${SECRET}]\nstaticPodURLHeader:\n  X-A: ${SECRET}\n`,
   flags: `KUBELET_ARGS=--nope --manifest-url=https://me:${SECRET}@m --manifest-url-header=X-A:Token ${SECRET} --max-pods=x\n`,
   'a bad header flag': `--manifest-url-header ${SECRET}\n`,
@@ -42,9 +48,15 @@ describe('a diagnostic', () => {
   it.each(Object.entries(SAMPLES))('does not quote %s after a slip in indenting or quoting', (_name, text) => {
     const lines = text.split('\n');
     const slips = lines.flatMap((line, index) =>
-      [line.replace(/^ /, ''), line.replace(/^ {2}/, ''), ` ${line}`, `\t${line}`, line.replace(/"([^"]*)$/, '$1'), `${line}"`, `${line}\n${line}`].map(
-        (slip) => lines.with(index, slip).join('\n'),
-      ),
+      [
+        line.replace(/^ /, ''),
+        line.replace(/^ {2}/, ''),
+        ` ${line}`,
+        `\t${line}`,
+        line.replace(/"([^"]*)$/, '$1'),
+        `${line}"`,
+        `${line}\n${line}`,
+      ].map((slip) => lines.with(index, slip).join('\n')),
     );
     expect(slips.map((slip) => printed(slip)).filter((output) => output.includes(SECRET))).toEqual([]);
   });

@@ -44,7 +44,11 @@ export class SourceLines {
       const indent = text.search(/[^\s-]/);
       if (indent >= 0 && secretIndent !== undefined && indent <= secretIndent) secretIndent = undefined;
       // kubeadm's ConfigMap has the kubelet's configuration under `data`.
-      const holdsConfig = text.trim() === 'data:' && this.lineOf(file, lines.length + 2)?.trim().startsWith('kubelet:');
+      const holdsConfig =
+        text.trim() === 'data:' &&
+        this.lineOf(file, lines.length + 2)
+          ?.trim()
+          .startsWith('kubelet:');
       const secret = holdsConfig ? undefined : firstSecretKey(text);
       const isTable = /^\s*\[\s*(host|header)\b/.test(text);
       if (isTable) isInHeaderTable = false;

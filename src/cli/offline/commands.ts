@@ -21,6 +21,7 @@ export function addOfflineCommands(program: Command): void {
       '--from <path...>',
       'kubelet configuration, drop-in folders, flag files, hosts.toml, PerformanceProfiles, lscpu -p output or Kubermatic Machines',
     )
+    .option('--allow-missing <name,...>', 'convert without these things, by the names that the errors give', collect)
     .addOption(new Option('--reserve <formula>', "write reservations by a service's formula").choices(RESERVE_FORMULAS))
     .option('--cpus <count>', "the machine's CPUs")
     .option('--memory <quantity>', "the machine's memory, such as 32Gi")

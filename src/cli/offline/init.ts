@@ -1,20 +1,28 @@
+// The `init` command.
+import { readFileSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { checkInputs } from '../../core/check/check.ts';
 import { convert } from '../../core/check/convert.ts';
+import { decodeText, LARGEST_FILE } from '../../core/formats/source.ts';
 import { EXAMPLE_SIZE, formatProfile, starterSpec, withReservation } from '../../core/profile/new-profile.ts';
 import type { ReserveFormula } from '../../core/profile/reserve.ts';
-import type { MachineSpec } from '../../core/profile/schema.ts';
+import type { MachineSpec, ProfileSpec } from '../../core/profile/schema.ts';
+import { isPrivate } from '../../core/render/target.ts';
 import { errorsIn, hasErrors } from '../../core/values/diagnostic.ts';
 import { isDnsSubdomain } from '../../core/values/names.ts';
 import { parseQuantity } from '../../core/values/quantity.ts';
+import { holdsSecret } from '../../core/values/redact.ts';
 import { show } from '../../core/values/wording.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { MachineFlags } from '../common/options.ts';
 import { countDiagnostics, printDiagnostics } from '../common/print-diagnostics.ts';
 import { Reader } from '../common/read-paths.ts';
+import { makeOutputPrivate } from '../common/standard-output.ts';
 import { say } from '../common/terminal.ts';
 
 interface Options extends MachineFlags {
   from?: string[];
+  allowMissing?: string[];
   reserve?: ReserveFormula;
   cpus?: string;
   memory?: string;
@@ -32,7 +40,12 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
   const size = sizeOf(options);
 
   const reader = new Reader();
-  const conversion = convert(reader.readAll(options.from ?? []), reader.machineOptions(options));
+  const conversion = convert(reader.readAll(options.from ?? []), {
+    ...reader.machineOptions(options),
+    allowMissing: options.allowMissing,
+    absolutePath: (file) => resolve(file),
+    readNamed,
+  });
   printDiagnostics(conversion.diagnostics, reader, process.stderr);
   if (hasErrors(conversion.diagnostics)) {
     throw new Failure(`nothing was converted: ${countDiagnostics(conversion.diagnostics)}`);
@@ -51,6 +64,7 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
     }
   }
   const text = formatProfile(name, spec, { hints: !options.from });
+  if (holdsPrivateContent(spec)) makeOutputPrivate();
   process.stdout.write(text);
 
   // A value that the kubelet ignored in the old files is still in the new profile, where it is an error.
@@ -58,6 +72,27 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
   reader.remember(RESULT, text);
   printDiagnostics(errors, reader, process.stderr);
   return errors.length > 0 ? EXIT.failed : EXIT.ok;
+}
+
+/** A file that a hosts.toml names: where containerd would look, or else, for a copy of a node's folder, beside it. */
+function readNamed(hostsFile: string, name: string): string | undefined {
+  for (const path of [resolve(dirname(hostsFile), name), join(dirname(hostsFile), basename(name))]) {
+    try {
+      const stats = statSync(path);
+      if (stats.isFile() && stats.size <= LARGEST_FILE) return decodeText(readFileSync(path));
+    } catch {
+      // The conversion says which file is missing.
+    }
+  }
+  return undefined;
+}
+
+function holdsPrivateContent({ kubelet, registries = [], files = [] }: ProfileSpec): boolean {
+  return (
+    holdsSecret(kubelet?.config ?? {}) ||
+    registries.some(({ mirrors = [] }) => mirrors.some(({ headers }) => headers)) ||
+    files.some(({ mode = '644' }) => isPrivate({ mode: parseInt(mode.slice(-3), 8) }))
+  );
 }
 
 function sizeOf({ cpus, memory }: Options): MachineSpec {

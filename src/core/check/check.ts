@@ -15,6 +15,7 @@ import { readAssumptions, type Assumptions, type MachineOptions } from './assump
 import { combinations, evaluate, machineFor } from './check-profile.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
+import { certainGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { setupOf } from './setup.ts';
@@ -98,8 +99,9 @@ class Checker {
   private checkProfiles(profiles: Profile[], baseParts: readonly Part[], found: Diagnostic[]): void {
     const machine = this.machineFor(profiles, found);
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
-    const { diagnostics } = evaluate(profiles, machine, base);
-    for (const diagnostic of diagnostics) found.push(diagnostic);
+    const outcome = evaluate(profiles, machine, base);
+    for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
+    found.push(...certainGaps(outcome));
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {

@@ -1,19 +1,19 @@
 // Makes a profile of other people's files. It lives here because only what passes the checks is converted.
 import type { InputFile } from '../formats/source.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
-import { releaseOf } from '../kubelet/release.ts';
-import { registryFromHosts } from '../profile/from-hosts.ts';
+import { lifetimeOf, releaseOf, type Release } from '../kubelet/release.ts';
 import { kubeletFromEffective } from '../profile/from-kubelet.ts';
 import type { InputFolder } from '../profile/inputs.ts';
 import { proposeCpuSets } from '../profile/lscpu.ts';
+import type { Profile } from '../profile/profile.ts';
 import type { MachineSpec, ProfileSpec } from '../profile/schema.ts';
-import { asWarning, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
-import { mergeByKey, type JsonObject } from '../values/json.ts';
+import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { mergeByKey, sameJson, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
 import { overlayMachines, readAssumptions, type MachineOptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
-import { gather, inputsOf } from './gather.ts';
-import { checkHosts } from './hosts.ts';
+import { convertRegistries, isBrokenHostsFile, type RegistryOptions } from './convert-registries.ts';
+import { gather, inputsOf, type Part } from './gather.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { defaultSetup, setupOf } from './setup.ts';
@@ -26,27 +26,51 @@ interface Conversion {
   diagnostics: Diagnostic[];
 }
 
-export function convert(sources: readonly (InputFile | InputFolder)[], options: MachineOptions): Conversion {
+const UNKNOWN_NAME_FIX =
+  'Give --kubelet-version. If that is newer than nodetailor knows, take the setting out, and add it to the profile afterwards.';
+
+export function convert(
+  sources: readonly (InputFile | InputFolder)[],
+  options: MachineOptions & RegistryOptions,
+): Conversion {
   const groups = sources.flatMap(gather);
   const parts = groups.flatMap((group) => group.parts);
   const found = groups.flatMap((group) => group.diagnostics);
   const topologies = parts.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
   const assumptions = [...topologies, readAssumptions(options, found)].reduce(overlayMachines);
 
-  const profiles = profilesOf(parts, found);
+  // A profile's faults are values that nodetailor would drop, not ones that a node ignores today.
+  const dropped: Diagnostic[] = [];
+  const isMachine = ({ kind }: Part): boolean => kind === 'kubermatic-machine';
+  const profiles = [
+    ...profilesOf(parts.filter(isMachine), found),
+    ...profilesOf(
+      parts.filter((part) => !isMachine(part)),
+      dropped,
+    ),
+  ];
+  found.push(...dropped, ...otherPools(profiles));
   const machine = machineFor(profiles, assumptions, found);
   const release = releaseOf(machine.kubeletVersion);
   const start = startOf(groups[0]?.name ?? '');
   const { effective, diagnostics } = checkKubelet(setupOf(parts, [], release, start), machine, start);
-  found.push(...diagnostics);
+  const isVersionGiven = [assumptions.value, ...profiles.map(({ spec }) => spec.value.machine)].some(
+    (each) => each?.kubeletVersion,
+  );
+  const unsure = diagnostics.filter((each) => mayBeInUse(each, release, isVersionGiven));
+  const lost = unsure.map((each) =>
+    diagnose(
+      'cannot-express',
+      each,
+      `${each.path} would be lost: kubelet ${formatVersion(release.known)} does not have it, but yours may.`,
+      UNKNOWN_NAME_FIX,
+    ),
+  );
+  found.push(...diagnostics.filter((each) => !unsure.includes(each)), ...lost);
 
   const kubelet = kubeletFromEffective(effective, release, found);
-  const registries = parts.flatMap((part) => {
-    if (part.kind !== 'hosts') return [];
-    const faults = checkHosts(part.document);
-    found.push(...faults);
-    return faults.some(isBrokenHostsFile) ? [] : [registryFromHosts(part.document, found)];
-  });
+  const inputs = sources.flatMap((source) => ('folder' in source ? source.files : [source]));
+  const { registries, files } = convertRegistries(parts, inputs, options, found);
 
   const merged = profiles.length > 0 ? evaluate(profiles, machine, defaultSetup(start)) : undefined;
   found.push(...(merged?.diagnostics ?? []));
@@ -57,16 +81,40 @@ export function convert(sources: readonly (InputFile | InputFolder)[], options: 
     ...assumptions.value,
   };
   const cpu = topologies.length > 0 && !fromProfiles.tuning?.cpu ? proposeCpuSets(machine) : undefined;
-  const fromFiles = { machine: facts, kubelet, registries, ...(cpu && { tuning: { cpu } }) };
-  const spec = mergeByKey(fromFiles as JsonObject, { ...fromProfiles, machine: facts } as JsonObject);
+  const fromFiles = { machine: facts, kubelet, ...(cpu && { tuning: { cpu } }) };
+  const spec = {
+    ...mergeByKey(fromFiles as JsonObject, { ...fromProfiles, machine: facts } as JsonObject),
+    registries: [...registries, ...(fromProfiles.registries ?? [])],
+    files: [...files, ...(fromProfiles.files ?? [])],
+  };
 
-  // What the kubelet ignored is simply not carried over, so it need not stop the conversion.
   const softened = explainPlaceholders(inputsOf(parts), found).map((diagnostic) =>
-    diagnostic.effect === 'ignores' && !isBrokenHostsFile(diagnostic) ? asWarning(diagnostic) : diagnostic,
+    isHarmlessToDrop(diagnostic) && !dropped.includes(diagnostic) ? asWarning(diagnostic) : diagnostic,
   );
   return { spec, name: profiles.length === 1 ? profiles[0]!.name : undefined, diagnostics: tidy(softened) };
 }
 
-function isBrokenHostsFile({ code, severity }: Diagnostic): boolean {
-  return code === 'invalid-hosts-file' && severity === 'error';
+/** What a node ignores is simply not carried over, unless that is a whole file, or a size that protects nothing. */
+function isHarmlessToDrop(diagnostic: Diagnostic): boolean {
+  const isGrave = isBrokenHostsFile(diagnostic) || ['ignored-drop-in', 'suspicious-unit'].includes(diagnostic.code);
+  return diagnostic.effect === 'ignores' && !isGrave;
+}
+
+/** A name that the assumed kubelet does not know may be in effect on the real one. */
+function mayBeInUse({ code, path, severity }: Diagnostic, release: Release, isVersionGiven: boolean): boolean {
+  if (code !== 'unknown-field' && code !== 'unknown-flag') return false;
+  if (release.version !== release.known) return severity === 'warning';
+  const field = path.split('.').at(-1) ?? '';
+  const isOfOtherVersions = lifetimeOf('fields', field) !== undefined && !Object.hasOwn(release.fields, field);
+  return !isVersionGiven && isOfOtherVersions;
+}
+
+/** One profile has one selector, so the others' nodes would be lost. */
+function otherPools([first, ...rest]: readonly Profile[]): Diagnostic[] {
+  return rest.flatMap(({ name, spec }) => {
+    const [own, other] = [spec.value.nodeSelector, first?.spec.value.nodeSelector];
+    if (!own || !other || sameJson(own as JsonObject, other as JsonObject)) return [];
+    const message = `${name} and ${first?.name} select different nodes, so one profile cannot stand for both.`;
+    return [diagnose('profile-conflict', spec.at(['nodeSelector']), message, 'Convert each by itself.')];
+  });
 }

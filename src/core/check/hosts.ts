@@ -1,5 +1,7 @@
 // containerd's hosts.toml.
 import type { Located } from '../formats/located.ts';
+import { withScheme } from '../profile/from-hosts.ts';
+import { credentialsInHosts } from '../profile/hosts-credentials.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';
 import { isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
@@ -41,7 +43,7 @@ const FILE_SETTINGS: Record<string, Setting> = {
 
 export function checkHosts(document: Located<JsonObject>): Diagnostic[] {
   const { server, host } = document.value;
-  const diagnostics = [...checkTable(document, document.value, [], FILE_SETTINGS)];
+  const diagnostics = [...checkTable(document, document.value, [], FILE_SETTINGS), ...credentialsInHosts(document)];
   if (typeof server === 'string' && server !== '') diagnostics.push(...checkUrl(document, server, ['server']));
   if (host === undefined && Object.keys(document.value).length > 0) {
     const message = 'There is no [host] table, so containerd 1.6 and most of 1.7 ignore the whole file.';
@@ -127,8 +129,7 @@ function* checkCapabilities(document: Located<JsonObject>, names: string[], path
 
 function* checkUrl(document: Located<JsonObject>, text: string, path: Path): Iterable<Diagnostic> {
   const fix = 'Write https://host or http://host, with an optional port and path.';
-  // containerd adds the scheme unless the text starts with "http".
-  const url = text.startsWith('http') ? text : `https://${text}`;
+  const url = withScheme(text);
   if (/\s/.test(url) || !URL.canParse(url)) {
     yield dropsFile(document, path, `${show(text)} is not a URL`, fix);
   } else if (!/^https?:\/\/[^/]/.test(url) || /:\/\/.*:\/\//.test(url)) {

@@ -66,7 +66,7 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   const origin = bootstrap.at([]);
   const own = { config: spec.value.kubelet?.config ?? {}, flags: spec.value.kubelet?.flags ?? {} };
 
-  const { flags, variableFlags, diagnostics } = bootstrapFlags(bootstrap, own.flags, release);
+  const { flags, variableFlags, gaps, diagnostics } = bootstrapFlags(bootstrap, own.flags, release);
   const scripts = preparationScripts(bootstrap, own.config, 'node-ip' in own.flags);
   const hardened = withKubeletDefaults(config, kubeletFields(bootstrap, own.config, machine, release));
   const next: NodeConfig = {
@@ -90,6 +90,7 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
     kernelModules: [{ name: 'br_netfilter', origin }],
     taints: (bootstrap.value.taints ?? []).map((taint, index) => ({ taint, origin: bootstrap.at(['taints', index]) })),
     notes: notesFor(next, machine),
+    gaps,
     diagnostics: [
       ...diagnostics,
       ...warnings(bootstrap, own.config, machine),

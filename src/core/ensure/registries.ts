@@ -1,10 +1,11 @@
 import { tomlList, tomlString } from '../formats/toml.ts';
+import { CONTAINERD_HOSTS } from '../profile/from-hosts.ts';
 import type { MirrorSpec, RegistrySpec } from '../profile/schema.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { sortedEntries } from '../values/json.ts';
 import { ensureItems, type Ensurer, type Gap, type NodeConfig, type NodeFile } from './node-config.ts';
 
-export const CONTAINERD_HOSTS = '/etc/containerd/certs.d';
+export { CONTAINERD_HOSTS };
 
 type Additions = Partial<Pick<NodeConfig, 'files' | 'gaps' | 'notes'>>;
 

@@ -98,7 +98,14 @@ export function parseFlag({ name, text, at }: FlagUse, release: Release, diagnos
   const syntax = syntaxOf(name, type, release);
   const value = syntax.parse(text);
   if (value === undefined) {
-    diagnostics.push(diagnose('invalid-flag', at, `${isSecretKey(name) ? 'This' : show(text)} is not a valid value for --${name}.`, syntax.fix));
+    diagnostics.push(
+      diagnose(
+        'invalid-flag',
+        at,
+        `${isSecretKey(name) ? 'This' : show(text)} is not a valid value for --${name}.`,
+        syntax.fix,
+      ),
+    );
   }
   return value;
 }

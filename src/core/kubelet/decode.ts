@@ -172,7 +172,14 @@ class Decoder {
   private wrongType(value: Json, type: FieldType, path: Path): undefined {
     if (isSecretKey(String(path[0]))) {
       const problem = `${formatPath(path)} must be ${describeType(type)}.`;
-      this.diagnostics.push(diagnose('wrong-type', this.document.at(path), problem, `Write ${describeType(type)}, with any text in quotes.`));
+      this.diagnostics.push(
+        diagnose(
+          'wrong-type',
+          this.document.at(path),
+          problem,
+          `Write ${describeType(type)}, with any text in quotes.`,
+        ),
+      );
       return undefined;
     }
     const spelling = this.document.spelling(path);

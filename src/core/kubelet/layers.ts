@@ -3,7 +3,7 @@ import { diagnose, describePosition, type Diagnostic, type Position } from '../v
 import { clone, formatPath, getAt, isObject, leaves, mergeByKey, setAt, startsWithPath } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
-import { show } from '../values/wording.ts';
+import { show, showAt } from '../values/wording.ts';
 import { parseFlags, type FlagUse, type FlagValue } from './command-line.ts';
 import { decodeConfig, isUnsetZero } from './decode.ts';
 import { applyDefaults, LEGACY_DEFAULTS } from './defaults.ts';
@@ -190,7 +190,8 @@ class Layers implements EffectiveConfig {
       const origin = this.originOf(full);
       if (origin.layer === 'default' || (!isMap && isUnsetZero(lost, typeAt(this.release.fields, full)))) continue;
 
-      const outcome = winner === undefined ? 'replaces the whole map, leaving it unset' : `sets it to ${show(winner)}`;
+      const outcome =
+        winner === undefined ? 'replaces the whole map, leaving it unset' : `sets it to ${showAt(full, winner)}`;
       const message = `${formatPath(full)} has no effect: --${flag} (${describePosition(flagAt)}) ${outcome}.`;
       const fix = `Remove --${flag}, or put the value there. A NodeProfile overcomes the flag by itself.`;
       this.diagnostics.push(diagnose('hidden-by-flag', origin.at, message, fix));
@@ -205,7 +206,7 @@ class Layers implements EffectiveConfig {
     const before = { ...this.config };
     for (const path of applyDefaults(this.config, gates, this.release)) {
       const origin = this.originOf(path);
-      // Generated files are full of "0s" and "", so only a zero count is worth a warning.
+      // Generated files are full of "0s" and "", so only a zero count is taken as meant.
       if (origin.layer !== 'default' && getAt(before, path) === 0) {
         const message = `${formatPath(path)}: 0 means the default, ${show(getAt(this.config, path))}.`;
         this.diagnostics.push(

@@ -26,7 +26,7 @@ export function recogniseDocument(document: Located, diagnostics: Diagnostic[]):
     return [{ kind: 'performance-profile', document }];
   }
   if (group?.endsWith('.openshift.io') && CLUSTER_KINDS.includes(kind)) return [{ kind: 'openshift-object', document }];
-  if (group === 'kubeadm.k8s.io') return kubeadmFlags(within(document, ['nodeRegistration', 'kubeletExtraArgs']));
+  if (group === 'kubeadm.k8s.io') return kubeadmFlags(within(document, ['nodeRegistration']));
   if (group === 'cluster.k8s.io' || hasKubermaticAnnotations(value)) return [{ kind: 'kubermatic-machine', document }];
   if (kind === 'ConfigMap') return configMapInputs(document, diagnostics);
   if (isObject(value.kubeletconfig)) return [configzInput(within(document, ['kubeletconfig']))];
@@ -56,7 +56,8 @@ function configzInput(config: Located): Input {
 }
 
 /** kubeadm's kubeletExtraArgs: a map up to v1beta3, a list of names and values since. */
-function kubeadmFlags(extra: Located): Input[] {
+function kubeadmFlags(registration: Located): Input[] {
+  const extra = within(registration, ['kubeletExtraArgs']);
   const word = (name: Json | undefined, value: Json | undefined, path: Path): Argument[] =>
     typeof name === 'string' && typeof value !== 'object'
       ? [{ text: `--${name}=${value ?? ''}`, at: extra.at(path, 'key') }]
@@ -64,7 +65,19 @@ function kubeadmFlags(extra: Located): Input[] {
   const args = Array.isArray(extra.value)
     ? extra.value.flatMap((item, index) => word(getAt(item, ['name']), getAt(item, ['value']), [index]))
     : Object.entries(isObject(extra.value) ? extra.value : {}).flatMap(([name, value]) => word(name, value, [name]));
-  return args.length > 0 ? [{ kind: 'flags', args }] : [];
+  const all = [...taintsFlag(within(registration, ['taints'])), ...args];
+  return all.length > 0 ? [{ kind: 'flags', args: all }] : [];
+}
+
+/** kubeadm gives a joining worker its taints by this flag. A control-plane node's own role is not for other nodes. */
+function taintsFlag(list: Located): Argument[] {
+  const taints = (Array.isArray(list.value) ? list.value : []).flatMap((taint) => {
+    const [key, value, effect] = ['key', 'value', 'effect'].map((name) => getAt(taint, [name]) ?? '') as string[];
+    return key === 'node-role.kubernetes.io/control-plane'
+      ? []
+      : [`${key}${value === '' ? '' : `=${value}`}:${effect}`];
+  });
+  return taints.length > 0 ? [{ text: `--register-with-taints=${taints.join(',')}`, at: list.at([], 'key') }] : [];
 }
 
 /** kubeadm keeps the cluster's KubeletConfiguration as text in a ConfigMap, under `data.kubelet`. */

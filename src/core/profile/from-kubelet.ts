@@ -5,7 +5,17 @@ import { formatPairs } from '../kubelet/flag-values.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { formatPath, isObject, leaves, own, setAt, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import {
+  formatPath,
+  getAt,
+  isObject,
+  leaves,
+  own,
+  setAt,
+  sortKeys,
+  type Json,
+  type JsonObject,
+} from '../values/json.ts';
 import { asField } from './fold-flags.ts';
 import type { ProfileSpec } from './schema.ts';
 
@@ -23,6 +33,14 @@ const NOT_CARRIED: Readonly<Record<string, string>> = {
   '--kubeconfig': IMAGE_OWNS,
   '--bootstrap-kubeconfig': IMAGE_OWNS,
 };
+
+const RELATIVE_TO_MAIN_FILE = [
+  'staticPodPath',
+  'authentication.x509.clientCAFile',
+  'tlsCertFile',
+  'tlsPrivateKeyFile',
+  'resolvConf',
+];
 
 /** The part of an effective configuration that somebody wrote, as a profile's `kubelet`. */
 export function kubeletFromEffective(
@@ -46,6 +64,8 @@ export function kubeletFromEffective(
     const isPlaceholder = origin.layer !== 'flag' && (isObject(value) || isGeneratedZero(path, value, release));
     if (!isPlaceholder && isCarried(formatPath(path), origin.at)) setAt(config, path, value);
   }
+  switchOffOmittedSignals(config, effective, release);
+  diagnostics.push(...relativePaths(effective));
   // A main file gets this by default, but a drop-in comes after the defaults.
   if (config.maxParallelImagePulls !== undefined) config.serializeImagePulls = effective.config.serializeImagePulls!;
 
@@ -57,6 +77,22 @@ export function kubeletFromEffective(
     flags[flag] = formatPairs(value);
   }
   return { config: sortKeys(config), flags };
+}
+
+/** A main file or a flag switches a default signal off by leaving it out, but a profile's maps merge. */
+function switchOffOmittedSignals(config: JsonObject, effective: EffectiveConfig, release: Release): void {
+  for (const signal of Object.keys(release.defaults.evictionHard as JsonObject)) {
+    if (getAt(effective.config, ['evictionHard', signal]) === undefined) setAt(config, ['evictionHard', signal], '0%');
+  }
+}
+
+function relativePaths(effective: EffectiveConfig): Diagnostic[] {
+  return RELATIVE_TO_MAIN_FILE.flatMap((field) => {
+    const [value, origin] = [getAt(effective.config, field.split('.')), effective.originOf(field.split('.'))];
+    if (origin.layer !== 'file' || typeof value !== 'string' || value === '' || value.startsWith('/')) return [];
+    const message = `${field} is relative to this file's folder on the node, and in a profile would name another place.`;
+    return [diagnose('cannot-express', origin.at, message, 'Write an absolute path.')];
+  });
 }
 
 /** kubeadm writes `0s`, `""` and `0` for fields that nobody has set. */

@@ -178,7 +178,13 @@ function* checkAnnotations(document: Located): Iterable<Diagnostic> {
       );
     } else if (value !== 'true' && value !== true) {
       const message = `${key} counts only when it is exactly "true"; any other value changes nothing.`;
-      yield diagnose('left-out', document.at(path), message, 'Write "true", or remove it.');
+      const meansOff = value === 'false' || value === false;
+      yield diagnose(
+        meansOff ? 'left-out' : 'ignored-value',
+        document.at(path),
+        message,
+        'Write "true", or remove it.',
+      );
     }
   }
 }
@@ -194,13 +200,18 @@ function kubeletFragment(document: Located, diagnostics: Diagnostic[]): JsonObje
     );
     if (isObject(parsed)) return parsed;
   } catch (error) {
-    reason = typeof text === 'string' ? (error as Error).message : 'it is not text';
+    reason = typeof text === 'string' ? jsonFault(error as Error) : 'it is not text';
   }
   const fix = `Write a JSON object as text, such as '{"maxPods": 100}'.`;
   diagnostics.push(
     diagnose('syntax', document.at(path), `The annotation ${KUBELET_ANNOTATION} is not valid: ${reason}.`, fix),
   );
   return undefined;
+}
+
+/** Some of the parser's messages quote the text, which may hold a header. */
+function jsonFault({ message }: Error): string {
+  return message.includes('"') ? 'it is not JSON' : message;
 }
 
 /** Unlike NodeProfiles, PerformanceProfiles do not merge, so two may not select the same nodes. */

@@ -1,12 +1,14 @@
 // Rules about one profile that its schema cannot state.
-import type { Located } from '../formats/located.ts';
+import { locatedAt, type Located } from '../formats/located.ts';
+import { readToml } from '../formats/toml.ts';
 import { listSetting, malformedLine, parseUnit } from '../formats/unit.ts';
+import { cleartextCredentials } from '../values/cleartext.ts';
 import { parseDuration } from '../values/duration.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { taintIdentity } from '../values/taint.ts';
-import { show } from '../values/wording.ts';
+import { credentialsInHosts } from './hosts-credentials.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';
 
@@ -26,6 +28,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...repeats(spec),
     ...selectorValues(spec),
     ...mirrors(spec),
+    ...hostsFiles(spec),
     ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
@@ -85,7 +88,8 @@ function* selectorValues(spec: Spec): Iterable<Diagnostic> {
 
 function* mirrors(spec: Spec): Iterable<Diagnostic> {
   for (const [i, registry] of (spec.value.registries ?? []).entries()) {
-    for (const [j, { url, capabilities }] of (registry.mirrors ?? []).entries()) {
+    for (const [j, { url, capabilities, headers = {} }] of (registry.mirrors ?? []).entries()) {
+      yield* cleartextCredentials(url, headers, () => spec.at(['registries', i, 'mirrors', j, 'url']));
       if (!capabilities || capabilities.includes('resolve')) continue;
       const at = spec.at(['registries', i, 'mirrors', j, 'capabilities']);
       yield diagnose(
@@ -95,6 +99,13 @@ function* mirrors(spec: Spec): Iterable<Diagnostic> {
         'Add resolve, if you trust it with tags.',
       );
     }
+  }
+}
+
+function* hostsFiles(spec: Spec): Iterable<Diagnostic> {
+  for (const [index, { path, content }] of (spec.value.files ?? []).entries()) {
+    const hosts = path.endsWith('/hosts.toml') ? readToml({ file: path, text: content }, []) : undefined;
+    if (hosts) yield* credentialsInHosts(locatedAt(hosts.value, spec.at(['files', index, 'path'])));
   }
 }
 
@@ -110,7 +121,7 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
     const line = malformedLine(text ?? '');
     if (line === undefined && text?.trim() !== '') continue;
     const message =
-      line === undefined ? `A file of ${unit.name} is empty.` : `systemd cannot read ${show(line)} in ${unit.name}.`;
+      line === undefined ? `A file of ${unit.name} is empty.` : unreadableLine(unit.name, text ?? '', line);
     yield diagnose(
       'invalid-value',
       spec.at(where),
@@ -131,6 +142,15 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
     message,
     'Add [Install] with WantedBy=multi-user.target.',
   );
+}
+
+/** By its number, since a unit's environment may hold a secret. */
+function unreadableLine(unit: string, text: string, line: string): string {
+  const index = text.split('\n').findIndex((each) => {
+    const start = each.trim().replace(/\\$/, '');
+    return start !== '' && (each.trim() === line || (each.trim() !== start && line.startsWith(start)));
+  });
+  return `systemd cannot read ${index < 0 ? 'a line' : `line ${index + 1}`} of this file of ${unit}.`;
 }
 
 /** JSON numbers above 2^53 change as they pass through nodetailor or the API server. */

@@ -95,7 +95,9 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
   }
   for (const part of WITHOUT_EFFECT.filter((each) => each in given)) {
     const message = `${part} has no effect: the profile reaches every worker pool, at Gardener's own pace.`;
-    diagnostics.push(diagnose('left-out', located.at([part]), message, 'Remove it.'));
+    // A selector is there to spare the other pools.
+    const code = part === 'nodeSelector' ? 'ignored-value' : 'left-out';
+    diagnostics.push(diagnose(code, located.at([part]), message, 'Remove it.'));
   }
   return { name, spec: valid?.spec ?? {}, profile };
 }

@@ -8,6 +8,7 @@ import { writeYaml } from '../formats/yaml-write.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
+import { holdsSecret } from '../values/redact.ts';
 import { formatLabels, type Labels } from '../values/selector.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { ignitionSections, longLines } from './ignition.ts';
@@ -59,7 +60,7 @@ export const renderOpenShift: Target = (config, machine, profile) => {
   const objects = [...partitioningConfig(config, pool), ...owned.map((object) => withOwner(object, profile))];
   const file = {
     path: `${profile.name}.openshift.yaml`,
-    mode: documentMode(content.files),
+    mode: holdsSecret(kubelet.config ?? {}) ? 0o600 : documentMode(content.files),
     content: objects.map(writeYaml).join('---\n'),
   };
 

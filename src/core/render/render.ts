@@ -1,15 +1,15 @@
 import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
 import { gather, inputsOf, type Part } from '../check/gather.ts';
+import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
 import { isProfilePart, profilesOf } from '../check/profiles.ts';
 import { defaultSetup } from '../check/setup.ts';
-import type { Gap } from '../ensure/node-config.ts';
 import type { InputFile } from '../formats/source.ts';
 import type { InputFolder } from '../profile/inputs.ts';
 import { selectorClashes } from '../profile/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
-import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Labels } from '../values/selector.ts';
 import { renderCloudInit } from './cloud-init.ts';
 import { renderFiles } from './files.ts';
@@ -73,9 +73,10 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
     const assumed = machineFor(set, assumptions, found);
     const isOpenShift = options.to === 'openshift';
     const machine = { ...assumed, isOpenShift, runtime: isOpenShift ? 'cri-o' : assumed.runtime } as const;
-    return evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
+    const outcome = evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
+    found.push(...withOwnLossesAsErrors(outcome, set.length));
+    return outcome;
   });
-  found.push(...outcomes.flatMap((outcome) => outcome.diagnostics));
 
   const outputs = outcomes.map((outcome) => renderOne(outcome, options, found));
   const diagnostics = tidy(explainPlaceholders(inputsOf(parts), found));
@@ -87,13 +88,6 @@ function renderOne({ profile, config, machine }: Outcome, options: RenderOptions
   diagnostics.push(...own);
   diagnostics.push(...[...config.gaps, ...gaps].map((gap) => reportGap(gap, options.allowMissing ?? [])));
   return { name: profile.name, files, notes: [...config.notes, ...notes] };
-}
-
-function reportGap({ name, message, origin }: Gap, allowed: readonly string[]): Diagnostic {
-  if (allowed.includes(name)) {
-    return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
-  }
-  return diagnose('cannot-express', origin, message, `Remove it, or accept the loss with --allow-missing ${name}.`);
 }
 
 function repeatedNames(profiles: readonly Profile[]): Diagnostic[] {

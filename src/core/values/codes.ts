@@ -57,7 +57,7 @@ export const CODES = {
   'missing-setting': refuses('A required setting is absent, or one that another setting depends on.'),
   'conflicting-settings': refuses('Two settings are each valid, but cannot be used together.'),
   'ignored-value': ignores('The kubelet starts, but does not use this value.'),
-  'zero-means-default': warning('In a configuration file, zero in this field means "use the default", not zero.'),
+  'zero-means-default': ignores('In a configuration file, zero in this field means "use the default", not zero.'),
   'cloud-provider': refuses(
     'The cloud providers built into the kubelet are gone. Use an external cloud controller manager.',
   ),
@@ -66,9 +66,11 @@ export const CODES = {
   'partial-eviction': warning(
     'evictionHard in the main file, or --eviction-hard, replaces all default thresholds. The signals that it leaves out are off.',
   ),
-  'ineffective-threshold': warning('An eviction threshold is legal but will never fire, or fires at once.'),
-  'suspicious-unit': warning(
-    'A size ends in m, which means thousandths of a byte, or is so small that a unit is probably missing.',
+  'ineffective-threshold': ignores(
+    'A soft eviction threshold can never fire before the hard one. It is a warning for 100%, which means off, and where a later layer raised the hard one.',
+  ),
+  'suspicious-unit': ignores(
+    'A size comes to under 10,000 bytes: it ends in m, which means thousandths of a byte, or has no unit. As a threshold or a reservation it protects nothing.',
   ),
   'reservation-exceeds-capacity': refuses(
     'The reservations, the hard eviction threshold and any huge pages add up to more than the machine has.',
@@ -103,6 +105,9 @@ export const CODES = {
   'invalid-hosts-file': ignores(
     'containerd drops a whole hosts.toml for one bad value, and then pulls straight from the registry.',
   ),
+  'cleartext-credential': refuses(
+    'A credential in a header, or a login in the URL, would go over http:// to a registry on another machine.',
+  ),
   'mirror-not-resolving': warning('A mirror without the resolve capability is skipped when a tag is looked up.'),
 
   // Profiles and rendering
@@ -116,10 +121,10 @@ export const CODES = {
     'Two profiles of equal priority select one node and disagree on a value, or two PerformanceProfiles have one selector.',
   ),
   'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
-  'left-out': warning('Part of the input has no effect here, and is not in the output.'),
+  'left-out': warning('Part of the input is not needed here, or its loss was accepted, and it is not in the output.'),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
   'cannot-express': refuses(
-    'The target has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
+    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
   ),
 
   // Admission

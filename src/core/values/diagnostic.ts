@@ -27,7 +27,16 @@ export function diagnose(code: Code, at: Position, message: string, fix: string)
     outcome === 'warning' ? { severity: 'warning' as const } : { severity: 'error' as const, effect: outcome };
   const { file, line, column } = at;
   const path = withoutCredentials(at.path);
-  return { code, ...gravity, message: withoutCredentials(message), file, line, column, path, fix: withoutCredentials(fix) };
+  return {
+    code,
+    ...gravity,
+    message: withoutCredentials(message),
+    file,
+    line,
+    column,
+    path,
+    fix: withoutCredentials(fix),
+  };
 }
 
 export function asWarning({ effect: _effect, ...diagnostic }: Diagnostic): Diagnostic {

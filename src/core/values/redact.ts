@@ -5,7 +5,8 @@ import type { JsonObject, Path } from './json.ts';
 export type Mask = (secret: string) => string;
 
 /** Keys that hold a file's content, headers or a login, also when slightly misspelt. */
-const SECRET_KEY = /^(contents?|ca|data|stringData)$|(headers?|staticPodURL|manifest-url|authorization|token|passw(or)?d|secret|api[-_]?key|cookie)$/i;
+const SECRET_KEY =
+  /^(contents?|ca|data|stringData)$|(headers?|staticPodURL|manifest-url|authorization|token|passw(or)?d|secret|api[-_]?key|cookie)$/i;
 const AUTHORIZATION_VALUE = /\b(Bearer|Basic) +([\w.~+/=-]+)/g;
 
 export function isSecretKey(key: string): boolean {

@@ -20,13 +20,17 @@ const SIGNALS = [
   'pid.available',
 ];
 
+const BYTE_SIGNAL = /(emory|fs)\.available$/;
+const LAYERS = ['default', 'file', 'drop-in', 'flag'];
+
 type ValueCheck = (path: Path, text: string) => Iterable<Finding>;
 
 function* threshold(path: Path, text: string): Iterable<Finding> {
   const signal = String(path[1]);
   if (text === '100%') {
     const message = `${nameOf(path)} is 100%, which switches the threshold off.`;
-    yield finding('ineffective-threshold', [path], message, 'Write 0% to make that plain, or give a real threshold.');
+    const fix = 'Write 0% to make that plain, or give a real threshold.';
+    yield { ...finding('ineffective-threshold', [path], message, fix), warnOnly: true };
   } else if (text.endsWith('%')) {
     const share = parsePercentage(text);
     if (share === undefined || share < 0 || share > 1) {
@@ -36,7 +40,7 @@ function* threshold(path: Path, text: string): Iterable<Finding> {
     const amount = parseQuantity(text);
     if (amount === undefined) yield invalid(path, text, 'which is not a quantity or a percentage', QUANTITY_FIX);
     else if (amount <= 0n) yield invalid(path, text, 'but must be above zero', 'Write 0% to switch a threshold off.');
-    else if (/(emory|fs)\.available$/.test(signal)) yield* suspiciousSize(path, text);
+    else if (BYTE_SIGNAL.test(signal)) yield* suspiciousSize(path, text);
   }
   if (signal.startsWith('containerfs.')) {
     const message = `The kubelet ignores ${signal}, and copies the nodefs or imagefs threshold.`;
@@ -57,6 +61,8 @@ function* minimumReclaim(path: Path, text: string): Iterable<Finding> {
     }
   } else if ((parseQuantity(text) ?? -1n) < 0n) {
     yield invalid(path, text, 'which is not a quantity of zero or more', QUANTITY_FIX);
+  } else if (BYTE_SIGNAL.test(String(path[1]))) {
+    yield* suspiciousSize(path, text);
   }
 }
 
@@ -95,7 +101,10 @@ function* softThresholds(settings: Settings): Iterable<Finding> {
     const hard = own(settings.map('evictionHard'), signal);
     if (hard !== undefined && !isSwitchedOff(hard) && firesNoEarlier(soft, hard, signal, settings)) {
       const message = `The soft threshold for ${signal} (${soft}) is not above the hard one (${hard}), so it never fires first.`;
-      yield finding('ineffective-threshold', [path], message, `Raise it above ${hard}.`);
+      const useless = finding('ineffective-threshold', [path], message, `Raise it above ${hard}.`);
+      // Whoever raises the hard threshold over an image's soft one gets what they asked for.
+      const layerOf = (field: string): number => LAYERS.indexOf(settings.effective.originOf([field, signal]).layer);
+      yield layerOf('evictionHard') > layerOf('evictionSoft') ? { ...useless, warnOnly: true } : useless;
     }
   }
 }

@@ -25,12 +25,7 @@ function* taints(settings: Settings): Iterable<Finding> {
     if (!isLabelValue(value)) yield invalid(at('value'), value, 'which is not a valid taint value', LABEL_VALUE_FIX);
     if (effect === '') {
       const message = `The taint ${show(key)} has no effect, so the API server will refuse to register the node.`;
-      yield finding(
-        'needs-attention',
-        [at('effect')],
-        message,
-        'Add effect: NoSchedule, PreferNoSchedule or NoExecute.',
-      );
+      yield finding('ignored-value', [at('effect')], message, 'Add effect: NoSchedule, PreferNoSchedule or NoExecute.');
     } else if (!isTaintEffect(effect)) {
       yield notOneOf(at('effect'), effect, TAINT_EFFECTS);
     }

@@ -6,11 +6,12 @@ const SMALLEST_LIKELY_SIZE = 10_000n * ONE;
 /** A legal amount of bytes that was probably meant to be far larger. */
 export function* suspiciousSize(subject: Subject, text: string): Iterable<Finding> {
   const size = parseQuantity(text) ?? 0n;
-  if (size <= 0n) return;
+  // Kubernetes itself spells 1.2Gi as 1288490188800m.
+  if (size <= 0n || size >= SMALLEST_LIKELY_SIZE) return;
   if (text.endsWith('m')) {
     const message = `${nameOf(subject)} is ${text}, and a small m means thousandths of a byte.`;
     yield finding('suspicious-unit', [subject], message, `Did you mean ${text.slice(0, -1)}Mi?`);
-  } else if (/^[\d.]+$/.test(text) && size < SMALLEST_LIKELY_SIZE) {
+  } else if (/^[\d.]+$/.test(text)) {
     const message = `${nameOf(subject)} has no unit, so it is ${text} bytes.`;
     yield finding('suspicious-unit', [subject], message, `Add a unit, as in ${text}Mi.`);
   }

@@ -1,0 +1,34 @@
+// What a profile asks for and a new machine would not get, whatever the target.
+import { BOOTSTRAP_GAPS } from '../ensure/bootstrap-flags.ts';
+import type { Gap } from '../ensure/node-config.ts';
+import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import type { Outcome } from './check-profile.ts';
+
+export function reportGap({ name, message, origin }: Gap, allowed: readonly string[]): Diagnostic {
+  if (allowed.includes(name)) {
+    return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
+  }
+  const remedy = BOOTSTRAP_GAPS.get(name) ?? 'Remove it';
+  return diagnose(
+    'cannot-express',
+    origin,
+    message,
+    `${remedy}, or accept the loss with render --allow-missing ${name}.`,
+  );
+}
+
+/** The gaps that `check` reports too, since no target can close them. */
+export function certainGaps({ config }: Outcome): Diagnostic[] {
+  return config.gaps.filter(({ name }) => BOOTSTRAP_GAPS.has(name)).map((gap) => reportGap(gap, []));
+}
+
+/**
+ * A value that its own profile leaves without effect is an error. Among several profiles it stays a warning,
+ * since one may be meant to overrule another.
+ */
+export function withOwnLossesAsErrors({ diagnostics, config }: Outcome, profileCount: number): Diagnostic[] {
+  return diagnostics.map((found) => {
+    const isOwnLoss = profileCount === 1 && found.code === 'left-out' && config.diagnostics.includes(found);
+    return isOwnLoss ? diagnose('ignored-value', found, found.message, found.fix) : found;
+  });
+}

@@ -1,0 +1,34 @@
+// Finds credentials that would cross the network to a registry unencrypted.
+import { diagnose, type Diagnostic, type Position } from './diagnostic.ts';
+import type { Json } from './json.ts';
+
+const CREDENTIAL_NAME =
+  /auth|token|secret|passw|cookie|credential|session|signature|jwt|(api|access|private|subscription)[-_]?key|-api$/i;
+const CREDENTIAL_VALUE = /^\s*(basic|bearer|digest|token)\s/i;
+const LOOPBACK = /^(localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\])$/;
+
+/** `at` gives the position of a header, or with no name that of the URL. */
+export function cleartextCredentials(
+  text: string,
+  headers: Readonly<Record<string, Json>>,
+  at: (header?: string) => Position,
+): Diagnostic[] {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== 'http:' || LOOPBACK.test(url.hostname)) return [];
+  const report = (what: string, header?: string): Diagnostic =>
+    diagnose(
+      'cleartext-credential',
+      at(header),
+      `${what} would go to ${url.host} over http://, where anyone on the network can read it.`,
+      'Use https://, or remove the credential.',
+    );
+  const isCredential = ([name, value]: [string, Json]): boolean =>
+    CREDENTIAL_NAME.test(name) ||
+    [value].flat().some((item) => typeof item === 'string' && CREDENTIAL_VALUE.test(item));
+  return [
+    ...(url.username !== '' || url.password !== '' ? [report('The login in this URL')] : []),
+    ...Object.entries(headers)
+      .filter(isCredential)
+      .map(([name]) => report(`The header ${name}`, name)),
+  ];
+}
