@@ -68,7 +68,8 @@ it.each([`${COMPARE} report.html`, `${COMPARE} /dev/null`, `${COLLECT} reports/r
   '%s can be run again',
   async (args) => {
     const options = { cwd: workplace(), env: { KUBECONFIG: '/dev/null' } };
-    for (const _ of [1, 2]) expect(await nodetailor(args.split(' '), options)).toMatchObject({ status: 0 });
+    for (let runs = 0; runs < 2; runs++)
+      expect(await nodetailor(args.split(' '), options)).toMatchObject({ status: 0 });
   },
 );
 

@@ -79,8 +79,9 @@ export class Cordon {
         return;
       }
     }
-    if (this.hasBeaten)
+    if (this.hasBeaten) {
       this.breach ??= 'the test has lost its nodes: they were deleted, or released by another command';
+    }
   }
 }
 

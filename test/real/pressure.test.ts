@@ -147,6 +147,15 @@ describeReal('nodes under pressure', 'cluster', () => {
     await kubectl('uncordon node1');
   });
 
+  it.runIf(FULL)("keeps its cordon through an experiment's drains, and lifts it at the end", async () => {
+    const draining = profile({ kubelet: { config: { maxPods: 50 } }, rollout: { drain: 'Always' } });
+    writeFileSync(file('draining.json'), JSON.stringify(draining));
+    const end = await startRun(`${LIGHT} --duration 1s --profile ${file('draining.json')}`, 'node1 +Updated');
+    expect(await cordonOf('node1')).toEqual(HELD);
+    const { status, said } = await end();
+    expect([status, await cordonOf('node1'), await traces('node1')], said).toEqual([0, FREE, '']);
+  });
+
   it.runIf(FULL)('lets the load end by itself after a kill, and the next run lift the cordon', async () => {
     const end = await startRun(`${LIGHT} --duration 14s`, '1 pod running');
     await end('SIGKILL');
@@ -165,15 +174,6 @@ describeReal('nodes under pressure', 'cluster', () => {
     await succeeds(cli('pressure cleanup'));
     expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', { isCordoned: true, isClaimed: false }]);
     await kubectl('uncordon node1');
-  });
-
-  it.runIf(FULL)("keeps its cordon through an experiment's drains, and lifts it at the end", async () => {
-    const draining = profile({ kubelet: { config: { maxPods: 50 } }, rollout: { drain: 'Always' } });
-    writeFileSync(file('draining.json'), JSON.stringify(draining));
-    const end = await startRun(`${LIGHT} --duration 1s --profile ${file('draining.json')}`, 'node1 +Updated');
-    expect(await cordonOf('node1')).toEqual(HELD);
-    const { status, said } = await end();
-    expect([status, await cordonOf('node1'), await traces('node1')], said).toEqual([0, FREE, '']);
   });
 
   it.runIf(FULL)('runs 60 load pods on a node of 1280Mi, and sees a kubelet restart', async () => {
@@ -222,7 +222,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
   });
 
-  it("runs Telescope's pipeline from end to end", async () => {
+  it("runs Telescope's pipeline from end to end, and lifts its cordon", async () => {
     await kubectl('label node node1 cri-resource-consume=true');
     await kubectl('taint node node1 cri-resource-consume=true:NoSchedule');
     const env = {

@@ -94,8 +94,9 @@ export async function runExperiment(
     throw new Failure('nothing was run: a node would refuse the profile');
   }
   const needs = new Set(plan.nodes.flatMap((node) => node.needs.map((field) => `rollout.${field}`)));
-  if (needs.size > 0)
+  if (needs.size > 0) {
     throw new Failure(`nothing was run: the drain would lose pods or data, and needs ${listOf([...needs])}`);
+  }
   const profile = await withConsent(planned, plan, terms);
 
   // Before the baseline, so that both runs have the controller beside them.
