@@ -170,8 +170,9 @@ describe('the way from the API server to the kubelet', () => {
   async function ask(onLog: (store: FakeStore, pod: string) => number, taken: string[] = []) {
     const store = new FakeStore();
     store.objects.set(`${PATHS.nodes}/a`, { metadata: { name: 'a', uid: 'node' } });
-    for (const name of ['own', ...taken])
+    for (const name of ['own', ...taken]) {
       store.objects.set(`${PODS}/${name}`, { spec: { containers: [{ image: 'node' }] } });
+    }
     const before = [...store.objects.keys()];
     const ours = new FakeStore();
     ours.text = (_, url) => Promise.reject(new ApiError(onLog(store, url.replace(/\/log.*/, '')), 'no log'));

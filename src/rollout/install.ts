@@ -72,8 +72,9 @@ export async function register(client: Client, registrations: readonly Manifest[
       const trusting = clone(registration);
       const clientConfig = getAt(trusting, ['webhooks', 0, 'clientConfig']) as JsonObject;
       setAt(clientConfig, ['caBundle'], getAt(secret, ['data', 'tls.crt']));
-      if (registration.metadata.name === REGISTRATIONS.gardener)
+      if (registration.metadata.name === REGISTRATIONS.gardener) {
         setAt(clientConfig, ['service', 'path'], newTokenPath());
+      }
       await unless(409, client.create(REGISTRATIONS_PATH, trusting));
     }
     await client.apply(path, registration);

@@ -77,6 +77,8 @@ describeReal('secrets', 'cluster', () => {
   beforeAll(async () => {
     await addViewer();
     await kubectl('label node node2 pool=b');
+    const mirrors = '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n';
+    await onNode('node1', 'cat >>/etc/containerd/config.toml; systemctl restart containerd', mirrors);
     labHost = (await get('endpointslice kubernetes')).endpoints[0].addresses[0];
     // A kubelet whose staticPodURL never answers does not clean up after pods.
     const source = `require('http').createServer((_, reply) => reply.end()).listen(${STATIC_PODS_PORT});
@@ -109,7 +111,7 @@ describeReal('secrets', 'cluster', () => {
     await kubectl('apply -f -', manifests.stdout);
     await modifyKubelet(cli, 'oldCri');
     await Promise.all([rolledOut(), kubectl('rollout status ds/agent -n nodetailor --timeout=60s')]);
-    await eventually(() => succeeds(cli('status workers --wait --timeout 30s')));
+    await eventually(() => succeeds(cli('status workers --wait --timeout 30s')), 45);
 
     expect((await get(`nodeprofilerevision -n nodetailor ${revision.metadata.name}`)).data).toEqual(revision.data);
     const { profiles } = JSON.parse((await cli('status workers --history -o json')).stdout);

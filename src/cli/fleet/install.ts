@@ -7,6 +7,7 @@ import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { loadProvider } from '../common/provider-option.ts';
+import { makeOutputPrivate } from '../common/standard-output.ts';
 import { printJson } from '../common/terminal.ts';
 import { chosenImage, DEFAULT_SETTINGS, install, manifestsFor } from './installing.ts';
 
@@ -25,6 +26,7 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
   };
   if (options.dryRun) {
     const items = manifestsFor({ ...DEFAULT_SETTINGS, ...chosen });
+    if (chosen.provider) makeOutputPrivate();
     if (options.output === 'json') printJson({ apiVersion: 'v1', kind: 'List', items });
     else process.stdout.write(items.map(writeYaml).join('---\n'));
     return EXIT.ok;
