@@ -9,7 +9,7 @@ import { writeFiles } from './support/run.ts';
 const config = (fields: object) => ({ kubelet: { config: fields } });
 const FIFTY = config({ maxPods: 50 });
 const reasonOf = async (outcome: Promise<any>, result: string) => {
-  const { reason, ...rest } = await outcome;
+  const { reason, remarks: _remarks, ...rest } = await outcome;
   expect(rest, reason).toEqual({ result });
   return reason;
 };
@@ -249,7 +249,7 @@ describe('a refusal comes before any write', () => {
     ['Gardener', FIFTY, { 'var/lib/gardener-node-agent/config.yaml': '' }],
     ['kubelet-arg', FIFTY, { 'var/lib/rancher/k3s/agent/kubelet.kubeconfig': '' }],
     ['starts /bin/bash', FIFTY, { 'fake/launcher': '/bin/bash' }],
-    ['needs a newer nodetailor', FIFTY, { 'var/lib/nodetailor/state.json': '{"version": 2}' }],
+    ['needs a newer nodetailor', FIFTY, { 'var/lib/nodetailor/state.json': '{"version": 3}' }],
     ['is not JSON', FIFTY, { 'var/lib/nodetailor/state.json': '{"vers' }],
     [
       'changed after the kubelet started',
@@ -319,40 +319,7 @@ it("resolves a host's absolute links inside the host", () => {
   expect(host.read('/opt/config/passwd')).toBe('of the host');
 });
 
-describe('stopped.sh', () => {
-  const UNKNOWN_FLAG = '"command failed" err="failed to parse kubelet flag: unknown flag: --old"';
-  const stop = (fake: FakeHost, error: string, result = 'exit-code') => {
-    writeFiles(fake.root, {
-      'fake/error': error,
-      'bin/journalctl': '#!/bin/sh\n[ "$1" = --sync ] || cat fake/error\n',
-    });
-    return fake.shell('sh etc/nodetailor/stopped.sh', { SERVICE_RESULT: result });
-  };
-
-  it('sets our settings aside for a fault of configuration only, and brings them back if that does not help', async () => {
-    const fake = FakeHost.create();
-    await fake.apply(FIFTY);
-    const isAside = () => fake.read('run/nodetailor/set-aside') !== undefined;
-    await stop(fake, '"command failed" err="failed to run Kubelet: validate service connection"');
-    await stop(fake, UNKNOWN_FLAG, 'signal');
-    expect(isAside()).toBe(false);
-
-    await stop(fake, UNKNOWN_FLAG);
-    fake.startKubelet();
-    expect(await reasonOf(fake.apply(FIFTY), 'refused')).toContain(`runs without them: ${UNKNOWN_FLAG}`);
-    await stop(
-      fake,
-      String.raw`could not restore state from checkpoint: delete the file \"/var/lib/kubelet/cpu_manager_state\" first`,
-    );
-    expect([isAside(), fake.read('var/lib/kubelet/cpu_manager_state.set-aside')]).toEqual([true, 'as found']);
-    await stop(fake, UNKNOWN_FLAG);
-    expect(isAside()).toBe(false);
-
-    writeFiles(fake.root, { 'var/lib/kubelet/cpu_manager_state': 'made without our settings' });
-    await stop(fake, 'could not restore state from checkpoint: /var/lib/kubelet/cpu_manager_state');
-    expect(fake.read('var/lib/kubelet/cpu_manager_state')).toBeUndefined();
-  });
-
+describe('setting aside', () => {
   it('is not needed for a kubelet to start when wrap.sh itself fails', async () => {
     const fake = FakeHost.create();
     await fake.apply(FIFTY);

@@ -1,7 +1,9 @@
 import { layerConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
-import type { HostFacts, UnitState } from '../core/plan/facts.ts';
+import type { Entry, HostFacts, UnitState } from '../core/plan/facts.ts';
 import { emptyState, parseState, RESCUE_COMMAND, STATE_PATH, type HostState } from '../core/plan/host-state.ts';
+import { migrateState } from '../core/plan/migrate-state.ts';
+import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/plan/owners.ts';
 import { sysctlPath } from '../core/plan/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
@@ -10,10 +12,11 @@ import { discoverKubelet } from './kubelet.ts';
 import { refuseUnsuitablePlatform } from './platform.ts';
 
 /** Reads a host, and changes nothing. */
-export function discover(host: Host): HostFacts {
+export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
   refuseUnsuitablePlatform(host);
   const { version, ...kubelet } = discoverKubelet(host);
   const endpoint = layerConfig(kubelet.running, releaseOf(version)).config.containerRuntimeEndpoint;
+  const entry = readingOnce(host);
   return {
     machine: {
       kubeletVersion: version,
@@ -21,9 +24,10 @@ export function discover(host: Host): HostFacts {
       ...readHardware(host),
     },
     kubelet,
-    state: readState(host),
+    state: readState(host, entry, actor),
+    actor,
     kernelArguments: (host.read('/proc/cmdline') ?? '').trim().split(/\s+/),
-    entry: (path) => host.entry(path),
+    entry,
     sysctl: (name) => host.read(sysctlPath(name))?.trim().replace(/\s+/g, ' '),
     unit: (name) => unitState(host, name),
     isModuleLoaded: (name) => isModuleLoaded(host, name),
@@ -37,16 +41,25 @@ export function discover(host: Host): HostFacts {
   };
 }
 
+/** One plan rests on one view of each file, whoever writes to it meanwhile. */
+function readingOnce(host: Host): HostFacts['entry'] {
+  const entries = new Map<string, Entry | undefined>();
+  return (path) => {
+    if (!entries.has(path)) entries.set(path, host.entry(path));
+    return entries.get(path);
+  };
+}
+
 function runtimeAt(endpoint: string): Runtime {
   if (endpoint.includes('crio')) return 'cri-o';
   return endpoint.includes('dockerd') ? 'docker' : 'containerd';
 }
 
-function readState(host: Host): HostState {
+function readState(host: Host, entry: HostFacts['entry'], actor: Actor): HostState {
   if (!host.stat(STATE_PATH)) return emptyState();
   const state = parseState(host.read(STATE_PATH) ?? '');
-  if (typeof state !== 'string') return state;
-  throw new Refusal(`${state}. To start afresh, run on the node: ${RESCUE_COMMAND}`);
+  if (typeof state === 'string') throw new Refusal(`${state}. To start afresh, run on the node: ${RESCUE_COMMAND}`);
+  return state.version === 1 ? migrateState(state, entry, actor.hasApplied ? actor.id : UNCLAIMED) : state;
 }
 
 function unitState(host: Host, name: string): UnitState {

@@ -4,14 +4,16 @@ import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import { assess, type Assessment } from '../core/plan/assess.ts';
 import type { HostFacts, Observation } from '../core/plan/facts.ts';
 import { isEmptyState, RESCUE_COMMAND } from '../core/plan/host-state.ts';
+import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/plan/owners.ts';
 import type { Drain } from '../core/plan/pod-safety.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
-import { begin, blame, commit, isUnsettled, removeRemains, settle } from './transaction.ts';
+import { begin, blame, commit, isUnsettled, remarksOfHost, removeRemains, settle } from './transaction.ts';
 import { PATIENCE_MS, runTrial, type Witness } from './trial.ts';
+import { keepUp, makePrivate } from './upkeep.ts';
 
 export interface Plan {
   facts: HostFacts;
@@ -20,19 +22,23 @@ export interface Plan {
 }
 
 export interface Order {
-  /** For the node's own kubelet version. With none, the node goes back to how it was found. */
+  /** Whose change it is. Default: `cri modify-kubelet`'s. */
+  actor?: Actor;
+  /** For the node's own kubelet version. With none, what the actor owns goes back to how it was found. */
   profiles(release: Release, diagnostics: Diagnostic[]): Profile[];
   stableForMs: number;
   /** The host restores itself after this. */
   verifyTimeoutMs: number;
   drain: Drain;
-  /** Asked for every node that could be read. False stops short of any write. */
+  /** Asked for every node that could be read. False stops short of any write but the upkeep of our own files. */
   mayChange(plan: Plan): boolean;
   report(line: string): void;
 }
 
 export type Outcome =
-  | { result: 'unchanged' | 'committed' | 'has-work' | 'busy' }
+  | { result: 'unchanged' | 'has-work' | 'busy' }
+  /** Remarks tell of other people's content that was copied or left alone. */
+  | { result: 'committed'; remarks?: string[] }
   /** Refused: nothing was written. Restored: the node is as it was. Stuck: it needs a person. */
   | { result: 'refused' | 'restored' | 'stuck'; reason: string };
 
@@ -60,20 +66,34 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
     if (!settle(host)) return { result: 'stuck', reason: `An earlier change could not be undone. ${RESCUE}` };
   }
 
-  const facts = discover(host);
+  tolerantly(order, () => makePrivate(host));
+  const actor = order.actor ?? FLAGS_ACTOR;
+  const found = discover(host, actor);
   const seen = await witness.observe();
   const diagnostics: Diagnostic[] = [];
-  const profiles = order.profiles(releaseOf(facts.machine.kubeletVersion), diagnostics);
-  const assessment = assess(profiles, facts, seen, order.drain);
+  const profiles = order.profiles(releaseOf(found.machine.kubeletVersion), diagnostics);
+  const planFor = (read: HostFacts): Plan => {
+    const claimed = withFlagsClaim(read, seen);
+    return { facts: claimed, seen, assessment: assess(profiles, claimed, seen, order.drain) };
+  };
+  let plan = planFor(found);
+  // The second round records what the first has put right.
+  for (let round = 0; round < 2; round++) {
+    const touches = errorsIn(diagnostics).length > 0 ? [] : plan.assessment.upkeep();
+    if (touches.length === 0 && isEmptyState(plan.facts.state)) break;
+    tolerantly(order, () => keepUp(host, touches));
+    if (touches.length === 0) break;
+    plan = planFor(discover(host, actor));
+  }
+  const { facts, assessment } = plan;
   diagnostics.push(...assessment.diagnostics);
-  const plan = { facts, seen, assessment };
   const mayChange = order.mayChange(plan);
 
   const errors = errorsIn(diagnostics).map(describe);
   const { setAsideBecause } = facts.kubelet;
   const asksForSame = assessment.transaction?.files.length === 0;
   if (setAsideBecause !== undefined && profiles.length > 0 && (asksForSame || errors.length > 0)) {
-    const reason = `The kubelet would not start with these settings, so the node runs without them: ${setAsideBecause}`;
+    const reason = `The kubelet rejected some of these settings, and runs without them: ${setAsideBecause}`;
     return { result: 'refused', reason };
   }
   if (errors.length > 0) return { result: 'refused', reason: errors.join(' ') };
@@ -85,6 +105,15 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
 
   for (const warning of diagnostics) order.report(`Warning: ${describe(warning)}`);
   return change(host, witness, order, plan);
+}
+
+/** A full disk must not keep a node from being looked at. What is left undone is tried again at the next look. */
+function tolerantly(order: Order, upkeep: () => void): void {
+  try {
+    upkeep();
+  } catch (error) {
+    order.report(`Warning: nodetailor's own files could not be brought up to date: ${(error as Error).message}`);
+  }
 }
 
 function describe({ message, fix, code }: Diagnostic): string {
@@ -122,7 +151,13 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
     for (const caveat of verdict.caveats) order.report(caveat);
     order.report('Committed.');
     settle(host);
-    return { result: 'committed' };
+    const left = assessment.transaction?.left ?? [];
+    const remarks = [
+      ...left.map((what) => `Left ${what} as it is, since something else changed it.`),
+      ...remarksOfHost(host),
+    ];
+    for (const remark of remarks) order.report(remark);
+    return { result: 'committed', ...(remarks.length > 0 && { remarks }) };
   }
 
   const reason = await blame(host, verdict.passed ? 'the deadline came first' : verdict.reason);
@@ -130,7 +165,10 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
   if (await comesTrue(() => witness.isHealthy(assessment.before), patienceMs)) {
-    return { result: 'restored', reason: `The change was undone, because ${reason}` };
+    return {
+      result: 'restored',
+      reason: [`The change was undone, because ${reason}`, ...remarksOfHost(host)].join('\n'),
+    };
   }
   const advice = 'The old files are back, but the kubelet is not. See on the node: journalctl -u kubelet';
   return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };

@@ -1,11 +1,14 @@
 // A machine's files and programs, as seen from a pod that has its root mounted.
 import { spawn, spawnSync, type ChildProcessWithoutNullStreams } from 'node:child_process';
-import { lstatSync, readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
-import type { Entry } from '../core/plan/facts.ts';
+import { createHash } from 'node:crypto';
+import { closeSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, readSync, type Stats } from 'node:fs';
+import { digestOf } from '../core/plan/digest.ts';
+import type { Account, Entry } from '../core/plan/facts.ts';
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin';
 const MOST_LINKS = 40;
-const LARGEST_COMPARED = 8 * 1024 * 1024;
+/** A larger file is known only by its digest. */
+const LARGEST_READ = 8 * 1024 * 1024;
 const COMMAND_TIMEOUT_MS = 6 * 60_000;
 
 export interface Ran {
@@ -71,10 +74,20 @@ export class Host {
     const place = this.locate(path, false);
     const stats = statOf(place);
     if (!stats) return undefined;
-    if (this.stat(path)?.isDirectory()) return { kind: 'folder' };
-    if (!stats.isFile()) return { kind: stats.isSymbolicLink() ? 'link' : 'special' };
-    const content = statSync(place).size > LARGEST_COMPARED ? '' : readFileSync(place, 'utf8');
-    return { kind: 'file', content, mode: stats.mode & 0o7777 };
+    const target = this.stat(path);
+    if (target?.isDirectory()) return { kind: 'folder' };
+    if (stats.isSymbolicLink()) {
+      const digest = digestOf(`link to ${readlinkSync(place)}\n`);
+      return { kind: 'link', digest, ...(target?.isFile() && attributesOf(target)) };
+    }
+    if (!stats.isFile()) return { kind: 'special' };
+    try {
+      return { kind: 'file', ...contentAt(place, stats.size), ...attributesOf(stats) };
+    } catch (error) {
+      // A probe is root without the right to read other users' files. It needs none of them.
+      if ((error as NodeJS.ErrnoException).code === 'EACCES') return { kind: 'special' };
+      throw error;
+    }
   }
 
   run(...command: string[]): Ran {
@@ -99,6 +112,28 @@ export class Host {
     }
     return properties;
   }
+}
+
+function attributesOf({ mode, uid, gid }: Stats): { mode: number; account: Account } {
+  return { mode: mode & 0o7777, account: { uid, gid } };
+}
+
+/** The digest is of the bytes, which need not be text. */
+function contentAt(place: string, size: number): { content: string; digest: string } {
+  const hash = createHash('sha256');
+  if (size <= LARGEST_READ) {
+    const bytes = readFileSync(place);
+    return { content: bytes.toString(), digest: hash.update(bytes).digest('hex') };
+  }
+  const [file, chunk] = [openSync(place, 'r'), Buffer.alloc(1024 * 1024)];
+  try {
+    for (let length = readSync(file, chunk); length > 0; length = readSync(file, chunk)) {
+      hash.update(chunk.subarray(0, length));
+    }
+  } finally {
+    closeSync(file);
+  }
+  return { content: '', digest: hash.digest('hex') };
 }
 
 function statOf(place: string): Stats | undefined {

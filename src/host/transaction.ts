@@ -1,18 +1,18 @@
 // The agent's side of a change. The host's side, which makes and undoes it, is scripts/restore.sh.
 import { randomBytes } from 'node:crypto';
-import { chmodSync, closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HOME } from '../core/plan/host-state.ts';
 import { stage, type Transaction } from '../core/plan/steps.ts';
 import { Refusal, type Host } from './host.ts';
 import { RUN } from './kubelet.ts';
-import restoreScript from './scripts/restore.sh';
+import { renewRestoreScript, SCRIPT } from './upkeep.ts';
+import { writePrivately } from './write-file.ts';
 
 /** How the script begins that reason. */
 export const KUBELET_EXITED = 'the kubelet exited:';
 
 const UNIT = 'nodetailor-change.service';
-const SCRIPT = `${HOME}/restore.sh`;
 const UNSETTLED = ['pending', 'restoring', 'committing'];
 const SETTLE_SECONDS = 300;
 
@@ -23,22 +23,14 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
   try {
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    for (const [name, { content, mode }] of Object.entries(files)) write(`${folder}/${name}`, content, mode);
-    if (host.read(SCRIPT) !== restoreScript) {
-      write(`${folder}/script`, restoreScript, 0o700);
-      renameSync(`${folder}/script`, host.locate(SCRIPT));
-    }
+    for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
+    renewRestoreScript(host);
     for (const name of ['reason', 'on-trial']) rmSync(host.locate(`${RUN}/${name}`), { force: true });
     startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', SCRIPT, 'run']);
   } catch (error) {
     rmSync(folder, { recursive: true, force: true });
     throw new Refusal(`The change could not be handed to the host: ${(error as Error).message}`);
   }
-}
-
-function write(place: string, content: string, mode: number): void {
-  writeFileSync(place, content, { mode });
-  chmodSync(place, mode);
 }
 
 /** A unit of the host's, because a child of the agent would die with its pod. */
@@ -80,7 +72,7 @@ export async function blame(host: Host, reason: string): Promise<string> {
   const earlier = host.read(`${RUN}/reason`)?.trim();
   if (earlier) return earlier;
   mkdirSync(host.locate(RUN), { recursive: true });
-  writeFileSync(host.locate(`${RUN}/reason`), `${reason}\n`);
+  writeFileSync(host.locate(`${RUN}/reason`), `${reason}\n`, { mode: 0o600 });
   return reason;
 }
 
@@ -100,8 +92,19 @@ export function settle(host: Host): boolean {
   return !isUnsettled(host);
 }
 
+/** What the host has said, since the latest change began, of content that it copied or left alone. */
+export function remarksOfHost(host: Host): string[] {
+  const lines = (host.read(`${HOME}/log`) ?? '').split('\n').map((line) => line.slice(line.indexOf(' ') + 1));
+  const latest = lines.slice(lines.findLastIndex((line) => line.startsWith('change: ')) + 1);
+  return [...new Set(latest.filter((line) => /^(Kept a copy of|Left) /.test(line)))];
+}
+
 /** What a change that was undone leaves on a node that has nothing else of ours: the script and its log. */
 export function removeRemains(host: Host): void {
-  rmSync(host.locate(HOME), { recursive: true, force: true });
+  const holdsContent = (folder: string): boolean =>
+    host.stat(folder) !== undefined &&
+    readdirSync(host.locate(folder), { recursive: true, withFileTypes: true }).some((each) => !each.isDirectory());
+  const isNeeded = ['copies', 'originals'].some((name) => holdsContent(`${HOME}/${name}`));
+  if (!isNeeded) rmSync(host.locate(HOME), { recursive: true, force: true });
   if (!host.stat('/etc/nodetailor/flags')) rmSync(host.locate(RUN), { recursive: true, force: true });
 }

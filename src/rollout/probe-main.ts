@@ -1,5 +1,6 @@
 // The entry of a probe's bundle: it reads its host, prints one line of JSON, and ends.
 import { reportOf } from '../core/fleet/report.ts';
+import type { Actor } from '../core/plan/owners.ts';
 import { discover } from '../host/discover.ts';
 import { Host, Refusal } from '../host/host.ts';
 import { HOST_ROOT } from './mounts.ts';
@@ -7,7 +8,8 @@ import type { ProbeAnswer } from './probe/manifests.ts';
 
 function answer(): ProbeAnswer {
   try {
-    return { report: reportOf(discover(new Host(HOST_ROOT))) };
+    const actor = JSON.parse(process.env.ACTOR ?? '') as Actor;
+    return { report: reportOf(discover(new Host(HOST_ROOT), actor)) };
   } catch (error) {
     return { failure: (error as Error).message, isRefusal: error instanceof Refusal };
   }

@@ -14,9 +14,18 @@ export interface Sourced {
 export interface NodeFile extends Sourced {
   path: string;
   mode: number;
+  /** The profile names the mode. */
+  isModeGiven?: boolean;
   content: string;
   /** Leave the machine's own file alone, if it has one. */
   keepExisting?: boolean;
+}
+
+export const DEFAULT_MODE = 0o644;
+
+/** Whether a file that this one replaces keeps its own mode. It keeps its owner in any case. */
+export function keepsExistingMode({ mode, isModeGiven }: NodeFile): boolean {
+  return !isModeGiven && mode === DEFAULT_MODE;
 }
 
 export interface NodeUnit extends Sourced {

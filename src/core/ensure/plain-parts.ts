@@ -1,11 +1,12 @@
 // The parts of a profile that reach a node just as they are written.
 import { normaliseSysctl } from '../values/names.ts';
-import { ensureItems, type Ensurer } from './node-config.ts';
+import { DEFAULT_MODE, ensureItems, type Ensurer } from './node-config.ts';
 
 export const ensureFiles: Ensurer = (config, { spec }) => {
-  const files = (spec.value.files ?? []).map(({ path, mode = '0644', content, ifExists }, index) => ({
+  const files = (spec.value.files ?? []).map(({ path, mode, content, ifExists }, index) => ({
     path,
-    mode: parseInt(mode.slice(-3), 8),
+    mode: mode === undefined ? DEFAULT_MODE : parseInt(mode.slice(-3), 8),
+    isModeGiven: mode !== undefined,
     content,
     keepExisting: ifExists === 'Keep',
     origin: spec.at(['files', index, 'path']),

@@ -1,24 +1,24 @@
 // What it would take to give one running node these profiles, and whether that is safe.
-import { evaluate } from '../check/check-profile.ts';
-import { hostContent, unitFiles } from '../ensure/host-content.ts';
 import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
-import { withValue } from '../formats/located.ts';
-import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
-import { newSince, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
-import { sortKeys } from '../values/json.ts';
+import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { own } from '../values/json.ts';
 import { formatMebibytes } from '../values/quantity.ts';
-import { isOwnFile, KUBELET_UNIT, planEdits, writeEdit, type Edits, type FileEdit, type Wanted } from './edits.ts';
+import { digestOf, digestOfEntry } from './digest.ts';
+import { KUBELET_UNIT, planEdits, type Edits } from './edits.ts';
 import type { HostFacts, Observation } from './facts.ts';
-import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
-import { HOME, isEmptyState, STATE_PATH } from './host-state.ts';
-import { inheritedProfiles } from './inherited.ts';
+import type { FileEdit, WantedFile } from './file-edits.ts';
+import { goalOf, type Goal } from './goal.ts';
+import { HOME, isEmptyState } from './host-state.ts';
 import { describeChange, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
+import { contestedSettings, isBystander } from './owners.ts';
 import { allocatable, crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
+import { recordEdits, recordTouches } from './records.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
-import { formatSteps, revertSteps, type Transaction } from './steps.ts';
+import type { Transaction } from './steps.ts';
+import { planUpkeep, type Touch } from './upkeep.ts';
 
 export interface Assessment {
   /** An error among them rules the change out. */
@@ -32,12 +32,8 @@ export interface Assessment {
   after: EffectiveConfig;
   /** Absent if the node is already as wanted. */
   transaction: Transaction | undefined;
-}
-
-interface Goal {
-  wanted: Wanted;
-  effective: EffectiveConfig;
-  diagnostics: Diagnostic[];
+  /** What brings our own files and records up to date. Once that is done, the node has to be assessed again. */
+  upkeep(): Touch[];
 }
 
 interface Difference {
@@ -46,10 +42,12 @@ interface Difference {
   changes: SettingChange[];
   edits: Edits;
   records: FileEdit[];
+  upkeep: (hasWork: boolean) => Touch[];
 }
 
 export type Assessor = (seen: Observation, drain: Drain) => Assessment;
 
+const NO_EDITS = { files: [], newFolders: [], sysctls: [], modules: [], units: [], left: [] };
 const OWN_DROP_IN = 'zz-nodetailor.conf';
 
 /** With no profiles, the goal is the node as it was found. */
@@ -62,12 +60,24 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
   const release = releaseOf(host.machine.kubeletVersion);
   const goal = goalOf(profiles, host);
   const before = layerConfig(host.kubelet.running, release);
-  const changes = kubeletChanges(before, goal.effective, release);
-  const edits = planEdits(goal.wanted, host);
+  // Whoever has nothing on a node and wants nothing of it does not repair what others own.
+  const isIdle = profiles.length === 0 && isBystander(host);
+  const changes = isIdle ? [] : kubeletChanges(before, goal.effective, release);
+  const edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
   const asFound = layerConfig(host.kubelet.base, release);
-  const wayBack = kubeletChanges(goal.effective, asFound, release);
-  const records = recordEdits(edits, staleCheckpoints(wayBack, rootDirOf(before)), host);
-  return (seen, drain) => withPods({ goal, before, changes, edits, records }, host, seen, drain);
+  const checkpointsFrom = (config: EffectiveConfig): string[] =>
+    staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
+  const checkpoints = checkpointsFrom(goal.effective);
+  const records = recordEdits(edits.state, checkpoints, host);
+
+  const upkeep = (hasWork: boolean): Touch[] => {
+    const { touches, state } = planUpkeep(goal.wanted.files, host);
+    if (!hasWork) return [...touches, ...recordTouches(edits.state, checkpoints, host)];
+    // Settings that are set aside come back at the next boot, so their checkpoints still count.
+    const present = host.kubelet.setAsideBecause === undefined ? checkpointsFrom(before) : checkpoints;
+    return [...touches, ...recordTouches(state, present, host)];
+  };
+  return (seen, drain) => withPods({ goal, before, changes, edits, records, upkeep }, host, seen, drain);
 }
 
 function withPods(difference: Difference, host: HostFacts, seen: Observation, drain: Drain): Assessment {
@@ -80,6 +90,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   if (restartsKubelet) {
     diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
   }
+  diagnostics.push(...contestedSettings(changes, host, seen), ...outdatedSeeds(goal.wanted.files, host));
   // After such an edit the files no longer say what runs, so "nothing changes" could be wrong.
   const writesSettings = edits.files.some(({ path, source }) => source && path.startsWith(`${OWN_FOLDER}/`));
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
@@ -92,7 +103,11 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     checkpoints: staleCheckpoints(changes, rootDir).map((path) => ({ path, existed: host.entry(path) !== undefined })),
     oldFolders: host.state.folders,
   };
-  const hasWork = [transaction.files, edits.sysctls, edits.modules, edits.units].some((list) => list.length > 0);
+  // A change to the record alone is upkeep, unless the record begins or ends with it.
+  const hasWork =
+    restartsKubelet ||
+    [edits.files, edits.sysctls, edits.modules, edits.units, edits.left].some((list) => list.length > 0) ||
+    isEmptyState(edits.state) !== isEmptyState(host.state);
   const costOfRestart = drainReasons.length > 0 ? 'drain' : 'restart';
   return {
     diagnostics: tidy(diagnostics),
@@ -102,46 +117,20 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     summary: summarise(restart, edits),
     before,
     after,
-    transaction: hasWork || restartsKubelet ? transaction : undefined,
+    transaction: hasWork ? transaction : undefined,
+    upkeep: () => difference.upkeep(hasWork),
   };
 }
 
-function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
-  const { machine, kubelet } = host;
-  const all = [...inheritedProfiles(host), ...profiles.map(withoutBootParts)];
-  const base = checkKubelet(kubelet.base, machine, startOf('the kubelet'));
-  const nothing = { files: [], units: [], sysctls: [], modules: [] };
-  if (all.length === 0) return { wanted: nothing, effective: base.effective, diagnostics: [] };
-  const { config, effective, profile, diagnostics } = evaluate(all, machine, kubelet.base);
-  if (profiles.length === 0) return { wanted: nothing, effective, diagnostics: [] };
-
-  // The distribution's own oddities are not this change's to answer for: the kubelet runs with them today.
-  const ours = newSince(base.diagnostics, diagnostics).filter((found) => !isOverruledByUs(found, host));
-  const { files: plain, units } = hostContent(config, releaseOf(machine.kubeletVersion));
-  const files = [...plain, ...units.flatMap(unitFiles)];
-  return {
-    wanted: { files, units, sysctls: config.sysctls, modules: config.kernelModules.map(({ name }) => name) },
-    effective,
-    diagnostics: [
-      ...ours,
-      ...unmetNeeds(config),
-      ...unwritableFiles(files, host),
-      ...unknownSysctls(config, host),
-      ...needsReboot(config, host),
-      ...unreadMirrors(profile, host),
-    ],
-  };
-}
-
-/** It is the point of a change that a value in the distribution's files no longer counts. */
-function isOverruledByUs({ code, file }: Diagnostic, host: HostFacts): boolean {
-  return code === 'hidden-by-flag' && host.kubelet.sources.includes(file);
-}
-
-/** These act only as a node registers. A running node gets its taints through the API server. */
-function withoutBootParts(profile: Profile): Profile {
-  const { bootstrap: _bootstrap, dedicatedTo: _dedicatedTo, openshift: _openshift, ...spec } = profile.spec.value;
-  return { ...profile, spec: withValue(profile.spec, spec) };
+/** A `Keep` file is never rewritten, which could pass for success where the profile's content has changed. */
+function outdatedSeeds(files: readonly WantedFile[], host: HostFacts): Diagnostic[] {
+  return files.flatMap(({ path, content, keepExisting, origin }) => {
+    const known = keepExisting ? own(host.state.files, path) : undefined;
+    if (!known?.written || known.hadOriginal || known.written === digestOf(content)) return [];
+    if (known.written !== digestOfEntry(host.entry(path))) return [];
+    const message = `${path} keeps the content that it was first given, because of ifExists: Keep.`;
+    return [diagnose('needs-attention', origin, message, 'Use ifExists: Replace to update it.')];
+  });
 }
 
 /** A profile's own drop-in for the unit needs a restart, and so does taking away a wrapper that is in use. */
@@ -154,27 +143,21 @@ function changesKubeletUnit(files: readonly FileEdit[], host: HostFacts): boolea
   );
 }
 
-/** The host's memory changes in the same transaction as the rest, so it is never out of step. */
-function recordEdits({ state }: Edits, checkpoints: readonly string[], host: HostFacts): FileEdit[] {
-  const records = {
-    [`${HOME}/revert`]: formatSteps(revertSteps(state, checkpoints)),
-    [STATE_PATH]: `${JSON.stringify(sortKeys(state), null, 2)}\n`,
-  };
-  return Object.entries(records).flatMap(([path, content]) => {
-    if (!isEmptyState(state)) return writeEdit(path, content, 0o600, host);
-    return host.entry(path) ? [{ path, existed: true }] : [];
-  });
+function describeEdit({ path, source, guard }: FileEdit): string {
+  return `${source ? 'write' : 'remove'} ${path}${guard?.copyAs ? ', keeping a copy of what is there' : ''}`;
 }
 
-function summarise(restart: Restart, { files, sysctls, modules, units }: Edits): string[] {
+function summarise(restart: Restart, { files, sysctls, modules, units, left }: Edits): string[] {
   const memory = allocatable('memory', restart);
-  const isShown = ({ path }: FileEdit): boolean => !isOwnFile(path);
+  const isShown = ({ path, isShared, guard }: FileEdit): boolean =>
+    !path.startsWith(`${HOME}/`) && (!isShared || guard?.copyAs !== undefined);
   return [
     ...restart.changes.map(describeChange),
     ...(memory.before === memory.after
       ? []
       : [`allocatable memory: ${formatMebibytes(memory.before)} -> ${formatMebibytes(memory.after)}`]),
-    ...files.filter(isShown).map(({ path, source }) => `${source ? 'write' : 'remove'} ${path}`),
+    ...files.filter(isShown).map(describeEdit),
+    ...left.map((what) => `leave ${what} as it is, since something else changed it`),
     ...sysctls.map(({ name, from, to }) => `sysctl ${name}: ${from ?? 'unset'} -> ${to}`),
     ...modules.map((name) => `load the module ${name}`),
     ...units.map(

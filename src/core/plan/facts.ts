@@ -4,10 +4,18 @@ import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
 import type { Labels } from '../values/selector.ts';
 import type { HostState } from './host-state.ts';
+import type { Actor } from './owners.ts';
 import type { Pod } from './pods.ts';
 
-/** What stands at a path. A link counts as itself, unless it leads to a folder. */
-export type Entry = { kind: 'file'; content: string; mode: number } | { kind: 'folder' | 'link' | 'special' };
+export interface Account {
+  uid: number;
+  gid: number;
+}
+
+/** What stands at a path. A link counts as itself, unless it leads to a folder; its mode and account are its target's. */
+export type Entry = { digest?: string; account?: Account | undefined } & (
+  { kind: 'file'; content: string; mode: number } | { kind: 'folder' | 'link' | 'special'; mode?: number }
+);
 
 export interface UnitState {
   enabled: boolean;
@@ -38,6 +46,7 @@ export interface HostFacts {
   machine: Machine;
   kubelet: RunningKubelet;
   state: HostState;
+  actor?: Actor;
   kernelArguments: string[];
   entry(path: string): Entry | undefined;
   sysctl(name: string): string | undefined;

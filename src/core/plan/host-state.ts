@@ -1,29 +1,74 @@
-// What a host remembers, so that it can be put back as it was found.
+// What a host remembers: who owns each entry, what we wrote there, and how it was found.
 import * as z from 'zod';
-import { getAt, parseJson } from '../values/json.ts';
+import { getAt, parseJson, type JsonObject } from '../values/json.ts';
 
 export const HOME = '/var/lib/nodetailor';
 /** It needs no agent and no network. */
 export const RESCUE_COMMAND = `sh ${HOME}/restore.sh`;
 export const STATE_PATH = `${HOME}/state.json`;
-const VERSION = 1;
+export const REVERT_PATH = `${HOME}/revert`;
+const VERSION = 2;
+
+/** Owns the files that carry every owner's kubelet settings, sysctls and modules together. */
+export const SHARED = 'shared';
+
+const unitAsFound = z.object({ enabled: z.boolean(), active: z.boolean() });
+
+const ownerSchema = z.object({
+  id: z.string(),
+  /** Its profiles, for a person who reads the record. */
+  name: z.string(),
+  kubelet: z.object({
+    config: z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>,
+    flags: z.record(z.string(), z.string()),
+  }),
+  modules: z.array(z.string()),
+});
+
+const fileSchema = z.object({
+  owner: z.string(),
+  /** One stood there before. It is kept at `originalOf(path)`. */
+  hadOriginal: z.boolean(),
+  originalMode: z.int().optional(),
+  /** The SHA-256 of what we wrote, and the mode that was asked for. Format 1 recorded neither. */
+  written: z.string().optional(),
+  mode: z.int().optional(),
+});
+
+const sysctlSchema = z.object({
+  owner: z.string(),
+  /** Null for a key that only came with a module. */
+  found: z.string().nullable(),
+  written: z.string().optional(),
+  mayFail: z.boolean().optional(),
+});
 
 const hostStateSchema = z.object({
   version: z.literal(VERSION),
-  /** Each file that we own, and whether one stood there before. That one is kept at `originalOf(path)`. */
-  files: z.record(z.string(), z.object({ hadOriginal: z.boolean() })),
+  /** Where two set the same kubelet setting, the later one wins. */
+  owners: z.array(ownerSchema),
+  files: z.record(z.string(), fileSchema),
   /** Folders that we made. */
   folders: z.array(z.string()),
-  /** Values as found; null for a key that only came with a module. */
+  sysctls: z.record(z.string(), sysctlSchema),
+  units: z.record(z.string(), unitAsFound.extend({ owner: z.string() })),
+});
+
+const firstStateSchema = z.object({
+  version: z.literal(1),
+  files: z.record(z.string(), z.object({ hadOriginal: z.boolean() })),
+  folders: z.array(z.string()),
   sysctls: z.record(z.string(), z.string().nullable()),
-  /** Units as found. */
-  units: z.record(z.string(), z.object({ enabled: z.boolean(), active: z.boolean() })),
+  units: z.record(z.string(), unitAsFound),
 });
 
 export type HostState = z.infer<typeof hostStateSchema>;
+export type FirstHostState = z.infer<typeof firstStateSchema>;
+export type Owner = z.infer<typeof ownerSchema>;
+export type FileRecord = z.infer<typeof fileSchema>;
 
 export function emptyState(): HostState {
-  return { version: VERSION, files: {}, folders: [], sysctls: {}, units: {} };
+  return { version: VERSION, owners: [], files: {}, folders: [], sysctls: {}, units: {} };
 }
 
 export function isEmptyState({ files, sysctls, units }: HostState): boolean {
@@ -35,12 +80,12 @@ export function originalOf(path: string): string {
 }
 
 /** The state, or why it cannot be used. Guessing would lose the originals. */
-export function parseState(text: string): HostState | string {
+export function parseState(text: string): HostState | FirstHostState | string {
   const value = parseJson(text);
   if (value === undefined) return `${STATE_PATH} is not JSON`;
-  const parsed = hostStateSchema.safeParse(value);
-  if (parsed.success) return parsed.data;
   const version = getAt(value, ['version']);
+  const parsed = (version === 1 ? firstStateSchema : hostStateSchema).safeParse(value);
+  if (parsed.success) return parsed.data;
   const isNewer = typeof version === 'number' && version > VERSION;
   return `${STATE_PATH} ${isNewer ? `has format ${version}, which needs a newer nodetailor` : 'is damaged'}`;
 }

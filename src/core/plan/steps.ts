@@ -1,9 +1,10 @@
 // A change as lists of plain steps, which restore.sh carries out on the host with no help from the agent.
 import { UNIT_FOLDER } from '../ensure/host-content.ts';
 import { sortedEntries } from '../values/json.ts';
-import type { Edits, FileEdit, UnitEdit } from './edits.ts';
+import type { Edits, UnitEdit } from './edits.ts';
+import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
-import { HOME, originalOf, STATE_PATH, type HostState } from './host-state.ts';
+import { HOME, originalOf, SHARED, STATE_PATH, type HostState } from './host-state.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
 type Step = readonly string[];
@@ -17,8 +18,11 @@ export interface Transaction extends Edits {
 }
 
 /** The files of a change's folder: its step lists, and the new content that they refer to. */
-type Staged = Record<string, { content: string; mode: number }>;
+type Staged = Record<string, { content: string } & Attributes>;
 
+const REVERT_FORMAT = '2';
+/** Stands for an argument that is empty, which the shell would skip. */
+const NONE = '-';
 const CRIO_MIRRORS = '/etc/containers/registries.conf.d/';
 
 /**
@@ -32,13 +36,18 @@ export function stage(transaction: Transaction, id: string): Staged {
   const ownFolders = files.filter(({ path }) => path.startsWith(`${HOME}/`)).flatMap(({ path }) => parentsOf(path));
   prepare.push(...[...new Set([...transaction.newFolders, ...ownFolders])].map((folder) => ['folder', folder]));
 
-  files.forEach(({ path, existed, source }, index) => {
+  files.forEach((edit, index) => {
+    const { path, existed, source, guard } = edit;
     const [fresh, old] = [beside(path, `${id}-${index}.new`), beside(path, `${id}-${index}.old`)];
     if (source && 'content' in source) staged[`file-${index}`] = source;
     if (source) prepare.push(['copy', 'copyOf' in source ? source.copyOf : `${HOME}/pending/file-${index}`, fresh]);
     if (existed) prepare.push(['link', path, old]);
+    if (guard?.copyAs) prepare.push(['save', path, NONE, guard.copyAs]);
+    if (guard) swap.push(['rescue', path, digests(guard.before)]);
     swap.push(source ? ['move', fresh, path] : ['remove', path]);
-    swapBack.push(existed ? ['move', old, path] : ['remove', path]);
+    swapBack.push(...undoing(edit, old));
+    // A program that had the file open has gone on writing to the old one.
+    if (guard && existed) tidy.push(['-save', old, digests(guard.before), path]);
     tidy.push(['remove', fresh], ['remove', old]);
   });
 
@@ -58,34 +67,46 @@ export function stage(transaction: Transaction, id: string): Staged {
   return staged;
 }
 
+/** Somebody may have written to the path during the trial. */
+function undoing({ path, existed, guard, isShared }: FileEdit, old: string): Step[] {
+  const back = existed ? ['move', old, path] : ['remove', path];
+  if (!guard) return [back];
+  const isOurs = isShared === true || path.startsWith(`${HOME}/`);
+  if (!existed && !isOurs) return [['give-back', path, digests(guard.after), NONE]];
+  return [['rescue', path, digests(guard.before, guard.after)], back];
+}
+
+function digests(...list: (string | undefined)[]): string {
+  return list.filter((digest) => digest !== undefined).join(' ') || NONE;
+}
+
 /** The way back to the node as found, for a person who has no agent. */
 export function revertSteps(state: HostState, checkpoints: readonly string[]): Step[] {
   const paths = sortedEntries(state.files);
-  const swap = paths.flatMap(([path, { hadOriginal }]): Step[] => {
-    const fresh = beside(path, 'revert');
-    return hadOriginal
-      ? [
-          ['copy', originalOf(path), fresh],
-          ['move', fresh, path],
-        ]
-      : [['remove', path]];
+  const swap = paths.flatMap(([path, { owner, hadOriginal, written }]): Step[] => {
+    const original = hadOriginal ? originalOf(path) : NONE;
+    if (owner !== SHARED && written !== undefined) return [['give-back', path, written, original]];
+    return [
+      ['rescue', path, digests(written)],
+      ['put-back', path, original],
+    ];
   });
-  const units = sortedEntries(state.units).map(([name, to]) => {
-    return { name, from: { enabled: !to.enabled, active: true }, to, isRewritten: true };
+  const units = sortedEntries(state.units).map(([name, { enabled, active }]) => {
+    return { name, from: { enabled: !enabled, active: true }, to: { enabled, active }, isRewritten: true };
   });
-  const sysctls = sortedEntries(state.sysctls).flatMap(([name, to]) =>
-    to === null ? [] : [{ name, from: undefined, to, mayFail: true }],
+  const sysctls = sortedEntries(state.sysctls).flatMap(([name, { found, written }]) =>
+    found === null ? [] : [['-sysctl-back', sysctlPath(name), written || NONE, found]],
   );
   const files = paths.map(([path]) => ({ path, existed: true }));
   const removals = checkpoints.map((path) => ['remove', path]);
-  const steps = around([...swap, ...pruning(state.folders)], removals, {
+  const steps = around([...swap, ...pruning(state.folders), ...sysctls], removals, {
     files,
     units,
-    sysctls,
+    sysctls: [],
     modules: [],
     restartsKubelet: true,
   });
-  return [...steps, ['remove', STATE_PATH]];
+  return [['format', REVERT_FORMAT], ...steps, ['remove', STATE_PATH]];
 }
 
 type Effects = Pick<Transaction, 'files' | 'units' | 'sysctls' | 'modules' | 'restartsKubelet'>;

@@ -23,11 +23,16 @@ export function nodePlanOf(
     hash,
     hasWork,
     cost: assessment?.cost ?? 'none',
-    summary: [...summaryOf(assessment), ...taintChanges].slice(0, MOST_LINES),
+    summary: shortened([...summaryOf(assessment), ...taintChanges]),
     drainReasons: assessment?.drainReasons ?? [],
     diagnostics,
     ...('reason' in outcome && { refusal: outcome.reason.slice(0, LONGEST_REFUSAL) }),
   };
+}
+
+function shortened(lines: string[]): string[] {
+  if (lines.length <= MOST_LINES) return lines;
+  return [...lines.slice(0, MOST_LINES - 1), `and ${lines.length - MOST_LINES + 1} more changes`];
 }
 
 /** Our own files are left out of a summary, unless they are all that changes. */

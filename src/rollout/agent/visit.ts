@@ -8,6 +8,7 @@ import type { Profile } from '../../core/profile/profile.ts';
 import { reconcile, type Order, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
 import { KUBELET_EXITED } from '../../host/transaction.ts';
+import { actorFor } from './actor.ts';
 import type { ConfirmedWitness } from './confirmed-witness.ts';
 import { nodePlanOf } from './node-plan.ts';
 import type { Aftermath } from './protocol.ts';
@@ -47,7 +48,10 @@ export class Visit {
       await this.record.write({ trouble }).catch(() => undefined);
       return { files: [], values: [], againInMs: AGAIN_MS.troubled };
     }
-    const againInMs = this.record.status.plan?.refusal === undefined ? AGAIN_MS.settled : AGAIN_MS.refused;
+    const { plan } = this.record.status;
+    // The pod that causes a refusal or a drain may go at any time.
+    const waits = plan?.refusal !== undefined || (plan?.hasWork === true && plan.cost === 'drain');
+    const againInMs = waits ? AGAIN_MS.refused : AGAIN_MS.settled;
     return { ...watchedOn(this.host, this.latest?.facts), againInMs };
   }
 
@@ -81,6 +85,7 @@ export class Visit {
     this.latest = undefined;
     const outcome = await reconcile(this.host, this.witness, {
       ...terms,
+      actor: actorFor(this.record.state),
       profiles: () => this.profiles,
       mayChange: (plan) => mayChange((this.latest = plan)),
       report: (line) => console.log(line),
@@ -131,6 +136,9 @@ export class Visit {
       this.witness.beginTrial(this.record, turn.id, assessment.changes);
       return !costsMore(assessment.cost, turn.cost);
     });
+    if (outcome.result === 'committed' && outcome.remarks) {
+      return { outcome: 'committed', message: outcome.remarks.join(' ').slice(0, LONGEST_MESSAGE) };
+    }
     if (!('reason' in outcome)) return { outcome: outcome.result === 'has-work' ? 'dropped' : 'committed' };
 
     const provesNothing =

@@ -1,5 +1,6 @@
 // The objects of a probe: a namespace of its own, and in it one short-lived pod for each node.
 import { componentLabels } from '../../core/fleet/names.ts';
+import type { Actor } from '../../core/plan/owners.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Shipment } from '../code.ts';
 import { HOST_ROOT } from '../mounts.ts';
@@ -21,12 +22,12 @@ export function probeNamespace(name: string): JsonObject {
   return { metadata: { name, labels: { ...LABELS, ...(Object.fromEntries(levels) as JsonObject) } } };
 }
 
-export function probePod(name: string, nodeName: string, image: string, code: Shipment): JsonObject {
+export function probePod(name: string, nodeName: string, image: string, code: Shipment, actor: Actor): JsonObject {
   const container = {
     name: PROBE_NAME,
     image,
     command: code.command,
-    env: [code.hashVariable],
+    env: [code.hashVariable, { name: 'ACTOR', value: JSON.stringify(actor) }],
     terminationMessagePolicy: 'FallbackToLogsOnError',
     // Root, since the kubelet's files are root's; chroot, to run the host's own systemctl and kubelet --version.
     securityContext: {

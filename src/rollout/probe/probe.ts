@@ -1,4 +1,6 @@
 // Reads nodes from the inside through temporary pods, and removes all of them whatever happens.
+import { PATHS } from '../../core/fleet/names.ts';
+import type { NodeState } from '../../core/fleet/objects.ts';
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readReport } from '../../core/fleet/report.ts';
@@ -7,6 +9,7 @@ import { parseJson } from '../../core/values/json.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { ship, type Program, type Shipment } from '../code.ts';
+import { actorFor } from '../agent/actor.ts';
 import { PROBE_DEADLINE_SECONDS, PROBE_NAME, probeNamespace, probePod, type ProbeAnswer } from './manifests.ts';
 
 interface ProbeOptions {
@@ -84,7 +87,8 @@ async function probeNode(client: Client, { home, name, node, code }: Probe, opti
   signal.throwIfAborted();
   const path = `${home}/pods/${name}`;
   try {
-    await client.create(`${home}/pods`, probePod(name, node, image, code));
+    const actor = actorFor(await client.find<NodeState>(`${PATHS.states}/${node}`));
+    await client.create(`${home}/pods`, probePod(name, node, image, code, actor));
     const failure = await awaitEnd(client, path, signal);
     if (failure !== undefined) return { unread: `its probe ${failure}` };
     return readingOf(await client.text('GET', `${path}/log`));

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { locatedAt } from '../../../src/core/formats/located.ts';
 import type { Observation } from '../../../src/core/plan/facts.ts';
+import { SOLE_ACTOR } from '../../../src/core/plan/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { reconcile, type Order } from '../../../src/host/engine.ts';
 import { Host } from '../../../src/host/host.ts';
@@ -96,6 +97,7 @@ export class FakeHost {
   /** With no spec, a revert. */
   apply(spec: object | undefined, order: Partial<Order> = {}) {
     return reconcile(this.host, this.witness, {
+      actor: SOLE_ACTOR,
       profiles: () => (spec ? [profileOf(spec)] : []),
       stableForMs: 0,
       verifyTimeoutMs: 20_000,

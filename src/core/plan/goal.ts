@@ -1,0 +1,105 @@
+// What a running node should have once these profiles are merged with what others have given it.
+import { evaluate } from '../check/check-profile.ts';
+import { hostContent, kernelFiles, unitFiles } from '../ensure/host-content.ts';
+import { kubeletFiles } from '../ensure/kubelet-files.ts';
+import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
+import { withValue } from '../formats/located.ts';
+import { checkKubelet } from '../kubelet/check-kubelet.ts';
+import type { EffectiveConfig } from '../kubelet/layers.ts';
+import { releaseOf, type Release } from '../kubelet/release.ts';
+import type { Profile } from '../profile/profile.ts';
+import { asWarning, newSince, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { own } from '../values/json.ts';
+import type { Wanted } from './edits.ts';
+import type { HostFacts } from './facts.ts';
+import type { WantedFile } from './file-edits.ts';
+import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
+import { inheritedProfiles, withInheritedLines } from './inherited.ts';
+import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
+
+export interface Goal {
+  wanted: Wanted;
+  effective: EffectiveConfig;
+  diagnostics: Diagnostic[];
+}
+
+/** With no profiles, it is the node without what the actor has given it. */
+export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
+  const { machine, kubelet } = host;
+  const [inherited, live] = [inheritedProfiles(host), profiles.map(withoutBootParts)];
+  const base = checkKubelet(kubelet.base, machine, startOf('the kubelet'));
+  const all = [...inherited, ...live];
+  if (all.length === 0) return { wanted: leftToOthers(undefined, host), effective: base.effective, diagnostics: [] };
+  const { config, effective, profile, diagnostics } = evaluate(all, machine, kubelet.base);
+  if (live.length === 0) return { wanted: leftToOthers(config, host), effective, diagnostics: [] };
+
+  const named = inherited.length === 0 ? config : evaluate(live, machine, kubelet.base).config;
+  const name = live.map((each) => each.name).join('+');
+  // The rest come from another owner's protectKernelDefaults. Those that we hold already, we must not undo.
+  const sysctls = config.sysctls.filter(
+    (sysctl) =>
+      named.sysctls.some((each) => each.name === sysctl.name) ||
+      own(host.state.sysctls, sysctl.name)?.owner === actorOf(host),
+  );
+  const lines = withInheritedLines({ sysctls, kernelModules: config.kernelModules }, host);
+  const content = contentOf({ ...config, ...lines }, profile, releaseOf(machine.kubeletVersion));
+  const owner = ownerFrom(actorOf(host), name, named, config);
+  // The distribution's own oddities are not this change's to answer for: the kubelet runs with them today.
+  const ours = newSince(base.diagnostics, diagnostics).filter((found) => !isOverruledByUs(found, host));
+  return {
+    wanted: { ...content, owner, sysctls, modules: owner.modules },
+    effective,
+    diagnostics: [
+      ...withoutRunningFaults(ours, host),
+      ...unmetNeeds(config),
+      ...unwritableFiles(content.files, host),
+      ...unknownSysctls(config, host),
+      ...needsReboot(config, host),
+      ...unreadMirrors(profile, host),
+    ],
+  };
+}
+
+/** A value that the kubelet ignores today must not stand in the way of other changes, repairs and rollbacks. */
+function withoutRunningFaults(found: readonly Diagnostic[], { kubelet, machine }: HostFacts): Diagnostic[] {
+  const fresh = new Set(newSince(checkKubelet(kubelet.running, machine, startOf('the kubelet')).diagnostics, found));
+  return found.map((each) => (each.effect === 'ignores' && !fresh.has(each) ? asWarning(each) : each));
+}
+
+function leftToOthers(inherited: NodeConfig | undefined, host: HostFacts): Wanted {
+  const blank = emptyConfig(startOf('the kubelet'));
+  const kubelet = inherited && otherOwners(host).some(hasKubeletSettings) ? inherited.kubelet : blank.kubelet;
+  const config = { ...blank, kubelet, ...withInheritedLines(blank, host) };
+  const files = sharedFiles(config, releaseOf(host.machine.kubeletVersion));
+  return { files, units: [], sysctls: [], modules: [] };
+}
+
+function sharedFiles(config: NodeConfig, release: Release): WantedFile[] {
+  const { files, units } = kubeletFiles(config, release);
+  return [...files, ...units.flatMap(unitFiles), ...kernelFiles(config)].map((file) => ({ ...file, source: 'shared' }));
+}
+
+function contentOf(config: NodeConfig, { spec }: Profile, release: Release): Pick<Wanted, 'files' | 'units'> {
+  const { files, units } = hostContent(config, release);
+  const origin = spec.at([]);
+  const ownUnits = (spec.value.units ?? []).flatMap((unit) =>
+    unitFiles({ ...unit, dropIns: unit.dropIns ?? [], origin }),
+  );
+  const sources = new Map<string, WantedFile['source']>([
+    ...[...(spec.value.files ?? []), ...ownUnits].map(({ path }) => [path, 'profile'] as const),
+    ...sharedFiles(config, release).map(({ path }) => [path, 'shared'] as const),
+  ]);
+  const all = [...files, ...units.flatMap(unitFiles)];
+  return { files: all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' })), units };
+}
+
+/** It is the point of a change that a value in the distribution's files no longer counts. */
+function isOverruledByUs({ code, file }: Diagnostic, host: HostFacts): boolean {
+  return code === 'hidden-by-flag' && host.kubelet.sources.includes(file);
+}
+
+/** These act only as a node registers. A running node gets its taints through the API server. */
+function withoutBootParts(profile: Profile): Profile {
+  const { bootstrap: _bootstrap, dedicatedTo: _dedicatedTo, openshift: _openshift, ...spec } = profile.spec.value;
+  return { ...profile, spec: withValue(profile.spec, spec) };
+}

@@ -1,0 +1,43 @@
+// The files that carry every owner's settings together, and how to read the settings back from them.
+import { UNIT_FOLDER } from '../ensure/host-content.ts';
+import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { readYaml } from '../formats/yaml-read.ts';
+import { withoutHeader } from '../kubelet/decode.ts';
+import type { Entry } from './facts.ts';
+import type { Owner } from './host-state.ts';
+
+export const CONFIG_FILE = `${OWN_FOLDER}/kubelet.conf`;
+export const FLAGS_FILE = `${OWN_FOLDER}/flags`;
+export const KUBELET_DROP_IN = `${UNIT_FOLDER}/kubelet.service.d/zz-nodetailor.conf`;
+export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
+export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
+
+/** The text at a path; empty if there is no file. */
+export type Reader = (path: string) => string;
+
+export function textOf(entry: Entry | undefined): string {
+  return entry?.kind === 'file' ? entry.content : '';
+}
+
+export function kubeletSettingsIn(read: Reader): Owner['kubelet'] {
+  const config = withoutHeader(readYaml({ file: OWN_FOLDER, text: read(CONFIG_FILE) })[0]?.content?.value);
+  const added = [...read(FLAGS_FILE).matchAll(/^add --([^=\n]+)=(.*)$/gm)];
+  const flags: Record<string, string> = Object.fromEntries(added.map(([, name = '', text = '']) => [name, text]));
+  // The one field that is written as a flag.
+  const { 'resolv-conf': resolvConf, ...others } = flags;
+  return { config: resolvConf === undefined ? config : { ...config, resolvConf }, flags: others };
+}
+
+export function sysctlsIn(read: Reader): { name: string; value: string; mayFail: boolean }[] {
+  const lines = [...read(SYSCTL_FILE).matchAll(/^(-?)([^#;\s=][^\s=]*) *= *(.*)$/gm)];
+  return lines.map(([, dash, name = '', value = '']) => ({ name, value, mayFail: dash === '-' }));
+}
+
+export function modulesIn(read: Reader): string[] {
+  return read(MODULES_FILE).match(/^[\w-]+$/gm) ?? [];
+}
+
+/** As the kernel prints it. */
+export function sysctlText(value: string): string {
+  return value.trim().replace(/\s+/g, ' ');
+}

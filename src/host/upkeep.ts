@@ -1,0 +1,50 @@
+// Keeps nodetailor's own files on a host current and private. Each is replaced by one rename, so no trial is needed.
+import { chmodSync, renameSync, rmSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { HOME } from '../core/plan/host-state.ts';
+import { KUBELET_DROP_IN } from '../core/plan/shared-files.ts';
+import type { Touch } from '../core/plan/upkeep.ts';
+import type { Host } from './host.ts';
+import { RUN } from './kubelet.ts';
+import restoreScript from './scripts/restore.sh';
+import { setAttributes, writeDurably } from './write-file.ts';
+
+export const SCRIPT = `${HOME}/restore.sh`;
+/** These may quote a kubelet's settings, and 0.1.0 let every user read them. */
+const RUN_FILES = ['command', 'reason', 'conf.d/zz-nodetailor.conf'].map((name) => `${RUN}/${name}`);
+
+const WRAPPER_DROP_IN = '/run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf';
+
+/** Needs nothing of the kubelet, so it also works on a node that cannot be read or changed. */
+export function makePrivate(host: Host): void {
+  if (!host.stat(HOME)) return;
+  // systemd warns of a private unit file, so only one that may hold a login becomes one.
+  const hasUrl = host.read(WRAPPER_DROP_IN)?.includes('manifest-url');
+  for (const path of [HOME, `${HOME}/log`, ...RUN_FILES, ...(hasUrl ? [WRAPPER_DROP_IN] : [])]) {
+    const mode = host.stat(path)?.mode ?? 0;
+    if ((mode & 0o077) !== 0) chmodSync(host.locate(path), mode & 0o700);
+  }
+}
+
+export function renewRestoreScript(host: Host): void {
+  if (host.read(SCRIPT) !== restoreScript) touch(host, { path: SCRIPT, content: restoreScript, mode: 0o700 });
+}
+
+/** The script comes first, since it follows the steps of every earlier format. */
+export function keepUp(host: Host, touches: readonly Touch[]): void {
+  if (host.stat(HOME)) renewRestoreScript(host);
+  for (const each of touches) touch(host, each);
+  if (touches.some(({ path }) => path === KUBELET_DROP_IN)) host.run('systemctl', 'daemon-reload');
+}
+
+function touch(host: Host, { path, content, ...attributes }: Touch): void {
+  const place = host.locate(path, false);
+  if (content === undefined) return setAttributes(place, attributes);
+  const fresh = `${dirname(place)}/.nodetailor-upkeep`;
+  try {
+    writeDurably(fresh, content, attributes);
+    renameSync(fresh, place);
+  } finally {
+    rmSync(fresh, { force: true });
+  }
+}
