@@ -131,10 +131,13 @@ function strayWord({ text = '', at }: FlagUse, previous: FlagUse | undefined, re
   return diagnose('invalid-flag', at, `${show(text)} is not a flag, nor the value of one.`, fix);
 }
 
+/** In place, since a copy at each repeat would take quadratic time. Every value is freshly parsed. */
 function combine(type: FlagType, earlier: Json | undefined, value: Json): Json {
-  if (ACCUMULATING.includes(type) && Array.isArray(earlier) && Array.isArray(value)) return [...earlier, ...value];
+  if (ACCUMULATING.includes(type) && Array.isArray(earlier) && Array.isArray(value)) {
+    for (const item of value) earlier.push(item);
+    return earlier;
+  }
   if (!isObject(earlier) || !isObject(value)) return value;
-  const merged = { ...earlier };
-  for (const [key, item] of Object.entries(value)) merged[key] = combine('list', own(earlier, key), item);
-  return merged;
+  for (const [key, item] of Object.entries(value)) earlier[key] = combine('list', own(earlier, key), item);
+  return earlier;
 }
