@@ -6,6 +6,7 @@ import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
 import { benchPressure } from './pressure.ts';
+import { benchScale } from './webhook-scale.ts';
 import { benchWebhook } from './webhook.ts';
 
 const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
@@ -14,6 +15,7 @@ const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   live: benchLive,
   fleet: benchFleet,
   webhook: benchWebhook,
+  scale: benchScale,
   pressure: benchPressure,
 };
 

@@ -338,10 +338,8 @@ describe('install --dry-run', () => {
 
   it('is the same each time, holds no key, and has objects that kubectl apply can take', async () => {
     const text = await print('--provider', 'examples/gardener-local.yaml');
-    expect([text === (await print('--provider', 'examples/gardener-local.yaml')), ofKind(text, 'Secret')]).toEqual([
-      true,
-      [],
-    ]);
+    expect(text === (await print('--provider', 'examples/gardener-local.yaml'))).toBe(true);
+    expect(ofKind(text, 'Secret').map(({ data }) => Object.keys(data))).toEqual([['provider.json']]);
     expect(Math.max(...text.split('\n---\n').map((object) => object.length))).toBeLessThan(250_000);
   });
 
@@ -364,7 +362,7 @@ describe('install --dry-run', () => {
 
   it('has nothing of the webhook with --no-webhook', async () => {
     expect(
-      (await print('--no-webhook')).match(/MutatingWebhook|SERVE_WEBHOOK|secrets$|kind: Service$/m)?.[0],
+      (await print('--no-webhook')).match(/MutatingWebhook|SERVE_WEBHOOK|webhook-tls|kind: Service$/m)?.[0],
     ).toBeUndefined();
   });
 });

@@ -8,6 +8,7 @@ import { CLI, scratch } from '../support/run.ts';
 import { cli, IMAGE, ownPods, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeReal } from './support/judges.ts';
 import { eventually, get, kubectl } from './support/lab.ts';
+import { releasedCli } from './support/released.ts';
 
 const MARKER = 'marker-7f3a';
 const GROUP = 'extensions.gardener.cloud';
@@ -58,10 +59,12 @@ describeReal("a provider's private parts", 'cluster', () => {
     await kubectl('create -f -', DEFINITION);
     await kubectl(`create namespace ${SHOOT}`);
     await kubectl(`label namespace ${SHOOT} shoot.gardener.cloud/provider=local`);
-    await succeeds(cli(`install --provider - ${IMAGE.join(' ')}`, PROVIDER));
+    await succeeds(releasedCli(`install --provider - ${IMAGE.join(' ')}`, PROVIDER));
+    await succeeds(cli('install'));
+    await eventually(async () => (await ownPods('controller')).length === 2);
   });
 
-  it('go to the API server and to no other caller', async () => {
+  it('go to the API server and to no other caller, after an upgrade from the release', async () => {
     expect(markersIn(await admit())).toBe(2);
     for (const path of ['/controlplane', `/controlplane/${'0'.repeat(48)}`]) {
       expect(await askDirectly(path)).toEqual(REFUSED);
@@ -98,6 +101,12 @@ describeReal("a provider's private parts", 'cluster', () => {
     const patch = [{ op: 'replace', path: '/webhooks/0/clientConfig/service/path', value: '/controlplane' }];
     await kubectl(`patch ${REGISTRATION} --type json -p ${JSON.stringify(patch)}`);
     await eventually(async () => (await registeredPath()) !== '/controlplane' && markersIn(await admit()) === 2, 10);
+  });
+
+  it('go to the API server as soon as a provider is installed', async () => {
+    await succeeds(cli('install --no-provider'));
+    await succeeds(cli('install --provider -', PROVIDER));
+    await eventually(async () => markersIn(await admit()) === 2, 3);
   });
 
   it('come from the webhook command too, by a token in its URL', async () => {
