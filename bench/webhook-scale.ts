@@ -49,19 +49,33 @@ function deployment(name: string, template: JsonObject): JsonObject {
 }
 
 function systemConfig(config: JsonObject, flags: string[] = [], others: JsonObject[] = []): JsonObject {
-  const own = { path: '/var/lib/kubelet/config/kubelet', content: { inline: { data: writeYaml({ maxPods: 9, ...config }) } } };
+  const own = {
+    path: '/var/lib/kubelet/config/kubelet',
+    content: { inline: { data: writeYaml({ maxPods: 9, ...config }) } },
+  };
   const unit = { name: 'kubelet.service', content: `[Service]\nExecStart=/kubelet ${flags.join(' ')}\n` };
   const spec = { purpose: 'reconcile', files: [...others, own], units: [...others, unit] };
   return { apiVersion: 'extensions.gardener.cloud/v1alpha1', kind: 'OperatingSystemConfig', spec };
 }
 
 const CONTROL_PLANE: Record<string, (size: number) => JsonObject> = {
-  containers: (size) => deployment('machine-controller-manager', { spec: { containers: listOf(size, (name) => ({ name })) } }),
+  containers: (size) =>
+    deployment('machine-controller-manager', { spec: { containers: listOf(size, (name) => ({ name })) } }),
   labels: (size) => deployment('kube-apiserver', { metadata: { labels: mapOf(size, '') } }),
-  'files and units': (size) => systemConfig({}, [], listOf(size, (name) => ({ name, path: `/${name}` }))),
+  'files and units': (size) =>
+    systemConfig(
+      {},
+      [],
+      listOf(size, (name) => ({ name, path: `/${name}` })),
+    ),
   'kubelet fields': (size) => systemConfig(mapOf(size, '')),
-  'kubelet taints': (size) => systemConfig({ registerWithTaints: listOf(size, (key) => ({ key, effect: 'NoSchedule' })) }),
-  'kubelet flags': (size) => systemConfig({}, listOf(size, (name) => `--node-labels=${name}=1 --max-pods=9`)),
+  'kubelet taints': (size) =>
+    systemConfig({ registerWithTaints: listOf(size, (key) => ({ key, effect: 'NoSchedule' })) }),
+  'kubelet flags': (size) =>
+    systemConfig(
+      {},
+      listOf(size, (name) => `--node-labels=${name}=1 --max-pods=9`),
+    ),
 };
 
 /** Makes the input of a size, and returns the work that is timed. */
@@ -96,7 +110,11 @@ async function cpuMs(work: () => unknown): Promise<number> {
 export async function benchScale(): Promise<Figure[]> {
   const { provider } = readProviderFile({ file: 'provider', content: JSON.stringify(PROVIDER) });
   assert(provider);
-  const reviewControlPlane = controlPlaneReviewer(provider, () => Promise.resolve(undefined), () => true);
+  const reviewControlPlane = controlPlaneReviewer(
+    provider,
+    () => Promise.resolve(undefined),
+    () => true,
+  );
   const cases: [string, Case][] = [
     ['resources and tolerations', reviewing(reviewPod, withOthers)],
     ['tolerations to replace', reviewing(reviewPod, withTimed)],

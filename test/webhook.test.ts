@@ -12,6 +12,7 @@ import { readProviderFile } from '../src/core/mutate/provider-file.ts';
 import { CallerTokens } from '../src/webhook/caller-tokens.ts';
 import { issueCertificate } from '../src/webhook/issue-certificate.ts';
 import { privateParts } from '../src/webhook/private-parts.ts';
+import { reviewersFor } from '../src/webhook/reviewers.ts';
 import { fakeApiServer, kubeconfig } from './support/fake-cluster.ts';
 import { cluster, LOCAL_PROVIDER, providerWith, SHOOT, systemConfig, KUBELET_FILE } from './support/gardener.ts';
 import { CLI, nodetailor, scratch, writeFiles } from './support/run.ts';
@@ -312,6 +313,13 @@ it('serves the old certificate until a new one of another type has its key', asy
   expect((await send('/healthz')).status).toBe(200);
   writeFiles(cwd, { key: key! });
   await vi.waitFor(() => send('/healthz', undefined, { ca: cert }), { timeout: 20_000, interval: 200 });
+});
+
+it("fails only Gardener's objects while the stored provider is invalid", async () => {
+  const reviewers = reviewersFor(new Error('it is invalid'), undefined, () => true);
+  const ask = (route: string, object: any) => reviewers[route]!({ uid: 'u', operation: 'CREATE', object });
+  expect((await ask('/tolerations', POD)).edits).toHaveLength(1);
+  expect((await ask('/controlplane', systemConfig())).refusal).toEqual({ code: 500, message: 'it is invalid' });
 });
 
 it('names a certificate that it cannot use', async () => {

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { readProviderFile } from '../core/mutate/provider-file.ts';
 import { NAMESPACE } from '../core/profile/kinds.ts';
 import type { Provider } from '../core/profile/provider.ts';
+import { errorsIn } from '../core/values/diagnostic.ts';
 import { Client } from '../kube/client.ts';
 import { inClusterEndpoint } from '../kube/in-cluster.ts';
 import { Election } from '../kube/leadership.ts';
@@ -24,14 +25,17 @@ const SHUTDOWN_DELAY_MS = 5000;
 
 const log = createLog();
 
-function mountedProvider(): Provider | undefined {
+/** One that an earlier version took may be invalid now. That fails Gardener's objects, and must not stop the rest. */
+function mountedProvider(): Provider | Error | undefined {
   const file = `${PROVIDER.folder}/${PROVIDER.key}`;
   if (!existsSync(file)) return undefined;
   const { provider, diagnostics } = readProviderFile({ file, content: readFileSync(file) });
   if (provider) return provider;
   // A message may quote a value, and more people may read the log than the provider.
-  const faults = diagnostics.map(({ code, path }) => `${code} at ${path}`).join(', ');
-  throw new Error(`the GardenerProvider is invalid (${faults}). Run nodetailor check on it`);
+  const faults = errorsIn(diagnostics).map(({ code, path }) => `${code} at ${path}`);
+  const message = `the GardenerProvider is invalid (${faults.join(', ')}). Correct it, and run install --provider`;
+  log.error(message);
+  return new Error(message);
 }
 
 async function main(): Promise<void> {

@@ -8,10 +8,14 @@ const CLUSTERS = '/apis/extensions.gardener.cloud/v1alpha1/clusters';
 
 /** By route. Without a client, the provider's own `machine.kubeletVersion` stands for every shoot's. */
 export function reviewersFor(
-  provider: Provider | undefined,
+  provider: Provider | Error | undefined,
   client: Client | undefined,
   maySeeProfile: CallerCheck,
 ): Record<string, Reviewer> {
+  if (provider instanceof Error) {
+    const refusal = { code: 500, message: provider.message };
+    return { [ROUTES.tolerations]: reviewPod, [ROUTES.controlPlane]: () => ({ edits: [], refusal }) };
+  }
   const readCluster = async (name: string): Promise<Json | undefined> =>
     /^[a-z\d-]+$/.test(name) ? client?.find<Json>(`${CLUSTERS}/${name}`) : undefined;
   return {

@@ -62,6 +62,14 @@ describe('YAML', () => {
     ]);
   });
 
+  it.each(['a: *s3cret', 'a: |s3cret', 'a: !s3cret!x y', 'a: "\\Us3cret12"', '{}\n\n# c\n"s3cret"', 'a: [1]s3cret'])(
+    'does not quote %j in its message',
+    (text) => {
+      const { diagnostics = [] } = readYaml({ file: 'f', text }).at(-1) ?? {};
+      expect([diagnostics.length, JSON.stringify(diagnostics).includes('s3cret')]).toEqual([1, false]);
+    },
+  );
+
   it('reads back as written, in all three dialects', () => {
     const { value } = fc.letrec((tie) => ({
       value: fc.oneof(

@@ -136,5 +136,7 @@ function syntaxFault(text: string, { code, message, pos }: YAMLError): Fault {
     code === 'TAB_AS_INDENT'
       ? 'Indent with spaces.'
       : 'Check the indentation, brackets and quotes here and just above. Quote text that holds ": " or " #".';
-  return new Fault('syntax', offset, `Not valid YAML or JSON: ${message}.`, fix);
+  // The rest of the parser's message quotes the file, which may hold a secret.
+  const cause = message.replace(/(?<=\w): .*|(?<=escape sequence) .*/s, '');
+  return new Fault('syntax', offset, `Not valid YAML or JSON: ${cause}.`, fix);
 }

@@ -84,8 +84,8 @@ class Converter {
     const target = this.targets.get(alias) ?? this.anchors.get(alias.source);
     if (!target || this.expanding.has(target)) {
       const problem = target ? 'refers to itself' : 'has no anchor';
-      const fix = `Define &${alias.source} above it, or quote the text if the * is part of it.`;
-      throw new Fault('syntax', alias.range[0], `The alias *${alias.source} ${problem}.`, fix);
+      const fix = 'Define its &anchor above it, or quote the text if the * is part of it.';
+      throw new Fault('syntax', alias.range[0], `This alias ${problem}.`, fix);
     }
     this.targets.set(alias, target);
     this.expanding.add(target);

@@ -1,5 +1,5 @@
 // The kubelet's file and unit in an OperatingSystemConfig. Gardener owns both, so our settings go right into them.
-import { kubeletSettings, overrideOf } from '../ensure/kubelet-files.ts';
+import { fitToImage, kubeletSettings, overrideOf } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { editsToPut } from '../formats/edit.ts';
 import { locatedAt } from '../formats/located.ts';
@@ -53,7 +53,7 @@ export class SystemKubelet {
   }
 
   ensure(config: NodeConfig): void {
-    const fields = withoutHeader(kubeletSettings(config).config.value);
+    const fields = withoutHeader(kubeletSettings(fitToImage(config, this.base)).config.value);
     this.ensureFields(fields);
     // The main file takes resolvConf, which only a drop-in does not.
     const rules = overrideOf(config, this.release).rules.filter(
