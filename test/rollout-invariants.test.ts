@@ -8,7 +8,8 @@ type Cost = NonNullable<Temper['cost']>;
 const COSTS: Cost[] = ['none', 'restart', 'drain'];
 const NEEDED: Record<string, string> = { bare: 'evictUnmanagedPods', scratch: 'deleteEmptyDirData' };
 const PACE = { soak: '0s', maxUnavailable: 2 };
-const KINDS = 'apply apply kubectl fields rollback delete kubectl-delete drift unselect join join pod pod cost down up';
+const KINDS =
+  'apply apply surprise kubectl fields rollback delete kubectl-delete drift unselect join join pod pod cost down up';
 
 const rolloutFields = fc.record(
   {
@@ -75,11 +76,12 @@ class World {
     expect(pod.kind).not.toBe('daemon');
     expect(movers.length > 0 && movers.every((each) => this.consents(each, node)), 'evicted with consent').toBe(true);
     const field = NEEDED[pod.kind];
-    if (field)
+    if (field) {
       expect(
         movers.every(({ spec }) => spec.rollout[field]),
         'lost with its field',
       ).toBe(true);
+    }
     expect(this.fleet.states.get(node).spec.turn.skips, 'evicted in its turn').not.toBe('joining');
   }
 
@@ -130,6 +132,12 @@ class World {
     const fresh = () => ({ sysctls: { [`vm.${name}`]: String(++this.edits) }, rollout });
     const effects: Record<string, () => unknown> = {
       apply: () => (!stored || isLive) && [fleet.apply(fresh(), name), this.confirm(name)],
+      // Somebody changes a node between the plan and its turn.
+      surprise: () => {
+        for (const temper of fleet.tempers.values()) temper.cost = index % 2 ? 'none' : 'restart';
+        effects.apply!();
+        effects.cost!();
+      },
       kubectl: () => (!stored || isLive) && fleet.put(fresh(), name),
       fields: () => stored && fleet.put({ ...stored.spec, rollout }, name),
       rollback: () => isLive && this.rollBack(name),
@@ -179,7 +187,7 @@ it('evicts only with consent, loses data only with its field, and costs no more 
   const property = fc.property(scenario, ({ costs, events, luck }) => {
     const world = new World(tally);
     const { fleet } = world;
-    for (const _revision of [1, 2]) {
+    for (let revision = 1; revision <= 2; revision++) {
       world.happen({ ...events[0]!, kind: 'apply', profile: 'p', fields: {} });
       fleet.run(60);
     }

@@ -128,8 +128,9 @@ export class FakeRollout {
     const profile = this.profiles.get(name);
     const history = historyOf(profile, this.fleet);
     const target = to ? history.find(({ revision }) => revision === to) : rollbackTarget(profile, history);
-    if (target)
+    if (target) {
       this.put({ ...target.data.spec, rollout: profile.spec.rollout }, name, abandonedNote(profile, history, target));
+    }
     return target;
   }
 

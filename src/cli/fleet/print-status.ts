@@ -64,12 +64,16 @@ export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: n
   return parts.join('');
 }
 
+function remarkOn({ good, rolledBackFrom }: { good: boolean; rolledBackFrom: boolean }): string {
+  return good && rolledBackFrom ? 'rolled back from' : '';
+}
+
 export function formatHistory({ name, revision: current, history }: ProfileOverview, now: number): string {
   const rows = history.map(({ revision, createdAt, good, rolledBackFrom }) => [
     String(revision),
     ago(createdAt, now),
     good ? 'yes' : 'no',
-    revision === current ? 'current' : rolledBackFrom && good ? 'rolled back from' : '',
+    revision === current ? 'current' : remarkOn({ good, rolledBackFrom }),
   ]);
   return `Profile ${name}\n${formatTable([['REVISION', 'CREATED', 'EVERY NODE TOOK IT', ''], ...rows], '  ')}`;
 }

@@ -201,8 +201,9 @@ function blockageOf(turn: Turn, { state, movers, selecting }: Subject): Progress
   const plan = state.status?.plan;
   const settings = movers.map((mover) => mover.settings);
   if (plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain')) return undefined;
-  if (!lacks)
+  if (!lacks) {
     return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
+  }
   const permits = permitsOf(movers, selecting);
   return lacks.every((field) => permits[field] === true) ? undefined : { phase: 'Blocked', message: blockedBy, cost };
 }
