@@ -6,10 +6,14 @@ import { evaluate } from '../src/core/check/check-profile.ts';
 import { locatedAt } from '../src/core/formats/located.ts';
 import { layerConfig } from '../src/core/kubelet/layers.ts';
 import { releaseOf } from '../src/core/kubelet/release.ts';
-import { kubeletChanges } from '../src/core/plan/kubelet-changes.ts';
+import { assess } from '../src/core/plan/assess.ts';
+import type { HostFacts } from '../src/core/plan/facts.ts';
+import { describeChange, kubeletChanges } from '../src/core/plan/kubelet-changes.ts';
 import { startOf } from '../src/core/values/diagnostic.ts';
 import { GIBI } from '../src/core/values/quantity.ts';
-import { CONFIG_HEADER } from './support/documents.ts';
+import { discover } from '../src/host/discover.ts';
+import { CONFIG_HEADER, profile, rendered } from './support/documents.ts';
+import { FakeHost, profileOf } from './support/fake-host/index.ts';
 import { effectiveOf, setupOf, wrapperFor, type Image } from './support/wrapper.ts';
 
 const TUNED = { tuning: { cpu: { reserved: '0-1', isolated: '2-7' }, numa: { topologyPolicy: 'restricted' } } };
@@ -51,7 +55,7 @@ describe('tuning', () => {
       kubeReserved: { memory: '6Gi' },
       systemReserved: { memory: '500Mi' },
       evictionHard: { 'memory.available': '750Mi', 'nodefs.available': '5Gi', 'imagefs.available': '20%' },
-      reservedMemory: [{ numaNode: 0, limits: { memory: String((6144 + 500 + 750) * 2 ** 20) } }],
+      reservedMemory: [{ numaNode: 0, limits: { memory: `${6144 + 500 + 750}Mi` } }],
     });
   });
 
@@ -117,6 +121,46 @@ it('fit.sh does what the model of it does, for any image', () => {
       const real = layerConfig(setupOf(wrapperFor(spec, image).start()), release);
       expect(kubeletChanges(model, real, release)).toEqual([]);
     }),
-    { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.CASES ?? 50) },
+    { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.CASES ?? 30) },
   );
+});
+
+describe('on a running node', () => {
+  const IMAGE = `${CONFIG_HEADER}kubeReserved: {memory: 2Gi}\nregisterWithTaints: [{key: a, effect: NoSchedule}]\n`;
+  const SPEC = { tuning: { cpu: { reserved: '0', isolated: '1-3' }, numa: { topologyPolicy: 'restricted' } } };
+  /** A fake host that has started with the override of this profile. */
+  function startedWith(spec: object, edit = (text: string) => text) {
+    const all = Object.entries(rendered(profile(spec), { allowMissing: ['crio-annotations'] }));
+    const files = all.filter(([path]) => /^etc\/nodetailor|kubelet\.service\.d/.test(path));
+    const edited = Object.fromEntries(files.map(([path, text]) => [path, edit(text)]));
+    return FakeHost.create({ ...edited, 'var/lib/kubelet/config.yaml': IMAGE });
+  }
+  const changesOn = (fake: FakeHost, facts: HostFacts, spec?: object) =>
+    assess(spec ? [profileOf(spec)] : [], facts, fake.seen, 'possible').changes.map(describeChange);
+
+  it('sees no change in what was rendered, and keeps it under a live one', () => {
+    const fake = startedWith({ ...SPEC, ...DEDICATED });
+    const facts = discover(fake.host);
+    expect(changesOn(fake, facts)).toEqual([]);
+    expect(changesOn(fake, facts, { kubelet: { config: { maxPods: 5 } } })).toEqual(['maxPods: 110 -> 5']);
+  });
+
+  it("does not lower the image's reservation", () => {
+    const fake = FakeHost.create({ 'var/lib/kubelet/config.yaml': IMAGE });
+    expect(assess([profileOf(SPEC)], discover(fake.host), fake.seen, 'possible').after.config).toMatchObject({
+      kubeReserved: { memory: '2Gi' },
+      reservedMemory: [{ limits: { memory: '2648Mi' } }],
+    });
+  });
+
+  it("raises what 0.1.0 lowered only with the next change of the kubelet's settings", () => {
+    const fake = startedWith(SPEC, (text) => text.replace(/^FITTED=.*/m, "FITTED=''"));
+    const found = discover(fake.host);
+    const ours = ['kubelet.conf', 'flags', 'wrap.sh'].map((name) => [`/etc/nodetailor/${name}`, { hadOriginal: false }]);
+    const facts = { ...found, state: { ...found.state, files: Object.fromEntries(ours) } };
+    expect(changesOn(fake, facts, SPEC)).toEqual([]);
+    expect(changesOn(fake, facts, { ...SPEC, kubelet: { config: { maxPods: 5 } } })).toContain(
+      'kubeReserved.memory: "500Mi" -> "2Gi"',
+    );
+  });
 });

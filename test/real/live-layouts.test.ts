@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { describeReal, FULL, kubeletPath } from './support/judges.ts';
 import { configz, eventually, isReady, kubectl, onNode } from './support/lab.ts';
@@ -129,5 +130,51 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
 
     await modify('--max-pods=62');
     expect((await onBoth(configz)).map(({ maxPods }) => maxPods)).toEqual([62, 62]);
+  });
+});
+
+describeReal('a hardened kubelet with flags only', 'cluster', () => {
+  useUpdaterLab(1, { LAB_KUBELET_node1: kubeletPath('1.29.4') });
+  const HARDENED = { authentication: { anonymous: { enabled: false } }, authorization: { mode: 'Webhook' }, maxPods: 60 };
+  const expectHardened = async () => {
+    const config = await eventually(() => configz('node1'));
+    expect(config).toMatchObject(HARDENED);
+    expect(config.readOnlyPort ?? 0).toBe(0);
+    return config;
+  };
+
+  it('loses only the gate that an upgrade has removed', async () => {
+    await reshape('node1', LAYOUTS['flags only, as on AKS']!.script);
+    const hardening = '--anonymous-auth=false --authentication-token-webhook --authorization-mode=Webhook --read-only-port=0';
+    const gates = '--feature-gates=ExpandedDNSConfig=true,MemoryQoS=false';
+    const source = '--manifest-url=http://me:MARKER@127.0.0.1:9/pods?token=MARKER';
+    await modify(`${hardening} ${gates} ${source} --max-pods=60`, '--kubelet-version', '1.29');
+    expect(await logOn('node1')).toContain('staticPodURL: unset -> "http://redacted@127.0.0.1:9/pods?redacted"');
+
+    await onNode(
+      'node1',
+      'cat >/usr/bin/kubelet.new; chmod +x /usr/bin/kubelet.new; mv /usr/bin/kubelet.new /usr/bin/kubelet; systemctl restart kubelet',
+      readFileSync(kubeletPath('1.34.3')),
+    );
+    await awaitKubelet('node1');
+    expect((await expectHardened()).featureGates).toEqual({ MemoryQoS: false });
+    expect(await onNode('node1', 'cat /run/nodetailor/set-aside')).toContain('(set aside: featureGates.ExpandedDNSConfig)');
+    const readable = "find /etc /run/nodetailor /run/systemd/system /var/lib/nodetailor -type f -perm -o=r -exec grep -l 'me:MARKER' {} +";
+    expect(await onNode('node1', `${readable} || true`)).toBe('');
+  });
+
+  it.each(['-/usr/bin/kubelet WORDS', "/bin/sh -c 'exec /usr/bin/kubelet WORDS'"])('stays so with ExecStart=%s', async (line) => {
+    const words = `${JOINED} --cgroup-driver=systemd --client-ca-file=/etc/kubernetes/pki/ca.crt --event-qps=7`;
+    await reshape('node1', unit(`ExecStart=${line.replace('WORDS', words)}`));
+    expect((await expectHardened()).eventRecordQPS).toBe(7);
+  });
+
+  it('stays down when a start script hides it, and is back without that', async () => {
+    const script = `printf '#!/bin/sh\\ntouch /run/started\\n' >/usr/bin/start; chmod +x /usr/bin/start`;
+    await onNode('node1', `${script}\n${unit('ExecStart=/usr/bin/start')}\nsystemctl daemon-reload; systemctl restart kubelet || true`);
+    await eventually(async () => (await onNode('node1', 'journalctl -u kubelet -n 30')).includes('stays down'));
+    expect(await onNode('node1', 'sleep 2; ls /run')).not.toContain('started');
+    await reshape('node1', LAYOUTS['flags only, as on AKS']!.script);
+    await expectHardened();
   });
 });

@@ -101,6 +101,11 @@ function bytes(text,    unit) {
 
 function whole(x) { return x - int(x) > 0.0005 ? int(x) + 1 : int(x) }
 
+function spell(x,    power) {
+  for (power = 0; power < 6 && x % 1024 == 0; power++) x /= 1024
+  return sprintf("%.0f", x) (power ? substr("KMGTPE", power, 1) "i" : "")
+}
+
 function raise(name,    theirs, ours, field) {
   theirs = value["image", name]; ours = value["ours", name]
   if (ours == "" || theirs ~ /^(0%|100%)?$/) return
@@ -134,7 +139,7 @@ function addUp(    total, missing, i, size, top, list) {
   }
   if (missing < 0) { top = 0; size[0] = total } else size[0] += missing
   for (i = 0; i <= top; i++) {
-    if (size[i] > 0) list = list sprintf(",{\"numaNode\":%d,\"limits\":{\"memory\":\"%.0f\"}}", i, size[i])
+    if (size[i] > 0) list = list sprintf(",{\"numaNode\":%d,\"limits\":{\"memory\":\"%s\"}}", i, spell(size[i]))
   }
   if (list != "") print "reservedMemory - - [" substr(list, 2) "]"
 }
