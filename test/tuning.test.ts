@@ -101,7 +101,7 @@ spec:
   it.each([
     [{ 'kubeletconfig.experimental': '{"maxPods": ' }, 'syntax'],
     [{ 'kubeletconfig.experimental': '{"maxPods": -1}' }, 'invalid-value'],
-    [{ 'kubeletconfig.experimental': '{"cpuManagerPolicy": "none"}' }, 'left-out'],
+    [{ 'kubeletconfig.experimental': '{"cpuManagerPolicy": "none"}' }, 'ignored-value'],
     [{ 'performance.openshift.io/exec-cpu-affinity': 'disable' }, 'unsupported-field'],
   ])('the annotation %j gives %s', (annotations, code) =>
     expect(codesOf(performance({}, annotations))).toEqual([code]),
