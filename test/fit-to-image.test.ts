@@ -9,11 +9,13 @@ import { releaseOf } from '../src/core/kubelet/release.ts';
 import { assess } from '../src/core/plan/assess.ts';
 import type { HostFacts } from '../src/core/plan/facts.ts';
 import { describeChange, kubeletChanges } from '../src/core/plan/kubelet-changes.ts';
+import { FLAGS_ACTOR } from '../src/core/plan/owners.ts';
 import { startOf } from '../src/core/values/diagnostic.ts';
 import { GIBI } from '../src/core/values/quantity.ts';
 import { discover } from '../src/host/discover.ts';
 import { CONFIG_HEADER, profile, rendered } from './support/documents.ts';
 import { FakeHost, profileOf } from './support/fake-host/index.ts';
+import { writeFiles } from './support/run.ts';
 import { effectiveOf, setupOf, wrapperFor, type Image } from './support/wrapper.ts';
 
 const TUNED = { tuning: { cpu: { reserved: '0-1', isolated: '2-7' }, numa: { topologyPolicy: 'restricted' } } };
@@ -153,10 +155,31 @@ describe('on a running node', () => {
     });
   });
 
+  it("keeps it under another owner's flags, and after them", async () => {
+    const fake = FakeHost.create({ 'var/lib/kubelet/config.yaml': IMAGE });
+    const { transaction } = assess([profileOf(SPEC)], discover(fake.host), fake.seen, 'possible');
+    const ours = transaction!.files.filter(({ path }) => /nodetailor\/|kubelet\.service\.d/.test(path));
+    writeFiles(fake.root, Object.fromEntries(ours.map(({ path, source }: any) => [path.slice(1), source.content])));
+    fake.startKubelet();
+    const wrapper = fake.read('etc/nodetailor/wrap.sh')!.match(/^FITTED='.+'$/m)![0];
+
+    expect(changesOn(fake, discover(fake.host, FLAGS_ACTOR), { kubelet: { config: { maxPods: 5 } } })).toEqual([
+      'maxPods: 110 -> 5',
+    ]);
+    for (const flags of [{ kubelet: { config: { maxPods: 5 } } }, undefined]) {
+      expect(await fake.apply(flags, { actor: FLAGS_ACTOR })).toEqual({ result: 'committed' });
+      expect(fake.read('etc/nodetailor/wrap.sh')).toContain(wrapper);
+      expect(changesOn(fake, discover(fake.host), SPEC)).toEqual([]);
+    }
+  });
+
   it("raises what 0.1.0 lowered only with the next change of the kubelet's settings", () => {
     const fake = startedWith(SPEC, (text) => text.replace(/^FITTED=.*/m, "FITTED=''"));
     const found = discover(fake.host);
-    const ours = ['kubelet.conf', 'flags', 'wrap.sh'].map((name) => [`/etc/nodetailor/${name}`, { hadOriginal: false }]);
+    const ours = ['kubelet.conf', 'flags', 'wrap.sh'].map((name) => [
+      `/etc/nodetailor/${name}`,
+      { hadOriginal: false },
+    ]);
     const facts = { ...found, state: { ...found.state, files: Object.fromEntries(ours) } };
     expect(changesOn(fake, facts, SPEC)).toEqual([]);
     expect(changesOn(fake, facts, { ...SPEC, kubelet: { config: { maxPods: 5 } } })).toContain(

@@ -4,23 +4,11 @@ import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Profile } from '../profile/profile.ts';
 import { startOf } from '../values/diagnostic.ts';
 import { cut } from '../values/go-syntax.ts';
-import { getAt, mergeByKey, sameJson, setAt, type JsonObject } from '../values/json.ts';
-import type { Nanos } from '../values/quantity.ts';
+import { getAt, sameJson, setAt, type JsonObject } from '../values/json.ts';
 import { fitToImage, OWN_FOLDER } from './kubelet-files.ts';
-import { fitFields } from './kubelet-fit.ts';
 import type { NodeConfig } from './node-config.ts';
 
 export const WRAPPER_PATH = `${OWN_FOLDER}/wrap.sh`;
-
-/** The settings of a kubelet.conf as the kubelet gets them, once its wrapper has fitted them to the image. */
-export function asWrapped(
-  config: JsonObject,
-  wrapper: string,
-  base: KubeletSetup,
-  memory: Nanos | undefined,
-): JsonObject {
-  return mergeByKey(config, fitFields(fieldsFittedBy(wrapper), config, base, memory));
-}
 
 /**
  * 0.1.0 put our defaults over the image's higher values. Raising them takes a restart, and perhaps a drain, which an
@@ -52,11 +40,16 @@ export function heldDefaults(
   if (sameJson(fitToImage(config, base).kubelet.config.value, ours)) return undefined;
 
   const held: JsonObject = {};
-  for (const path of fields.map((name) => cut(name, '.') ?? [name])) setAt(held, path, getAt(ours, path));
+  for (const path of fields.map(pathOfFitted)) setAt(held, path, getAt(ours, path));
   const spec = { priority: Number.MIN_SAFE_INTEGER, kubelet: { config: held } };
   return { name: 'held-defaults', spec: locatedAt(spec, startOf(OWN_FOLDER)) };
 }
 
-function fieldsFittedBy(wrapper: string): string[] {
+export function fieldsFittedBy(wrapper: string): string[] {
   return /^FITTED='(.+)'$/m.exec(wrapper)?.[1]?.split(' ') ?? [];
+}
+
+/** Only the first dot separates: `evictionHard.memory.available` is one key of one map. */
+export function pathOfFitted(field: string): string[] {
+  return cut(field, '.') ?? [field];
 }

@@ -1,6 +1,7 @@
 // What a running node should have once these profiles are merged with what others have given it.
 import { evaluate } from '../check/check-profile.ts';
 import { hostContent, kernelFiles, unitFiles } from '../ensure/host-content.ts';
+import { heldDefaults, WRAPPER_PATH } from '../ensure/kubelet-as-found.ts';
 import { kubeletFiles } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
 import { withValue } from '../formats/located.ts';
@@ -14,8 +15,9 @@ import type { Wanted } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
 import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
-import { inheritedProfiles, withInheritedLines } from './inherited.ts';
+import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
+import { textOf } from './shared-files.ts';
 
 export interface Goal {
   wanted: Wanted;
@@ -26,14 +28,22 @@ export interface Goal {
 /** With no profiles, it is the node without what the actor has given it. */
 export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   const { machine, kubelet } = host;
-  const [inherited, live] = [inheritedProfiles(host), profiles.map(withoutBootParts)];
+  const live = profiles.map(withoutBootParts);
   const base = checkKubelet(kubelet.base, machine, startOf('the kubelet'));
-  const all = [...inherited, ...live];
-  if (all.length === 0) return { wanted: leftToOthers(undefined, host), effective: base.effective, diagnostics: [] };
-  const { config, effective, profile, diagnostics } = evaluate(all, machine, kubelet.base);
-  if (live.length === 0) return { wanted: leftToOthers(config, host), effective, diagnostics: [] };
+  const alone = live.length > 0 ? evaluate(live, machine, kubelet.base) : undefined;
+  const named = alone?.config;
+  const inherited = inheritedProfiles(host, named);
+  const merged = inherited.length > 0 ? evaluate([...inherited, ...live], machine, kubelet.base) : alone;
+  if (!merged) return { wanted: leftToOthers(undefined, host), effective: base.effective, diagnostics: [] };
+  if (!named) {
+    const wanted = leftToOthers(withInheritedDefaults(merged.config, host), host);
+    return { wanted, effective: merged.effective, diagnostics: [] };
+  }
 
-  const named = inherited.length === 0 ? config : evaluate(live, machine, kubelet.base).config;
+  const held = heldDefaults(merged.config, textOf(host.entry(WRAPPER_PATH)), kubelet);
+  const evaluated = held ? evaluate([held, ...inherited, ...live], machine, kubelet.base) : merged;
+  const { effective, profile, diagnostics } = evaluated;
+  const config = withInheritedDefaults(evaluated.config, host, named);
   const name = live.map((each) => each.name).join('+');
   // The rest come from another owner's protectKernelDefaults. Those that we hold already, we must not undo.
   const sysctls = config.sysctls.filter(

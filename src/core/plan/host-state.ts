@@ -22,6 +22,8 @@ const ownerSchema = z.object({
     config: z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>,
     flags: z.record(z.string(), z.string()),
   }),
+  /** Those of its settings that are only defaults, and give way to higher values of the image's. */
+  fitted: z.array(z.string()).optional(),
   modules: z.array(z.string()),
 });
 

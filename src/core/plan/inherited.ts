@@ -1,12 +1,14 @@
 // What `render` and other owners gave a node. A change writes the same files, and must not drop what it does not name.
+import { fieldsFittedBy, pathOfFitted, WRAPPER_PATH } from '../ensure/kubelet-as-found.ts';
 import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { fitFields } from '../ensure/kubelet-fit.ts';
 import type { NodeConfig, Sysctl } from '../ensure/node-config.ts';
-import { locatedAt } from '../formats/located.ts';
+import { locatedAt, withValue } from '../formats/located.ts';
 import type { Profile } from '../profile/profile.ts';
 import { startOf } from '../values/diagnostic.ts';
-import { mergeByKey, own } from '../values/json.ts';
+import { clone, getAt, mergeByKey, own, setAt, type JsonObject } from '../values/json.ts';
 import type { HostFacts } from './facts.ts';
-import { originalOf } from './host-state.ts';
+import { originalOf, type Owner } from './host-state.ts';
 import { actorOf, hasKubeletSettings, otherOwners } from './owners.ts';
 import { kubeletSettingsIn, modulesIn, sysctlsIn, textOf, type Reader } from './shared-files.ts';
 
@@ -14,17 +16,65 @@ type KernelSettings = Pick<NodeConfig, 'sysctls' | 'kernelModules'>;
 
 const origin = startOf(OWN_FOLDER);
 
-/** Their kubelet settings, as one profile below all others. */
-export function inheritedProfiles(host: HostFacts): Profile[] {
-  const kubelet = otherOwners(host).reduce(
-    (lower, { kubelet: { config, flags } }) => ({
-      config: mergeByKey(lower.config, config),
-      flags: { ...lower.flags, ...flags },
-    }),
-    kubeletSettingsIn(asFound(host)),
-  );
+type Settings = Pick<Owner, 'kubelet' | 'fitted'>;
+
+/** Their kubelet settings as the kubelet gets them, as one profile below all others. `named` is the actor's own. */
+export function inheritedProfiles(host: HostFacts, named?: NodeConfig): Profile[] {
+  const { kubelet, fitted } = inheritedSettings(host, named);
   if (!hasKubeletSettings({ kubelet })) return [];
-  return [{ name: 'rendered', spec: locatedAt({ priority: Number.MIN_SAFE_INTEGER, kubelet }, origin) }];
+  const all = clone(mergeByKey(kubelet.config, named?.kubelet.config.value ?? {}));
+  // The actor's defaults give way to what is inherited, so they have no say in a sum.
+  for (const path of (named?.kubelet.fitted?.fields ?? []).map(pathOfFitted)) {
+    setAt(all, path, getAt(kubelet.config, path) ?? getAt(all, path));
+  }
+  const config = mergeByKey(kubelet.config, fitFields(fitted, all, host.kubelet.base, host.machine.memory));
+  const spec = { priority: Number.MIN_SAFE_INTEGER, kubelet: { ...kubelet, config } };
+  return [{ name: 'rendered', spec: locatedAt(spec, origin) }];
+}
+
+/** The config to write: inherited defaults are defaults again, which wrap.sh fits to the image at each start. */
+export function withInheritedDefaults(config: NodeConfig, host: HostFacts, named?: NodeConfig): NodeConfig {
+  const { kubelet, fitted } = inheritedSettings(host, named);
+  // Taints count only as a node registers, so they can stay joined.
+  const fields = fitted.filter((field) => field !== 'registerWithTaints');
+  if (fields.length === 0) return config;
+  const defaults: JsonObject = {};
+  for (const path of fields.map(pathOfFitted)) setAt(defaults, path, getAt(kubelet.config, path));
+  return {
+    ...config,
+    kubelet: {
+      ...config.kubelet,
+      config: withValue(config.kubelet.config, mergeByKey(config.kubelet.config.value, defaults)),
+      fitted: {
+        fields: [...new Set([...fields, ...(config.kubelet.fitted?.fields ?? [])])],
+        memory: host.machine.memory,
+      },
+    },
+  };
+}
+
+function inheritedSettings(
+  host: HostFacts,
+  named: NodeConfig | undefined,
+): { kubelet: Owner['kubelet']; fitted: string[] } {
+  const read = asFound(host);
+  const { kubelet, fitted = [] } = otherOwners(host).reduce<Settings>(
+    (lower, upper) => ({
+      kubelet: {
+        config: mergeByKey(lower.kubelet.config, upper.kubelet.config),
+        flags: { ...lower.kubelet.flags, ...upper.kubelet.flags },
+      },
+      fitted: [...new Set([...stillFitted(lower.fitted, upper.kubelet.config, upper.fitted), ...(upper.fitted ?? [])])],
+    }),
+    { kubelet: kubeletSettingsIn(read), fitted: fieldsFittedBy(read(WRAPPER_PATH)) },
+  );
+  const fields = stillFitted(fitted, named?.kubelet.config.value ?? {}, named?.kubelet.fitted?.fields);
+  return { kubelet, fitted: fields.filter((field) => getAt(kubelet.config, pathOfFitted(field)) !== undefined) };
+}
+
+/** A value that a higher layer spells out is no longer a default. */
+function stillFitted(fields: string[] = [], upper: JsonObject, upperDefaults: string[] = []): string[] {
+  return fields.filter((field) => upperDefaults.includes(field) || getAt(upper, pathOfFitted(field)) === undefined);
 }
 
 /** What the files that act at boot must hold. Where no owner has a line, the file stays as it was found. */

@@ -1,4 +1,5 @@
 // Who changes a node, and how its entries pass from one owner to another.
+import { pathOfFitted } from '../ensure/kubelet-as-found.ts';
 import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
@@ -42,7 +43,14 @@ export function ownerFrom(id: string, name: string, named: NodeConfig, { kubelet
   for (const [path] of leaves(named.kubelet.config.value)) setAt(config, path, getAt(kubelet.config.value, path));
   const flags = Object.entries(kubelet.flags.value).filter(([flag]) => Object.hasOwn(named.kubelet.flags.value, flag));
   const modules = named.kernelModules.map((module) => module.name);
-  return { id, name, kubelet: { config, flags: Object.fromEntries(flags) }, modules };
+  const fitted = (kubelet.fitted?.fields ?? []).filter((field) => getAt(config, pathOfFitted(field)) !== undefined);
+  return {
+    id,
+    name,
+    kubelet: { config, flags: Object.fromEntries(flags) },
+    modules,
+    ...(fitted.length > 0 && { fitted }),
+  };
 }
 
 /** Profiles take over what they name from an earlier installation. With flags, each keeps its own. */
