@@ -36,6 +36,14 @@ const SAMPLES: Record<string, string> = {
   flags: `KUBELET_ARGS=--nope --manifest-url=https://me:${SECRET}@m --manifest-url-header=X-A:Token ${SECRET} --max-pods=x\n`,
   'a bad header flag': `--manifest-url-header ${SECRET}\n`,
   'a hosts.toml': `server = "me:${SECRET}@m:x"\n[host."http://me:${SECRET}@m"]\ncapabilities = ["pull"]\n[host."http://m".header]\nX-Auth = "${SECRET}"\nX-B = ["${SECRET}", 1]\n`,
+  'a misspelt key': profileText(`files:\n- path: /a\n  contnet: ${SECRET}`),
+  'a misspelt key on one line': profileText(`files: [{path: a, contnet: ${SECRET}, mode: 9}]`),
+  'misspelt headers': profileText(
+    `registries:\n- host: a.io\n  mirrors:\n  - url: https://m\n    haeders: {X-Mine: ${SECRET}}`,
+  ),
+  'a misspelt header field': `${CONFIG_HEADER}staticPodURLHaeder: {X-A: [${SECRET}]}\n`,
+  'a misspelt flag': `--manifest-url-haeder=X-A:${SECRET} --max-pods=x\n`,
+  'a misspelt table': `[host."https://m"]\n[host."https://m".haeder]\nX-Mine = "${SECRET}"\n`,
   'a file of something else': `${SECRET}\n`,
 };
 
@@ -59,6 +67,16 @@ describe('a diagnostic', () => {
       ].map((slip) => lines.with(index, slip).join('\n')),
     );
     expect(slips.map((slip) => printed(slip)).filter((output) => output.includes(SECRET))).toEqual([]);
+  });
+
+  it.each([
+    profileText(`files:\n- path: /a\n  body: ${SECRET}`),
+    profileText(`files: [{path: a, body: ${SECRET}, mode: 9}]`),
+    profileText(`files:\n- path: /a\n  body:\n    a: ${SECRET}\n    a: ${SECRET}`),
+    `[host."https://m"]\nlogin = "${SECRET}"\n`,
+  ])('does not quote the value of an unknown key in %j', (text) => {
+    expect(printed(text)).toContain('[unknown-field]');
+    expect(printed(text)).not.toContain(SECRET);
   });
 
   it('still shows a line that holds no secret', () => {

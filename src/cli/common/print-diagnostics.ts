@@ -13,7 +13,7 @@ export function printDiagnostics(
 ): void {
   if (diagnostics.length === 0) return;
   const paint = painterFor(stream);
-  const lines = new SourceLines((file, line) => reader.lineOf(file, line));
+  const lines = new SourceLines((file, line) => reader.lineOf(file, line), diagnostics);
   const blocks = diagnostics.map((found) => formatDiagnostic(found, lines.under(found), paint));
   stream.write(`${blocks.join('\n\n')}\n\n`);
 }

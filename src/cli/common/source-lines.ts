@@ -1,10 +1,15 @@
 // The source line under a diagnostic, without any secret. It goes by the text alone, since the file may not parse.
 import type { Diagnostic } from '../../core/values/diagnostic.ts';
 import { isSecretKey, withoutCredentials } from '../../core/values/redact.ts';
+import { closest } from '../../core/values/wording.ts';
 
 /** A word, and what makes it a key or a flag in YAML, JSON, TOML or a command line. */
 const WORD = /([\w-]+)(\\?["']?[ \t]*[:=.\]]|[ \t]|$)?/g;
+/** Too short to be a secret. */
+const PLAIN_VALUE = /^(\d{1,4}|true|false)$/;
 const HIDDEN = ' (hidden)';
+/** A file that does not parse has no unknown keys to report, so a mistyped one has to be known by its likeness. */
+const SECRET_NAMES = ['content', 'header', 'headers', 'staticPodURL', 'staticPodURLHeader', 'manifest-url', 'manifest-url-header', 'password', 'token'];
 
 interface Line {
   text: string;
@@ -16,8 +21,19 @@ interface Line {
 
 export class SourceLines {
   private readonly files = new Map<string, Line[]>();
+  /** The column of the first unknown key, by file and line. Nothing says that its value is not a secret. */
+  private readonly unknownKeys = new Map<string, number>();
 
-  constructor(private readonly lineOf: (file: string, line: number) => string | undefined) {}
+  constructor(
+    private readonly lineOf: (file: string, line: number) => string | undefined,
+    diagnostics: readonly Diagnostic[],
+  ) {
+    for (const { code, file, line, column } of diagnostics) {
+      if (code !== 'unknown-field') continue;
+      const place = `${file}:${line}`;
+      this.unknownKeys.set(place, Math.min(column, this.unknownKeys.get(place) ?? column));
+    }
+  }
 
   /** Columns stay as they are. `undefined` if the place that the diagnostic points at may be secret. */
   under({ file, line: number, column, code, path }: Diagnostic): string | undefined {
@@ -49,12 +65,13 @@ export class SourceLines {
         this.lineOf(file, lines.length + 2)
           ?.trim()
           .startsWith('kubelet:');
-      const secret = holdsConfig ? undefined : firstSecretKey(text);
+      const secretKey = holdsConfig ? undefined : firstSecretKey(text);
+      const secret = earlier(secretKey, keyAt(text, this.unknownKeys.get(`${file}:${lines.length + 1}`)));
       const isTable = /^\s*\[\s*(host|header)\b/.test(text);
       if (isTable) isInHeaderTable = false;
       lines.push({ text, secret, isInSecret: secretIndent !== undefined || isInHeaderTable, followsSecret });
       if (!secret) continue;
-      followsSecret = true;
+      followsSecret ||= secretKey !== undefined;
       if (isTable) isInHeaderTable = true;
       else secretIndent ??= indent;
     }
@@ -63,11 +80,27 @@ export class SourceLines {
   }
 }
 
+function earlier(a: Line['secret'], b: Line['secret']): Line['secret'] {
+  return a && b && b.end < a.end ? b : (a ?? b);
+}
+
+/** A key with no `:` or `=` after it is a stray word, and is hidden itself. */
+function keyAt(text: string, column: number | undefined): Line['secret'] {
+  if (column === undefined) return undefined;
+  const key = /^[^:=,}]*[:=]/.exec(text.slice(column - 1))?.[0] ?? '';
+  const end = column - 1 + key.length;
+  return key !== '' && PLAIN_VALUE.test(text.slice(end).trim()) ? undefined : { end };
+}
+
+function isLikeSecretKey(word: string): boolean {
+  return isSecretKey(word.replaceAll('_', '-')) || closest(word, SECRET_NAMES) !== undefined;
+}
+
 function firstSecretKey(text: string): Line['secret'] {
   for (const { 0: whole, 1: word = '', 2: ending = '', index } of text.matchAll(WORD)) {
     // A dot or a bracket makes a key only of TOML's `header`: `ca.crt` is a file's name.
-    const isKey = word.startsWith('--') || /[:=]$/.test(ending) || (word === 'header' && /[.\]]$/.test(ending));
-    if (isKey && isSecretKey(word.replaceAll('_', '-'))) return { end: index + whole.length };
+    const isKey = word.startsWith('--') || /[:=]$/.test(ending) || (/[.\]]$/.test(ending) && closest(word, ['header']) !== undefined);
+    if (isKey && isLikeSecretKey(word)) return { end: index + whole.length };
   }
   return undefined;
 }
