@@ -147,3 +147,38 @@ describe("init --from a kubelet's files", () => {
     expect(compared.flat()).toEqual([]);
   });
 });
+
+describe("init --from kubeadm's nodeRegistration", () => {
+  it.each([
+    ['criSocket: unix:///run/crio/crio.sock', 'unix:///run/crio/crio.sock'],
+    ['criSocket: /run/crio/crio.sock', 'unix:///run/crio/crio.sock'],
+    ['criSocket: /a.sock, kubeletExtraArgs: {container-runtime-endpoint: "unix:///b.sock"}', 'unix:///b.sock'],
+  ])('carries over {%s}', async (fields, endpoint) => {
+    const text = `apiVersion: kubeadm.k8s.io/v1beta3\nkind: JoinConfiguration\nnodeRegistration: {${fields}}\n`;
+    expect((await init({ 'join.yaml': text })).spec.kubelet.config).toEqual({ containerRuntimeEndpoint: endpoint });
+  });
+});
+
+describe("init --from a Machine's node labels", () => {
+  const machine = (kind: string, spec: string) => ({
+    'm.yaml': `apiVersion: cluster.k8s.io/v1alpha1\nkind: ${kind}\nmetadata: {name: m, labels: {own: x}}\nspec: ${spec}\n`,
+  });
+
+  it.each([
+    ['Machine', '{metadata: {labels: {pool: gpu, gen: 1.10}}}'],
+    [
+      'MachineDeployment',
+      '{template: {metadata: {labels: {own: x}}, spec: {metadata: {labels: {pool: gpu, gen: 1.10}}}}}',
+    ],
+  ])('carries over those of a %s', async (kind, spec) => {
+    expect((await init(machine(kind, spec))).spec.kubelet.flags).toEqual({ 'node-labels': 'pool=gpu,gen=1.10' });
+  });
+
+  it('leaves out one that a kubelet may not set only with --allow-missing', async () => {
+    const files = machine('Machine', '{metadata: {labels: {pool: gpu, node-role.kubernetes.io/worker: ""}}}');
+    expect(await init(files)).toMatchObject({ status: 1, stdout: '' });
+    const { spec, stderr } = await init(files, ['m.yaml', '--allow-missing', 'node-labels']);
+    expect(spec.kubelet.flags).toEqual({ 'node-labels': 'pool=gpu' });
+    expect(stderr).toContain('node-role.kubernetes.io/worker');
+  });
+});

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { check, render } from '../src/index.ts';
 import { CONFIG_HEADER, profile, profileText } from './support/documents.ts';
+import { nodetailor, scratch } from './support/run.ts';
 
 const verdicts = (...args: Parameters<typeof check>) =>
   check(...args).diagnostics.map(({ code, effect }) => `${code} ${effect ?? 'warning'}`);
@@ -51,6 +52,18 @@ describe('a value that would not be in the output', () => {
     expect(verdicts(merged, { asNode: true })).toContain('left-out warning');
   });
 
+  it.each([
+    { tuning: { cpu: { reserved: '0-1', isolated: '2-7' } }, kubelet: { config: { cpuManagerPolicy: 'none' } } },
+    { sysctls: { 'vm.overcommit_memory': '0' } },
+  ])('stops check, plan and apply for %j, before any cluster is asked', async (spec) => {
+    const text = JSON.stringify(profile({ nodeSelector: { matchLabels: { pool: 'a' } }, ...spec }));
+    const cwd = scratch({ 'p.yaml': text });
+    for (const args of [['check'], ['plan', '--kubeconfig', 'absent'], ['apply', '--kubeconfig', 'absent']]) {
+      const { status, stdout, stderr } = await nodetailor([...args, 'p.yaml'], { cwd });
+      expect([status, stdout + stderr]).toEqual([1, expect.stringContaining('[ignored-value]')]);
+    }
+  });
+
   it("is an error for a provider's nodeSelector, which would spare no pool", () => {
     const spec = { profile: { nodeSelector: { matchLabels: { pool: 'a' } } } };
     expect(verdicts(JSON.stringify({ ...profile(spec), kind: 'GardenerProvider' }))).toEqual(['ignored-value ignores']);
@@ -84,5 +97,31 @@ describe('a credential for a mirror', () => {
 
   it('is refused in the URL too', () => {
     expect(verdicts('[host."http://me:pw@mirror"]')).toEqual(['cleartext-credential refuses']);
+  });
+});
+
+describe('a credential for staticPodURL', () => {
+  it.each([
+    ['http://me:pw@pods.example.com/a', undefined, true],
+    ['http://pods.example.com/a', 'Authorization', true],
+    ['http://pods.example.com/a', 'X-Zone', false],
+    ['https://me:pw@pods.example.com/a', 'Authorization', false],
+    ['http://me:pw@127.0.0.1/a', 'Authorization', false],
+  ])('at %s with the header %s is refused: %s', (url, header, isRefused) => {
+    const config = { staticPodURL: url, ...(header && { staticPodURLHeader: { [header]: ['x'] } }) };
+    const flags = { 'manifest-url': url, ...(header && { 'manifest-url-header': `${header}:x` }) };
+    const forms = [
+      profile({ kubelet: { config } }),
+      profile({ kubelet: { flags } }),
+      `${CONFIG_HEADER}staticPodURL: ${url}\n${header ? `staticPodURLHeader: {${header}: [x]}` : ''}`,
+    ];
+    for (const form of forms) expect(verdicts(form)).toEqual(isRefused ? ['cleartext-credential refuses'] : []);
+  });
+
+  it('counts against a profile only if that has a part in it', () => {
+    const image = `${CONFIG_HEADER}staticPodURL: http://me:pw@pods.example.com/a\n`;
+    const over = (config: object) => verdicts([image, profile({ kubelet: { config } })], { asNode: true });
+    expect(over({ maxPods: 50 })).toEqual([]);
+    expect(over({ staticPodURLHeader: { Cookie: ['x'] } })).toContain('cleartext-credential refuses');
   });
 });

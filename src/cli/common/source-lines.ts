@@ -9,7 +9,17 @@ const WORD = /([\w-]+)(\\?["']?[ \t]*[:=.\]]|[ \t]|$)?/g;
 const PLAIN_VALUE = /^(\d{1,4}|true|false)$/;
 const HIDDEN = ' (hidden)';
 /** A file that does not parse has no unknown keys to report, so a mistyped one has to be known by its likeness. */
-const SECRET_NAMES = ['content', 'header', 'headers', 'staticPodURL', 'staticPodURLHeader', 'manifest-url', 'manifest-url-header', 'password', 'token'];
+const SECRET_NAMES = [
+  'content',
+  'header',
+  'headers',
+  'staticPodURL',
+  'staticPodURLHeader',
+  'manifest-url',
+  'manifest-url-header',
+  'password',
+  'token',
+];
 
 interface Line {
   text: string;
@@ -99,7 +109,10 @@ function isLikeSecretKey(word: string): boolean {
 function firstSecretKey(text: string): Line['secret'] {
   for (const { 0: whole, 1: word = '', 2: ending = '', index } of text.matchAll(WORD)) {
     // A dot or a bracket makes a key only of TOML's `header`: `ca.crt` is a file's name.
-    const isKey = word.startsWith('--') || /[:=]$/.test(ending) || (/[.\]]$/.test(ending) && closest(word, ['header']) !== undefined);
+    const isKey =
+      word.startsWith('--') ||
+      /[:=]$/.test(ending) ||
+      (/[.\]]$/.test(ending) && closest(word, ['header']) !== undefined);
     if (isKey && isLikeSecretKey(word)) return { end: index + whole.length };
   }
   return undefined;

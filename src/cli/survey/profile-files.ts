@@ -1,7 +1,7 @@
 // Profiles on their way from files to a cluster.
 import { gather } from '../../core/check/gather.ts';
 import { COST_ANNOTATION, LAST_APPLIED } from '../../core/fleet/names.ts';
-import { liveFaults } from '../../core/fleet/validity.ts';
+import { liveFaults, valuesWithoutEffect } from '../../core/fleet/validity.ts';
 import { withValue, type Located } from '../../core/formats/located.ts';
 import { DEFAULT_VERSION, KNOWN_VERSIONS } from '../../core/kubelet/release.ts';
 import { readProfile, type Profile } from '../../core/profile/profile.ts';
@@ -76,5 +76,5 @@ function readOne(document: Located, earlier: readonly StoredProfile[], diagnosti
 
 /** A typing mistake is worth reporting before the cluster is asked for its versions. */
 function faultsOnAnyKubelet(profile: Profile): Diagnostic[] {
-  return liveFaults(profile, [DEFAULT_VERSION, ...KNOWN_VERSIONS]);
+  return [...liveFaults(profile, [DEFAULT_VERSION, ...KNOWN_VERSIONS]), ...valuesWithoutEffect(profile)];
 }

@@ -19,6 +19,7 @@ import { certainGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { setupOf } from './setup.ts';
+import { staticPodCredentials } from './static-pod-credentials.ts';
 
 export interface CheckOptions extends MachineOptions {
   /** The kubelet's command line, as one string. */
@@ -109,7 +110,7 @@ class Checker {
     const setup = setupOf(parts, this.extraFlags, releaseOf(machine.kubeletVersion), startOf(name));
     const { effective, diagnostics } = checkKubelet(setup, machine, startOf(name));
     for (const diagnostic of diagnostics) found.push(diagnostic);
-    found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine));
+    found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine), ...staticPodCredentials(effective));
   }
 
   private machineFor(profiles: readonly Profile[], found: Diagnostic[]): Machine {

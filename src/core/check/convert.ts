@@ -12,11 +12,13 @@ import { mergeByKey, sameJson, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
 import { overlayMachines, readAssumptions, type MachineOptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
+import { machineNodeLabels } from './convert-node-labels.ts';
 import { convertRegistries, isBrokenHostsFile, type RegistryOptions } from './convert-registries.ts';
 import { gather, inputsOf, type Part } from './gather.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { defaultSetup, setupOf } from './setup.ts';
+import { staticPodCredentials } from './static-pod-credentials.ts';
 
 interface Conversion {
   spec: ProfileSpec;
@@ -66,9 +68,14 @@ export function convert(
       UNKNOWN_NAME_FIX,
     ),
   );
-  found.push(...diagnostics.filter((each) => !unsure.includes(each)), ...lost);
+  found.push(...diagnostics.filter((each) => !unsure.includes(each)), ...lost, ...staticPodCredentials(effective));
 
   const kubelet = kubeletFromEffective(effective, release, found);
+  const labels = machineNodeLabels(parts, options.allowMissing ?? [], found);
+  if (labels.length > 0) {
+    const all = [kubelet.flags?.['node-labels'], ...labels].filter(Boolean);
+    kubelet.flags = { ...kubelet.flags, 'node-labels': all.join(',') };
+  }
   const inputs = sources.flatMap((source) => ('folder' in source ? source.files : [source]));
   const { registries, files } = convertRegistries(parts, inputs, options, found);
 

@@ -26,9 +26,19 @@ export function certainGaps({ config }: Outcome): Diagnostic[] {
  * A value that its own profile leaves without effect is an error. Among several profiles it stays a warning,
  * since one may be meant to overrule another.
  */
-export function withOwnLossesAsErrors({ diagnostics, config }: Outcome, profileCount: number): Diagnostic[] {
-  return diagnostics.map((found) => {
-    const isOwnLoss = profileCount === 1 && found.code === 'left-out' && config.diagnostics.includes(found);
-    return isOwnLoss ? diagnose('ignored-value', found, found.message, found.fix) : found;
-  });
+export function withOwnLossesAsErrors(outcome: Outcome, profileCount: number): Diagnostic[] {
+  if (profileCount > 1) return outcome.diagnostics;
+  const lost = new Set(outcome.config.diagnostics.filter(isLeftOut));
+  return [...outcome.diagnostics.filter((found) => !lost.has(found)), ...ownLosses(outcome)];
+}
+
+/** An error for each value that would have no effect, given the outcome of one profile. */
+export function ownLosses({ config }: Outcome): Diagnostic[] {
+  return config.diagnostics
+    .filter(isLeftOut)
+    .map((found) => diagnose('ignored-value', found, found.message, found.fix));
+}
+
+function isLeftOut({ code }: Diagnostic): boolean {
+  return code === 'left-out';
 }

@@ -62,12 +62,7 @@ export const ensureKernelDefaults: Ensurer = (config) => {
     }
     const message = `The kubelet sets ${name} to ${needed} at every start, or exits if it has protectKernelDefaults.`;
     return [
-      diagnose(
-        'needs-attention',
-        origin,
-        message,
-        'Remove this sysctl, or set it from a unit that runs after the kubelet.',
-      ),
+      diagnose('left-out', origin, message, 'Remove this sysctl, or set it from a unit that runs after the kubelet.'),
     ];
   });
 

@@ -1,5 +1,6 @@
 // What rules a profile out for every node. What depends on a node's own files is for that node's agent to say.
 import { evaluate } from '../check/check-profile.ts';
+import { ownLosses } from '../check/losses.ts';
 import { defaultSetup } from '../check/setup.ts';
 import { locateInCluster } from '../formats/located.ts';
 import { DEFAULT_VERSION } from '../kubelet/release.ts';
@@ -23,6 +24,7 @@ const OWN_FAULTS = new Set([
   'invalid-value',
   'suspicious-unit',
   'file-conflict',
+  'cleartext-credential',
 ]);
 
 /** For a profile that has passed its schema. `versions` are those of the kubelets that it selects. */
@@ -47,6 +49,12 @@ function ownFaults(profile: Profile, kubeletVersion: Minor): Diagnostic[] {
   const base = defaultSetup(startOf(profile.name));
   const { diagnostics } = evaluate([profile], { kubeletVersion, runtime: 'containerd' }, base);
   return diagnostics.filter(({ code, severity }) => severity === 'error' && OWN_FAULTS.has(code));
+}
+
+/** For a profile that is about to be stored. One that is stored already stays valid, so that its nodes can be repaired. */
+export function valuesWithoutEffect(profile: Profile): Diagnostic[] {
+  const base = defaultSetup(startOf(profile.name));
+  return ownLosses(evaluate([profile], { kubeletVersion: DEFAULT_VERSION, runtime: 'containerd' }, base));
 }
 
 const verdicts = new WeakMap<ProfileSpec, { versions: string; faults: Diagnostic[] }>();

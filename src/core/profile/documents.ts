@@ -65,8 +65,21 @@ function kubeadmFlags(registration: Located): Input[] {
   const args = Array.isArray(extra.value)
     ? extra.value.flatMap((item, index) => word(getAt(item, ['name']), getAt(item, ['value']), [index]))
     : Object.entries(isObject(extra.value) ? extra.value : {}).flatMap(([name, value]) => word(name, value, [name]));
-  const all = [...taintsFlag(within(registration, ['taints'])), ...args];
+  const all = [
+    ...runtimeFlag(within(registration, ['criSocket']), args),
+    ...taintsFlag(within(registration, ['taints'])),
+    ...args,
+  ];
   return all.length > 0 ? [{ kind: 'flags', args: all }] : [];
+}
+
+/** kubeadm puts criSocket over the configuration file's endpoint, unless kubeletExtraArgs has the flag. */
+function runtimeFlag(socket: Located, extraArgs: readonly Argument[]): Argument[] {
+  const prefix = '--container-runtime-endpoint=';
+  if (typeof socket.value !== 'string' || socket.value === '') return [];
+  if (extraArgs.some(({ text }) => text.startsWith(prefix))) return [];
+  const scheme = socket.value.includes('://') ? '' : 'unix://';
+  return [{ text: prefix + scheme + socket.value, at: socket.at([], 'key') }];
 }
 
 /** kubeadm gives a joining worker its taints by this flag. A control-plane node's own role is not for other nodes. */

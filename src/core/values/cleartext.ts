@@ -1,4 +1,4 @@
-// Finds credentials that would cross the network to a registry unencrypted.
+// Finds credentials that would cross the network unencrypted.
 import { diagnose, type Diagnostic, type Position } from './diagnostic.ts';
 import type { Json } from './json.ts';
 

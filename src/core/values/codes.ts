@@ -106,7 +106,7 @@ export const CODES = {
     'containerd drops a whole hosts.toml for one bad value, and then pulls straight from the registry.',
   ),
   'cleartext-credential': refuses(
-    'A credential in a header, or a login in the URL, would go over http:// to a registry on another machine.',
+    'A credential in a header, or a login in the URL, would go over http:// to a registry or a staticPodURL on another machine.',
   ),
   'mirror-not-resolving': warning('A mirror without the resolve capability is skipped when a tag is looked up.'),
 

@@ -21,12 +21,16 @@ const KUBELET_LABELS = [
   'failure-domain.beta.kubernetes.io/region',
 ];
 
+export function mayRegisterWith(label: string): boolean {
+  return !RESERVED_DOMAIN.test(label) || KUBELET_DOMAIN.test(label) || KUBELET_LABELS.includes(label);
+}
+
 function* nodeLabels(settings: Settings): Iterable<Finding> {
   const about = ['--node-labels'];
   for (const [key, value] of Object.entries(settings.map('--node-labels'))) {
     if (!isQualifiedName(key)) {
       yield finding('invalid-value', about, `${show(key)} is not a valid label key.`, LABEL_KEY_FIX);
-    } else if (RESERVED_DOMAIN.test(key) && !KUBELET_DOMAIN.test(key) && !KUBELET_LABELS.includes(key)) {
+    } else if (!mayRegisterWith(key)) {
       const fix =
         'Use a domain of your own or node.kubernetes.io/, or set the label through the API after the node joins.';
       yield finding('invalid-value', about, `A kubelet may not give itself the label ${key}.`, fix);
