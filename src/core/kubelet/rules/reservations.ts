@@ -7,7 +7,7 @@ import { QUANTITY_FIX } from '../decode.ts';
 import { reservedCpu, reservedMemory, sum, type Term } from '../reservations.ts';
 import type { Settings } from '../settings.ts';
 import { finding, invalid, type Finding, type Rule } from './finding.ts';
-import { suspiciousSize } from './sizes.ts';
+import { suspiciousCpuAmount, suspiciousSize } from './sizes.ts';
 
 const RESOURCES = ['cpu', 'memory', 'ephemeral-storage', 'pid'];
 
@@ -30,6 +30,8 @@ function* amounts(settings: Settings): Iterable<Finding> {
         yield invalid(path, text, 'which is not a quantity of zero or more', QUANTITY_FIX);
       } else if (resource === 'memory' || resource === 'ephemeral-storage') {
         yield* suspiciousSize(path, text);
+      } else if (resource === 'cpu' && settings.machine.cpus === undefined) {
+        yield* suspiciousCpuAmount(path, text);
       }
     }
   }

@@ -2,6 +2,7 @@ import { ONE, parseQuantity } from '../../values/quantity.ts';
 import { finding, nameOf, type Finding, type Subject } from './finding.ts';
 
 const SMALLEST_LIKELY_SIZE = 10_000n * ONE;
+const FEWEST_UNLIKELY_CPUS = 100n * ONE;
 
 /** A legal amount of bytes that was probably meant to be far larger. */
 export function* suspiciousSize(subject: Subject, text: string): Iterable<Finding> {
@@ -15,4 +16,13 @@ export function* suspiciousSize(subject: Subject, text: string): Iterable<Findin
     const message = `${nameOf(subject)} has no unit, so it is ${text} bytes.`;
     yield finding('suspicious-unit', [subject], message, `Add a unit, as in ${text}Mi.`);
   }
+}
+
+/** Millicores that lost their m. Where the machine is known, its capacity decides instead. */
+export function* suspiciousCpuAmount(subject: Subject, text: string): Iterable<Finding> {
+  const amount = parseQuantity(text) ?? 0n;
+  if (amount < FEWEST_UNLIKELY_CPUS || text.endsWith('m')) return;
+  const message = `${nameOf(subject)} is ${text}, which means ${amount / ONE} whole CPUs. No kubelet starts on a machine with fewer.`;
+  const fix = `Write thousandths of a CPU with a small m, as in 500m. If you mean that many CPUs, write ${(amount * 1000n) / ONE}m.`;
+  yield finding('reservation-exceeds-capacity', [subject], message, fix);
 }
