@@ -117,11 +117,4 @@ describe('a credential for staticPodURL', () => {
     ];
     for (const form of forms) expect(verdicts(form)).toEqual(isRefused ? ['cleartext-credential refuses'] : []);
   });
-
-  it('counts against a profile only if that has a part in it', () => {
-    const image = `${CONFIG_HEADER}staticPodURL: http://me:pw@pods.example.com/a\n`;
-    const over = (config: object) => verdicts([image, profile({ kubelet: { config } })], { asNode: true });
-    expect(over({ maxPods: 50 })).toEqual([]);
-    expect(over({ staticPodURLHeader: { Cookie: ['x'] } })).toContain('cleartext-credential refuses');
-  });
 });

@@ -38,10 +38,22 @@ it.each([
 it.each([
   profile({ kubelet: { config: { staticPodURL: ['https://me:MARK@a.test'], staticPodURLHeader: { A: 'MARK' } } } }),
   profile({ kubelet: { flags: { 'manifest-url-header': 'MARK' } } }),
-  profile({ kubelet: { config: { staticPodURL: 'https://MARK@a.test' }, flags: { 'manifest-url': 'https://MARK@b.test' } } }),
+  profile({
+    kubelet: { config: { staticPodURL: 'https://MARK@a.test' }, flags: { 'manifest-url': 'https://MARK@b.test' } },
+  }),
   `${CONFIG_HEADER}staticPodURLHeader: MARK\n`,
 ])('no diagnostic quotes it: %j', (input) => {
   const { diagnostics } = check(input);
   expect(diagnostics).not.toEqual([]);
   expect(JSON.stringify(diagnostics)).not.toContain('MARK');
+});
+
+it('a node refuses a new login over http://, but one that it already sends blocks no other change', async () => {
+  const staticPodURL = 'http://me:MARK@a.test/pods';
+  const refused = await FakeHost.create().apply({ kubelet: { config: { staticPodURL } } });
+  expect(refused.result).toBe('refused');
+  expect(JSON.stringify(refused)).toContain('over http://');
+
+  const sending = FakeHost.create({}, ['--config=/var/lib/kubelet/config.yaml', `--manifest-url=${staticPodURL}`]);
+  expect((await sending.apply({ kubelet: { config: { maxPods: 50 } } })).result).toBe('committed');
 });

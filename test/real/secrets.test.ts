@@ -1,5 +1,4 @@
 // A marker in every field that can hold a secret, under the last release and after an upgrade. Then a search for it.
-import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
@@ -15,10 +14,19 @@ const STATIC_PODS_PORT = 18080;
 const PUBLIC_FILE = '/etc/example/public';
 const PUBLIC_UNIT = '/etc/systemd/system/example.service';
 
-let labHost = '';
-
-const url = (field: string) => `http://user:${marker(field)}@${labHost}:${STATIC_PODS_PORT}/pods`;
+const url = (field: string) => `http://user:${marker(field)}@127.0.0.1:${STATIC_PODS_PORT}/pods`;
 const header = (field: string) => `Authorization:${marker(field)}`;
+
+/** A kubelet whose staticPodURL never answers does not clean up after pods. A login over http:// must stay on the node. */
+async function serveNoStaticPods(node: string): Promise<void> {
+  const files = {
+    '/opt/no-pods.sh': `sed -n '/^.$/q'\nprintf 'HTTP/1.0 200 OK\\r\\nContent-Length: 0\\r\\n\\r\\n'\n`,
+    '/etc/systemd/system/no-pods.socket': `[Socket]\nListenStream=127.0.0.1:${STATIC_PODS_PORT}\nAccept=yes\n`,
+    '/etc/systemd/system/no-pods@.service': '[Service]\nStandardInput=socket\nExecStart=/bin/sh /opt/no-pods.sh\n',
+  };
+  for (const [path, content] of Object.entries(files)) await onNode(node, `mkdir -p /opt; cat >${path}`, content);
+  await onNode(node, 'systemctl daemon-reload; systemctl start no-pods.socket');
+}
 
 function parts(stage: string) {
   const mirror = { url: 'https://mirror.invalid', headers: { Authorization: `Bearer ${marker(`${stage}Mirror`)}` } };
@@ -79,12 +87,7 @@ describeReal('secrets', 'cluster', () => {
     await kubectl('label node node2 pool=b');
     const mirrors = '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n';
     await onNode('node1', 'cat >>/etc/containerd/config.toml; systemctl restart containerd', mirrors);
-    labHost = (await get('endpointslice kubernetes')).endpoints[0].addresses[0];
-    // A kubelet whose staticPodURL never answers does not clean up after pods.
-    const source = `require('http').createServer((_, reply) => reply.end()).listen(${STATIC_PODS_PORT});
-      process.stdin.resume().on('end', () => process.exit())`;
-    const server = spawn('lab/lab.sh', ['run', process.execPath, '-e', source]);
-    return () => void server.stdin.end();
+    await Promise.all(['node1', 'node2'].map(serveNoStaticPods));
   });
 
   it('are found under the release, which shows that the search works', async () => {

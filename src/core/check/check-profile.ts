@@ -17,7 +17,6 @@ import type { Machine } from '../values/machine.ts';
 import { hasControlCharacter } from '../values/names.ts';
 import { selectsNode, type Labels } from '../values/selector.ts';
 import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
-import { staticPodCredentials } from './static-pod-credentials.ts';
 
 /** What one or more merged profiles come to on one machine. */
 export interface Outcome {
@@ -75,16 +74,9 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     ...kubeletFaults,
     ...brokenRules(config, release),
     ...sysctlsAgainstBase(config, effective),
-    ...(namesStaticPodURL(config) ? staticPodCredentials(effective) : []),
     ...(machine.isOpenShift ? [] : unusableDropIn(config, setup, release)),
   );
   return { profile, machine, config, effective, diagnostics };
-}
-
-/** What an image already sends in the clear must not stand in the way of a profile that has no part in it. */
-function namesStaticPodURL({ kubelet }: NodeConfig): boolean {
-  const { staticPodURL, staticPodURLHeader } = kubelet.config.value;
-  return staticPodURL !== undefined || staticPodURLHeader !== undefined;
 }
 
 function unusableDropIn(config: NodeConfig, setup: KubeletSetup, release: Release): Diagnostic[] {

@@ -19,7 +19,6 @@ import { certainGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { setupOf } from './setup.ts';
-import { staticPodCredentials } from './static-pod-credentials.ts';
 
 export interface CheckOptions extends MachineOptions {
   /** The kubelet's command line, as one string. */
@@ -110,7 +109,7 @@ class Checker {
     const setup = setupOf(parts, this.extraFlags, releaseOf(machine.kubeletVersion), startOf(name));
     const { effective, diagnostics } = checkKubelet(setup, machine, startOf(name));
     for (const diagnostic of diagnostics) found.push(diagnostic);
-    found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine), ...staticPodCredentials(effective));
+    found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine));
   }
 
   private machineFor(profiles: readonly Profile[], found: Diagnostic[]): Machine {

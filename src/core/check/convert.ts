@@ -18,7 +18,6 @@ import { gather, inputsOf, type Part } from './gather.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf } from './profiles.ts';
 import { defaultSetup, setupOf } from './setup.ts';
-import { staticPodCredentials } from './static-pod-credentials.ts';
 
 interface Conversion {
   spec: ProfileSpec;
@@ -68,7 +67,7 @@ export function convert(
       UNKNOWN_NAME_FIX,
     ),
   );
-  found.push(...diagnostics.filter((each) => !unsure.includes(each)), ...lost, ...staticPodCredentials(effective));
+  found.push(...diagnostics.filter((each) => !unsure.includes(each)), ...lost);
 
   const kubelet = kubeletFromEffective(effective, release, found);
   const labels = machineNodeLabels(parts, options.allowMissing ?? [], found);

@@ -14,6 +14,7 @@ import { podRules } from './rules/pods.ts';
 import { rangeRules } from './rules/ranges.ts';
 import { reservationRules } from './rules/reservations.ts';
 import { servingRules } from './rules/serving.ts';
+import { staticPodRules } from './rules/static-pods.ts';
 import { Settings } from './settings.ts';
 
 const RULES: readonly Rule[] = [
@@ -26,6 +27,7 @@ const RULES: readonly Rule[] = [
   ...managerRules,
   ...imageRules,
   ...podRules,
+  ...staticPodRules,
   ...servingRules,
   ...loggingRules,
 ];

@@ -70,10 +70,12 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   };
 }
 
-/** A value that the kubelet ignores today must not stand in the way of other changes, repairs and rollbacks. */
+/** A value that the kubelet ignores or exposes today must not stand in the way of other changes, repairs and rollbacks. */
 function withoutRunningFaults(found: readonly Diagnostic[], { kubelet, machine }: HostFacts): Diagnostic[] {
   const fresh = new Set(newSince(checkKubelet(kubelet.running, machine, startOf('the kubelet')).diagnostics, found));
-  return found.map((each) => (each.effect === 'ignores' && !fresh.has(each) ? asWarning(each) : each));
+  const stillStarts = ({ effect, code }: Diagnostic): boolean =>
+    effect === 'ignores' || code === 'cleartext-credential';
+  return found.map((each) => (stillStarts(each) && !fresh.has(each) ? asWarning(each) : each));
 }
 
 function leftToOthers(inherited: NodeConfig | undefined, host: HostFacts): Wanted {
