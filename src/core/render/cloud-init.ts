@@ -5,6 +5,7 @@ import { writeYaml } from '../formats/yaml-write.ts';
 import type { JsonObject } from '../values/json.ts';
 import { bootLoaderFiles, REBOOT_NEEDED, SET_ARGUMENTS } from './boot-loader.ts';
 import { documentMode, firstBootContent, KEEP_RULES } from './first-boot.ts';
+import { keepAttributes } from './keep-attributes.ts';
 import type { Target } from './target.ts';
 
 /** A drop-in under /run keeps the kubelet from starting, and goes with the reboot. */
@@ -31,13 +32,16 @@ const KEEP_EARLIER_PARTS = 'list(append)+dict(no_replace,recurse_list)+str()';
 export const renderCloudInit: Target = (config, machine, { name }) => {
   const content = firstBootContent(config, machine);
   const files = [...content.files, ...bootLoaderFiles(config), ...content.units.flatMap(unitFiles)];
-  const commands = activation(config, content);
+  const { before, after } = keepAttributes(config.files);
+  const early = [...before, ...(config.kernelArguments ? REBOOT_ONCE.bootcmd : [])];
+  const commands = [...after, ...activation(config, content)];
   // The schema refuses an empty list.
   const document = {
     merge_how: KEEP_EARLIER_PARTS,
     ...(files.length > 0 && { write_files: files.map(fileEntry) }),
     ...(commands.length > 0 && { runcmd: commands }),
-    ...(config.kernelArguments && REBOOT_ONCE),
+    ...(early.length > 0 && { bootcmd: early }),
+    ...(config.kernelArguments && { power_state: REBOOT_ONCE.power_state }),
   };
   const text = `#cloud-config\n${writeYaml(document)}`;
   return {
