@@ -15,7 +15,10 @@ it.each([
   const root = scratch({ 'run/.keep': '' });
   const path = `${root}/a "b" $(touch ran).conf`;
   if (found) writeFileSync(path, 'old', { mode: parseInt(found, 8) });
-  const files = [{ path: `${root}/new`, content: '' }, { path, content: 'ours', ...(mode && { mode }) }];
+  const files = [
+    { path: `${root}/new`, content: '' },
+    { path, content: 'ours', ...(mode && { mode }) },
+  ];
   const document = parse(rendered(profile({ files }), { to: 'cloud-init' })['test.cloud-config.yaml']);
   const run = ([program, ...args]: string[]) =>
     execFileSync(program, args, { cwd: root, env: { ...process.env, NODETAILOR_ROOT: root } });

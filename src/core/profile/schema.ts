@@ -142,9 +142,13 @@ const file = z.strictObject({
   ).describe('An absolute path.'),
   mode: checkedText(/^(0o?)?[0-7]{3}$/, 'a file mode', 'Write three octal digits in quotes, such as "0644".')
     .optional()
-    .describe('Octal permissions. Default: those of the file that it replaces, or "0644" for a new file. Ignition and a tree of files always use "0644".'),
+    .describe(
+      'Octal permissions. Default: those of the file that it replaces, or "0644" for a new file. Ignition and a tree of files always use "0644".',
+    ),
   content: anyText.describe('Written exactly as given.'),
-  ifExists: ifExists.optional().describe('Keep writes the file only where there is none, and never rewrites it. Default: Replace.'),
+  ifExists: ifExists
+    .optional()
+    .describe('Keep writes the file only where there is none, and never rewrites it. Default: Replace.'),
 });
 
 const unit = z.strictObject({

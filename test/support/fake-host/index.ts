@@ -1,13 +1,16 @@
 // A fake host: a folder, a fake systemd and a fake API server. It is for fault injection; test/real is the judge.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { locatedAt } from '../../../src/core/formats/located.ts';
+import { layerConfig } from '../../../src/core/kubelet/layers.ts';
+import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import type { Observation } from '../../../src/core/plan/facts.ts';
 import { SOLE_ACTOR } from '../../../src/core/plan/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
-import { reconcile, type Order } from '../../../src/host/engine.ts';
+import { reconcile, type Order, type Plan } from '../../../src/host/engine.ts';
 import { Host } from '../../../src/host/host.ts';
+import { discoverKubelet } from '../../../src/host/kubelet.ts';
 import type { Witness } from '../../../src/host/trial.ts';
 import { scratch } from '../run.ts';
 import faulty from './faulty.sh';
@@ -106,6 +109,29 @@ export class FakeHost {
       report: (line) => this.reported.push(line),
       ...order,
     });
+  }
+
+  /** Also returns what the plan showed. */
+  async applyWithPlan(spec: object | undefined, order: Partial<Order> = {}) {
+    const plans: Plan[] = [];
+    const outcome = await this.apply(spec, { ...order, mayChange: (plan) => plans.push(plan) > 0 });
+    const { summary, cost } = plans[0].assessment;
+    return { outcome, summary, cost };
+  }
+
+  /** What the running kubelet was started with. */
+  kubeletConfig(): Record<string, unknown> {
+    const { running, version } = discoverKubelet(this.host);
+    return layerConfig(running, releaseOf(version)).config;
+  }
+
+  /** The content of each copy that the host has kept. */
+  copies(): string[] {
+    const folder = `${this.root}/var/lib/nodetailor/copies`;
+    const entries = existsSync(folder) ? readdirSync(folder, { recursive: true, withFileTypes: true }) : [];
+    return entries
+      .filter((each) => each.isFile())
+      .map((each) => readFileSync(`${each.parentPath}/${each.name}`, 'utf8'));
   }
 
   /** Runs shell text in a process group of its own, with `restore` standing for the script. */
