@@ -50,6 +50,7 @@ describe('the verdict', () => {
     ['one kill more', { oomKills: [2, 2, 2] }, { oomKills: [3, 3, 3] }, 'inconclusive'],
     ['twice the kills', { oomKills: [2, 2, 2] }, { oomKills: [4, 4, 0] }, 'worse'],
     ['one far longer outage', { notReadySeconds: [0, 0, 5] }, { notReadySeconds: [0, 0, 300] }, 'worse'],
+    ['one outage far beyond the usual', { notReadySeconds: [70, 70, 70] }, { notReadySeconds: [70, 70, 340] }, 'worse'],
     ['one failed request', { unresponsiveSeconds: [0, 0, 0] }, { unresponsiveSeconds: [0, 2, 0] }, 'inconclusive'],
     [
       'a lost bystander and no other sign of pressure',

@@ -67,7 +67,7 @@ function hasHarmGrown(name: FigureName, { before, after }: Measurements): boolea
   const gap = isTime(name) ? CLEAR_GAP.harmSeconds : CLEAR_GAP.harmCount;
   const shareAbove = (factor: number): number =>
     shareOf(after, (value) => value >= factor * worstBefore && value >= worstBefore + gap);
-  const isLarger = shareAbove(1.5) === 1 || shareAbove(2) >= 0.5 || shareAbove(5) > 0;
+  const isLarger = shareAbove(1.5) === 1 || shareAbove(2) >= 0.5 || shareAbove(isTime(name) ? 3 : 5) > 0;
   const isMoreFrequent = frequency(after) - frequency(before) > 0.5;
   const isShifted = rankShift(before, after) >= SIGNIFICANT.regression && mean(after) >= 1.25 * mean(before);
   return isLarger || isMoreFrequent || isShifted;
