@@ -34,7 +34,13 @@ module.exports = {
       name: 'core-is-pure',
       severity: 'error',
       from: { path: '^src/core/' },
-      to: { pathNot: '^src/core/|^node_modules/(zod|yaml|smol-toml)/' },
+      to: { pathNot: '^src/core/|^node_modules/(zod|yaml|smol-toml)/|^crypto$' },
+    },
+    {
+      name: 'core-uses-crypto-only-to-hash',
+      severity: 'error',
+      from: { path: '^src/core/', pathNot: '/digest\\.ts$' },
+      to: { path: '^crypto$' },
     },
     {
       name: 'no-cycles',

@@ -1,5 +1,5 @@
 // The engine on a fake host.
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { tryLock } from '../src/host/lock.ts';
 import { HOSTILE, profile, rendered } from './support/documents.ts';
@@ -89,6 +89,24 @@ describe('a change', () => {
         existsSync(`${fake.root}/${path}`),
       ),
     ).toEqual([]);
+  });
+
+  it.each([undefined, false])('sees no drift in a unit with no [Install] section and enabled: %s', async (enabled) => {
+    const fake = usedHost();
+    const spec = { units: [{ name: 'static.service', enabled, content: '[Service]\nExecStart=/bin/true\n' }] };
+    expect(await fake.apply(spec)).toEqual({ result: 'committed' });
+    expect(await fake.apply(spec)).toEqual({ result: 'unchanged' });
+  });
+
+  it('switches a unit with no `enabled` only to undo an earlier revision', async () => {
+    const fake = usedHost();
+    const mark = `${fake.root}/fake/units/ours.service.enabled`;
+    const unit = (enabled?: boolean) => ({ units: [{ ...EVERYTHING.units[0], enabled }] });
+    await fake.apply(unit(true));
+    await fake.apply(unit());
+    expect(existsSync(mark)).toBe(false);
+    writeFileSync(mark, '');
+    expect(await fake.apply(unit())).toEqual({ result: 'unchanged' });
   });
 
   it.each([

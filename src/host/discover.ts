@@ -64,9 +64,12 @@ function readState(host: Host, entry: HostFacts['entry'], actor: Actor): HostSta
 
 function unitState(host: Host, name: string): UnitState {
   const answer = (question: string): string => host.run('systemctl', question, '--', name).stdout.trim();
+  const enablement = answer('is-enabled');
+  const isStatic = ['static', 'alias', 'indirect', 'generated'].includes(enablement);
   return {
     // A static unit cannot be disabled, so it counts as enabled.
-    enabled: ['enabled', 'static', 'alias', 'indirect', 'generated'].includes(answer('is-enabled')),
+    enabled: enablement === 'enabled' || isStatic,
+    isStatic,
     active: ['active', 'activating', 'reloading'].includes(answer('is-active')),
   };
 }

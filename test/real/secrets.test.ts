@@ -36,7 +36,12 @@ function parts(stage: string) {
       { path: '/etc/example/private', mode: '0600', content: marker(`${stage}File`) },
       { path: PUBLIC_FILE, mode: '0644', content: marker(`${stage}Public`) },
     ],
-    units: [{ name: 'example.service', content: `# ${marker(`${stage}Unit`)}\n[Service]\nExecStart=/bin/true\n` }],
+    units: [
+      {
+        name: 'example.service',
+        content: `# ${marker(`${stage}Unit`)}\n[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n`,
+      },
+    ],
   };
 }
 

@@ -99,16 +99,21 @@ function unitEdits(
   const named = units.filter(({ name }) => name !== KUBELET_UNIT);
   for (const { name, enabled } of named) {
     const from = host.unit(name);
-    const found = own(host.state.units, name) ?? from;
-    state.units[name] = { ...found, owner: actorOf(host) };
+    const known = own(host.state.units, name);
+    const found = known ?? from;
+    const setsEnabled = enabled !== undefined;
+    state.units[name] = { enabled: found.enabled, active: found.active, owner: actorOf(host), setsEnabled };
+    // Without `enabled`, only what an earlier revision switched is switched back. 0.1.0 did not record that.
+    const mayHaveSwitched = known !== undefined && known.setsEnabled !== false;
+    const otherwise = mayHaveSwitched ? found.enabled : from.enabled && !from.isStatic;
     const isRewritten = rewritesUnit(files, name);
     const to = {
-      enabled: enabled ?? found.enabled,
+      enabled: enabled ?? otherwise,
       // A template cannot run.
       active: (enabled ?? from.active) && !name.includes('@.'),
     };
     // An enabled unit that is not running may be a one-shot that has finished, so that alone starts nothing.
-    const differs = from.enabled !== to.enabled || (from.active && !to.active);
+    const differs = (from.enabled !== to.enabled && !from.isStatic) || (from.active && !to.active);
     if (isRewritten || differs) edits.push({ name, from, to, isRewritten });
   }
   for (const [name, { owner, ...found }] of sortedEntries(host.state.units)) {

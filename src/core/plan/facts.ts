@@ -20,6 +20,8 @@ export type Entry = { digest?: string; account?: Account | undefined } & (
 export interface UnitState {
   enabled: boolean;
   active: boolean;
+  /** systemctl can neither enable nor disable it, as when it has no [Install] section. */
+  isStatic?: boolean;
 }
 
 export interface Supply {

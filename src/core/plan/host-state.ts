@@ -53,7 +53,7 @@ const hostStateSchema = z.object({
   /** Folders that we made. */
   folders: z.array(z.string()),
   sysctls: z.record(z.string(), sysctlSchema),
-  units: z.record(z.string(), unitAsFound.extend({ owner: z.string() })),
+  units: z.record(z.string(), unitAsFound.extend({ owner: z.string(), setsEnabled: z.boolean().optional() })),
 });
 
 const firstStateSchema = z.object({

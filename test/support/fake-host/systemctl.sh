@@ -37,6 +37,7 @@ case $1/$unit in
     if [ -f "$fake/unit-running" ]; then : >"$fake/unit-stop"; fi
     while [ -f "$fake/unit-running" ]; do sleep 0.02; done
     ;;
+  is-enabled/static.service) [ ! -e "$root/etc/systemd/system/$unit" ] || echo static ;;
   is-enabled/*) [ ! -e "$fake/units/$unit.enabled" ] || echo enabled ;;
   is-active/*) [ ! -e "$fake/units/$unit.active" ] || echo active ;;
   enable/*) : >"$fake/units/$unit.enabled" ;;
