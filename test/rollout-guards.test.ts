@@ -1,6 +1,6 @@
 // Rollout rules that a whole run on the fake fleet does not show, each on its own.
 import { describe, expect, it } from 'vitest';
-import { afterWaiting } from '../src/core/fleet/drain-step.ts';
+import { afterWaiting, drainStep } from '../src/core/fleet/drain-step.ts';
 import { openTurn } from '../src/core/fleet/turn-state.ts';
 import { fakePod, FakeRollout } from './support/fake-rollout.ts';
 
@@ -19,9 +19,18 @@ describe('a drain', () => {
     while (fleet.turns.length === 0) fleet.run(5);
     for (let n = 0; n < 6; n++) fleet.control((action) => action.kind !== 'patch-node');
     expect(fleet.states.get('n01').spec.turn.clearedAt).toBeDefined();
+    expect(fleet.decide().actions.map(({ kind }) => kind)).toEqual(['patch-node']);
     expect(fleet.evicted).toEqual([]);
     expect(fleet.states.get('n01').spec.approved).toBeUndefined();
     expect(fleet.run(60).evicted).toHaveLength(1);
+  });
+
+  it('takes no step on a node that has lost its cordon', () => {
+    const turn = { id: 't', cost: 'drain', clearedAt: '2030-01-01T00:00:00Z' };
+    const pod = fakePod('a', 'web');
+    const step = (isCordoned) => drainStep({ turn }, turn, [pod], { mayEvict: true, permits: {}, isCordoned }, 0);
+    expect(step(true)).toEqual({ evict: [pod] });
+    expect(step(false)).toEqual({ spec: undefined });
   });
 
   it('is told that the node has no cordon yet', () => {
@@ -34,6 +43,7 @@ describe('a drain', () => {
   it.each([{ drain: 'Never' }, { drain: 'Auto', paused: true }])('that has begun ends with %j', (rollout) => {
     const fleet = new FakeRollout(1, { cost: 'drain', isBlocked: true });
     fleet.put(pods({ drain: 'Auto' }));
+    fleet.confirm({ n01: 'drain' });
     expect(fleet.run(60).phases().n01).toBe('Draining');
     fleet.put(pods(rollout));
     fleet.tempers.get('n01').isBlocked = false;
