@@ -2,15 +2,15 @@
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
-import { PATHS } from '../src/core/fleet/names.ts';
-import type { StateStatus } from '../src/core/fleet/node-state.ts';
-import type { NodeState } from '../src/core/fleet/objects.ts';
-import { isApproved, openTurn } from '../src/core/fleet/turn-state.ts';
+import { PATHS } from '../src/core/rollout/names.ts';
+import type { StateStatus } from '../src/core/rollout/node-state.ts';
+import type { NodeState } from '../src/core/rollout/objects.ts';
+import { isApproved, openTurn } from '../src/core/rollout/turn-state.ts';
 import { releaseOf } from '../src/core/kubelet/release.ts';
-import { Bell } from '../src/kube/bell.ts';
+import { Bell } from '../src/kube/notifier.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';
-import { Mirror } from '../src/kube/watch.ts';
+import { Mirror } from '../src/kube/informer.ts';
 import { LAB_DIR } from './lab.ts';
 
 const KUBELET = { address: '10.77.0.1', port: 10250 };

@@ -46,8 +46,8 @@ chmodSync('dist/nodetailor.cjs', 0o755);
 
 // What runs in pods. The small programs stay readable, since they stand in the manifests for anyone to check.
 const entryPoints = {
-  loader: 'src/rollout/loader.ts',
-  keeper: 'src/rollout/updater/keeper.ts',
+  loader: 'src/cluster/shared/loader.ts',
+  keeper: 'src/cluster/updater/watchdog.ts',
   load: 'src/pressure/load.ts',
 };
 await build({ ...program, minify: false, entryPoints, outdir: 'dist', outExtension: { '.js': '.cjs' } });

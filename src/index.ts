@@ -7,7 +7,7 @@ import { readYaml } from './core/formats/yaml-read.ts';
 import { writeYaml } from './core/formats/yaml-write.ts';
 import { mutateFiles } from './core/mutate/manifests.ts';
 import { readProviderFile } from './core/mutate/provider-file.ts';
-import { API_VERSION } from './core/profile/kinds.ts';
+import { API_VERSION } from './core/k8s/kinds.ts';
 import type { GardenerProvider } from './core/profile/provider.ts';
 import type { NodeProfile } from './core/profile/schema.ts';
 import { renderInputs, type RenderResult } from './core/render/render.ts';

@@ -2,9 +2,9 @@
 import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { decide } from '../src/core/fleet/decide.ts';
-import { viewOf } from '../src/core/fleet/objects.ts';
-import { readReport } from '../src/core/fleet/report.ts';
+import { decide } from '../src/core/rollout/decide.ts';
+import { viewOf } from '../src/core/rollout/objects.ts';
+import { readReport } from '../src/core/rollout/report.ts';
 import { CODES } from '../src/core/values/codes.ts';
 import * as library from '../src/index.ts';
 import { FakeHost } from './support/fake-host/index.ts';

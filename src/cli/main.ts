@@ -1,10 +1,10 @@
 import { addAdmissionCommands } from './admission/commands.ts';
 import { addTelescopeCommands } from './cri/commands.ts';
-import { addFleetCommands } from './fleet/commands.ts';
+import { addFleetCommands } from './rollout/commands.ts';
 import { addPressureCommands } from './pressure/commands.ts';
 import { createProgram } from './program.ts';
 import { start } from './start.ts';
-import { addSurveyCommands } from './survey/commands.ts';
+import { addSurveyCommands } from './inspect/commands.ts';
 
 const program = createProgram();
 addSurveyCommands(program);

@@ -1,10 +1,10 @@
 import { layerConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
-import type { Entry, HostFacts, UnitState } from '../core/plan/facts.ts';
-import { emptyState, parseState, RESCUE_COMMAND, STATE_PATH, type HostState } from '../core/plan/host-state.ts';
-import { migrateState } from '../core/plan/migrate-state.ts';
-import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/plan/owners.ts';
-import { sysctlPath } from '../core/plan/steps.ts';
+import type { Entry, HostFacts, UnitState } from '../core/change/facts.ts';
+import { emptyState, parseState, RESCUE_COMMAND, STATE_PATH, type HostState } from '../core/change/host-state.ts';
+import { migrateState } from '../core/change/migrate-state.ts';
+import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/change/owners.ts';
+import { sysctlPath } from '../core/change/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';

@@ -1,11 +1,11 @@
 // Brings one running node to a set of profiles: wholly, or not at all. Every kind of agent drives this.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
-import { assess, type Assessment } from '../core/plan/assess.ts';
-import type { HostFacts, Observation } from '../core/plan/facts.ts';
-import { isEmptyState, RESCUE_COMMAND } from '../core/plan/host-state.ts';
-import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/plan/owners.ts';
-import type { Drain } from '../core/plan/pod-safety.ts';
+import { assess, type Assessment } from '../core/change/assess.ts';
+import type { HostFacts, Observation } from '../core/change/facts.ts';
+import { isEmptyState, RESCUE_COMMAND } from '../core/change/host-state.ts';
+import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/change/owners.ts';
+import type { Drain } from '../core/change/pod-safety.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';

@@ -1,6 +1,6 @@
 // The machine's size, and how much of it is free.
 import { statfsSync } from 'node:fs';
-import type { Supply } from '../core/plan/facts.ts';
+import type { Supply } from '../core/change/facts.ts';
 import { parseCpuSet, type CpuSet } from '../core/values/cpu-set.ts';
 import type { Machine } from '../core/values/machine.ts';
 import { ONE, type Nanos } from '../core/values/quantity.ts';

@@ -2,8 +2,8 @@
 import { spawn, spawnSync, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { closeSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync, readSync, type Stats } from 'node:fs';
-import { digestOf } from '../core/plan/digest.ts';
-import type { Account, Entry } from '../core/plan/facts.ts';
+import { digestOf } from '../core/change/digest.ts';
+import type { Account, Entry } from '../core/change/facts.ts';
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin';
 const MOST_LINKS = 40;

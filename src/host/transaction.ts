@@ -2,8 +2,8 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HOME } from '../core/plan/host-state.ts';
-import { stage, type Transaction } from '../core/plan/steps.ts';
+import { HOME } from '../core/change/host-state.ts';
+import { stage, type Transaction } from '../core/change/steps.ts';
 import { Refusal, type Host } from './host.ts';
 import { RUN } from './kubelet.ts';
 import { renewRestoreScript, SCRIPT } from './upkeep.ts';

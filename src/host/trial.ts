@@ -2,10 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { layerConfig, type EffectiveConfig } from '../core/kubelet/layers.ts';
 import type { Release } from '../core/kubelet/release.ts';
-import type { Assessment } from '../core/plan/assess.ts';
-import type { Observation } from '../core/plan/facts.ts';
-import { describeChange, kubeletChanges, missingFromConfigz } from '../core/plan/kubelet-changes.ts';
-import { endingByKubelet, podName } from '../core/plan/pods.ts';
+import type { Assessment } from '../core/change/assess.ts';
+import type { Observation } from '../core/change/facts.ts';
+import { describeChange, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
+import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from './host.ts';
 import { setupOfProcess } from './kubelet.ts';

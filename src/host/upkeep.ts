@@ -1,9 +1,9 @@
 // Keeps nodetailor's own files on a host current and private. Each is replaced by one rename, so no trial is needed.
 import { chmodSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { HOME } from '../core/plan/host-state.ts';
-import { KUBELET_DROP_IN } from '../core/plan/shared-files.ts';
-import type { Touch } from '../core/plan/upkeep.ts';
+import { HOME } from '../core/change/host-state.ts';
+import { KUBELET_DROP_IN } from '../core/change/shared-files.ts';
+import type { Touch } from '../core/change/upkeep.ts';
 import type { Host } from './host.ts';
 import { RUN } from './kubelet.ts';
 import restoreScript from './scripts/restore.sh';

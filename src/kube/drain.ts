@@ -1,6 +1,6 @@
 // Moves a node's pods away through the eviction API, which is what makes disruption budgets count.
-import { blockingBudgets, type DisruptionBudget } from '../core/fleet/drain-rules.ts';
-import { podName, type Pod } from '../core/plan/pods.ts';
+import { blockingBudgets, type DisruptionBudget } from '../core/k8s/drain-rules.ts';
+import { podName, type Pod } from '../core/k8s/pods.ts';
 import { ApiError, hasStatus, type Client } from './client.ts';
 
 /** Asks once for each pod to leave, and returns why some could not. */

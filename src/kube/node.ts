@@ -1,6 +1,6 @@
-import { viewOf, type NodeObject } from '../core/fleet/objects.ts';
-import type { Observation } from '../core/plan/facts.ts';
-import type { Pod } from '../core/plan/pods.ts';
+import { viewOf, type NodeObject } from '../core/rollout/objects.ts';
+import type { Observation } from '../core/change/facts.ts';
+import type { Pod } from '../core/k8s/pods.ts';
 import type { Client } from './client.ts';
 
 export function podsOn(client: Client, node: string, freshness?: 'cached'): Promise<Pod[]> {

@@ -1,16 +1,16 @@
 // Keeps other pods off the test nodes for the length of a run, and notices if that fails.
 import { randomBytes } from 'node:crypto';
-import { PATHS } from '../core/fleet/names.ts';
-import type { NodeObject, NodeState } from '../core/fleet/objects.ts';
-import { openTurn } from '../core/fleet/turn-state.ts';
-import { leavesInDrain, podName, type Pod } from '../core/plan/pods.ts';
+import { PATHS } from '../core/rollout/names.ts';
+import type { NodeObject, NodeState } from '../core/rollout/objects.ts';
+import { openTurn } from '../core/rollout/turn-state.ts';
+import { leavesInDrain, podName, type Pod } from '../core/k8s/pods.ts';
 import { claimOf, claimPatch, heartbeatPatch, releasePatch, whyTaken } from '../core/pressure/claim.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { listOf, reasonOf } from '../core/values/wording.ts';
 import { hasStatus, unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { podsOn } from '../kube/node.ts';
-import { patiently } from '../kube/patiently.ts';
+import { patiently } from '../kube/retry.ts';
 import { Unfit } from './test-nodes.ts';
 
 export const HEARTBEAT_MS = 5000;

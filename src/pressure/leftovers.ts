@@ -1,15 +1,15 @@
 // Undoes what killed tests have left: their load, their temporary profile, and last their cordon.
-import { EXPIRY_ANNOTATION, PATHS } from '../core/fleet/names.ts';
-import type { Metadata, NodeObject } from '../core/fleet/objects.ts';
+import { EXPIRY_ANNOTATION, PATHS } from '../core/rollout/names.ts';
+import type { Metadata, NodeObject } from '../core/rollout/objects.ts';
 import { claimOf, experimentName, RUN_LABEL } from '../core/pressure/claim.ts';
 import { parseTime } from '../core/values/time.ts';
 import { listOf } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
-import { until } from '../kube/patiently.ts';
+import { until } from '../kube/retry.ts';
 import { pause } from '../kube/pause.ts';
-import type { Bench } from './bench.ts';
+import type { Bench } from './run-context.ts';
 import { HEARTBEAT_MS, releaseNodes } from './cordon.ts';
-import { NAMESPACES, removeNamespace, RIG_SELECTOR } from './rig.ts';
+import { NAMESPACES, removeNamespace, RIG_SELECTOR } from './test-namespace.ts';
 import { Unfit } from './test-nodes.ts';
 
 type Surroundings = Pick<Bench, 'client' | 'signal' | 'report'>;

@@ -1,6 +1,6 @@
 // The pods of a test. Each is pinned, so that no scheduler or autoscaler reacts, and each has a deadline.
 import type { JsonObject } from '../core/values/json.ts';
-import { nodeCommand, NOBODY, UNPRIVILEGED } from '../rollout/code.ts';
+import { nodeCommand, NOBODY, UNPRIVILEGED } from '../cluster/shared/code-bundle.ts';
 import type { LoadOrder } from './load-order.ts';
 
 export const ACCOUNT = 'load';

@@ -1,7 +1,7 @@
 // Watches one node through one repeat: its pods, its conditions and its kubelet's statistics.
-import { PATHS } from '../core/fleet/names.ts';
-import { viewOf, type NodeObject } from '../core/fleet/objects.ts';
-import type { Pod } from '../core/plan/pods.ts';
+import { PATHS } from '../core/rollout/names.ts';
+import { viewOf, type NodeObject } from '../core/rollout/objects.ts';
+import type { Pod } from '../core/k8s/pods.ts';
 import {
   evictionSignals,
   hasRestarted,
@@ -17,9 +17,9 @@ import { tally } from '../core/pressure/tally.ts';
 import { ApiError, Client } from '../kube/client.ts';
 import { Unreachable } from '../kube/http.ts';
 import { pause } from '../kube/pause.ts';
-import { Mirror } from '../kube/watch.ts';
+import { Mirror } from '../kube/informer.ts';
 import type { Cordon } from './cordon.ts';
-import type { Rig } from './rig.ts';
+import type { Rig } from './test-namespace.ts';
 
 const SAMPLE_EVERY_MS = 2000;
 const METRICS_EVERY_MS = 10_000;

@@ -5,7 +5,7 @@ import type { Load, NodeResult, PressureResult, Repeat } from '../core/pressure/
 import { sampleOf } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { failureOf } from '../rollout/probe/probe.ts';
+import { failureOf } from '../cluster/client/probe-nodes.ts';
 import {
   awaitCalm,
   recoveryLimitMs,
@@ -14,10 +14,10 @@ import {
   withRecorders,
   withRig,
   type Bench,
-} from './bench.ts';
+} from './run-context.ts';
 import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
-import { Rig } from './rig.ts';
+import { Rig } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
 /** A node's status and statistics lag by up to this much. */

@@ -6,7 +6,7 @@ import { TEST_NAME, type ScenarioRecord } from '../core/pressure/scenario-report
 import type { Scenario } from '../core/pressure/scenario.ts';
 import { coresOf, type Summary, type Usage } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
-import { failureOf } from '../rollout/probe/probe.ts';
+import { failureOf } from '../cluster/client/probe-nodes.ts';
 import {
   awaitCalm,
   recoveryLimitMs,
@@ -15,10 +15,10 @@ import {
   withRecorders,
   withRig,
   type Bench,
-} from './bench.ts';
+} from './run-context.ts';
 import { loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
-import { Rig } from './rig.ts';
+import { Rig } from './test-namespace.ts';
 import type { TestNode } from './test-nodes.ts';
 
 interface Pace {

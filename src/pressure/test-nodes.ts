@@ -1,18 +1,18 @@
 // Picks the nodes that may be loaded, and notes what they are.
-import { PATHS } from '../core/fleet/names.ts';
-import type { NodeState } from '../core/fleet/objects.ts';
-import { leavesInDrain, somePods } from '../core/plan/pods.ts';
-import { redactConfig } from '../core/plan/secrets.ts';
+import { PATHS } from '../core/rollout/names.ts';
+import type { NodeState } from '../core/rollout/objects.ts';
+import { leavesInDrain, somePods } from '../core/k8s/pods.ts';
+import { redactConfig } from '../core/change/secrets.ts';
 import { whyTaken } from '../core/pressure/claim.ts';
 import type { NodeResult } from '../core/pressure/result.ts';
 import type { Summary } from '../core/pressure/summary.ts';
-import { isWindows, surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../core/survey/node.ts';
+import { isWindows, surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../core/inspect/node.ts';
 import { ONE, parseQuantity } from '../core/values/quantity.ts';
-import { selectsNode } from '../core/values/selector.ts';
+import { selectsNode } from '../core/k8s/selector.ts';
 import { plural } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { podsOn } from '../kube/node.ts';
-import { listNodes, sightConfigz } from '../rollout/survey.ts';
+import { listNodes, sightConfigz } from '../cluster/client/read-nodes.ts';
 
 export type TestNode = Omit<NodeResult, 'repeats'>;
 

@@ -1,4 +1,4 @@
-import { NAMESPACE } from '../core/profile/kinds.ts';
+import { NAMESPACE } from '../core/k8s/kinds.ts';
 
 export const SERVICE_NAME = 'webhook';
 export const SERVICE_HOST = `${SERVICE_NAME}.${NAMESPACE}.svc`;

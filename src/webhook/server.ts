@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
-import type { KeyPair } from '../kube/credentials.ts';
+import type { KeyPair } from '../kube/config/credentials.ts';
 import { answerProbe } from '../kube/probes.ts';
 import { tokenInPath } from './caller-tokens.ts';
 import { AdmissionMetrics, type Result, type RouteTally } from './metrics.ts';

@@ -1,14 +1,14 @@
 // A fake cluster in memory, with fake agents, around the real rollout decision.
-import { decide, type Action, type Decision } from '../../src/core/fleet/decide.ts';
-import { formatConfirmation } from '../../src/core/fleet/consent.ts';
-import { afterEvictions, afterWaiting, drainStep } from '../../src/core/fleet/drain-step.ts';
-import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/fleet/names.ts';
-import { viewOf } from '../../src/core/fleet/objects.ts';
-import { statusOf } from '../../src/core/fleet/profile-status.ts';
-import { historyOf, nextRevision, obsoleteRevisions, specHash } from '../../src/core/fleet/revisions.ts';
-import { abandonedNote, rollbackTarget } from '../../src/core/fleet/rollbacks.ts';
-import { costsMore } from '../../src/core/fleet/settings.ts';
-import { isApproved, openTurn } from '../../src/core/fleet/turn-state.ts';
+import { decide, type Action, type Decision } from '../../src/core/rollout/decide.ts';
+import { formatConfirmation } from '../../src/core/rollout/consent.ts';
+import { afterEvictions, afterWaiting, drainStep } from '../../src/core/rollout/drain-step.ts';
+import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/rollout/names.ts';
+import { viewOf } from '../../src/core/rollout/objects.ts';
+import { statusOf } from '../../src/core/rollout/profile-status.ts';
+import { historyOf, nextRevision, obsoleteRevisions, specHash } from '../../src/core/rollout/revisions.ts';
+import { abandonedNote, rollbackTarget } from '../../src/core/rollout/rollbacks.ts';
+import { costsMore } from '../../src/core/rollout/settings.ts';
+import { isApproved, openTurn } from '../../src/core/rollout/turn-state.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');

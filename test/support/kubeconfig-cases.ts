@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { Client } from '../../src/kube/client.ts';
-import { connectionFor } from '../../src/kube/kubeconfig.ts';
+import { connectionFor } from '../../src/kube/config/kubeconfig.ts';
 import {
   base64,
   certificateUser,

@@ -1,8 +1,8 @@
 // Fake nodes for the tests of inspect and plan. Their reports come from the fake host.
-import { reportOf } from '../../src/core/fleet/report.ts';
+import { reportOf } from '../../src/core/rollout/report.ts';
 import { layerConfig } from '../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../src/core/kubelet/release.ts';
-import { surveyedNodeOf } from '../../src/core/survey/node.ts';
+import { surveyedNodeOf } from '../../src/core/inspect/node.ts';
 import type { JsonObject } from '../../src/core/values/json.ts';
 import { discover } from '../../src/host/discover.ts';
 import { FakeHost } from './fake-host/index.ts';

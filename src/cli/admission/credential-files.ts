@@ -1,7 +1,7 @@
 // The files from which `webhook` takes its certificate and its callers' tokens.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
-import type { KeyPair } from '../../kube/credentials.ts';
+import type { KeyPair } from '../../kube/config/credentials.ts';
 import { isToken } from '../../webhook/caller-tokens.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { readText } from '../common/read-paths.ts';

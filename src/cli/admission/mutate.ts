@@ -2,7 +2,7 @@
 import type { InputFile } from '../../core/formats/source.ts';
 import { joinYaml } from '../../core/formats/yaml-join.ts';
 import { mutateFiles } from '../../core/mutate/manifests.ts';
-import type { InputFolder } from '../../core/profile/inputs.ts';
+import type { InputFolder } from '../../core/platforms/inputs.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import { privateParts } from '../../webhook/private-parts.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';

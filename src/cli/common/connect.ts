@@ -1,10 +1,10 @@
 // Reaches the cluster that kubectl would, and says in one line why it could not.
-import { CredentialError, KubeconfigError } from '../../kube/access-errors.ts';
-import { PROXY_FAILED } from '../../kube/agents.ts';
+import { CredentialError, KubeconfigError } from '../../kube/config/access-errors.ts';
+import { PROXY_FAILED } from '../../kube/config/http-agents.ts';
 import { ApiError, Client } from '../../kube/client.ts';
 import { Unreachable } from '../../kube/http.ts';
-import { connectionFor, type Connection } from '../../kube/kubeconfig.ts';
-import { NeedsUpgrade } from '../../rollout/revision-mirror.ts';
+import { connectionFor, type Connection } from '../../kube/config/kubeconfig.ts';
+import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
 import { EXIT, Failure } from './exit.ts';
 import { printable } from './terminal.ts';
 

@@ -1,10 +1,10 @@
 // Options that several commands share, and the parsers of their values.
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { DEFAULT_IMAGE } from '../../core/profile/kinds.ts';
+import { DEFAULT_IMAGE } from '../../core/k8s/kinds.ts';
 import { DURATION_FIX, parseMilliseconds } from '../../core/values/duration.ts';
 import { cut } from '../../core/values/go-syntax.ts';
 import { isLabelValue, isQualifiedName } from '../../core/values/names.ts';
-import type { Labels } from '../../core/values/selector.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
 import { parseVersion } from '../../core/values/version.ts';
 
 export interface OutputOption {

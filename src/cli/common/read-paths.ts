@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, s
 import { join } from 'node:path';
 import type { MachineOptions } from '../../core/check/assumptions.ts';
 import { decodeText, LARGEST_FILE, readSource, type InputFile } from '../../core/formats/source.ts';
-import type { InputFolder } from '../../core/profile/inputs.ts';
+import type { InputFolder } from '../../core/platforms/inputs.ts';
 import { compareText } from '../../core/values/json.ts';
 import { reasonOf } from '../../core/values/wording.ts';
 import { EXIT, Failure } from './exit.ts';

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { NodeObject } from '../../core/fleet/objects.ts';
+import type { NodeObject } from '../../core/rollout/objects.ts';
 import { decodeText } from '../../core/formats/source.ts';
 import { junitStatus } from '../../core/pressure/telescope/junit-status.ts';
 import { TEST_NODE_SELECTOR } from '../../core/pressure/telescope/node-share.ts';

@@ -1,10 +1,10 @@
 import { writeYaml } from '../../core/formats/yaml-write.ts';
-import { checkLiveFlags } from '../../core/plan/live-flags.ts';
+import { checkLiveFlags } from '../../core/change/live-flags.ts';
 import { LEAST_MARGIN_MS } from '../../core/profile/rollout-defaults.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
-import type { Labels } from '../../core/values/selector.ts';
-import { updaterManifests } from '../../rollout/updater/manifests.ts';
-import { FLAGS_LABEL } from '../../rollout/updater/request.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
+import { updaterManifests } from '../../cluster/updater/manifests.ts';
+import { FLAGS_LABEL } from '../../cluster/updater/request.ts';
 import { builtProgram, builtText } from '../common/built.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { countDiagnostics, printDiagnostics } from '../common/print-diagnostics.ts';

@@ -1,4 +1,4 @@
-import type { NodeObject } from '../../core/fleet/objects.ts';
+import type { NodeObject } from '../../core/rollout/objects.ts';
 import {
   parseMemoryKi,
   shareNode,

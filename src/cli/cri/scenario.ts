@@ -14,7 +14,7 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { readText } from '../common/read-paths.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { say } from '../common/terminal.ts';
-import { onBench } from '../pressure/on-bench.ts';
+import { onBench } from '../pressure/run-context.ts';
 import { formatResult } from '../pressure/print.ts';
 import { writeResult } from '../pressure/result-files.ts';
 import { clearReports, RESULT_FILE } from './report-folder.ts';

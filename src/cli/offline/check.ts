@@ -1,6 +1,6 @@
 import { checkInputs } from '../../core/check/check.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
-import type { Labels } from '../../core/values/selector.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
 import { formatVersion } from '../../core/values/version.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';

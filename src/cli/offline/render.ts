@@ -2,12 +2,12 @@
 import { fstatSync, lstatSync, statSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
 import { isProfilePart } from '../../core/check/profiles.ts';
-import { readInputs } from '../../core/profile/inputs.ts';
+import { readInputs } from '../../core/platforms/inputs.ts';
 import { renderInputs, type Rendered } from '../../core/render/render.ts';
 import type { TargetName } from '../../core/render/target-names.ts';
 import { isPrivate } from '../../core/render/target.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
-import type { Labels } from '../../core/values/selector.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { MachineFlags } from '../common/options.ts';

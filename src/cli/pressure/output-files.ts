@@ -3,7 +3,7 @@ import { accessSync, closeSync, constants, fstatSync, openSync, readSync, statSy
 import { dirname } from 'node:path';
 import { RESULT_HEADER } from '../../core/pressure/result.ts';
 import { reasonOf } from '../../core/values/wording.ts';
-import { loadKubeconfig } from '../../kube/kubeconfig-files.ts';
+import { loadKubeconfig } from '../../kube/config/kubeconfig-files.ts';
 import type { ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { destinationOf } from '../common/replace-file.ts';

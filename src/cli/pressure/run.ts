@@ -7,10 +7,10 @@ import { chooseNodes, describeNode, type TestNode } from '../../pressure/test-no
 import type { ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printJson, say } from '../common/terminal.ts';
-import { chosenImage } from '../fleet/installing.ts';
+import { chosenImage } from '../rollout/installing.ts';
 import { giveVerdict, type VerdictOptions } from './compare.ts';
 import { readExperiment, runExperiment } from './experiment.ts';
-import { onBench } from './on-bench.ts';
+import { onBench } from './run-context.ts';
 import { checkOutputs, checkWritable, kubeconfigInputs } from './output-files.ts';
 import { describeLoad, formatResult } from './print.ts';
 import { readResult, writeResult } from './result-files.ts';

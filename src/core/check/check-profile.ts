@@ -15,7 +15,7 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { hasControlCharacter } from '../values/names.ts';
-import { selectsNode, type Labels } from '../values/selector.ts';
+import { selectsNode, type Labels } from '../k8s/selector.ts';
 import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
 
 /** What one or more merged profiles come to on one machine. */

@@ -1,6 +1,6 @@
 // The registries and files that containerd's certs.d comes to in a profile.
 import { readSource, type InputFile } from '../formats/source.ts';
-import { CERTIFICATE_FILES, certificateIn, CONTAINERD_HOSTS, partsFromHosts } from '../profile/from-hosts.ts';
+import { CERTIFICATE_FILES, certificateIn, CONTAINERD_HOSTS, partsFromHosts } from '../platforms/from-hosts.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import type { Part } from './gather.ts';

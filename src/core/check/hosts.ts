@@ -1,6 +1,6 @@
 // containerd's hosts.toml.
 import type { Located } from '../formats/located.ts';
-import { withScheme } from '../profile/from-hosts.ts';
+import { withScheme } from '../platforms/from-hosts.ts';
 import { credentialsInHosts } from '../profile/hosts-credentials.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';

@@ -1,5 +1,5 @@
 import type { Located } from '../formats/located.ts';
-import type { Input } from '../profile/inputs.ts';
+import type { Input } from '../platforms/inputs.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 

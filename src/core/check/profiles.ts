@@ -1,5 +1,5 @@
-import { readKubermaticMachine } from '../profile/kubermatic.ts';
-import { readPerformanceProfile } from '../profile/performance-profile.ts';
+import { readKubermaticMachine } from '../platforms/kubermatic.ts';
+import { readPerformanceProfile } from '../platforms/performance-profile.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
 import { isProviderDocument, readProvider } from '../profile/provider.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';

@@ -16,7 +16,7 @@ import {
 import type { Release } from '../kubelet/release.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { mergeByKey, own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
-import { formatTaint, uniqueTaints, type Taint } from '../values/taint.ts';
+import { formatTaint, uniqueTaints, type Taint } from '../k8s/taint.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import { fitFields } from './kubelet-fit.ts';
 import { formatSetAsideTable, setAsideTable } from './kubelet-set-aside.ts';

@@ -5,7 +5,7 @@ import { isSwitchedOff, reservedMemory, sum, thresholdAmount } from '../kubelet/
 import { cut } from '../values/go-syntax.ts';
 import { getAt, isObject, mergeByKey, setAt, type Json, type JsonObject } from '../values/json.ts';
 import { divideUp, formatBytes, ONE, parseQuantity, type Nanos } from '../values/quantity.ts';
-import { parseTaint, taintIdentity, type Taint } from '../values/taint.ts';
+import { parseTaint, taintIdentity, type Taint } from '../k8s/taint.ts';
 
 const MEMORY_MAPS = ['kubeReserved', 'systemReserved', 'evictionHard'];
 const DEFAULT_THRESHOLDS = { 'memory.available': '100Mi' };

@@ -3,7 +3,7 @@ import type { KubeletSettings } from '../kubelet/override.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
-import type { Taint } from '../values/taint.ts';
+import type { Taint } from '../k8s/taint.ts';
 import type { TuningPlan } from './tuning/plan.ts';
 
 /** The part of a profile that asked for something. */

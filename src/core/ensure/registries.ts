@@ -1,5 +1,5 @@
 import { tomlList, tomlString } from '../formats/toml.ts';
-import { CONTAINERD_HOSTS } from '../profile/from-hosts.ts';
+import { CONTAINERD_HOSTS } from '../platforms/from-hosts.ts';
 import type { MirrorSpec, RegistrySpec } from '../profile/schema.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { sortedEntries } from '../values/json.ts';

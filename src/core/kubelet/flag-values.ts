@@ -3,7 +3,7 @@ import { cut, describeInteger, fitsInteger, parseGoBool, parseGoInteger } from '
 import { parseIp } from '../values/ip.ts';
 import { isObject, sortedEntries, type Json, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
-import { parseTaint, TAINT_EFFECTS, uniqueTaints, type Taint } from '../values/taint.ts';
+import { parseTaint, TAINT_EFFECTS, uniqueTaints, type Taint } from '../k8s/taint.ts';
 import { listOf } from '../values/wording.ts';
 import type { FlagType, Release } from './release.ts';
 

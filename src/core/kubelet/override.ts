@@ -3,7 +3,7 @@ import { withValue, type Located } from '../formats/located.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
 import type { Nanos } from '../values/quantity.ts';
-import { formatTaint, parseTaint, taintIdentity, type Taint } from '../values/taint.ts';
+import { formatTaint, parseTaint, taintIdentity, type Taint } from '../k8s/taint.ts';
 import type { FlagUse } from './command-line.ts';
 import { CONFIG_HEADER, withoutHeader } from './decode.ts';
 import { fieldOfFlag, flagOfField } from './flag-fields.ts';

@@ -11,7 +11,7 @@ import type { Release } from '../kubelet/release.ts';
 import { GARDENER_KUBELET } from '../profile/provider.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
-import { uniqueTaints, type Taint } from '../values/taint.ts';
+import { uniqueTaints, type Taint } from '../k8s/taint.ts';
 import { listOf } from '../values/wording.ts';
 import { KubeletUnit } from './kubelet-unit.ts';
 import { overrulings } from './overrulings.ts';

@@ -1,7 +1,7 @@
 // The note that a pressure test keeps on each of its nodes, so that its cordon can be undone by whoever comes next.
-import { CORDON_ANNOTATION } from '../fleet/names.ts';
-import type { NodeObject } from '../fleet/objects.ts';
-import { API_GROUP } from '../profile/kinds.ts';
+import { CORDON_ANNOTATION } from '../rollout/names.ts';
+import type { NodeObject } from '../rollout/objects.ts';
+import { API_GROUP } from '../k8s/kinds.ts';
 import { getAt, isObject, parseJson, type JsonObject } from '../values/json.ts';
 
 /** On a node, the claim as JSON. */

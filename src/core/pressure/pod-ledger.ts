@@ -1,5 +1,5 @@
 // What became of each pod on a node, from the states that a watch showed.
-import { endingByKubelet } from '../plan/pods.ts';
+import { endingByKubelet } from '../k8s/pods.ts';
 import { ONE, parseQuantity } from '../values/quantity.ts';
 import { parseTime } from '../values/time.ts';
 import type { Incident, Sample } from './result.ts';

@@ -1,7 +1,7 @@
 import { writeYaml } from '../formats/yaml-write.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { MEBI, parseQuantity } from '../values/quantity.ts';
-import { API_VERSION } from './kinds.ts';
+import { API_VERSION } from '../k8s/kinds.ts';
 import { reservationFor, type ReserveFormula } from './reserve.ts';
 import { profileSchema, type ProfileSpec } from './schema.ts';
 

@@ -7,7 +7,7 @@ import { parseDuration } from '../values/duration.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
-import { taintIdentity } from '../values/taint.ts';
+import { taintIdentity } from '../k8s/taint.ts';
 import { credentialsInHosts } from './hosts-credentials.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';

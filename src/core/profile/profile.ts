@@ -2,7 +2,7 @@ import { within, withValue, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
-import { API_VERSION } from './kinds.ts';
+import { API_VERSION } from '../k8s/kinds.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { profileSchema, type ProfileSpec } from './schema.ts';
 import { validate } from './validate.ts';

@@ -5,7 +5,7 @@ import { QUANTITY_FIX } from '../kubelet/decode.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
-import { API_VERSION } from './kinds.ts';
+import { API_VERSION } from '../k8s/kinds.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { emptyKubeletValues, type Profile } from './profile.ts';
 import { checkedText, labelKey } from './schema-parts.ts';

@@ -7,9 +7,9 @@ import { parseIp } from '../values/ip.ts';
 import type { JsonObject } from '../values/json.ts';
 import { hasControlCharacter, isCleanPath, isDnsSubdomain, isExtendedResource } from '../values/names.ts';
 import { parseQuantity } from '../values/quantity.ts';
-import { TAINT_EFFECTS } from '../values/taint.ts';
+import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { parseVersion } from '../values/version.ts';
-import { API_VERSION } from './kinds.ts';
+import { API_VERSION } from '../k8s/kinds.ts';
 import {
   anyText,
   checkedText,

@@ -9,7 +9,7 @@ import type { Profile } from '../profile/profile.ts';
 import { diagnose } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
 import { holdsSecret } from '../values/redact.ts';
-import { formatLabels, type Labels } from '../values/selector.ts';
+import { formatLabels, type Labels } from '../k8s/selector.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { ignitionSections, longLines } from './ignition.ts';
 import { openShiftKubelet } from './openshift-kubelet.ts';

@@ -5,8 +5,8 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from '
 import { locatedAt } from '../../../src/core/formats/located.ts';
 import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
-import type { Observation } from '../../../src/core/plan/facts.ts';
-import { SOLE_ACTOR } from '../../../src/core/plan/owners.ts';
+import type { Observation } from '../../../src/core/change/facts.ts';
+import { SOLE_ACTOR } from '../../../src/core/change/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { reconcile, type Order, type Plan } from '../../../src/host/engine.ts';
 import { Host } from '../../../src/host/host.ts';

@@ -2,7 +2,7 @@
 import { SECOND } from '../../values/duration.ts';
 import { parseIp } from '../../values/ip.ts';
 import { isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX, normaliseSysctl } from '../../values/names.ts';
-import { isTaintEffect, TAINT_EFFECTS } from '../../values/taint.ts';
+import { isTaintEffect, TAINT_EFFECTS } from '../../k8s/taint.ts';
 import { show } from '../../values/wording.ts';
 import type { Settings } from '../settings.ts';
 import { finding, invalid, notOneOf, type Finding, type Rule } from './finding.ts';

@@ -1,5 +1,5 @@
 // Divides what is free on a test node among the pods of Telescope's load.
-import { isRunning, leavesInDrain, requestOf, type Pod } from '../../plan/pods.ts';
+import { isRunning, leavesInDrain, requestOf, type Pod } from '../../k8s/pods.ts';
 import { MILLI, ONE, parseQuantity, type Nanos } from '../../values/quantity.ts';
 
 export const TEST_NODE_SELECTOR = 'cri-resource-consume=true';

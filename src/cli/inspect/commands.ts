@@ -1,0 +1,33 @@
+// The commands that look at a cluster's nodes and change none.
+import type { Command } from 'commander';
+import { define } from '../common/define.ts';
+import { imageOption, kubeletVersionOption, withClusterOptions } from '../common/options.ts';
+
+const PROBE_IMAGE = 'the Node.js image that --probe runs';
+
+export function addSurveyCommands(program: Command): void {
+  const inspect = define(
+    program,
+    'inspect',
+    'show what kubelets really run with, differences first, and what an upgrade would break',
+    ['inspect', 'inspect -l pool=gpu --probe', 'inspect --probe --kubelet-version 1.35'],
+    () => import('./inspect.ts'),
+  )
+    .option('-l, --selector <selector>', 'only the nodes with these labels, as for kubectl')
+    .option('--probe', 'also read flags, files, cgroup version and topology, through temporary pods')
+    .addOption(kubeletVersionOption('list what an upgrade to this version would break'))
+    .addOption(imageOption(PROBE_IMAGE));
+  withClusterOptions(inspect);
+
+  const plan = define(
+    program,
+    'plan <file...>',
+    'show what profiles would change on which nodes, and what that costs',
+    ['plan workers.yaml', 'plan workers.yaml --probe', 'plan profiles/ --detailed-exitcode -o json'],
+    () => import('../plan/plan.ts'),
+  )
+    .option('--probe', 'read nodes that have no agent through temporary pods, and not from /configz')
+    .option('--detailed-exitcode', 'exit with 3 if changes are pending')
+    .addOption(imageOption(PROBE_IMAGE));
+  withClusterOptions(plan);
+}

@@ -1,0 +1,40 @@
+// Reading many nodes from the command line: with progress, and with no probe left behind by a signal.
+import type { Sighting } from '../../core/inspect/inspection.ts';
+import { isWindows, type SurveyedNode } from '../../core/inspect/node.ts';
+import type { Reading } from '../../core/inspect/reading.ts';
+import type { Client } from '../../kube/client.ts';
+import { mapConcurrently } from '../../kube/concurrently.ts';
+import { probeNodes } from '../../cluster/client/probe-nodes.ts';
+import { sightConfigz } from '../../cluster/client/read-nodes.ts';
+import { builtProgram } from '../common/built.ts';
+import { counting } from '../common/counter.ts';
+import { deferringSignals } from '../common/signals.ts';
+import { printable, say } from '../common/terminal.ts';
+
+export function readAllConfigz(client: Client, nodes: readonly SurveyedNode[]): Promise<Sighting['configz'][]> {
+  return counting('Reading /configz', nodes.length, (count) =>
+    mapConcurrently(nodes, (node) => sightConfigz(client, node).finally(count)),
+  );
+}
+
+/** By node. Windows nodes are left out: a probe cannot run there. */
+export async function probeAll(
+  client: Client,
+  nodes: readonly SurveyedNode[],
+  image: string,
+): Promise<Map<string, Reading>> {
+  const linux = nodes.filter((node) => !isWindows(node));
+  const readings = new Map<string, Reading>(
+    linux.map(({ name }) => [name, { unread: 'it is not Ready, so it cannot run a probe' }]),
+  );
+  const names = linux.filter(({ isReady }) => isReady).map(({ name }) => name);
+  const onLeftover = (namespace: string, { message }: Error): void =>
+    say(`nodetailor: the probes were not removed (${printable(message)}). Run: kubectl delete namespace ${namespace}`);
+  const answers = await deferringSignals((signal) =>
+    counting('Probing', names.length, (onDone) =>
+      probeNodes(client, names, { image, program: builtProgram('probe'), signal, onDone, onLeftover }),
+    ),
+  );
+  names.forEach((name, index) => readings.set(name, answers[index]!));
+  return readings;
+}

@@ -1,0 +1,25 @@
+import { hasPendingChanges, hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { EXIT, type ExitCode } from '../common/exit.ts';
+import type { OutputOption } from '../common/options.ts';
+import { printJson } from '../common/terminal.ts';
+import { makePlan } from './planning.ts';
+import { printPlan } from './print-plan.ts';
+import { readProfileFiles } from './profile-files.ts';
+
+interface Options extends ClusterFlags, OutputOption {
+  probe?: boolean;
+  image: string;
+  detailedExitcode?: boolean;
+}
+
+export async function run(paths: string[], options: Options): Promise<ExitCode> {
+  const put = readProfileFiles(paths).map(({ profile }) => profile);
+  const probeImage = options.probe ? options.image : undefined;
+  const plan = await withCluster(options, (cluster) => makePlan(cluster, { put, remove: [], probeImage }));
+  if (options.output === 'json') printJson(plan);
+  else printPlan(plan, process.stdout);
+
+  if (hasUnplannedNodes(plan)) return EXIT.failed;
+  return options.detailedExitcode && hasPendingChanges(plan) ? EXIT.pending : EXIT.ok;
+}

@@ -1,0 +1,87 @@
+// The plan, for `plan` and for the commands that show one before they act.
+import type { Profile } from '../../core/profile/profile.ts';
+import type { SurveyedNode } from '../../core/inspect/node.ts';
+import { planNode, verdictOnSight } from '../../core/preview/plan-node.ts';
+import { planProfile } from '../../core/preview/plan-profile.ts';
+import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
+import { Predictor } from '../../core/preview/predict.ts';
+import { propose, requestFaults, type Aim, type SurveyedFleet } from '../../core/preview/proposal.ts';
+import { freshFacts, readingOfConfigz, type Reading } from '../../core/inspect/reading.ts';
+import { unless, type Client } from '../../kube/client.ts';
+import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { listBudgets, listNodes, nodesWithAgents, podsByNode } from '../../cluster/client/read-nodes.ts';
+import type { Cluster } from '../common/connect.ts';
+import { Failure } from '../common/exit.ts';
+import { requireKnownFields } from './installed-schema.ts';
+import { reportFaults } from './profile-files.ts';
+import { probeAll, readAllConfigz } from '../inspect/read-nodes.ts';
+
+interface PlanRequest {
+  put: Profile[];
+  /** The names of profiles to delete. */
+  remove: string[];
+  /** With an image, nodes that have no agent are read through probes. */
+  probeImage?: string | undefined;
+}
+
+/** It fails for a profile that no node could take. What concerns one node is in that node's result. */
+export async function makePlan({ client, context }: Cluster, request: PlanRequest): Promise<FleetPlan> {
+  const { fleet, installed } = await loadFleet(client);
+  const missing = request.remove.find((name) => !fleet.profiles.has(name));
+  if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
+  reportFaults(requestFaults(request, fleet));
+  if (installed) await requireKnownFields(client, request.put);
+  const { moves, aims } = propose(request, fleet, Date.now());
+
+  const agents = installed ? await nodesWithAgents(client) : new Set<string>();
+  const planned = new Map<string, PlannedNode>();
+  const readings = new Map<string, Reading>();
+  const open: Aim[] = [];
+  for (const aim of aims) {
+    const { node, state } = aim;
+    const reported = freshFacts(node, state, agents.has(node.name));
+    const verdict = verdictOnSight(aim, reported);
+    if (verdict) planned.set(node.name, verdict);
+    else open.push(aim);
+    if (reported && !verdict) readings.set(node.name, reported);
+  }
+
+  const names = open.map(({ node }) => node.name);
+  // Before the probes, which would count as pods.
+  const [pods, budgets] = await Promise.all([podsByNode(client, names), open.length > 0 ? listBudgets(client) : []]);
+  const unreported = open.map(({ node }) => node).filter(({ name }) => !readings.has(name));
+  for (const [name, reading] of await readDirectly(client, unreported, request.probeImage)) readings.set(name, reading);
+
+  const predictor = new Predictor();
+  for (const aim of open) {
+    const { name } = aim.node;
+    planned.set(name, planNode(aim, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
+  }
+  return {
+    context,
+    installed,
+    totalNodes: fleet.nodes.size,
+    profiles: moves.map((move) => planProfile(move, aims, planned)),
+    nodes: aims.map(({ node }) => planned.get(node.name)!),
+  };
+}
+
+/** The mirror's own nodes are left unloaded: they lack the sizes that a plan needs. */
+async function loadFleet(client: Client): Promise<{ fleet: SurveyedFleet; installed: boolean }> {
+  const mirror = new FleetMirror(client, 'with reports');
+  const ours = Promise.all([mirror.profiles.load(), mirror.revisions.load(), mirror.states.load()]);
+  const [loaded, nodes] = await Promise.all([unless(404, ours), listNodes(client)]);
+  const fleet = { ...mirror.fleet, nodes: new Map(nodes.map((node) => [node.name, node])) };
+  return { fleet, installed: loaded !== undefined };
+}
+
+async function readDirectly(client: Client, nodes: SurveyedNode[], probeImage?: string): Promise<Map<string, Reading>> {
+  if (probeImage !== undefined) return probeAll(client, nodes, probeImage);
+  const answers = await readAllConfigz(client, nodes);
+  return new Map(
+    nodes.map((node, index) => {
+      const answer = answers[index]!;
+      return [node.name, 'config' in answer ? readingOfConfigz(node, answer.config) : answer];
+    }),
+  );
+}

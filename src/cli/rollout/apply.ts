@@ -1,0 +1,93 @@
+import type { Command } from 'commander';
+import { PATHS } from '../../core/rollout/names.ts';
+import type { ProfileObject } from '../../core/rollout/objects.ts';
+import { historyOf } from '../../core/rollout/revisions.ts';
+import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
+import type { Profile } from '../../core/profile/profile.ts';
+import { sameJson, type Json } from '../../core/values/json.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
+import { plural } from '../../core/values/wording.ts';
+import type { Client } from '../../kube/client.ts';
+import { findInstallation, type Presence } from '../../cluster/install/install.ts';
+import { STANDARD_TOLERATIONS } from '../../cluster/install/manifests/workloads.ts';
+import { storeProfile } from '../../cluster/client/store-profile.ts';
+import { confirm } from '../common/confirm.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { Failure, type ExitCode } from '../common/exit.ts';
+import { makePlan } from '../plan/planning.ts';
+import { readProfileFiles } from '../plan/profile-files.ts';
+import { chosenImage, DEFAULT_SETTINGS, install } from './installing.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+
+interface Options extends ClusterFlags, RolloutOptions {
+  yes?: boolean;
+  probe?: boolean;
+}
+
+export function run(paths: string[], options: Options, command: Command): Promise<ExitCode> {
+  const files = readProfileFiles(paths);
+  const profiles = files.map(({ profile }) => profile);
+  return withCluster(options, async (cluster) => {
+    const { client } = cluster;
+    const presence = await findInstallation(client);
+    const settings = { ...DEFAULT_SETTINGS, ...presence.settings, ...chosenImage(command) };
+    const stored = await Promise.all(
+      profiles.map(({ name }) => client.find<ProfileObject>(`${PATHS.profiles}/${name}`)),
+    );
+    const leaving = stored.find((each) => each?.metadata.deletionTimestamp)?.metadata.name;
+    if (leaving) {
+      throw new Failure(`${leaving} is being deleted. Wait for that with: nodetailor status ${leaving} --wait`);
+    }
+
+    const plan = await makePlan(cluster, {
+      put: profiles,
+      remove: [],
+      ...(options.probe && { probeImage: settings.image }),
+    });
+    showPlan(plan, options);
+    const count = (result: string): number => plan.nodes.filter((node) => node.result === result).length;
+    if (count('refused') > 0) {
+      throw new Failure(`nothing was changed: ${plural(count('refused'), 'node')} would refuse this`);
+    }
+    const isStored = profiles.every(({ spec }, index) => sameJson(spec.value as Json, stored[index]?.spec as Json));
+    if (!isStored || count('change') > 0) {
+      await confirm(presence.isComplete ? 'Apply?' : 'Install nodetailor and apply?', options.yes);
+    }
+
+    await ensureInstalled(client, presence, settings, profiles);
+    const written: ProfileObject[] = [];
+    for (const [index, { metadata, profile }] of files.entries()) {
+      const [spec, replaces] = [profile.spec.value, stored[index]];
+      const notes = {
+        ...costNote(plan, spec, replaces?.metadata ?? { name: profile.name }),
+        ...retryNote(replaces, spec),
+        ...(await rollbackRecord(client, replaces)),
+      };
+      written.push(await storeProfile(client, { metadata, spec, notes, replaces }));
+    }
+    return finishRollout(client, written, options, plan);
+  });
+}
+
+/** Without the record, applying an earlier spec again would be taken for a rollback. */
+async function rollbackRecord(client: Client, stored: ProfileObject | undefined): Promise<Labels> {
+  if (!stored || stored.metadata.annotations?.[ABANDONED_ANNOTATION] !== undefined) return abandonedNote(stored, []);
+  const { fleet } = await loadProfile(client, stored.metadata.name);
+  return abandonedNote(stored, historyOf(stored, fleet));
+}
+
+/** It never upgrades by itself: that is `install`'s job. */
+async function ensureInstalled(
+  client: Client,
+  { isComplete, settings: installed }: Presence,
+  settings: typeof DEFAULT_SETTINGS,
+  profiles: readonly Profile[],
+): Promise<void> {
+  if (isComplete && settings.image === (installed.image ?? DEFAULT_SETTINGS.image)) return;
+  // Where every node carries one of these, the controller would have nowhere to run.
+  const taints = profiles.flatMap(({ spec: { value } }) =>
+    [value.rollout?.startupTaint ?? [], value.dedicatedTo ?? []].flat(),
+  );
+  const tolerate = [...new Set([...settings.tolerate, ...taints])].filter((key) => !STANDARD_TOLERATIONS.includes(key));
+  await install(client, { ...settings, tolerate });
+}

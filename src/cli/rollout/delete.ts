@@ -1,0 +1,40 @@
+import { PATHS } from '../../core/rollout/names.ts';
+import type { ProfileObject } from '../../core/rollout/objects.ts';
+import { settingsOf } from '../../core/rollout/settings.ts';
+import { unless } from '../../kube/client.ts';
+import { confirm } from '../common/confirm.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { Failure, type ExitCode } from '../common/exit.ts';
+import { makePlan } from '../plan/planning.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+
+interface Options extends ClusterFlags, RolloutOptions {
+  yes?: boolean;
+}
+
+export function run(name: string, options: Options): Promise<ExitCode> {
+  return withCluster(options, async (cluster) => {
+    const { client } = cluster;
+    const { profile } = await loadProfile(client, name);
+    const plan = await makePlan(cluster, { put: [], remove: [name] });
+    showPlan(plan, options);
+    const effect = settingsOf(profile.spec?.rollout).keepsChanges
+      ? 'leave its changes on the nodes'
+      : 'restore its nodes';
+    await confirm(`Delete ${name}, and ${effect}?`, options.yes);
+
+    const path = `${PATHS.profiles}/${name}`;
+    const { uid, generation, deletionTimestamp } = profile.metadata;
+    const present = await client.find<ProfileObject>(path);
+    if (present && (present.metadata.uid !== uid || present.metadata.generation !== generation)) {
+      throw new Failure(`someone else changed ${name} after the plan was made. Run the command again.`);
+    }
+    const metadata = { ...profile.metadata, deletionTimestamp: new Date().toISOString() };
+    const spec = profile.spec ?? {};
+    // The limit goes first, so that no node is restored without it.
+    const annotations = { ...costNote(plan, spec, metadata), ...(deletionTimestamp && retryNote(profile, spec)) };
+    await unless(404, client.merge(path, { metadata: { annotations } }));
+    if (!deletionTimestamp) await client.delete(path, { preconditions: { uid } });
+    return finishRollout(client, [{ ...profile, metadata }], options, plan);
+  });
+}

@@ -1,0 +1,132 @@
+// Shows a rollout as it goes, until it is complete or nothing more will happen by itself.
+import { decide } from '../../core/rollout/decide.ts';
+import type { Gate } from '../../core/rollout/budget.ts';
+import type { Fleet } from '../../core/rollout/objects.ts';
+import { statusOf } from '../../core/rollout/profile-status.ts';
+import { conditionOf, type Condition } from '../../core/rollout/status-schema.ts';
+import { openTurn } from '../../core/rollout/turn-state.ts';
+import { formatSpan } from '../../core/values/time.ts';
+import { Bell } from '../../kube/notifier.ts';
+import type { Client } from '../../kube/client.ts';
+import { pause } from '../../kube/pause.ts';
+import type { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { isControllerUp } from '../../cluster/install/install.ts';
+import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
+import { EXIT } from '../common/exit.ts';
+import { printable, say } from '../common/terminal.ts';
+import { adviceFor, pauseCommand } from './advice.ts';
+import { ProgressLines } from './progress-lines.ts';
+
+const TICK_MS = 1000;
+const LOOK_AT_PODS_EVERY_MS = 15_000;
+/** How long a standstill has to last before it is the end. A node may be rebooting, and a pod may get its image. */
+const PATIENCE_MS = { NodesDown: 60_000, silence: 120_000, other: 2000 };
+
+interface FollowOptions {
+  timeoutMs?: number;
+  /** Says why the profiles are no longer the ones that were meant. */
+  whyOvertaken?: (fleet: Fleet) => string | undefined;
+  /** For a caller that has to tidy up after Ctrl-C. */
+  signal?: AbortSignal | undefined;
+}
+
+/** Returns why it stopped short, or `undefined` once every profile is Ready or gone. */
+export async function follow(
+  client: Client,
+  mirror: FleetMirror,
+  names: readonly string[],
+  { timeoutMs = 0, whyOvertaken, signal }: FollowOptions,
+): Promise<string | undefined> {
+  const [bell, ending, lines] = [new Bell(), new AbortController(), new ProgressLines()];
+  const patience = new Patience(client, lines);
+  const leave = (): void => {
+    say(
+      `\nThe rollout goes on.\n  Follow it:  nodetailor status ${names[0]} --wait\n  Pause it:   ${pauseCommand(names[0]!, true)}`,
+    );
+    process.exit(EXIT.failed);
+  };
+  if (!signal) process.once('SIGINT', leave);
+  const following = mirror.follow({
+    signal: ending.signal,
+    onChange: bell.ring,
+    onError: (error) => lines.note(`Trying again to reach the cluster: ${error.message}`),
+  });
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      const started = Date.now();
+      const gates = decide(mirror.fleet, started).gates.filter(({ rollout }) => names.includes(rollout.name));
+      const workMs = Date.now() - started;
+      const overtaken = whyOvertaken?.(mirror.fleet);
+      if (overtaken !== undefined) return overtaken;
+      lines.show(gates);
+      if (gates.every(isComplete)) return undefined;
+      const problem = patience.standstill(gates) ?? (await patience.silence(gates));
+      if (problem !== undefined) return problem;
+      if (timeoutMs > 0 && Date.now() - lines.startedAt > timeoutMs) {
+        return `not finished after ${formatSpan(timeoutMs)}. The rollout goes on: nodetailor status ${names[0]} --wait`;
+      }
+      await pause(50 + workMs * 5, ending.signal);
+      await bell.wait(TICK_MS);
+    }
+  } finally {
+    process.off('SIGINT', leave);
+    ending.abort();
+    await following;
+  }
+}
+
+/** By the nodes, and by the controller's word too, so that `rollback` and `kubectl wait` find it so afterwards. */
+function isComplete(gate: Gate): boolean {
+  const { metadata, status } = gate.rollout.profile;
+  const isReady = (condition: Condition | undefined): boolean =>
+    condition?.status === 'True' && condition.observedGeneration === metadata.generation;
+  return isReady(conditionOf(status, 'Ready')) && isReady(conditionOf(statusOf(gate, Date.now()), 'Ready'));
+}
+
+/** Decides when waiting longer is of no use. */
+class Patience {
+  private stillSince: number | undefined;
+  private lookedAtPods = Date.now();
+
+  constructor(
+    private readonly client: Client,
+    private readonly lines: ProgressLines,
+  ) {}
+
+  /** Only once no profile is moving, since one may be what another waits for. */
+  standstill(gates: readonly Gate[]): string | undefined {
+    const open = gates.filter((gate) => !isComplete(gate));
+    const states = open.map((gate) => conditionOf(statusOf(gate, Date.now()), 'Progressing')!);
+    const isStill = states.every(({ status, reason }) => status === 'False' && reason !== 'Complete');
+    this.stillSince = isStill ? (this.stillSince ?? Date.now()) : undefined;
+    const limitMs = states.some(({ reason }) => reason === 'NodesDown' || reason === 'CanaryUnwell')
+      ? PATIENCE_MS.NodesDown
+      : PATIENCE_MS.other;
+    if (this.stillSince === undefined || Date.now() - this.stillSince < limitMs) return undefined;
+    const [{ rollout }, { reason, message }] = [open[0]!, states[0]!];
+    const cause = printable(message.replaceAll('\n', ' '));
+    return `${rollout.name} has stopped (${reason}): ${cause}\n${adviceFor(reason, rollout)}`;
+  }
+
+  /** A controller or an agent that never starts leaves no word in any object of ours. */
+  async silence(gates: readonly Gate[]): Promise<string | undefined> {
+    if (Date.now() - this.lookedAtPods < LOOK_AT_PODS_EVERY_MS) return undefined;
+    this.lookedAtPods = Date.now();
+    const members = gates.flatMap((gate) => gate.members);
+    const planning = members.filter(({ phase }) => phase === 'Planning');
+    const unheard = new Set(planning.map(({ node }) => node.metadata.name));
+    const troubles = await findPodTrouble(this.client).catch(() => []);
+    const trouble = troubles.find(({ isAgent, node = '' }) => !isAgent || unheard.has(node));
+    if (trouble) this.lines.note(trouble.message);
+
+    const isSoaking = gates.some(({ limit }) => limit.reason === 'Soak');
+    const isBusy = isSoaking || members.some(({ state, phase }) => openTurn(state) && phase !== 'Failed');
+    if (isBusy || Date.now() - this.lines.newsAt < PATIENCE_MS.silence) return undefined;
+    const [silent] = planning;
+    if (!trouble && !silent && (await isControllerUp(this.client).catch(() => true))) return undefined;
+    const cause =
+      trouble?.message ?? (silent ? `${silent.node.metadata.name}: ${silent.message}` : 'no controller runs');
+    return `the rollout is not moving: ${printable(cause)}\nSee: kubectl get pods,events -n nodetailor`;
+  }
+}

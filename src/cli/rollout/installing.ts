@@ -1,0 +1,74 @@
+// What `install` and `apply` share.
+import type { Command } from 'commander';
+import { DEFAULT_IMAGE } from '../../core/k8s/kinds.ts';
+import type { Client } from '../../kube/client.ts';
+import { until } from '../../kube/retry.ts';
+import {
+  applyManifests,
+  isControllerUp,
+  isRegistration,
+  register,
+  removeUnused,
+  unwantedParts,
+} from '../../cluster/install/install.ts';
+import { pathOf, type Manifest } from '../../cluster/install/manifests/common.ts';
+import { installation, type InstallSettings } from '../../cluster/install/manifests/installation.ts';
+import { isMigrated } from '../../cluster/shared/migration.ts';
+import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
+import { storedProvider } from '../../cluster/shared/stored-provider.ts';
+import { builtProgram } from '../common/built.ts';
+import { Failure } from '../common/exit.ts';
+import { printable, say } from '../common/terminal.ts';
+
+const START_WAIT_MS = 180_000;
+const TROUBLE_WAIT_MS = 45_000;
+
+export const DEFAULT_SETTINGS: InstallSettings = { image: DEFAULT_IMAGE, tolerate: [], webhook: true };
+
+/** The image only if the user named one, so that the default does not replace an installed mirror. */
+export function chosenImage(command: Command): { image?: string } {
+  return command.getOptionValueSource('image') === 'default'
+    ? {}
+    : { image: command.getOptionValue('image') as string };
+}
+
+export function manifestsFor(settings: InstallSettings): Manifest[] {
+  return installation(settings, { controller: builtProgram('controller'), agent: builtProgram('agent') });
+}
+
+/** Returns once a controller runs. */
+export async function install(client: Client, settings: InstallSettings): Promise<Manifest[]> {
+  // It fails for whoever cannot read the provider, and so would remove it unknowingly.
+  await storedProvider(client);
+  const manifests = manifestsFor(settings);
+  say(`Installing nodetailor in the namespace nodetailor, with the image ${printable(settings.image)}.`);
+  // A registration exists only while something serves it.
+  const registrations = manifests.filter(isRegistration);
+  for (const part of unwantedParts(manifests).filter(isRegistration)) await client.delete(pathOf(part));
+  const others = manifests.filter((each) => !isRegistration(each));
+  if ((await applyManifests(client, others)).length > 0) {
+    say("Warning: before Kubernetes 1.30 nothing keeps an agent from writing another node's status.");
+  }
+  await awaitController(client);
+  await register(client, registrations);
+  if (!(await until(() => isMigrated(client), START_WAIT_MS))) {
+    throw new Failure(
+      'the controller has not moved the stored revisions yet. See: kubectl logs -n nodetailor deploy/controller',
+    );
+  }
+  await removeUnused(client, manifests);
+  return manifests;
+}
+
+async function awaitController(client: Client): Promise<void> {
+  let troubledSince: number | undefined;
+  const isUp = async (): Promise<boolean> => {
+    if (await isControllerUp(client)) return true;
+    const trouble = (await findPodTrouble(client)).find(({ isAgent }) => !isAgent);
+    troubledSince = trouble && (troubledSince ?? Date.now());
+    if (trouble && Date.now() - troubledSince! > TROUBLE_WAIT_MS) throw new Failure(printable(trouble.message));
+    return false;
+  };
+  if (await until(isUp, START_WAIT_MS)) return;
+  throw new Failure('the controller has not started. See: kubectl get pods,events -n nodetailor');
+}

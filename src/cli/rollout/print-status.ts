@@ -1,0 +1,106 @@
+import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/overview.ts';
+import { SETBACKS } from '../../core/rollout/profile-status.ts';
+import type { Rollout } from '../../core/rollout/rollouts.ts';
+import type { Standing } from '../../core/rollout/node-status.ts';
+import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
+import { formatSpan, parseTime } from '../../core/values/time.ts';
+import { plural } from '../../core/values/wording.ts';
+import { formatTable } from '../common/table.ts';
+import { printable } from '../common/terminal.ts';
+import { adviceFor, pauseCommand } from './advice.ts';
+
+const MOST_ROWS = 40;
+
+function ago(moment: string | null, now: number): string {
+  return moment === null ? 'never' : `${formatSpan(now - parseTime(moment))} ago`;
+}
+
+function oneLine(text: string): string {
+  return printable(text.replaceAll('\n', ' '));
+}
+
+export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: number): string {
+  const { name, revision, updated, nodes } = profile;
+  const [ready, progressing] = [findCondition(profile, 'Ready'), findCondition(profile, 'Progressing')];
+  const state = ready.status === 'True' ? 'Ready' : ready.reason;
+  const stage = profile.deleting ? 'being deleted' : `revision ${revision ?? 'none'}`;
+  const tally = profile.deleting
+    ? `${plural(nodes.length, 'node')} to restore`
+    : `${updated} of ${plural(nodes.length, 'node')} updated`;
+  const parts = [`Profile ${name}   ${stage}   ${state}   ${tally}\n`];
+
+  // In a large fleet, the nodes that need a look come first.
+  const urgency = ({ phase, drift, ready: isReady }: NodeOverview): number => {
+    if (SETBACKS.includes(phase) || drift.length > 0 || !isReady) return 0;
+    if (phase === 'Draining' || phase === 'Changing') return 1;
+    return phase === 'Updated' ? 3 : 2;
+  };
+  const shown =
+    nodes.length > MOST_ROWS ? nodes.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, MOST_ROWS) : nodes;
+  const rows = shown.map((node) => [
+    node.name,
+    node.ready ? node.phase : `${node.phase},NotReady`,
+    String(node.revisions[name] ?? '-'),
+    ago(node.reportedAt, now),
+    SETBACKS.includes(node.phase) ? '' : oneLine(node.message),
+  ]);
+  if (rows.length > 0) parts.push(formatTable([['NODE', 'STATE', 'REVISION', 'REPORTED', 'DETAIL'], ...rows], '  '));
+  if (shown.length < nodes.length) parts.push(`  and ${nodes.length - shown.length} more; -o json lists them all\n`);
+
+  const notes = [
+    ...shown
+      .filter(({ phase }) => SETBACKS.includes(phase))
+      .map((node) => `${node.phase} ${node.name}: ${node.message}`),
+    ...shown
+      .filter(({ drift }) => drift.length > 0)
+      .map((node) => `Drift on ${node.name}, to be repaired by: ${node.drift.join('; ')}`),
+  ];
+  if (progressing.status === 'False' && ready.status === 'False') {
+    const isSaid = shown.some(({ message }) => message !== '' && progressing.message.includes(message.slice(0, 200)));
+    if (!isSaid) notes.push(...progressing.message.split('\n').map((line) => `${progressing.reason}: ${line}`));
+    notes.push(adviceFor(progressing.reason, rollout));
+  }
+  if (notes.length > 0) parts.push(`\n${notes.map(oneLine).join('\n')}\n`);
+  return parts.join('');
+}
+
+function remarkOn({ good, rolledBackFrom }: { good: boolean; rolledBackFrom: boolean }): string {
+  return good && rolledBackFrom ? 'rolled back from' : '';
+}
+
+export function formatHistory({ name, revision: current, history }: ProfileOverview, now: number): string {
+  const rows = history.map(({ revision, createdAt, good, rolledBackFrom }) => [
+    String(revision),
+    ago(createdAt, now),
+    good ? 'yes' : 'no',
+    revision === current ? 'current' : remarkOn({ good, rolledBackFrom }),
+  ]);
+  return `Profile ${name}\n${formatTable([['REVISION', 'CREATED', 'EVERY NODE TOOK IT', ''], ...rows], '  ')}`;
+}
+
+export function formatNode(node: NodeOverview, { concerns, state }: Standing, now: number): string {
+  const labelled = (label: string, lines: readonly string[]): string[][] =>
+    lines.map((line, index) => [index === 0 ? label : '', line]);
+  const profiles = Object.entries(node.revisions).map(([name, revision]) => `${name}, revision ${revision}`);
+  const warnings = (state?.status?.plan?.diagnostics ?? []).filter(({ severity }) => severity === 'warning');
+  const table = formatTable([
+    ['Node', `${node.name} (${node.ready ? 'Ready' : 'NotReady'})`],
+    ['State', node.phase],
+    ...labelled(SETBACKS.includes(node.phase) ? 'Cause' : 'Detail', node.message.split('\n').filter(Boolean)),
+    ...labelled('Has', profiles.length > 0 ? profiles : ['nothing from nodetailor']),
+    ...labelled(node.drift.length > 0 ? 'Drift' : 'Pending', node.pending),
+    ...labelled('Cost', node.cost ? [node.cost] : []),
+    ...labelled(
+      'Warnings',
+      warnings.map(({ message }) => message),
+    ),
+    ['Reported', ago(node.reportedAt, now)],
+  ]);
+  const rescue = [
+    'To put this node back as it was found, with no agent and no network, run on it as root:',
+    `  ${RESCUE_COMMAND}`,
+    ...(concerns.length > 0 ? ['Pause first, or its agent will change it again:'] : []),
+    ...concerns.map(({ name }) => `  ${pauseCommand(name, true)}`),
+  ];
+  return `${table}\n${rescue.join('\n')}\n`;
+}

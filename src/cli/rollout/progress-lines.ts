@@ -1,0 +1,57 @@
+// A rollout's progress as plain lines, which read the same in a terminal and in a CI log.
+import type { Gate } from '../../core/rollout/budget.ts';
+import { SETBACKS, statusOf } from '../../core/rollout/profile-status.ts';
+import type { Standing } from '../../core/rollout/node-status.ts';
+import { printable, say } from '../common/terminal.ts';
+
+/** Beyond this many nodes, only setbacks and the count are shown. */
+const MOST_LISTED = 50;
+const TALLY_EVERY_MS = 5000;
+
+export class ProgressLines {
+  readonly startedAt = Date.now();
+  /** When a node last moved. */
+  newsAt = Date.now();
+  private readonly shown = new Map<string, string>();
+  private talliedAt = 0;
+
+  show(gates: readonly Gate[]): void {
+    const isTallyDue = Date.now() - this.talliedAt >= TALLY_EVERY_MS;
+    if (isTallyDue) this.talliedAt = Date.now();
+    for (const gate of gates) {
+      const { rollout, members } = gate;
+      // Until then, the nodes stand where the revision before left them.
+      if (rollout.needsRevision) continue;
+      const isLarge = members.length > MOST_LISTED;
+      this.showNodes(isLarge ? members.filter(({ phase }) => SETBACKS.includes(phase)).slice(0, MOST_LISTED) : members);
+      if (!isLarge || !isTallyDue) continue;
+      const { updated, changing, failed } = statusOf(gate, Date.now());
+      const tally = `${rollout.name}: ${updated} of ${members.length} updated, ${changing} changing, ${failed} failed`;
+      if (this.sayIfNew(`profile/${rollout.name}`, tally)) this.newsAt = Date.now();
+    }
+  }
+
+  note(line: string): void {
+    this.sayIfNew('note/', line);
+  }
+
+  private showNodes(standings: readonly Standing[]): void {
+    const width = Math.max(0, ...standings.map(({ node }) => node.metadata.name.length));
+    for (const { node, phase, cost, message } of standings) {
+      if (phase === 'Waiting' && message === '') continue;
+      const { name } = node.metadata;
+      const what = phase === 'Changing' && cost ? `Changing (${cost === 'none' ? 'no restart' : 'restart'})` : phase;
+      if (this.sayIfNew(name, `${name.padEnd(width)}  ${what}${message ? `: ${message}` : ''}`)) {
+        this.newsAt = Date.now();
+      }
+    }
+  }
+
+  private sayIfNew(key: string, line: string): boolean {
+    if (this.shown.get(key) === line) return false;
+    this.shown.set(key, line);
+    const seconds = Math.round((Date.now() - this.startedAt) / 1000);
+    say(`${`${seconds}s`.padStart(5)}  ${printable(line.replaceAll('\n', ' '))}`);
+    return true;
+  }
+}

@@ -1,0 +1,69 @@
+import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
+import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
+import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';
+import { hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
+import { listOf, plural } from '../../core/values/wording.ts';
+import { storeProfile } from '../../cluster/client/store-profile.ts';
+import { confirm } from '../common/confirm.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import { printJson, say } from '../common/terminal.ts';
+import { makePlan } from '../plan/planning.ts';
+import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+
+interface Options extends ClusterFlags, RolloutOptions {
+  to?: number;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+export function run(name: string, options: Options): Promise<ExitCode> {
+  return withCluster(options, async (cluster) => {
+    const { profile, fleet } = await loadProfile(cluster.client, name);
+    if (profile.metadata.deletionTimestamp) throw new Failure(`${name} is being deleted, so it cannot be rolled back`);
+    const history = historyOf(profile, fleet);
+    const target = options.to === undefined ? lastGood(profile, history) : numbered(options.to, history);
+    const { rollout } = profile.spec ?? {};
+    const spec = { ...target.data.spec, ...(rollout && { rollout }) };
+
+    say(`${options.dryRun ? 'This would roll' : 'Rolling'} ${name} back to revision ${target.revision}.`);
+    const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [] });
+    for (const planned of plan.profiles) {
+      const { from, to } = planned.revision;
+      planned.undo = from === undefined || from === to ? undefined : `nodetailor rollback ${name} --to ${from}`;
+    }
+    showPlan(plan, options);
+    if (options.dryRun) {
+      if (options.output === 'json') printJson({ result: 'planned', plan, profiles: [] });
+      return hasUnplannedNodes(plan) ? EXIT.failed : EXIT.ok;
+    }
+    const drains = plan.nodes.filter(({ cost }) => cost === 'drain').length;
+    if (drains > 0) await confirm(`Drain ${plural(drains, 'node')}, and roll back?`, options.yes);
+
+    const notes = {
+      ...costNote(plan, spec, profile.metadata),
+      ...retryNote(profile, spec),
+      ...abandonedNote(profile, history, target),
+    };
+    const submission = { metadata: { name }, spec, notes, replaces: profile };
+    return finishRollout(cluster.client, [await storeProfile(cluster.client, submission)], options, plan);
+  });
+}
+
+function lastGood(profile: ProfileObject, history: readonly Revision[]): Revision {
+  const target = rollbackTarget(profile, history);
+  if (target) return target;
+  const { name } = profile.metadata;
+  throw new Failure(
+    `${name} has no earlier revision that every node took, and that nobody rolled back from. ` +
+      `Choose one with --to, from: nodetailor status ${name} --history. ` +
+      `To put its nodes back as they were found: nodetailor delete ${name}`,
+  );
+}
+
+function numbered(wanted: number, history: readonly Revision[]): Revision {
+  const found = history.find(({ revision }) => revision === wanted);
+  if (found) return found;
+  const known = listOf(history.map(({ revision }) => String(revision))) || 'none';
+  throw new Failure(`there is no revision ${wanted}. The stored ones are ${known}.`);
+}

@@ -1,0 +1,73 @@
+import { decide, type Decision } from '../../core/rollout/decide.ts';
+import type { Fleet } from '../../core/rollout/objects.ts';
+import { findCondition, nodeOverview, profileOverview } from '../../core/rollout/overview.ts';
+import { SETBACKS } from '../../core/rollout/profile-status.ts';
+import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
+import type { Client } from '../../kube/client.ts';
+import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { isControllerUp } from '../../cluster/install/install.ts';
+import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import type { OutputOption } from '../common/options.ts';
+import { printable, printJson, say } from '../common/terminal.ts';
+import { follow } from './follow.ts';
+import { formatHistory, formatNode, formatProfile } from './print-status.ts';
+import { profileNamed } from './rolling-out.ts';
+
+interface Options extends ClusterFlags, OutputOption {
+  node?: string;
+  history?: boolean;
+  wait?: boolean;
+  timeout: number;
+}
+
+export function run(name: string | undefined, options: Options): Promise<ExitCode> {
+  return withCluster(options, async ({ client }) => {
+    const mirror = new FleetMirror(client);
+    const isInstalled = await mirror.load();
+    const names =
+      name === undefined ? [...mirror.fleet.profiles.keys()] : [profileNamed(name, mirror.fleet).metadata.name];
+    const problem =
+      options.wait && names.length > 0
+        ? await follow(client, mirror, names, { timeoutMs: options.timeout })
+        : undefined;
+
+    const [{ fleet }, now] = [mirror, Date.now()];
+    const decision = decide(fleet, now);
+    const warnings = isInstalled ? await findWarnings(client) : [];
+    for (const warning of warnings) say(`Warning: ${printable(warning)}`);
+    if (options.node !== undefined) return showNode(options.node, decision, fleet, options);
+
+    const gates = decision.gates.filter(({ rollout }) => names.includes(rollout.name));
+    const profiles = gates.map((gate) => profileOverview(gate, fleet, now));
+    const blocks = profiles.map((each, index) =>
+      options.history ? formatHistory(each, now) : formatProfile(each, gates[index]!.rollout, now),
+    );
+    const nothing = isInstalled
+      ? `The cluster has no profile${name ? ` ${name} any more` : ''}.\n`
+      : 'nodetailor is not installed in this cluster.\n';
+    if (options.output === 'json') printJson({ installed: isInstalled, warnings, profiles });
+    else process.stdout.write(blocks.join('\n') || nothing);
+
+    if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
+    const isDegraded = profiles.some((each) => findCondition(each, 'Degraded').status === 'True');
+    return isDegraded && !options.history ? EXIT.failed : EXIT.ok;
+  });
+}
+
+/** Agents report only what is new, so an old report is worth something only while its agent runs. */
+async function findWarnings(client: Client): Promise<string[]> {
+  const [isUp, troubles] = await Promise.all([isControllerUp(client), findPodTrouble(client)]);
+  const pods = troubles.slice(0, 5).map(({ node, message }) => (node ? `on ${node}, ${message}` : message));
+  return isUp ? pods : ['the controller is not running, or is being replaced.', ...pods];
+}
+
+function showNode(name: string, { standings }: Decision, fleet: Fleet, { output }: OutputOption): ExitCode {
+  if (!fleet.nodes.has(name)) throw new Failure(`the cluster has no node ${printable(name)}`);
+  const standing = standings.find(({ node }) => node.metadata.name === name);
+  const overview = standing && nodeOverview(standing, fleet);
+  if (output === 'json') printJson({ node: overview ? { ...overview, rescue: RESCUE_COMMAND } : null });
+  else process.stdout.write(standing ? formatNode(overview!, standing, Date.now()) : `No profile selects ${name}.\n`);
+  return standing && SETBACKS.includes(standing.phase) ? EXIT.failed : EXIT.ok;
+}

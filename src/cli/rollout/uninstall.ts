@@ -1,0 +1,44 @@
+import { decide } from '../../core/rollout/decide.ts';
+import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
+import { listOf, plural } from '../../core/values/wording.ts';
+import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { removeInstallation } from '../../cluster/install/uninstall.ts';
+import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import type { OutputOption } from '../common/options.ts';
+import { printJson, say } from '../common/terminal.ts';
+import { DEFAULT_SETTINGS, manifestsFor } from './installing.ts';
+
+interface Options extends ClusterFlags, OutputOption {
+  keepChanges?: boolean;
+}
+
+export function run(options: Options): Promise<ExitCode> {
+  return withCluster(options, async ({ client }) => {
+    const mirror = new FleetMirror(client);
+    await mirror.load();
+    const held = decide(mirror.fleet, Date.now()).standings.filter(({ isReleased }) => !isReleased);
+    const modified = held.filter(({ phase }) => phase !== 'Kept');
+    if (modified.length > 0 && !options.keepChanges) {
+      const names = [...new Set(modified.flatMap(({ concerns }) => concerns.map(({ name }) => name)))];
+      const cause = names.length > 0 ? ` by ${listOf(names)}` : '';
+      const advice =
+        names.length > 0 ? `Restore them with "nodetailor delete ${names[0]}"` : 'Wait until they are restored';
+      const verb = modified.length === 1 ? 'is' : 'are';
+      throw new Failure(
+        `${plural(modified.length, 'node')} ${verb} still modified${cause}. ${advice}, or add --keep-changes.`,
+      );
+    }
+
+    say('Removing the controller, the agents and their objects.');
+    const left = await removeInstallation(client, manifestsFor(DEFAULT_SETTINGS));
+    if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
+    const keptNodes = held.map(({ node }) => node.metadata.name);
+    if (options.output === 'json') printJson({ uninstalled: true, keptNodes });
+    else process.stdout.write("Nothing of nodetailor's is left in the cluster.\n");
+    if (keptNodes.length > 0) {
+      say(`Changes were kept on ${plural(keptNodes.length, 'node')}. To undo them, run there: ${RESCUE_COMMAND}`);
+    }
+    return EXIT.ok;
+  });
+}

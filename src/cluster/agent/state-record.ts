@@ -1,0 +1,79 @@
+// An agent's hold on its own NodeState. Nothing else writes that object's status.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PATHS } from '../../core/rollout/names.ts';
+import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
+import type { NodeState, Revision } from '../../core/rollout/objects.ts';
+import { profileOf } from '../../core/rollout/revisions.ts';
+import type { Profile } from '../../core/profile/profile.ts';
+import { sameJson, type Json } from '../../core/values/json.ts';
+import { hasStatus, type Client } from '../../kube/client.ts';
+
+const RETRY_MS = 2000;
+const MIGRATION_WAIT_MS = 60_000;
+
+export type StatusChange = { [Field in keyof StateStatus]?: StateStatus[Field] | undefined };
+
+export class StateRecord {
+  private constructor(
+    private readonly client: Client,
+    readonly state: NodeState,
+  ) {}
+
+  static async open(client: Client, node: string): Promise<StateRecord | undefined> {
+    const state = await client.find<NodeState>(`${PATHS.states}/${node}`);
+    return state && new StateRecord(client, state);
+  }
+
+  get status(): StateStatus {
+    return this.state.status ?? {};
+  }
+
+  async readSpec(): Promise<StateSpec> {
+    return (await this.client.get<NodeState>(this.path)).spec;
+  }
+
+  profilesOf({ profiles }: Configuration): Promise<Profile[]> {
+    return Promise.all(
+      profiles.map(async (contributor) => {
+        const { data } = await this.revisionNamed(contributor.revision);
+        return profileOf(contributor, data.spec);
+      }),
+    );
+  }
+
+  /** Writes only if something differs. `undefined` removes a field. */
+  async write(change: StatusChange): Promise<void> {
+    const status = JSON.parse(JSON.stringify({ ...this.status, ...change })) as StateStatus;
+    if (sameJson(status as Json, this.status as Json)) return;
+    status.reportedAt = new Date().toISOString();
+    await this.client.replaceField(`${this.path}/status`, 'status', status);
+    this.state.status = status;
+  }
+
+  /** For what cannot be found out again, such as why a change was undone. */
+  async writeSurely(change: StatusChange): Promise<void> {
+    for (;;) {
+      try {
+        return await this.write(change);
+      } catch (error) {
+        if (hasStatus(error, 404)) throw error;
+        console.log(`Trying again to report: ${(error as Error).message}`);
+        await sleep(RETRY_MS);
+      }
+    }
+  }
+
+  /** In an upgrade, an agent may start before the controller has moved the revisions. That is no trouble to report. */
+  private async revisionNamed(name: string): Promise<Revision> {
+    const path = `${PATHS.revisions}/${name}`;
+    for (const end = Date.now() + MIGRATION_WAIT_MS; Date.now() < end; await sleep(RETRY_MS)) {
+      const revision = await this.client.find<Revision>(path);
+      if (revision) return revision;
+    }
+    return this.client.get(path);
+  }
+
+  private get path(): string {
+    return `${PATHS.states}/${this.state.metadata.name}`;
+  }
+}

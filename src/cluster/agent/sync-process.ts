@@ -1,0 +1,26 @@
+import { writeFileSync } from 'node:fs';
+import { NAMESPACE } from '../../core/k8s/kinds.ts';
+import { Host } from '../../host/host.ts';
+import { Client } from '../../kube/client.ts';
+import { inClusterEndpoint } from '../../kube/in-cluster.ts';
+import { HOST_ROOT } from '../shared/mounts.ts';
+import { ConfirmedWitness } from './controller-observer.ts';
+import { AFTERMATH_DESCRIPTOR, VISIT_VARIABLE } from './protocol.ts';
+import { StateRecord } from './state-record.ts';
+import { Visit } from './sync.ts';
+
+const WITHOUT_STATE_MS = 60_000;
+
+export async function run(): Promise<void> {
+  const { NODE_NAME: node = '', POD_NAME: name = '' } = process.env;
+  const [client, host] = [new Client(inClusterEndpoint()), new Host(HOST_ROOT)];
+  const pod = { namespace: NAMESPACE, name };
+
+  const record = await StateRecord.open(client, node);
+  const visit = record && new Visit(record, host, new ConfirmedWitness(client, host, node, pod));
+  const aftermath = await visit?.run(process.env[VISIT_VARIABLE] === 'resume');
+  writeFileSync(
+    AFTERMATH_DESCRIPTOR,
+    JSON.stringify(aftermath ?? { files: [], values: [], againInMs: WITHOUT_STATE_MS }),
+  );
+}

@@ -1,0 +1,162 @@
+// One look at the host on behalf of a NodeState: plan, change it if that is approved, and report.
+import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
+import { dedicationsOf } from '../../core/rollout/node-patch.ts';
+import { reportOf } from '../../core/rollout/report.ts';
+import { costsMore } from '../../core/rollout/settings.ts';
+import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
+import type { Profile } from '../../core/profile/profile.ts';
+import { reconcile, type Order, type Outcome, type Plan } from '../../host/engine.ts';
+import type { Host } from '../../host/host.ts';
+import { KUBELET_EXITED } from '../../host/transaction.ts';
+import { actorFor } from './actor.ts';
+import type { ConfirmedWitness } from './controller-observer.ts';
+import { nodePlanOf } from './node-plan.ts';
+import type { Aftermath } from './protocol.ts';
+import type { StateRecord, StatusChange } from './state-record.ts';
+import { watchedOn } from './watched.ts';
+
+/** A change that takes its agent or its network down every time must not be tried for ever. */
+const MOST_INTERRUPTIONS = 2;
+const AGAIN_MS = { troubled: 5000, refused: 60_000, settled: 600_000 };
+const LONGEST_MESSAGE = 2000;
+
+type Ending = Pick<TurnResult, 'outcome' | 'message'>;
+
+export class Visit {
+  private profiles: Profile[] = [];
+  private taintChanges: string[] = [];
+  private latest: Plan | undefined;
+
+  constructor(
+    private readonly record: StateRecord,
+    private readonly host: Host,
+    private readonly witness: ConfirmedWitness,
+  ) {}
+
+  async run(mayHaveBeenCutOff: boolean): Promise<Aftermath> {
+    const { state } = this.record;
+    const turn = isApproved(state) ? openTurn(state) : undefined;
+    if (turn && mayHaveBeenCutOff) await this.countInterruption(turn);
+    try {
+      await this.loadProfiles();
+      const plan = await this.examine();
+      if (turn) await this.take(turn, plan);
+      else await this.record.write(this.findings(plan));
+    } catch (error) {
+      const trouble = (error as Error).message.slice(0, LONGEST_MESSAGE);
+      if (trouble !== this.record.status.trouble) console.log(`Trying again: ${trouble}`);
+      await this.record.write({ trouble }).catch(() => undefined);
+      return { files: [], values: [], againInMs: AGAIN_MS.troubled };
+    }
+    const { plan } = this.record.status;
+    // The pod that causes a refusal or a drain may go at any time.
+    const waits = plan?.refusal !== undefined || (plan?.hasWork === true && plan.cost === 'drain');
+    const againInMs = waits ? AGAIN_MS.refused : AGAIN_MS.settled;
+    return { ...watchedOn(this.host, this.latest?.facts), againInMs };
+  }
+
+  private get desired(): Configuration {
+    const { hash, profiles } = this.record.state.spec.desired;
+    return { hash, profiles };
+  }
+
+  private async loadProfiles(): Promise<void> {
+    const { desired } = this.record.state.spec;
+    const { applied = { hash: '', profiles: [] } } = this.record.status;
+    this.profiles = await this.record.profilesOf(desired);
+    if (applied.hash === desired.hash) return;
+    const keysIn = (profiles: Profile[]): string[] => dedicationsOf(profiles.map(({ spec }) => spec.value));
+    const [before, after] = [keysIn(await this.record.profilesOf(applied)), keysIn(this.profiles)];
+    this.taintChanges = [
+      ...after.filter((key) => !before.includes(key)).map((key) => `add the taint ${key}:NoSchedule`),
+      ...before.filter((key) => !after.includes(key)).map((key) => `remove the taint ${key}:NoSchedule`),
+    ];
+  }
+
+  private async examine(): Promise<NodePlan> {
+    const outcome = await this.reconcile({ drain: 'possible', stableForMs: 0, verifyTimeoutMs: 0 }, () => false);
+    return nodePlanOf(this.record.state.spec.desired.hash, outcome, this.latest?.assessment, this.taintChanges);
+  }
+
+  private async reconcile(
+    terms: Pick<Order, 'drain' | 'stableForMs' | 'verifyTimeoutMs'>,
+    mayChange: Order['mayChange'],
+  ): Promise<Outcome> {
+    this.latest = undefined;
+    const outcome = await reconcile(this.host, this.witness, {
+      ...terms,
+      actor: actorFor(this.record.state),
+      profiles: () => this.profiles,
+      mayChange: (plan) => mayChange((this.latest = plan)),
+      report: (line) => console.log(line),
+    });
+    if (outcome.result === 'busy') throw new Error('another agent is changing this node');
+    return outcome;
+  }
+
+  private findings(plan: NodePlan): StatusChange {
+    const isRight = !plan.hasWork && plan.refusal === undefined;
+    return {
+      plan,
+      ...(isRight && { applied: this.desired }),
+      report: this.latest && reportOf(this.latest.facts),
+      bootID: this.host.read('/proc/sys/kernel/random/boot_id')?.trim(),
+      trouble: undefined,
+    };
+  }
+
+  /** The result and the new plan go in one write, so the controller never sees the one without the other. */
+  private async take(turn: Turn, plan: NodePlan): Promise<void> {
+    const ending = await this.attempt(turn, plan);
+    console.log(`The turn ended: ${ending.message ?? ending.outcome}`);
+    const isCommitted = ending.outcome === 'committed';
+    if (isCommitted) this.taintChanges = [];
+    const after = await this.examine().catch((error: Error) => error);
+    await this.record.writeSurely({
+      ...(after instanceof Error ? { plan: undefined } : this.findings(after)),
+      ...(isCommitted && { applied: this.desired }),
+      result: { ...ending, turn: turn.id, at: new Date().toISOString() },
+      trial: undefined,
+    });
+    if (after instanceof Error) throw after;
+  }
+
+  private async attempt(turn: Turn, plan: NodePlan): Promise<Ending> {
+    // A node that has come back has to queue like the others.
+    const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
+    if (isBack || turn.hash !== plan.hash || plan.refusal !== undefined) return { outcome: 'dropped' };
+    if (plan.hasWork && this.interruptions(turn) > MOST_INTERRUPTIONS) {
+      return {
+        outcome: 'restored',
+        message: `The change was undone, because it was cut off ${MOST_INTERRUPTIONS + 1} times.`,
+      };
+    }
+    const terms = { ...turn, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
+    const outcome = await this.reconcile(terms, ({ assessment }) => {
+      this.witness.beginTrial(this.record, turn.id, assessment.changes);
+      return !costsMore(assessment.cost, turn.cost);
+    });
+    if (outcome.result === 'committed' && outcome.remarks) {
+      return { outcome: 'committed', message: outcome.remarks.join(' ').slice(0, LONGEST_MESSAGE) };
+    }
+    if (!('reason' in outcome)) return { outcome: outcome.result === 'has-work' ? 'dropped' : 'committed' };
+
+    const provesNothing =
+      outcome.result === 'restored' && this.witness.sawOutage && !outcome.reason.includes(KUBELET_EXITED);
+    if (provesNothing && this.interruptions(turn) < MOST_INTERRUPTIONS) {
+      await this.countInterruption(turn);
+      throw new Error(`starting again after an outage. ${outcome.reason}`);
+    }
+    return { outcome: outcome.result, message: outcome.reason.slice(0, LONGEST_MESSAGE) };
+  }
+
+  private interruptions({ id }: Turn): number {
+    const { interrupted } = this.record.status;
+    return interrupted?.turn === id ? interrupted.times : 0;
+  }
+
+  private countInterruption(turn: Turn): Promise<void> {
+    const interrupted = { turn: turn.id, times: this.interruptions(turn) + 1 };
+    return this.record.writeSurely({ interrupted, trial: undefined });
+  }
+}

@@ -1,0 +1,24 @@
+import { KUBELET_UNIT } from '../../core/change/edits.ts';
+import type { HostFacts } from '../../core/change/facts.ts';
+import { STATE_PATH } from '../../core/change/host-state.ts';
+import { sysctlPath } from '../../core/change/steps.ts';
+import type { Host } from '../../host/host.ts';
+import { RUN } from '../../host/kubelet.ts';
+import type { Aftermath } from './protocol.ts';
+
+const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
+
+/** What shows drift early and costs nothing to look at. A unit that was switched off shows at the next full look. */
+export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Aftermath, 'files' | 'values'> {
+  if (!facts) return { files: [], values: [] };
+  const { MainPID } = host.show(KUBELET_UNIT, 'MainPID');
+  const files = [
+    STATE_PATH,
+    `${RUN}/set-aside`,
+    ...Object.keys(facts.state.files),
+    ...facts.kubelet.sources,
+    CONTAINERD_CONFIG,
+  ];
+  const values = [`/proc/${MainPID}/comm`, ...Object.keys(facts.state.sysctls).map(sysctlPath)];
+  return { files: files.map((path) => host.locate(path)), values: values.map((path) => host.locate(path)) };
+}

@@ -1,0 +1,40 @@
+// Why one of our own pods is not running, which no NodeState can say.
+import { NAMESPACE_PATH } from '../install/install.ts';
+import type { Client } from '../../kube/client.ts';
+
+interface OwnPod {
+  metadata: { name: string; deletionTimestamp?: string };
+  spec: { nodeName?: string };
+  status?: {
+    conditions?: { type: string; status: string; message?: string }[];
+    containerStatuses?: { state?: { waiting?: { reason?: string; message?: string } } }[];
+  };
+}
+
+interface PodTrouble {
+  node: string | undefined;
+  isAgent: boolean;
+  message: string;
+}
+
+const PASSING = ['ContainerCreating', 'PodInitializing'];
+
+export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
+  const pods = await client.list<OwnPod>(`${NAMESPACE_PATH}/pods`, {
+    labelSelector: 'app.kubernetes.io/name=nodetailor',
+  });
+  return pods.flatMap(({ metadata, spec, status }) => {
+    const waiting = status?.containerStatuses?.[0]?.state?.waiting;
+    const unscheduled = status?.conditions?.find(
+      ({ type, status: holds }) => type === 'PodScheduled' && holds === 'False',
+    );
+    const isStuck = waiting?.reason !== undefined && !PASSING.includes(waiting.reason);
+    if (metadata.deletionTimestamp || (!isStuck && !unscheduled)) return [];
+    const hint = /Image/.test(waiting?.reason ?? '') ? ' Name a Node.js image that nodes can pull with --image.' : '';
+    const cause = isStuck
+      ? `${waiting.reason}: ${waiting.message ?? ''}`
+      : `Unschedulable: ${unscheduled?.message ?? ''}`;
+    const message = `the pod ${metadata.name} cannot run: ${cause.slice(0, 300)}${hint}`;
+    return [{ node: spec.nodeName, isAgent: metadata.name.startsWith('agent-'), message }];
+  });
+}

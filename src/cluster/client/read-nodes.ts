@@ -1,0 +1,105 @@
+// What `inspect` and `plan` read from the API server. Nothing here writes.
+import type { DisruptionBudget } from '../../core/k8s/drain-rules.ts';
+import { AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
+import type { Pod } from '../../core/k8s/pods.ts';
+import { NAMESPACE } from '../../core/k8s/kinds.ts';
+import type { Sighting } from '../../core/inspect/inspection.ts';
+import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../../core/inspect/node.ts';
+import { compareText, getAt, isObject, type Json } from '../../core/values/json.ts';
+import { formatLabels } from '../../core/k8s/selector.ts';
+import { ApiError, unless, type Client } from '../../kube/client.ts';
+import { mapConcurrently } from '../../kube/concurrently.ts';
+import { Unreachable } from '../../kube/http.ts';
+
+/** For more nodes than this, one paged list of all pods costs the API server less than a list for each. */
+const MOST_SEPARATE_LISTS = 50;
+const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
+const STATIC_POD_MARKS = ['kubernetes.io/config.mirror', 'kubernetes.io/config.source'];
+
+export async function listNodes(client: Client, labelSelector = ''): Promise<SurveyedNode[]> {
+  const nodes: SurveyedNode[] = [];
+  for await (const page of client.pages<FullNodeObject>(PATHS.nodes, { labelSelector })) {
+    nodes.push(...page.items.map(surveyedNodeOf));
+  }
+  return nodes.sort((a, b) => compareText(a.name, b.name));
+}
+
+/** A report is only as current as the agent that keeps it. */
+export async function nodesWithAgents(client: Client): Promise<Set<string>> {
+  type AgentPod = Pod & { status?: { containerStatuses?: { state?: { running?: object } }[] } };
+  const labelSelector = formatLabels(AGENT_LABELS);
+  const nodes = new Set<string>();
+  const collect = async (): Promise<void> => {
+    for await (const page of client.pages<AgentPod>(`/api/v1/namespaces/${NAMESPACE}/pods`, { labelSelector })) {
+      const running = page.items.filter(({ status }) => status?.containerStatuses?.some(({ state }) => state?.running));
+      for (const { spec } of running) nodes.add(spec.nodeName ?? '');
+    }
+  };
+  await unless(403, collect());
+  return nodes;
+}
+
+export async function sightConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<Sighting['configz']> {
+  try {
+    const config = getAt(await client.get<Json>(`${PATHS.nodes}/${name}/proxy/configz`), ['kubeletconfig']);
+    return isObject(config) ? { config } : { unread: '/configz holds no kubelet configuration' };
+  } catch (error) {
+    const cause = causeOf(error);
+    return { unread: isReady ? cause : `it is not Ready, and ${cause}` };
+  }
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof SyntaxError) return '/configz did not answer with JSON';
+  if (error instanceof Unreachable && error.code === 'ETIMEDOUT') return '/configz did not answer in time';
+  if (error instanceof ApiError && error.status === 403 && error.message.includes('nodes/proxy')) {
+    return '/configz needs the permission to get nodes/proxy';
+  }
+  if (error instanceof ApiError || error instanceof Unreachable) return `/configz failed: ${error.message}`;
+  throw error;
+}
+
+export async function podsByNode(client: Client, nodes: readonly string[]): Promise<Map<string, Pod[]>> {
+  const pods = new Map(nodes.map((name): [string, Pod[]] => [name, []]));
+  const selectors =
+    nodes.length > MOST_SEPARATE_LISTS ? [UNFINISHED] : nodes.map((name) => `${UNFINISHED},spec.nodeName=${name}`);
+  await mapConcurrently(selectors, async (fieldSelector) => {
+    for await (const page of client.pages<Pod>('/api/v1/pods', { fieldSelector })) {
+      for (const pod of page.items) pods.get(pod.spec.nodeName ?? '')?.push(trimmed(pod));
+    }
+  });
+  return pods;
+}
+
+/** A large cluster's pods would not fit in memory whole. */
+function trimmed({ metadata, spec, status }: Pod): Pod {
+  const { name, namespace, uid, labels, annotations = {}, deletionTimestamp, ownerReferences } = metadata;
+  const { nodeName, resources, overhead, nodeSelector, securityContext, affinity } = spec;
+  const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => STATIC_POD_MARKS.includes(key)));
+  const trim = (container: Pod['spec']['containers'][number]): typeof container => ({
+    resources: { requests: container.resources?.requests },
+    restartPolicy: container.restartPolicy,
+    readinessProbe: container.readinessProbe && {},
+  });
+  return {
+    metadata: { name, namespace, uid, labels, annotations: marks, deletionTimestamp, ownerReferences },
+    spec: {
+      nodeName,
+      containers: spec.containers.map(trim),
+      initContainers: spec.initContainers?.map(trim),
+      resources,
+      overhead,
+      volumes: spec.volumes?.flatMap(({ emptyDir, ephemeral }) =>
+        (emptyDir ?? ephemeral) ? [{ emptyDir: emptyDir && {}, ephemeral: ephemeral && {} }] : [],
+      ),
+      nodeSelector,
+      securityContext: securityContext?.sysctls && { sysctls: securityContext.sysctls },
+      affinity: affinity?.nodeAffinity && { nodeAffinity: affinity.nodeAffinity },
+    },
+    status: { phase: status?.phase, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') },
+  };
+}
+
+export function listBudgets(client: Client): Promise<DisruptionBudget[]> {
+  return client.list('/apis/policy/v1/poddisruptionbudgets');
+}

@@ -1,0 +1,67 @@
+// The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Action } from '../../core/rollout/decide.ts';
+import type { Permits } from '../../core/k8s/drain-rules.ts';
+import { afterEvictions, afterWaiting, drainStep, type DrainTerms } from '../../core/rollout/drain-step.ts';
+import type { StateSpec } from '../../core/rollout/node-state.ts';
+import type { NodeState } from '../../core/rollout/objects.ts';
+import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
+import { leavesInDrain } from '../../core/k8s/pods.ts';
+import type { Client } from '../../kube/client.ts';
+import { CONFIGZ_IS_OFF, readConfigz } from '../../kube/configz.ts';
+import { budgetsInTheWay, evictPods } from '../../kube/drain.ts';
+import { podsOn } from '../../kube/node.ts';
+
+const CONFIGZ_TRIES = 4;
+const CONFIGZ_PAUSE_MS = 1500;
+
+/** How long each kind rests before it is made again for the same node. */
+export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000 };
+
+export type Inquiry = Extract<Action, { kind: keyof typeof REST_MS }>;
+
+export function isInquiry(action: Action): action is Inquiry {
+  return action.kind in REST_MS;
+}
+
+export function ask(client: Client, inquiry: Inquiry): Promise<StateSpec | undefined> {
+  if (inquiry.kind === 'verify') return verify(client, inquiry.state);
+  if (inquiry.kind === 'drain') return drain(client, inquiry.state, inquiry.terms);
+  return awaitPods(client, inquiry.state, inquiry.permits);
+}
+
+async function verify(client: Client, { metadata, spec, status }: NodeState): Promise<StateSpec | undefined> {
+  const trial = status?.trial;
+  if (!trial) return undefined;
+  let configz = await readConfigz(client, metadata.name);
+  for (let tries = 1; typeof configz === 'string' && configz !== CONFIGZ_IS_OFF && tries < CONFIGZ_TRIES; tries++) {
+    await sleep(CONFIGZ_PAUSE_MS);
+    configz = await readConfigz(client, metadata.name);
+  }
+  const isAsked = ([field]: [string, unknown]): boolean => trial.fields.includes(field) && field !== SECRET_FIELD;
+  const reading =
+    typeof configz === 'string'
+      ? { unread: configz }
+      : { config: Object.fromEntries(Object.entries(configz).filter(isAsked)) };
+  return { ...spec, confirmed: { trial: trial.id, at: new Date().toISOString(), ...reading } };
+}
+
+async function drain(client: Client, { metadata, spec }: NodeState, terms: DrainTerms): Promise<StateSpec | undefined> {
+  const { turn } = spec;
+  if (!turn) return undefined;
+  const step = drainStep(spec, turn, await podsOn(client, metadata.name), terms, Date.now());
+  if ('spec' in step) return step.spec;
+  const obstacles = await evictPods(client, step.evict);
+  return afterEvictions(spec, turn, { left: step.evict, obstacles }, Date.now());
+}
+
+async function awaitPods(
+  client: Client,
+  { metadata, spec }: NodeState,
+  permits: Permits,
+): Promise<StateSpec | undefined> {
+  const pods = (await podsOn(client, metadata.name, 'cached')).filter(leavesInDrain);
+  const hasTimedOut = spec.turn?.gaveUpAt !== undefined && !spec.turn.lacks;
+  const budgets = hasTimedOut ? await budgetsInTheWay(client, pods) : [];
+  return afterWaiting(spec, { pods, budgets }, permits, Date.now());
+}

@@ -1,0 +1,91 @@
+// The leader's loop: decide from the mirrored objects, act, and wait for news. It keeps nothing that a restart would lose.
+import { decide } from '../../core/rollout/decide.ts';
+import { Bell } from '../../kube/notifier.ts';
+import { pause } from '../../kube/pause.ts';
+import { FleetMirror } from '../shared/fleet-cache.ts';
+import { migrate } from '../shared/migration.ts';
+import type { Context } from './context.ts';
+import { NodeKeeper } from './node-reconciler.ts';
+import { ProfileKeeper } from './profile-reconciler.ts';
+
+/** Soaks and timeouts end with no event. */
+const BUSY_TICK_MS = 1000;
+const IDLE_TICK_MS = 60_000;
+const SHORTEST_REST_MS = 20;
+/** A pass looks at every node, so resting in proportion keeps its share of a core the same for any fleet. */
+const REST_PER_WORK = 15;
+const AFTER_ERROR_MS = 2000;
+
+export class Controller {
+  private readonly bell = new Bell();
+  private readonly mirror: FleetMirror;
+  private readonly profiles: ProfileKeeper;
+  private readonly nodes: NodeKeeper;
+  private workMs = 0;
+
+  constructor(private readonly context: Context) {
+    this.mirror = new FleetMirror(context.client);
+    this.profiles = new ProfileKeeper(context, this.mirror);
+    this.nodes = new NodeKeeper(context, this.mirror, this.bell.ring);
+  }
+
+  async run(): Promise<void> {
+    const { term, log, metrics } = this.context;
+    const onError = (error: Error): void => {
+      metrics.errors.inc();
+      log.warn({ error: error.message }, 'a request failed');
+    };
+    await this.awaitMigration(onError);
+    if (term.aborted) return;
+    if (!(await this.mirror.load())) throw new Error("nodetailor's CRDs are not installed");
+    log.info({ nodes: this.mirror.nodes.items.size }, 'leading');
+    metrics.leader.set(1);
+    term.addEventListener('abort', this.bell.ring);
+    const following = this.mirror.follow({ signal: term, onChange: this.bell.ring, onError });
+
+    while (!term.aborted) {
+      let isAtRest = false;
+      try {
+        isAtRest = await this.pass();
+      } catch (error) {
+        onError(error as Error);
+        await pause(AFTER_ERROR_MS, term);
+      }
+      await pause(Math.max(SHORTEST_REST_MS, this.workMs * REST_PER_WORK), term);
+      await this.bell.wait(isAtRest ? IDLE_TICK_MS : BUSY_TICK_MS);
+    }
+    await following;
+    metrics.leader.set(0);
+    metrics.show([]);
+    log.info('no longer leading');
+  }
+
+  private async awaitMigration(onError: (error: Error) => void): Promise<void> {
+    const { client, term, log } = this.context;
+    while (!term.aborted) {
+      try {
+        const pods = await migrate(client, Date.now());
+        if (pods.length === 0) return;
+        log.info({ pods }, 'waiting for older controllers to end');
+      } catch (error) {
+        onError(error as Error);
+      }
+      await pause(AFTER_ERROR_MS, term);
+    }
+  }
+
+  private async pass(): Promise<boolean> {
+    await this.nodes.resolveDoubts();
+    const before = process.cpuUsage();
+    const { gates, actions } = decide(this.mirror.fleet, Date.now());
+    this.context.metrics.show(gates);
+    this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
+
+    // The status first: a halt has to be on record before anything else happens.
+    const areProfilesAtRest = await this.profiles.tend(gates);
+    await this.nodes.carryOut(actions);
+    if (actions.length > 0 || !areProfilesAtRest) return false;
+    await this.profiles.pruneRevisions();
+    return true;
+  }
+}

@@ -1,0 +1,45 @@
+import { Counter, Gauge, type Registry } from 'prom-client';
+import type { Gate } from '../../core/rollout/budget.ts';
+
+interface Definition {
+  name: string;
+  help: string;
+  labelNames: string[];
+  registers: Registry[];
+}
+
+export class Metrics {
+  readonly leader: Gauge;
+  readonly actions: Counter;
+  readonly errors: Counter;
+  private readonly nodes: Gauge;
+  private readonly drifted: Gauge;
+  private readonly conditions: Gauge;
+
+  constructor(registry: Registry) {
+    const named = (name: string, help: string, ...labelNames: string[]): Definition => {
+      return { name: `nodetailor_${name}`, help, labelNames, registers: [registry] };
+    };
+    this.leader = new Gauge(named('leader', 'Whether this replica leads.'));
+    this.actions = new Counter(named('actions_total', 'What the controller has done.', 'action'));
+    this.errors = new Counter(named('errors_total', 'Requests that failed, other than by a conflict.'));
+    this.nodes = new Gauge(named('nodes', "A profile's nodes in each phase.", 'profile', 'phase'));
+    this.drifted = new Gauge(named('drifted_nodes', 'Nodes that have strayed.', 'profile'));
+    this.conditions = new Gauge(named('profile_condition', 'Whether a condition holds.', 'profile', 'condition'));
+  }
+
+  /** With no gates, as when a term ends, the series go. */
+  show(gates: readonly Gate[]): void {
+    for (const gauge of [this.nodes, this.drifted, this.conditions]) gauge.reset();
+    for (const { rollout, members } of gates) {
+      const profile = rollout.name;
+      const counts = new Map<string, number>();
+      for (const { phase } of members) counts.set(phase, (counts.get(phase) ?? 0) + 1);
+      for (const [phase, count] of counts) this.nodes.set({ profile, phase }, count);
+      this.drifted.set({ profile }, members.filter(({ drift }) => drift.length > 0).length);
+      for (const { type, status } of rollout.profile.status?.conditions ?? []) {
+        this.conditions.set({ profile, condition: type }, Number(status === 'True'));
+      }
+    }
+  }
+}

@@ -1,0 +1,123 @@
+// The controller's writes about profiles: finalizers, revisions and status.
+import type { Gate } from '../../core/rollout/budget.ts';
+import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/rollout/names.ts';
+import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
+import { statusOf } from '../../core/rollout/profile-status.ts';
+import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions.ts';
+import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schema.ts';
+import { API_VERSION } from '../../core/k8s/kinds.ts';
+import { sameJson, type Json } from '../../core/values/json.ts';
+import { parseTime } from '../../core/values/time.ts';
+import { hasStatus } from '../../kube/client.ts';
+import type { Happening } from '../../kube/events.ts';
+import type { FleetMirror } from '../shared/fleet-cache.ts';
+import { announce, type Context } from './context.ts';
+
+/** News that is only a count can wait this long. */
+const COUNTS_EVERY_MS = 2000;
+
+export class ProfileKeeper {
+  private readonly writtenAt = new Map<string, number>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly mirror: FleetMirror,
+  ) {}
+
+  /** True if every profile is Ready, and says so. One profile's trouble does not hold up the others. */
+  async tend(gates: readonly Gate[]): Promise<boolean> {
+    let isAtRest = true;
+    for (const gate of gates) {
+      if (this.context.term.aborted) return false;
+      try {
+        if (!(await this.tendOne(gate))) isAtRest = false;
+      } catch (error) {
+        isAtRest = false;
+        if (hasStatus(error, 409) || hasStatus(error, 404)) continue;
+        this.context.metrics.errors.inc();
+        this.context.log.warn(
+          { name: gate.rollout.name, error: (error as Error).message },
+          'cannot update the profile',
+        );
+      }
+    }
+    return isAtRest;
+  }
+
+  async pruneRevisions(): Promise<void> {
+    for (const { metadata } of obsoleteRevisions(this.mirror.fleet)) {
+      await this.context.client.delete(`${PATHS.revisions}/${metadata.name}`);
+      this.mirror.revisions.items.delete(metadata.name);
+    }
+  }
+
+  private async tendOne(gate: Gate): Promise<boolean> {
+    const { profile, isDeleting, needsRevision, revision } = gate.rollout;
+    const finalizers = profile.metadata.finalizers ?? [];
+    const isHeld = finalizers.includes(FINALIZER);
+    const expiry = parseTime(profile.metadata.annotations?.[EXPIRY_ANNOTATION]);
+    if (!isDeleting && expiry > 0 && expiry < Date.now()) {
+      await this.expire(profile);
+    } else if (isDeleting && isHeld && gate.members.length === 0) {
+      const others = finalizers.filter((name) => name !== FINALIZER);
+      await this.setFinalizers(profile, others);
+      this.writtenAt.delete(profile.metadata.name);
+    } else if (!isDeleting && !isHeld && (needsRevision || revision)) {
+      await this.setFinalizers(profile, [...finalizers, FINALIZER]);
+    } else if (needsRevision) {
+      await this.storeRevision(profile);
+    } else {
+      // An expiry comes with no event.
+      return (await this.writeStatus(profile, statusOf(gate, Date.now()))) && expiry === 0;
+    }
+    return false;
+  }
+
+  /** The answer is left to the watch, since the profile may be gone with it. */
+  private async setFinalizers({ metadata }: ProfileObject, finalizers: readonly string[]): Promise<void> {
+    const patch = { metadata: { resourceVersion: metadata.resourceVersion, finalizers } };
+    await this.context.client.merge(`${PATHS.profiles}/${metadata.name}`, patch);
+  }
+
+  private async expire(profile: ProfileObject): Promise<void> {
+    const { name, uid, resourceVersion } = profile.metadata;
+    await this.context.client.delete(`${PATHS.profiles}/${name}`, { preconditions: { uid, resourceVersion } });
+    this.announce(profile, { type: 'Normal', reason: 'Expired', message: 'Its time is up, so it is being deleted.' });
+  }
+
+  private async storeRevision(profile: ProfileObject): Promise<void> {
+    const wanted = nextRevision(profile, historyOf(profile, this.mirror.fleet));
+    const { revision } = await this.context.client.create<Revision>(PATHS.revisions, wanted);
+    this.context.metrics.actions.inc({ action: 'store-revision' });
+    this.announce(profile, { type: 'Normal', reason: 'NewRevision', message: `Stored revision ${revision}.` });
+  }
+
+  private async writeStatus(profile: ProfileObject, status: ProfileStatus): Promise<boolean> {
+    const { metadata, status: old = {} } = profile;
+    if (sameJson(status as Json, old as Json)) return conditionOf(status, 'Ready')?.status === 'True';
+    const isRecent = Date.now() - (this.writtenAt.get(metadata.name) ?? 0) < COUNTS_EVERY_MS;
+    if (isRecent && essenceOf(status) === essenceOf(old)) return false;
+
+    const path = `${PATHS.profiles}/${metadata.name}/status`;
+    this.mirror.profiles.remember(
+      await this.context.client.replaceField(path, 'status', status, metadata.resourceVersion),
+    );
+    this.writtenAt.set(metadata.name, Date.now());
+    this.context.metrics.actions.inc({ action: 'write-status' });
+
+    const { reason, message } = conditionOf(status, 'Ready')!;
+    const isNews = reason !== conditionOf(old, 'Ready')?.reason || status.revision !== old.revision;
+    const type = conditionOf(status, 'Degraded')?.status === 'True' ? 'Warning' : 'Normal';
+    if (isNews) this.announce(profile, { type, reason, message });
+    return false;
+  }
+
+  private announce({ metadata: { name, uid } }: ProfileObject, happening: Happening): void {
+    announce(this.context, { apiVersion: API_VERSION, kind: 'NodeProfile', name, uid }, happening);
+  }
+}
+
+function essenceOf({ observedGeneration, revision, halt, conditions = [] }: ProfileStatus): string {
+  const states = conditions.map(({ status, reason }) => `${status} ${reason}`);
+  return [observedGeneration, revision, halt?.rollout, ...states].join();
+}

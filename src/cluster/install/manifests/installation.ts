@@ -1,0 +1,76 @@
+// Everything that `install` puts in a cluster, in the order in which it can be applied.
+import { API_GROUP, API_VERSION, NAMESPACE } from '../../../core/k8s/kinds.ts';
+import type { GardenerProvider } from '../../../core/profile/provider.ts';
+import { SECRET_NAME } from '../../../webhook/names.ts';
+import { ship, type Program } from '../../shared/code-bundle.ts';
+import { registrations, webhookParts } from './admission.ts';
+import { clusterObject, namespaced, type Manifest } from './common.ts';
+import { definitions } from './crds.ts';
+import { permissions } from './permissions.ts';
+import { agents, controller } from './workloads.ts';
+
+export interface InstallSettings {
+  image: string;
+  /** The keys of further taints that the controller tolerates. */
+  tolerate: string[];
+  webhook: boolean;
+  provider?: GardenerProvider | undefined;
+}
+
+interface Programs {
+  controller: Program;
+  agent: Program;
+}
+
+/** On the namespace, so that a later `apply` can add to an installation without undoing its options. */
+export const SETTINGS_ANNOTATION = `${API_GROUP}/install`;
+
+/** V8's defaults are for speed, and neither program is short of that. */
+export const NODE_OPTIONS = { controller: ['--max-semi-space-size=4'], agent: ['--max-semi-space-size=1'] };
+
+/** Every object that only some installations have, for its name. The registrations come first, so as to go first. */
+export function optionalParts(): Manifest[] {
+  const provider = { apiVersion: API_VERSION, kind: 'GardenerProvider', metadata: { name: 'any' } } as const;
+  return [...registrations(provider), ...webhookParts(provider), namespaced('v1', 'Secret', SECRET_NAME, {})];
+}
+
+export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
+  const code = {
+    controller: ship(programs.controller, NODE_OPTIONS.controller),
+    agent: ship(programs.agent, NODE_OPTIONS.agent),
+  };
+  const configMaps = [...code.controller.configMaps, ...code.agent.configMaps];
+  return [
+    namespace(settings),
+    ...definitions(),
+    ...permissions(),
+    criticalPodsQuota(),
+    ...configMaps.map(({ name, body }) => namespaced('v1', 'ConfigMap', name, body)),
+    ...(settings.webhook ? webhookParts(settings.provider) : []),
+    agents(settings, code.agent),
+    ...controller(settings, code.controller),
+    ...(settings.webhook ? registrations(settings.provider) : []),
+  ];
+}
+
+/** The provider may hold a mirror's headers, so it stays inside the namespace. */
+function namespace({ provider: _provider, ...settings }: InstallSettings): Manifest {
+  const plain = clusterObject('v1', 'Namespace', NAMESPACE, {});
+  const labels = { ...plain.metadata.labels, 'pod-security.kubernetes.io/enforce': 'privileged' };
+  return {
+    ...plain,
+    metadata: { name: NAMESPACE, labels, annotations: { [SETTINGS_ANNOTATION]: JSON.stringify(settings) } },
+  };
+}
+
+/** Some clusters, such as GKE's, admit critical pods outside kube-system only under a quota that names their class. */
+function criticalPodsQuota(): Manifest {
+  const classes = {
+    scopeName: 'PriorityClass',
+    operator: 'In',
+    values: ['system-node-critical', 'system-cluster-critical'],
+  };
+  return namespaced('v1', 'ResourceQuota', 'critical-pods', {
+    spec: { hard: { pods: '100k' }, scopeSelector: { matchExpressions: [classes] } },
+  });
+}

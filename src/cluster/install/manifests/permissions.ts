@@ -1,0 +1,102 @@
+// What the controller and the agents may do. docs/security.md gives the reason for each rule.
+import { API_GROUP, NAMESPACE } from '../../../core/k8s/kinds.ts';
+import type { JsonObject } from '../../../core/values/json.ts';
+import { PROVIDER } from '../../../webhook/names.ts';
+import { PLACEHOLDER_NAMES } from '../../node/reachability.ts';
+import { AGENT_NAME, clusterObject, CONTROLLER_NAME, inNamespace, namespaced, type Manifest } from './common.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const LEASES = 'coordination.k8s.io';
+const READ = ['get', 'list', 'watch'];
+
+export function rule(group: string, resource: string, verbs: string[], ...resourceNames: string[]): JsonObject {
+  return { apiGroups: [group], resources: [resource], ...(resourceNames.length > 0 && { resourceNames }), verbs };
+}
+
+/** A role and its binding: for the whole cluster, or in one namespace. */
+export function grant(
+  account: string,
+  rules: JsonObject[],
+  namespace?: string,
+  name = `nodetailor-${account}`,
+): Manifest[] {
+  const kind = namespace ? 'Role' : 'ClusterRole';
+  const binding = {
+    roleRef: { apiGroup: RBAC, kind, name },
+    subjects: [{ kind: 'ServiceAccount', name: account, namespace: NAMESPACE }],
+  };
+  const objects = [
+    clusterObject(`${RBAC}/v1`, kind, name, { rules }),
+    clusterObject(`${RBAC}/v1`, `${kind}Binding`, name, binding),
+  ];
+  return namespace ? objects.map((each) => inNamespace(namespace, each)) : objects;
+}
+
+export function permissions(): Manifest[] {
+  return [...controllerPermissions(), ...agentPermissions(), ...ownNodePolicy()];
+}
+
+function controllerPermissions(): Manifest[] {
+  const inOwnNamespace = [
+    rule(API_GROUP, 'nodeprofilerevisions', ['list', 'watch', 'create', 'delete']),
+    // To move what 0.1.0 stored.
+    rule('apps', 'controllerrevisions', ['list', 'delete']),
+    rule('', 'configmaps', ['get', 'delete'], PROVIDER.name),
+    rule('', 'secrets', ['create']),
+    rule(LEASES, 'leases', ['create']),
+    rule(LEASES, 'leases', ['get', 'update'], CONTROLLER_NAME),
+  ];
+  return [
+    namespaced('v1', 'ServiceAccount', CONTROLLER_NAME, {}),
+    ...grant(CONTROLLER_NAME, [
+      rule(API_GROUP, 'nodeprofiles', ['list', 'watch', 'patch', 'delete']),
+      rule(API_GROUP, 'nodeprofiles/status', ['patch']),
+      rule(API_GROUP, 'nodestates', [...READ, 'create', 'patch', 'delete']),
+      rule('', 'nodes', ['list', 'watch', 'patch']),
+      rule('', 'nodes/proxy', ['get']),
+      rule('', 'pods', ['list']),
+      rule('', 'pods/eviction', ['create']),
+      rule('policy', 'poddisruptionbudgets', ['list']),
+    ]),
+    ...grant(CONTROLLER_NAME, inOwnNamespace, NAMESPACE),
+    ...grant(CONTROLLER_NAME, [rule('', 'events', ['create'])], 'default'),
+  ];
+}
+
+function agentPermissions(): Manifest[] {
+  return [
+    namespaced('v1', 'ServiceAccount', AGENT_NAME, {}),
+    ...grant(AGENT_NAME, [rule(API_GROUP, 'nodestates', READ), rule(API_GROUP, 'nodestates/status', ['get', 'patch'])]),
+    ...grant(
+      AGENT_NAME,
+      [rule(API_GROUP, 'nodeprofilerevisions', ['get']), rule('', 'pods/log', ['get'], ...PLACEHOLDER_NAMES)],
+      NAMESPACE,
+    ),
+    ...grant(AGENT_NAME, [rule(LEASES, 'leases', ['get'])], 'kube-node-lease'),
+  ];
+}
+
+/** RBAC cannot say "only your own node", but an agent's token names the node of its pod. */
+function ownNodePolicy(): Manifest[] {
+  const [apiVersion, name] = ['admissionregistration.k8s.io/v1', 'nodetailor-own-node'];
+  const resources = ['nodestates', 'nodestates/status'];
+  const account = `system:serviceaccount:${NAMESPACE}:${AGENT_NAME}`;
+  const nodeNames = "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])";
+  return [
+    clusterObject(apiVersion, 'ValidatingAdmissionPolicy', name, {
+      spec: {
+        failurePolicy: 'Fail',
+        matchConstraints: {
+          resourceRules: [{ apiGroups: [API_GROUP], apiVersions: ['*'], operations: ['*'], resources }],
+        },
+        matchConditions: [{ name: 'agent', expression: `request.userInfo.username == '${account}'` }],
+        validations: [
+          { expression: `${nodeNames} == [request.name]`, message: "an agent may write only its own node's state" },
+        ],
+      },
+    }),
+    clusterObject(apiVersion, 'ValidatingAdmissionPolicyBinding', name, {
+      spec: { policyName: name, validationActions: ['Deny'] },
+    }),
+  ];
+}

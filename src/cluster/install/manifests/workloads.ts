@@ -1,0 +1,97 @@
+// The controller's Deployment and the agents' DaemonSet.
+import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
+import { API_GROUP } from '../../../core/k8s/kinds.ts';
+import type { JsonObject } from '../../../core/values/json.ts';
+import { PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
+import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
+import { fieldVariable, UNPRIVILEGED, type Shipment } from '../../shared/code-bundle.ts';
+import { fingerprintOf } from '../../shared/fingerprint.ts';
+import { HOST_ROOT } from '../../shared/mounts.ts';
+import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
+import type { InstallSettings } from './installation.ts';
+
+/** The prefixes are those that the cluster autoscaler takes for temporary. */
+export const STANDARD_TOLERATIONS = [
+  'startup-taint.cluster-autoscaler.kubernetes.io/nodetailor',
+  'ignore-taint.cluster-autoscaler.kubernetes.io/nodetailor',
+  'node-role.kubernetes.io/control-plane',
+  'CriticalAddonsOnly',
+];
+
+export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: Shipment): Manifest[] {
+  const selector = { matchLabels: CONTROLLER_LABELS };
+  const probe = (path: string): JsonObject => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
+  const container = {
+    name: CONTROLLER_NAME,
+    image,
+    command: code.command,
+    env: [
+      code.hashVariable,
+      fieldVariable('POD_NAME', 'metadata.name'),
+      ...(webhook ? [{ name: WEBHOOK_VARIABLE, value: 'true' }] : []),
+    ],
+    ports: [
+      { name: 'metrics', containerPort: PROBE_PORT },
+      ...(webhook ? [{ name: 'webhook', containerPort: WEBHOOK_PORT }] : []),
+    ],
+    readinessProbe: { ...probe('/readyz'), periodSeconds: 2 },
+    livenessProbe: { ...probe('/healthz'), periodSeconds: 20 },
+    resources: { requests: { cpu: '10m', memory: '64Mi' } },
+    securityContext: UNPRIVILEGED,
+    volumeMounts: [code.mount, ...(provider ? [{ name: 'provider', mountPath: PROVIDER.folder, readOnly: true }] : [])],
+  };
+  const apart = { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector: selector } };
+  const pod = {
+    serviceAccountName: CONTROLLER_NAME,
+    priorityClassName: 'system-cluster-critical',
+    nodeSelector: { 'kubernetes.io/os': 'linux' },
+    // Not every taint: it would then be placed on nodes that are cordoned or down.
+    tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
+    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    containers: [container],
+    volumes: [code.volume, ...(provider ? [{ name: 'provider', secret: { secretName: PROVIDER.name } }] : [])],
+  };
+  // The provider is read at the start, so a new one has to replace the pods.
+  const hash = provider && fingerprintOf(JSON.stringify(provider));
+  const labels = { ...CONTROLLER_LABELS, [STORAGE_LABEL]: '2' };
+  const metadata = { labels, ...(hash && { annotations: { [`${API_GROUP}/provider`]: hash } }) };
+  const template = { metadata, spec: pod };
+  return [
+    namespaced('apps/v1', 'Deployment', CONTROLLER_NAME, {
+      spec: { replicas: 2, revisionHistoryLimit: 1, selector, template },
+    }),
+    namespaced('policy/v1', 'PodDisruptionBudget', CONTROLLER_NAME, { spec: { maxUnavailable: 1, selector } }),
+  ];
+}
+
+export function agents({ image }: InstallSettings, code: Shipment): Manifest {
+  const container = {
+    name: AGENT_CONTAINER_NAME,
+    image,
+    command: code.command,
+    env: [code.hashVariable, fieldVariable('NODE_NAME', 'spec.nodeName'), fieldVariable('POD_NAME', 'metadata.name')],
+    securityContext: { privileged: true, runAsUser: 0 },
+    volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],
+  };
+  const pod = {
+    serviceAccountName: AGENT_NAME,
+    // It has no requests: on a full node, a critical pod that has some would preempt a workload.
+    priorityClassName: 'system-node-critical',
+    hostPID: true,
+    hostNetwork: true,
+    nodeSelector: { [AGENT_LABEL]: 'true', 'kubernetes.io/os': 'linux' },
+    tolerations: [{ operator: 'Exists' }],
+    terminationGracePeriodSeconds: 5,
+    containers: [container],
+    volumes: [{ name: 'host', hostPath: { path: '/', type: 'Directory' } }, code.volume],
+  };
+  return namespaced('apps/v1', 'DaemonSet', AGENT_NAME, {
+    spec: {
+      selector: { matchLabels: AGENT_LABELS },
+      revisionHistoryLimit: 1,
+      // No workload depends on an agent, and one on a node that is down must not keep the others old.
+      updateStrategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: '100%' } },
+      template: { metadata: { labels: AGENT_LABELS }, spec: pod },
+    },
+  });
+}

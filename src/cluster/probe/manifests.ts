@@ -1,0 +1,61 @@
+// The objects of a probe: a namespace of its own, and in it one short-lived pod for each node.
+import { componentLabels } from '../../core/rollout/names.ts';
+import type { Actor } from '../../core/change/owners.ts';
+import type { JsonObject } from '../../core/values/json.ts';
+import type { Shipment } from '../shared/code-bundle.ts';
+import { HOST_ROOT } from '../shared/mounts.ts';
+
+export interface ProbeAnswer {
+  report?: JsonObject;
+  failure?: string;
+  isRefusal?: boolean;
+}
+
+export const PROBE_NAME = 'probe';
+/** Time enough to pull the image. The kubelet ends the pod then, even if the command is gone. */
+export const PROBE_DEADLINE_SECONDS = 180;
+
+const LABELS = componentLabels('probe');
+
+export function probeNamespace(name: string): JsonObject {
+  const levels = ['enforce', 'audit', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'privileged']);
+  return { metadata: { name, labels: { ...LABELS, ...(Object.fromEntries(levels) as JsonObject) } } };
+}
+
+export function probePod(name: string, nodeName: string, image: string, code: Shipment, actor: Actor): JsonObject {
+  const container = {
+    name: PROBE_NAME,
+    image,
+    command: code.command,
+    env: [code.hashVariable, { name: 'ACTOR', value: JSON.stringify(actor) }],
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    // Root, since the kubelet's files are root's; chroot, to run the host's own systemctl and kubelet --version.
+    securityContext: {
+      runAsUser: 0,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'], add: ['SYS_CHROOT'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+      seLinuxOptions: { type: 'spc_t' },
+    },
+    volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, readOnly: true, recursiveReadOnly: 'IfPossible' }, code.mount],
+  };
+  return {
+    metadata: { name, labels: LABELS },
+    // It has no priority and no requests: on a full node it fails, and preempts nothing.
+    spec: {
+      nodeName,
+      restartPolicy: 'Never',
+      activeDeadlineSeconds: PROBE_DEADLINE_SECONDS,
+      terminationGracePeriodSeconds: 0,
+      serviceAccountName: PROBE_NAME,
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      // systemctl talks only to a systemd that it can see.
+      hostPID: true,
+      tolerations: [{ operator: 'Exists' }],
+      containers: [container],
+      volumes: [{ name: 'host', hostPath: { path: '/', type: 'Directory' } }, code.volume],
+    },
+  };
+}

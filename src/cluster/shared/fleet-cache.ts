@@ -1,0 +1,64 @@
+// The four collections that a rollout rests on, for the controller and for the commands that show its work.
+import { PATHS } from '../../core/rollout/names.ts';
+import { viewOf } from '../../core/rollout/objects.ts';
+import type {
+  Fleet,
+  Metadata,
+  NodeObject,
+  NodeState,
+  NodeView,
+  ProfileObject,
+  Revision,
+} from '../../core/rollout/objects.ts';
+import { unless, type Client } from '../../kube/client.ts';
+import { Mirror, type Listener } from '../../kube/informer.ts';
+import { RevisionMirror } from './revision-cache.ts';
+
+export class FleetMirror {
+  readonly profiles: Mirror<ProfileObject, ProfileObject>;
+  readonly revisions: Mirror<Revision, Revision>;
+  readonly nodes: Mirror<NodeObject, NodeView>;
+  readonly states: Mirror<NodeState, NodeState>;
+
+  /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
+  constructor(client: Client, reports?: 'with reports') {
+    this.profiles = new Mirror(client, { path: PATHS.profiles, trim: withPlainMetadata });
+    this.revisions = new RevisionMirror(client);
+    this.nodes = new Mirror(client, { path: PATHS.nodes, trim: viewOf });
+    const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
+    this.states = new Mirror(client, { path: PATHS.states, trim });
+  }
+
+  get fleet(): Fleet {
+    const { profiles, revisions, nodes, states } = this;
+    return { profiles: profiles.items, revisions: revisions.items, nodes: nodes.items, states: states.items };
+  }
+
+  /** False in a cluster without nodetailor, where only the nodes are loaded. */
+  async load(): Promise<boolean> {
+    const ours = [this.profiles, this.revisions, this.states];
+    const loadOurs = async (): Promise<true> => {
+      for (const mirror of ours) await mirror.load();
+      return true;
+    };
+    const isInstalled = await unless(404, loadOurs());
+    // Last, so that a state whose node is not here really has none.
+    await this.nodes.load();
+    return isInstalled ?? false;
+  }
+
+  async follow(listener: Listener): Promise<void> {
+    await Promise.all([this.profiles, this.revisions, this.nodes, this.states].map((each) => each.follow(listener)));
+  }
+}
+
+function withPlainMetadata<T extends { metadata: Metadata }>(object: T): T {
+  const { managedFields: _managedFields, ...metadata } = object.metadata as Metadata & { managedFields?: unknown };
+  return { ...object, metadata };
+}
+
+function withoutReport(state: NodeState): NodeState {
+  if (!state.status) return state;
+  const { report: _report, ...status } = state.status;
+  return { ...state, status };
+}

@@ -1,0 +1,153 @@
+// The agent of `cri modify-kubelet`: waits for its turn, changes its node, and ends once the node is right.
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { askForTurn, withFailure, withoutTurn, type Turn } from '../../core/change/turns.ts';
+import { profileFromFlags } from '../../core/platforms/from-flags.ts';
+import { reconcile, type Outcome } from '../../host/engine.ts';
+import type { Host } from '../../host/host.ts';
+import { unless, type Client } from '../../kube/client.ts';
+import { recordEvent, type Happening } from '../../kube/events.ts';
+import { lastHeartbeat } from '../../kube/node.ts';
+import { OwnWitness } from '../node/direct-observer.ts';
+import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
+import { editTurns } from './turn-lease.ts';
+
+interface Placement {
+  client: Client;
+  host: Host;
+  node: string;
+  pod: { namespace: string; name: string; uid: string };
+}
+
+/** `isAbandoned`: its pod was deleted during the turn. No node may list another's pods to find that out. */
+type MarkedTurn = Turn & { isAbandoned?: boolean };
+
+/** After this long without a heartbeat, a node counts as down. */
+const SILENCE_MS = 40_000;
+const FIRST_PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 15_000;
+/** Time for a restore to finish, and for a node that does not come back to be marked NotReady. */
+const RESTORE_MS = 60_000;
+const LONGEST_REASON = 1500;
+const RETRY = `kubectl annotate lease ${UPDATER.name} -n ${UPDATER.namespace} ${TURNS_ANNOTATION}-`;
+
+export class Updater {
+  private readonly change: string;
+  private readonly witness: OwnWitness;
+  private hasAskedForTurn = false;
+  private lastLine = '';
+
+  constructor(
+    private readonly request: Request,
+    private readonly placement: Placement,
+  ) {
+    this.witness = new OwnWitness(placement.client, placement.host, placement.node, placement.pod);
+    this.change = createHash('sha256')
+      .update(request.flags ?? 'revert')
+      .digest('hex')
+      .slice(0, 12);
+  }
+
+  async run(): Promise<void> {
+    let outcome = await this.persist(() => this.reconcile(false));
+    while (outcome.result !== 'unchanged' && outcome.result !== 'committed') {
+      if ('reason' in outcome) this.say(outcome.reason);
+      await this.persist(() => this.takeTurn());
+      outcome = await this.persist(() => this.reconcile(true));
+      if ('reason' in outcome) await this.halt(outcome.reason);
+    }
+    await this.persist(() => this.editTurns((turns) => withoutTurn(turns, this.placement.node)));
+    if (outcome.result === 'unchanged') this.say('This node is already as asked.');
+  }
+
+  /** For when the pod is told to stop. A node that shuts down keeps its pod, and so its turn. */
+  async leave(): Promise<void> {
+    const { node, pod } = this.placement;
+    if (!this.hasAskedForTurn) return;
+    const { pods } = await this.witness.observe();
+    if (pods.some(({ metadata }) => metadata.uid === pod.uid && !metadata.deletionTimestamp)) return;
+    const mark = (turn: Turn): MarkedTurn => (turn.node === node ? { ...turn, isAbandoned: true } : turn);
+    await this.editTurns((turns) => turns.map(mark));
+  }
+
+  private async reconcile(mayChange: boolean): Promise<Outcome | undefined> {
+    const { flags, stableForMs, verifyTimeoutMs } = this.request;
+    const outcome = await reconcile(this.placement.host, this.witness, {
+      profiles: (release, diagnostics) =>
+        flags === undefined ? [] : [profileFromFlags(FLAGS_LABEL, flags, release, diagnostics)],
+      stableForMs,
+      verifyTimeoutMs,
+      drain: 'impossible',
+      mayChange: () => mayChange,
+      report: (line) => this.say(line),
+    });
+    if (outcome.result !== 'busy') return outcome;
+    this.say('Waiting: another agent is changing this node.');
+    return undefined;
+  }
+
+  private async takeTurn(): Promise<true | undefined> {
+    const { node } = this.placement;
+    const { maxUnavailable, verifyTimeoutMs } = this.request;
+    let isMine = false;
+    this.hasAskedForTurn = true;
+    const turns = await this.editTurns((current) => {
+      const wish = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
+      const answer = askForTurn(current, wish, maxUnavailable, Date.now());
+      isMine = answer.kind === 'go';
+      if (answer.kind === 'wait') this.say(`Waiting: ${answer.because}.`);
+      if (answer.kind === 'halted') {
+        this.say(`Halted, since ${answer.because}\nApply a corrected change, or try again with: ${RETRY}`);
+      }
+      return answer.kind === 'go' ? answer.turns : current;
+    });
+    if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;
+
+    for (const turn of turns.filter(({ failure, until }) => failure === undefined && until < Date.now())) {
+      if (await this.hasLeft(turn)) await this.editTurns((current) => withoutTurn(current, turn.node));
+    }
+    return undefined;
+  }
+
+  /** Deleted, or alive and no longer selected. A node that is down has not left: the change may be the cause. */
+  private async hasLeft({ node, isAbandoned }: MarkedTurn): Promise<boolean> {
+    const heartbeat = await unless(404, lastHeartbeat(this.placement.client, node));
+    return heartbeat === undefined || (isAbandoned === true && Date.now() - heartbeat < SILENCE_MS);
+  }
+
+  private async halt(reason: string): Promise<void> {
+    const failure = reason.slice(0, LONGEST_REASON);
+    this.say(reason);
+    await this.persist(() => this.editTurns((turns) => withFailure(turns, this.placement.node, this.change, failure)));
+    await this.announce({ type: 'Warning', reason: 'ChangeFailed', message: `${this.placement.node}: ${failure}` });
+  }
+
+  private editTurns(edit: (turns: Turn[]) => Turn[]): Promise<Turn[]> {
+    return editTurns(this.placement.client, edit);
+  }
+
+  private announce(happening: Happening): Promise<void> {
+    const { client, pod } = this.placement;
+    return recordEvent(client, { apiVersion: 'v1', kind: 'Pod', ...pod }, happening).catch((error: Error) =>
+      this.say(`No Event was recorded: ${error.message}`),
+    );
+  }
+
+  /** Tries until there is an answer, with pauses that grow and differ from node to node. */
+  private async persist<T>(attempt: () => Promise<T | undefined>): Promise<T> {
+    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.1, LONGEST_PAUSE_MS)) {
+      try {
+        const answer = await attempt();
+        if (answer !== undefined) return answer;
+      } catch (error) {
+        this.say(`Trying again: ${(error as Error).message}`);
+      }
+      await sleep(pause * (0.5 + Math.random()));
+    }
+  }
+
+  private say(line: string): void {
+    if (line !== this.lastLine) console.log(line);
+    this.lastLine = line;
+  }
+}

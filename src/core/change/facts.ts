@@ -1,0 +1,72 @@
+// What planning needs to know of a running node. `host/` and `kube/` supply it.
+import type { KubeletSetup } from '../kubelet/layers.ts';
+import type { Machine } from '../values/machine.ts';
+import type { Nanos } from '../values/quantity.ts';
+import type { Labels } from '../k8s/selector.ts';
+import type { HostState } from './host-state.ts';
+import type { Actor } from './owners.ts';
+import type { Pod } from '../k8s/pods.ts';
+
+export interface Account {
+  uid: number;
+  gid: number;
+}
+
+/** What stands at a path. A link counts as itself, unless it leads to a folder; its mode and account are its target's. */
+export type Entry = { digest?: string; account?: Account | undefined } & (
+  { kind: 'file'; content: string; mode: number } | { kind: 'folder' | 'link' | 'special'; mode?: number }
+);
+
+export interface UnitState {
+  enabled: boolean;
+  active: boolean;
+  /** systemctl can neither enable nor disable it, as when it has no [Install] section. */
+  isStatic?: boolean;
+}
+
+export interface Supply {
+  available: Nanos;
+  capacity: Nanos;
+}
+
+export interface RunningKubelet {
+  /** What it runs with now. */
+  running: KubeletSetup;
+  /** What it would run with if nothing of ours were there. */
+  base: KubeletSetup;
+  /** The files that make up `base`, including its units and environment files. */
+  sources: string[];
+  /** Those among them, and its binary, that have changed since it started. */
+  changedSinceStart: string[];
+  isWrapped: boolean;
+  /** The error with which it refused our settings, if the host has set them aside. */
+  setAsideBecause: string | undefined;
+}
+
+/** A read-only view of one host. */
+export interface HostFacts {
+  machine: Machine;
+  kubelet: RunningKubelet;
+  state: HostState;
+  actor?: Actor;
+  kernelArguments: string[];
+  entry(path: string): Entry | undefined;
+  sysctl(name: string): string | undefined;
+  unit(name: string): UnitState;
+  isModuleLoaded(name: string): boolean;
+  /** What an eviction signal stands at, if it can be measured. `rootDir` is the kubelet's. */
+  supply(signal: string, rootDir: string): Supply | undefined;
+  /** The working set of all pods together. */
+  podMemory(): Nanos | undefined;
+  containerd(): { version: string; config: string } | undefined;
+}
+
+/** One node as the API server sees it. */
+export interface Observation {
+  labels: Labels;
+  allocatable: Readonly<Record<string, string>>;
+  isReady: boolean;
+  /** The pressure conditions that are true. */
+  pressures: string[];
+  pods: Pod[];
+}

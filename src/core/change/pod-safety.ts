@@ -1,0 +1,134 @@
+// Whether the running pods survive a kubelet restart with new settings. A restore cannot bring back a killed pod.
+import { reservedCpu, reservedMemory, sum, thresholdAmount } from '../kubelet/reservations.ts';
+import { cpusIn } from '../values/cpu-set.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, type JsonObject } from '../values/json.ts';
+import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../values/quantity.ts';
+import { plural } from '../values/wording.ts';
+import type { HostFacts, Observation, Supply } from './facts.ts';
+import type { SettingChange } from './kubelet-changes.ts';
+import { isRunning, leavesInDrain, requestOf, somePods, stillSelects, type Pod } from '../k8s/pods.ts';
+
+export interface Restart {
+  host: HostFacts;
+  seen: Observation;
+  before: JsonObject;
+  after: JsonObject;
+  changes: readonly SettingChange[];
+  rootDir: string;
+}
+
+const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
+type Resource = (typeof RESOURCES)[number];
+
+/** Why the pods have to leave first. Empty if they can stay. */
+export function reasonsToDrain(restart: Restart): string[] {
+  return [
+    ...restart.changes.filter(({ cost }) => cost === 'drain').map(({ name, reason }) => `${name} changes: ${reason}`),
+    ...reasonsAfterDrain(restart),
+  ];
+}
+
+/** Why even a drain would not do: the pods that it leaves would not survive. */
+function reasonsBeyondDrain(restart: Restart): string[] {
+  return misfits(
+    restart,
+    restart.seen.pods.filter((pod) => isRunning(pod) && !leavesInDrain(pod)),
+  );
+}
+
+/** What would harm the pods that are there now, once a drain has done what it can. */
+function reasonsAfterDrain(restart: Restart): string[] {
+  return [...misfits(restart, restart.seen.pods.filter(isRunning)), ...tooMuchInUse(restart)];
+}
+
+function misfits(restart: Restart, pods: readonly Pod[]): string[] {
+  const strays = pods.filter((pod) => !stillSelects(pod, restart.seen.labels));
+  return [
+    ...tooManyPods(restart, pods),
+    ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),
+    ...forbiddenSysctls(restart, pods),
+    ...(strays.length > 0 ? [`any restart rejects ${somePods(strays)}, whose node selector no longer matches`] : []),
+  ];
+}
+
+function tooManyPods({ after, host }: Restart, pods: readonly Pod[]): string[] {
+  const byCores = Number(after.podsPerCore ?? 0) * cpusIn(host.machine.cpus ?? 0n).length;
+  const limit = Math.min(Number(after.maxPods), byCores > 0 ? byCores : Infinity);
+  return pods.length > limit ? [`the node runs ${plural(pods.length, 'pod')}, and would admit only ${limit}`] : [];
+}
+
+function reserved(resource: Resource, config: JsonObject, { host, rootDir }: Restart): Nanos {
+  if (resource === 'cpu') return sum(reservedCpu(config) ?? []);
+  if (resource === 'memory') return sum(reservedMemory(config, host.machine.memory) ?? []);
+  const text = (field: string, key: string): string => (getAt(config, [field, key]) as string | undefined) ?? '0';
+  const amounts = [
+    parseQuantity(text('kubeReserved', resource)),
+    parseQuantity(text('systemReserved', resource)),
+    thresholdAmount(text('evictionHard', 'nodefs.available'), host.supply('nodefs.available', rootDir)?.capacity),
+  ];
+  return amounts.reduce<Nanos>((total, amount) => total + (amount ?? 0n), 0n);
+}
+
+/** From the node's own figure, which already allows for huge pages and the like. */
+export function allocatable(resource: Resource, restart: Restart): { before: Nanos; after: Nanos } {
+  const before = parseQuantity(restart.seen.allocatable[resource] ?? '0') ?? 0n;
+  const lost = reserved(resource, restart.after, restart) - reserved(resource, restart.before, restart);
+  return { before, after: before > lost ? before - lost : 0n };
+}
+
+function tooLittle(resource: Resource, restart: Restart, pods: readonly Pod[]): string[] {
+  const { after } = allocatable(resource, restart);
+  const requested = pods.reduce((total, pod) => total + requestOf(pod, resource), 0n);
+  if (requested <= after) return [];
+  const format = resource === 'cpu' ? formatCount : formatMebibytes;
+  return [`its pods request ${format(requested)} of ${resource}, and only ${format(after)} would be allocatable`];
+}
+
+/** Pods may use more than they request, and the kubelet evicts as soon as their use passes what is allocatable. */
+function tooMuchInUse(restart: Restart): string[] {
+  const { before, after } = allocatable('memory', restart);
+  const used = restart.host.podMemory() ?? 0n;
+  if (after >= before || used <= after) return [];
+  return [`its pods use ${formatMebibytes(used)} of memory, and only ${formatMebibytes(after)} would be allocatable`];
+}
+
+function forbiddenSysctls({ before, after }: Restart, pods: readonly Pod[]): string[] {
+  const allows = (config: JsonObject, name: string): boolean =>
+    ((config.allowedUnsafeSysctls ?? []) as string[]).some((pattern) =>
+      pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern,
+    );
+  const affected = pods.filter(({ spec }) =>
+    spec.securityContext?.sysctls?.some(({ name }) => allows(before, name) && !allows(after, name)),
+  );
+  return affected.length > 0 ? [`allowedUnsafeSysctls would no longer admit ${somePods(affected)}`] : [];
+}
+
+/** Thresholds that the node is past already. A drain would not help: the node would stay under pressure. */
+export function crossedThresholds({ changes, host, rootDir }: Restart): Diagnostic[] {
+  return changes.flatMap(({ name, path, after, at }) => {
+    if ((path[0] !== 'evictionHard' && path[0] !== 'evictionSoft') || typeof after !== 'string') return [];
+    const signal = String(path[1]);
+    const supply = host.supply(signal, rootDir);
+    if (!supply || supply.available >= (thresholdAmount(after, supply.capacity) ?? 0n)) return [];
+    const message = `${name} would be ${after}, but only ${describeSupply(signal, supply)} is free: pods would be evicted.`;
+    return [diagnose('threshold-crossed', at, message, 'Lower the threshold, or free that resource first.')];
+  });
+}
+
+function describeSupply(signal: string, { available, capacity }: Supply): string {
+  const format = /inodes|pid/.test(signal) ? formatCount : formatMebibytes;
+  return `${format(available)} of ${format(capacity)}`;
+}
+
+/** Whether the node's pods can be moved away for a change, or have been. */
+export type Drain = 'impossible' | 'possible' | 'done';
+
+/** The error, if running pods would not survive the restart. */
+export function harmToPods(restart: Restart, drain: Drain): Diagnostic[] {
+  const reasons = { impossible: reasonsToDrain, possible: reasonsBeyondDrain, done: reasonsAfterDrain }[drain](restart);
+  if (reasons.length === 0) return [];
+  const lead = drain === 'impossible' ? 'This change needs a drain' : 'Even drained, the node would lose pods';
+  const fix = 'Make room on the node, or give the setting to new nodes with nodetailor render.';
+  return [diagnose('needs-drain', startOf('the node'), `${lead}: ${reasons.join('; ')}.`, fix)];
+}

@@ -1,0 +1,117 @@
+// What `inspect -o json` prints, put together from what could be read of each node. The names are a public contract.
+import { withoutHeader } from '../kubelet/decode.ts';
+import { layerConfig } from '../kubelet/layers.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import { redactConfig } from '../change/secrets.ts';
+import type { JsonObject } from '../values/json.ts';
+import { formatVersion, type Minor } from '../values/version.ts';
+import { listOf } from '../values/wording.ts';
+import { groupNodes, type Difference, type Inspected, type NodeGroup } from './groups.ts';
+import type { SurveyedNode } from './node.ts';
+import { readingOfConfigz, type FactSource, type Reading, type Unread } from './reading.ts';
+import { upgradeFaults, type UpgradeFault } from './upgrade.ts';
+
+export interface Sighting {
+  node: SurveyedNode;
+  configz: { config: JsonObject } | Unread;
+  /** From its agent or a probe. */
+  inside: Reading | undefined;
+}
+
+interface NodeNote {
+  node: string;
+  reason: string;
+}
+
+export interface Inspection {
+  context: string;
+  totalNodes: number;
+  /** How many nodes were read from each source. */
+  facts: Record<FactSource, number>;
+  groups: NodeGroup[];
+  differences: Difference[];
+  /** A node whose probe failed is here, and also in a group if `/configz` answered. */
+  unread: NodeNote[];
+  warnings: NodeNote[];
+  upgrade?: Upgrade | undefined;
+}
+
+export interface Upgrade {
+  kubeletVersion: string;
+  /** The nearest version that there are facts for. */
+  checkedAs: string;
+  faults: UpgradeFault[];
+  /** Nodes whose flags, files and cgroup version were not seen, and so may have more faults. */
+  partlyChecked: string[];
+}
+
+export function inspectionOf(
+  context: string,
+  sightings: readonly Sighting[],
+  upgradeTo: Minor | undefined,
+): Inspection {
+  const inspected: Inspected[] = [];
+  const unread: NodeNote[] = [];
+  for (const sighting of sightings) {
+    const { node, inside } = sighting;
+    const outcome = inspect(sighting);
+    if ('unread' in outcome) {
+      unread.push({ node: node.name, reason: outcome.unread });
+      continue;
+    }
+    inspected.push(outcome);
+    if (inside && 'unread' in inside) {
+      unread.push({ node: node.name, reason: `only /configz was read: ${inside.unread}` });
+    }
+  }
+  const from = (source: FactSource): string[] =>
+    inspected.filter(({ facts }) => facts.source === source).map(({ node }) => node.name);
+  const upgradeOf = (version: Minor): Upgrade => ({
+    kubeletVersion: formatVersion(version),
+    checkedAs: formatVersion(releaseOf(version).known),
+    faults: upgradeFaults(inspected, version),
+    partlyChecked: from('configz'),
+  });
+  return {
+    context,
+    totalNodes: sightings.length,
+    facts: { agent: from('agent').length, probe: from('probe').length, configz: from('configz').length },
+    ...groupNodes(inspected),
+    unread,
+    warnings: inspected.flatMap(warningsOf),
+    upgrade: upgradeTo === undefined ? undefined : upgradeOf(upgradeTo),
+  };
+}
+
+/** `/configz` is the kubelet's own word, so a report stands in for it only where it cannot be had. */
+function inspect({ node, configz, inside }: Sighting): Inspected | Unread {
+  const facts = inside && 'report' in inside ? inside : undefined;
+  if ('config' in configz) {
+    const reading = facts ?? readingOfConfigz(node, configz.config);
+    const config = withoutHeader(redactConfig(configz.config));
+    return 'unread' in reading ? reading : { node, config, facts: reading };
+  }
+  if (!facts || facts.report.kubelet.changedSinceStart.length > 0) return configz;
+  const { kubelet, machine } = facts.report;
+  return { node, facts, config: layerConfig(kubelet.running, releaseOf(machine.kubeletVersion)).config };
+}
+
+function warningsOf({ node, facts }: Inspected): NodeNote[] {
+  const { changedSinceStart, setAsideBecause } = facts.report.kubelet;
+  const reasons = node.isReady ? [] : ['it is not Ready'];
+  if (changedSinceStart.length > 0) reasons.push(`${listOf(changedSinceStart)} changed after the kubelet started`);
+  const installed = facts.report.machine.kubeletVersion;
+  if (node.kubeletVersion !== undefined && installed !== node.kubeletVersion) {
+    reasons.push(
+      `it runs kubelet ${formatVersion(node.kubeletVersion)}, but would next start ${formatVersion(installed)}`,
+    );
+  }
+  if (setAsideBecause !== undefined) reasons.push(`nodetailor's settings were set aside: ${setAsideBecause}`);
+  return reasons.map((reason) => ({ node: node.name, reason }));
+}
+
+/** An upgrade that was only partly checked is not known to be safe. */
+export function hasFaults({ unread, upgrade }: Inspection): boolean {
+  const { faults = [], partlyChecked = [] } = upgrade ?? {};
+  return unread.length > 0 || partlyChecked.length > 0 || faults.some(({ severity }) => severity === 'error');
+}

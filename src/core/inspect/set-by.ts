@@ -1,0 +1,69 @@
+// Which layer gives a running kubelet a value.
+import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { COMMAND_LINE, type Report } from '../rollout/report.ts';
+import { layerConfig, type EffectiveConfig, type Origin } from '../kubelet/layers.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import { getAt, sameJson, type Json, type Path } from '../values/json.ts';
+import type { Facts } from './reading.ts';
+
+export interface SetBy {
+  layer: Origin['layer'] | 'nodetailor' | 'unknown';
+  file?: string | undefined;
+}
+
+/** A field by its path, or `--flag` with an empty path. */
+export interface Setting {
+  name: string;
+  path: Path;
+}
+
+const WRAPPER_FOLDER = '/run/nodetailor/conf.d/';
+/** The wrapper links to the image's own drop-ins from here. */
+const IMAGE_LINKS = `${WRAPPER_FOLDER}image/`;
+
+export function layerFinder({ source, report }: Facts): (setting: Setting) => SetBy {
+  if (source === 'configz') return () => ({ layer: 'unknown' });
+  const release = releaseOf(report.machine.kubeletVersion);
+  const [running, base] = [layerConfig(report.kubelet.running, release), layerConfig(report.kubelet.base, release)];
+  return (setting) => {
+    const [now, asFound] = [lookUp(setting, running, report), lookUp(setting, base, report)];
+    // The wrapper repeats a map flag to add one key, which does not make the other keys ours.
+    const isStillTheirs = now.setBy.layer === 'nodetailor' && sameJson(now.value, asFound.value);
+    return isStillTheirs && asFound.setBy.layer === 'flag' ? asFound.setBy : now.setBy;
+  };
+}
+
+function lookUp(
+  setting: Setting,
+  effective: EffectiveConfig,
+  report: Report,
+): { value: Json | undefined; setBy: SetBy } {
+  const { name, path } = setting;
+  if (path.length > 0) {
+    return { value: getAt(effective.config, path), setBy: setByOf(effective.originOf(path), report) };
+  }
+  const flag = effective.flags.get(name.slice(2));
+  return { value: flag?.value, setBy: setByOf(flag ? { layer: 'flag', at: flag.at } : { layer: 'default' }, report) };
+}
+
+function setByOf(origin: Origin, report: Report): SetBy {
+  if (origin.layer === 'default') return origin;
+  const file = ownersPath(origin.at.file, report);
+  if (file.startsWith(`${OWN_FOLDER}/`)) return { layer: 'nodetailor', file };
+  return { layer: origin.layer, file: file === COMMAND_LINE ? undefined : file };
+}
+
+/** The file to edit, where the kubelet reads the wrapper's copy of it. */
+export function ownersPath(file: string, { kubelet }: Report): string {
+  if (file.startsWith(IMAGE_LINKS)) {
+    const name = file.slice(IMAGE_LINKS.length - 1);
+    return kubelet.sources.find((path) => path.endsWith(name)) ?? file;
+  }
+  return file.startsWith(WRAPPER_FOLDER) ? `${OWN_FOLDER}/kubelet.conf` : file;
+}
+
+export function describeSetBy({ layer, file }: SetBy): string {
+  if (layer === 'flag') return file === undefined ? 'a flag' : `flag in ${file}`;
+  if (layer === 'file' || layer === 'drop-in') return file ?? layer;
+  return layer === 'unknown' ? '?' : layer;
+}

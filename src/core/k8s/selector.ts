@@ -1,0 +1,62 @@
+import { own } from '../values/json.ts';
+
+export type Labels = Readonly<Record<string, string>>;
+
+interface Requirement {
+  key: string;
+  /** Only a pod's node affinity has the last two. */
+  operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist' | 'Gt' | 'Lt';
+  values?: string[] | undefined;
+}
+
+export interface LabelSelector {
+  matchLabels?: Labels | undefined;
+  matchExpressions?: Requirement[] | undefined;
+}
+
+export const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+  const equalities = Object.entries(matchLabels).map(([key, value]): Requirement => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
+  return [...equalities, ...matchExpressions];
+}
+
+function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+  const value = own(labels, key);
+  const isListed = value !== undefined && values.includes(value);
+  const outcomes = {
+    In: isListed,
+    NotIn: !isListed,
+    Exists: value !== undefined,
+    DoesNotExist: value === undefined,
+    Gt: Number(value) > Number(values[0]),
+    Lt: Number(value) < Number(values[0]),
+  };
+  return outcomes[operator];
+}
+
+export function matchesLabels(selector: LabelSelector, labels: Labels): boolean {
+  return requirementsOf(selector).every((requirement) => holds(requirement, labels));
+}
+
+/** A label selector, except that Windows nodes never match and control-plane nodes match only by their role. */
+export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
+  if (labels['kubernetes.io/os'] === 'windows') return false;
+  const requirements = requirementsOf(selector);
+  const isControlPlane = CONTROL_PLANE_ROLES.some((role) => Object.hasOwn(labels, role));
+  const asksForRole = requirements.some(
+    ({ key, operator }) => CONTROL_PLANE_ROLES.includes(key) && (operator === 'In' || operator === 'Exists'),
+  );
+  if (isControlPlane && !asksForRole) return false;
+  return requirements.every((requirement) => holds(requirement, labels));
+}
+
+/** As a selector on a command line or in a query: `a=b,c=d`. */
+export function formatLabels(labels: Labels): string {
+  const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return pairs.join(',');
+}

@@ -1,0 +1,54 @@
+// What happens to one profile of a request, and in which order its nodes change.
+import { selects } from '../rollout/rollouts.ts';
+import { budgetOf, compareInQueue } from '../rollout/settings.ts';
+import { isFailure, resultOf } from '../rollout/turn-state.ts';
+import { sameJson, type Json } from '../values/json.ts';
+import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
+import type { Aim, Move } from './proposal.ts';
+
+export function planProfile(move: Move, aims: readonly Aim[], nodes: ReadonlyMap<string, PlannedNode>): PlannedProfile {
+  const { before, after } = move;
+  const { name, settings, isDeleting } = after;
+  const members = aims.filter(({ moves }) => moves.includes(move));
+  const queue = members.flatMap(({ node, state }) => {
+    const cost = nodes.get(node.name)?.cost;
+    return cost ? [{ name: node.name, cost, hasFailedBefore: isFailure(resultOf(state)) }] : [];
+  });
+  return {
+    name,
+    action: actionOf(move),
+    revision: { from: before?.revision?.revision, to: isDeleting ? undefined : after.revision?.revision },
+    selectedNodes: members.filter(({ node }) => selects(after, node)).length,
+    keepsChanges: isDeleting && settings.keepsChanges,
+    paused: settings.paused,
+    mayDrain: settings.consentsToDrain,
+    order: {
+      nodes: queue.sort(compareInQueue).map((queued) => queued.name),
+      canary: settings.canary,
+      soakSeconds: settings.soakMs / 1000,
+      maxUnavailable: budgetOf(settings, members.length),
+    },
+    undo: undoOf(move),
+  };
+}
+
+function actionOf({ before, after }: Move): PlannedProfile['action'] {
+  if (after.isDeleting) return 'delete';
+  if (!before) return 'create';
+  return sameJson(before.profile.spec as Json, after.profile.spec as Json) ? 'none' : 'update';
+}
+
+function undoOf({ after }: Move): string | undefined {
+  // Repairing drift leaves nothing to take back.
+  if (after.isDeleting || after.isGood) return undefined;
+  return `nodetailor ${after.lastGood ? 'rollback' : 'delete'} ${after.name}`;
+}
+
+export function hasUnplannedNodes({ nodes }: FleetPlan): boolean {
+  return nodes.some(({ result }) => result === 'refused' || result === 'unknown');
+}
+
+/** Whether applying the plan would write anything. */
+export function hasPendingChanges({ profiles, nodes }: FleetPlan): boolean {
+  return profiles.some(({ action }) => action !== 'none') || nodes.some(({ result }) => result === 'change');
+}

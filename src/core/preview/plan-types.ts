@@ -1,0 +1,75 @@
+// What `plan -o json` prints. The names are a public contract.
+import type { Cost, LossField } from '../rollout/node-state.ts';
+import type { Json } from '../values/json.ts';
+import type { MachineSummary } from '../inspect/node.ts';
+import type { FactSource } from '../inspect/reading.ts';
+import type { SetBy } from '../inspect/set-by.ts';
+
+export interface FleetPlan {
+  context: string;
+  /** Whether nodetailor is in the cluster already. */
+  installed: boolean;
+  /** Every node of the cluster, selected or not. */
+  totalNodes: number;
+  profiles: PlannedProfile[];
+  /** Those that the profiles select, or have changed before. */
+  nodes: PlannedNode[];
+}
+
+export interface PlannedProfile {
+  name: string;
+  action: 'create' | 'update' | 'delete' | 'none';
+  /** `from` is absent for a new profile, and `to` for a deleted one. */
+  revision: { from?: number | undefined; to?: number | undefined };
+  selectedNodes: number;
+  /** It is deleted, and its nodes keep what they have. */
+  keepsChanges: boolean;
+  paused: boolean;
+  /** Its `rollout.drain` is consent to drain, whatever this plan shows. */
+  mayDrain: boolean;
+  /** The nodes that change, in order. The first `canary` of them are watched for `soakSeconds`. */
+  order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number };
+  /** The command that takes the change back. */
+  undo?: string | undefined;
+}
+
+export interface PlannedNode {
+  name: string;
+  result: 'change' | 'unchanged' | 'refused' | 'unknown';
+  /** Of a change. */
+  cost?: Cost | undefined;
+  /** Why it is refused or unknown. */
+  reason?: string | undefined;
+  facts?: FactSource | undefined;
+  machine?: MachineSummary | undefined;
+  /** The profiles that it will have, and those that it loses. */
+  profiles: string[];
+  leaves: string[];
+  settings: PlannedSetting[];
+  allocatable: { resource: string; before: string; after: string }[];
+  /** Files, mirrors, sysctls, modules, units and taints, in words. */
+  otherChanges: string[];
+  drainReasons: string[];
+  /** Disruption budgets, and pods that the drain must spare, in words. */
+  blockedBy: string[];
+  /** How many pods a drain would evict. */
+  evictions: number;
+  /** Pods that a drain would delete and nothing would start again. */
+  lostPods: string[];
+  /** Pods whose emptyDir or ephemeral volumes a drain would delete. */
+  lostData: string[];
+  /** The fields of `rollout` without which the node is not drained, and nothing is lost. */
+  needs: LossField[];
+  /** It is in the middle of another change. */
+  busy?: true | undefined;
+  warnings: string[];
+}
+
+export interface PlannedSetting {
+  /** A field's path, or `--flag`. */
+  name: string;
+  /** Absent where it is not set, or, with `setBy.layer` unknown, for a flag that could not be read. */
+  before?: Json | undefined;
+  after?: Json | undefined;
+  setBy: SetBy;
+}

@@ -1,0 +1,125 @@
+// What a change would do to one node, worked out from its facts by the rules that its agent will use.
+import type { Cost } from '../rollout/node-state.ts';
+import { assessor, type Assessment, type Assessor } from '../change/assess.ts';
+import type { HostFacts, Observation } from '../change/facts.ts';
+import { rootDirOf, type SettingChange } from '../change/kubelet-changes.ts';
+import { allocatable } from '../change/pod-safety.ts';
+import type { Pod } from '../k8s/pods.ts';
+import { redactField } from '../change/secrets.ts';
+import { NAMESPACE } from '../k8s/kinds.ts';
+import type { Profile } from '../profile/profile.ts';
+import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
+import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
+import { imaginedHost } from './simulated-host.ts';
+import { hostChanges, mirrorChanges } from './other-changes.ts';
+import type { PlannedNode, PlannedSetting } from './plan-types.ts';
+import type { Aim } from './proposal.ts';
+import { CONFIGZ, factsKey, namesIdentity, type Facts } from '../inspect/reading.ts';
+import { layerFinder, type SetBy, type Setting } from '../inspect/set-by.ts';
+
+export interface Prediction extends Pick<PlannedNode, 'settings' | 'allocatable' | 'otherChanges' | 'drainReasons'> {
+  hasWork: boolean;
+  cost: Cost;
+  warnings: string[];
+  refusal?: string | undefined;
+  /** Why these facts are not enough to judge the change. */
+  doubt?: string | undefined;
+}
+
+type KnownAim = Aim & { wanted: Profile[]; applied: Profile[] };
+
+interface Evaluation {
+  host: HostFacts;
+  assess: Assessor;
+  setBy: (setting: Setting) => SetBy;
+}
+
+/** It takes one of the node's places for pods, so it is counted before it is there. */
+const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid: '' }, spec: { containers: [] } };
+
+/** Evaluates the profiles once for all the nodes that have the same facts. */
+export class Predictor {
+  private readonly evaluations = new Map<string, Evaluation>();
+
+  predict(aim: KnownAim, facts: Facts, pods: readonly Pod[]): Prediction {
+    const { node, wanted, applied } = aim;
+    const { host, assess, setBy } = this.evaluationFor(aim, facts);
+    const seen: Observation = {
+      labels: node.labels,
+      allocatable: node.allocatable,
+      isReady: node.isReady,
+      pressures: node.pressures.map(({ type }) => type),
+      pods: facts.source === 'agent' ? [...pods] : [...pods, FUTURE_AGENT],
+    };
+    const assessment = assess(seen, 'possible');
+    const { diagnostics, changes, transaction, cost, drainReasons } = assessment;
+    const errors = errorsIn(diagnostics);
+    const warnings = diagnostics.filter(({ severity }) => severity === 'warning').map(sentenceOf);
+    const mirrors = mirrorChanges(applied, wanted);
+    if (facts.source === 'configz' && mirrors.length > 0 && host.machine.runtime === 'containerd') {
+      warnings.push('Whether containerd would read the mirrors was not checked: /configz does not show it.');
+    }
+    return {
+      hasWork: transaction !== undefined,
+      cost,
+      settings: changes.map((change) => plannedSetting(change, setBy(change))),
+      allocatable: allocatableChanges(assessment, host, seen),
+      otherChanges: [...mirrors, ...(transaction ? hostChanges(transaction) : [])],
+      drainReasons,
+      warnings,
+      refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
+      doubt: facts.source === 'configz' ? blindSpot(aim, changes) : undefined,
+    };
+  }
+
+  private evaluationFor(aim: KnownAim, facts: Facts): Evaluation {
+    const { node, state, hash, wanted, applied } = aim;
+    const disk = node.capacity['ephemeral-storage'] ?? '';
+    const specs = [...wanted, ...applied].map(({ spec }) => spec.value);
+    const ownIdentity = specs.some(({ kubelet }) => namesIdentity(JSON.stringify(kubelet ?? {}))) ? node.name : '';
+    // Command lines name disks and the like, so they count only where the profiles depend on them.
+    const kernel = specs.some(({ tuning }) => tuning) ? facts.report.kernelArguments : [];
+    const key = [hash, state?.status?.applied?.hash, disk, ownIdentity, ...kernel, factsKey(facts, node)].join('\n');
+
+    let evaluation = this.evaluations.get(key);
+    if (!evaluation) {
+      const host = imaginedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk) });
+      evaluation = { host, assess: assessor(wanted, host), setBy: layerFinder(facts) };
+      this.evaluations.set(key, evaluation);
+    }
+    return evaluation;
+  }
+}
+
+function blindSpot({ wanted, applied }: KnownAim, changes: readonly SettingChange[]): string | undefined {
+  if (applied.length > 0) {
+    return 'its agent has no current report, and /configz does not show what lies under our changes';
+  }
+  if (wanted.some(({ spec }) => spec.value.tuning)) {
+    return "tuning depends on the node's topology and kernel arguments, which /configz does not show";
+  }
+  const flag = changes.find(({ path, cost }) => path.length === 0 && cost === 'new node');
+  return flag && `${flag.name} cannot change on a running node, and /configz does not show its present value`;
+}
+
+function sentenceOf({ message, fix, file, line, path }: Diagnostic): string {
+  const isInProfile = path.startsWith('spec.') && file !== CONFIGZ;
+  const place = line > 0 ? `${file}:${line}` : `profile ${file}`;
+  return `${message} ${fix}${isInProfile ? ` (${place})` : ''}`;
+}
+
+function plannedSetting({ name, path, before, after }: SettingChange, setBy: SetBy): PlannedSetting {
+  const field = String(path[0]);
+  return { name, before: before && redactField(field, before), after: after && redactField(field, after), setBy };
+}
+
+function allocatableChanges(assessment: Assessment, host: HostFacts, seen: Observation): PlannedNode['allocatable'] {
+  const { before, after, changes } = assessment;
+  const restart = { host, seen, changes, before: before.config, after: after.config, rootDir: rootDirOf(before) };
+  return (['cpu', 'memory', 'ephemeral-storage'] as const).flatMap((resource) => {
+    const amounts = allocatable(resource, restart);
+    const format = resource === 'cpu' ? formatCount : formatBytes;
+    if (amounts.before === amounts.after) return [];
+    return [{ resource, before: format(amounts.before), after: format(amounts.after) }];
+  });
+}

@@ -1,0 +1,44 @@
+// The names of what nodetailor keeps in a cluster.
+import { API_GROUP, API_VERSION, NAMESPACE } from '../k8s/kinds.ts';
+
+export const PATHS = {
+  nodes: '/api/v1/nodes',
+  profiles: `/apis/${API_VERSION}/nodeprofiles`,
+  states: `/apis/${API_VERSION}/nodestates`,
+  revisions: `/apis/${API_VERSION}/namespaces/${NAMESPACE}/nodeprofilerevisions`,
+  /** Where 0.1.0 kept revisions. */
+  controllerRevisions: `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`,
+} as const;
+
+/** On a node: it runs an agent. */
+export const AGENT_LABEL = `${API_GROUP}/agent`;
+/** On a node: the cordon is ours to lift. */
+export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
+/** On a node: the keys of the taints that are ours to remove. */
+export const TAINTS_ANNOTATION = `${API_GROUP}/taints`;
+
+/** On a profile: it stays until its nodes are restored. */
+export const FINALIZER = `${API_GROUP}/restore-nodes`;
+/** On a profile: any new value starts a halted rollout again. */
+export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
+/** On a profile: the highest cost that someone agreed to, as `<hash of the spec>:<cost>`. */
+export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
+/** On a profile: the controller deletes it at this time. On a test's namespace: the next test does. */
+export const EXPIRY_ANNOTATION = `${API_GROUP}/expires-at`;
+/** On a profile: from this kubectl learns which fields a later file has dropped. */
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+/** On a revision that was moved from a ControllerRevision: when that was created. */
+export const CREATED_ANNOTATION = `${API_GROUP}/created-at`;
+/** On a controller's pod: it keeps revisions in their own kind. Those of 0.1.0 lack it. */
+export const STORAGE_LABEL = `${API_GROUP}/storage`;
+/** On a ControllerRevision: it is a profile's, and not one of the agents' DaemonSet. */
+export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
+/** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */
+export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
+
+export function componentLabels(component: string): Record<string, string> {
+  return { 'app.kubernetes.io/name': 'nodetailor', 'app.kubernetes.io/component': component };
+}
+
+export const CONTROLLER_LABELS = componentLabels('controller');
+export const AGENT_LABELS = componentLabels('agent');

@@ -1,0 +1,102 @@
+// The cluster's objects, with only the fields that a rollout reads.
+import type { ProfileSpec } from '../profile/schema.ts';
+import type { Labels } from '../k8s/selector.ts';
+import type { Taint } from '../k8s/taint.ts';
+import { parseTime } from '../values/time.ts';
+import { parseVersion, type Minor } from '../values/version.ts';
+import { CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
+import type { StateSpec, StateStatus } from './node-state.ts';
+import type { ProfileStatus } from './status-schema.ts';
+
+export interface Metadata {
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  creationTimestamp: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Labels;
+  annotations?: Labels;
+  finalizers?: string[];
+  ownerReferences?: { uid: string }[];
+}
+
+export interface ProfileObject {
+  metadata: Metadata;
+  /** Only the CRD has checked it. */
+  spec?: ProfileSpec;
+  status?: ProfileStatus;
+}
+
+/** A NodeProfileRevision. It is never edited: a rollback makes a new one. */
+export interface Revision {
+  metadata: Metadata;
+  revision: number;
+  data: { apiVersion: string; kind: string; metadata: { name: string; uid: string }; spec: ProfileSpec };
+}
+
+export interface NodeState {
+  metadata: Metadata;
+  spec: StateSpec;
+  status?: StateStatus;
+}
+
+export interface NodeObject {
+  metadata: Metadata;
+  spec?: { unschedulable?: boolean; taints?: Taint[] };
+  status?: {
+    capacity?: Record<string, string>;
+    allocatable?: Record<string, string>;
+    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
+    nodeInfo?: Partial<Record<string, string>>;
+  };
+}
+
+/** A node in a few hundred bytes, since the controller holds every one. Times are in milliseconds. */
+export interface NodeView {
+  metadata: Pick<Metadata, 'name' | 'uid' | 'resourceVersion'>;
+  createdAt: number;
+  labels: Labels;
+  kubeletVersion: Minor | undefined;
+  bootID: string | undefined;
+  isReady: boolean;
+  readySince: number;
+  /** Each pressure condition that holds, and since when. */
+  pressures: { type: string; since: number }[];
+  isCordoned: boolean;
+  hasOurCordon: boolean;
+  taints: Taint[];
+  ourTaints: string[];
+}
+
+/** Everything that a decision rests on, by name. */
+export interface Fleet {
+  profiles: ReadonlyMap<string, ProfileObject>;
+  revisions: ReadonlyMap<string, Revision>;
+  nodes: ReadonlyMap<string, NodeView>;
+  states: ReadonlyMap<string, NodeState>;
+}
+
+const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
+
+export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeView {
+  const { name, uid, resourceVersion, labels = {}, annotations = {} } = metadata;
+  const holding = (status.conditions ?? [])
+    .filter((condition) => condition.status === 'True')
+    .map(({ type, lastTransitionTime }) => ({ type, since: parseTime(lastTransitionTime) }));
+  const ready = holding.find(({ type }) => type === 'Ready');
+  return {
+    metadata: { name, uid, resourceVersion },
+    createdAt: parseTime(metadata.creationTimestamp),
+    labels,
+    kubeletVersion: parseVersion(status.nodeInfo?.kubeletVersion ?? ''),
+    bootID: status.nodeInfo?.bootID,
+    isReady: ready !== undefined,
+    readySince: ready?.since ?? 0,
+    pressures: holding.filter(({ type }) => PRESSURES.includes(type)),
+    isCordoned: spec.unschedulable === true,
+    hasOurCordon: CORDON_ANNOTATION in annotations,
+    taints: spec.taints ?? [],
+    ourTaints: annotations[TAINTS_ANNOTATION]?.split(',') ?? [],
+  };
+}

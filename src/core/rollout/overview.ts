@@ -1,0 +1,85 @@
+// A rollout as `status` shows it. These fields are those of `-o json`, so they are a contract.
+import type { Gate } from './budget.ts';
+import type { Cost } from './node-state.ts';
+import type { Fleet } from './objects.ts';
+import { statusOf } from './profile-status.ts';
+import { historyOf } from './revisions.ts';
+import { abandonedRevisions } from './rollbacks.ts';
+import type { Phase, Standing } from './node-status.ts';
+import type { Condition } from './status-schema.ts';
+
+export interface NodeOverview {
+  name: string;
+  phase: Phase;
+  ready: boolean;
+  /** The revision that it has of each profile. */
+  revisions: Record<string, number>;
+  message: string;
+  /** Of the change that is pending. */
+  cost: Cost | null;
+  pending: string[];
+  drift: string[];
+  /** When its agent last had something new to say. */
+  reportedAt: string | null;
+}
+
+export interface ProfileOverview {
+  name: string;
+  revision: number | null;
+  lastGoodRevision: number | null;
+  paused: boolean;
+  deleting: boolean;
+  updated: number;
+  conditions: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
+  history: { revision: number; createdAt: string; good: boolean; rolledBackFrom: boolean }[];
+  nodes: NodeOverview[];
+}
+
+export function nodeOverview(
+  { node, state, phase, message, cost, drift }: Standing,
+  { revisions }: Fleet,
+): NodeOverview {
+  const { applied, plan, reportedAt = null } = state?.status ?? {};
+  const numbers = (applied?.profiles ?? []).map(
+    ({ name, revision }) => [name, revisions.get(revision)?.revision ?? 0] as const,
+  );
+  return {
+    name: node.metadata.name,
+    phase,
+    ready: node.isReady,
+    revisions: Object.fromEntries(numbers),
+    message,
+    cost: cost ?? null,
+    pending: plan?.hasWork && plan.hash === state?.spec.desired.hash ? plan.summary : [],
+    drift,
+    reportedAt,
+  };
+}
+
+/** Worked out afresh from the nodes, so it is right even while no controller runs. */
+export function profileOverview(gate: Gate, fleet: Fleet, now: number): ProfileOverview {
+  const { name, profile, settings, isDeleting } = gate.rollout;
+  const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(gate, now);
+  const history = historyOf(profile, fleet);
+  const abandoned = abandonedRevisions(profile, history);
+  return {
+    name,
+    revision,
+    lastGoodRevision: goodRevisions.at(-1) ?? null,
+    paused: settings.paused,
+    deleting: isDeleting,
+    updated,
+    conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),
+    history: history.map((each) => ({
+      revision: each.revision,
+      createdAt: each.metadata.creationTimestamp,
+      good: goodRevisions.includes(each.revision),
+      rolledBackFrom: abandoned.includes(each),
+    })),
+    nodes: gate.members.map((standing) => nodeOverview(standing, fleet)).sort((a, b) => (a.name < b.name ? -1 : 1)),
+  };
+}
+
+export function findCondition(overview: ProfileOverview, type: string): ProfileOverview['conditions'][number] {
+  return overview.conditions.find((condition) => condition.type === type)!;
+}

@@ -1,0 +1,127 @@
+// What a profile's status says of its rollout.
+import { formatTime, parseTime } from '../values/time.ts';
+import { plural } from '../values/wording.ts';
+import type { Gate } from './budget.ts';
+import { HISTORY_LIMIT } from './revisions.ts';
+import type { Phase, Standing } from './node-status.ts';
+import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
+
+interface Finding {
+  reason: string;
+  message: string;
+}
+
+const LONGEST_MESSAGE = 2000;
+export const SETBACKS: readonly Phase[] = ['Failed', 'Refused', 'Blocked'];
+const UNDER_WAY: readonly Phase[] = ['Draining', 'Changing'];
+
+export function statusOf(gate: Gate, now: number): ProfileStatus {
+  const { rollout, members, halt } = gate;
+  const { metadata, status: old } = rollout.profile;
+  const count = (...phases: readonly Phase[]): number => members.filter(({ phase }) => phases.includes(phase)).length;
+  const updated = count('Updated');
+  const isDone = updated === members.length && !rollout.isDeleting && !rollout.needsRevision;
+  const isReady = isDone && rollout.faults.length === 0;
+
+  const tally = `${updated} of ${plural(members.length, 'node')} updated`;
+  const degraded = isReady ? undefined : degradationOf(gate, now);
+  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(gate, degraded, now);
+  const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
+  const ready = { reason: members.length > 0 ? 'Complete' : 'NoNodes', message: tally };
+  const condition = (type: string, holds: boolean, { reason, message }: Finding): Condition => {
+    const [before, status] = [conditionOf(old, type), holds ? 'True' : 'False'];
+    return {
+      type,
+      status,
+      reason,
+      message: message.slice(0, LONGEST_MESSAGE),
+      observedGeneration: metadata.generation ?? 0,
+      lastTransitionTime: before?.status === status ? before.lastTransitionTime : formatTime(now).replace(/\.\d+/, ''),
+    };
+  };
+
+  const revision = rollout.revision?.revision;
+  const isNewlyGood = isReady && members.length > 0 && !rollout.isGood;
+  return {
+    observedGeneration: metadata.generation ?? 0,
+    ...(revision !== undefined && { revision }),
+    goodRevisions: [...(old?.goodRevisions ?? []), ...(isNewlyGood ? [revision!] : [])].slice(-HISTORY_LIMIT),
+    nodes: members.length,
+    updated,
+    changing: count(...UNDER_WAY),
+    failed: count(...SETBACKS),
+    ...(halt !== undefined && !isReady && { halt: { rollout: rollout.id, message: halt.slice(0, LONGEST_MESSAGE) } }),
+    conditions: [
+      condition('Ready', isReady, isReady ? ready : unready),
+      condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(gate, tally) }),
+      condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
+    ],
+  };
+}
+
+function describe({ node, message }: Standing): string {
+  return `${node.metadata.name}: ${message}`;
+}
+
+/** Long enough to pull an image. */
+const UNHEARD_MS = 10 * 60_000;
+
+function isUnheard({ phase, node, state, target }: Standing, now: number): boolean {
+  if (phase !== 'Planning' || !node.isReady || !state) return false;
+  return (
+    now - Math.max(parseTime(state.spec.desired.at), node.readySince) > UNHEARD_MS &&
+    state.spec.desired.hash === target.hash
+  );
+}
+
+function degradationOf({ rollout, stop, limit, members }: Gate, now: number): Finding | undefined {
+  if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
+  const dearer = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
+  if (dearer) return { reason: 'CostNotConfirmed', message: dearer.message };
+  const setbacks = SETBACKS.flatMap((wanted) => members.filter(({ phase }) => phase === wanted));
+  const [first] = setbacks;
+  if (!first) {
+    const [drifting, unheard] = [
+      members.find((each) => each.keepsDrifting),
+      members.find((each) => isUnheard(each, now)),
+    ];
+    if (limit.reason === 'CanaryUnwell' && members.some(({ phase }) => phase === 'Waiting')) return limit;
+    if (drifting) return { reason: 'KeepsDrifting', message: describe(drifting) };
+    return unheard && { reason: 'AgentSilent', message: describe(unheard) };
+  }
+  const isConflict = first.state?.status?.plan?.diagnostics.some(({ code }) => code === 'profile-conflict');
+  const reasons: Partial<Record<Phase, string>> = {
+    Blocked: 'DrainBlocked',
+    Refused: isConflict ? 'Conflict' : 'Refused',
+  };
+  const others = setbacks.length > 1 ? ` (and ${plural(setbacks.length - 1, 'more node')})` : '';
+  return { reason: reasons[first.phase] ?? first.phase, message: describe(first) + others };
+}
+
+/** Why nothing will move until someone acts or a node comes back; `undefined` while something will. */
+function standstillOf(
+  { rollout, members, stop, limit, room }: Gate,
+  degraded: Finding | undefined,
+  now: number,
+): Finding | undefined {
+  if (stop?.reason === 'Invalid') return stop;
+  const isBusy = (each: Standing): boolean =>
+    each.node.isReady &&
+    (UNDER_WAY.includes(each.phase) || (each.phase === 'Planning' && !stop && !isUnheard(each, now)));
+  if (rollout.needsRevision || members.some(isBusy)) return undefined;
+  if (stop) return stop;
+
+  const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
+  const free = waiting.filter(({ isHeldBack, keepsDrifting }) => !isHeldBack && !keepsDrifting);
+  if (free.length > 0) return room <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
+  const held = waiting.find(({ isHeldBack, unconfirmed }) => isHeldBack && !unconfirmed?.by.includes(rollout));
+  if (held) return { reason: 'OtherProfile', message: describe(held) };
+  if (degraded) return degraded;
+  const down = members.find(({ phase, node }) => phase !== 'Updated' && !node.isReady);
+  return down && { reason: 'NodesDown', message: `${down.node.metadata.name} is not Ready` };
+}
+
+function activityOf({ members }: Gate, tally: string): string {
+  const blocked = members.find(({ phase, message }) => phase === 'Draining' && message !== '');
+  return blocked ? `${tally}; ${describe(blocked)}` : tally;
+}

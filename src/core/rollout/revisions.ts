@@ -1,0 +1,110 @@
+// A profile's history, and the profiles that a node's contributors stand for.
+import { locateInCluster } from '../formats/located.ts';
+import { API_VERSION, NAMESPACE } from '../k8s/kinds.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
+import { compareText, sortKeys, type Json } from '../values/json.ts';
+import { REPAIR_ANNOTATION } from './names.ts';
+import type { Configuration, Contributor } from './node-state.ts';
+import type { Fleet, ProfileObject, Revision } from './objects.ts';
+import { conditionOf } from './status-schema.ts';
+
+/** A kind of our own, since the `view` role reads ControllerRevisions. */
+export const REVISION_TYPE = { apiVersion: API_VERSION, kind: 'NodeProfileRevision' } as const;
+export const HISTORY_LIMIT = 10;
+const LONGEST_STEM = 200;
+/** The reasons for being Degraded that say that a node came to harm. */
+const FAILURES = ['Halted', 'Failed', 'CanaryUnwell'];
+
+/** 64-bit FNV-1a. It tells versions apart and guards nothing: whoever writes a profile is root on the nodes. */
+function digest(value: object): string {
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(JSON.stringify(sortKeys(value as Json)))) {
+    hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  }
+  return hash.toString(16).padStart(16, '0');
+}
+
+function hashedOnce(partOf: (spec: ProfileSpec) => object): (spec: ProfileSpec) => string {
+  const known = new WeakMap<ProfileSpec, string>();
+  return (spec) => {
+    if (!known.has(spec)) known.set(spec, digest(partOf(spec)));
+    return known.get(spec)!;
+  };
+}
+
+/** Pausing a rollout, or slowing it down, makes no new revision. */
+function withoutRollout({ rollout: _rollout, ...spec }: ProfileSpec): ProfileSpec {
+  return spec;
+}
+
+function landingPart(spec: ProfileSpec): ProfileSpec {
+  const { nodeSelector: _selector, machine: _machine, bootstrap: _boot, openshift: _openshift, ...rest } = spec;
+  return withoutRollout(rest);
+}
+
+export const specHash = hashedOnce(withoutRollout);
+const contentHash = hashedOnce(landingPart);
+
+/** Oldest first. */
+export function historyOf({ metadata }: ProfileObject, { revisions }: Pick<Fleet, 'revisions'>): Revision[] {
+  return [...revisions.values()]
+    .filter(({ data }) => data.metadata.uid === metadata.uid)
+    .sort((a, b) => a.revision - b.revision);
+}
+
+/** The revision to create for a profile's present spec. */
+export function nextRevision(profile: ProfileObject, history: readonly Revision[]): object {
+  const { metadata, spec = {}, status } = profile;
+  const revision = Math.max(history.at(-1)?.revision ?? 0, status?.revision ?? 0) + 1;
+  const goesBack = history.some(
+    (old) => status?.goodRevisions?.includes(old.revision) && specHash(old.data.spec) === specHash(spec),
+  );
+  const hasFailed = status?.halt !== undefined || FAILURES.includes(conditionOf(status, 'Degraded')?.reason ?? '');
+  const stem = metadata.name.slice(0, LONGEST_STEM).replace(/[.-]+$/, '');
+  return {
+    ...REVISION_TYPE,
+    metadata: {
+      name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
+      namespace: NAMESPACE,
+      annotations: goesBack || hasFailed ? { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' } : {},
+    },
+    revision,
+    data: {
+      apiVersion: API_VERSION,
+      kind: 'NodeProfile',
+      metadata: { name: metadata.name, uid: metadata.uid },
+      spec: withoutRollout(spec),
+    },
+  };
+}
+
+/** Those that no node refers to, and that are neither among a profile's newest nor among its last two good ones. */
+export function obsoleteRevisions(fleet: Fleet): Revision[] {
+  const needed = new Set<string>();
+  for (const { spec, status } of fleet.states.values()) {
+    for (const { revision } of [...spec.desired.profiles, ...(status?.applied?.profiles ?? [])]) needed.add(revision);
+  }
+  for (const profile of fleet.profiles.values()) {
+    const history = historyOf(profile, fleet);
+    const good = history.filter(({ revision }) => profile.status?.goodRevisions?.includes(revision));
+    for (const { metadata } of [...history.slice(-HISTORY_LIMIT), ...good.slice(-2)]) needed.add(metadata.name);
+  }
+  return [...fleet.revisions.values()].filter(({ metadata }) => !needed.has(metadata.name));
+}
+
+export function contributorOf({ metadata, data }: Revision): Contributor {
+  return { name: data.metadata.name, revision: metadata.name, content: contentHash(data.spec) };
+}
+
+/** The hash covers only what lands on a node, so a new selector or `rollout` changes no node that stays selected. */
+export function configurationOf(contributors: readonly Contributor[]): Configuration {
+  const profiles = contributors.toSorted((a, b) => compareText(a.name, b.name));
+  return { hash: digest(profiles.map(({ name, content, kept = false }) => [name, content, kept])), profiles };
+}
+
+/** A deleted profile whose changes were kept loses every tie, and so conflicts with no living one. */
+export function profileOf({ name, kept }: Pick<Contributor, 'name' | 'kept'>, spec: ProfileSpec): Profile {
+  const ranked = kept ? { ...spec, priority: (spec.priority ?? 0) - 0.5 } : spec;
+  return { name, spec: locateInCluster(name, ranked, ['spec']) };
+}

@@ -1,0 +1,106 @@
+// One profile's present attempt to reach its nodes.
+import type { Diagnostic } from '../values/diagnostic.ts';
+import { selectsNode } from '../k8s/selector.ts';
+import { parseTime } from '../values/time.ts';
+import { confirmationOf, type Confirmation } from './consent.ts';
+import { EXPIRY_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
+import type { Contributor } from './node-state.ts';
+import type { Fleet, NodeView, ProfileObject, Revision } from './objects.ts';
+import { contributorOf, historyOf, specHash } from './revisions.ts';
+import { trustedRevisions } from './rollbacks.ts';
+import { settingsOf, type RolloutSettings } from './settings.ts';
+import { storedFaults } from './validity.ts';
+
+export interface Rollout {
+  name: string;
+  profile: ProfileObject;
+  settings: RolloutSettings;
+  /** The newest valid revision, which an invalid spec leaves in force. */
+  revision: Revision | undefined;
+  current: Contributor | undefined;
+  /** The newest revision that every node took, and nobody rolled back from. */
+  lastGood: Contributor | undefined;
+  /** Names the revision, or the deletion. */
+  series: string;
+  /** Names one attempt at it. A retry, or new times for a trial, makes another. */
+  id: string;
+  startedAt: number;
+  faults: Diagnostic[];
+  /** The spec is valid, and has yet to be stored. */
+  needsRevision: boolean;
+  isDeleting: boolean;
+  /** It deletes itself, with nobody there to confirm the way back. */
+  isTemporary: boolean;
+  /** Every node has had this revision. */
+  isGood: boolean;
+  /** Nodes that were down without its doing do not hold it up. */
+  isRepair: boolean;
+  /** It leads to something that nodes have run with. */
+  isProven: boolean;
+  /** It is under way to the revision that `rollback` goes to. */
+  isRollback: boolean;
+  /** What a plan of this very change showed. */
+  confirmation: Confirmation | undefined;
+}
+
+const EMPTY_SPEC = {};
+
+export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
+  const { metadata, spec = EMPTY_SPEC, status }: ProfileObject = profile;
+  const history = historyOf(profile, fleet);
+  const revision = history.at(-1);
+  const lastGood = trustedRevisions(profile, history).at(-1);
+  const isDeleting = metadata.deletionTimestamp !== undefined;
+  const faults = isDeleting ? [] : storedFaults(metadata.name, spec, versionsSelectedBy(profile, fleet));
+  const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec);
+  const isGood = !isDeleting && revision !== undefined && status?.goodRevisions?.includes(revision.revision) === true;
+
+  const settings = settingsOf(profile.spec?.rollout);
+  const series = `${metadata.name}/${metadata.uid.slice(0, 8)}/${isDeleting ? 'deleted' : (revision?.revision ?? 0)}/`;
+  const attempt = [metadata.annotations?.[RETRY_ANNOTATION] ?? '', settings.stableForMs, settings.verifyTimeoutMs];
+  const repair = revision?.metadata.annotations?.[REPAIR_ANNOTATION];
+  return {
+    name: metadata.name,
+    profile,
+    settings,
+    revision,
+    current: revision && contributorOf(revision),
+    lastGood: lastGood && contributorOf(lastGood),
+    series,
+    id: series + attempt.join('/'),
+    startedAt: parseTime(metadata.deletionTimestamp ?? revision?.metadata.creationTimestamp),
+    faults,
+    needsRevision: !isDeleting && !isStored && faults.length === 0,
+    isDeleting,
+    isTemporary: metadata.annotations?.[EXPIRY_ANNOTATION] !== undefined,
+    isGood,
+    isRepair: isDeleting || (repair !== undefined && !isGood),
+    isProven: isDeleting || isGood || repair === 'rollback',
+    isRollback: !isGood && lastGood !== undefined && specHash(lastGood.data.spec) === specHash(spec),
+    confirmation: confirmationOf(profile, revision?.revision ?? 0),
+  };
+}
+
+export function selects({ revision, isDeleting }: Rollout, node: NodeView): boolean {
+  return revision !== undefined && !isDeleting && selectsNode(revision.data.spec.nodeSelector ?? {}, node.labels);
+}
+
+function versionsSelectedBy({ spec }: ProfileObject, { nodes }: Fleet): number[] {
+  const versions = new Set<number>();
+  for (const { kubeletVersion, labels } of nodes.values()) {
+    if (kubeletVersion === undefined || versions.has(kubeletVersion)) continue;
+    if (selectsNode(spec?.nodeSelector ?? {}, labels)) versions.add(kubeletVersion);
+  }
+  return [...versions].sort((a, b) => a - b);
+}
+
+/** Those for which a node that has `had` is to get something else. */
+export function changedRollouts(
+  rollouts: readonly Rollout[],
+  had: readonly Contributor[],
+  wanted: readonly Contributor[],
+): Rollout[] {
+  const contentIn = (contributors: readonly Contributor[], name: string): string | undefined =>
+    contributors.find((contributor) => contributor.name === name)?.content;
+  return rollouts.filter(({ name }) => contentIn(had, name) !== contentIn(wanted, name));
+}
