@@ -7,10 +7,10 @@ import type { StateStatus } from '../src/core/rollout/node-state.ts';
 import type { NodeState } from '../src/core/rollout/objects.ts';
 import { isApproved, openTurn } from '../src/core/rollout/turn-state.ts';
 import { releaseOf } from '../src/core/kubelet/release.ts';
-import { Bell } from '../src/kube/notifier.ts';
+import { Notifier } from '../src/kube/notifier.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';
-import { Mirror } from '../src/kube/informer.ts';
+import { Informer } from '../src/kube/informer.ts';
 import { LAB_DIR } from './lab.ts';
 
 const KUBELET = { address: '10.77.0.1', port: 10250 };
@@ -46,11 +46,11 @@ export async function createFakeNodes(client: Client, count: number): Promise<vo
 
 /** They make the writes that a real agent makes for a change with a restart. */
 export async function runFakeAgents(client: Client, signal: AbortSignal): Promise<void> {
-  const bell = new Bell();
-  const mirror = new Mirror<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
-  void mirror.follow({ signal, onChange: bell.ring, onError: (error) => console.error(error.message) });
+  const notifier = new Notifier();
+  const mirror = new Informer<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
+  void mirror.follow({ signal, onChange: notifier.ring, onError: (error) => console.error(error.message) });
   while (!signal.aborted) {
-    await bell.wait(1000);
+    await notifier.wait(1000);
     await mapConcurrently([...mirror.items.values()].filter(nextStatus), async (state) => {
       mirror.remember(
         await client.replaceField(`${PATHS.states}/${state.metadata.name}/status`, 'status', nextStatus(state)!),

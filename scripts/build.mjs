@@ -47,15 +47,15 @@ chmodSync('dist/nodetailor.cjs', 0o755);
 // What runs in pods. The small programs stay readable, since they stand in the manifests for anyone to check.
 const entryPoints = {
   loader: 'src/cluster/shared/loader.ts',
-  keeper: 'src/cluster/updater/watchdog.ts',
+  watchdog: 'src/cluster/updater/watchdog.ts',
   load: 'src/pressure/load.ts',
 };
 await build({ ...program, minify: false, entryPoints, outdir: 'dist', outExtension: { '.js': '.cjs' } });
-// Each src/rollout/NAME-main.ts becomes NAME.br, which travels in ConfigMaps.
+// Each src/cluster/NAME/main.ts becomes NAME.br, which travels in ConfigMaps.
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 20 };
-for (const file of readdirSync('src/rollout').filter((name) => name.endsWith('-main.ts'))) {
-  const { outputFiles } = await build({ ...program, entryPoints: [`src/rollout/${file}`], write: false });
-  writeFileSync(`dist/${file.replace('-main.ts', '.br')}`, brotliCompressSync(outputFiles[0].contents, { params }));
+for (const name of ['agent', 'controller', 'probe', 'updater']) {
+  const { outputFiles } = await build({ ...program, entryPoints: [`src/cluster/${name}/main.ts`], write: false });
+  writeFileSync(`dist/${name}.br`, brotliCompressSync(outputFiles[0].contents, { params }));
 }
 
 const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };

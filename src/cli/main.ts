@@ -1,6 +1,6 @@
 import { addAdmissionCommands } from './admission/commands.ts';
 import { addTelescopeCommands } from './cri/commands.ts';
-import { addFleetCommands } from './rollout/commands.ts';
+import { addRolloutCommands } from './rollout/commands.ts';
 import { addPressureCommands } from './pressure/commands.ts';
 import { createProgram } from './program.ts';
 import { start } from './start.ts';
@@ -8,7 +8,7 @@ import { addSurveyCommands } from './inspect/commands.ts';
 
 const program = createProgram();
 addSurveyCommands(program);
-addFleetCommands(program);
+addRolloutCommands(program);
 addPressureCommands(program);
 addAdmissionCommands(program);
 addTelescopeCommands(program);

@@ -11,8 +11,8 @@ import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
-import { begin, blame, commit, isUnsettled, remarksOfHost, removeRemains, settle } from './transaction.ts';
-import { PATIENCE_MS, runTrial, type Witness } from './trial.ts';
+import { begin, failureCause, commit, isUnsettled, remarksOfHost, removeRemains, settle } from './transaction.ts';
+import { PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
 
 export interface Plan {
@@ -21,7 +21,7 @@ export interface Plan {
   assessment: Assessment;
 }
 
-export interface Order {
+export interface ApplyRequest {
   /** Whose change it is. Default: `cri modify-kubelet`'s. */
   actor?: Actor;
   /** For the node's own kubelet version. With none, what the actor owns goes back to how it was found. */
@@ -47,11 +47,11 @@ const SERVING_SETTING = /^(authentication|authorization|tls|serverTLSBootstrap)/
 const RESCUE = `Run on the node: ${RESCUE_COMMAND}`;
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
-export async function reconcile(host: Host, witness: Witness, order: Order): Promise<Outcome> {
+export async function reconcile(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
   const release = await tryLock(host);
   if (!release) return { result: 'busy' };
   try {
-    return await reconcileLocked(host, witness, order);
+    return await reconcileLocked(host, observer, request);
   } catch (error) {
     if (error instanceof Refusal) return { result: 'refused', reason: error.message };
     throw error;
@@ -60,34 +60,34 @@ export async function reconcile(host: Host, witness: Witness, order: Order): Pro
   }
 }
 
-async function reconcileLocked(host: Host, witness: Witness, order: Order): Promise<Outcome> {
+async function reconcileLocked(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
   if (isUnsettled(host)) {
-    order.report('Settling a change that an earlier agent left unfinished.');
+    request.report('Settling a change that an earlier agent left unfinished.');
     if (!settle(host)) return { result: 'stuck', reason: `An earlier change could not be undone. ${RESCUE}` };
   }
 
-  tolerantly(order, () => makePrivate(host));
-  const actor = order.actor ?? FLAGS_ACTOR;
+  tolerantly(request, () => makePrivate(host));
+  const actor = request.actor ?? FLAGS_ACTOR;
   const found = discover(host, actor);
-  const seen = await witness.observe();
+  const seen = await observer.observe();
   const diagnostics: Diagnostic[] = [];
-  const profiles = order.profiles(releaseOf(found.machine.kubeletVersion), diagnostics);
+  const profiles = request.profiles(releaseOf(found.machine.kubeletVersion), diagnostics);
   const planFor = (read: HostFacts): Plan => {
     const claimed = withFlagsClaim(read, seen);
-    return { facts: claimed, seen, assessment: assess(profiles, claimed, seen, order.drain) };
+    return { facts: claimed, seen, assessment: assess(profiles, claimed, seen, request.drain) };
   };
   let plan = planFor(found);
   // The second round records what the first has put right.
   for (let round = 0; round < 2; round++) {
     const touches = errorsIn(diagnostics).length > 0 ? [] : plan.assessment.upkeep();
     if (touches.length === 0 && isEmptyState(plan.facts.state)) break;
-    tolerantly(order, () => keepUp(host, touches));
+    tolerantly(request, () => keepUp(host, touches));
     if (touches.length === 0) break;
     plan = planFor(discover(host, actor));
   }
   const { facts, assessment } = plan;
   diagnostics.push(...assessment.diagnostics);
-  const mayChange = order.mayChange(plan);
+  const mayChange = request.mayChange(plan);
 
   const errors = errorsIn(diagnostics).map(describe);
   const { setAsideBecause } = facts.kubelet;
@@ -103,16 +103,16 @@ async function reconcileLocked(host: Host, witness: Witness, order: Order): Prom
   }
   if (!mayChange) return { result: 'has-work' };
 
-  for (const warning of diagnostics) order.report(`Warning: ${describe(warning)}`);
-  return change(host, witness, order, plan);
+  for (const warning of diagnostics) request.report(`Warning: ${describe(warning)}`);
+  return change(host, observer, request, plan);
 }
 
 /** A full disk must not keep a node from being looked at. What is left undone is tried again at the next look. */
-function tolerantly(order: Order, upkeep: () => void): void {
+function tolerantly(request: ApplyRequest, upkeep: () => void): void {
   try {
     upkeep();
   } catch (error) {
-    order.report(`Warning: nodetailor's own files could not be brought up to date: ${(error as Error).message}`);
+    request.report(`Warning: nodetailor's own files could not be brought up to date: ${(error as Error).message}`);
   }
 }
 
@@ -120,10 +120,15 @@ function describe({ message, fix, code }: Diagnostic): string {
   return `${message} ${fix} [${code}]`;
 }
 
-async function change(host: Host, witness: Witness, order: Order, { facts, seen, assessment }: Plan): Promise<Outcome> {
-  const patienceMs = Math.min(order.verifyTimeoutMs, PATIENCE_MS);
+async function change(
+  host: Host,
+  observer: NodeObserver,
+  request: ApplyRequest,
+  { facts, seen, assessment }: Plan,
+): Promise<Outcome> {
+  const patienceMs = Math.min(request.verifyTimeoutMs, PATIENCE_MS);
   const restarts = assessment.cost !== 'none';
-  const isReachable = restarts && (await comesTrue(() => witness.isReachable(), patienceMs / 4));
+  const isReachable = restarts && (await comesTrue(() => observer.isReachable(), patienceMs / 4));
   const serving = assessment.changes.find(({ name }) => SERVING_SETTING.test(name));
   if (serving && !isReachable) {
     throw new Refusal(
@@ -132,39 +137,39 @@ async function change(host: Host, witness: Witness, order: Order, { facts, seen,
   }
   const before = { ...seen, isReachable };
   const about = assessment.summary.join('; ') || 'no value changes';
-  order.report(
+  request.report(
     `Changing, ${assessment.cost === 'none' ? 'with no restart' : 'with a restart of the kubelet'}: ${about}`,
   );
-  begin(host, assessment.transaction!, about, order.verifyTimeoutMs);
+  begin(host, assessment.transaction!, about, request.verifyTimeoutMs);
 
   const release = releaseOf(facts.machine.kubeletVersion);
   const verdict = await runTrial({
     host,
-    witness,
+    observer,
     assessment,
     release,
     before,
-    stableForMs: order.stableForMs,
-    deadlineMs: order.verifyTimeoutMs,
+    stableForMs: request.stableForMs,
+    deadlineMs: request.verifyTimeoutMs,
   });
   if (verdict.passed && commit(host)) {
-    for (const caveat of verdict.caveats) order.report(caveat);
-    order.report('Committed.');
+    for (const caveat of verdict.caveats) request.report(caveat);
+    request.report('Committed.');
     settle(host);
     const left = assessment.transaction?.left ?? [];
     const remarks = [
       ...left.map((what) => `Left ${what} as it is, since something else changed it.`),
       ...remarksOfHost(host),
     ];
-    for (const remark of remarks) order.report(remark);
+    for (const remark of remarks) request.report(remark);
     return { result: 'committed', ...(remarks.length > 0 && { remarks }) };
   }
 
-  const reason = await blame(host, verdict.passed ? 'the deadline came first' : verdict.reason);
+  const reason = await failureCause(host, verdict.passed ? 'the deadline came first' : verdict.reason);
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
-  if (await comesTrue(() => witness.isHealthy(assessment.before), patienceMs)) {
+  if (await comesTrue(() => observer.isHealthy(assessment.before), patienceMs)) {
     return {
       result: 'restored',
       reason: [`The change was undone, because ${reason}`, ...remarksOfHost(host)].join('\n'),

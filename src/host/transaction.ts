@@ -65,7 +65,7 @@ export function commit(host: Host): boolean {
 }
 
 /** The cause of the restore: the host's, if it has one, since that quotes the kubelet. */
-export async function blame(host: Host, reason: string): Promise<string> {
+export async function failureCause(host: Host, reason: string): Promise<string> {
   const pid = kubeletOnTrial(host);
   const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
   for (let waits = 0; waits < 50 && hostWillSay() && !host.read(`${RUN}/reason`); waits++) await sleep(100);

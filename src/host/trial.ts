@@ -4,7 +4,7 @@ import { layerConfig, type EffectiveConfig } from '../core/kubelet/layers.ts';
 import type { Release } from '../core/kubelet/release.ts';
 import type { Assessment } from '../core/change/assess.ts';
 import type { Observation } from '../core/change/facts.ts';
-import { describeChange, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
+import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
 import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { Host } from './host.ts';
@@ -12,7 +12,7 @@ import { setupOfProcess } from './kubelet.ts';
 import { isOpen, kubeletOnTrial } from './transaction.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
-export interface Witness {
+export interface NodeObserver {
   /** A `cached` answer may be a moment old, and is far cheaper for a large cluster. */
   observe(freshness?: 'cached'): Promise<Observation>;
   /** When the kubelet last renewed its lease, in milliseconds by the node's own clock. */
@@ -26,7 +26,7 @@ export interface Witness {
 
 interface Trial {
   host: Host;
-  witness: Witness;
+  observer: NodeObserver;
   assessment: Assessment;
   release: Release;
   before: Observation & { isReachable: boolean };
@@ -51,7 +51,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     );
     const startedAt = Date.now();
     await waitFor(trial, 'the kubelet did not become healthy', PATIENCE_MS, () =>
-      trial.witness.isHealthy(trial.assessment.after),
+      trial.observer.isHealthy(trial.assessment.after),
     );
     checkProcess(trial, pid);
     await Promise.all([holdSteady(trial), awaitHeartbeat(trial, startedAt)]);
@@ -87,27 +87,28 @@ async function waitFor<T>(
 function checkProcess({ host, assessment, release }: Trial, pid: string): void {
   const running = layerConfig(setupOfProcess(host, pid, release), release);
   const missing = kubeletChanges(running, assessment.after, release);
-  if (missing.length > 0) throw new Failed(`the kubelet started without the change ${describeChange(missing[0]!)}`);
+  if (missing.length > 0) throw new Failed(`the kubelet started without the change ${describeSetting(missing[0]!)}`);
 }
 
 async function holdSteady(trial: Trial): Promise<void> {
-  const { host, witness, assessment, stableForMs } = trial;
+  const { host, observer, assessment, stableForMs } = trial;
   const end = Date.now() + (assessment.cost === 'none' ? Math.min(stableForMs, OBSERVE_EVERY_MS) : stableForMs);
   let observedAt = Date.now();
   while (Date.now() < end) {
     await sleep(Math.min(HEALTH_POLL_MS, end - Date.now()));
-    if (!isOpen(host) || !(await witness.isHealthy(assessment.after))) throw new Failed('the kubelet became unhealthy');
+    if (!isOpen(host) || !(await observer.isHealthy(assessment.after)))
+      throw new Failed('the kubelet became unhealthy');
     if (Date.now() - observedAt < OBSERVE_EVERY_MS || end - Date.now() < OBSERVE_EVERY_MS) continue;
     observedAt = Date.now();
     // An API server that is away for a moment is no fault of the change. The last look cannot be skipped.
-    const seen = await witness.observe('cached').catch(() => undefined);
+    const seen = await observer.observe('cached').catch(() => undefined);
     if (seen) checkForHarm(trial, seen);
   }
 }
 
 async function awaitHeartbeat(trial: Trial, startedAt: number): Promise<void> {
   if (trial.assessment.cost === 'none') return;
-  const hasBeaten = async (): Promise<boolean> => (await trial.witness.heartbeat()) >= startedAt;
+  const hasBeaten = async (): Promise<boolean> => (await trial.observer.heartbeat()) >= startedAt;
   await waitFor(trial, 'the new kubelet did not reach the API server', PATIENCE_MS, hasBeaten);
 }
 
@@ -120,9 +121,9 @@ function checkForHarm({ before }: Trial, seen: Observation): void {
 }
 
 async function confirm(trial: Trial): Promise<string[]> {
-  const { witness, assessment, release, before } = trial;
+  const { observer, assessment, release, before } = trial;
   await waitFor(trial, 'the node was not Ready', PATIENCE_MS, async () => {
-    const seen = await witness.observe();
+    const seen = await observer.observe();
     checkForHarm(trial, seen);
     return seen.isReady;
   });
@@ -130,13 +131,13 @@ async function confirm(trial: Trial): Promise<string[]> {
   const caveats: string[] = [];
   if (before.isReachable) {
     await waitFor(trial, 'the API server could no longer reach the kubelet', PATIENCE_MS / 4, () =>
-      witness.isReachable(),
+      observer.isReachable(),
     );
   } else {
     caveats.push('The API server could not reach this kubelet before the change, so that was not checked after it.');
   }
 
-  const configz = await witness.readConfigz(assessment.after);
+  const configz = await observer.readConfigz(assessment.after);
   if (typeof configz === 'string') {
     return [
       ...caveats,

@@ -8,7 +8,7 @@ export interface Subject {
   uid: string;
 }
 
-export interface Happening {
+export interface EventSpec {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -18,7 +18,7 @@ export const MANAGED_BY = { 'app.kubernetes.io/managed-by': 'nodetailor' };
 const LONGEST_MESSAGE = 1000;
 
 /** The Events of an object that has no namespace have to go in `default`. */
-export async function recordEvent(client: Client, subject: Subject, happening: Happening): Promise<void> {
+export async function recordEvent(client: Client, subject: Subject, event: EventSpec): Promise<void> {
   const now = new Date().toISOString();
   await client.create(`/api/v1/namespaces/${subject.namespace ?? 'default'}/events`, {
     metadata: { generateName: `${subject.name.slice(0, 50).replace(/[.-]+$/, '')}-`, labels: MANAGED_BY },
@@ -27,7 +27,7 @@ export async function recordEvent(client: Client, subject: Subject, happening: H
     firstTimestamp: now,
     lastTimestamp: now,
     count: 1,
-    ...happening,
-    message: happening.message.slice(0, LONGEST_MESSAGE),
+    ...event,
+    message: event.message.slice(0, LONGEST_MESSAGE),
   });
 }

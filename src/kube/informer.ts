@@ -31,7 +31,7 @@ const FIRST_PAUSE_MS = 500;
 const LONGEST_PAUSE_MS = 8000;
 const GONE = 410;
 
-export class Mirror<Raw extends Versioned, T extends Versioned> {
+export class Informer<Raw extends Versioned, T extends Versioned> {
   items = new Map<string, T>();
   /** Until then, an absent object may only be unseen. */
   isLoaded = false;

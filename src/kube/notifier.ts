@@ -1,5 +1,5 @@
 /** Lets a loop sleep until there is news. News that came while it was awake is not lost. */
-export class Bell {
+export class Notifier {
   private hasRung = false;
   private wake: (() => void) | undefined;
 

@@ -7,7 +7,7 @@ const PAUSE_MS = 2000;
 const POLL_MS = 250;
 
 /** For work that can be repeated and has to happen, such as cleaning up: it outlasts a short outage of the API server. */
-export async function patiently<T>(work: () => Promise<T>): Promise<T> {
+export async function retryTransient<T>(work: () => Promise<T>): Promise<T> {
   const end = Date.now() + PATIENCE_MS;
   for (;;) {
     try {

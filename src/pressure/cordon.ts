@@ -10,7 +10,7 @@ import { listOf, reasonOf } from '../core/values/wording.ts';
 import { hasStatus, unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { podsOn } from '../kube/node.ts';
-import { patiently } from '../kube/retry.ts';
+import { retryTransient } from '../kube/retry.ts';
 import { Unfit } from './test-nodes.ts';
 
 export const HEARTBEAT_MS = 5000;
@@ -89,7 +89,7 @@ export class Cordon {
 export async function releaseNodes(client: Client, names: readonly string[], run: string): Promise<void> {
   const failures = new Map<string, unknown>();
   await mapConcurrently(names, (name) =>
-    patiently(async () => {
+    retryTransient(async () => {
       const state = await unless(403, client.find<NodeState>(`${PATHS.states}/${name}`));
       await updateNode(client, name, (node) => releasePatch(node, run, openTurn(state)?.cost === 'drain'));
     }).catch((error: unknown) => void failures.set(name, error)),

@@ -7,12 +7,12 @@ import { listOf } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { until } from '../kube/retry.ts';
 import { pause } from '../kube/pause.ts';
-import type { Bench } from './run-context.ts';
+import type { RunContext } from './run-context.ts';
 import { HEARTBEAT_MS, releaseNodes } from './cordon.ts';
-import { NAMESPACES, removeNamespace, RIG_SELECTOR } from './test-namespace.ts';
+import { NAMESPACES, removeNamespace, TEST_NAMESPACE_SELECTOR } from './test-namespace.ts';
 import { Unfit } from './test-nodes.ts';
 
-type Surroundings = Pick<Bench, 'client' | 'signal' | 'report'>;
+type Surroundings = Pick<RunContext, 'client' | 'signal' | 'report'>;
 
 interface Run {
   id: string;
@@ -37,7 +37,7 @@ export async function removeLeftovers(surroundings: Surroundings): Promise<numbe
 
   const namespaces = await unless(
     403,
-    client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: RIG_SELECTOR }),
+    client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: TEST_NAMESPACE_SELECTOR }),
   );
   const stale = (namespaces ?? []).filter(({ metadata }) => {
     const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);

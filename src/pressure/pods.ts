@@ -10,7 +10,7 @@ export const START_ALLOWANCE_MS = 180_000;
 /** These keep a process to a few megabytes and threads of its own. */
 const SMALL_NODE = ['--jitless', '--no-expose-wasm', '--v8-pool-size=1', '--max-semi-space-size=1'];
 
-export interface Kit {
+export interface LoadImage {
   image: string;
   /** The text of load.ts, built. */
   loadProgram: string;
@@ -42,13 +42,19 @@ function pod(name: string, node: string, lifeMs: number, container: JsonObject, 
   };
 }
 
-export function loadPod(name: string, node: string, order: LoadOrder, kit: Kit, options: PodOptions = {}): JsonObject {
+export function loadPod(
+  name: string,
+  node: string,
+  order: LoadOrder,
+  loadImage: LoadImage,
+  options: PodOptions = {},
+): JsonObject {
   const { requests = {}, hostNetwork = false, container: containerName = 'load' } = options;
   const isDisk = order.kind === 'disk';
   const container = {
     name: containerName,
-    image: kit.image,
-    command: nodeCommand(kit.loadProgram, SMALL_NODE),
+    image: loadImage.image,
+    command: nodeCommand(loadImage.loadProgram, SMALL_NODE),
     env: [{ name: 'LOAD', value: JSON.stringify(order) }],
     resources: { requests },
     volumeMounts: isDisk ? [{ name: 'load', mountPath: '/load' }] : [],
@@ -58,7 +64,7 @@ export function loadPod(name: string, node: string, order: LoadOrder, kit: Kit, 
 }
 
 /** A Guaranteed pod that does nothing: what a node ought to protect. */
-export function bystanderPod(name: string, node: string, lifeMs: number, { image }: Kit): JsonObject {
+export function bystanderPod(name: string, node: string, lifeMs: number, { image }: LoadImage): JsonObject {
   const amounts = { cpu: '50m', memory: '32Mi', 'ephemeral-storage': '16Mi' };
   const command = ['sleep', String(Math.ceil(lifeMs / 1000))];
   return pod(name, node, lifeMs, {

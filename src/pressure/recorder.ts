@@ -17,9 +17,9 @@ import { tally } from '../core/pressure/tally.ts';
 import { ApiError, Client } from '../kube/client.ts';
 import { Unreachable } from '../kube/http.ts';
 import { pause } from '../kube/pause.ts';
-import { Mirror } from '../kube/informer.ts';
+import { Informer } from '../kube/informer.ts';
 import type { Cordon } from './cordon.ts';
-import type { Rig } from './test-namespace.ts';
+import type { TestNamespace } from './test-namespace.ts';
 
 const SAMPLE_EVERY_MS = 2000;
 const METRICS_EVERY_MS = 10_000;
@@ -52,7 +52,7 @@ export class Recorder {
   constructor(
     { endpoint }: Client,
     readonly node: string,
-    private readonly rig: Rig,
+    private readonly testNamespace: TestNamespace,
     private readonly cordon: Cordon,
     private readonly options: RecorderOptions,
   ) {
@@ -87,8 +87,8 @@ export class Recorder {
     const pods = { path: '/api/v1/pods', query: { fieldSelector: `spec.nodeName=${this.node}` } };
     const nodes = { path: PATHS.nodes, query: { fieldSelector: `metadata.name=${this.node}` } };
     for (const mirror of [
-      new Mirror(this.client, { ...pods, trim: bare((pod: WatchedPod & Pod) => this.notePod(pod)) }),
-      new Mirror(this.client, { ...nodes, trim: bare((node: NodeObject) => this.noteNode(node)) }),
+      new Informer(this.client, { ...pods, trim: bare((pod: WatchedPod & Pod) => this.notePod(pod)) }),
+      new Informer(this.client, { ...nodes, trim: bare((node: NodeObject) => this.noteNode(node)) }),
     ]) {
       await mirror.load();
       this.running.push(
@@ -127,7 +127,7 @@ export class Recorder {
       spans: this.spans,
       histograms: before && after ? histogramsBetween(before, after) : [],
       startupSeconds: this.podsWith('load').flatMap(({ name, seenRunningAt }) =>
-        seenRunningAt === undefined ? [] : [(seenRunningAt - this.rig.createdAt.get(name)!) / 1000],
+        seenRunningAt === undefined ? [] : [(seenRunningAt - this.testNamespace.createdAt.get(name)!) / 1000],
       ),
       loadPodsFailed: this.podsWith('load').filter(failedToRun).length,
       didBystanderSurvive: bystander && !hasEnded(bystander) && !bystander.isDeleted && bystander.kills.size === 0,
@@ -142,8 +142,8 @@ export class Recorder {
   private notePod(pod: WatchedPod & Pod): void {
     const { namespace, name } = pod.metadata;
     const ownRole = name.startsWith('bystander') ? 'bystander' : 'load';
-    this.ledger.note(pod, namespace === this.rig.namespace ? ownRole : 'other', Date.now());
-    if (namespace !== this.rig.namespace) this.cordon.noteOtherPod(this.node, pod);
+    this.ledger.note(pod, namespace === this.testNamespace.namespace ? ownRole : 'other', Date.now());
+    if (namespace !== this.testNamespace.namespace) this.cordon.noteOtherPod(this.node, pod);
   }
 
   private noteNode(node: NodeObject): void {

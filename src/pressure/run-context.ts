@@ -5,14 +5,14 @@ import type { Client } from '../kube/client.ts';
 import { pause } from '../kube/pause.ts';
 import { failureOf } from '../cluster/client/probe-nodes.ts';
 import type { Cordon } from './cordon.ts';
-import type { Kit } from './pods.ts';
+import type { LoadImage } from './pods.ts';
 import { Recorder, type RecorderOptions } from './recorder.ts';
-import type { Rig } from './test-namespace.ts';
+import type { TestNamespace } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
-export interface Bench {
+export interface RunContext {
   client: Client;
-  kit: Kit;
+  loadImage: LoadImage;
   cordon: Cordon;
   signal: AbortSignal;
   report: (line: string) => void;
@@ -24,26 +24,32 @@ const LOOK_EVERY_MS = 250;
 const DEFAULT_TRANSITION_MS = 300_000;
 const RECOVERY_ALLOWANCE_MS = 120_000;
 
-export async function withRig<T>({ reportLeftover }: Bench, rig: Rig, work: () => Promise<T>): Promise<T> {
+export async function withTestNamespace<T>(
+  { reportLeftover }: RunContext,
+  testNamespace: TestNamespace,
+  work: () => Promise<T>,
+): Promise<T> {
   try {
     return await work();
   } finally {
-    await rig
+    await testNamespace
       .close()
       .catch(({ message }: Error) =>
-        reportLeftover(`the load was not cleaned up (${message}). Run: kubectl delete namespace ${rig.namespace}`),
+        reportLeftover(
+          `the load was not cleaned up (${message}). Run: kubectl delete namespace ${testNamespace.namespace}`,
+        ),
       );
   }
 }
 
 export async function withRecorders<T>(
-  { client, cordon }: Bench,
-  rig: Rig,
+  { client, cordon }: RunContext,
+  testNamespace: TestNamespace,
   nodes: readonly TestNode[],
   options: RecorderOptions,
   work: (recorders: Recorder[]) => Promise<T>,
 ): Promise<T> {
-  const recorders = nodes.map(({ name }) => new Recorder(client, name, rig, cordon, options));
+  const recorders = nodes.map(({ name }) => new Recorder(client, name, testNamespace, cordon, options));
   try {
     for (const recorder of recorders) await recorder.watch();
     cordon.throwIfBreached();
@@ -54,7 +60,11 @@ export async function withRecorders<T>(
 }
 
 /** False if the time ran out. */
-export async function waitUntil({ signal, cordon }: Bench, limitMs: number, holds: () => boolean): Promise<boolean> {
+export async function waitUntil(
+  { signal, cordon }: RunContext,
+  limitMs: number,
+  holds: () => boolean,
+): Promise<boolean> {
   const end = Date.now() + limitMs;
   while (!holds()) {
     if (Date.now() > end) return false;
@@ -75,11 +85,15 @@ export function recoveryLimitMs(nodes: readonly TestNode[]): number {
   return Math.max(...periods) + RECOVERY_ALLOWANCE_MS;
 }
 
-export async function awaitCalm(bench: Bench, recorders: readonly Recorder[], limitMs: number): Promise<void> {
+export async function awaitCalm(
+  runContext: RunContext,
+  recorders: readonly Recorder[],
+  limitMs: number,
+): Promise<void> {
   const troubled = (): Recorder | undefined => recorders.find(({ troubles }) => troubles.length > 0);
   const describe = ({ node, troubles }: Recorder): string => `${node} has ${troubles.join(' and ')}`;
-  if (troubled()) bench.report(`Waiting, since ${describe(troubled()!)}.`);
-  if (!(await waitUntil(bench, limitMs, () => !troubled()))) {
+  if (troubled()) runContext.report(`Waiting, since ${describe(troubled()!)}.`);
+  if (!(await waitUntil(runContext, limitMs, () => !troubled()))) {
     throw new Unfit(`${describe(troubled()!)} before the load`);
   }
 }

@@ -12,40 +12,40 @@ import {
   refuseUnstartable,
   waitUntil,
   withRecorders,
-  withRig,
-  type Bench,
+  withTestNamespace,
+  type RunContext,
 } from './run-context.ts';
 import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
-import { Rig } from './test-namespace.ts';
+import { TestNamespace } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
 /** A node's status and statistics lag by up to this much. */
 const AFTERMATH_MS = 12_000;
 const PROGRESS_EVERY_MS = 10_000;
 
-export function runLoad(bench: Bench, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
-  const rig = new Rig(bench.client, 'nodetailor-pressure', bench.cordon.run);
+export function runLoad(runContext: RunContext, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
+  const testNamespace = new TestNamespace(runContext.client, 'nodetailor-pressure', runContext.cordon.run);
   const options = { needsAllStatistics: load.kind === 'disk' || load.kind === 'pids' };
   const limitMs = recoveryLimitMs(nodes);
-  return withRig(bench, rig, async () => {
-    await rig.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * limitMs), false);
+  return withTestNamespace(runContext, testNamespace, async () => {
+    await testNamespace.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * limitMs), false);
     const results = nodes.map((node): NodeResult => ({ ...node, repeats: [] }));
     // What a node has shown must not be lost with a later repeat, least of all if that is because the node is down.
     try {
       for (let number = 1; number <= load.repeats; number++) {
-        bench.report(`Repeat ${number} of ${load.repeats}`);
-        const repeats = await withRecorders(bench, rig, nodes, options, (recorders) =>
-          runOnce(bench, { rig, load, recorders, limitMs, number }),
+        runContext.report(`Repeat ${number} of ${load.repeats}`);
+        const repeats = await withRecorders(runContext, testNamespace, nodes, options, (recorders) =>
+          runOnce(runContext, { testNamespace, load, recorders, limitMs, number }),
         );
         repeats.forEach((repeat, index) => results[index]!.repeats.push(repeat));
         if (!repeats.every(hasRecovered)) throw new Unfit('a node has not recovered');
-        await rig.deleteAllPods();
+        await testNamespace.deleteAllPods();
       }
     } catch (error) {
       const done = results[0]!.repeats.length;
-      if (done === 0 || bench.signal.aborted) throw error;
-      bench.report(`The run ends after ${plural(done, 'repeat')}: ${(error as Error).message}.`);
+      if (done === 0 || runContext.signal.aborted) throw error;
+      runContext.report(`The run ends after ${plural(done, 'repeat')}: ${(error as Error).message}.`);
     }
     return results;
   });
@@ -62,7 +62,7 @@ export function wasCutShort({ load, nodes }: PressureResult): boolean {
 }
 
 interface Round {
-  rig: Rig;
+  testNamespace: TestNamespace;
   load: Load;
   recorders: Recorder[];
   limitMs: number;
@@ -73,10 +73,10 @@ function longestLoadMs({ rampSeconds, durationSeconds }: Load): number {
   return (rampSeconds + durationSeconds) * 1000 + START_ALLOWANCE_MS;
 }
 
-async function runOnce(bench: Bench, round: Round): Promise<Repeat[]> {
-  const { rig, load, recorders, limitMs, number } = round;
-  await awaitCalm(bench, recorders, limitMs);
-  await startBystanders(bench, round);
+async function runOnce(runContext: RunContext, round: Round): Promise<Repeat[]> {
+  const { testNamespace, load, recorders, limitMs, number } = round;
+  await awaitCalm(runContext, recorders, limitMs);
+  await startBystanders(runContext, round);
   await Promise.all(recorders.map((recorder) => recorder.begin()));
 
   const order = {
@@ -86,12 +86,12 @@ async function runOnce(bench: Bench, round: Round): Promise<Repeat[]> {
     holdMs: load.durationSeconds * 1000,
   };
   const pods = Array.from({ length: load.pods }, (_, index) =>
-    recorders.map(({ node }, place) => loadPod(`load-${number}-${place}-${index}`, node, order, bench.kit)),
+    recorders.map(({ node }, place) => loadPod(`load-${number}-${place}-${index}`, node, order, runContext.loadImage)),
   );
-  const progress = progressOf(bench, round);
-  await rig.createPods(pods.flat(), bench.signal);
+  const progress = progressOf(runContext, round);
+  await testNamespace.createPods(pods.flat(), runContext.signal);
   const loadPods = (): ReturnType<Recorder['podsWith']> => recorders.flatMap((recorder) => recorder.podsWith('load'));
-  await waitUntil(bench, longestLoadMs(load), () => {
+  await waitUntil(runContext, longestLoadMs(load), () => {
     progress('loading');
     const seen = loadPods();
     // Under disk pressure a kubelet may delete the image, which is a finding.
@@ -99,9 +99,9 @@ async function runOnce(bench: Bench, round: Round): Promise<Repeat[]> {
     return seen.length === pods.flat().length && seen.every(hasEnded);
   });
   const loadEndedAt = Date.now();
-  await mapConcurrently(loadPods(), ({ name }) => rig.deletePod(name));
+  await mapConcurrently(loadPods(), ({ name }) => testNamespace.deletePod(name));
 
-  await waitUntil(bench, limitMs, () => {
+  await waitUntil(runContext, limitMs, () => {
     progress('recovering');
     const lastIncident = Math.max(...loadPods().map(({ endedAt = 0 }) => endedAt));
     const hasSettled = Date.now() > lastIncident + AFTERMATH_MS && Date.now() > loadEndedAt + AFTERMATH_MS / 4;
@@ -111,13 +111,16 @@ async function runOnce(bench: Bench, round: Round): Promise<Repeat[]> {
 }
 
 /** They go first, and so also fetch the image, which would otherwise count as start-up time. */
-async function startBystanders(bench: Bench, { rig, load, recorders, limitMs, number }: Round): Promise<void> {
+async function startBystanders(
+  runContext: RunContext,
+  { testNamespace, load, recorders, limitMs, number }: Round,
+): Promise<void> {
   const lifeMs = longestLoadMs(load) + limitMs + START_ALLOWANCE_MS;
   const pods = recorders.map(({ node }, place) =>
-    bystanderPod(`bystander-${number}-${place}`, node, lifeMs, bench.kit),
+    bystanderPod(`bystander-${number}-${place}`, node, lifeMs, runContext.loadImage),
   );
-  await rig.createPods(pods, bench.signal);
-  const areRunning = await waitUntil(bench, START_ALLOWANCE_MS, () => {
+  await testNamespace.createPods(pods, runContext.signal);
+  const areRunning = await waitUntil(runContext, START_ALLOWANCE_MS, () => {
     const seen = recorders.flatMap((recorder) => recorder.podsWith('bystander'));
     // After a disk load the image may have to be fetched again, and the kubelet keeps trying.
     if (number === 1) refuseUnstartable(seen);
@@ -128,7 +131,7 @@ async function startBystanders(bench: Bench, { rig, load, recorders, limitMs, nu
   if (!areRunning) throw new Unfit(`the bystander pod did not start within ${START_ALLOWANCE_MS / 1000}s`);
 }
 
-function progressOf({ report }: Bench, { load, recorders }: Round): (stage: string) => void {
+function progressOf({ report }: RunContext, { load, recorders }: Round): (stage: string) => void {
   const startedAt = Date.now();
   let saidAt = startedAt;
   const { series, unit } = RESOURCES[load.kind];

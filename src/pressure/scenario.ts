@@ -13,12 +13,12 @@ import {
   refuseUnstartable,
   waitUntil,
   withRecorders,
-  withRig,
-  type Bench,
+  withTestNamespace,
+  type RunContext,
 } from './run-context.ts';
 import { loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
-import { Rig } from './test-namespace.ts';
+import { TestNamespace } from './test-namespace.ts';
 import type { TestNode } from './test-nodes.ts';
 
 interface Pace {
@@ -36,15 +36,15 @@ export class ScenarioRun {
   private readonly usage = new Map<string, { cpu: number[]; memory: number[] }>();
   readonly record: ScenarioRecord = { pods: [], usage: this.usage, histograms: [], cases: [] };
   readonly results: NodeResult[];
-  private readonly rig: Rig;
+  private readonly testNamespace: TestNamespace;
 
   constructor(
-    private readonly bench: Bench,
+    private readonly runContext: RunContext,
     private readonly scenario: Scenario,
     private readonly nodes: readonly TestNode[],
     private readonly pace: Pace,
   ) {
-    this.rig = new Rig(bench.client, TEST_NAME, bench.cordon.run);
+    this.testNamespace = new TestNamespace(runContext.client, TEST_NAME, runContext.cordon.run);
     this.results = nodes.map((node) => ({ ...node, repeats: [] }));
   }
 
@@ -54,20 +54,22 @@ export class ScenarioRun {
   }
 
   run(): Promise<void> {
-    const { bench, rig, scenario, nodes } = this;
+    const { runContext, testNamespace, scenario, nodes } = this;
     const options = { needsAllStatistics: false, onSummary: (summary: Summary) => this.noteUsage(summary) };
-    return withRig(bench, rig, async () => {
-      await rig.open(
+    return withTestNamespace(runContext, testNamespace, async () => {
+      await testNamespace.open(
         scenario.repeats * (this.holdMs + START_ALLOWANCE_MS + recoveryLimitMs(nodes)),
         scenario.hostNetwork,
       );
       try {
         for (let repeat = 0; repeat < scenario.repeats; repeat++) {
-          await withRecorders(bench, rig, nodes, options, (recorders) => this.runRepeat(recorders, repeat));
+          await withRecorders(runContext, testNamespace, nodes, options, (recorders) =>
+            this.runRepeat(recorders, repeat),
+          );
         }
       } catch (error) {
         // What the earlier repeats have shown is still reported.
-        if (this.results.some(({ repeats }) => repeats.length === 0) || bench.signal.aborted) throw error;
+        if (this.results.some(({ repeats }) => repeats.length === 0) || runContext.signal.aborted) throw error;
         await this.step('Finish the repeats', () => (error as Error).message);
       }
       await this.step('Gather PodStartupLatency', () => this.slowStartup());
@@ -75,25 +77,25 @@ export class ScenarioRun {
   }
 
   private async runRepeat(recorders: readonly Recorder[], repeat: number): Promise<void> {
-    const { bench, rig, scenario, pace, record } = this;
+    const { runContext, testNamespace, scenario, pace, record } = this;
     // Only the first repeat may refuse: after that there are findings to report.
-    const calm = awaitCalm(bench, recorders, recoveryLimitMs(this.nodes));
+    const calm = awaitCalm(runContext, recorders, recoveryLimitMs(this.nodes));
     if (repeat === 0) await calm;
     else await this.step('Wait for the nodes to recover', () => faultOf(calm));
-    bench.signal.throwIfAborted();
-    bench.cordon.throwIfBreached();
+    runContext.signal.throwIfAborted();
+    runContext.cordon.throwIfBreached();
     await Promise.all(recorders.map((recorder) => recorder.begin()));
     for (let step = 0; step < scenario.steps; step++) {
       const filled = recorders.slice(step * scenario.nodesPerStep, (step + 1) * scenario.nodesPerStep);
       await this.step(`Start the pods of step ${step}`, () => this.fill(filled, `${TEST_NAME}-${repeat}-${step}`));
       await this.step('Wait for resource consumption', () =>
-        waitUntil(bench, pace.stepMs, () => false).then(() => undefined),
+        waitUntil(runContext, pace.stepMs, () => false).then(() => undefined),
       );
       await this.step('Wait for nodes to be ready', () => this.awaitNodes(recorders));
     }
     const loadEndedAt = Date.now();
     await this.step('Delete the pods', async () =>
-      (await rig.deleteAllPods(scenario.operationTimeoutMs)) ? undefined : 'pods were still there',
+      (await testNamespace.deleteAllPods(scenario.operationTimeoutMs)) ? undefined : 'pods were still there',
     );
 
     for (const [index, recorder] of recorders.entries()) {
@@ -104,7 +106,7 @@ export class ScenarioRun {
       }
       for (const { name, startedAt, seenRunningAt } of recorder.podsWith('load')) {
         if (startedAt && seenRunningAt) {
-          record.pods.push({ createdAt: rig.createdAt.get(name)!, startedAt, seenRunningAt });
+          record.pods.push({ createdAt: testNamespace.createdAt.get(name)!, startedAt, seenRunningAt });
         }
       }
     }
@@ -114,25 +116,25 @@ export class ScenarioRun {
   private async step(name: string, work: () => Promise<string | undefined> | string | undefined): Promise<void> {
     const { cases } = this.record;
     const [label, startedAt] = [`[step: ${String(cases.length + 1).padStart(2, '0')}] ${name}`, Date.now()];
-    this.bench.report(label);
+    this.runContext.report(label);
     const failure = await work();
-    if (failure !== undefined) this.bench.report(`  failed: ${failure}`);
+    if (failure !== undefined) this.runContext.report(`  failed: ${failure}`);
     cases.push({ name: label, seconds: (Date.now() - startedAt) / 1000, failure });
   }
 
   private async fill(recorders: readonly Recorder[], stem: string): Promise<string | undefined> {
-    const { bench, scenario } = this;
+    const { runContext, scenario } = this;
     const { kind, amount, request, podsPerNode, hostNetwork } = scenario;
     const order = { kind, amount, rampMs: this.pace.stepMs / 2, holdMs: this.holdMs };
     const options = { requests: { [kind]: request }, hostNetwork, container: `${TEST_NAME}-${kind}` };
     const pods = recorders.flatMap(({ node }, place) =>
       Array.from({ length: podsPerNode }, (_, index) =>
-        loadPod(`${stem}-${place}-${index}`, node, order, bench.kit, options),
+        loadPod(`${stem}-${place}-${index}`, node, order, runContext.loadImage, options),
       ),
     );
-    await this.rig.createPods(pods, bench.signal);
+    await this.testNamespace.createPods(pods, runContext.signal);
     const seen = (): PodEntry[] => recorders.flatMap((recorder) => recorder.podsWith('load'));
-    await waitUntil(bench, scenario.operationTimeoutMs, () => {
+    await waitUntil(runContext, scenario.operationTimeoutMs, () => {
       if (this.record.pods.length === 0 && !seen().some(({ seenRunningAt }) => seenRunningAt)) {
         refuseUnstartable(seen());
       }
@@ -148,7 +150,7 @@ export class ScenarioRun {
   private async awaitNodes(recorders: readonly Recorder[]): Promise<string | undefined> {
     const wanted = Math.max(1, Math.floor(READY_SHARE * recorders.length));
     const ready = (): number => recorders.filter(({ troubles }) => !troubles.includes('NotReady')).length;
-    return (await waitUntil(this.bench, NODES_WAIT_MS, () => ready() >= wanted))
+    return (await waitUntil(this.runContext, NODES_WAIT_MS, () => ready() >= wanted))
       ? undefined
       : `${ready()} nodes are Ready, not ${wanted}`;
   }

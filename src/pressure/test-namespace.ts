@@ -7,15 +7,15 @@ import { formatLabels } from '../core/k8s/selector.ts';
 import { formatTime } from '../core/values/time.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
-import { patiently, until } from '../kube/retry.ts';
+import { retryTransient, until } from '../kube/retry.ts';
 import { ACCOUNT } from './pods.ts';
 
 export const NAMESPACES = '/api/v1/namespaces';
 const LABELS = componentLabels('pressure');
-export const RIG_SELECTOR = formatLabels(LABELS);
+export const TEST_NAMESPACE_SELECTOR = formatLabels(LABELS);
 const POD_REMOVAL_MS = 60_000;
 
-export class Rig {
+export class TestNamespace {
   readonly namespace: string;
   /** When each pod was asked for, by `namespace/name`. */
   readonly createdAt = new Map<string, number>();
@@ -53,12 +53,12 @@ export class Rig {
   }
 
   async deletePod(name: string): Promise<void> {
-    await patiently(() => this.client.delete(`${this.home}/pods/${name.slice(this.namespace.length + 1)}`));
+    await retryTransient(() => this.client.delete(`${this.home}/pods/${name.slice(this.namespace.length + 1)}`));
   }
 
   /** False if some were still there after the wait, as on a node that is down. Their objects go all the same. */
   deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
-    return patiently(() => deletePods(this.client, this.home, waitMs));
+    return retryTransient(() => deletePods(this.client, this.home, waitMs));
   }
 
   close(): Promise<void> {
@@ -68,7 +68,7 @@ export class Rig {
 
 export function removeNamespace(client: Client, name: string): Promise<void> {
   const home = `${NAMESPACES}/${name}`;
-  return patiently(async () => {
+  return retryTransient(async () => {
     // An account that could not create it has nothing to delete.
     if (!(await unless(403, client.find(home)))) return;
     await deletePods(client, home, POD_REMOVAL_MS / 4);

@@ -12,7 +12,7 @@ import { selectsNode } from '../core/k8s/selector.ts';
 import { plural } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { podsOn } from '../kube/node.ts';
-import { listNodes, sightConfigz } from '../cluster/client/read-nodes.ts';
+import { listNodes, factsFromConfigz } from '../cluster/client/read-nodes.ts';
 
 export type TestNode = Omit<NodeResult, 'repeats'>;
 
@@ -57,7 +57,7 @@ export async function describeNode(client: Client, name: string): Promise<TestNo
   const object = await client.get<FullNodeObject>(`${PATHS.nodes}/${name}`);
   const node = surveyedNodeOf(object);
   const [configz, summary, state] = await Promise.all([
-    sightConfigz(client, node),
+    factsFromConfigz(client, node),
     client.get<Summary>(`${PATHS.nodes}/${name}/proxy/stats/summary`).catch(() => undefined),
     unless(403, client.find<NodeState>(`${PATHS.states}/${name}`)),
   ]);

@@ -4,11 +4,11 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
 import { toBase64 } from '../core/formats/base64.ts';
 import { NAMESPACE } from '../core/k8s/kinds.ts';
-import { Bell } from '../kube/notifier.ts';
+import { Notifier } from '../kube/notifier.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
 import type { KeyPair } from '../kube/config/credentials.ts';
 import { MANAGED_BY } from '../kube/events.ts';
-import { Mirror } from '../kube/informer.ts';
+import { Informer } from '../kube/informer.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME, SERVICE_HOST } from './names.ts';
 
 interface Stored {
@@ -29,9 +29,9 @@ const SETTLE_MS = { first: 1000, later: 5000 };
 const OVERLAP_MS = 10 * 60_000;
 const LOOK_EVERY_MS = { busy: 500, idle: 60_000 };
 
-export class CertificateKeeper {
-  private readonly secrets: Mirror<Secret, Secret>;
-  private readonly registrations: Mirror<Registration, Registration>[];
+export class CertificateRotator {
+  private readonly secrets: Informer<Secret, Secret>;
+  private readonly registrations: Informer<Registration, Registration>[];
   private served = { cert: '', since: 0 };
   private trusted = { cert: '', since: 0 };
 
@@ -40,18 +40,18 @@ export class CertificateKeeper {
     private readonly log: Logger,
     private readonly serve: (pair: KeyPair) => void,
   ) {
-    const watch = <T extends Stored>(path: string, name: string): Mirror<T, T> =>
-      new Mirror(client, { path, query: { fieldSelector: `metadata.name=${name}` }, trim: (object: T) => object });
+    const watch = <T extends Stored>(path: string, name: string): Informer<T, T> =>
+      new Informer(client, { path, query: { fieldSelector: `metadata.name=${name}` }, trim: (object: T) => object });
     this.secrets = watch(SECRETS, SECRET_NAME);
     this.registrations = Object.values(REGISTRATIONS).map((name) => watch(REGISTRATIONS_PATH, name));
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const bell = new Bell();
+    const notifier = new Notifier();
     const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot keep the certificate');
     const mirrors = [this.secrets, ...this.registrations];
-    signal.addEventListener('abort', bell.ring);
-    for (const mirror of mirrors) void mirror.follow({ signal, onChange: bell.ring, onError });
+    signal.addEventListener('abort', notifier.ring);
+    for (const mirror of mirrors) void mirror.follow({ signal, onChange: notifier.ring, onError });
     while (!signal.aborted) {
       let isSettled = false;
       try {
@@ -60,7 +60,7 @@ export class CertificateKeeper {
         // The other replica was first.
         if (!hasStatus(error, 409)) onError(error as Error);
       }
-      await bell.wait(isSettled ? LOOK_EVERY_MS.idle : LOOK_EVERY_MS.busy);
+      await notifier.wait(isSettled ? LOOK_EVERY_MS.idle : LOOK_EVERY_MS.busy);
     }
   }
 

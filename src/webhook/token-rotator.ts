@@ -2,9 +2,9 @@
 // An API server quotes the path when a call fails. So each replica replaces the token as it starts, and then every hour.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { Bell } from '../kube/notifier.ts';
+import { Notifier } from '../kube/notifier.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
-import { Mirror } from '../kube/informer.ts';
+import { Informer } from '../kube/informer.ts';
 import { CallerTokens, isToken, newTokenPath, tokenInPath } from './caller-tokens.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH } from './names.ts';
 
@@ -20,8 +20,8 @@ const GRACE_MS = 15_000;
 const CATCH_UP_MS = 1000;
 const LOOK_EVERY_MS = { busy: 500, idle: 60_000 };
 
-export class TokenKeeper {
-  private readonly mirror: Mirror<Registration, Registration>;
+export class TokenRotator {
+  private readonly mirror: Informer<Registration, Registration>;
   private readonly tokens = new CallerTokens(GRACE_MS);
   private current: string | undefined;
   private replaceAt = 0;
@@ -32,7 +32,7 @@ export class TokenKeeper {
     private readonly log: Logger,
   ) {
     const query = { fieldSelector: `metadata.name=${REGISTRATIONS.gardener}` };
-    this.mirror = new Mirror(client, { path: REGISTRATIONS_PATH, query, trim: (object: Registration) => object });
+    this.mirror = new Informer(client, { path: REGISTRATIONS_PATH, query, trim: (object: Registration) => object });
   }
 
   async accepts(token: string | undefined): Promise<boolean> {
@@ -42,13 +42,13 @@ export class TokenKeeper {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const bell = new Bell();
+    const notifier = new Notifier();
     const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot keep the token');
     const onChange = (): void => {
       this.readToken();
-      bell.ring();
+      notifier.ring();
     };
-    signal.addEventListener('abort', bell.ring);
+    signal.addEventListener('abort', notifier.ring);
     void this.mirror.follow({ signal, onChange, onError });
     while (!signal.aborted) {
       let isSettled = false;
@@ -59,7 +59,7 @@ export class TokenKeeper {
         // Someone else wrote the registration first.
         if (!hasStatus(error, 409)) onError(error as Error);
       }
-      await bell.wait(isSettled ? LOOK_EVERY_MS.idle : LOOK_EVERY_MS.busy);
+      await notifier.wait(isSettled ? LOOK_EVERY_MS.idle : LOOK_EVERY_MS.busy);
     }
   }
 

@@ -135,10 +135,10 @@ describe('a change', () => {
     ],
     [
       '/configz shows that maxPods is 110, not 50',
-      (fake) => (fake.witness.readConfigz = async () => ({ maxPods: 110 })),
+      (fake) => (fake.observer.readConfigz = async () => ({ maxPods: 110 })),
     ],
     ['nobody confirmed', (fake) => (fake.seen.isReady = false)],
-    ['nobody confirmed', (fake) => (fake.witness.observe = () => Promise.reject(new Error('no route')))],
+    ['nobody confirmed', (fake) => (fake.observer.observe = () => Promise.reject(new Error('no route')))],
   ])('is undone because %s', async (reason, spoil) => {
     const fake = FakeHost.create();
     const found = fake.snapshot();
@@ -162,7 +162,7 @@ describe('a change', () => {
 
   it('says so where the API server cannot reach the kubelet, and leaves its authentication alone', async () => {
     const fake = FakeHost.create();
-    fake.witness.isReachable = async () => false;
+    fake.observer.isReachable = async () => false;
     const clientCA = { kubelet: { flags: { 'client-ca-file': '/etc/ca.crt' } } };
     expect(await reasonOf(fake.apply(clientCA, { verifyTimeoutMs: 0 }), 'refused')).toContain('could not be verified');
     await reasonOf(fake.apply(FIFTY, { verifyTimeoutMs: 8000 }), 'committed');

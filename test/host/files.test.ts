@@ -52,7 +52,7 @@ describe('a file that somebody edited after we wrote it', () => {
     if (when.startsWith('between')) {
       await fake.apply(REPLACE, { mayChange: () => (edit(), true) });
     } else {
-      fake.witness.readConfigz = async ({ config }) => {
+      fake.observer.readConfigz = async ({ config }) => {
         if (fake.read('etc/app.conf') === 'ours') edit();
         return { ...config, maxPods: 110 };
       };

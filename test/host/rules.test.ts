@@ -31,7 +31,7 @@ describe('a trial', () => {
   it('waits for a heartbeat of the new kubelet', async () => {
     const fake = FakeHost.create();
     const heartbeat = vi.fn(async () => Date.now()).mockResolvedValueOnce(Date.now() - 1);
-    fake.witness.heartbeat = heartbeat;
+    fake.observer.heartbeat = heartbeat;
     expect(await fake.apply(FIFTY)).toEqual({ result: 'committed' });
     expect(heartbeat).toHaveBeenCalledTimes(2);
   });
@@ -39,7 +39,7 @@ describe('a trial', () => {
   it('waits until the API server reaches the kubelet again', async () => {
     const fake = FakeHost.create();
     const isReachable = vi.fn(async () => true);
-    fake.witness.isReachable = isReachable.mockResolvedValueOnce(true).mockResolvedValueOnce(false);
+    fake.observer.isReachable = isReachable.mockResolvedValueOnce(true).mockResolvedValueOnce(false);
     expect(await fake.apply(FIFTY)).toEqual({ result: 'committed' });
     expect(isReachable).toHaveBeenCalledTimes(3);
   });
@@ -47,7 +47,7 @@ describe('a trial', () => {
   it('fails if the kubelet is unhealthy once during stableFor', async () => {
     const fake = FakeHost.create();
     const isHealthy = vi.fn(async () => true);
-    fake.witness.isHealthy = isHealthy.mockResolvedValueOnce(true).mockResolvedValueOnce(false);
+    fake.observer.isHealthy = isHealthy.mockResolvedValueOnce(true).mockResolvedValueOnce(false);
     expect(await fake.apply(FIFTY, { stableForMs: 600 })).toEqual({
       result: 'restored',
       reason: expect.stringContaining('the kubelet became unhealthy'),

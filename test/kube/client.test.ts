@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { Client, type Endpoint } from '../../src/kube/client.ts';
 import { Election } from '../../src/kube/leadership.ts';
-import { Mirror } from '../../src/kube/informer.ts';
+import { Informer } from '../../src/kube/informer.ts';
 import { listen } from '../support/fake-cluster.ts';
 
 type Answer = (response: ServerResponse, query: URLSearchParams, request: IncomingMessage) => void;
@@ -50,7 +50,7 @@ describe('a list whose token expires', () => {
   it("is watched from its first page's version", async () => {
     const { client, queries } = await expiring({ continue: 'fresh' });
     const ending = new AbortController();
-    const mirror = new Mirror(client, { path: '/nodes', trim: (object) => object });
+    const mirror = new Informer(client, { path: '/nodes', trim: (object) => object });
     const followed = mirror.follow({ signal: ending.signal, onChange: vi.fn(), onError: vi.fn() });
     onTestFinished(() => {
       ending.abort();
@@ -152,7 +152,7 @@ describe('a mirror', () => {
       watches.push({ from: query.get('resourceVersion'), response });
     };
     const api = await fakeApi(answer);
-    const mirror = new Mirror<FakeNode, FakeNode>(api.client, { path: '/nodes', trim: (object) => object });
+    const mirror = new Informer<FakeNode, FakeNode>(api.client, { path: '/nodes', trim: (object) => object });
     const ending = new AbortController();
     const listener = { signal: ending.signal, onChange: vi.fn(), onError: vi.fn() };
     const followed = mirror.follow(listener);

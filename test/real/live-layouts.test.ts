@@ -135,7 +135,11 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
 
 describeReal('a hardened kubelet with flags only', 'cluster', () => {
   useUpdaterLab(1, { LAB_KUBELET_node1: kubeletPath('1.29.4') });
-  const HARDENED = { authentication: { anonymous: { enabled: false } }, authorization: { mode: 'Webhook' }, maxPods: 60 };
+  const HARDENED = {
+    authentication: { anonymous: { enabled: false } },
+    authorization: { mode: 'Webhook' },
+    maxPods: 60,
+  };
   const expectHardened = async () => {
     const config = await eventually(() => configz('node1'));
     expect(config).toMatchObject(HARDENED);
@@ -145,7 +149,8 @@ describeReal('a hardened kubelet with flags only', 'cluster', () => {
 
   it('loses only the gate that an upgrade has removed', async () => {
     await reshape('node1', LAYOUTS['flags only, as on AKS']!.script);
-    const hardening = '--anonymous-auth=false --authentication-token-webhook --authorization-mode=Webhook --read-only-port=0';
+    const hardening =
+      '--anonymous-auth=false --authentication-token-webhook --authorization-mode=Webhook --read-only-port=0';
     const gates = '--feature-gates=ExpandedDNSConfig=true,MemoryQoS=false';
     const source = '--manifest-url=http://me:MARKER@127.0.0.1:9/pods?token=MARKER';
     await modify(`${hardening} ${gates} ${source} --max-pods=60`, '--kubelet-version', '1.29');
@@ -158,20 +163,29 @@ describeReal('a hardened kubelet with flags only', 'cluster', () => {
     );
     await awaitKubelet('node1');
     expect((await expectHardened()).featureGates).toEqual({ MemoryQoS: false });
-    expect(await onNode('node1', 'cat /run/nodetailor/set-aside')).toContain('(set aside: featureGates.ExpandedDNSConfig)');
-    const readable = "find /etc /run/nodetailor /run/systemd/system /var/lib/nodetailor -type f -perm -o=r -exec grep -l 'me:MARKER' {} +";
+    expect(await onNode('node1', 'cat /run/nodetailor/set-aside')).toContain(
+      '(set aside: featureGates.ExpandedDNSConfig)',
+    );
+    const readable =
+      "find /etc /run/nodetailor /run/systemd/system /var/lib/nodetailor -type f -perm -o=r -exec grep -l 'me:MARKER' {} +";
     expect(await onNode('node1', `${readable} || true`)).toBe('');
   });
 
-  it.each(['-/usr/bin/kubelet WORDS', "/bin/sh -c 'exec /usr/bin/kubelet WORDS'"])('stays so with ExecStart=%s', async (line) => {
-    const words = `${JOINED} --cgroup-driver=systemd --client-ca-file=/etc/kubernetes/pki/ca.crt --event-qps=7`;
-    await reshape('node1', unit(`ExecStart=${line.replace('WORDS', words)}`));
-    expect((await expectHardened()).eventRecordQPS).toBe(7);
-  });
+  it.each(['-/usr/bin/kubelet WORDS', "/bin/sh -c 'exec /usr/bin/kubelet WORDS'"])(
+    'stays so with ExecStart=%s',
+    async (line) => {
+      const words = `${JOINED} --cgroup-driver=systemd --client-ca-file=/etc/kubernetes/pki/ca.crt --event-qps=7`;
+      await reshape('node1', unit(`ExecStart=${line.replace('WORDS', words)}`));
+      expect((await expectHardened()).eventRecordQPS).toBe(7);
+    },
+  );
 
   it('stays down when a start script hides it, and is back without that', async () => {
     const script = `printf '#!/bin/sh\\ntouch /run/started\\n' >/usr/bin/start; chmod +x /usr/bin/start`;
-    await onNode('node1', `${script}\n${unit('ExecStart=/usr/bin/start')}\nsystemctl daemon-reload; systemctl restart kubelet || true`);
+    await onNode(
+      'node1',
+      `${script}\n${unit('ExecStart=/usr/bin/start')}\nsystemctl daemon-reload; systemctl restart kubelet || true`,
+    );
     await eventually(async () => (await onNode('node1', 'journalctl -u kubelet -n 30')).includes('stays down'));
     expect(await onNode('node1', 'sleep 2; ls /run')).not.toContain('started');
     await reshape('node1', LAYOUTS['flags only, as on AKS']!.script);

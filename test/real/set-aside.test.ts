@@ -13,25 +13,57 @@ const KEPT = { readOnlyPort: 0, tlsMinVersion: 'VersionTLS13', maxPods: 50 };
 async function start(version: string, { dropIns = {}, flags }: Image) {
   const folder = scratch(Object.fromEntries(Object.entries(dropIns).map(([name, text]) => [`conf.d/${name}`, text])));
   const env = { DROPINS: `${folder}/conf.d`, KUBELET_CONFIG_DROPIN_DIR_ALPHA: '1', LOG: `${folder}/log` };
-  const { status } = await run('lab/kubelet-verdict.sh', [kubeletPath(version), 'none', '--config-dir=/case/conf.d', ...flags], { env });
+  const { status } = await run(
+    'lab/kubelet-verdict.sh',
+    [kubeletPath(version), 'none', '--config-dir=/case/conf.d', ...flags],
+    { env },
+  );
   return { accepted: status === 0, log: readFileSync(env.LOG, 'utf8') };
 }
 
 /** Each profile is right for the kubelet that it is rendered for, and wrong for those listed. */
 const CASES = [
-  { on: VERSIONS.slice(1), renderedFor: '1.29', flags: {}, config: { memorySwap: { swapBehavior: 'UnlimitedSwap' }, featureGates: { NodeSwap: true } }, aside: 'memorySwap.swapBehavior' },
-  { on: VERSIONS.slice(1), renderedFor: '1.29', flags: {}, config: { featureGates: { ExpandedDNSConfig: true, MemoryQoS: true } }, aside: 'featureGates.ExpandedDNSConfig' },
-  { on: ['1.34.3'], renderedFor: '1.29', flags: {}, config: { featureGates: { SidecarContainers: false } }, aside: 'featureGates.SidecarContainers' },
+  {
+    on: VERSIONS.slice(1),
+    renderedFor: '1.29',
+    flags: {},
+    config: { memorySwap: { swapBehavior: 'UnlimitedSwap' }, featureGates: { NodeSwap: true } },
+    aside: 'memorySwap.swapBehavior',
+  },
+  {
+    on: VERSIONS.slice(1),
+    renderedFor: '1.29',
+    flags: {},
+    config: { featureGates: { ExpandedDNSConfig: true, MemoryQoS: true } },
+    aside: 'featureGates.ExpandedDNSConfig',
+  },
+  {
+    on: ['1.34.3'],
+    renderedFor: '1.29',
+    flags: {},
+    config: { featureGates: { SidecarContainers: false } },
+    aside: 'featureGates.SidecarContainers',
+  },
   { on: ['1.34.3'], renderedFor: '1.33', flags: { 'cloud-config': '/dev/null' }, config: {}, aside: '--cloud-config' },
   { on: ['1.29.4'], renderedFor: '1.34', flags: {}, config: { imageMaximumGCAge: '1h' }, aside: 'imageMaximumGCAge' },
   {
     on: ['1.29.4'],
     renderedFor: '1.34',
     flags: {},
-    config: { cpuManagerPolicy: 'static', reservedSystemCPUs: '0', cpuManagerPolicyOptions: { 'strict-cpu-reservation': 'true' } },
+    config: {
+      cpuManagerPolicy: 'static',
+      reservedSystemCPUs: '0',
+      cpuManagerPolicyOptions: { 'strict-cpu-reservation': 'true' },
+    },
     aside: 'cpuManagerPolicyOptions.strict-cpu-reservation',
   },
-  { on: VERSIONS, renderedFor: '1.29', flags: {}, config: { kubeReserved: { cpu: '1', memory: '100Gi' } }, aside: 'kubeReserved.memory' },
+  {
+    on: VERSIONS,
+    renderedFor: '1.29',
+    flags: {},
+    config: { kubeReserved: { cpu: '1', memory: '100Gi' } },
+    aside: 'kubeReserved.memory',
+  },
 ];
 
 describeReal('the override between real kubelets', 'tools', () => {
@@ -56,7 +88,9 @@ describeReal('the override between real kubelets', 'tools', () => {
       const tuning = { cpu: { reserved: '0-1', isolated: '2-7' }, numa: { topologyPolicy: 'restricted' } };
       const image = {
         config: `${CONFIG_HEADER}kubeReserved: {memory: 3.1Gi}\nevictionHard:\n  memory.available: ${threshold}\nreservedMemory:\n- {numaNode: 1, limits: {memory: 1Gi}}\n`,
-        dropIns: { '10.conf': `${CONFIG_HEADER}registerWithTaints:\n- key: example.com/network\n  effect: NoExecute\n` },
+        dropIns: {
+          '10.conf': `${CONFIG_HEADER}registerWithTaints:\n- key: example.com/network\n  effect: NoExecute\n`,
+        },
         flags: ['--system-reserved=memory=2Gi', ...OPEN_API],
       };
       const started = wrapperFor({ tuning, dedicatedTo: ['example.com/gpu'] }, image, version).start();

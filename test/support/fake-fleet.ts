@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { makePlan } from '../../src/cli/plan/planning.ts';
 import { PATHS } from '../../src/core/rollout/names.ts';
-import { configurationOf, contributorOf, nextRevision, profileOf } from '../../src/core/rollout/revisions.ts';
+import { configurationOf, revisionRefOf, nextRevision, profileOf } from '../../src/core/rollout/revisions.ts';
 import { ApiError, Client } from '../../src/kube/client.ts';
 import { configzFrom, fakeHostWith, fakeNodeObject, reportFrom } from './survey.ts';
 
@@ -55,7 +55,7 @@ export class FakeFleet extends Client {
     const revision = nextRevision(profile, []) as any;
     this.stored.profiles.push({ ...profile, status: { revision: 1, goodRevisions: [1] } });
     this.stored.revisions.push(revision);
-    return contributorOf(revision);
+    return revisionRefOf(revision);
   }
 
   addAgent(contributors: any[] = [], report = REPORT, plan: object = {}): this {

@@ -56,7 +56,7 @@ export class FakeRollout {
   readonly pods = new Map<string, any[]>();
   readonly evicted: string[] = [];
   /** Told just before a pod is evicted, a node is cordoned, or an agent is let change its node. */
-  witness: {
+  observer: {
     evict?(node: string, pod: any): void;
     cordon?(node: string): void;
     approve?(node: string, turn: any): void;
@@ -160,12 +160,12 @@ export class FakeRollout {
   }
 
   phases(): Record<string, string> {
-    return Object.fromEntries(this.decide().standings.map(({ node, phase }) => [node.metadata.name, phase]));
+    return Object.fromEntries(this.decide().nodeStatuses.map(({ node, phase }) => [node.metadata.name, phase]));
   }
 
   /** `lands` says of each write whether it gets through. */
   control(lands: () => boolean = () => true): void {
-    const { gates, actions } = this.decide();
+    const { budgets: gates, actions } = this.decide();
     for (const gate of gates) {
       const { profile, needsRevision, isDeleting, name } = gate.rollout;
       if (isDeleting && gate.members.length === 0) this.profiles.delete(name);
@@ -192,7 +192,7 @@ export class FakeRollout {
     const state = this.states.get(name);
     const { isBlocked } = this.tempers.get(name) ?? {};
     const before = JSON.stringify([state, this.nodes.get(name)]);
-    if (action.kind === 'patch-node' && (action.patch.spec as any).unschedulable) this.witness.cordon?.(name);
+    if (action.kind === 'patch-node' && (action.patch.spec as any).unschedulable) this.observer.cordon?.(name);
     const wasApproved = state?.spec.approved?.turn;
     if (action.kind === 'patch-node') this.nodes.set(name, merged(this.nodes.get(name), action.patch));
     if (action.kind === 'delete-state') this.states.delete(name);
@@ -217,7 +217,7 @@ export class FakeRollout {
       const step = drainStep(state.spec, state.spec.turn, pods, action.terms, this.now);
       const left = 'evict' in step ? step.evict : [];
       for (const pod of isBlocked ? [] : left) {
-        this.witness.evict?.(name, pod);
+        this.observer.evict?.(name, pod);
         this.evicted.push(pod.metadata.name);
         pods.splice(pods.indexOf(pod), 1);
       }
@@ -227,7 +227,8 @@ export class FakeRollout {
           : afterEvictions(state.spec, state.spec.turn, { left, obstacles: budgets }, this.now);
       state.spec = next ?? state.spec;
     }
-    if (state?.spec.approved && state.spec.approved.turn !== wasApproved) this.witness.approve?.(name, state.spec.turn);
+    if (state?.spec.approved && state.spec.approved.turn !== wasApproved)
+      this.observer.approve?.(name, state.spec.turn);
     if (before !== JSON.stringify([this.states.get(name), this.nodes.get(name)])) this.writes++;
   }
 

@@ -40,7 +40,7 @@ export function run(options: Options): ExitCode {
     if (hasErrors(diagnostics)) throw new Failure(`nothing was printed: ${countDiagnostics(diagnostics)}`);
   }
 
-  const code = { program: builtProgram('updater'), keeperText: builtText('keeper') };
+  const code = { program: builtProgram('updater'), watchdogText: builtText('watchdog') };
   const request = { flags, maxUnavailable, stableForMs, verifyTimeoutMs };
   process.stdout.write(
     updaterManifests({ request, nodeSelector, image, ...code })

@@ -14,7 +14,7 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { readText } from '../common/read-paths.ts';
 import { replaceFile } from '../common/replace-file.ts';
 import { say } from '../common/terminal.ts';
-import { onBench } from '../pressure/run-context.ts';
+import { withRunContext } from '../pressure/run-context.ts';
 import { formatResult } from '../pressure/print.ts';
 import { writeResult } from '../pressure/result-files.ts';
 import { clearReports, RESULT_FILE } from './report-folder.ts';
@@ -32,13 +32,18 @@ export async function runScenario(options: ScenarioOptions): Promise<ExitCode> {
   const { reportDir, stepMs } = options;
   const scenario = loadScenario(options.overrideFile);
   clearReports(reportDir);
-  const { result, failures } = await onBench(options, async (bench, cluster) => {
+  const { result, failures } = await withRunContext(options, async (runContext, cluster) => {
     const { kind, amount, podsPerNode: pods, steps, nodesPerStep, repeats } = scenario;
-    const chosen = await chooseNodes(bench.client, TEST_NODE_SELECTOR, steps * nodesPerStep, options.allowWorkloads);
-    await bench.cordon.take(chosen);
-    const nodes = await mapConcurrently(chosen, ({ name }) => describeNode(bench.client, name));
+    const chosen = await chooseNodes(
+      runContext.client,
+      TEST_NODE_SELECTOR,
+      steps * nodesPerStep,
+      options.allowWorkloads,
+    );
+    await runContext.cordon.take(chosen);
+    const nodes = await mapConcurrently(chosen, ({ name }) => describeNode(runContext.client, name));
     const startedAt = new Date().toISOString();
-    const run = new ScenarioRun(bench, scenario, nodes, options);
+    const run = new ScenarioRun(runContext, scenario, nodes, options);
     await run.run();
 
     const time = new Date().toISOString().replace(/\.\d+/, '');

@@ -4,7 +4,7 @@ import type { SurveyedNode } from '../../core/inspect/node.ts';
 import { freshFacts, type Reading } from '../../core/inspect/reading.ts';
 import { parseVersion } from '../../core/values/version.ts';
 import { hasStatus, unless, type Client } from '../../kube/client.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { listNodes, nodesWithAgents } from '../../cluster/client/read-nodes.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
@@ -57,7 +57,7 @@ async function selectNodes(client: Client, selector: string | undefined): Promis
 
 /** Empty without nodetailor, or without the permission: /configz still answers. */
 async function readStates(client: Client): Promise<ReadonlyMap<string, NodeState>> {
-  const { states } = new FleetMirror(client, 'with reports');
+  const { states } = new FleetCache(client, 'with reports');
   await unless(403, unless(404, states.load()));
   return states.items;
 }

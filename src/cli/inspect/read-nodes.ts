@@ -1,19 +1,19 @@
 // Reading many nodes from the command line: with progress, and with no probe left behind by a signal.
-import type { Sighting } from '../../core/inspect/inspection.ts';
+import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { isWindows, type SurveyedNode } from '../../core/inspect/node.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
 import type { Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { probeNodes } from '../../cluster/client/probe-nodes.ts';
-import { sightConfigz } from '../../cluster/client/read-nodes.ts';
+import { factsFromConfigz } from '../../cluster/client/read-nodes.ts';
 import { builtProgram } from '../common/built.ts';
 import { counting } from '../common/counter.ts';
 import { deferringSignals } from '../common/signals.ts';
 import { printable, say } from '../common/terminal.ts';
 
-export function readAllConfigz(client: Client, nodes: readonly SurveyedNode[]): Promise<Sighting['configz'][]> {
+export function readAllConfigz(client: Client, nodes: readonly SurveyedNode[]): Promise<NodeFacts['configz'][]> {
   return counting('Reading /configz', nodes.length, (count) =>
-    mapConcurrently(nodes, (node) => sightConfigz(client, node).finally(count)),
+    mapConcurrently(nodes, (node) => factsFromConfigz(client, node).finally(count)),
   );
 }
 

@@ -5,10 +5,10 @@ import { planNode, verdictOnSight } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import { Predictor } from '../../core/preview/predict.ts';
-import { propose, requestFaults, type Aim, type SurveyedFleet } from '../../core/preview/proposal.ts';
+import { propose, requestFaults, type NodePlanInput, type SurveyedFleet } from '../../core/preview/proposal.ts';
 import { freshFacts, readingOfConfigz, type Reading } from '../../core/inspect/reading.ts';
 import { unless, type Client } from '../../kube/client.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { listBudgets, listNodes, nodesWithAgents, podsByNode } from '../../cluster/client/read-nodes.ts';
 import type { Cluster } from '../common/connect.ts';
 import { Failure } from '../common/exit.ts';
@@ -36,7 +36,7 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   const agents = installed ? await nodesWithAgents(client) : new Set<string>();
   const planned = new Map<string, PlannedNode>();
   const readings = new Map<string, Reading>();
-  const open: Aim[] = [];
+  const open: NodePlanInput[] = [];
   for (const aim of aims) {
     const { node, state } = aim;
     const reported = freshFacts(node, state, agents.has(node.name));
@@ -68,7 +68,7 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
 
 /** The mirror's own nodes are left unloaded: they lack the sizes that a plan needs. */
 async function loadFleet(client: Client): Promise<{ fleet: SurveyedFleet; installed: boolean }> {
-  const mirror = new FleetMirror(client, 'with reports');
+  const mirror = new FleetCache(client, 'with reports');
   const ours = Promise.all([mirror.profiles.load(), mirror.revisions.load(), mirror.states.load()]);
   const [loaded, nodes] = await Promise.all([unless(404, ours), listNodes(client)]);
   const fleet = { ...mirror.fleet, nodes: new Map(nodes.map((node) => [node.name, node])) };

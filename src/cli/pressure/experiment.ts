@@ -13,10 +13,10 @@ import { CONTROL_PLANE_ROLES, type Labels } from '../../core/k8s/selector.ts';
 import { formatTime } from '../../core/values/time.ts';
 import { listOf } from '../../core/values/wording.ts';
 import { unless, type Client } from '../../kube/client.ts';
-import { patiently } from '../../kube/retry.ts';
+import { retryTransient } from '../../kube/retry.ts';
 import type { Cordon } from '../../pressure/cordon.ts';
 import { hasRecovered, wasCutShort } from '../../pressure/run.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { findInstallation } from '../../cluster/install/install.ts';
 import { STANDARD_TOLERATIONS } from '../../cluster/install/manifests/workloads.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
@@ -117,9 +117,9 @@ export async function runExperiment(
     return [before, await withProfile(client, profile, notes, terms, () => measure('after'))];
   } finally {
     const isUnused = async (): Promise<boolean> => !(await unless(404, client.list(PATHS.profiles)))?.length;
-    if (!presence.isComplete && (await patiently(isUnused))) {
+    if (!presence.isComplete && (await retryTransient(isUnused))) {
       say('Removing nodetailor from the cluster again.');
-      await patiently(() => removeInstallation(client, manifestsFor(settings)));
+      await retryTransient(() => removeInstallation(client, manifestsFor(settings)));
     }
   }
 }
@@ -155,7 +155,7 @@ async function withProfile<T>(
   const path = `${PATHS.profiles}/${name}`;
   const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
   const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
-    const mirror = new FleetMirror(client);
+    const mirror = new FleetCache(client);
     await mirror.load();
     return follow(client, mirror, [name], { signal });
   };
@@ -174,7 +174,7 @@ async function withProfile<T>(
     const problem = await rollOut(terms.signal);
     if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
     const result = await work();
-    const stored = await patiently(() => client.find<ProfileObject>(path));
+    const stored = await retryTransient(() => client.find<ProfileObject>(path));
     if (!stored || stored.metadata.deletionTimestamp) {
       throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
     }
@@ -182,8 +182,8 @@ async function withProfile<T>(
   } finally {
     clearInterval(renewal);
     say('Putting the nodes back.');
-    await patiently(() => client.delete(path));
-    const problem = await patiently(rollOut);
+    await retryTransient(() => client.delete(path));
+    const problem = await retryTransient(rollOut);
     if (problem !== undefined) terms.reportLeftover(`the nodes are not all back yet: ${problem.split('\n')[0]}`);
   }
 }

@@ -1,5 +1,5 @@
 // What the commands that load nodes share.
-import type { Bench } from '../../pressure/run-context.ts';
+import type { RunContext } from '../../pressure/run-context.ts';
 import { Cordon } from '../../pressure/cordon.ts';
 import { removeLeftovers } from '../../pressure/leftovers.ts';
 import { Unfit } from '../../pressure/test-nodes.ts';
@@ -16,7 +16,7 @@ interface BenchOptions extends ClusterFlags {
 
 export function inCluster<T>(
   flags: ClusterFlags,
-  work: (surroundings: Pick<Bench, 'client' | 'signal' | 'report'>, cluster: Cluster) => Promise<T>,
+  work: (surroundings: Pick<RunContext, 'client' | 'signal' | 'report'>, cluster: Cluster) => Promise<T>,
 ): Promise<T> {
   return withCluster(flags, (cluster) =>
     deferringSignals(async (signal) => {
@@ -31,13 +31,16 @@ export function inCluster<T>(
 }
 
 /** `work` must not write to standard output: a closed pipe ends the process at once, with the nodes still cordoned. */
-export function onBench<T>(options: BenchOptions, work: (bench: Bench, cluster: Cluster) => Promise<T>): Promise<T> {
+export function withRunContext<T>(
+  options: BenchOptions,
+  work: (runContext: RunContext, cluster: Cluster) => Promise<T>,
+): Promise<T> {
   return inCluster(options, async (surroundings, cluster) => {
     await removeLeftovers(surroundings);
-    const kit = { image: options.image, loadProgram: builtText('load') };
+    const loadImage = { image: options.image, loadProgram: builtText('load') };
     const cordon = new Cordon(cluster.client, options.allowWorkloads ?? false);
     try {
-      return await work({ ...surroundings, kit, cordon, reportLeftover }, cluster);
+      return await work({ ...surroundings, loadImage, cordon, reportLeftover }, cluster);
     } finally {
       await cordon.release().catch(({ message }: Error) => reportLeftover(message));
     }

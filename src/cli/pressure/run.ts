@@ -10,7 +10,7 @@ import { printJson, say } from '../common/terminal.ts';
 import { chosenImage } from '../rollout/installing.ts';
 import { giveVerdict, type VerdictOptions } from './compare.ts';
 import { readExperiment, runExperiment } from './experiment.ts';
-import { onBench } from './run-context.ts';
+import { withRunContext } from './run-context.ts';
 import { checkOutputs, checkWritable, kubeconfigInputs } from './output-files.ts';
 import { describeLoad, formatResult } from './print.ts';
 import { readResult, writeResult } from './result-files.ts';
@@ -42,36 +42,39 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
   const earlier = options.sameLoadAs === undefined ? undefined : readResult(options.sameLoadAs).load;
   const profile = options.profile === undefined ? undefined : readExperiment(options.profile);
 
-  const [first, second] = await onBench<[PressureResult, PressureResult?]>(options, async (bench, cluster) => {
-    const { client, context } = cluster;
-    const chosen = await chooseNodes(client, selector, options.nodes, allowWorkloads);
-    const describe = (): Promise<TestNode[]> => mapConcurrently(chosen, ({ name }) => describeNode(client, name));
-    const load = earlier
-      ? { ...earlier, repeats: options.repeats ?? earlier.repeats }
-      : loadOf(options, await describe());
+  const [first, second] = await withRunContext<[PressureResult, PressureResult?]>(
+    options,
+    async (runContext, cluster) => {
+      const { client, context } = cluster;
+      const chosen = await chooseNodes(client, selector, options.nodes, allowWorkloads);
+      const describe = (): Promise<TestNode[]> => mapConcurrently(chosen, ({ name }) => describeNode(client, name));
+      const load = earlier
+        ? { ...earlier, repeats: options.repeats ?? earlier.repeats }
+        : loadOf(options, await describe());
 
-    const measure = async (path: string | undefined): Promise<PressureResult> => {
-      await bench.cordon.take(chosen);
-      const [startedAt, nodes] = [new Date().toISOString(), await describe()];
-      say(`Loading ${describeLoad({ load, nodes })}.`);
-      const result = { ...RESULT_HEADER, startedAt, context, load, nodes: await runLoad(bench, nodes, load) };
-      if (path !== undefined) say(`Wrote ${writeResult(path, result)}.`);
-      return result;
-    };
-    if (!profile) return [await measure(out)];
-    const terms = {
-      profile,
-      nodes: chosen,
-      expireAfterMs: options.expireAfter,
-      install: chosenImage(command),
-      signal: bench.signal,
-      cordon: bench.cordon,
-      reportLeftover: bench.reportLeftover,
-      allowWorkloads,
-      yes: options.yes,
-    };
-    return runExperiment(cluster, terms, (side) => measure(side === 'before' ? baselinePath(out) : out));
-  });
+      const measure = async (path: string | undefined): Promise<PressureResult> => {
+        await runContext.cordon.take(chosen);
+        const [startedAt, nodes] = [new Date().toISOString(), await describe()];
+        say(`Loading ${describeLoad({ load, nodes })}.`);
+        const result = { ...RESULT_HEADER, startedAt, context, load, nodes: await runLoad(runContext, nodes, load) };
+        if (path !== undefined) say(`Wrote ${writeResult(path, result)}.`);
+        return result;
+      };
+      if (!profile) return [await measure(out)];
+      const terms = {
+        profile,
+        nodes: chosen,
+        expireAfterMs: options.expireAfter,
+        install: chosenImage(command),
+        signal: runContext.signal,
+        cordon: runContext.cordon,
+        reportLeftover: runContext.reportLeftover,
+        allowWorkloads,
+        yes: options.yes,
+      };
+      return runExperiment(cluster, terms, (side) => measure(side === 'before' ? baselinePath(out) : out));
+    },
+  );
   if (second) return giveVerdict(first, second, options);
   if (options.output === 'json') printJson(first);
   else process.stdout.write(formatResult(first));

@@ -24,7 +24,7 @@ function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
   return keys;
 }
 
-export function addFleetCommands(program: Command): void {
+export function addRolloutCommands(program: Command): void {
   const add = (usage: string, description: string, examples: string[], load: Loader): Command =>
     withClusterOptions(define(program, usage, description, examples, load));
 

@@ -1,15 +1,15 @@
 // Shows a rollout as it goes, until it is complete or nothing more will happen by itself.
 import { decide } from '../../core/rollout/decide.ts';
-import type { Gate } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
 import { statusOf } from '../../core/rollout/profile-status.ts';
 import { conditionOf, type Condition } from '../../core/rollout/status-schema.ts';
 import { openTurn } from '../../core/rollout/turn-state.ts';
 import { formatSpan } from '../../core/values/time.ts';
-import { Bell } from '../../kube/notifier.ts';
+import { Notifier } from '../../kube/notifier.ts';
 import type { Client } from '../../kube/client.ts';
 import { pause } from '../../kube/pause.ts';
-import type { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import type { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { isControllerUp } from '../../cluster/install/install.ts';
 import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
 import { EXIT } from '../common/exit.ts';
@@ -33,11 +33,11 @@ interface FollowOptions {
 /** Returns why it stopped short, or `undefined` once every profile is Ready or gone. */
 export async function follow(
   client: Client,
-  mirror: FleetMirror,
+  mirror: FleetCache,
   names: readonly string[],
   { timeoutMs = 0, whyOvertaken, signal }: FollowOptions,
 ): Promise<string | undefined> {
-  const [bell, ending, lines] = [new Bell(), new AbortController(), new ProgressLines()];
+  const [notifier, ending, lines] = [new Notifier(), new AbortController(), new ProgressLines()];
   const patience = new Patience(client, lines);
   const leave = (): void => {
     say(
@@ -48,14 +48,14 @@ export async function follow(
   if (!signal) process.once('SIGINT', leave);
   const following = mirror.follow({
     signal: ending.signal,
-    onChange: bell.ring,
+    onChange: notifier.ring,
     onError: (error) => lines.note(`Trying again to reach the cluster: ${error.message}`),
   });
   try {
     for (;;) {
       signal?.throwIfAborted();
       const started = Date.now();
-      const gates = decide(mirror.fleet, started).gates.filter(({ rollout }) => names.includes(rollout.name));
+      const gates = decide(mirror.fleet, started).budgets.filter(({ rollout }) => names.includes(rollout.name));
       const workMs = Date.now() - started;
       const overtaken = whyOvertaken?.(mirror.fleet);
       if (overtaken !== undefined) return overtaken;
@@ -67,7 +67,7 @@ export async function follow(
         return `not finished after ${formatSpan(timeoutMs)}. The rollout goes on: nodetailor status ${names[0]} --wait`;
       }
       await pause(50 + workMs * 5, ending.signal);
-      await bell.wait(TICK_MS);
+      await notifier.wait(TICK_MS);
     }
   } finally {
     process.off('SIGINT', leave);
@@ -77,7 +77,7 @@ export async function follow(
 }
 
 /** By the nodes, and by the controller's word too, so that `rollback` and `kubectl wait` find it so afterwards. */
-function isComplete(gate: Gate): boolean {
+function isComplete(gate: RolloutBudget): boolean {
   const { metadata, status } = gate.rollout.profile;
   const isReady = (condition: Condition | undefined): boolean =>
     condition?.status === 'True' && condition.observedGeneration === metadata.generation;
@@ -95,7 +95,7 @@ class Patience {
   ) {}
 
   /** Only once no profile is moving, since one may be what another waits for. */
-  standstill(gates: readonly Gate[]): string | undefined {
+  standstill(gates: readonly RolloutBudget[]): string | undefined {
     const open = gates.filter((gate) => !isComplete(gate));
     const states = open.map((gate) => conditionOf(statusOf(gate, Date.now()), 'Progressing')!);
     const isStill = states.every(({ status, reason }) => status === 'False' && reason !== 'Complete');
@@ -110,7 +110,7 @@ class Patience {
   }
 
   /** A controller or an agent that never starts leaves no word in any object of ours. */
-  async silence(gates: readonly Gate[]): Promise<string | undefined> {
+  async silence(gates: readonly RolloutBudget[]): Promise<string | undefined> {
     if (Date.now() - this.lookedAtPods < LOOK_AT_PODS_EVERY_MS) return undefined;
     this.lookedAtPods = Date.now();
     const members = gates.flatMap((gate) => gate.members);

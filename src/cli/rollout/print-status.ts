@@ -1,7 +1,7 @@
 import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/overview.ts';
 import { SETBACKS } from '../../core/rollout/profile-status.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
-import type { Standing } from '../../core/rollout/node-status.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
 import { plural } from '../../core/values/wording.ts';
@@ -78,7 +78,7 @@ export function formatHistory({ name, revision: current, history }: ProfileOverv
   return `Profile ${name}\n${formatTable([['REVISION', 'CREATED', 'EVERY NODE TOOK IT', ''], ...rows], '  ')}`;
 }
 
-export function formatNode(node: NodeOverview, { concerns, state }: Standing, now: number): string {
+export function formatNode(node: NodeOverview, { awaiting, state }: NodeRolloutStatus, now: number): string {
   const labelled = (label: string, lines: readonly string[]): string[][] =>
     lines.map((line, index) => [index === 0 ? label : '', line]);
   const profiles = Object.entries(node.revisions).map(([name, revision]) => `${name}, revision ${revision}`);
@@ -99,8 +99,8 @@ export function formatNode(node: NodeOverview, { concerns, state }: Standing, no
   const rescue = [
     'To put this node back as it was found, with no agent and no network, run on it as root:',
     `  ${RESCUE_COMMAND}`,
-    ...(concerns.length > 0 ? ['Pause first, or its agent will change it again:'] : []),
-    ...concerns.map(({ name }) => `  ${pauseCommand(name, true)}`),
+    ...(awaiting.length > 0 ? ['Pause first, or its agent will change it again:'] : []),
+    ...awaiting.map(({ name }) => `  ${pauseCommand(name, true)}`),
   ];
   return `${table}\n${rescue.join('\n')}\n`;
 }

@@ -1,7 +1,7 @@
 // A rollout's progress as plain lines, which read the same in a terminal and in a CI log.
-import type { Gate } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { SETBACKS, statusOf } from '../../core/rollout/profile-status.ts';
-import type { Standing } from '../../core/rollout/node-status.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import { printable, say } from '../common/terminal.ts';
 
 /** Beyond this many nodes, only setbacks and the count are shown. */
@@ -15,7 +15,7 @@ export class ProgressLines {
   private readonly shown = new Map<string, string>();
   private talliedAt = 0;
 
-  show(gates: readonly Gate[]): void {
+  show(gates: readonly RolloutBudget[]): void {
     const isTallyDue = Date.now() - this.talliedAt >= TALLY_EVERY_MS;
     if (isTallyDue) this.talliedAt = Date.now();
     for (const gate of gates) {
@@ -35,9 +35,9 @@ export class ProgressLines {
     this.sayIfNew('note/', line);
   }
 
-  private showNodes(standings: readonly Standing[]): void {
-    const width = Math.max(0, ...standings.map(({ node }) => node.metadata.name.length));
-    for (const { node, phase, cost, message } of standings) {
+  private showNodes(nodeStatuses: readonly NodeRolloutStatus[]): void {
+    const width = Math.max(0, ...nodeStatuses.map(({ node }) => node.metadata.name.length));
+    for (const { node, phase, cost, message } of nodeStatuses) {
       if (phase === 'Waiting' && message === '') continue;
       const { name } = node.metadata;
       const what = phase === 'Changing' && cost ? `Changing (${cost === 'none' ? 'no restart' : 'restart'})` : phase;

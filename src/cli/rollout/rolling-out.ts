@@ -11,7 +11,7 @@ import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
 import { closest } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
@@ -24,7 +24,7 @@ export interface RolloutOptions extends OutputOption {
 }
 
 export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
-  const mirror = new FleetMirror(client);
+  const mirror = new FleetCache(client);
   await mirror.load();
   return { profile: profileNamed(name, mirror.fleet), fleet: mirror.fleet };
 }
@@ -92,7 +92,7 @@ export async function finishRollout(
   plan: FleetPlan,
 ): Promise<ExitCode> {
   const names = profiles.map(({ metadata }) => metadata.name);
-  const mirror = new FleetMirror(client);
+  const mirror = new FleetCache(client);
   await mirror.load();
   const problem = wait
     ? await follow(client, mirror, names, {
@@ -102,7 +102,7 @@ export async function finishRollout(
     : undefined;
 
   const [{ fleet }, now] = [mirror, Date.now()];
-  const gates = decide(fleet, now).gates.filter(({ rollout }) => names.includes(rollout.name));
+  const gates = decide(fleet, now).budgets.filter(({ rollout }) => names.includes(rollout.name));
   const overviews = gates.map((gate) => profileOverview(gate, fleet, now));
   const success = wait ? 'complete' : 'started';
   const result = problem === undefined ? success : 'stopped';

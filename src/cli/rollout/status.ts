@@ -4,7 +4,7 @@ import { findCondition, nodeOverview, profileOverview } from '../../core/rollout
 import { SETBACKS } from '../../core/rollout/profile-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import type { Client } from '../../kube/client.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { isControllerUp } from '../../cluster/install/install.ts';
 import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
@@ -24,7 +24,7 @@ interface Options extends ClusterFlags, OutputOption {
 
 export function run(name: string | undefined, options: Options): Promise<ExitCode> {
   return withCluster(options, async ({ client }) => {
-    const mirror = new FleetMirror(client);
+    const mirror = new FleetCache(client);
     const isInstalled = await mirror.load();
     const names =
       name === undefined ? [...mirror.fleet.profiles.keys()] : [profileNamed(name, mirror.fleet).metadata.name];
@@ -39,7 +39,7 @@ export function run(name: string | undefined, options: Options): Promise<ExitCod
     for (const warning of warnings) say(`Warning: ${printable(warning)}`);
     if (options.node !== undefined) return showNode(options.node, decision, fleet, options);
 
-    const gates = decision.gates.filter(({ rollout }) => names.includes(rollout.name));
+    const gates = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
     const profiles = gates.map((gate) => profileOverview(gate, fleet, now));
     const blocks = profiles.map((each, index) =>
       options.history ? formatHistory(each, now) : formatProfile(each, gates[index]!.rollout, now),
@@ -63,11 +63,12 @@ async function findWarnings(client: Client): Promise<string[]> {
   return isUp ? pods : ['the controller is not running, or is being replaced.', ...pods];
 }
 
-function showNode(name: string, { standings }: Decision, fleet: Fleet, { output }: OutputOption): ExitCode {
+function showNode(name: string, { nodeStatuses }: Decision, fleet: Fleet, { output }: OutputOption): ExitCode {
   if (!fleet.nodes.has(name)) throw new Failure(`the cluster has no node ${printable(name)}`);
-  const standing = standings.find(({ node }) => node.metadata.name === name);
-  const overview = standing && nodeOverview(standing, fleet);
+  const nodeStatus = nodeStatuses.find(({ node }) => node.metadata.name === name);
+  const overview = nodeStatus && nodeOverview(nodeStatus, fleet);
   if (output === 'json') printJson({ node: overview ? { ...overview, rescue: RESCUE_COMMAND } : null });
-  else process.stdout.write(standing ? formatNode(overview!, standing, Date.now()) : `No profile selects ${name}.\n`);
-  return standing && SETBACKS.includes(standing.phase) ? EXIT.failed : EXIT.ok;
+  else
+    process.stdout.write(nodeStatus ? formatNode(overview!, nodeStatus, Date.now()) : `No profile selects ${name}.\n`);
+  return nodeStatus && SETBACKS.includes(nodeStatus.phase) ? EXIT.failed : EXIT.ok;
 }

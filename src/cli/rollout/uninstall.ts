@@ -1,7 +1,7 @@
 import { decide } from '../../core/rollout/decide.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
-import { FleetMirror } from '../../cluster/shared/fleet-cache.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { removeInstallation } from '../../cluster/install/uninstall.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
@@ -15,12 +15,12 @@ interface Options extends ClusterFlags, OutputOption {
 
 export function run(options: Options): Promise<ExitCode> {
   return withCluster(options, async ({ client }) => {
-    const mirror = new FleetMirror(client);
+    const mirror = new FleetCache(client);
     await mirror.load();
-    const held = decide(mirror.fleet, Date.now()).standings.filter(({ isReleased }) => !isReleased);
+    const held = decide(mirror.fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
     const modified = held.filter(({ phase }) => phase !== 'Kept');
     if (modified.length > 0 && !options.keepChanges) {
-      const names = [...new Set(modified.flatMap(({ concerns }) => concerns.map(({ name }) => name)))];
+      const names = [...new Set(modified.flatMap(({ awaiting }) => awaiting.map(({ name }) => name)))];
       const cause = names.length > 0 ? ` by ${listOf(names)}` : '';
       const advice =
         names.length > 0 ? `Restore them with "nodetailor delete ${names[0]}"` : 'Wait until they are restored';

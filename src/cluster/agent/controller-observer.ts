@@ -7,13 +7,13 @@ import { fieldsToConfirm, type SettingChange } from '../../core/change/kubelet-c
 import type { JsonObject } from '../../core/values/json.ts';
 import { isOpen } from '../../host/transaction.ts';
 import { CONFIGZ_IS_OFF } from '../../kube/configz.ts';
-import { OwnWitness } from '../node/direct-observer.ts';
+import { DirectObserver } from '../node/direct-observer.ts';
 import type { StateRecord } from './state-record.ts';
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 1000;
 
-export class ConfirmedWitness extends OwnWitness {
+export class ControllerObserver extends DirectObserver {
   /** The API server or the controller was away, so a failed trial says nothing about the change. */
   sawOutage = false;
   private wasReachable = false;

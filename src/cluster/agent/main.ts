@@ -1,7 +1,7 @@
 // The entry of the agent's bundle. One small process waits; it starts another, which then ends, for each piece of work.
-import { VISIT_VARIABLE } from './protocol.ts';
+import { SYNC_VARIABLE } from './protocol.ts';
 
-const program = process.env[VISIT_VARIABLE] ? import('./sync-process.ts') : import('./supervisor.ts');
+const program = process.env[SYNC_VARIABLE] ? import('./sync-process.ts') : import('./supervisor.ts');
 program
   .then(({ run }) => run())
   .then(

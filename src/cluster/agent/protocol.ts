@@ -2,11 +2,11 @@
 export const AGENT_CONTAINER_NAME = 'agent';
 
 /** Set for a visit. With `resume`, the one before it may have been cut off in the middle of a change. */
-export const VISIT_VARIABLE = 'NODETAILOR_VISIT';
+export const SYNC_VARIABLE = 'NODETAILOR_VISIT';
 /** A visit writes its `Aftermath` here, as JSON. */
-export const AFTERMATH_DESCRIPTOR = 3;
+export const REQUEUE_DESCRIPTOR = 3;
 
-export interface Aftermath {
+export interface Requeue {
   /** Another visit is due if one of these files changes, or one of these kernel values. */
   files: string[];
   values: string[];

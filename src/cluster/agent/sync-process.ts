@@ -4,10 +4,10 @@ import { Host } from '../../host/host.ts';
 import { Client } from '../../kube/client.ts';
 import { inClusterEndpoint } from '../../kube/in-cluster.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
-import { ConfirmedWitness } from './controller-observer.ts';
-import { AFTERMATH_DESCRIPTOR, VISIT_VARIABLE } from './protocol.ts';
+import { ControllerObserver } from './controller-observer.ts';
+import { REQUEUE_DESCRIPTOR, SYNC_VARIABLE } from './protocol.ts';
 import { StateRecord } from './state-record.ts';
-import { Visit } from './sync.ts';
+import { AgentSync } from './sync.ts';
 
 const WITHOUT_STATE_MS = 60_000;
 
@@ -17,10 +17,7 @@ export async function run(): Promise<void> {
   const pod = { namespace: NAMESPACE, name };
 
   const record = await StateRecord.open(client, node);
-  const visit = record && new Visit(record, host, new ConfirmedWitness(client, host, node, pod));
-  const aftermath = await visit?.run(process.env[VISIT_VARIABLE] === 'resume');
-  writeFileSync(
-    AFTERMATH_DESCRIPTOR,
-    JSON.stringify(aftermath ?? { files: [], values: [], againInMs: WITHOUT_STATE_MS }),
-  );
+  const visit = record && new AgentSync(record, host, new ControllerObserver(client, host, node, pod));
+  const requeue = await visit?.run(process.env[SYNC_VARIABLE] === 'resume');
+  writeFileSync(REQUEUE_DESCRIPTOR, JSON.stringify(requeue ?? { files: [], values: [], againInMs: WITHOUT_STATE_MS }));
 }

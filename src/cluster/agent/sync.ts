@@ -5,13 +5,13 @@ import { reportOf } from '../../core/rollout/report.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
-import { reconcile, type Order, type Outcome, type Plan } from '../../host/engine.ts';
+import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
 import { KUBELET_EXITED } from '../../host/transaction.ts';
 import { actorFor } from './actor.ts';
-import type { ConfirmedWitness } from './controller-observer.ts';
+import type { ControllerObserver } from './controller-observer.ts';
 import { nodePlanOf } from './node-plan.ts';
-import type { Aftermath } from './protocol.ts';
+import type { Requeue } from './protocol.ts';
 import type { StateRecord, StatusChange } from './state-record.ts';
 import { watchedOn } from './watched.ts';
 
@@ -22,7 +22,7 @@ const LONGEST_MESSAGE = 2000;
 
 type Ending = Pick<TurnResult, 'outcome' | 'message'>;
 
-export class Visit {
+export class AgentSync {
   private profiles: Profile[] = [];
   private taintChanges: string[] = [];
   private latest: Plan | undefined;
@@ -30,10 +30,10 @@ export class Visit {
   constructor(
     private readonly record: StateRecord,
     private readonly host: Host,
-    private readonly witness: ConfirmedWitness,
+    private readonly observer: ControllerObserver,
   ) {}
 
-  async run(mayHaveBeenCutOff: boolean): Promise<Aftermath> {
+  async run(mayHaveBeenCutOff: boolean): Promise<Requeue> {
     const { state } = this.record;
     const turn = isApproved(state) ? openTurn(state) : undefined;
     if (turn && mayHaveBeenCutOff) await this.countInterruption(turn);
@@ -79,11 +79,11 @@ export class Visit {
   }
 
   private async reconcile(
-    terms: Pick<Order, 'drain' | 'stableForMs' | 'verifyTimeoutMs'>,
-    mayChange: Order['mayChange'],
+    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs'>,
+    mayChange: ApplyRequest['mayChange'],
   ): Promise<Outcome> {
     this.latest = undefined;
-    const outcome = await reconcile(this.host, this.witness, {
+    const outcome = await reconcile(this.host, this.observer, {
       ...terms,
       actor: actorFor(this.record.state),
       profiles: () => this.profiles,
@@ -133,7 +133,7 @@ export class Visit {
     }
     const terms = { ...turn, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
     const outcome = await this.reconcile(terms, ({ assessment }) => {
-      this.witness.beginTrial(this.record, turn.id, assessment.changes);
+      this.observer.beginTrial(this.record, turn.id, assessment.changes);
       return !costsMore(assessment.cost, turn.cost);
     });
     if (outcome.result === 'committed' && outcome.remarks) {
@@ -142,7 +142,7 @@ export class Visit {
     if (!('reason' in outcome)) return { outcome: outcome.result === 'has-work' ? 'dropped' : 'committed' };
 
     const provesNothing =
-      outcome.result === 'restored' && this.witness.sawOutage && !outcome.reason.includes(KUBELET_EXITED);
+      outcome.result === 'restored' && this.observer.sawOutage && !outcome.reason.includes(KUBELET_EXITED);
     if (provesNothing && this.interruptions(turn) < MOST_INTERRUPTIONS) {
       await this.countInterruption(turn);
       throw new Error(`starting again after an outage. ${outcome.reason}`);

@@ -4,12 +4,12 @@ import { STATE_PATH } from '../../core/change/host-state.ts';
 import { sysctlPath } from '../../core/change/steps.ts';
 import type { Host } from '../../host/host.ts';
 import { RUN } from '../../host/kubelet.ts';
-import type { Aftermath } from './protocol.ts';
+import type { Requeue } from './protocol.ts';
 
 const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
 
 /** What shows drift early and costs nothing to look at. A unit that was switched off shows at the next full look. */
-export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Aftermath, 'files' | 'values'> {
+export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Requeue, 'files' | 'values'> {
   if (!facts) return { files: [], values: [] };
   const { MainPID } = host.show(KUBELET_UNIT, 'MainPID');
   const files = [

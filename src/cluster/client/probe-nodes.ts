@@ -8,7 +8,7 @@ import type { Reading } from '../../core/inspect/reading.ts';
 import { parseJson } from '../../core/values/json.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
-import { ship, type Program, type Shipment } from '../shared/code-bundle.ts';
+import { bundleCode, type Program, type CodeBundle } from '../shared/code-bundle.ts';
 import { actorFor } from '../agent/actor.ts';
 import { PROBE_DEADLINE_SECONDS, PROBE_NAME, probeNamespace, probePod, type ProbeAnswer } from '../probe/manifests.ts';
 
@@ -42,7 +42,7 @@ export async function probeNodes(client: Client, nodes: readonly string[], optio
   // Named here and not by the server, so that it can be deleted even if the answer to its creation is lost.
   const namespace = `nodetailor-probe-${randomBytes(4).toString('hex')}`;
   const home = `${NAMESPACES}/${namespace}`;
-  const code = ship(options.program);
+  const code = bundleCode(options.program);
   let mayExist = true;
   try {
     await client.create(NAMESPACES, probeNamespace(namespace)).catch((error: unknown) => {
@@ -79,7 +79,7 @@ interface Probe {
   home: string;
   name: string;
   node: string;
-  code: Shipment;
+  code: CodeBundle;
 }
 
 async function probeNode(client: Client, { home, name, node, code }: Probe, options: ProbeOptions): Promise<Reading> {

@@ -3,7 +3,7 @@ import type { DisruptionBudget } from '../../core/k8s/drain-rules.ts';
 import { AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
 import type { Pod } from '../../core/k8s/pods.ts';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
-import type { Sighting } from '../../core/inspect/inspection.ts';
+import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../../core/inspect/node.ts';
 import { compareText, getAt, isObject, type Json } from '../../core/values/json.ts';
 import { formatLabels } from '../../core/k8s/selector.ts';
@@ -39,7 +39,7 @@ export async function nodesWithAgents(client: Client): Promise<Set<string>> {
   return nodes;
 }
 
-export async function sightConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<Sighting['configz']> {
+export async function factsFromConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<NodeFacts['configz']> {
   try {
     const config = getAt(await client.get<Json>(`${PATHS.nodes}/${name}/proxy/configz`), ['kubeletconfig']);
     return isObject(config) ? { config } : { unread: '/configz holds no kubelet configuration' };

@@ -18,13 +18,13 @@ const CONFIGZ_PAUSE_MS = 1500;
 /** How long each kind rests before it is made again for the same node. */
 export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000 };
 
-export type Inquiry = Extract<Action, { kind: keyof typeof REST_MS }>;
+export type AsyncAction = Extract<Action, { kind: keyof typeof REST_MS }>;
 
-export function isInquiry(action: Action): action is Inquiry {
+export function isAsyncAction(action: Action): action is AsyncAction {
   return action.kind in REST_MS;
 }
 
-export function ask(client: Client, inquiry: Inquiry): Promise<StateSpec | undefined> {
+export function ask(client: Client, inquiry: AsyncAction): Promise<StateSpec | undefined> {
   if (inquiry.kind === 'verify') return verify(client, inquiry.state);
   if (inquiry.kind === 'drain') return drain(client, inquiry.state, inquiry.terms);
   return awaitPods(client, inquiry.state, inquiry.permits);

@@ -1,12 +1,12 @@
 // The leader's loop: decide from the mirrored objects, act, and wait for news. It keeps nothing that a restart would lose.
 import { decide } from '../../core/rollout/decide.ts';
-import { Bell } from '../../kube/notifier.ts';
+import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';
-import { FleetMirror } from '../shared/fleet-cache.ts';
+import { FleetCache } from '../shared/fleet-cache.ts';
 import { migrate } from '../shared/migration.ts';
 import type { Context } from './context.ts';
-import { NodeKeeper } from './node-reconciler.ts';
-import { ProfileKeeper } from './profile-reconciler.ts';
+import { NodeReconciler } from './node-reconciler.ts';
+import { ProfileReconciler } from './profile-reconciler.ts';
 
 /** Soaks and timeouts end with no event. */
 const BUSY_TICK_MS = 1000;
@@ -17,16 +17,16 @@ const REST_PER_WORK = 15;
 const AFTER_ERROR_MS = 2000;
 
 export class Controller {
-  private readonly bell = new Bell();
-  private readonly mirror: FleetMirror;
-  private readonly profiles: ProfileKeeper;
-  private readonly nodes: NodeKeeper;
+  private readonly notifier = new Notifier();
+  private readonly mirror: FleetCache;
+  private readonly profiles: ProfileReconciler;
+  private readonly nodes: NodeReconciler;
   private workMs = 0;
 
   constructor(private readonly context: Context) {
-    this.mirror = new FleetMirror(context.client);
-    this.profiles = new ProfileKeeper(context, this.mirror);
-    this.nodes = new NodeKeeper(context, this.mirror, this.bell.ring);
+    this.mirror = new FleetCache(context.client);
+    this.profiles = new ProfileReconciler(context, this.mirror);
+    this.nodes = new NodeReconciler(context, this.mirror, this.notifier.ring);
   }
 
   async run(): Promise<void> {
@@ -40,8 +40,8 @@ export class Controller {
     if (!(await this.mirror.load())) throw new Error("nodetailor's CRDs are not installed");
     log.info({ nodes: this.mirror.nodes.items.size }, 'leading');
     metrics.leader.set(1);
-    term.addEventListener('abort', this.bell.ring);
-    const following = this.mirror.follow({ signal: term, onChange: this.bell.ring, onError });
+    term.addEventListener('abort', this.notifier.ring);
+    const following = this.mirror.follow({ signal: term, onChange: this.notifier.ring, onError });
 
     while (!term.aborted) {
       let isAtRest = false;
@@ -52,7 +52,7 @@ export class Controller {
         await pause(AFTER_ERROR_MS, term);
       }
       await pause(Math.max(SHORTEST_REST_MS, this.workMs * REST_PER_WORK), term);
-      await this.bell.wait(isAtRest ? IDLE_TICK_MS : BUSY_TICK_MS);
+      await this.notifier.wait(isAtRest ? IDLE_TICK_MS : BUSY_TICK_MS);
     }
     await following;
     metrics.leader.set(0);
@@ -77,7 +77,7 @@ export class Controller {
   private async pass(): Promise<boolean> {
     await this.nodes.resolveDoubts();
     const before = process.cpuUsage();
-    const { gates, actions } = decide(this.mirror.fleet, Date.now());
+    const { budgets: gates, actions } = decide(this.mirror.fleet, Date.now());
     this.context.metrics.show(gates);
     this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
 

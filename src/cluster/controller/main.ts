@@ -10,11 +10,11 @@ import { inClusterEndpoint } from '../../kube/in-cluster.ts';
 import { Election } from '../../kube/leadership.ts';
 import { answerProbe } from '../../kube/probes.ts';
 import { createLog, createRegistry, signalToStop } from '../../kube/telemetry.ts';
-import { CertificateKeeper } from '../../webhook/certificate-rotator.ts';
+import { CertificateRotator } from '../../webhook/certificate-rotator.ts';
 import { PROVIDER, WEBHOOK_PORT } from '../../webhook/names.ts';
 import { reviewersFor } from '../../webhook/reviewers.ts';
 import { AdmissionServer } from '../../webhook/server.ts';
-import { TokenKeeper } from '../../webhook/token-rotator.ts';
+import { TokenRotator } from '../../webhook/token-rotator.ts';
 import { Controller } from './controller.ts';
 import { Metrics } from './metrics.ts';
 import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../install/manifests/common.ts';
@@ -43,7 +43,7 @@ async function main(): Promise<void> {
   // Its requests give up within a few seconds, as leases and admission need.
   const client = new Client(endpoint);
   const provider = process.env[WEBHOOK_VARIABLE] ? mountedProvider() : undefined;
-  const tokens = new TokenKeeper(client, log);
+  const tokens = new TokenRotator(client, log);
   const reviewers = reviewersFor(provider, client, (token) => tokens.accepts(token));
   const webhook = process.env[WEBHOOK_VARIABLE] ? new AdmissionServer(reviewers, registry, log) : undefined;
   createServer(({ url = '' }, response) => {
@@ -52,7 +52,7 @@ async function main(): Promise<void> {
 
   const serveWebhook = async (server: AdmissionServer): Promise<void> => {
     await server.listen(WEBHOOK_PORT);
-    await new CertificateKeeper(client, log, (pair) => server.useCertificate(pair)).run(signal);
+    await new CertificateRotator(client, log, (pair) => server.useCertificate(pair)).run(signal);
     await server.stop(SHUTDOWN_DELAY_MS);
   };
   const election = new Election(client, {

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-import type { Gate } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/budget.ts';
 
 interface Definition {
   name: string;
@@ -29,7 +29,7 @@ export class Metrics {
   }
 
   /** With no gates, as when a term ends, the series go. */
-  show(gates: readonly Gate[]): void {
+  show(gates: readonly RolloutBudget[]): void {
     for (const gauge of [this.nodes, this.drifted, this.conditions]) gauge.reset();
     for (const { rollout, members } of gates) {
       const profile = rollout.name;

@@ -8,11 +8,11 @@ import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { hasStatus } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import type { Subject } from '../../kube/events.ts';
-import type { FleetMirror } from '../shared/fleet-cache.ts';
+import type { FleetCache } from '../shared/fleet-cache.ts';
 import { announce, type Context } from './context.ts';
-import { ask, isInquiry, REST_MS, type Inquiry } from './async-actions.ts';
+import { ask, isAsyncAction, REST_MS, type AsyncAction } from './async-actions.ts';
 
-type Write = Exclude<Action, Inquiry>;
+type Write = Exclude<Action, AsyncAction>;
 
 /** So that a trial is confirmed in time while thousands of nodes are being told of a new revision. */
 const MOST_WRITES_A_PASS = 500;
@@ -24,7 +24,7 @@ function nodeOf({ metadata: { name, ownerReferences } }: NodeState): Subject {
   return { apiVersion: 'v1', kind: 'Node', name, uid: ownerReferences?.[0]?.uid ?? '' };
 }
 
-export class NodeKeeper {
+export class NodeReconciler {
   /** States whose last write failed in a way that does not tell whether it landed. */
   private readonly doubtful = new Set<string>();
   /** Inquiries that are under way, or were a moment ago. */
@@ -36,7 +36,7 @@ export class NodeKeeper {
 
   constructor(
     private readonly context: Context,
-    private readonly mirror: FleetMirror,
+    private readonly mirror: FleetCache,
     private readonly onChange: () => void,
   ) {}
 
@@ -52,7 +52,7 @@ export class NodeKeeper {
     for (const state of this.mirror.states.items.values()) this.noteRemark(state);
     const writes: Write[] = [];
     for (const action of actions) {
-      if (isInquiry(action)) this.inquire(action);
+      if (isAsyncAction(action)) this.inquire(action);
       else writes.push(action);
     }
     await mapConcurrently(writes.slice(0, MOST_WRITES_A_PASS), (action) => this.write(action));
@@ -121,7 +121,7 @@ export class NodeKeeper {
   }
 
   /** In the background, since a kubelet that does not answer must not stall the fleet. */
-  private inquire(inquiry: Inquiry): void {
+  private inquire(inquiry: AsyncAction): void {
     const { kind, state } = inquiry;
     const { name, generation } = state.metadata;
     const key = `${kind} ${name}`;

@@ -1,5 +1,5 @@
 // The controller's writes about profiles: finalizers, revisions and status.
-import type { Gate } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import { statusOf } from '../../core/rollout/profile-status.ts';
@@ -9,23 +9,23 @@ import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import { parseTime } from '../../core/values/time.ts';
 import { hasStatus } from '../../kube/client.ts';
-import type { Happening } from '../../kube/events.ts';
-import type { FleetMirror } from '../shared/fleet-cache.ts';
+import type { EventSpec } from '../../kube/events.ts';
+import type { FleetCache } from '../shared/fleet-cache.ts';
 import { announce, type Context } from './context.ts';
 
 /** News that is only a count can wait this long. */
 const COUNTS_EVERY_MS = 2000;
 
-export class ProfileKeeper {
+export class ProfileReconciler {
   private readonly writtenAt = new Map<string, number>();
 
   constructor(
     private readonly context: Context,
-    private readonly mirror: FleetMirror,
+    private readonly mirror: FleetCache,
   ) {}
 
   /** True if every profile is Ready, and says so. One profile's trouble does not hold up the others. */
-  async tend(gates: readonly Gate[]): Promise<boolean> {
+  async tend(gates: readonly RolloutBudget[]): Promise<boolean> {
     let isAtRest = true;
     for (const gate of gates) {
       if (this.context.term.aborted) return false;
@@ -51,7 +51,7 @@ export class ProfileKeeper {
     }
   }
 
-  private async tendOne(gate: Gate): Promise<boolean> {
+  private async tendOne(gate: RolloutBudget): Promise<boolean> {
     const { profile, isDeleting, needsRevision, revision } = gate.rollout;
     const finalizers = profile.metadata.finalizers ?? [];
     const isHeld = finalizers.includes(FINALIZER);
@@ -112,8 +112,8 @@ export class ProfileKeeper {
     return false;
   }
 
-  private announce({ metadata: { name, uid } }: ProfileObject, happening: Happening): void {
-    announce(this.context, { apiVersion: API_VERSION, kind: 'NodeProfile', name, uid }, happening);
+  private announce({ metadata: { name, uid } }: ProfileObject, event: EventSpec): void {
+    announce(this.context, { apiVersion: API_VERSION, kind: 'NodeProfile', name, uid }, event);
   }
 }
 

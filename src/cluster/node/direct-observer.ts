@@ -4,7 +4,7 @@ import type { EffectiveConfig } from '../../core/kubelet/layers.ts';
 import type { Observation } from '../../core/change/facts.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Host } from '../../host/host.ts';
-import type { Witness } from '../../host/trial.ts';
+import type { NodeObserver } from '../../host/trial.ts';
 import type { Client } from '../../kube/client.ts';
 import { send } from '../../kube/http.ts';
 import { accountHeaders, clusterAuthority } from '../../kube/in-cluster.ts';
@@ -12,7 +12,7 @@ import { lastHeartbeat, observeNode } from '../../kube/node.ts';
 import { certificateFolderOf, KubeletAccount } from './kubelet-account.ts';
 import { reachesKubelet, type OwnPod } from './reachability.ts';
 
-export class OwnWitness implements Witness {
+export class DirectObserver implements NodeObserver {
   private readonly kubelet: KubeletAccount;
   private lastComplaint = '';
 

@@ -2,7 +2,7 @@
 import { componentLabels } from '../../core/rollout/names.ts';
 import type { Actor } from '../../core/change/owners.ts';
 import type { JsonObject } from '../../core/values/json.ts';
-import type { Shipment } from '../shared/code-bundle.ts';
+import type { CodeBundle } from '../shared/code-bundle.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
 
 export interface ProbeAnswer {
@@ -22,7 +22,7 @@ export function probeNamespace(name: string): JsonObject {
   return { metadata: { name, labels: { ...LABELS, ...(Object.fromEntries(levels) as JsonObject) } } };
 }
 
-export function probePod(name: string, nodeName: string, image: string, code: Shipment, actor: Actor): JsonObject {
+export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor): JsonObject {
   const container = {
     name: PROBE_NAME,
     image,

@@ -15,7 +15,7 @@ export interface Program {
   packed: Buffer;
 }
 
-export interface Shipment {
+export interface CodeBundle {
   configMaps: { name: string; body: JsonObject }[];
   volume: JsonObject;
   mount: JsonObject;
@@ -23,7 +23,7 @@ export interface Shipment {
   hashVariable: JsonObject;
 }
 
-export function ship({ loader, packed }: Program, nodeOptions: readonly string[] = []): Shipment {
+export function bundleCode({ loader, packed }: Program, nodeOptions: readonly string[] = []): CodeBundle {
   const hash = createHash('sha256').update(packed).digest('hex');
   const configMaps = Array.from({ length: Math.ceil(packed.length / PART_BYTES) }, (_, index) => {
     const part = packed.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64');

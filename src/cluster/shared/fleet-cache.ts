@@ -11,22 +11,22 @@ import type {
   Revision,
 } from '../../core/rollout/objects.ts';
 import { unless, type Client } from '../../kube/client.ts';
-import { Mirror, type Listener } from '../../kube/informer.ts';
-import { RevisionMirror } from './revision-cache.ts';
+import { Informer, type Listener } from '../../kube/informer.ts';
+import { RevisionCache } from './revision-cache.ts';
 
-export class FleetMirror {
-  readonly profiles: Mirror<ProfileObject, ProfileObject>;
-  readonly revisions: Mirror<Revision, Revision>;
-  readonly nodes: Mirror<NodeObject, NodeView>;
-  readonly states: Mirror<NodeState, NodeState>;
+export class FleetCache {
+  readonly profiles: Informer<ProfileObject, ProfileObject>;
+  readonly revisions: Informer<Revision, Revision>;
+  readonly nodes: Informer<NodeObject, NodeView>;
+  readonly states: Informer<NodeState, NodeState>;
 
   /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
   constructor(client: Client, reports?: 'with reports') {
-    this.profiles = new Mirror(client, { path: PATHS.profiles, trim: withPlainMetadata });
-    this.revisions = new RevisionMirror(client);
-    this.nodes = new Mirror(client, { path: PATHS.nodes, trim: viewOf });
+    this.profiles = new Informer(client, { path: PATHS.profiles, trim: withPlainMetadata });
+    this.revisions = new RevisionCache(client);
+    this.nodes = new Informer(client, { path: PATHS.nodes, trim: viewOf });
     const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
-    this.states = new Mirror(client, { path: PATHS.states, trim });
+    this.states = new Informer(client, { path: PATHS.states, trim });
   }
 
   get fleet(): Fleet {

@@ -2,11 +2,11 @@
 import { CREATED_ANNOTATION, PATHS, REVISION_LABEL } from '../../core/rollout/names.ts';
 import type { Revision } from '../../core/rollout/objects.ts';
 import { hasStatus, unless, type Client } from '../../kube/client.ts';
-import { Mirror } from '../../kube/informer.ts';
+import { Informer } from '../../kube/informer.ts';
 
 export class NeedsUpgrade extends Error {}
 
-export class RevisionMirror extends Mirror<Revision, Revision> {
+export class RevisionCache extends Informer<Revision, Revision> {
   constructor(private readonly cluster: Client) {
     super(cluster, { path: PATHS.revisions, trim });
   }

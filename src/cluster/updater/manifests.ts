@@ -1,7 +1,14 @@
 // The objects that `cri modify-kubelet` prints.
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
-import { fieldVariable, nodeCommand, ship, UNPRIVILEGED, type Program, type Shipment } from '../shared/code-bundle.ts';
+import {
+  fieldVariable,
+  nodeCommand,
+  bundleCode,
+  UNPRIVILEGED,
+  type Program,
+  type CodeBundle,
+} from '../shared/code-bundle.ts';
 import { fingerprintOf } from '../shared/fingerprint.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
 import { PLACEHOLDER_NAMES } from '../node/reachability.ts';
@@ -13,8 +20,8 @@ export interface Deployment {
   nodeSelector: Labels;
   image: string;
   program: Program;
-  /** The text of keeper.ts, built. */
-  keeperText: string;
+  /** The text of watchdog.ts, built. */
+  watchdogText: string;
 }
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -22,7 +29,7 @@ const REQUEST_ANNOTATION = 'nodetailor.dev/request';
 const LABELS = { app: UPDATER.name, 'app.kubernetes.io/managed-by': 'nodetailor' };
 
 export function updaterManifests(deployment: Deployment): JsonObject[] {
-  const code = ship(deployment.program);
+  const code = bundleCode(deployment.program);
   const { flags = '' } = deployment.request;
   // A key for each text, so that a pod of an earlier request cannot start with a later one's flags.
   const secretKey = mayHoldCredential(flags) ? `flags-${fingerprintOf(flags)}` : undefined;
@@ -72,7 +79,7 @@ function permissions(): JsonObject[] {
   ];
 }
 
-function daemonSet(deployment: Deployment, code: Shipment, secretKey: string | undefined): JsonObject {
+function daemonSet(deployment: Deployment, code: CodeBundle, secretKey: string | undefined): JsonObject {
   const { request, nodeSelector } = deployment;
   const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
   const pod: JsonObject = {
@@ -86,7 +93,7 @@ function daemonSet(deployment: Deployment, code: Shipment, secretKey: string | u
     terminationGracePeriodSeconds: 5,
     // An init container, because a probe would not do: a restarted kubelet reports a pod Ready before it has probed it.
     initContainers: [agent(deployment, code, secretKey)],
-    containers: [keeper(deployment)],
+    containers: [watchdog(deployment)],
     volumes: [
       { name: 'host', hostPath: { path: '/', type: 'Directory' } },
       code.volume,
@@ -109,7 +116,7 @@ function daemonSet(deployment: Deployment, code: Shipment, secretKey: string | u
   });
 }
 
-function agent({ image }: Deployment, code: Shipment, secretKey: string | undefined): JsonObject {
+function agent({ image }: Deployment, code: CodeBundle, secretKey: string | undefined): JsonObject {
   const privateFlags = secretKey && {
     name: PRIVATE_FLAGS_VARIABLE,
     valueFrom: { secretKeyRef: { name: UPDATER.name, key: secretKey } },
@@ -131,11 +138,11 @@ function agent({ image }: Deployment, code: Shipment, secretKey: string | undefi
   };
 }
 
-function keeper({ image, keeperText, request }: Deployment): JsonObject {
+function watchdog({ image, watchdogText, request }: Deployment): JsonObject {
   return {
     name: 'watch',
     image,
-    command: nodeCommand(keeperText),
+    command: nodeCommand(watchdogText),
     terminationMessagePolicy: 'FallbackToLogsOnError',
     securityContext: UNPRIVILEGED,
     // After a revert there is nothing to watch, and the mount would make the folder again.

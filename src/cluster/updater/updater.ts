@@ -6,9 +6,9 @@ import { profileFromFlags } from '../../core/platforms/from-flags.ts';
 import { reconcile, type Outcome } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
 import { unless, type Client } from '../../kube/client.ts';
-import { recordEvent, type Happening } from '../../kube/events.ts';
+import { recordEvent, type EventSpec } from '../../kube/events.ts';
 import { lastHeartbeat } from '../../kube/node.ts';
-import { OwnWitness } from '../node/direct-observer.ts';
+import { DirectObserver } from '../node/direct-observer.ts';
 import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
 import { editTurns } from './turn-lease.ts';
 
@@ -33,7 +33,7 @@ const RETRY = `kubectl annotate lease ${UPDATER.name} -n ${UPDATER.namespace} ${
 
 export class Updater {
   private readonly change: string;
-  private readonly witness: OwnWitness;
+  private readonly observer: DirectObserver;
   private hasAskedForTurn = false;
   private lastLine = '';
 
@@ -41,7 +41,7 @@ export class Updater {
     private readonly request: Request,
     private readonly placement: Placement,
   ) {
-    this.witness = new OwnWitness(placement.client, placement.host, placement.node, placement.pod);
+    this.observer = new DirectObserver(placement.client, placement.host, placement.node, placement.pod);
     this.change = createHash('sha256')
       .update(request.flags ?? 'revert')
       .digest('hex')
@@ -64,7 +64,7 @@ export class Updater {
   async leave(): Promise<void> {
     const { node, pod } = this.placement;
     if (!this.hasAskedForTurn) return;
-    const { pods } = await this.witness.observe();
+    const { pods } = await this.observer.observe();
     if (pods.some(({ metadata }) => metadata.uid === pod.uid && !metadata.deletionTimestamp)) return;
     const mark = (turn: Turn): MarkedTurn => (turn.node === node ? { ...turn, isAbandoned: true } : turn);
     await this.editTurns((turns) => turns.map(mark));
@@ -72,7 +72,7 @@ export class Updater {
 
   private async reconcile(mayChange: boolean): Promise<Outcome | undefined> {
     const { flags, stableForMs, verifyTimeoutMs } = this.request;
-    const outcome = await reconcile(this.placement.host, this.witness, {
+    const outcome = await reconcile(this.placement.host, this.observer, {
       profiles: (release, diagnostics) =>
         flags === undefined ? [] : [profileFromFlags(FLAGS_LABEL, flags, release, diagnostics)],
       stableForMs,
@@ -126,9 +126,9 @@ export class Updater {
     return editTurns(this.placement.client, edit);
   }
 
-  private announce(happening: Happening): Promise<void> {
+  private announce(event: EventSpec): Promise<void> {
     const { client, pod } = this.placement;
-    return recordEvent(client, { apiVersion: 'v1', kind: 'Pod', ...pod }, happening).catch((error: Error) =>
+    return recordEvent(client, { apiVersion: 'v1', kind: 'Pod', ...pod }, event).catch((error: Error) =>
       this.say(`No Event was recorded: ${error.message}`),
     );
   }

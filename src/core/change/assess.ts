@@ -12,7 +12,7 @@ import type { HostFacts, Observation } from './facts.ts';
 import type { FileEdit, WantedFile } from './file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
 import { HOME, isEmptyState } from './host-state.ts';
-import { describeChange, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
+import { describeSetting, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { allocatable, crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
@@ -152,7 +152,7 @@ function summarise(restart: Restart, { files, sysctls, modules, units, left }: E
   const isShown = ({ path, isShared, guard }: FileEdit): boolean =>
     !path.startsWith(`${HOME}/`) && (!isShared || guard?.copyAs !== undefined);
   return [
-    ...restart.changes.map(describeChange),
+    ...restart.changes.map(describeSetting),
     ...(memory.before === memory.after
       ? []
       : [`allocatable memory: ${formatMebibytes(memory.before)} -> ${formatMebibytes(memory.after)}`]),

@@ -91,7 +91,7 @@ export function staleCheckpoints(changes: readonly SettingChange[], rootDir: str
     .map(([file]) => `${rootDir}/${file}`);
 }
 
-export function describeChange({ name, path, before, after }: SettingChange): string {
+export function describeSetting({ name, path, before, after }: SettingChange): string {
   if (path[0] === SECRET_FIELD) return `${SECRET_FIELD}: changed (not shown)`;
   const field = String(path[0]);
   const text = (value: Json | undefined): string => (value === undefined ? 'unset' : show(redactField(field, value)));

@@ -7,7 +7,7 @@ import { getAt, own } from '../values/json.ts';
 import { formatMebibytes, MEBI, parseQuantity } from '../values/quantity.ts';
 import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
-import { describeChange } from './kubelet-changes.ts';
+import { describeSetting } from './kubelet-changes.ts';
 import type { Restart } from './pod-safety.ts';
 import { isRunning, somePods, staticSourceOf } from '../k8s/pods.ts';
 
@@ -39,7 +39,7 @@ function needNewNode({ changes }: Restart): Diagnostic[] {
   return changes
     .filter(({ cost }) => cost === 'new node')
     .map((change) => {
-      const message = `${describeChange(change)} cannot be done on a running node: ${change.reason}.`;
+      const message = `${describeSetting(change)} cannot be done on a running node: ${change.reason}.`;
       return diagnose('needs-new-node', change.at, message, fix);
     });
 }

@@ -24,14 +24,14 @@ export function askForTurn(turns: readonly Turn[], wish: Wish, atOnce: number, n
   const failed = turns.find((turn) => isThisChange(turn) && turn.failure !== undefined);
   if (failed) return { kind: 'halted', because: `${failed.node} failed: ${failed.failure}` };
 
-  const standing = turns.filter((turn) => turn.failure === undefined && (isThisChange(turn) || turn.until > now));
-  const mine = standing.find(({ node }) => node === wish.node);
-  if (!mine && standing.length >= atOnce) {
-    return { kind: 'wait', because: `it is the turn of ${standing.map(({ node }) => node).join(', ')}` };
+  const nodeStatus = turns.filter((turn) => turn.failure === undefined && (isThisChange(turn) || turn.until > now));
+  const mine = nodeStatus.find(({ node }) => node === wish.node);
+  if (!mine && nodeStatus.length >= atOnce) {
+    return { kind: 'wait', because: `it is the turn of ${nodeStatus.map(({ node }) => node).join(', ')}` };
   }
   const attempts = mine && isThisChange(mine) ? mine.attempts + 1 : 1;
   const failure = attempts > MOST_ATTEMPTS ? { failure: `it was interrupted ${MOST_ATTEMPTS} times` } : {};
-  return { kind: 'go', turns: [...withoutTurn(standing, wish.node), { ...wish, attempts, ...failure }] };
+  return { kind: 'go', turns: [...withoutTurn(nodeStatus, wish.node), { ...wish, attempts, ...failure }] };
 }
 
 export function withoutTurn(turns: readonly Turn[], node: string): Turn[] {

@@ -11,7 +11,7 @@ import type { SurveyedNode } from './node.ts';
 import { readingOfConfigz, type FactSource, type Reading, type Unread } from './reading.ts';
 import { upgradeFaults, type UpgradeFault } from './upgrade.ts';
 
-export interface Sighting {
+export interface NodeFacts {
   node: SurveyedNode;
   configz: { config: JsonObject } | Unread;
   /** From its agent or a probe. */
@@ -47,7 +47,7 @@ export interface Upgrade {
 
 export function inspectionOf(
   context: string,
-  sightings: readonly Sighting[],
+  sightings: readonly NodeFacts[],
   upgradeTo: Minor | undefined,
 ): Inspection {
   const inspected: Inspected[] = [];
@@ -84,7 +84,7 @@ export function inspectionOf(
 }
 
 /** `/configz` is the kubelet's own word, so a report stands in for it only where it cannot be had. */
-function inspect({ node, configz, inside }: Sighting): Inspected | Unread {
+function inspect({ node, configz, inside }: NodeFacts): Inspected | Unread {
   const facts = inside && 'report' in inside ? inside : undefined;
   if ('config' in configz) {
     const reading = facts ?? readingOfConfigz(node, configz.config);

@@ -64,13 +64,13 @@ export type Permits = Record<LossField, true | string[]>;
  * Each profile that takes part in the change has to allow a loss, so that none can borrow another's permission.
  * Any other that selects the node forbids it by saying `false`.
  */
-export function permitsOf(movers: readonly Rollout[], selecting: readonly Rollout[]): Permits {
+export function permitsOf(governing: readonly Rollout[], selecting: readonly Rollout[]): Permits {
   const permitOf = (field: LossField): true | string[] => {
     const lacking = new Set([
-      ...movers.filter(({ settings }) => settings[field] !== true),
+      ...governing.filter(({ settings }) => settings[field] !== true),
       ...selecting.filter(({ settings }) => settings[field] === false),
     ]);
-    return movers.length > 0 && lacking.size === 0 ? true : [...lacking].map(({ name }) => name);
+    return governing.length > 0 && lacking.size === 0 ? true : [...lacking].map(({ name }) => name);
   };
   return { evictUnmanagedPods: permitOf('evictUnmanagedPods'), deleteEmptyDirData: permitOf('deleteEmptyDirData') };
 }

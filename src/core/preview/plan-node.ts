@@ -17,7 +17,7 @@ import { summaryOf, unsuitablePlatform } from '../inspect/node.ts';
 import { taintChanges } from './other-changes.ts';
 import type { PlannedNode } from './plan-types.ts';
 import type { Prediction, Predictor } from './predict.ts';
-import type { Aim } from './proposal.ts';
+import type { NodePlanInput } from './proposal.ts';
 import type { Facts, Reading } from '../inspect/reading.ts';
 
 interface Surroundings {
@@ -26,7 +26,7 @@ interface Surroundings {
 }
 
 /** The verdict, if it takes no look at the node's kubelet or pods. `reported` are its agent's facts, if fresh. */
-export function verdictOnSight(aim: Aim, reported: Facts | undefined): PlannedNode | undefined {
+export function verdictOnSight(aim: NodePlanInput, reported: Facts | undefined): PlannedNode | undefined {
   const { node, state, contributors, applied, wanted, hash } = aim;
   const blank = blankPlan(aim);
   const wasNeverTouched = applied?.length === 0 && !openTurn(state);
@@ -42,8 +42,13 @@ export function verdictOnSight(aim: Aim, reported: Facts | undefined): PlannedNo
   return platform === undefined ? undefined : { ...blank, result: 'refused', reason: platform };
 }
 
-export function planNode(aim: Aim, reading: Reading, around: Surroundings, predictor: Predictor): PlannedNode {
-  const { node, wanted, applied, movers } = aim;
+export function planNode(
+  aim: NodePlanInput,
+  reading: Reading,
+  around: Surroundings,
+  predictor: Predictor,
+): PlannedNode {
+  const { node, wanted, applied, governing } = aim;
   const blank = blankPlan(aim);
   if ('unread' in reading) {
     return { ...blank, result: reading.isRefusal ? 'refused' : 'unknown', reason: reading.unread };
@@ -66,7 +71,7 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
     return { ...known, result: 'unknown', reason: 'its kubelet is as wanted, but no agent vouches for its files' };
   }
   const cost = costUnder(
-    movers.map(({ settings }) => settings),
+    governing.map(({ settings }) => settings),
     needed,
   );
   if (!cost) {
@@ -74,7 +79,7 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
     return { ...known, result: 'refused', reason };
   }
   const evicted = cost === 'drain' ? around.pods.filter(isWorkload) : [];
-  const losses = lossesAmong(evicted, permitsOf(movers, aim.selecting));
+  const losses = lossesAmong(evicted, permitsOf(governing, aim.selecting));
   return {
     ...known,
     ...details,
@@ -91,7 +96,7 @@ export function planNode(aim: Aim, reading: Reading, around: Surroundings, predi
   };
 }
 
-function blankPlan({ node, state, contributors }: Aim): PlannedNode {
+function blankPlan({ node, state, contributors }: NodePlanInput): PlannedNode {
   const profiles = contributors.map(({ name }) => name).sort();
   const had = (state?.status?.applied?.profiles ?? []).map(({ name }) => name);
   return {
@@ -113,13 +118,13 @@ function blankPlan({ node, state, contributors }: Aim): PlannedNode {
   };
 }
 
-function ownPlanOf({ state, hash }: Aim): NodePlan | undefined {
+function ownPlanOf({ state, hash }: NodePlanInput): NodePlan | undefined {
   const plan = state?.status?.plan;
   return plan?.hash === hash ? plan : undefined;
 }
 
 /** A prediction takes the node to have what it last committed, so it misses what has strayed since. */
-function driftRepairs({ state }: Aim, { source }: Facts): string[] {
+function driftRepairs({ state }: NodePlanInput, { source }: Facts): string[] {
   const { plan, applied } = state?.status ?? {};
   const hasDrifted = source === 'agent' && plan?.hasWork === true && plan.hash === applied?.hash;
   return hasDrifted ? plan.summary.map((line) => `has drifted: ${line}`) : [];
@@ -147,14 +152,14 @@ function overruled(predicted: Prediction, { hasWork, cost, refusal, drainReasons
 }
 
 /** Confirming this plan speaks only for the profiles that it is about. */
-function othersConsent({ node, movers, moves }: Aim, cost: Cost): string[] {
-  const others = movers.filter((mover) => !moves.some(({ after }) => after === mover));
+function othersConsent({ node, governing, moves }: NodePlanInput, cost: Cost): string[] {
+  const others = governing.filter((mover) => !moves.some(({ after }) => after === mover));
   const lacking = withholding(others, node.name, cost);
   if (lacking.length === 0) return [];
   return [`It waits until another of its profiles agrees to the ${cost}. ${howToConsent(lacking, cost)}.`];
 }
 
-function circumstances({ node, state, hash, moves, selecting }: Aim): string[] {
+function circumstances({ node, state, hash, moves, selecting }: NodePlanInput): string[] {
   const warnings: string[] = [];
   const result = resultOf(state);
   if (isFailure(result) && state?.spec.turn?.hash === hash) {

@@ -1,12 +1,16 @@
 // What happens to one profile of a request, and in which order its nodes change.
 import { selects } from '../rollout/rollouts.ts';
-import { budgetOf, compareInQueue } from '../rollout/settings.ts';
+import { maxUnavailableOf, compareInQueue } from '../rollout/settings.ts';
 import { isFailure, resultOf } from '../rollout/turn-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
-import type { Aim, Move } from './proposal.ts';
+import type { NodePlanInput, ProfileChange } from './proposal.ts';
 
-export function planProfile(move: Move, aims: readonly Aim[], nodes: ReadonlyMap<string, PlannedNode>): PlannedProfile {
+export function planProfile(
+  move: ProfileChange,
+  aims: readonly NodePlanInput[],
+  nodes: ReadonlyMap<string, PlannedNode>,
+): PlannedProfile {
   const { before, after } = move;
   const { name, settings, isDeleting } = after;
   const members = aims.filter(({ moves }) => moves.includes(move));
@@ -26,19 +30,19 @@ export function planProfile(move: Move, aims: readonly Aim[], nodes: ReadonlyMap
       nodes: queue.sort(compareInQueue).map((queued) => queued.name),
       canary: settings.canary,
       soakSeconds: settings.soakMs / 1000,
-      maxUnavailable: budgetOf(settings, members.length),
+      maxUnavailable: maxUnavailableOf(settings, members.length),
     },
     undo: undoOf(move),
   };
 }
 
-function actionOf({ before, after }: Move): PlannedProfile['action'] {
+function actionOf({ before, after }: ProfileChange): PlannedProfile['action'] {
   if (after.isDeleting) return 'delete';
   if (!before) return 'create';
   return sameJson(before.profile.spec as Json, after.profile.spec as Json) ? 'none' : 'update';
 }
 
-function undoOf({ after }: Move): string | undefined {
+function undoOf({ after }: ProfileChange): string | undefined {
   // Repairing drift leaves nothing to take back.
   if (after.isDeleting || after.isGood) return undefined;
   return `nodetailor ${after.lastGood ? 'rollback' : 'delete'} ${after.name}`;

@@ -10,10 +10,10 @@ import { NAMESPACE } from '../k8s/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
-import { imaginedHost } from './simulated-host.ts';
+import { simulatedHost } from './simulated-host.ts';
 import { hostChanges, mirrorChanges } from './other-changes.ts';
 import type { PlannedNode, PlannedSetting } from './plan-types.ts';
-import type { Aim } from './proposal.ts';
+import type { NodePlanInput } from './proposal.ts';
 import { CONFIGZ, factsKey, namesIdentity, type Facts } from '../inspect/reading.ts';
 import { layerFinder, type SetBy, type Setting } from '../inspect/set-by.ts';
 
@@ -26,7 +26,7 @@ export interface Prediction extends Pick<PlannedNode, 'settings' | 'allocatable'
   doubt?: string | undefined;
 }
 
-type KnownAim = Aim & { wanted: Profile[]; applied: Profile[] };
+type KnownAim = NodePlanInput & { wanted: Profile[]; applied: Profile[] };
 
 interface Evaluation {
   host: HostFacts;
@@ -83,7 +83,7 @@ export class Predictor {
 
     let evaluation = this.evaluations.get(key);
     if (!evaluation) {
-      const host = imaginedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk) });
+      const host = simulatedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk) });
       evaluation = { host, assess: assessor(wanted, host), setBy: layerFinder(facts) };
       this.evaluations.set(key, evaluation);
     }

@@ -1,5 +1,5 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
-import type { Contributor } from '../rollout/node-state.ts';
+import type { RevisionRef } from '../rollout/node-state.ts';
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
 import { configurationOf, historyOf, nextRevision, profileOf, specHash } from '../rollout/revisions.ts';
 import { changedRollouts, rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
@@ -23,22 +23,22 @@ export interface SurveyedFleet extends Fleet {
 }
 
 /** One profile of the request. */
-export interface Move {
+export interface ProfileChange {
   /** Absent for a new profile. */
   before: Rollout | undefined;
   after: Rollout;
 }
 
 /** One node that the request concerns. */
-export interface Aim {
+export interface NodePlanInput {
   node: SurveyedNode;
   state: NodeState | undefined;
   /** The moves that select it, or that it has something from. */
-  moves: Move[];
+  moves: ProfileChange[];
   /** The rollouts whose rules its change follows. */
-  movers: Rollout[];
+  governing: Rollout[];
   selecting: Rollout[];
-  contributors: Contributor[];
+  contributors: RevisionRef[];
   hash: string;
   /** Either is absent if a revision that it needs is no longer stored. */
   wanted: Profile[] | undefined;
@@ -46,8 +46,8 @@ export interface Aim {
 }
 
 interface Proposal {
-  moves: Move[];
-  aims: Aim[];
+  moves: ProfileChange[];
+  aims: NodePlanInput[];
 }
 
 /** What rules a profile out for every node. */
@@ -72,12 +72,12 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
   const named = [...request.put.map(({ name }) => name), ...request.remove];
   const moves = rollouts
     .filter(({ name }) => named.includes(name))
-    .map((after): Move => {
+    .map((after): ProfileChange => {
       const stored = fleet.profiles.get(after.name);
       return { before: stored && rolloutOf(stored, fleet), after };
     });
 
-  const profilesOf = (contributors: readonly Contributor[]): Profile[] | undefined => {
+  const profilesOf = (contributors: readonly RevisionRef[]): Profile[] | undefined => {
     const profiles = contributors.map((contributor) => {
       const spec = future.revisions.get(contributor.revision)?.data.spec;
       // The file's own copy knows its lines.
@@ -88,12 +88,12 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
     return profiles.every((profile) => profile !== undefined) ? profiles : undefined;
   };
 
-  const aims: Aim[] = [];
+  const aims: NodePlanInput[] = [];
   for (const node of [...fleet.nodes.values()].sort((a, b) => compareText(a.name, b.name))) {
     const state = fleet.states.get(node.name);
-    const concerning = moves.filter((move) => concerns(move, node, state));
+    const concerning = moves.filter((move) => awaiting(move, node, state));
     if (concerning.length === 0) continue;
-    const { selecting, contributors: first } = targetOf(node, state, rollouts, now);
+    const { selecting, revisionRefs: first } = targetOf(node, state, rollouts, now);
     // A joining node gets the last good revisions first, but it ends with the current ones like any other.
     const contributors = [...selecting.flatMap(({ current }) => current ?? []), ...first.filter(({ kept }) => kept)];
     const had = state?.status?.applied?.profiles ?? [];
@@ -102,7 +102,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
       node,
       state,
       moves: concerning,
-      movers: changed.length > 0 ? changed : selecting,
+      governing: changed.length > 0 ? changed : selecting,
       selecting,
       contributors,
       hash: configurationOf(contributors).hash,
@@ -113,7 +113,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
   return { moves, aims };
 }
 
-function concerns({ after }: Move, node: SurveyedNode, state: NodeState | undefined): boolean {
+function awaiting({ after }: ProfileChange, node: SurveyedNode, state: NodeState | undefined): boolean {
   const known = [...(state?.spec.desired.profiles ?? []), ...(state?.status?.applied?.profiles ?? [])];
   return selects(after, node) || known.some(({ name, kept }) => name === after.name && !kept);
 }

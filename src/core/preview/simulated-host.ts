@@ -25,7 +25,7 @@ interface Imagining {
 }
 
 /** What cannot be seen is taken to need the change, and to allow it. The node's agent has the last word. */
-export function imaginedHost({ facts, applied, wanted, diskCapacity }: Imagining): HostFacts {
+export function simulatedHost({ facts, applied, wanted, diskCapacity }: Imagining): HostFacts {
   const { source, report } = facts;
   const files = renderedFiles(report);
   const registry = source === 'configz' ? READS_MIRRORS : report.containerd;

@@ -2,12 +2,12 @@
 import { formatSpan, parseTime } from '../values/time.ts';
 import { fewOf } from '../values/wording.ts';
 import type { Rollout } from './rollouts.ts';
-import { budgetOf } from './settings.ts';
-import type { Standing } from './node-status.ts';
+import { maxUnavailableOf } from './settings.ts';
+import type { NodeRolloutStatus } from './node-status.ts';
 import { conditionOf } from './status-schema.ts';
 import { isFailure, isOverdue, openTurn, resultOf, verifiedAt } from './turn-state.ts';
 
-interface Hold {
+interface Blocker {
   reason:
     | 'Invalid'
     | 'Paused'
@@ -22,58 +22,62 @@ interface Hold {
   message: string;
 }
 
-export interface Gate {
+export interface RolloutBudget {
   rollout: Rollout;
-  members: Standing[];
+  members: NodeRolloutStatus[];
   /** Set while no node may start, whatever the budget. */
-  stop: Hold | undefined;
+  stop: Blocker | undefined;
   /** A failure that has to be remembered. */
   halt: string | undefined;
-  room: number;
+  availableSlots: number;
   /** While they have the say, they may change again, within `roomInBudget`. */
-  canaries: Standing[];
-  roomInBudget: number;
+  canaries: NodeRolloutStatus[];
+  slotsWithinMaxUnavailable: number;
   /** Why there is no more room than that. */
-  limit: Hold;
+  limit: Blocker;
 }
 
 /** How long the first node waits for the other agents' plans, so that a surprise in one comes before any change. */
 const PLANNING_MS = 60_000;
 
-export function gateOf(rollout: Rollout, members: Standing[], now: number): Gate {
+export function rolloutBudgetOf(rollout: Rollout, members: NodeRolloutStatus[], now: number): RolloutBudget {
   const halt = haltOf(rollout, members);
   const [budget, canary] = [budgetRoom(rollout, members, now), canaryRoom(rollout, members, now)];
   const isCanaryTheCause = budget.limit.reason !== 'NodesDown' || canary?.limit.reason === 'CanaryUnwell';
-  const tighter = canary && canary.room <= Math.max(budget.room, 0) && isCanaryTheCause;
+  const tighter = canary && canary.availableSlots <= Math.max(budget.availableSlots, 0) && isCanaryTheCause;
   const { limit } = tighter ? canary : budget;
-  const room = Math.min(budget.room, canary?.room ?? Infinity);
+  const availableSlots = Math.min(budget.availableSlots, canary?.availableSlots ?? Infinity);
   const canaries = canary?.canaries ?? [];
   return {
     rollout,
     members,
     stop: stopOf(rollout, members, halt),
     halt,
-    room,
+    availableSlots,
     canaries,
-    roomInBudget: budget.room,
+    slotsWithinMaxUnavailable: budget.availableSlots,
     limit,
   };
 }
 
 /** Whether the node's latest turn was a place in the queue of this attempt. */
-function tookPart({ state }: Standing, { id }: Rollout): boolean {
+function tookPart({ state }: NodeRolloutStatus, { id }: Rollout): boolean {
   const turn = state?.spec.turn;
   return turn !== undefined && !turn.skips && !turn.gaveUpAt && turn.rollouts.includes(id);
 }
 
-function haltOf(rollout: Rollout, members: readonly Standing[]): string | undefined {
+function haltOf(rollout: Rollout, members: readonly NodeRolloutStatus[]): string | undefined {
   const remembered = rollout.profile.status?.halt;
   if (remembered?.rollout === rollout.id) return remembered.message;
   const failed = members.find((each) => each.phase === 'Failed' && tookPart(each, rollout) && !openTurn(each.state));
   return failed && `${failed.node.metadata.name}: ${failed.message}`;
 }
 
-function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | undefined): Hold | undefined {
+function stopOf(
+  rollout: Rollout,
+  members: readonly NodeRolloutStatus[],
+  halt: string | undefined,
+): Blocker | undefined {
   const { faults, settings, needsRevision } = rollout;
   if (faults.length > 0) {
     const sentences = faults.map(({ path, message, fix }) => `${path}: ${message} ${fix}`);
@@ -95,28 +99,28 @@ function stopOf(rollout: Rollout, members: readonly Standing[], halt: string | u
 }
 
 /** It committed the change, and now refuses what it has: the host has had to set it aside, say. */
-function hasGivenUp({ phase, state, target }: Standing): boolean {
+function hasGivenUp({ phase, state, target }: NodeRolloutStatus): boolean {
   return phase === 'Refused' && state?.status?.applied?.hash === target.hash;
 }
 
-type Room = Pick<Gate, 'room' | 'limit'> & Partial<Pick<Gate, 'canaries'>>;
+type Room = Pick<RolloutBudget, 'availableSlots' | 'limit'> & Partial<Pick<RolloutBudget, 'canaries'>>;
 
-function namesOf(standings: readonly Standing[]): string {
-  return fewOf(standings.map(({ node }) => node.metadata.name));
+function namesOf(nodeStatuses: readonly NodeRolloutStatus[]): string {
+  return fewOf(nodeStatuses.map(({ node }) => node.metadata.name));
 }
 
-function budgetRoom(rollout: Rollout, members: readonly Standing[], now: number): Room {
+function budgetRoom(rollout: Rollout, members: readonly NodeRolloutStatus[], now: number): Room {
   const counted = members.filter(({ isJoining }) => !isJoining);
-  const isSilent = ({ state, target }: Standing): boolean =>
+  const isSilent = ({ state, target }: NodeRolloutStatus): boolean =>
     openTurn(state)?.hash === target.hash && isOverdue(state!, now);
-  const isChanging = ({ node, state, target, patch }: Standing): boolean => {
+  const isChanging = ({ node, state, target, patch }: NodeRolloutStatus): boolean => {
     const turn = openTurn(state);
     if (!turn) return node.hasOurCordon && patch !== undefined;
     if (isOverdue(state!, now)) return false;
     // An agent drops a turn that is out of date, so a node that is down will not begin it.
     return node.isReady || (turn.hash === target.hash && !turn.skips);
   };
-  const isExcused = ({ state }: Standing): boolean => {
+  const isExcused = ({ state }: NodeRolloutStatus): boolean => {
     const turn = state?.spec.turn;
     return rollout.isRepair && !(turn && !turn.skips && turn.rollouts.some((id) => id.startsWith(rollout.series)));
   };
@@ -124,19 +128,19 @@ function budgetRoom(rollout: Rollout, members: readonly Standing[], now: number)
   const down = counted.filter(
     (each) => (!each.node.isReady || isSilent(each)) && !isChanging(each) && !isExcused(each),
   );
-  const budget = budgetOf(rollout.settings, counted.length);
-  const limit: Hold =
+  const budget = maxUnavailableOf(rollout.settings, counted.length);
+  const limit: Blocker =
     down.length >= budget
       ? {
           reason: 'NodesDown',
           message: `maxUnavailable allows ${budget}, and that many are not Ready: ${namesOf(down)}`,
         }
       : { reason: 'Budget', message: 'waiting for its turn' };
-  return { room: budget - changing.length - down.length, limit };
+  return { availableSlots: budget - changing.length - down.length, limit };
 }
 
 /** `undefined` once the canaries have had their say. */
-function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number): Room | undefined {
+function canaryRoom(rollout: Rollout, members: readonly NodeRolloutStatus[], now: number): Room | undefined {
   const { canary, soakMs } = rollout.settings;
   const since = episodeStart(rollout, now);
   const started = members.filter(
@@ -145,8 +149,8 @@ function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number)
       parseTime(each.state!.spec.turn!.at) >= since &&
       resultOf(each.state)?.outcome !== 'dropped',
   );
-  const closed = (reason: Hold['reason'], message: string): Room => ({
-    room: 0,
+  const closed = (reason: Blocker['reason'], message: string): Room => ({
+    availableSlots: 0,
     limit: { reason, message },
     canaries: started,
   });
@@ -166,7 +170,7 @@ function canaryRoom(rollout: Rollout, members: readonly Standing[], now: number)
   }
   if (started.length < canary || changing.length > 0) {
     return {
-      room: canary - started.length,
+      availableSlots: canary - started.length,
       limit: { reason: 'Canary', message: 'waiting for the canary' },
       canaries: started,
     };
@@ -182,7 +186,7 @@ function episodeStart({ isGood, profile }: Rollout, now: number): number {
   return ready?.status === 'False' ? parseTime(ready.lastTransitionTime) : now;
 }
 
-function isWell({ node, state, drift }: Standing): boolean {
+function isWell({ node, state, drift }: NodeRolloutStatus): boolean {
   const changedAt = parseTime(state!.spec.approved?.at);
   const holdsTheChange = drift.length === 0 && state!.status?.trouble === undefined;
   return holdsTheChange && node.isReady && node.pressures.every(({ since }) => since < changedAt);

@@ -70,8 +70,8 @@ export function limitOf({ settings, confirmation, isGood }: Rollout, node: strin
 }
 
 /** Nothing tells which profile's part of a change causes its cost, so each of them has to agree. */
-export function withholding(movers: readonly Rollout[], node: string, cost: Cost): Rollout[] {
-  return movers.filter((rollout) => costsMore(cost, limitOf(rollout, node)));
+export function withholding(governing: readonly Rollout[], node: string, cost: Cost): Rollout[] {
+  return governing.filter((rollout) => costsMore(cost, limitOf(rollout, node)));
 }
 
 /** How to give the consent that these lack. With none, the node's profiles are gone. */

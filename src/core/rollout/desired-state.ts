@@ -1,12 +1,12 @@
 // Which revisions a node should have.
 import { parseTime } from '../values/time.ts';
-import type { Contributor } from './node-state.ts';
+import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { selects, type Rollout } from './rollouts.ts';
 import { isFailure, resultOf } from './turn-state.ts';
 
-export interface Target {
-  contributors: Contributor[];
+export interface DesiredState {
+  revisionRefs: RevisionRef[];
   selecting: Rollout[];
   /** It has only just come into the cluster, and has nothing of ours yet. */
   isNew: boolean;
@@ -22,7 +22,7 @@ export function targetOf(
   state: NodeState | undefined,
   rollouts: readonly Rollout[],
   now: number,
-): Target {
+): DesiredState {
   const selecting = rollouts.filter((rollout) => selects(rollout, node));
   const isYoung = (parseTime(state?.metadata.creationTimestamp) || now) - node.createdAt < YOUTH_MS;
   const isNewTo = ({ profile, settings }: Rollout): boolean =>
@@ -34,7 +34,7 @@ export function targetOf(
 
   const living = selecting.flatMap((rollout) => (isJoining ? rollout.lastGood : rollout.current) ?? []);
   const kept = keptOn(state, rollouts).filter(({ name }) => !selecting.some((rollout) => rollout.name === name));
-  return { contributors: [...living, ...kept], selecting, isNew: newTo.length > 0, isJoining };
+  return { revisionRefs: [...living, ...kept], selecting, isNew: newTo.length > 0, isJoining };
 }
 
 /** A newer revision may be the very correction that a node needs which could not take the last good one. */
@@ -50,7 +50,7 @@ function isPastLastGood(state: NodeState | undefined, selecting: readonly Rollou
 }
 
 /** What the node has from profiles that were deleted with `deletionPolicy: Keep`. */
-function keptOn(state: NodeState | undefined, rollouts: readonly Rollout[]): Contributor[] {
+function keptOn(state: NodeState | undefined, rollouts: readonly Rollout[]): RevisionRef[] {
   if (!state) return [];
   const leaving = rollouts.filter(({ isDeleting, settings }) => isDeleting && settings.keepsChanges);
   const newly = (state.status?.applied?.profiles ?? [])

@@ -85,7 +85,7 @@ export const nodeStateSchema = z.object({ spec, status: status.optional() });
 
 export type Cost = z.infer<typeof cost>;
 export type LossField = z.infer<typeof lossField>;
-export type Contributor = z.infer<typeof contributor>;
+export type RevisionRef = z.infer<typeof contributor>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;
 export type NodePlan = z.infer<typeof plan>;

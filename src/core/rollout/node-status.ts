@@ -4,7 +4,7 @@ import { formatSpan } from '../values/time.ts';
 import { howToConsent, withholding } from './consent.ts';
 import { permitsOf } from '../k8s/drain-rules.ts';
 import { dedicationsOf, patchFor } from './node-patch.ts';
-import type { Configuration, Contributor, Cost, Turn } from './node-state.ts';
+import type { Configuration, RevisionRef, Cost, Turn } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { changedRollouts, type Rollout } from './rollouts.ts';
 import { costUnder } from './settings.ts';
@@ -14,16 +14,16 @@ import { isApproved, isFailure, isOverdue, openTurn, remarkOf, resultOf } from '
 export type Phase =
   'Updated' | 'Kept' | 'Planning' | 'Waiting' | 'Draining' | 'Changing' | 'Blocked' | 'Refused' | 'Failed';
 
-export interface Standing {
+export interface NodeRolloutStatus {
   node: NodeView;
   state: NodeState | undefined;
   target: Configuration;
   isNew: boolean;
   isJoining: boolean;
   /** The rollouts that are not finished until this node is. */
-  concerns: Rollout[];
+  awaiting: Rollout[];
   /** Those whose rules its pending change follows. */
-  movers: Rollout[];
+  governing: Rollout[];
   selecting: Rollout[];
   phase: Phase;
   message: string;
@@ -44,37 +44,41 @@ export interface Standing {
   isReleased: boolean;
 }
 
-export interface Scene {
+export interface DecisionContext {
   fleet: Fleet;
   rollouts: readonly Rollout[];
   now: number;
-  configure(contributors: readonly Contributor[]): Configuration;
+  configure(revisionRefs: readonly RevisionRef[]): Configuration;
 }
 
-type Progress = Pick<Standing, 'phase' | 'message' | 'cost'>;
-type Subject = Pick<Standing, 'node' | 'target' | 'movers' | 'selecting'> & { state: NodeState };
+type Progress = Pick<NodeRolloutStatus, 'phase' | 'message' | 'cost'>;
+type Subject = Pick<NodeRolloutStatus, 'node' | 'target' | 'governing' | 'selecting'> & { state: NodeState };
 
-export function standingOf(node: NodeView, state: NodeState | undefined, scene: Scene): Standing {
-  const { contributors, selecting, isNew, isJoining } = targetOf(node, state, scene.rollouts, scene.now);
-  const target = scene.configure(contributors);
+export function nodeStatusOf(
+  node: NodeView,
+  state: NodeState | undefined,
+  context: DecisionContext,
+): NodeRolloutStatus {
+  const { revisionRefs, selecting, isNew, isJoining } = targetOf(node, state, context.rollouts, context.now);
+  const target = context.configure(revisionRefs);
   const applied = state?.status?.applied;
   const turn = openTurn(state);
 
-  const changed = changedRollouts(scene.rollouts, applied?.profiles ?? [], contributors);
-  const movers = changed.length > 0 ? changed : selecting;
+  const changed = changedRollouts(context.rollouts, applied?.profiles ?? [], revisionRefs);
+  const governing = changed.length > 0 ? changed : selecting;
 
-  const hasOnlyThese = applied?.profiles.every(({ name }) => contributors.some((each) => each.name === name)) ?? true;
-  const isKept = !turn && hasOnlyThese && contributors.length > 0 && contributors.every(({ kept }) => kept);
+  const hasOnlyThese = applied?.profiles.every(({ name }) => revisionRefs.some((each) => each.name === name)) ?? true;
+  const isKept = !turn && hasOnlyThese && revisionRefs.length > 0 && revisionRefs.every(({ kept }) => kept);
   let progress: Progress = { phase: 'Planning', message: 'waiting for its agent' };
   if (isKept) progress = { phase: 'Kept', message: 'its profiles were deleted, and their changes kept' };
-  else if (state) progress = progressOf({ node, state, target, movers, selecting }, scene.now);
+  else if (state) progress = progressOf({ node, state, target, governing, selecting }, context.now);
   if (progress.phase === 'Planning' && !node.isReady) progress.message = 'the node is not Ready';
 
   const wasNeverTouched = !state?.spec.turn && !applied?.profiles.length;
-  const isReleased = contributors.length === 0 && (wasNeverTouched || progress.phase === 'Updated');
+  const isReleased = revisionRefs.length === 0 && (wasNeverTouched || progress.phase === 'Updated');
   const isStuck = progress.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
   const appliedSpecs = (applied?.profiles ?? []).flatMap(
-    ({ revision }) => scene.fleet.revisions.get(revision)?.data.spec ?? [],
+    ({ revision }) => context.fleet.revisions.get(revision)?.data.spec ?? [],
   );
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
@@ -94,16 +98,16 @@ export function standingOf(node: NodeView, state: NodeState | undefined, scene: 
   const plan = state?.status?.plan;
   const hasDrifted = !isKept && plan?.hasWork === true && plan.hash === applied?.hash;
   const drift = hasDrifted ? plan.summary : [];
-  const concerns = scene.rollouts.filter(hasStake);
-  const consent = consentFor({ node, state, movers, isNew }, progress);
+  const awaiting = context.rollouts.filter(hasStake);
+  const consent = consentFor({ node, state, governing, isNew }, progress);
   return {
     node,
     state,
     target,
     isNew,
     isJoining,
-    concerns,
-    movers,
+    awaiting,
+    governing,
     selecting,
     ...progress,
     ...consent,
@@ -121,15 +125,15 @@ function needsCordon(node: NodeView, state: NodeState | undefined): boolean {
 }
 
 function consentFor(
-  { node, state, movers, isNew }: Pick<Standing, 'node' | 'state' | 'movers' | 'isNew'>,
+  { node, state, governing, isNew }: Pick<NodeRolloutStatus, 'node' | 'state' | 'governing' | 'isNew'>,
   { phase, cost }: Progress,
-): Pick<Standing, 'mayDrain' | 'unconfirmed'> {
+): Pick<NodeRolloutStatus, 'mayDrain' | 'unconfirmed'> {
   if (!cost || (phase !== 'Waiting' && phase !== 'Draining')) return { mayDrain: false, unconfirmed: undefined };
   const { name } = node.metadata;
-  const by = withholding(movers, name, cost);
-  const mayDrain = cost === 'drain' && movers.length > 0 && by.length === 0;
+  const by = withholding(governing, name, cost);
+  const mayDrain = cost === 'drain' && governing.length > 0 && by.length === 0;
   // Nobody can be asked about these nodes, so they may take a drain that evicts nothing.
-  const isUnattended = isNew || movers.every(({ isTemporary }) => isTemporary);
+  const isUnattended = isNew || governing.every(({ isTemporary }) => isTemporary);
   const isAllowed =
     cost === 'drain' ? mayDrain || (isUnattended && !state?.spec.hasWorkloads) : isNew || by.length === 0;
   if (isAllowed) return { mayDrain, unconfirmed: undefined };
@@ -139,7 +143,7 @@ function consentFor(
 }
 
 function progressOf(subject: Subject, now: number): Progress {
-  const { node, state, target, movers } = subject;
+  const { node, state, target, governing } = subject;
   const turn = openTurn(state);
   if (turn && !isApproved(state)) {
     return { phase: turn.cost === 'drain' ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost: turn.cost };
@@ -173,7 +177,7 @@ function progressOf(subject: Subject, now: number): Progress {
   }
 
   const cost = costUnder(
-    movers.map(({ settings }) => settings),
+    governing.map(({ settings }) => settings),
     plan.cost,
   );
   if (cost) return { phase: 'Waiting', message: '', cost };
@@ -185,9 +189,9 @@ function progressOf(subject: Subject, now: number): Progress {
 
 /** A turn that went wrong counts until the node's target changes, or someone asks for a retry. */
 function setbackOf(subject: Subject): Progress | undefined {
-  const { node, state, target, movers } = subject;
+  const { node, state, target, governing } = subject;
   const { turn } = state.spec;
-  if (turn?.hash !== target.hash || !movers.every(({ id }) => turn.rollouts.includes(id))) return undefined;
+  if (turn?.hash !== target.hash || !governing.every(({ id }) => turn.rollouts.includes(id))) return undefined;
   if (turn.gaveUpAt) return blockageOf(turn, subject);
   const result = resultOf(state);
   // A node that was down had no fair trial.
@@ -196,15 +200,15 @@ function setbackOf(subject: Subject): Progress | undefined {
 }
 
 /** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
-function blockageOf(turn: Turn, { state, movers, selecting }: Subject): Progress | undefined {
+function blockageOf(turn: Turn, { state, governing, selecting }: Subject): Progress | undefined {
   const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
   const plan = state.status?.plan;
-  const settings = movers.map((mover) => mover.settings);
+  const settings = governing.map((mover) => mover.settings);
   if (plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain')) return undefined;
   if (!lacks) {
     return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
   }
-  const permits = permitsOf(movers, selecting);
+  const permits = permitsOf(governing, selecting);
   return lacks.every((field) => permits[field] === true) ? undefined : { phase: 'Blocked', message: blockedBy, cost };
 }
 

@@ -1,11 +1,11 @@
 // A rollout as `status` shows it. These fields are those of `-o json`, so they are a contract.
-import type { Gate } from './budget.ts';
+import type { RolloutBudget } from './budget.ts';
 import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
 import { statusOf } from './profile-status.ts';
 import { historyOf } from './revisions.ts';
 import { abandonedRevisions } from './rollbacks.ts';
-import type { Phase, Standing } from './node-status.ts';
+import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import type { Condition } from './status-schema.ts';
 
 export interface NodeOverview {
@@ -36,7 +36,7 @@ export interface ProfileOverview {
 }
 
 export function nodeOverview(
-  { node, state, phase, message, cost, drift }: Standing,
+  { node, state, phase, message, cost, drift }: NodeRolloutStatus,
   { revisions }: Fleet,
 ): NodeOverview {
   const { applied, plan, reportedAt = null } = state?.status ?? {};
@@ -57,9 +57,9 @@ export function nodeOverview(
 }
 
 /** Worked out afresh from the nodes, so it is right even while no controller runs. */
-export function profileOverview(gate: Gate, fleet: Fleet, now: number): ProfileOverview {
-  const { name, profile, settings, isDeleting } = gate.rollout;
-  const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(gate, now);
+export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number): ProfileOverview {
+  const { name, profile, settings, isDeleting } = budget.rollout;
+  const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(budget, now);
   const history = historyOf(profile, fleet);
   const abandoned = abandonedRevisions(profile, history);
   return {
@@ -76,7 +76,9 @@ export function profileOverview(gate: Gate, fleet: Fleet, now: number): ProfileO
       good: goodRevisions.includes(each.revision),
       rolledBackFrom: abandoned.includes(each),
     })),
-    nodes: gate.members.map((standing) => nodeOverview(standing, fleet)).sort((a, b) => (a.name < b.name ? -1 : 1)),
+    nodes: budget.members
+      .map((nodeStatus) => nodeOverview(nodeStatus, fleet))
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
   };
 }
 

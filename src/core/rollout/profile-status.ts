@@ -1,9 +1,9 @@
 // What a profile's status says of its rollout.
 import { formatTime, parseTime } from '../values/time.ts';
 import { plural } from '../values/wording.ts';
-import type { Gate } from './budget.ts';
+import type { RolloutBudget } from './budget.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
-import type { Phase, Standing } from './node-status.ts';
+import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 
 interface Finding {
@@ -15,8 +15,8 @@ const LONGEST_MESSAGE = 2000;
 export const SETBACKS: readonly Phase[] = ['Failed', 'Refused', 'Blocked'];
 const UNDER_WAY: readonly Phase[] = ['Draining', 'Changing'];
 
-export function statusOf(gate: Gate, now: number): ProfileStatus {
-  const { rollout, members, halt } = gate;
+export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
+  const { rollout, members, halt } = budget;
   const { metadata, status: old } = rollout.profile;
   const count = (...phases: readonly Phase[]): number => members.filter(({ phase }) => phases.includes(phase)).length;
   const updated = count('Updated');
@@ -24,8 +24,8 @@ export function statusOf(gate: Gate, now: number): ProfileStatus {
   const isReady = isDone && rollout.faults.length === 0;
 
   const tally = `${updated} of ${plural(members.length, 'node')} updated`;
-  const degraded = isReady ? undefined : degradationOf(gate, now);
-  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(gate, degraded, now);
+  const degraded = isReady ? undefined : degradationOf(budget, now);
+  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(budget, degraded, now);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
   const ready = { reason: members.length > 0 ? 'Complete' : 'NoNodes', message: tally };
   const condition = (type: string, holds: boolean, { reason, message }: Finding): Condition => {
@@ -53,20 +53,20 @@ export function statusOf(gate: Gate, now: number): ProfileStatus {
     ...(halt !== undefined && !isReady && { halt: { rollout: rollout.id, message: halt.slice(0, LONGEST_MESSAGE) } }),
     conditions: [
       condition('Ready', isReady, isReady ? ready : unready),
-      condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(gate, tally) }),
+      condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
       condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
     ],
   };
 }
 
-function describe({ node, message }: Standing): string {
+function describe({ node, message }: NodeRolloutStatus): string {
   return `${node.metadata.name}: ${message}`;
 }
 
 /** Long enough to pull an image. */
 const UNHEARD_MS = 10 * 60_000;
 
-function isUnheard({ phase, node, state, target }: Standing, now: number): boolean {
+function isUnheard({ phase, node, state, target }: NodeRolloutStatus, now: number): boolean {
   if (phase !== 'Planning' || !node.isReady || !state) return false;
   return (
     now - Math.max(parseTime(state.spec.desired.at), node.readySince) > UNHEARD_MS &&
@@ -74,7 +74,7 @@ function isUnheard({ phase, node, state, target }: Standing, now: number): boole
   );
 }
 
-function degradationOf({ rollout, stop, limit, members }: Gate, now: number): Finding | undefined {
+function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: number): Finding | undefined {
   if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
   const dearer = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
   if (dearer) return { reason: 'CostNotConfirmed', message: dearer.message };
@@ -100,12 +100,12 @@ function degradationOf({ rollout, stop, limit, members }: Gate, now: number): Fi
 
 /** Why nothing will move until someone acts or a node comes back; `undefined` while something will. */
 function standstillOf(
-  { rollout, members, stop, limit, room }: Gate,
+  { rollout, members, stop, limit, availableSlots }: RolloutBudget,
   degraded: Finding | undefined,
   now: number,
 ): Finding | undefined {
   if (stop?.reason === 'Invalid') return stop;
-  const isBusy = (each: Standing): boolean =>
+  const isBusy = (each: NodeRolloutStatus): boolean =>
     each.node.isReady &&
     (UNDER_WAY.includes(each.phase) || (each.phase === 'Planning' && !stop && !isUnheard(each, now)));
   if (rollout.needsRevision || members.some(isBusy)) return undefined;
@@ -113,7 +113,8 @@ function standstillOf(
 
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
   const free = waiting.filter(({ isHeldBack, keepsDrifting }) => !isHeldBack && !keepsDrifting);
-  if (free.length > 0) return room <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
+  if (free.length > 0)
+    return availableSlots <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
   const held = waiting.find(({ isHeldBack, unconfirmed }) => isHeldBack && !unconfirmed?.by.includes(rollout));
   if (held) return { reason: 'OtherProfile', message: describe(held) };
   if (degraded) return degraded;
@@ -121,7 +122,7 @@ function standstillOf(
   return down && { reason: 'NodesDown', message: `${down.node.metadata.name} is not Ready` };
 }
 
-function activityOf({ members }: Gate, tally: string): string {
+function activityOf({ members }: RolloutBudget, tally: string): string {
   const blocked = members.find(({ phase, message }) => phase === 'Draining' && message !== '');
   return blocked ? `${tally}; ${describe(blocked)}` : tally;
 }

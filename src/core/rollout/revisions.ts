@@ -5,7 +5,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, sortKeys, type Json } from '../values/json.ts';
 import { REPAIR_ANNOTATION } from './names.ts';
-import type { Configuration, Contributor } from './node-state.ts';
+import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, ProfileObject, Revision } from './objects.ts';
 import { conditionOf } from './status-schema.ts';
 
@@ -93,18 +93,18 @@ export function obsoleteRevisions(fleet: Fleet): Revision[] {
   return [...fleet.revisions.values()].filter(({ metadata }) => !needed.has(metadata.name));
 }
 
-export function contributorOf({ metadata, data }: Revision): Contributor {
+export function revisionRefOf({ metadata, data }: Revision): RevisionRef {
   return { name: data.metadata.name, revision: metadata.name, content: contentHash(data.spec) };
 }
 
 /** The hash covers only what lands on a node, so a new selector or `rollout` changes no node that stays selected. */
-export function configurationOf(contributors: readonly Contributor[]): Configuration {
-  const profiles = contributors.toSorted((a, b) => compareText(a.name, b.name));
+export function configurationOf(revisionRefs: readonly RevisionRef[]): Configuration {
+  const profiles = revisionRefs.toSorted((a, b) => compareText(a.name, b.name));
   return { hash: digest(profiles.map(({ name, content, kept = false }) => [name, content, kept])), profiles };
 }
 
 /** A deleted profile whose changes were kept loses every tie, and so conflicts with no living one. */
-export function profileOf({ name, kept }: Pick<Contributor, 'name' | 'kept'>, spec: ProfileSpec): Profile {
+export function profileOf({ name, kept }: Pick<RevisionRef, 'name' | 'kept'>, spec: ProfileSpec): Profile {
   const ranked = kept ? { ...spec, priority: (spec.priority ?? 0) - 0.5 } : spec;
   return { name, spec: locateInCluster(name, ranked, ['spec']) };
 }

@@ -4,9 +4,9 @@ import { selectsNode } from '../k8s/selector.ts';
 import { parseTime } from '../values/time.ts';
 import { confirmationOf, type Confirmation } from './consent.ts';
 import { EXPIRY_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
-import type { Contributor } from './node-state.ts';
+import type { RevisionRef } from './node-state.ts';
 import type { Fleet, NodeView, ProfileObject, Revision } from './objects.ts';
-import { contributorOf, historyOf, specHash } from './revisions.ts';
+import { revisionRefOf, historyOf, specHash } from './revisions.ts';
 import { trustedRevisions } from './rollbacks.ts';
 import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
@@ -17,9 +17,9 @@ export interface Rollout {
   settings: RolloutSettings;
   /** The newest valid revision, which an invalid spec leaves in force. */
   revision: Revision | undefined;
-  current: Contributor | undefined;
+  current: RevisionRef | undefined;
   /** The newest revision that every node took, and nobody rolled back from. */
-  lastGood: Contributor | undefined;
+  lastGood: RevisionRef | undefined;
   /** Names the revision, or the deletion. */
   series: string;
   /** Names one attempt at it. A retry, or new times for a trial, makes another. */
@@ -64,8 +64,8 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
     profile,
     settings,
     revision,
-    current: revision && contributorOf(revision),
-    lastGood: lastGood && contributorOf(lastGood),
+    current: revision && revisionRefOf(revision),
+    lastGood: lastGood && revisionRefOf(lastGood),
     series,
     id: series + attempt.join('/'),
     startedAt: parseTime(metadata.deletionTimestamp ?? revision?.metadata.creationTimestamp),
@@ -97,10 +97,10 @@ function versionsSelectedBy({ spec }: ProfileObject, { nodes }: Fleet): number[]
 /** Those for which a node that has `had` is to get something else. */
 export function changedRollouts(
   rollouts: readonly Rollout[],
-  had: readonly Contributor[],
-  wanted: readonly Contributor[],
+  had: readonly RevisionRef[],
+  wanted: readonly RevisionRef[],
 ): Rollout[] {
-  const contentIn = (contributors: readonly Contributor[], name: string): string | undefined =>
-    contributors.find((contributor) => contributor.name === name)?.content;
+  const contentIn = (revisionRefs: readonly RevisionRef[], name: string): string | undefined =>
+    revisionRefs.find((contributor) => contributor.name === name)?.content;
   return rollouts.filter(({ name }) => contentIn(had, name) !== contentIn(wanted, name));
 }

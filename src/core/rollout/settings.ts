@@ -47,7 +47,7 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
 }
 
 /** How many of `nodes` may be changing or down at once. A share is rounded down. */
-export function budgetOf({ maxUnavailable }: RolloutSettings, nodes: number): number {
+export function maxUnavailableOf({ maxUnavailable }: RolloutSettings, nodes: number): number {
   const figure = parseInt(String(maxUnavailable), 10) || 1;
   return Math.max(1, String(maxUnavailable).endsWith('%') ? Math.floor((nodes * figure) / 100) : figure);
 }

@@ -7,7 +7,7 @@ import { ExecPlugin } from '../../../src/kube/config/exec-plugin.ts';
 import { kubeletClient } from '../../../src/cluster/node/kubelet-account.ts';
 import { isMigrated, migrate } from '../../../src/cluster/shared/migration.ts';
 import { PLACEHOLDER_NAMES, reachesKubelet } from '../../../src/cluster/node/reachability.ts';
-import { RevisionMirror } from '../../../src/cluster/shared/revision-cache.ts';
+import { RevisionCache } from '../../../src/cluster/shared/revision-cache.ts';
 import {
   PROVIDER_CONFIG_MAP_PATH,
   providerSecret,
@@ -72,7 +72,7 @@ describe('what 0.1.0 stored', () => {
   }
 
   async function loaded(store: FakeStore) {
-    const mirror = new RevisionMirror(store);
+    const mirror = new RevisionCache(store);
     await mirror.load();
     return [...mirror.items.values()];
   }

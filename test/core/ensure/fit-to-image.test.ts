@@ -8,7 +8,7 @@ import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { assess } from '../../../src/core/change/assess.ts';
 import type { HostFacts } from '../../../src/core/change/facts.ts';
-import { describeChange, kubeletChanges } from '../../../src/core/change/kubelet-changes.ts';
+import { describeSetting, kubeletChanges } from '../../../src/core/change/kubelet-changes.ts';
 import { FLAGS_ACTOR } from '../../../src/core/change/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { GIBI } from '../../../src/core/values/quantity.ts';
@@ -138,7 +138,7 @@ describe('on a running node', () => {
     return FakeHost.create({ ...edited, 'var/lib/kubelet/config.yaml': IMAGE });
   }
   const changesOn = (fake: FakeHost, facts: HostFacts, spec?: object) =>
-    assess(spec ? [profileOf(spec)] : [], facts, fake.seen, 'possible').changes.map(describeChange);
+    assess(spec ? [profileOf(spec)] : [], facts, fake.seen, 'possible').changes.map(describeSetting);
 
   it('sees no change in what was rendered, and keeps it under a live one', () => {
     const fake = startedWith({ ...SPEC, ...DEDICATED });

@@ -1,7 +1,14 @@
 // Unit files: what we write reads back the same, and what we read is what systemd would.
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { commandWord, listSetting, malformedLine, parseUnit, unitWord, writeUnit } from '../../../src/core/formats/unit.ts';
+import {
+  commandWord,
+  listSetting,
+  malformedLine,
+  parseUnit,
+  unitWord,
+  writeUnit,
+} from '../../../src/core/formats/unit.ts';
 import type { WrapperRule } from '../../../src/core/kubelet/override.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { editCommand, readCommand } from '../../../src/core/mutate/unit-command.ts';

@@ -3,23 +3,23 @@ import { formatInspection } from '../../../src/cli/inspect/print-inspection.ts';
 import { readReport, reportOf } from '../../../src/core/rollout/report.ts';
 import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
-import { hasFaults, inspectionOf, type Sighting } from '../../../src/core/inspect/inspection.ts';
+import { hasFaults, inspectionOf, type NodeFacts } from '../../../src/core/inspect/inspection.ts';
 import { freshFacts } from '../../../src/core/inspect/reading.ts';
 import { discover } from '../../../src/host/discover.ts';
 import { failureOf } from '../../../src/cluster/client/probe-nodes.ts';
 import { KUBELET_FILE, type FakeHost } from '../../support/fake-host/index.ts';
 import { configzFrom, fakeHostWith, fakeNode, FLAG_FILE, reportFrom } from '../../support/survey.ts';
 
-const seen = (name: string, config: any): Sighting => ({
+const seen = (name: string, config: any): NodeFacts => ({
   node: fakeNode(name),
   configz: { config },
   inside: undefined,
 });
-const probed = (name: string, fake: FakeHost): Sighting => ({
+const probed = (name: string, fake: FakeHost): NodeFacts => ({
   ...seen(name, configzFrom(fake)),
   inside: { source: 'probe', report: readReport(reportFrom(fake))! },
 });
-const inspect = (sightings: Sighting[], version?: number) => inspectionOf('test', sightings, version);
+const inspect = (sightings: NodeFacts[], version?: number) => inspectionOf('test', sightings, version);
 
 describe('a report', () => {
   it('gives back the machine and the same effective configuration, null included', () => {

@@ -64,7 +64,7 @@ describe('a pod that would lose data', () => {
   function blocked(kind: 'bare' | 'scratch') {
     const fleet = needingDrains(2);
     const cordoned: string[] = [];
-    fleet.witness.cordon = (node) => cordoned.push(node);
+    fleet.observer.cordon = (node) => cordoned.push(node);
     fleet.addPod('n01', kind);
     fleet.put(pods(51, { drain: 'Auto' }));
     expect(fleet.run(1500).phases()).toEqual({ n01: 'Blocked', n02: 'Updated' });
@@ -95,7 +95,7 @@ describe('a pod that would lose data', () => {
 
   it('ends a drain that has begun, if it arrives late', () => {
     const fleet = needingDrains();
-    fleet.witness.cordon = (node) => fleet.addPod(node, 'scratch');
+    fleet.observer.cordon = (node) => fleet.addPod(node, 'scratch');
     fleet.put(pods(51, { drain: 'Auto' }));
     expect([fleet.run(90).phases().n01, fleet.evicted, nodeOf(fleet).spec.unschedulable]).toEqual([
       'Blocked',
@@ -209,7 +209,7 @@ describe('a new node', () => {
       fleet.addPod(name, 'web');
     }
     const changingAtOnce: number[] = [];
-    fleet.witness.approve = () => changingAtOnce.push([...fleet.states.values()].filter(openTurn).length);
+    fleet.observer.approve = () => changingAtOnce.push([...fleet.states.values()].filter(openTurn).length);
     expect([ready(fleet.run(180)).reason, changingAtOnce]).toEqual(['Complete', [1, 1]]);
   });
 
@@ -228,13 +228,13 @@ describe('a new node', () => {
   it('keeps a pod that lands just before the cordon, and goes on once it has left', () => {
     const fleet = needingDrains();
     fleet.addNode('a', { cost: 'drain' });
-    fleet.witness.cordon = (node) => fleet.addPod(node, 'web');
+    fleet.observer.cordon = (node) => fleet.addPod(node, 'web');
     expect([ready(fleet.run(90)).reason, fleet.evicted, nodeOf(fleet, 'a').spec.unschedulable]).toEqual([
       'CostNotConfirmed',
       [],
       undefined,
     ]);
-    fleet.witness = {};
+    fleet.observer = {};
     fleet.pods.set('a', []);
     expect(ready(fleet.run(90)).reason).toBe('Complete');
   });
@@ -256,7 +256,7 @@ describe('a new node', () => {
     fleet.rollback();
     fleet.addNode('a');
     const given: string[] = [];
-    fleet.witness.approve = (_node, turn) => given.push(turn.hash);
+    fleet.observer.approve = (_node, turn) => given.push(turn.hash);
     fleet.run(60);
     expect(given).toEqual([first]);
   });

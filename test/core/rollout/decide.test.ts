@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../../src/core/rollout/names.ts';
 import { specHash } from '../../../src/core/rollout/revisions.ts';
-import { budgetOf, settingsOf } from '../../../src/core/rollout/settings.ts';
+import { maxUnavailableOf, settingsOf } from '../../../src/core/rollout/settings.ts';
 import { openTurn } from '../../../src/core/rollout/turn-state.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 
@@ -42,7 +42,7 @@ describe('the budget', () => {
     ['3', 100, 3],
     [5, 2, 5],
   ])('%s of %i nodes is %i', (maxUnavailable, nodes, budget) => {
-    expect(budgetOf(settingsOf({ maxUnavailable }), nodes)).toBe(budget);
+    expect(maxUnavailableOf(settingsOf({ maxUnavailable }), nodes)).toBe(budget);
   });
 });
 
@@ -367,7 +367,7 @@ describe('under random failures', () => {
       fleet.put(pods(maxPods, rollout));
 
       const step = () => {
-        const [before, turnsBefore] = [fleet.decide().gates[0]!, fleet.turns.length];
+        const [before, turnsBefore] = [fleet.decide().budgets[0]!, fleet.turns.length];
         const outdated = before.members.filter(
           ({ state, target }) => openTurn(state) && openTurn(state)!.hash !== target.hash,
         );
@@ -384,7 +384,7 @@ describe('under random failures', () => {
             );
           };
           expect(before.members.filter(isTaken).length).toBeLessThanOrEqual(
-            budgetOf(settingsOf(rollout as any), before.members.length),
+            maxUnavailableOf(settingsOf(rollout as any), before.members.length),
           );
         }
         for (const name of fleet.nodes.keys()) if (isLucky()) fleet.act(name);

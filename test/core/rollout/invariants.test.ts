@@ -40,7 +40,7 @@ class World {
   private edits = 0;
 
   constructor(private readonly tally: Record<string, number>) {
-    this.fleet.witness = {
+    this.fleet.observer = {
       evict: (node, pod) => this.checkEviction(node, pod),
       approve: (node, turn) => this.checkApproval(node, turn),
     };
@@ -71,14 +71,16 @@ class World {
   }
 
   private checkEviction(node: string, pod: any): void {
-    const movers = this.moversOf(node);
+    const governing = this.moversOf(node);
     this.count(`evicted ${pod.kind}`);
     expect(pod.kind).not.toBe('daemon');
-    expect(movers.length > 0 && movers.every((each) => this.consents(each, node)), 'evicted with consent').toBe(true);
+    expect(governing.length > 0 && governing.every((each) => this.consents(each, node)), 'evicted with consent').toBe(
+      true,
+    );
     const field = NEEDED[pod.kind];
     if (field) {
       expect(
-        movers.every(({ spec }) => spec.rollout[field]),
+        governing.every(({ spec }) => spec.rollout[field]),
         'lost with its field',
       ).toBe(true);
     }

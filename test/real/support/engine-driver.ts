@@ -6,7 +6,7 @@ import { Host } from '../../../src/host/host.ts';
 
 const spec = JSON.parse(process.argv[2]!);
 const allocatable = { cpu: '2', memory: '1Gi' };
-const witness = {
+const observer = {
   observe: async () => ({ labels: {}, allocatable, isReady: true, pressures: [], pods: [] }),
   isHealthy: () =>
     fetch('http://127.0.0.1:10248/healthz').then(
@@ -25,4 +25,4 @@ const order = {
   mayChange: () => true,
   report: () => {},
 };
-void reconcile(new Host('', []), witness, order).then((outcome) => console.log(JSON.stringify(outcome)));
+void reconcile(new Host('', []), observer, order).then((outcome) => console.log(JSON.stringify(outcome)));

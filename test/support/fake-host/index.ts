@@ -8,10 +8,10 @@ import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import type { Observation } from '../../../src/core/change/facts.ts';
 import { SOLE_ACTOR } from '../../../src/core/change/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
-import { reconcile, type Order, type Plan } from '../../../src/host/engine.ts';
+import { reconcile, type ApplyRequest, type Plan } from '../../../src/host/engine.ts';
 import { Host } from '../../../src/host/host.ts';
 import { discoverKubelet } from '../../../src/host/kubelet.ts';
-import type { Witness } from '../../../src/host/trial.ts';
+import type { NodeObserver } from '../../../src/host/trial.ts';
 import { scratch } from '../run.ts';
 import faulty from './faulty.sh';
 import systemctl from './systemctl.sh';
@@ -54,7 +54,7 @@ export class FakeHost {
     pressures: [],
     pods: [],
   };
-  readonly witness: Witness = {
+  readonly observer: NodeObserver = {
     observe: async () => structuredClone(this.seen),
     heartbeat: async () => Date.now(),
     isHealthy: async () => this.read('fake/pid') !== '0\n',
@@ -98,8 +98,8 @@ export class FakeHost {
   }
 
   /** With no spec, a revert. */
-  apply(spec: object | undefined, order: Partial<Order> = {}) {
-    return reconcile(this.host, this.witness, {
+  apply(spec: object | undefined, order: Partial<ApplyRequest> = {}) {
+    return reconcile(this.host, this.observer, {
       actor: SOLE_ACTOR,
       profiles: () => (spec ? [profileOf(spec)] : []),
       stableForMs: 0,
@@ -112,7 +112,7 @@ export class FakeHost {
   }
 
   /** Also returns what the plan showed. */
-  async applyWithPlan(spec: object | undefined, order: Partial<Order> = {}) {
+  async applyWithPlan(spec: object | undefined, order: Partial<ApplyRequest> = {}) {
     const plans: Plan[] = [];
     const outcome = await this.apply(spec, { ...order, mayChange: (plan) => plans.push(plan) > 0 });
     const { summary, cost } = plans[0].assessment;

@@ -2,7 +2,7 @@
 import { API_GROUP, API_VERSION, NAMESPACE } from '../../../core/k8s/kinds.ts';
 import type { GardenerProvider } from '../../../core/profile/provider.ts';
 import { SECRET_NAME } from '../../../webhook/names.ts';
-import { ship, type Program } from '../../shared/code-bundle.ts';
+import { bundleCode, type Program } from '../../shared/code-bundle.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
@@ -36,8 +36,8 @@ export function optionalParts(): Manifest[] {
 
 export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
   const code = {
-    controller: ship(programs.controller, NODE_OPTIONS.controller),
-    agent: ship(programs.agent, NODE_OPTIONS.agent),
+    controller: bundleCode(programs.controller, NODE_OPTIONS.controller),
+    agent: bundleCode(programs.agent, NODE_OPTIONS.agent),
   };
   const configMaps = [...code.controller.configMaps, ...code.agent.configMaps];
   return [

@@ -4,7 +4,7 @@ import { API_GROUP } from '../../../core/k8s/kinds.ts';
 import type { JsonObject } from '../../../core/values/json.ts';
 import { PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
-import { fieldVariable, UNPRIVILEGED, type Shipment } from '../../shared/code-bundle.ts';
+import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
 import { HOST_ROOT } from '../../shared/mounts.ts';
 import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
@@ -18,7 +18,7 @@ export const STANDARD_TOLERATIONS = [
   'CriticalAddonsOnly',
 ];
 
-export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: Shipment): Manifest[] {
+export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: CodeBundle): Manifest[] {
   const selector = { matchLabels: CONTROLLER_LABELS };
   const probe = (path: string): JsonObject => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
   const container = {
@@ -64,7 +64,7 @@ export function controller({ image, tolerate, webhook, provider }: InstallSettin
   ];
 }
 
-export function agents({ image }: InstallSettings, code: Shipment): Manifest {
+export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
   const container = {
     name: AGENT_CONTAINER_NAME,
     image,
