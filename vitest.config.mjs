@@ -3,23 +3,34 @@ import { defineConfig } from 'vitest/config';
 
 const shellScriptsAsText = {
   name: 'shell-scripts-as-text',
-  load: (id) => (id.endsWith('.sh') ? `export default ${JSON.stringify(readFileSync(id, 'utf8'))};` : undefined),
+  load: (id) =>
+    id.endsWith('.sh')
+      ? `const EXHAUSTIVE = 'test/**/*.exhaustive.test.ts';
+
+export default ${JSON.stringify(readFileSync(id, 'utf8'))};`
+      : undefined,
 };
 
 export default defineConfig({
   plugins: [shellScriptsAsText],
   test: {
     globalSetup: 'test/support/global-setup.mjs',
+    // Most tests wait for a child process, so the main process needs no core of its own.
+    maxWorkers: '100%',
     projects: [
       {
         extends: true,
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/real/**'],
+          exclude: ['test/real/**', EXHAUSTIVE],
           testTimeout: 60_000,
           isolate: false,
         },
+      },
+      {
+        extends: true,
+        test: { name: 'exhaustive', include: [EXHAUSTIVE], testTimeout: 300_000, isolate: false },
       },
       {
         extends: true,

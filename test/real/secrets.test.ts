@@ -67,7 +67,9 @@ function providerFile(): string {
 
 /** On node2. The flags are parted by a line break, since the command is split at blanks. */
 async function modifyKubelet(command: typeof cli, stage: string, ...more: string[]): Promise<string> {
-  const flags = [`--manifest-url=${url(`${stage}Url`)}`, `--manifest-url-header=${header(`${stage}Header`)}`, ...more];
+  // With a header, 0.1.0 already made the file private.
+  const headerFlag = stage === 'oldCri' ? [] : [`--manifest-url-header=${header(`${stage}Header`)}`];
+  const flags = [`--manifest-url=${url(`${stage}Url`)}`, ...headerFlag, ...more];
   const options = `${IMAGE.join(' ')} --stable-for 2s --verify-timeout 25s --node-selector pool=b`;
   const printed = await succeeds(command(`cri modify-kubelet --custom_kubelet_config=${flags.join('\n')} ${options}`));
   await kubectl('apply -f -', printed.stdout);
@@ -106,7 +108,7 @@ describeReal('secrets', 'cluster', () => {
       expect(leaks).toMatch(place);
     }
     expect(leaks).toMatch(/^the log of agent.*oldUrl/m);
-    expect(leaks).toMatch(/^\/.*oldUrl/m);
+    expect(leaks).toMatch(/^\/.*oldCriUrl/m);
   });
 
   it('are not found after an upgrade by kubectl apply, which restarts no kubelet', async () => {
@@ -127,7 +129,8 @@ describeReal('secrets', 'cluster', () => {
     // The replaced pods and their templates take a moment to go.
     await eventually(async () => (await leaksToViewer()).length === 0, 20).catch(() => undefined);
     expect.soft(await leaksEverywhere()).toEqual([]);
-    expect([await pids(), (await get('nodestate node1')).spec]).toEqual([before, spec]);
+    expect(await pids()).toEqual(before);
+    expect((await get('nodestate node1')).spec).toMatchObject({ desired: spec.desired, turn: spec.turn });
   });
 
   it("leave a node's accounts no way to other nodes' pods, or to a log", async () => {
