@@ -6,71 +6,117 @@ const anyObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
 const cost = z.enum(['none', 'restart', 'drain']);
 const lossField = z.enum(['evictUnmanagedPods', 'deleteEmptyDirData']);
 const time = z.string();
+const turnId = z.string().describe('The id of the turn that this is about.');
 
-const contributor = z.object({
-  name: z.string().describe('The profile.'),
+const revisionRef = z.object({
+  name: z.string().describe('The name of the profile.'),
   revision: z.string().describe('The NodeProfileRevision that holds its spec.'),
   content: z.string().describe('A hash of what that revision puts on a node.'),
   kept: z.boolean().optional().describe('The profile was deleted with deletionPolicy: Keep.'),
 });
 
-const configuration = z.object({ hash: z.string(), profiles: z.array(contributor) });
+const configuration = z.object({
+  hash: z.string().describe('A hash of what these profiles put on a node.'),
+  profiles: z.array(revisionRef).describe('One revision of each profile, sorted by name.'),
+});
 
 const turn = z.object({
-  id: z.string(),
-  at: time,
-  hash: z.string(),
-  rollouts: z.array(z.string()).describe('The rollouts that it belongs to.'),
+  id: z.string().describe('Identifies this turn among the turns of the node.'),
+  at: time.describe('When the turn was given.'),
+  hash: z.string().describe('The hash of the configuration that the node is to get.'),
+  rollouts: z.array(z.string()).describe('The rollouts that the turn belongs to.'),
   cost: cost.describe('The most that the change may cost. With drain, the node is drained first.'),
-  stableForMs: z.int(),
-  verifyTimeoutMs: z.int(),
-  drainTimeoutMs: z.int(),
-  skips: z.enum(['joining', 'down']).optional().describe('Why it did not wait in the queue.'),
+  stableForMs: z.int().describe('How long the kubelet must stay healthy after the change, in milliseconds.'),
+  verifyTimeoutMs: z.int().describe('How long the change may take to be verified, in milliseconds.'),
+  drainTimeoutMs: z.int().describe('How long the drain may take, in milliseconds.'),
+  skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
-  blockedBy: z.string().optional().describe('What holds the drain up.'),
+  blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
+  blockedReason: z.enum(['budget']).optional().describe('Set to budget if a PodDisruptionBudget holds the drain up.'),
   clearedAt: time.optional().describe('When no pod was found that the drain must spare. The cordon follows.'),
   gaveUpAt: time.optional().describe('When the drain timed out, or met a pod that it must spare.'),
   lacks: z.array(lossField).optional().describe('The fields of rollout that would let such pods go.'),
 });
 
+const confirmed = z.object({
+  trial: z.string().describe('The id of the trial that this answers.'),
+  at: time.describe('When the controller read /configz, or tried to.'),
+  config: anyObject.optional().describe('The values of the fields that the trial asked for.'),
+  unread: z.string().optional().describe('Why /configz could not be read, in words.'),
+  unreadReason: z
+    .enum(['disabled', 'failed'])
+    .optional()
+    .describe('The same as a code: disabled if the kubelet does not serve /configz, failed if the request failed.'),
+});
+
 const spec = z.object({
   desired: configuration
-    .extend({ at: time.optional() })
+    .extend({ at: time.optional().describe('When this became the desired configuration.') })
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
-  hasWorkloads: z.boolean().optional().describe('Workloads were found on it, so it waits like any other node.'),
-  approved: z.object({ turn: z.string(), at: time }).optional().describe('The agent may change the node.'),
-  confirmed: z
-    .object({ trial: z.string(), at: time, config: anyObject.optional(), unread: z.string().optional() })
+  hasWorkloads: z.boolean().optional().describe('Workloads were found on the node, so it waits like any other.'),
+  approved: z
+    .object({ turn: turnId, at: time.describe('When the controller approved the turn.') })
+    .optional()
+    .describe('The agent may change the node.'),
+  confirmed: confirmed
     .optional()
     .describe("The trial's fields as /configz shows them through the API server, or why it could not be read."),
 });
 
+const subject = z.object({
+  kind: z.string().describe('What kind of thing changes, such as setting, allocatable, file or taint.'),
+  name: z.string().describe("Which one: a kubelet field's path, a --flag, a resource, a file's path, a taint's key."),
+});
+
+const diagnostic = z.object({
+  code: z.string().describe('The code of the diagnostic, as nodetailor check prints it.'),
+  severity: z.string().describe('How serious it is. An error refuses the change.'),
+  message: z.string().describe('What is wrong.'),
+  fix: z.string().describe('How to put it right.'),
+});
+
 const plan = z.object({
-  hash: z.string(),
-  hasWork: z.boolean(),
-  cost,
-  summary: z.array(z.string()),
-  drainReasons: z.array(z.string()),
-  diagnostics: z.array(z.object({ code: z.string(), severity: z.string(), message: z.string(), fix: z.string() })),
-  refusal: z.string().optional(),
+  hash: z.string().describe('The hash of the configuration that was planned.'),
+  hasWork: z.boolean().describe('The node differs from that configuration.'),
+  cost: cost.describe('What the change needs: nothing, a restart, or a drain first.'),
+  summary: z.array(z.string()).describe('The changes, one to a line. A long list is cut short.'),
+  subjects: z.array(subject).optional().describe('What each line of summary is about, in the same order.'),
+  omitted: z.int().optional().describe('How many changes summary leaves out.'),
+  drainReasons: z.array(z.string()).describe('Why the change needs a drain.'),
+  diagnostics: z.array(diagnostic).describe('The problems that the agent found, errors first.'),
+  refusal: z.string().optional().describe('Why the agent will not make the change.'),
 });
 
 const result = z.object({
-  turn: z.string(),
-  at: time,
-  outcome: z.enum(['committed', 'dropped', 'refused', 'restored', 'stuck']),
-  message: z.string().optional(),
+  turn: turnId,
+  at: time.describe("When the turn ended, by the node's clock."),
+  outcome: z
+    .enum(['committed', 'dropped', 'refused', 'restored', 'stuck'])
+    .describe(
+      'The change was kept (committed), was not begun (dropped, refused), was undone (restored), or could not be undone (stuck).',
+    ),
+  reason: z
+    .enum(['kubelet-exited', 'interrupted', 'outdated'])
+    .optional()
+    .describe(
+      'The cause as a code, if it is one of these: the kubelet exited, the change was cut off too often, or the turn no longer fitted the node.',
+    ),
+  message: z.string().optional().describe('The cause in words, or a remark on a committed change.'),
 });
 
 const status = z.object({
   plan: plan.optional().describe('What it would take to reach spec.desired.'),
   trial: z
-    .object({ id: z.string(), turn: z.string(), fields: z.array(z.string()) })
+    .object({
+      id: z.string().describe('Identifies this request for confirmation.'),
+      turn: turnId,
+      fields: z.array(z.string()).describe('The kubelet fields to read from /configz.'),
+    })
     .optional()
     .describe('A kubelet has been stable with the change, and waits for spec.confirmed.'),
   interrupted: z
-    .object({ turn: z.string(), times: z.int() })
+    .object({ turn: turnId, times: z.int().describe('The number of interruptions in that turn.') })
     .optional()
     .describe('How often a change had to begin again, after a reboot or an outage.'),
   result: result.optional().describe('How the latest turn ended.'),
@@ -81,11 +127,14 @@ const status = z.object({
   reportedAt: time.optional().describe('When this status last changed.'),
 });
 
-export const nodeStateSchema = z.object({ spec, status: status.optional() });
+export const nodeStateSchema = z.object({
+  spec: spec.describe('Written by the controller.'),
+  status: status.optional().describe("Written by the node's agent."),
+});
 
 export type Cost = z.infer<typeof cost>;
 export type LossField = z.infer<typeof lossField>;
-export type RevisionRef = z.infer<typeof contributor>;
+export type RevisionRef = z.infer<typeof revisionRef>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;
 export type NodePlan = z.infer<typeof plan>;
