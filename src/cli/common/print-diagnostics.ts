@@ -1,3 +1,4 @@
+// Prints diagnostics as text, each with its source line and its fix.
 import { errorsIn, type Diagnostic } from '../../core/values/diagnostic.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Reader } from './read-paths.ts';
@@ -23,10 +24,14 @@ export function countDiagnostics(diagnostics: readonly Diagnostic[]): string {
   return `${plural(errors, 'error')}, ${plural(diagnostics.length - errors, 'warning')}`;
 }
 
+export function severityLabel({ severity, effect }: { severity: string; effect?: string | undefined }): string {
+  return effect === 'ignores' ? 'error (does not take effect)' : severity;
+}
+
 function formatDiagnostic(diagnostic: Diagnostic, sourceLine: string | undefined, paint: Paint): string {
-  const { file, line, column, severity, effect, code, message, fix } = diagnostic;
+  const { file, line, column, severity, code, message, fix } = diagnostic;
   const colour = severity === 'error' ? 'red' : 'yellow';
-  const label = paint(colour, effect === 'ignores' ? 'error (ignored)' : severity);
+  const label = paint(colour, severityLabel(diagnostic));
   const lines = [
     `${paint('bold', `${printable(file)}:${line}:${column}`)}: ${label}: ${printable(message)} ${paint('dim', `[${code}]`)}`,
   ];
