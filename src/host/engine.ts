@@ -11,7 +11,16 @@ import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
-import { begin, failureCause, commit, isUnsettled, remarksOfHost, removeRemains, settle } from './transaction.ts';
+import {
+  begin,
+  commit,
+  failureOf,
+  isUnsettled,
+  remarksOfHost,
+  removeRemains,
+  settle,
+  type Failure,
+} from './transaction.ts';
 import { PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
 
@@ -39,8 +48,10 @@ export type Outcome =
   | { result: 'unchanged' | 'has-work' | 'busy' }
   /** Remarks tell of other people's content that was copied or left alone. */
   | { result: 'committed'; remarks?: string[] }
-  /** Refused: nothing was written. Restored: the node is as it was. Stuck: it needs a person. */
-  | { result: 'refused' | 'restored' | 'stuck'; reason: string };
+  /** The change failed, and the node is as it was. */
+  | ({ result: 'restored' } & Failure)
+  /** Refused: nothing was written. Stuck: the node needs a person. */
+  | { result: 'refused' | 'stuck'; reason: string };
 
 /** A mistake in one of these shows only to the API server. */
 const SERVING_SETTING = /^(authentication|authorization|tls|serverTLSBootstrap)/;
@@ -165,13 +176,14 @@ async function change(
     return { result: 'committed', ...(remarks.length > 0 && { remarks }) };
   }
 
-  const reason = await failureCause(host, verdict.passed ? 'the deadline came first' : verdict.reason);
+  const { cause, reason } = await failureOf(host, verdict.passed ? 'the deadline came first' : verdict.reason);
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
   if (await comesTrue(() => observer.isHealthy(assessment.before), patienceMs)) {
     return {
       result: 'restored',
+      cause,
       reason: [`The change was undone, because ${reason}`, ...remarksOfHost(host)].join('\n'),
     };
   }

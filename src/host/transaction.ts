@@ -64,16 +64,24 @@ export function commit(host: Host): boolean {
   return true;
 }
 
-/** The cause of the restore: the host's, if it has one, since that quotes the kubelet. */
-export async function failureCause(host: Host, reason: string): Promise<string> {
+export interface Failure {
+  /** Only a kubelet that exited is the change's fault for certain: an outage elsewhere can fail any other check. */
+  cause: 'kubelet-exited' | 'not-verified';
+  reason: string;
+}
+
+/** Why the change is undone: the host's reason, if it has one, since that quotes the kubelet. */
+export async function failureOf(host: Host, reason: string): Promise<Failure> {
   const pid = kubeletOnTrial(host);
   const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
   for (let waits = 0; waits < 50 && hostWillSay() && !host.read(`${RUN}/reason`); waits++) await sleep(100);
   const earlier = host.read(`${RUN}/reason`)?.trim();
-  if (earlier) return earlier;
+  if (earlier) {
+    return { cause: earlier.startsWith(KUBELET_EXITED) ? 'kubelet-exited' : 'not-verified', reason: earlier };
+  }
   mkdirSync(host.locate(RUN), { recursive: true });
   writeFileSync(host.locate(`${RUN}/reason`), `${reason}\n`, { mode: 0o600 });
-  return reason;
+  return { cause: 'not-verified', reason };
 }
 
 export function isUnsettled(host: Host): boolean {
