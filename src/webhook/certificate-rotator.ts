@@ -48,14 +48,15 @@ export class CertificateRotator {
 
   async run(signal: AbortSignal): Promise<void> {
     const notifier = new Notifier();
-    const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot keep the certificate');
-    const mirrors = [this.secrets, ...this.registrations];
+    const onError = (error: Error): void =>
+      this.log.warn({ error: error.message }, "cannot update the webhook's certificate");
+    const informers = [this.secrets, ...this.registrations];
     signal.addEventListener('abort', notifier.ring);
-    for (const mirror of mirrors) void mirror.follow({ signal, onChange: notifier.ring, onError });
+    for (const informer of informers) void informer.follow({ signal, onChange: notifier.ring, onError });
     while (!signal.aborted) {
       let isSettled = false;
       try {
-        isSettled = mirrors.every(({ isLoaded }) => isLoaded) && (await this.step());
+        isSettled = informers.every(({ isLoaded }) => isLoaded) && (await this.step());
       } catch (error) {
         // The other replica was first.
         if (!hasStatus(error, 409)) onError(error as Error);
@@ -73,12 +74,12 @@ export class CertificateRotator {
     }
     const hasLongServed = this.served.cert === stored.cert && Date.now() - this.served.since > OVERLAP_MS;
     let isInEveryBundle = true;
-    for (const mirror of this.registrations) {
-      for (const registration of mirror.items.values()) {
+    for (const informer of this.registrations) {
+      for (const registration of informer.items.values()) {
         const wanted = bundleFor(registration, stored.cert, hasLongServed);
         if (registration.webhooks?.every(({ clientConfig }) => clientConfig.caBundle === wanted) ?? true) continue;
         isInEveryBundle = false;
-        mirror.remember(await this.writeBundle(registration, wanted));
+        informer.remember(await this.writeBundle(registration, wanted));
       }
     }
     return isInEveryBundle && this.switchTo(stored);

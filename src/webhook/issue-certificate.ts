@@ -1,4 +1,4 @@
-// It takes half a second to load this library, so this file is imported only when a certificate is due.
+// Issues the webhook's certificate. Its library takes half a second to load, so import this only when one is due.
 import 'reflect-metadata';
 import * as x509 from '@peculiar/x509';
 import { KeyObject, webcrypto } from 'node:crypto';

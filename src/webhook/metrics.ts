@@ -1,3 +1,4 @@
+// The webhook's Prometheus metrics.
 import { Counter, type Registry } from 'prom-client';
 
 export type Result = 'patched' | 'unchanged' | 'refused' | 'invalid';

@@ -1,3 +1,4 @@
+// The names, ports and paths that the webhook and its manifests must agree on.
 import { NAMESPACE } from '../core/k8s/kinds.ts';
 
 export const SERVICE_NAME = 'webhook';
@@ -10,5 +11,5 @@ export const ROUTES = { tolerations: '/tolerations', controlPlane: '/controlplan
 export const REGISTRATIONS = { pods: 'zz-nodetailor-tolerations', gardener: 'nodetailor-gardener' } as const;
 export const REGISTRATIONS_PATH = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 
-/** The ConfigMap, and its key, that holds the GardenerProvider. */
+/** The Secret, and its key, that holds the GardenerProvider. */
 export const PROVIDER = { name: 'gardener-provider', key: 'provider.json', folder: '/provider' } as const;

@@ -1,3 +1,4 @@
+// Measures how deeply a JSON text nests, without parsing it.
 const [QUOTE, BACKSLASH] = [0x22, 0x5c];
 /** `[` and `{` differ in one bit, and so do `]` and `}`. */
 const [BRACE_BIT, OPENING, CLOSING] = [0x20, 0x7b, 0x7d];

@@ -1,3 +1,4 @@
+// Chooses the function that answers each of the webhook's routes.
 import type { Provider } from '../core/profile/provider.ts';
 import type { Json } from '../core/values/json.ts';
 import type { Client } from '../kube/client.ts';

@@ -21,7 +21,7 @@ const CATCH_UP_MS = 1000;
 const LOOK_EVERY_MS = { busy: 500, idle: 60_000 };
 
 export class TokenRotator {
-  private readonly mirror: Informer<Registration, Registration>;
+  private readonly informer: Informer<Registration, Registration>;
   private readonly tokens = new CallerTokens(GRACE_MS);
   private current: string | undefined;
   private replaceAt = 0;
@@ -32,7 +32,7 @@ export class TokenRotator {
     private readonly log: Logger,
   ) {
     const query = { fieldSelector: `metadata.name=${REGISTRATIONS.gardener}` };
-    this.mirror = new Informer(client, { path: REGISTRATIONS_PATH, query, trim: (object: Registration) => object });
+    this.informer = new Informer(client, { path: REGISTRATIONS_PATH, query, trim: (object: Registration) => object });
   }
 
   async accepts(token: string | undefined): Promise<boolean> {
@@ -43,13 +43,13 @@ export class TokenRotator {
 
   async run(signal: AbortSignal): Promise<void> {
     const notifier = new Notifier();
-    const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot keep the token');
+    const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot rotate the token');
     const onChange = (): void => {
       this.readToken();
       notifier.ring();
     };
     signal.addEventListener('abort', notifier.ring);
-    void this.mirror.follow({ signal, onChange, onError });
+    void this.informer.follow({ signal, onChange, onError });
     while (!signal.aborted) {
       let isSettled = false;
       try {
@@ -64,7 +64,7 @@ export class TokenRotator {
   }
 
   private readToken(): void {
-    const registration = this.mirror.items.get(REGISTRATIONS.gardener);
+    const registration = this.informer.items.get(REGISTRATIONS.gardener);
     const found = tokenInPath(registration?.webhooks?.[0]?.clientConfig.service?.path ?? '');
     const token = found !== undefined && isToken(found) ? found : undefined;
     if (token === this.current) return;
@@ -74,14 +74,14 @@ export class TokenRotator {
   }
 
   private async replaceIfDue(): Promise<void> {
-    const registration = this.mirror.items.get(REGISTRATIONS.gardener);
+    const registration = this.informer.items.get(REGISTRATIONS.gardener);
     const isFresh = this.hasReplaced && this.current !== undefined && Date.now() < this.replaceAt;
     if (isFresh || !registration?.webhooks?.[0]?.clientConfig.service) return;
     const patch = [
       { op: 'replace', path: '/metadata/resourceVersion', value: registration.metadata.resourceVersion },
       { op: 'add', path: '/webhooks/0/clientConfig/service/path', value: newTokenPath() },
     ];
-    this.mirror.remember(await this.client.patch(`${REGISTRATIONS_PATH}/${REGISTRATIONS.gardener}`, patch));
+    this.informer.remember(await this.client.patch(`${REGISTRATIONS_PATH}/${REGISTRATIONS.gardener}`, patch));
     this.hasReplaced = true;
     this.readToken();
     this.log.info('replaced the token');

@@ -1,4 +1,4 @@
-// An agent's witness under a controller, which reads /configz for it through the API server.
+// An agent's view of its node under a controller, which reads /configz for it through the API server.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StateSpec } from '../../core/rollout/node-state.ts';
@@ -25,11 +25,11 @@ export class ControllerObserver extends DirectObserver {
   }
 
   override observe(freshness?: 'cached'): Promise<Observation> {
-    return this.noting(super.observe(freshness));
+    return this.trackOutage(super.observe(freshness));
   }
 
   override heartbeat(): Promise<number> {
-    return this.noting(super.heartbeat());
+    return this.trackOutage(super.heartbeat());
   }
 
   override async isReachable(): Promise<boolean> {
@@ -56,14 +56,14 @@ export class ControllerObserver extends DirectObserver {
         await sleep(pauseMs);
         return record.readSpec();
       };
-      const spec = await this.noting(ask()).catch(() => sleep(pauseMs, undefined));
+      const spec = await this.trackOutage(ask()).catch(() => sleep(pauseMs, undefined));
       if (spec?.confirmed?.trial === id) return spec.confirmed;
     }
     this.sawOutage = true;
     throw new Error('the controller did not confirm it in time');
   }
 
-  private async noting<T>(request: Promise<T>): Promise<T> {
+  private async trackOutage<T>(request: Promise<T>): Promise<T> {
     try {
       return await request;
     } catch (error) {

@@ -1,4 +1,4 @@
-// An agent's hold on its own NodeState. Nothing else writes that object's status.
+// Reads an agent's own NodeState and writes its status. Nothing else writes that object's status.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
@@ -34,9 +34,9 @@ export class StateRecord {
 
   profilesOf({ profiles }: Configuration): Promise<Profile[]> {
     return Promise.all(
-      profiles.map(async (contributor) => {
-        const { data } = await this.revisionNamed(contributor.revision);
-        return profileOf(contributor, data.spec);
+      profiles.map(async (ref) => {
+        const { data } = await this.revisionNamed(ref.revision);
+        return profileOf(ref, data.spec);
       }),
     );
   }
@@ -51,7 +51,7 @@ export class StateRecord {
   }
 
   /** For what cannot be found out again, such as why a change was undone. */
-  async writeSurely(change: StatusChange): Promise<void> {
+  async writeWithRetry(change: StatusChange): Promise<void> {
     for (;;) {
       try {
         return await this.write(change);

@@ -1,4 +1,4 @@
-// The agent at rest. It watches its NodeState and a few files, and leaves all else to a visit, whose memory goes with it.
+// The idle agent. It watches its NodeState and a few files, and runs each sync in a process whose memory goes with it.
 import { spawn } from 'node:child_process';
 import { lstatSync, readFileSync } from 'node:fs';
 import { PATHS } from '../../core/rollout/names.ts';
@@ -14,7 +14,7 @@ const AFTER_CRASH_MS = 5000;
 
 export async function run(): Promise<void> {
   const notifier = new Notifier();
-  const orders = new Informer(new Client(inClusterEndpoint()), {
+  const informer = new Informer(new Client(inClusterEndpoint()), {
     path: PATHS.states,
     query: { fieldSelector: `metadata.name=${process.env.NODE_NAME}` },
     trim: ({ metadata: { name, uid, resourceVersion }, spec }: NodeState) => {
@@ -22,17 +22,17 @@ export async function run(): Promise<void> {
     },
   });
   const onError = (error: Error): void => console.log(`Cannot watch the NodeState: ${error.message}`);
-  void orders.follow({ signal: new AbortController().signal, onChange: notifier.ring, onError });
+  void informer.follow({ signal: new AbortController().signal, onChange: notifier.ring, onError });
 
   await notifier.wait(LOOK_EVERY_MS);
   for (let requeue: Requeue | undefined; ;) {
-    requeue = await visit(requeue ? 'look' : 'resume');
+    requeue = await runSync(requeue ? 'normal' : 'resume');
     await untilDue(requeue ?? { files: [], values: [], againInMs: AFTER_CRASH_MS }, notifier);
   }
 }
 
 /** `undefined` if it crashed or was killed. */
-function visit(kind: 'look' | 'resume'): Promise<Requeue | undefined> {
+function runSync(kind: 'normal' | 'resume'): Promise<Requeue | undefined> {
   return new Promise((resolve) => {
     const env = { ...process.env, [SYNC_VARIABLE]: kind };
     const child = spawn(process.execPath, process.execArgv, { env, stdio: ['ignore', 'inherit', 'inherit', 'pipe'] });

@@ -1,3 +1,4 @@
+// The short-lived process that runs one sync, and tells the supervisor when the next is due.
 import { writeFileSync } from 'node:fs';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import { Host } from '../../host/host.ts';
@@ -17,7 +18,7 @@ export async function run(): Promise<void> {
   const pod = { namespace: NAMESPACE, name };
 
   const record = await StateRecord.open(client, node);
-  const visit = record && new AgentSync(record, host, new ControllerObserver(client, host, node, pod));
-  const requeue = await visit?.run(process.env[SYNC_VARIABLE] === 'resume');
+  const sync = record && new AgentSync(record, host, new ControllerObserver(client, host, node, pod));
+  const requeue = await sync?.run(process.env[SYNC_VARIABLE] === 'resume');
   writeFileSync(REQUEUE_DESCRIPTOR, JSON.stringify(requeue ?? { files: [], values: [], againInMs: WITHOUT_STATE_MS }));
 }

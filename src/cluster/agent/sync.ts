@@ -112,7 +112,7 @@ export class AgentSync {
     const isCommitted = ending.outcome === 'committed';
     if (isCommitted) this.taintChanges = [];
     const after = await this.examine().catch((error: Error) => error);
-    await this.record.writeSurely({
+    await this.record.writeWithRetry({
       ...(after instanceof Error ? { plan: undefined } : this.findings(after)),
       ...(isCommitted && { applied: this.desired }),
       result: { ...ending, turn: turn.id, at: new Date().toISOString() },
@@ -157,6 +157,6 @@ export class AgentSync {
 
   private countInterruption(turn: Turn): Promise<void> {
     const interrupted = { turn: turn.id, times: this.interruptions(turn) + 1 };
-    return this.record.writeSurely({ interrupted, trial: undefined });
+    return this.record.writeWithRetry({ interrupted, trial: undefined });
   }
 }

@@ -1,3 +1,4 @@
+// The files and kernel values that the idle agent watches for drift.
 import { KUBELET_UNIT } from '../../core/change/edits.ts';
 import type { HostFacts } from '../../core/change/facts.ts';
 import { STATE_PATH } from '../../core/change/host-state.ts';

@@ -24,10 +24,10 @@ export function isAsyncAction(action: Action): action is AsyncAction {
   return action.kind in REST_MS;
 }
 
-export function ask(client: Client, inquiry: AsyncAction): Promise<StateSpec | undefined> {
-  if (inquiry.kind === 'verify') return verify(client, inquiry.state);
-  if (inquiry.kind === 'drain') return drain(client, inquiry.state, inquiry.terms);
-  return awaitPods(client, inquiry.state, inquiry.permits);
+export function runAsyncAction(client: Client, action: AsyncAction): Promise<StateSpec | undefined> {
+  if (action.kind === 'verify') return verify(client, action.state);
+  if (action.kind === 'drain') return drain(client, action.state, action.terms);
+  return awaitPods(client, action.state, action.permits);
 }
 
 async function verify(client: Client, { metadata, spec, status }: NodeState): Promise<StateSpec | undefined> {

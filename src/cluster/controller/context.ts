@@ -1,5 +1,6 @@
+// What the controller's reconcilers share, and how they report Events and failed requests.
 import type { Logger } from 'pino';
-import type { Client } from '../../kube/client.ts';
+import { hasStatus, type Client } from '../../kube/client.ts';
 import { recordEvent, type EventSpec, type Subject } from '../../kube/events.ts';
 import type { Metrics } from './metrics.ts';
 
@@ -15,5 +16,14 @@ export interface Context {
 export function announce({ client, log }: Context, subject: Subject, event: EventSpec): void {
   const { type, reason, message } = event;
   log[type === 'Warning' ? 'warn' : 'info']({ kind: subject.kind, name: subject.name, reason }, message);
-  recordEvent(client, subject, event).catch((error: Error) => log.warn({ error: error.message }, 'no Event'));
+  recordEvent(client, subject, event).catch((error: Error) =>
+    log.warn({ error: error.message }, 'cannot record an Event'),
+  );
+}
+
+/** A conflict or a deleted object is no error: the next pass decides on what is there then. */
+export function reportFailure({ log, metrics }: Context, error: unknown, fields: object, message: string): void {
+  if (hasStatus(error, 409) || hasStatus(error, 404)) return;
+  metrics.errors.inc();
+  log.warn({ ...fields, error: (error as Error).message }, message);
 }

@@ -1,4 +1,4 @@
-// The leader's loop: decide from the mirrored objects, act, and wait for news. It keeps nothing that a restart would lose.
+// The leader's loop: decide from the cached objects, act, and wait for a change. It keeps nothing that a restart would lose.
 import { decide } from '../../core/rollout/decide.ts';
 import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';
@@ -18,15 +18,15 @@ const AFTER_ERROR_MS = 2000;
 
 export class Controller {
   private readonly notifier = new Notifier();
-  private readonly mirror: FleetCache;
+  private readonly cache: FleetCache;
   private readonly profiles: ProfileReconciler;
   private readonly nodes: NodeReconciler;
   private workMs = 0;
 
   constructor(private readonly context: Context) {
-    this.mirror = new FleetCache(context.client);
-    this.profiles = new ProfileReconciler(context, this.mirror);
-    this.nodes = new NodeReconciler(context, this.mirror, this.notifier.ring);
+    this.cache = new FleetCache(context.client);
+    this.profiles = new ProfileReconciler(context, this.cache);
+    this.nodes = new NodeReconciler(context, this.cache, this.notifier.ring);
   }
 
   async run(): Promise<void> {
@@ -37,11 +37,11 @@ export class Controller {
     };
     await this.awaitMigration(onError);
     if (term.aborted) return;
-    if (!(await this.mirror.load())) throw new Error("nodetailor's CRDs are not installed");
-    log.info({ nodes: this.mirror.nodes.items.size }, 'leading');
+    if (!(await this.cache.load())) throw new Error("nodetailor's CRDs are not installed");
+    log.info({ nodes: this.cache.nodes.items.size }, 'leading');
     metrics.leader.set(1);
     term.addEventListener('abort', this.notifier.ring);
-    const following = this.mirror.follow({ signal: term, onChange: this.notifier.ring, onError });
+    const following = this.cache.follow({ signal: term, onChange: this.notifier.ring, onError });
 
     while (!term.aborted) {
       let isAtRest = false;
@@ -75,15 +75,15 @@ export class Controller {
   }
 
   private async pass(): Promise<boolean> {
-    await this.nodes.resolveDoubts();
+    await this.nodes.refreshUnconfirmed();
     const before = process.cpuUsage();
-    const { budgets: gates, actions } = decide(this.mirror.fleet, Date.now());
-    this.context.metrics.show(gates);
+    const { budgets, actions } = decide(this.cache.fleet, Date.now());
+    this.context.metrics.show(budgets);
     this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
 
     // The status first: a halt has to be on record before anything else happens.
-    const areProfilesAtRest = await this.profiles.tend(gates);
-    await this.nodes.carryOut(actions);
+    const areProfilesAtRest = await this.profiles.reconcile(budgets);
+    await this.nodes.reconcile(actions);
     if (actions.length > 0 || !areProfilesAtRest) return false;
     await this.profiles.pruneRevisions();
     return true;

@@ -17,7 +17,7 @@ import { AdmissionServer } from '../../webhook/server.ts';
 import { TokenRotator } from '../../webhook/token-rotator.ts';
 import { Controller } from './controller.ts';
 import { Metrics } from './metrics.ts';
-import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../install/manifests/common.ts';
+import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../shared/names.ts';
 
 const ROLLOUT_TIMEOUT_MS = 30_000;
 /** For Services to stop sending here. */
@@ -60,7 +60,7 @@ async function main(): Promise<void> {
     name: CONTROLLER_NAME,
     identity: process.env.POD_NAME ?? '',
     signal,
-    onError: (error) => log.warn({ error: error.message }, 'leadership'),
+    onError: (error) => log.warn({ error: error.message }, 'leader election failed'),
   });
   const context = { client: new Client(endpoint, ROLLOUT_TIMEOUT_MS), log, metrics: new Metrics(registry) };
   log.info('started');

@@ -1,3 +1,4 @@
+// The controller's Prometheus metrics.
 import { Counter, Gauge, type Registry } from 'prom-client';
 import type { RolloutBudget } from '../../core/rollout/budget.ts';
 
@@ -21,17 +22,17 @@ export class Metrics {
       return { name: `nodetailor_${name}`, help, labelNames, registers: [registry] };
     };
     this.leader = new Gauge(named('leader', 'Whether this replica leads.'));
-    this.actions = new Counter(named('actions_total', 'What the controller has done.', 'action'));
+    this.actions = new Counter(named('actions_total', 'Writes that the controller has made, by kind.', 'action'));
     this.errors = new Counter(named('errors_total', 'Requests that failed, other than by a conflict.'));
     this.nodes = new Gauge(named('nodes', "A profile's nodes in each phase.", 'profile', 'phase'));
-    this.drifted = new Gauge(named('drifted_nodes', 'Nodes that have strayed.', 'profile'));
+    this.drifted = new Gauge(named('drifted_nodes', 'Nodes that have drifted from a profile.', 'profile'));
     this.conditions = new Gauge(named('profile_condition', 'Whether a condition holds.', 'profile', 'condition'));
   }
 
-  /** With no gates, as when a term ends, the series go. */
-  show(gates: readonly RolloutBudget[]): void {
+  /** With no budgets, as when a term ends, the series go. */
+  show(budgets: readonly RolloutBudget[]): void {
     for (const gauge of [this.nodes, this.drifted, this.conditions]) gauge.reset();
-    for (const { rollout, members } of gates) {
+    for (const { rollout, members } of budgets) {
       const profile = rollout.name;
       const counts = new Map<string, number>();
       for (const { phase } of members) counts.set(phase, (counts.get(phase) ?? 0) + 1);

@@ -8,12 +8,11 @@ import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schem
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import { parseTime } from '../../core/values/time.ts';
-import { hasStatus } from '../../kube/client.ts';
 import type { EventSpec } from '../../kube/events.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
-import { announce, type Context } from './context.ts';
+import { announce, reportFailure, type Context } from './context.ts';
 
-/** News that is only a count can wait this long. */
+/** A status in which only the counts have changed can wait this long. */
 const COUNTS_EVERY_MS = 2000;
 
 export class ProfileReconciler {
@@ -21,54 +20,49 @@ export class ProfileReconciler {
 
   constructor(
     private readonly context: Context,
-    private readonly mirror: FleetCache,
+    private readonly cache: FleetCache,
   ) {}
 
   /** True if every profile is Ready, and says so. One profile's trouble does not hold up the others. */
-  async tend(gates: readonly RolloutBudget[]): Promise<boolean> {
+  async reconcile(budgets: readonly RolloutBudget[]): Promise<boolean> {
     let isAtRest = true;
-    for (const gate of gates) {
+    for (const budget of budgets) {
       if (this.context.term.aborted) return false;
       try {
-        if (!(await this.tendOne(gate))) isAtRest = false;
+        if (!(await this.reconcileOne(budget))) isAtRest = false;
       } catch (error) {
         isAtRest = false;
-        if (hasStatus(error, 409) || hasStatus(error, 404)) continue;
-        this.context.metrics.errors.inc();
-        this.context.log.warn(
-          { name: gate.rollout.name, error: (error as Error).message },
-          'cannot update the profile',
-        );
+        reportFailure(this.context, error, { name: budget.rollout.name }, 'cannot update the profile');
       }
     }
     return isAtRest;
   }
 
   async pruneRevisions(): Promise<void> {
-    for (const { metadata } of obsoleteRevisions(this.mirror.fleet)) {
+    for (const { metadata } of obsoleteRevisions(this.cache.fleet)) {
       await this.context.client.delete(`${PATHS.revisions}/${metadata.name}`);
-      this.mirror.revisions.items.delete(metadata.name);
+      this.cache.revisions.items.delete(metadata.name);
     }
   }
 
-  private async tendOne(gate: RolloutBudget): Promise<boolean> {
-    const { profile, isDeleting, needsRevision, revision } = gate.rollout;
+  private async reconcileOne(budget: RolloutBudget): Promise<boolean> {
+    const { profile, isDeleting, needsRevision, revision } = budget.rollout;
     const finalizers = profile.metadata.finalizers ?? [];
-    const isHeld = finalizers.includes(FINALIZER);
+    const hasFinalizer = finalizers.includes(FINALIZER);
     const expiry = parseTime(profile.metadata.annotations?.[EXPIRY_ANNOTATION]);
     if (!isDeleting && expiry > 0 && expiry < Date.now()) {
       await this.expire(profile);
-    } else if (isDeleting && isHeld && gate.members.length === 0) {
+    } else if (isDeleting && hasFinalizer && budget.members.length === 0) {
       const others = finalizers.filter((name) => name !== FINALIZER);
       await this.setFinalizers(profile, others);
       this.writtenAt.delete(profile.metadata.name);
-    } else if (!isDeleting && !isHeld && (needsRevision || revision)) {
+    } else if (!isDeleting && !hasFinalizer && (needsRevision || revision)) {
       await this.setFinalizers(profile, [...finalizers, FINALIZER]);
     } else if (needsRevision) {
       await this.storeRevision(profile);
     } else {
       // An expiry comes with no event.
-      return (await this.writeStatus(profile, statusOf(gate, Date.now()))) && expiry === 0;
+      return (await this.writeStatus(profile, statusOf(budget, Date.now()))) && expiry === 0;
     }
     return false;
   }
@@ -82,11 +76,15 @@ export class ProfileReconciler {
   private async expire(profile: ProfileObject): Promise<void> {
     const { name, uid, resourceVersion } = profile.metadata;
     await this.context.client.delete(`${PATHS.profiles}/${name}`, { preconditions: { uid, resourceVersion } });
-    this.announce(profile, { type: 'Normal', reason: 'Expired', message: 'Its time is up, so it is being deleted.' });
+    this.announce(profile, {
+      type: 'Normal',
+      reason: 'Expired',
+      message: 'The profile has reached its expiry time, so it is being deleted.',
+    });
   }
 
   private async storeRevision(profile: ProfileObject): Promise<void> {
-    const wanted = nextRevision(profile, historyOf(profile, this.mirror.fleet));
+    const wanted = nextRevision(profile, historyOf(profile, this.cache.fleet));
     const { revision } = await this.context.client.create<Revision>(PATHS.revisions, wanted);
     this.context.metrics.actions.inc({ action: 'store-revision' });
     this.announce(profile, { type: 'Normal', reason: 'NewRevision', message: `Stored revision ${revision}.` });
@@ -96,19 +94,21 @@ export class ProfileReconciler {
     const { metadata, status: old = {} } = profile;
     if (sameJson(status as Json, old as Json)) return conditionOf(status, 'Ready')?.status === 'True';
     const isRecent = Date.now() - (this.writtenAt.get(metadata.name) ?? 0) < COUNTS_EVERY_MS;
-    if (isRecent && essenceOf(status) === essenceOf(old)) return false;
+    if (isRecent && withoutCounts(status) === withoutCounts(old)) return false;
 
     const path = `${PATHS.profiles}/${metadata.name}/status`;
-    this.mirror.profiles.remember(
+    this.cache.profiles.remember(
       await this.context.client.replaceField(path, 'status', status, metadata.resourceVersion),
     );
     this.writtenAt.set(metadata.name, Date.now());
     this.context.metrics.actions.inc({ action: 'write-status' });
 
-    const { reason, message } = conditionOf(status, 'Ready')!;
-    const isNews = reason !== conditionOf(old, 'Ready')?.reason || status.revision !== old.revision;
+    const ready = conditionOf(status, 'Ready');
+    if (!ready) return false;
+    const { reason, message } = ready;
+    const hasChanged = reason !== conditionOf(old, 'Ready')?.reason || status.revision !== old.revision;
     const type = conditionOf(status, 'Degraded')?.status === 'True' ? 'Warning' : 'Normal';
-    if (isNews) this.announce(profile, { type, reason, message });
+    if (hasChanged) this.announce(profile, { type, reason, message });
     return false;
   }
 
@@ -117,7 +117,7 @@ export class ProfileReconciler {
   }
 }
 
-function essenceOf({ observedGeneration, revision, halt, conditions = [] }: ProfileStatus): string {
+function withoutCounts({ observedGeneration, revision, halt, conditions = [] }: ProfileStatus): string {
   const states = conditions.map(({ status, reason }) => `${status} ${reason}`);
   return [observedGeneration, revision, halt?.rollout, ...states].join();
 }

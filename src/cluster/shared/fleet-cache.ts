@@ -38,7 +38,7 @@ export class FleetCache {
   async load(): Promise<boolean> {
     const ours = [this.profiles, this.revisions, this.states];
     const loadOurs = async (): Promise<true> => {
-      for (const mirror of ours) await mirror.load();
+      for (const informer of ours) await informer.load();
       return true;
     };
     const isInstalled = await unless(404, loadOurs());

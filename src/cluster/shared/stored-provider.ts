@@ -3,8 +3,8 @@ import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { GardenerProvider } from '../../core/profile/provider.ts';
 import { isObject, parseJson } from '../../core/values/json.ts';
 import type { Client } from '../../kube/client.ts';
+import { MANAGED_BY } from '../../kube/events.ts';
 import { PROVIDER } from '../../webhook/names.ts';
-import { namespaced, type Manifest } from '../install/manifests/common.ts';
 
 export const SECRETS_PATH = `/api/v1/namespaces/${NAMESPACE}/secrets`;
 /** Where 0.1.0 kept it. */
@@ -12,8 +12,16 @@ export const PROVIDER_CONFIG_MAP_PATH = `/api/v1/namespaces/${NAMESPACE}/configm
 
 type Holder = { data?: Record<string, string> };
 
-export function providerSecret(text: string): Manifest {
-  return namespaced('v1', 'Secret', PROVIDER.name, { data: { [PROVIDER.key]: Buffer.from(text).toString('base64') } });
+type ProviderSecret = {
+  apiVersion: 'v1';
+  kind: 'Secret';
+  metadata: { name: string; namespace: string; labels: Record<string, string> };
+  data: Record<string, string>;
+};
+
+export function providerSecret(text: string): ProviderSecret {
+  const metadata = { name: PROVIDER.name, namespace: NAMESPACE, labels: MANAGED_BY };
+  return { apiVersion: 'v1', kind: 'Secret', metadata, data: { [PROVIDER.key]: Buffer.from(text).toString('base64') } };
 }
 
 export async function providerInConfigMap(client: Client): Promise<string | undefined> {

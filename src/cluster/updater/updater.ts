@@ -9,8 +9,8 @@ import { unless, type Client } from '../../kube/client.ts';
 import { recordEvent, type EventSpec } from '../../kube/events.ts';
 import { lastHeartbeat } from '../../kube/node.ts';
 import { DirectObserver } from '../node/direct-observer.ts';
-import { FLAGS_LABEL, TURNS_ANNOTATION, UPDATER, type Request } from './request.ts';
-import { editTurns } from './turn-lease.ts';
+import { FLAGS_LABEL, type Request } from './request.ts';
+import { CLEAR_TURNS_COMMAND, editTurns } from './turn-lease.ts';
 
 interface Placement {
   client: Client;
@@ -29,7 +29,6 @@ const LONGEST_PAUSE_MS = 15_000;
 /** Time for a restore to finish, and for a node that does not come back to be marked NotReady. */
 const RESTORE_MS = 60_000;
 const LONGEST_REASON = 1500;
-const RETRY = `kubectl annotate lease ${UPDATER.name} -n ${UPDATER.namespace} ${TURNS_ANNOTATION}-`;
 
 export class Updater {
   private readonly change: string;
@@ -92,18 +91,21 @@ export class Updater {
     let isMine = false;
     this.hasAskedForTurn = true;
     const turns = await this.editTurns((current) => {
-      const wish = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
-      const answer = askForTurn(current, wish, maxUnavailable, Date.now());
+      const wanted = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
+      const answer = askForTurn(current, wanted, maxUnavailable, Date.now());
       isMine = answer.kind === 'go';
       if (answer.kind === 'wait') this.say(`Waiting: ${answer.because}.`);
       if (answer.kind === 'halted') {
-        this.say(`Halted, since ${answer.because}\nApply a corrected change, or try again with: ${RETRY}`);
+        this.say(
+          `Halted, since ${answer.because}\nApply a corrected change, or try again with: ${CLEAR_TURNS_COMMAND}`,
+        );
       }
       return answer.kind === 'go' ? answer.turns : current;
     });
     if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;
 
-    for (const turn of turns.filter(({ failure, until }) => failure === undefined && until < Date.now())) {
+    const overdue = turns.filter((turn) => turn.failure === undefined && turn.until < Date.now());
+    for (const turn of overdue) {
       if (await this.hasLeft(turn)) await this.editTurns((current) => withoutTurn(current, turn.node));
     }
     return undefined;
