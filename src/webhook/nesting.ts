@@ -7,7 +7,7 @@ const [BRACE_BIT, OPENING, CLOSING] = [0x20, 0x7b, 0x7d];
 export function nestsDeeperThan(json: Uint8Array, limit: number): boolean {
   let depth = 0;
   for (let index = 0; index < json.length; index++) {
-    const byte = json[index]!;
+    const byte = json[index] ?? 0;
     if (byte === QUOTE) {
       while (++index < json.length && json[index] !== QUOTE) if (json[index] === BACKSLASH) index++;
     } else if ((byte | BRACE_BIT) === OPENING) {

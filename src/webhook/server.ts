@@ -111,7 +111,8 @@ export class AdmissionServer {
     request.on('end', () => {
       if (response.headersSent) return;
       const token = pathToken ?? request.headers.authorization?.replace(/^Bearer /i, '');
-      this.decide(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks), token, route, response);
+      const onlyChunk = chunks.length === 1 ? chunks[0] : undefined;
+      this.decide(onlyChunk ?? Buffer.concat(chunks), token, route, response);
     });
   }
 

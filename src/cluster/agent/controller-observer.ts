@@ -1,23 +1,34 @@
 // An agent's view of its node under a controller, which reads /configz for it through the API server.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { StateSpec } from '../../core/rollout/node-state.ts';
 import type { Observation } from '../../core/change/facts.ts';
 import { fieldsToConfirm, type SettingChange } from '../../core/change/kubelet-changes.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { isOpen } from '../../host/transaction.ts';
-import { CONFIGZ_IS_OFF } from '../../kube/configz.ts';
+import { poll } from '../../kube/retry.ts';
 import { DirectObserver } from '../node/direct-observer.ts';
 import type { StateRecord } from './state-record.ts';
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 1000;
+type Confirmation = NonNullable<StateSpec['confirmed']>;
+
+interface Trial {
+  record: StateRecord;
+  turn: string;
+  fields: string[];
+}
+
+/** A controller of 0.1.0 writes no reason code, only this exact text. */
+const DISABLED_IN_0_1_0 = "the kubelet's debugging handlers are off";
+
+function isConfigzDisabled({ unread, unreadReason }: Confirmation): boolean {
+  return unreadReason === undefined ? unread === DISABLED_IN_0_1_0 : unreadReason === 'disabled';
+}
 
 export class ControllerObserver extends DirectObserver {
   /** The API server or the controller was away, so a failed trial says nothing about the change. */
   sawOutage = false;
   private wasReachable = false;
-  private trial: { record: StateRecord; turn: string; fields: string[] } | undefined;
+  private trial: Trial | undefined;
 
   beginTrial(record: StateRecord, turn: string, changes: readonly SettingChange[]): void {
     this.trial = { record, turn, fields: fieldsToConfirm(changes) };
@@ -41,24 +52,28 @@ export class ControllerObserver extends DirectObserver {
   }
 
   override async readConfigz(): Promise<JsonObject | string> {
-    const { config, unread = '' } = await this.awaitConfirmation();
+    if (!this.trial) throw new Error('no trial has begun');
+    const confirmation = await this.awaitConfirmation(this.trial);
+    const { config, unread = '' } = confirmation;
     if (config) return config;
-    if (unread === CONFIGZ_IS_OFF || !this.wasReachable) return unread;
+    if (isConfigzDisabled(confirmation) || !this.wasReachable) return unread;
     throw new Error(`the controller could not read /configz: ${unread}`);
   }
 
-  private async awaitConfirmation(): Promise<NonNullable<StateSpec['confirmed']>> {
-    const { record, turn, fields } = this.trial!;
+  private async awaitConfirmation({ record, turn, fields }: Trial): Promise<Confirmation> {
     const id = randomUUID();
-    for (let pauseMs = FIRST_PAUSE_MS; isOpen(this.host); pauseMs = Math.min(pauseMs * 1.3, LONGEST_PAUSE_MS)) {
-      const ask = async (): Promise<StateSpec> => {
-        await record.write({ trial: { id, turn, fields } });
-        await sleep(pauseMs);
-        return record.readSpec();
-      };
-      const spec = await this.trackOutage(ask()).catch(() => sleep(pauseMs, undefined));
-      if (spec?.confirmed?.trial === id) return spec.confirmed;
-    }
+    const exchange = async (): Promise<StateSpec> => {
+      await record.write({ trial: { id, turn, fields } });
+      return record.readSpec();
+    };
+    const ask = async (): Promise<Confirmation | false | undefined> => {
+      if (!isOpen(this.host)) return false;
+      const spec = await this.trackOutage(exchange()).catch(() => undefined);
+      return spec?.confirmed?.trial === id ? spec.confirmed : undefined;
+    };
+    // The host's own deadline ends the wait.
+    const confirmation = await poll(ask, { limitMs: Infinity, pauseMs: 100, longestPauseMs: 1000 });
+    if (confirmation) return confirmation;
     this.sawOutage = true;
     throw new Error('the controller did not confirm it in time');
   }

@@ -1,5 +1,4 @@
 // Reads an agent's own NodeState and writes its status. Nothing else writes that object's status.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
 import type { NodeState, Revision } from '../../core/rollout/objects.ts';
@@ -7,8 +6,8 @@ import { profileOf } from '../../core/rollout/revisions.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import { hasStatus, type Client } from '../../kube/client.ts';
+import { retry } from '../../kube/retry.ts';
 
-const RETRY_MS = 2000;
 const MIGRATION_WAIT_MS = 60_000;
 
 export type StatusChange = { [Field in keyof StateStatus]?: StateStatus[Field] | undefined };
@@ -51,26 +50,19 @@ export class StateRecord {
   }
 
   /** For what cannot be found out again, such as why a change was undone. */
-  async writeWithRetry(change: StatusChange): Promise<void> {
-    for (;;) {
-      try {
-        return await this.write(change);
-      } catch (error) {
-        if (hasStatus(error, 404)) throw error;
-        console.log(`Trying again to report: ${(error as Error).message}`);
-        await sleep(RETRY_MS);
-      }
-    }
+  writeWithRetry(change: StatusChange): Promise<void> {
+    return retry(() => this.write(change), {
+      shouldRetry: ({ error }) => !hasStatus(error, 404),
+      onFailedAttempt: ({ error }) => console.log(`Cannot write the NodeState's status: ${error.message}`),
+    });
   }
 
   /** In an upgrade, an agent may start before the controller has moved the revisions. That is no trouble to report. */
-  private async revisionNamed(name: string): Promise<Revision> {
-    const path = `${PATHS.revisions}/${name}`;
-    for (const end = Date.now() + MIGRATION_WAIT_MS; Date.now() < end; await sleep(RETRY_MS)) {
-      const revision = await this.client.find<Revision>(path);
-      if (revision) return revision;
-    }
-    return this.client.get(path);
+  private revisionNamed(name: string): Promise<Revision> {
+    return retry(() => this.client.get<Revision>(`${PATHS.revisions}/${name}`), {
+      maxRetryTime: MIGRATION_WAIT_MS,
+      shouldRetry: ({ error }) => hasStatus(error, 404),
+    });
   }
 
   private get path(): string {

@@ -1,4 +1,4 @@
-// One look at the host on behalf of a NodeState: plan, change it if that is approved, and report.
+// One sync of a host with its NodeState: plan, make the change if it is approved, and report.
 import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
 import { dedicationsOf } from '../../core/rollout/node-patch.ts';
 import { reportOf } from '../../core/rollout/report.ts';
@@ -7,7 +7,6 @@ import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
-import { KUBELET_EXITED } from '../../host/transaction.ts';
 import { actorFor } from './actor.ts';
 import type { ControllerObserver } from './controller-observer.ts';
 import { nodePlanOf } from './node-plan.ts';
@@ -20,7 +19,10 @@ const MOST_INTERRUPTIONS = 2;
 const AGAIN_MS = { troubled: 5000, refused: 60_000, settled: 600_000 };
 const LONGEST_MESSAGE = 2000;
 
-type Ending = Pick<TurnResult, 'outcome' | 'message'>;
+type Ending = Pick<TurnResult, 'outcome' | 'reason' | 'message'>;
+
+/** The turn was given for a plan that no longer holds. */
+const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
 
 export class AgentSync {
   private profiles: Profile[] = [];
@@ -33,10 +35,10 @@ export class AgentSync {
     private readonly observer: ControllerObserver,
   ) {}
 
-  async run(mayHaveBeenCutOff: boolean): Promise<Requeue> {
+  async run(mayHaveBeenInterrupted: boolean): Promise<Requeue> {
     const { state } = this.record;
     const turn = isApproved(state) ? openTurn(state) : undefined;
-    if (turn && mayHaveBeenCutOff) await this.countInterruption(turn);
+    if (turn && mayHaveBeenInterrupted) await this.countInterruption(turn);
     try {
       await this.loadProfiles();
       const plan = await this.examine();
@@ -124,11 +126,12 @@ export class AgentSync {
   private async attempt(turn: Turn, plan: NodePlan): Promise<Ending> {
     // A node that has come back has to queue like the others.
     const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
-    if (isBack || turn.hash !== plan.hash || plan.refusal !== undefined) return { outcome: 'dropped' };
+    if (isBack || turn.hash !== plan.hash || plan.refusal !== undefined) return OUTDATED;
     if (plan.hasWork && this.interruptions(turn) > MOST_INTERRUPTIONS) {
       return {
         outcome: 'restored',
-        message: `The change was undone, because it was cut off ${MOST_INTERRUPTIONS + 1} times.`,
+        reason: 'interrupted',
+        message: `The change was undone, because it was interrupted ${MOST_INTERRUPTIONS + 1} times.`,
       };
     }
     const terms = { ...turn, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
@@ -136,18 +139,14 @@ export class AgentSync {
       this.observer.beginTrial(this.record, turn.id, assessment.changes);
       return !costsMore(assessment.cost, turn.cost);
     });
-    if (outcome.result === 'committed' && outcome.remarks) {
-      return { outcome: 'committed', message: outcome.remarks.join(' ').slice(0, LONGEST_MESSAGE) };
-    }
-    if (!('reason' in outcome)) return { outcome: outcome.result === 'has-work' ? 'dropped' : 'committed' };
-
-    const provesNothing =
-      outcome.result === 'restored' && this.observer.sawOutage && !outcome.reason.includes(KUBELET_EXITED);
-    if (provesNothing && this.interruptions(turn) < MOST_INTERRUPTIONS) {
+    // A failure during an outage proves nothing about the change, unless the kubelet itself exited.
+    const isInconclusive =
+      outcome.result === 'restored' && outcome.cause !== 'kubelet-exited' && this.observer.sawOutage;
+    if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {
       await this.countInterruption(turn);
-      throw new Error(`starting again after an outage. ${outcome.reason}`);
+      throw new Error(`the API server or the controller was unavailable during the change. ${outcome.reason}`);
     }
-    return { outcome: outcome.result, message: outcome.reason.slice(0, LONGEST_MESSAGE) };
+    return endingOf(outcome);
   }
 
   private interruptions({ id }: Turn): number {
@@ -159,4 +158,15 @@ export class AgentSync {
     const interrupted = { turn: turn.id, times: this.interruptions(turn) + 1 };
     return this.record.writeWithRetry({ interrupted, trial: undefined });
   }
+}
+
+function endingOf(outcome: Outcome): Ending {
+  if (outcome.result === 'has-work') return OUTDATED;
+  if (outcome.result === 'committed' && outcome.remarks) {
+    return { outcome: 'committed', message: outcome.remarks.join(' ').slice(0, LONGEST_MESSAGE) };
+  }
+  if (!('reason' in outcome)) return { outcome: 'committed' };
+  const ending = { outcome: outcome.result, message: outcome.reason.slice(0, LONGEST_MESSAGE) };
+  const hasKubeletExited = outcome.result === 'restored' && outcome.cause === 'kubelet-exited';
+  return hasKubeletExited ? { ...ending, reason: 'kubelet-exited' } : ending;
 }

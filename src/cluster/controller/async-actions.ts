@@ -1,5 +1,4 @@
 // The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../core/rollout/decide.ts';
 import type { Permits } from '../../core/k8s/drain-rules.ts';
 import { afterEvictions, afterWaiting, drainStep, type DrainTerms } from '../../core/rollout/drain-step.ts';
@@ -7,12 +6,15 @@ import type { StateSpec } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/k8s/pods.ts';
-import type { Client } from '../../kube/client.ts';
-import { CONFIGZ_IS_OFF, readConfigz } from '../../kube/configz.ts';
+import { ApiError, type Client } from '../../kube/client.ts';
+import { CONFIGZ_IS_OFF, fetchConfigz } from '../../kube/configz.ts';
 import { budgetsInTheWay, evictPods } from '../../kube/drain.ts';
 import { podsOn } from '../../kube/node.ts';
+import { retry } from '../../kube/retry.ts';
 
-const CONFIGZ_TRIES = 4;
+/** A kubelet's answer to /configz with `enableDebuggingHandlers: false`. */
+const HANDLERS_ARE_OFF = 405;
+const CONFIGZ_RETRIES = 3;
 const CONFIGZ_PAUSE_MS = 1500;
 
 /** How long each kind rests before it is made again for the same node. */
@@ -33,17 +35,28 @@ export function runAsyncAction(client: Client, action: AsyncAction): Promise<Sta
 async function verify(client: Client, { metadata, spec, status }: NodeState): Promise<StateSpec | undefined> {
   const trial = status?.trial;
   if (!trial) return undefined;
-  let configz = await readConfigz(client, metadata.name);
-  for (let tries = 1; typeof configz === 'string' && configz !== CONFIGZ_IS_OFF && tries < CONFIGZ_TRIES; tries++) {
-    await sleep(CONFIGZ_PAUSE_MS);
-    configz = await readConfigz(client, metadata.name);
-  }
-  const isAsked = ([field]: [string, unknown]): boolean => trial.fields.includes(field) && field !== SECRET_FIELD;
-  const reading =
-    typeof configz === 'string'
-      ? { unread: configz }
-      : { config: Object.fromEntries(Object.entries(configz).filter(isAsked)) };
+  const reading = await readFields(client, metadata.name, trial.fields);
   return { ...spec, confirmed: { trial: trial.id, at: new Date().toISOString(), ...reading } };
+}
+
+type Reading = Omit<NonNullable<StateSpec['confirmed']>, 'trial' | 'at'>;
+
+/** Throws if the API server cannot be reached, since that says nothing about the kubelet. */
+async function readFields(client: Client, node: string, fields: readonly string[]): Promise<Reading> {
+  try {
+    const configz = await retry(() => fetchConfigz(client, node), {
+      retries: CONFIGZ_RETRIES,
+      minTimeout: CONFIGZ_PAUSE_MS,
+      shouldRetry: ({ error }) => error instanceof ApiError && error.status !== HANDLERS_ARE_OFF,
+    });
+    if (typeof configz === 'string') return { unread: configz, unreadReason: 'failed' };
+    const asked = Object.entries(configz).filter(([field]) => fields.includes(field) && field !== SECRET_FIELD);
+    return { config: Object.fromEntries(asked) };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (error.status === HANDLERS_ARE_OFF) return { unread: CONFIGZ_IS_OFF, unreadReason: 'disabled' };
+    return { unread: error.message, unreadReason: 'failed' };
+  }
 }
 
 async function drain(client: Client, { metadata, spec }: NodeState, terms: DrainTerms): Promise<StateSpec | undefined> {

@@ -6,6 +6,7 @@ import type { JsonObject } from '../../core/values/json.ts';
 import type { Host } from '../../host/host.ts';
 import type { NodeObserver } from '../../host/trial.ts';
 import type { Client } from '../../kube/client.ts';
+import { parseConfigz } from '../../kube/configz.ts';
 import { send } from '../../kube/http.ts';
 import { accountHeaders, clusterAuthority } from '../../kube/in-cluster.ts';
 import { lastHeartbeat, observeNode } from '../../kube/node.ts';
@@ -69,7 +70,7 @@ export class DirectObserver implements NodeObserver {
         agent: false,
       });
       if (status !== 200) return `the kubelet answered ${status}`;
-      return (JSON.parse(body) as { kubeletconfig: JsonObject }).kubeletconfig;
+      return parseConfigz(body);
     } catch (error) {
       return (error as Error).message;
     }

@@ -1,6 +1,5 @@
 // The agent of `cri modify-kubelet`: waits for its turn, changes its node, and ends once the node is right.
 import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { askForTurn, withFailure, withoutTurn, type Turn } from '../../core/change/turns.ts';
 import { profileFromFlags } from '../../core/platforms/from-flags.ts';
 import { reconcile, type Outcome } from '../../host/engine.ts';
@@ -8,6 +7,7 @@ import type { Host } from '../../host/host.ts';
 import { unless, type Client } from '../../kube/client.ts';
 import { recordEvent, type EventSpec } from '../../kube/events.ts';
 import { lastHeartbeat } from '../../kube/node.ts';
+import { retry } from '../../kube/retry.ts';
 import { DirectObserver } from '../node/direct-observer.ts';
 import { FLAGS_LABEL, type Request } from './request.ts';
 import { CLEAR_TURNS_COMMAND, editTurns } from './turn-lease.ts';
@@ -24,11 +24,18 @@ type MarkedTurn = Turn & { isAbandoned?: boolean };
 
 /** After this long without a heartbeat, a node counts as down. */
 const SILENCE_MS = 40_000;
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 15_000;
+const BACKOFF = { minTimeout: 333, factor: 1.1, maxTimeout: 15_000, randomize: true };
 /** Time for a restore to finish, and for a node that does not come back to be marked NotReady. */
 const RESTORE_MS = 60_000;
 const LONGEST_REASON = 1500;
+
+/** This node has to wait. The message is a whole line for the log. */
+class NotYet extends Error {}
+
+function notYet(kind: 'wait' | 'halted', because: string): NotYet {
+  if (kind === 'wait') return new NotYet(`Waiting: ${because}.`);
+  return new NotYet(`Halted, since ${because}\nApply a corrected change, or try again with: ${CLEAR_TURNS_COMMAND}`);
+}
 
 export class Updater {
   private readonly change: string;
@@ -69,7 +76,7 @@ export class Updater {
     await this.editTurns((turns) => turns.map(mark));
   }
 
-  private async reconcile(mayChange: boolean): Promise<Outcome | undefined> {
+  private async reconcile(mayChange: boolean): Promise<Outcome> {
     const { flags, stableForMs, verifyTimeoutMs } = this.request;
     const outcome = await reconcile(this.placement.host, this.observer, {
       profiles: (release, diagnostics) =>
@@ -80,35 +87,35 @@ export class Updater {
       mayChange: () => mayChange,
       report: (line) => this.say(line),
     });
-    if (outcome.result !== 'busy') return outcome;
-    this.say('Waiting: another agent is changing this node.');
-    return undefined;
+    if (outcome.result === 'busy') throw new NotYet('Waiting: another agent is changing this node.');
+    return outcome;
   }
 
-  private async takeTurn(): Promise<true | undefined> {
+  private async takeTurn(): Promise<void> {
     const { node } = this.placement;
     const { maxUnavailable, verifyTimeoutMs } = this.request;
-    let isMine = false;
+    let obstacle: NotYet | undefined;
     this.hasAskedForTurn = true;
     const turns = await this.editTurns((current) => {
       const wanted = { node, change: this.change, until: Date.now() + verifyTimeoutMs + RESTORE_MS };
       const answer = askForTurn(current, wanted, maxUnavailable, Date.now());
-      isMine = answer.kind === 'go';
-      if (answer.kind === 'wait') this.say(`Waiting: ${answer.because}.`);
-      if (answer.kind === 'halted') {
-        this.say(
-          `Halted, since ${answer.because}\nApply a corrected change, or try again with: ${CLEAR_TURNS_COMMAND}`,
-        );
-      }
+      obstacle = answer.kind === 'go' ? undefined : notYet(answer.kind, answer.because);
       return answer.kind === 'go' ? answer.turns : current;
     });
-    if (isMine) return turns.some((turn) => turn.node === node && turn.failure) ? undefined : true;
+    if (obstacle) {
+      await this.dropStaleTurns(turns);
+      throw obstacle;
+    }
+    // A node that was interrupted too often gets its turn back as a failure.
+    const failure = turns.find((turn) => turn.node === node)?.failure;
+    if (failure !== undefined) throw notYet('halted', `${node} failed: ${failure}`);
+  }
 
+  private async dropStaleTurns(turns: readonly Turn[]): Promise<void> {
     const overdue = turns.filter((turn) => turn.failure === undefined && turn.until < Date.now());
     for (const turn of overdue) {
       if (await this.hasLeft(turn)) await this.editTurns((current) => withoutTurn(current, turn.node));
     }
-    return undefined;
   }
 
   /** Deleted, or alive and no longer selected. A node that is down has not left: the change may be the cause. */
@@ -135,17 +142,13 @@ export class Updater {
     );
   }
 
-  /** Tries until there is an answer, with pauses that grow and differ from node to node. */
-  private async persist<T>(attempt: () => Promise<T | undefined>): Promise<T> {
-    for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.1, LONGEST_PAUSE_MS)) {
-      try {
-        const answer = await attempt();
-        if (answer !== undefined) return answer;
-      } catch (error) {
-        this.say(`Trying again: ${(error as Error).message}`);
-      }
-      await sleep(pause * (0.5 + Math.random()));
-    }
+  /** Tries until it succeeds, with pauses that grow and differ from node to node. */
+  private persist<T>(attempt: () => Promise<T>): Promise<T> {
+    return retry(attempt, {
+      ...BACKOFF,
+      onFailedAttempt: ({ error }) =>
+        this.say(error instanceof NotYet ? error.message : `Trying again: ${error.message}`),
+    });
   }
 
   private say(line: string): void {
