@@ -1,15 +1,17 @@
+// Reads the facts of a host that planning needs.
+import { STATE_PATH } from '../core/ensure/host-layout.ts';
 import { layerConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
 import type { Entry, HostFacts, UnitState } from '../core/change/facts.ts';
-import { emptyState, parseState, RESCUE_COMMAND, STATE_PATH, type HostState } from '../core/change/host-state.ts';
+import { emptyState, parseState, RESCUE_COMMAND, type HostState } from '../core/change/host-state.ts';
 import { migrateState } from '../core/change/migrate-state.ts';
 import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/change/owners.ts';
+import { refusalOfHost } from '../core/change/refused-platforms.ts';
 import { sysctlPath } from '../core/change/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';
 import { discoverKubelet } from './kubelet.ts';
-import { refuseUnsuitablePlatform } from './platform.ts';
 
 /** Reads a host, and changes nothing. */
 export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
@@ -39,6 +41,13 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
       return dump.ok ? { version: release, config: dump.stdout } : undefined;
     },
   };
+}
+
+function refuseUnsuitablePlatform(host: Host): void {
+  const release = host.read('/etc/os-release') ?? host.read('/usr/lib/os-release') ?? '';
+  const system = /^ID=["']?([\w.-]+)/m.exec(release)?.[1] ?? '';
+  const refusal = refusalOfHost({ system, exists: (path) => host.stat(path) !== undefined });
+  if (refusal !== undefined) throw new Refusal(refusal);
 }
 
 /** One plan rests on one view of each file, whoever writes to it meanwhile. */

@@ -1,16 +1,20 @@
 // Brings one running node to a set of profiles: wholly, or not at all. Every kind of agent drives this.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import { assess, type Assessment } from '../core/change/assess.ts';
+import { inWords } from '../core/change/describe-change.ts';
+import { checksOf } from '../core/change/effects.ts';
 import type { HostFacts, Observation } from '../core/change/facts.ts';
 import { isEmptyState, RESCUE_COMMAND } from '../core/change/host-state.ts';
 import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/change/owners.ts';
 import type { Drain } from '../core/change/pod-safety.ts';
+import { restartedRuntimeUnits } from '../core/change/runtime-units.ts';
+import type { Transaction } from '../core/change/steps.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
+import { comesTrue } from './poll.ts';
 import {
   begin,
   commit,
@@ -21,7 +25,7 @@ import {
   settle,
   type Failure,
 } from './transaction.ts';
-import { PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
+import { API_POLL_MS, invocationOf, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
 
 export interface Plan {
@@ -59,21 +63,21 @@ const RESCUE = `Run on the node: ${RESCUE_COMMAND}`;
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
 export async function reconcile(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
-  const release = await tryLock(host);
-  if (!release) return { result: 'busy' };
+  const unlock = await tryLock(host);
+  if (!unlock) return { result: 'busy' };
   try {
     return await reconcileLocked(host, observer, request);
   } catch (error) {
     if (error instanceof Refusal) return { result: 'refused', reason: error.message };
     throw error;
   } finally {
-    await release();
+    await unlock();
   }
 }
 
 async function reconcileLocked(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
   if (isUnsettled(host)) {
-    request.report('Settling a change that an earlier agent left unfinished.');
+    request.report('Cleaning up after a change that an earlier agent left unfinished.');
     if (!settle(host)) return { result: 'stuck', reason: `An earlier change could not be undone. ${RESCUE}` };
   }
 
@@ -115,7 +119,7 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   if (!mayChange) return { result: 'has-work' };
 
   for (const warning of diagnostics) request.report(`Warning: ${describe(warning)}`);
-  return change(host, observer, request, plan);
+  return change(host, observer, request, plan, assessment.transaction);
 }
 
 /** A full disk must not keep a node from being looked at. What is left undone is tried again at the next look. */
@@ -136,10 +140,12 @@ async function change(
   observer: NodeObserver,
   request: ApplyRequest,
   { facts, seen, assessment }: Plan,
+  transaction: Transaction,
 ): Promise<Outcome> {
   const patienceMs = Math.min(request.verifyTimeoutMs, PATIENCE_MS);
-  const restarts = assessment.cost !== 'none';
-  const isReachable = restarts && (await comesTrue(() => observer.isReachable(), patienceMs / 4));
+  const checks = checksOf(assessment.effects);
+  const briefly = { limitMs: patienceMs / 4, intervalMs: API_POLL_MS };
+  const isReachable = checks.has('reachable') && (await comesTrue(() => observer.isReachable(), briefly));
   const serving = assessment.changes.find(({ name }) => SERVING_SETTING.test(name));
   if (serving && !isReachable) {
     throw new Refusal(
@@ -147,17 +153,20 @@ async function change(
     );
   }
   const before = { ...seen, isReachable };
-  const about = assessment.summary.join('; ') || 'no value changes';
+  const about = assessment.items.map(inWords).join('; ') || 'no value changes';
   request.report(
-    `Changing, ${assessment.cost === 'none' ? 'with no restart' : 'with a restart of the kubelet'}: ${about}`,
+    `Changing, ${transaction.restartsKubelet ? 'with a restart of the kubelet' : 'with no restart'}: ${about}`,
   );
-  begin(host, assessment.transaction!, about, request.verifyTimeoutMs);
+  begin(host, transaction, about, request.verifyTimeoutMs);
 
   const release = releaseOf(facts.machine.kubeletVersion);
+  const runtimeUnits = restartedRuntimeUnits(transaction.units, facts.machine.runtime);
   const verdict = await runTrial({
     host,
     observer,
     assessment,
+    checks,
+    runtimeUnits,
     release,
     before,
     stableForMs: request.stableForMs,
@@ -167,9 +176,8 @@ async function change(
     for (const caveat of verdict.caveats) request.report(caveat);
     request.report('Committed.');
     settle(host);
-    const left = assessment.transaction?.left ?? [];
     const remarks = [
-      ...left.map((what) => `Left ${what} as it is, since something else changed it.`),
+      ...transaction.left.map((what) => `Left ${what} as it is, since something else changed it.`),
       ...remarksOfHost(host),
     ];
     for (const remark of remarks) request.report(remark);
@@ -180,22 +188,17 @@ async function change(
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
-  if (await comesTrue(() => observer.isHealthy(assessment.before), patienceMs)) {
-    return {
-      result: 'restored',
-      cause,
-      reason: [`The change was undone, because ${reason}`, ...remarksOfHost(host)].join('\n'),
-    };
+  const patiently = { limitMs: patienceMs, intervalMs: API_POLL_MS };
+  const stillDown = (what: string, unit: string): Outcome => {
+    const advice = `The old files are back, but ${what} is not. See on the node: journalctl -u ${unit}`;
+    return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };
+  };
+  for (const unit of runtimeUnits) {
+    const runsAgain = await comesTrue(() => invocationOf(host, unit) !== undefined, patiently);
+    if (!runsAgain) return stillDown('the container runtime', unit);
   }
-  const advice = 'The old files are back, but the kubelet is not. See on the node: journalctl -u kubelet';
-  return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };
-}
-
-async function comesTrue(ask: () => Promise<boolean>, limitMs: number): Promise<boolean> {
-  const end = Date.now() + limitMs;
-  while (!(await ask())) {
-    if (Date.now() > end) return false;
-    await sleep(250);
-  }
-  return true;
+  const isHealthy = await comesTrue(() => observer.isHealthy(assessment.before), patiently);
+  if (!isHealthy) return stillDown('the kubelet', 'kubelet');
+  const lines = [`The change was undone, because ${reason}`, ...remarksOfHost(host)];
+  return { result: 'restored', cause, reason: lines.join('\n') };
 }

@@ -31,8 +31,8 @@ export class Host {
   /** Where a host's path is for this process. Left to the kernel, an absolute link would resolve in the container. */
   locate(path: string, followLast = true): string {
     const [resolved, rest] = [[] as string[], path.split('/')];
-    for (let links = 0; rest.length > 0;) {
-      const name = rest.shift()!;
+    let links = 0;
+    for (let name = rest.shift(); name !== undefined; name = rest.shift()) {
       if (name === '..') resolved.pop();
       if (name === '' || name === '.' || name === '..') continue;
       const here = [this.root, ...resolved, name].join('/');
@@ -56,8 +56,10 @@ export class Host {
   readBytes(path: string): Buffer | undefined {
     try {
       return readFileSync(this.locate(path));
-    } catch {
-      return undefined;
+    } catch (error) {
+      // The kernel's files fail to read by design: a process has ended, or a sysctl is unset or can only be written.
+      if (meansAbsent(error) || /^\/(proc|sys)\//.test(path)) return undefined;
+      throw error;
     }
   }
 
@@ -71,6 +73,16 @@ export class Host {
   }
 
   entry(path: string): Entry | undefined {
+    try {
+      return this.readEntry(path);
+    } catch (error) {
+      // A probe is root without the right to read other users' files. It needs none of them.
+      if ((error as NodeJS.ErrnoException).code === 'EACCES') return { kind: 'special' };
+      throw error;
+    }
+  }
+
+  private readEntry(path: string): Entry | undefined {
     const place = this.locate(path, false);
     const stats = statOf(place);
     if (!stats) return undefined;
@@ -81,25 +93,19 @@ export class Host {
       return { kind: 'link', digest, ...(target?.isFile() && attributesOf(target)) };
     }
     if (!stats.isFile()) return { kind: 'special' };
-    try {
-      return { kind: 'file', ...contentAt(place, stats.size), ...attributesOf(stats) };
-    } catch (error) {
-      // A probe is root without the right to read other users' files. It needs none of them.
-      if ((error as NodeJS.ErrnoException).code === 'EACCES') return { kind: 'special' };
-      throw error;
-    }
+    return { kind: 'file', ...contentAt(place, stats.size), ...attributesOf(stats) };
   }
 
   run(...command: string[]): Ran {
-    const [program, ...args] = [...this.enter, ...command];
+    const [program = '', ...args] = [...this.enter, ...command];
     const options = { env: this.env, encoding: 'utf8', timeout: COMMAND_TIMEOUT_MS } as const;
-    const { status, stdout, stderr, error } = spawnSync(program!, args, options);
+    const { status, stdout, stderr, error } = spawnSync(program, args, options);
     return { ok: status === 0, stdout: stdout ?? '', stderr: error?.message ?? stderr.trim() };
   }
 
   start(...command: string[]): ChildProcessWithoutNullStreams {
-    const [program, ...args] = [...this.enter, ...command];
-    return spawn(program!, args, { env: this.env });
+    const [program = '', ...args] = [...this.enter, ...command];
+    return spawn(program, args, { env: this.env });
   }
 
   /** Properties of a unit. One that systemd prints several times has a line for each. */
@@ -107,8 +113,8 @@ export class Host {
     const { ok, stdout, stderr } = this.run('systemctl', 'show', `--property=${names.join(',')}`, '--', unit);
     if (!ok) throw new Error(`systemctl show ${unit} failed: ${stderr}`);
     const properties: Record<string, string> = {};
-    for (const [, name, value] of stdout.matchAll(/^(\w+)=(.*)$/gm)) {
-      properties[name!] = name! in properties ? `${properties[name!]}\n${value}` : value!;
+    for (const [, name = '', value = ''] of stdout.matchAll(/^(\w+)=(.*)$/gm)) {
+      properties[name] = name in properties ? `${properties[name]}\n${value}` : value;
     }
     return properties;
   }
@@ -139,7 +145,13 @@ function contentAt(place: string, size: number): { content: string; digest: stri
 function statOf(place: string): Stats | undefined {
   try {
     return lstatSync(place);
-  } catch {
-    return undefined;
+  } catch (error) {
+    if (meansAbsent(error)) return undefined;
+    throw error;
   }
+}
+
+/** After any other error the file may well be there. Taken for absent, it would get no backup, and an undo would delete it. */
+function meansAbsent(error: unknown): boolean {
+  return ['ENOENT', 'ENOTDIR', 'ENAMETOOLONG'].includes((error as NodeJS.ErrnoException).code ?? '');
 }

@@ -1,19 +1,24 @@
 // The running kubelet, read from its process and its unit, never from a distribution's name.
 import { readlinkSync } from 'node:fs';
+import {
+  COMMAND_PATH,
+  KUBELET_DROP_IN,
+  KUBELET_UNIT,
+  RUN,
+  SET_ASIDE_PATH,
+  WRAPPER_DROP_IN,
+} from '../core/ensure/host-layout.ts';
 import type { Located } from '../core/formats/located.ts';
 import { readSource } from '../core/formats/source.ts';
 import { readYaml } from '../core/formats/yaml-read.ts';
 import { splitFlags } from '../core/kubelet/command-line.ts';
 import type { KubeletSetup } from '../core/kubelet/layers.ts';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
-import { KUBELET_UNIT } from '../core/change/edits.ts';
 import type { RunningKubelet } from '../core/change/facts.ts';
 import { startOf } from '../core/values/diagnostic.ts';
 import { parseVersion, type Minor } from '../core/values/version.ts';
 import { Refusal, type Host } from './host.ts';
 
-export const RUN = '/run/nodetailor';
-const WRAPPER_DROP_IN = '/run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf';
 const PROPERTIES = [
   'LoadState',
   'MainPID',
@@ -32,28 +37,29 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
     throw new Refusal(`This node has no ${KUBELET_UNIT}. Change the kubelet through whatever starts it.`);
   }
   const command = wordsIn(host, `/proc/${unit.MainPID}/cmdline`);
-  if (command.length === 0) throw new Error('the kubelet is not running');
+  const [binary] = command;
+  if (binary === undefined) throw new Error('the kubelet is not running');
 
   const isWrapped = host.stat(WRAPPER_DROP_IN) !== undefined;
-  const launcher = isWrapped ? command[0]! : (/path=(\S+)/.exec(unit.ExecStart ?? '')?.[1] ?? '');
+  const launcher = isWrapped ? binary : (/path=(\S+)/.exec(unit.ExecStart ?? '')?.[1] ?? '');
   // Just after a start, the process is still the wrapper.
   if (command[1] === `${RUN}/wrap.sh`) throw new Error('the kubelet is starting');
-  if (![launcher, command[0]!].every((program) => /kubelet[^/]*$/.test(program))) {
+  if (![launcher, binary].every((program) => /kubelet[^/]*$/.test(program))) {
     throw new Refusal(
       `${KUBELET_UNIT} starts ${launcher}, not the kubelet itself. Change the kubelet in the node's image.`,
     );
   }
 
-  const version = parseVersion(/v\d\S*/.exec(host.run(command[0]!, '--version').stdout)?.[0] ?? '');
-  if (version === undefined) throw new Refusal(`${command[0]} --version does not print a version.`);
+  const version = parseVersion(/v\d\S*/.exec(host.run(binary, '--version').stdout)?.[0] ?? '');
+  if (version === undefined) throw new Refusal(`${binary} --version does not print a version.`);
   const release = releaseOf(version);
 
   const configFiles: string[] = [];
-  const base = readSetup(host, isWrapped ? wordsIn(host, `${RUN}/command`) : command, release, configFiles);
+  const base = readSetup(host, isWrapped ? wordsIn(host, COMMAND_PATH) : command, release, configFiles);
   const environmentFiles = (unit.EnvironmentFiles ?? '').split('\n').map((line) => line.replace(/ \(.*\)$/, ''));
   const unitFiles = `${unit.FragmentPath} ${unit.DropInPaths}`
     .split(' ')
-    .filter((path) => !path.includes('zz-nodetailor'));
+    .filter((path) => path !== KUBELET_DROP_IN && path !== WRAPPER_DROP_IN);
   const sources = [...configFiles, ...environmentFiles, ...unitFiles].filter((path) => path.startsWith('/'));
 
   const startedAt = Date.parse(unit.ExecMainStartTimestamp ?? '');
@@ -63,9 +69,9 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
     running: readSetup(host, command, release, []),
     base,
     sources,
-    changedSinceStart: isReplaced(host, unit.MainPID!) ? [command[0]!, ...edited] : edited,
+    changedSinceStart: isReplaced(host, unit.MainPID ?? '') ? [binary, ...edited] : edited,
     isWrapped,
-    setAsideBecause: host.read(`${RUN}/set-aside`)?.trim(),
+    setAsideBecause: host.read(SET_ASIDE_PATH)?.trim(),
   };
 }
 
@@ -121,3 +127,5 @@ function readConfig(host: Host, file: string): Located {
   const problem = document?.diagnostics[0]?.message ?? 'It is missing or empty.';
   throw new Refusal(`The kubelet's file ${file} cannot be read, so it would not survive a restart. ${problem}`);
 }
+
+export { RUN };

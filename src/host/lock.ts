@@ -1,3 +1,4 @@
+// The lock that lets one agent at a time work on a host.
 import { once } from 'node:events';
 import type { Host } from './host.ts';
 

@@ -1,12 +1,19 @@
 // The agent's side of a change. The host's side, which makes and undoes it, is scripts/restore.sh.
 import { randomBytes } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { HOME } from '../core/change/host-state.ts';
+import {
+  FLAGS_FILE,
+  HOME,
+  LOG_PATH,
+  ON_TRIAL_PATH,
+  REASON_PATH,
+  RESTORE_SCRIPT,
+  RUN,
+} from '../core/ensure/host-layout.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
 import { Refusal, type Host } from './host.ts';
-import { RUN } from './kubelet.ts';
-import { renewRestoreScript, SCRIPT } from './upkeep.ts';
+import { comesTrue } from './poll.ts';
+import { renewRestoreScript } from './upkeep.ts';
 import { writePrivately } from './write-file.ts';
 
 /** How the script begins that reason. */
@@ -25,8 +32,8 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
     renewRestoreScript(host);
-    for (const name of ['reason', 'on-trial']) rmSync(host.locate(`${RUN}/${name}`), { force: true });
-    startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', SCRIPT, 'run']);
+    for (const path of [REASON_PATH, ON_TRIAL_PATH]) rmSync(host.locate(path), { force: true });
+    startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', RESTORE_SCRIPT, 'run']);
   } catch (error) {
     rmSync(folder, { recursive: true, force: true });
     throw new Refusal(`The change could not be handed to the host: ${(error as Error).message}`);
@@ -35,7 +42,11 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
 
 /** A unit of the host's, because a child of the agent would die with its pod. */
 function startUnit(host: Host, args: readonly string[]): void {
-  const settings = [`ExecStopPost=/bin/sh ${SCRIPT} settle`, `TimeoutStopSec=${SETTLE_SECONDS}`, 'OOMScoreAdjust=-999'];
+  const settings = [
+    `ExecStopPost=/bin/sh ${RESTORE_SCRIPT} settle`,
+    `TimeoutStopSec=${SETTLE_SECONDS}`,
+    'OOMScoreAdjust=-999',
+  ];
   const options = ['--quiet', '--collect', `--unit=${UNIT}`, ...settings.map((setting) => `--property=${setting}`)];
   const { ok, stderr } = host.run('systemd-run', ...options, ...args);
   if (!ok) throw new Error(`systemd-run failed: ${stderr}`);
@@ -43,7 +54,7 @@ function startUnit(host: Host, args: readonly string[]): void {
 
 /** The process id of the kubelet on trial, once every step has been made. */
 export function kubeletOnTrial(host: Host): string | undefined {
-  return host.read(`${RUN}/on-trial`)?.trim() || undefined;
+  return host.read(ON_TRIAL_PATH)?.trim() || undefined;
 }
 
 /** Whether the host has neither begun to restore nor been told to commit. */
@@ -74,13 +85,13 @@ export interface Failure {
 export async function failureOf(host: Host, reason: string): Promise<Failure> {
   const pid = kubeletOnTrial(host);
   const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
-  for (let waits = 0; waits < 50 && hostWillSay() && !host.read(`${RUN}/reason`); waits++) await sleep(100);
-  const earlier = host.read(`${RUN}/reason`)?.trim();
+  await comesTrue(() => !hostWillSay() || Boolean(host.read(REASON_PATH)), { limitMs: 5000, intervalMs: 100 });
+  const earlier = host.read(REASON_PATH)?.trim();
   if (earlier) {
     return { cause: earlier.startsWith(KUBELET_EXITED) ? 'kubelet-exited' : 'not-verified', reason: earlier };
   }
   mkdirSync(host.locate(RUN), { recursive: true });
-  writeFileSync(host.locate(`${RUN}/reason`), `${reason}\n`, { mode: 0o600 });
+  writeFileSync(host.locate(REASON_PATH), `${reason}\n`, { mode: 0o600 });
   return { cause: 'not-verified', reason };
 }
 
@@ -102,7 +113,7 @@ export function settle(host: Host): boolean {
 
 /** What the host has said, since the latest change began, of content that it copied or left alone. */
 export function remarksOfHost(host: Host): string[] {
-  const lines = (host.read(`${HOME}/log`) ?? '').split('\n').map((line) => line.slice(line.indexOf(' ') + 1));
+  const lines = (host.read(LOG_PATH) ?? '').split('\n').map((line) => line.slice(line.indexOf(' ') + 1));
   const latest = lines.slice(lines.findLastIndex((line) => line.startsWith('change: ')) + 1);
   return [...new Set(latest.filter((line) => /^(Kept a copy of|Left) /.test(line)))];
 }
@@ -114,5 +125,5 @@ export function removeRemains(host: Host): void {
     readdirSync(host.locate(folder), { recursive: true, withFileTypes: true }).some((each) => !each.isDirectory());
   const isNeeded = ['copies', 'originals'].some((name) => holdsContent(`${HOME}/${name}`));
   if (!isNeeded) rmSync(host.locate(HOME), { recursive: true, force: true });
-  if (!host.stat('/etc/nodetailor/flags')) rmSync(host.locate(RUN), { recursive: true, force: true });
+  if (!host.stat(FLAGS_FILE)) rmSync(host.locate(RUN), { recursive: true, force: true });
 }

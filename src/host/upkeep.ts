@@ -1,33 +1,39 @@
 // Keeps nodetailor's own files on a host current and private. Each is replaced by one rename, so no trial is needed.
 import { chmodSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { HOME } from '../core/change/host-state.ts';
-import { KUBELET_DROP_IN } from '../core/change/shared-files.ts';
+import {
+  COMMAND_PATH,
+  HOME,
+  KUBELET_DROP_IN,
+  LOG_PATH,
+  REASON_PATH,
+  RESTORE_SCRIPT,
+  RUN_CONFIG_FILE,
+  WRAPPER_DROP_IN,
+} from '../core/ensure/host-layout.ts';
 import type { Touch } from '../core/change/upkeep.ts';
 import type { Host } from './host.ts';
-import { RUN } from './kubelet.ts';
 import restoreScript from './scripts/restore.sh';
 import { setAttributes, writeDurably } from './write-file.ts';
 
-export const SCRIPT = `${HOME}/restore.sh`;
 /** These may quote a kubelet's settings, and 0.1.0 let every user read them. */
-const RUN_FILES = ['command', 'reason', 'conf.d/zz-nodetailor.conf'].map((name) => `${RUN}/${name}`);
-
-const WRAPPER_DROP_IN = '/run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf';
+const RUN_FILES = [COMMAND_PATH, REASON_PATH, RUN_CONFIG_FILE];
 
 /** Needs nothing of the kubelet, so it also works on a node that cannot be read or changed. */
 export function makePrivate(host: Host): void {
   if (!host.stat(HOME)) return;
   // systemd warns of a private unit file, so only one that may hold a login becomes one.
   const hasUrl = host.read(WRAPPER_DROP_IN)?.includes('manifest-url');
-  for (const path of [HOME, `${HOME}/log`, ...RUN_FILES, ...(hasUrl ? [WRAPPER_DROP_IN] : [])]) {
+  for (const path of [HOME, LOG_PATH, ...RUN_FILES, ...(hasUrl ? [WRAPPER_DROP_IN] : [])]) {
     const mode = host.stat(path)?.mode ?? 0;
     if ((mode & 0o077) !== 0) chmodSync(host.locate(path), mode & 0o700);
   }
 }
 
 export function renewRestoreScript(host: Host): void {
-  if (host.read(SCRIPT) !== restoreScript) touch(host, { path: SCRIPT, content: restoreScript, mode: 0o700 });
+  if (host.read(RESTORE_SCRIPT) !== restoreScript) {
+    touch(host, { path: RESTORE_SCRIPT, content: restoreScript, mode: 0o700 });
+  }
 }
 
 /** The script comes first, since it follows the steps of every earlier format. */

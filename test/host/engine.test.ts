@@ -9,7 +9,7 @@ import { writeFiles } from '../support/run.ts';
 const config = (fields: object) => ({ kubelet: { config: fields } });
 const FIFTY = config({ maxPods: 50 });
 const reasonOf = async (outcome: Promise<any>, result: string) => {
-  const { reason, remarks: _remarks, ...rest } = await outcome;
+  const { reason, remarks: _remarks, cause: _cause, ...rest } = await outcome;
   expect(rest, reason).toEqual({ result });
   return reason;
 };

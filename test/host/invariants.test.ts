@@ -2,8 +2,8 @@
 import { chmodSync, chownSync, existsSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { isOwnFile } from '../../src/core/change/edits.ts';
 import { FLAGS_ACTOR, type Actor } from '../../src/core/change/owners.ts';
+import { HOME, KUBELET_DROP_IN, OWN_FOLDER, SYSCTL_FILE } from '../../src/core/ensure/host-layout.ts';
 import { FakeHost } from '../support/fake-host/index.ts';
 
 const PATHS = ['/etc/a.conf', '/etc/b.conf', '/etc/c.conf'];
@@ -14,6 +14,9 @@ const OWN_SETTING: Record<string, string> = {
   later: 'registryBurst',
   [FLAGS_ACTOR.id]: 'eventBurst',
 };
+
+const isOwnFile = (path: string) =>
+  [OWN_FOLDER, HOME].some((folder) => path.startsWith(`${folder}/`)) || [KUBELET_DROP_IN, SYSCTL_FILE].includes(path);
 
 const some = (shape: Record<string, fc.Arbitrary<unknown>>, requiredKeys: string[] = []) =>
   fc.record(shape, { requiredKeys, noNullPrototype: true }) as fc.Arbitrary<any>;
@@ -119,7 +122,7 @@ class Simulation {
     history.push(spec);
 
     const shown = summary.flatMap(
-      (line) => /^(?:(?:write|remove) \/([^,]+)|(?:sysctl )?([\w.]+):)/.exec(line)?.slice(1) ?? [],
+      (line) => /^(?:(?:write|put) \/([^, ]+)|(?:sysctl )?([\w.]+):)/.exec(line)?.slice(1) ?? [],
     );
     const done = [
       ...visible.map((key) => (key === SYSCTL ? 'vm.swappiness' : key)),

@@ -50,6 +50,7 @@ describe('a trial', () => {
     fake.observer.isHealthy = isHealthy.mockResolvedValueOnce(true).mockResolvedValueOnce(false);
     expect(await fake.apply(FIFTY, { stableForMs: 600 })).toEqual({
       result: 'restored',
+      cause: 'not-verified',
       reason: expect.stringContaining('the kubelet became unhealthy'),
     });
   });
@@ -60,6 +61,7 @@ describe('a trial', () => {
     const report = () => writeFiles(fake.root, { 'bin/kubelet': dropsOurFlags });
     expect(await fake.apply(FIFTY, { report })).toEqual({
       result: 'restored',
+      cause: 'not-verified',
       reason: expect.stringContaining('the kubelet started without the change maxPods'),
     });
   });

@@ -1,22 +1,24 @@
 // What it would take to give one running node these profiles, and whether that is safe.
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { FLAGS_FILE, KUBELET_DROP_IN, KUBELET_UNIT, OWN_FOLDER } from '../ensure/host-layout.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
-import { formatMebibytes } from '../values/quantity.ts';
+import { describeChange, type ChangeItem } from './describe-change.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
-import { KUBELET_UNIT, planEdits, type Edits } from './edits.ts';
+import { planEdits, rewritesUnit, type Edits } from './edits.ts';
+import { costOf, effectsOf, type Effect } from './effects.ts';
 import type { HostFacts, Observation } from './facts.ts';
 import type { FileEdit, WantedFile } from './file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
-import { HOME, isEmptyState } from './host-state.ts';
-import { describeSetting, kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
+import { isEmptyState } from './host-state.ts';
+import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { contestedSettings, isBystander } from './owners.ts';
-import { allocatable, crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
+import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
+import { restartedRuntimeUnits } from './runtime-units.ts';
 import type { Transaction } from './steps.ts';
 import { planUpkeep, type Touch } from './upkeep.ts';
 
@@ -26,8 +28,9 @@ export interface Assessment {
   cost: 'none' | 'restart' | 'drain';
   drainReasons: string[];
   changes: SettingChange[];
-  /** The change in words, one item a line. */
-  summary: string[];
+  /** All that a person should know to be changing. */
+  items: ChangeItem[];
+  effects: Effect[];
   before: EffectiveConfig;
   after: EffectiveConfig;
   /** Absent if the node is already as wanted. */
@@ -48,7 +51,6 @@ interface Difference {
 export type Assessor = (seen: Observation, drain: Drain) => Assessment;
 
 const NO_EDITS = { files: [], newFolders: [], sysctls: [], modules: [], units: [], left: [] };
-const OWN_DROP_IN = 'zz-nodetailor.conf';
 
 /** With no profiles, the goal is the node as it was found. */
 export function assess(profiles: readonly Profile[], host: HostFacts, seen: Observation, drain: Drain): Assessment {
@@ -85,7 +87,9 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
 
-  const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host);
+  // A running kubelet stays healthy without its runtime. Only one that starts shows that the runtime still serves it.
+  const restartsRuntime = restartedRuntimeUnits(edits.units, host.machine.runtime).length > 0;
+  const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host) || restartsRuntime;
   const restart: Restart = { host, seen, before: before.config, after: after.config, changes, rootDir };
   if (restartsKubelet) {
     diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
@@ -108,13 +112,14 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     restartsKubelet ||
     [edits.files, edits.sysctls, edits.modules, edits.units, edits.left].some((list) => list.length > 0) ||
     isEmptyState(edits.state) !== isEmptyState(host.state);
-  const costOfRestart = drainReasons.length > 0 ? 'drain' : 'restart';
+  const effects = effectsOf(transaction, host.machine.runtime);
   return {
     diagnostics: tidy(diagnostics),
-    cost: restartsKubelet ? costOfRestart : 'none',
+    cost: drainReasons.length > 0 ? 'drain' : costOf(effects),
     drainReasons,
     changes,
-    summary: summarise(restart, edits),
+    items: describeChange(restart, edits, effects),
+    effects,
     before,
     after,
     transaction: hasWork ? transaction : undefined,
@@ -135,33 +140,7 @@ function outdatedSeeds(files: readonly WantedFile[], host: HostFacts): Diagnosti
 
 /** A profile's own drop-in for the unit needs a restart, and so does taking away a wrapper that is in use. */
 function changesKubeletUnit(files: readonly FileEdit[], host: HostFacts): boolean {
-  const isUnitFile = (path: string): boolean => path.startsWith('/etc/') && path.includes(`/${KUBELET_UNIT}`);
-  return files.some(
-    ({ path, source }) =>
-      (isUnitFile(path) && !path.endsWith(OWN_DROP_IN)) ||
-      (path === `${OWN_FOLDER}/flags` && !source && host.kubelet.isWrapped),
-  );
-}
-
-function describeEdit({ path, source, guard }: FileEdit): string {
-  return `${source ? 'write' : 'remove'} ${path}${guard?.copyAs ? ', keeping a copy of what is there' : ''}`;
-}
-
-function summarise(restart: Restart, { files, sysctls, modules, units, left }: Edits): string[] {
-  const memory = allocatable('memory', restart);
-  const isShown = ({ path, isShared, guard }: FileEdit): boolean =>
-    !path.startsWith(`${HOME}/`) && (!isShared || guard?.copyAs !== undefined);
-  return [
-    ...restart.changes.map(describeSetting),
-    ...(memory.before === memory.after
-      ? []
-      : [`allocatable memory: ${formatMebibytes(memory.before)} -> ${formatMebibytes(memory.after)}`]),
-    ...files.filter(isShown).map(describeEdit),
-    ...left.map((what) => `leave ${what} as it is, since something else changed it`),
-    ...sysctls.map(({ name, from, to }) => `sysctl ${name}: ${from ?? 'unset'} -> ${to}`),
-    ...modules.map((name) => `load the module ${name}`),
-    ...units.map(
-      ({ name, to }) => `unit ${name}: ${to.enabled ? 'enabled' : 'not enabled'}, ${to.active ? 'running' : 'stopped'}`,
-    ),
-  ];
+  const othersFiles = files.filter(({ path }) => path !== KUBELET_DROP_IN);
+  const removesFlags = files.some(({ path, source }) => path === FLAGS_FILE && !source);
+  return rewritesUnit(othersFiles, KUBELET_UNIT) || (removesFlags && host.kubelet.isWrapped);
 }

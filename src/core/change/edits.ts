@@ -1,16 +1,15 @@
 // The difference between a host and what is wanted of it, and what it must then remember.
-import { UNIT_FOLDER } from '../ensure/host-content.ts';
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { KUBELET_UNIT, UNIT_FOLDER } from '../ensure/host-layout.ts';
 import type { NodeUnit, Sysctl } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import type { HostFacts, UnitState } from './facts.ts';
 import { planFiles, type FileEdit, type WantedFile } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
-import { emptyState, HOME, type HostState, type Owner } from './host-state.ts';
+import { emptyState, type HostState, type Owner } from './host-state.ts';
 import { actorOf, ownersAfter } from './owners.ts';
-import { KUBELET_DROP_IN, MODULES_FILE, SYSCTL_FILE, sysctlText } from './shared-files.ts';
+import { sysctlText } from './shared-files.ts';
 
-interface SysctlEdit {
+export interface SysctlEdit {
   name: string;
   from: string | undefined;
   to: string;
@@ -46,8 +45,6 @@ export interface Edits {
   state: HostState;
 }
 
-export const KUBELET_UNIT = 'kubelet.service';
-
 /** Whatever the actor owns and `wanted` does not name goes back to how it was found. Other owners' entries stay. */
 export function planEdits(wanted: Wanted, host: HostFacts): Edits {
   const { edits: files, records, left } = planFiles(wanted.files, host);
@@ -63,7 +60,7 @@ export function planEdits(wanted: Wanted, host: HostFacts): Edits {
   return { files, newFolders, sysctls, modules, units, left, state };
 }
 
-function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
+export function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
   const unitPath = `${UNIT_FOLDER}/${name}`;
   return files.some(({ path }) => path === unitPath || path.startsWith(`${unitPath}.d/`));
 }
@@ -124,10 +121,4 @@ function unitEdits(
   return edits;
 }
 
-/** These only carry the settings, sysctls and modules that are listed by themselves. */
-export function isOwnFile(path: string): boolean {
-  return (
-    [OWN_FOLDER, HOME].some((folder) => path.startsWith(`${folder}/`)) ||
-    [KUBELET_DROP_IN, SYSCTL_FILE, MODULES_FILE].includes(path)
-  );
-}
+export { KUBELET_UNIT };

@@ -1,7 +1,8 @@
 // What a running node should have once these profiles are merged with what others have given it.
+import { WRAPPER_PATH } from '../ensure/host-layout.ts';
 import { evaluate } from '../check/check-profile.ts';
 import { hostContent, kernelFiles, unitFiles } from '../ensure/host-content.ts';
-import { heldDefaults, WRAPPER_PATH } from '../ensure/kubelet-as-found.ts';
+import { heldDefaults } from '../ensure/kubelet-as-found.ts';
 import { kubeletFiles } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
 import { withValue } from '../formats/located.ts';
@@ -17,6 +18,7 @@ import type { WantedFile } from './file-edits.ts';
 import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
+import { stoppedRuntime } from './runtime-units.ts';
 import { textOf } from './shared-files.ts';
 
 export interface Goal {
@@ -62,6 +64,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     diagnostics: [
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config),
+      ...stoppedRuntime(content.units, machine.runtime),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
       ...needsReboot(config, host),

@@ -53,11 +53,19 @@ export function unmetNeeds({ gaps }: NodeConfig): Diagnostic[] {
 
 /** Tuning that the node has booted with is accepted. */
 export function needsReboot({ kernelArguments }: NodeConfig, host: HostFacts): Diagnostic[] {
-  const missing = kernelArguments?.words.filter((word) => !host.kernelArguments.includes(word)) ?? [];
-  if (!kernelArguments || missing.length === 0) return [];
-  const message = `The kernel was not started with ${listOf(missing)}, and nodetailor does not reboot nodes.`;
+  if (!kernelArguments || occurInOrder(kernelArguments.words, host.kernelArguments)) return [];
+  const missing = kernelArguments.words.filter((word) => !host.kernelArguments.includes(word));
+  const lack = missing.length > 0 ? listOf(missing) : `"${kernelArguments.words.join(' ')}" in that order`;
+  const message = `The kernel was not started with ${lack}, and nodetailor does not reboot nodes.`;
   const fix = 'Replace the node with one made by: nodetailor render FILE --to cloud-init (or ignition).';
   return [diagnose('needs-new-node', kernelArguments.origin, message, fix)];
+}
+
+/** Others may stand between them. The order matters, since a huge page count belongs to the size before it. */
+function occurInOrder(words: readonly string[], commandLine: readonly string[]): boolean {
+  let found = 0;
+  for (const word of commandLine) if (word === words[found]) found++;
+  return found === words.length;
 }
 
 /** What decides whether containerd reads a hosts.toml. */

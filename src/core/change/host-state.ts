@@ -1,12 +1,10 @@
 // What a host remembers: who owns each entry, what we wrote there, and how it was found.
 import * as z from 'zod';
+import { HOME, RESTORE_SCRIPT, STATE_PATH } from '../ensure/host-layout.ts';
 import { getAt, parseJson, type JsonObject } from '../values/json.ts';
 
-export const HOME = '/var/lib/nodetailor';
 /** It needs no agent and no network. */
-export const RESCUE_COMMAND = `sh ${HOME}/restore.sh`;
-export const STATE_PATH = `${HOME}/state.json`;
-export const REVERT_PATH = `${HOME}/revert`;
+export const RESCUE_COMMAND = `sh ${RESTORE_SCRIPT}`;
 const VERSION = 2;
 
 /** Owns the files that carry every owner's kubelet settings, sysctls and modules together. */
@@ -91,3 +89,5 @@ export function parseState(text: string): HostState | FirstHostState | string {
   const isNewer = typeof version === 'number' && version > VERSION;
   return `${STATE_PATH} ${isNewer ? `has format ${version}, which needs a newer nodetailor` : 'is damaged'}`;
 }
+
+export { STATE_PATH };

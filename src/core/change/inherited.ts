@@ -1,6 +1,6 @@
 // What `render` and other owners gave a node. A change writes the same files, and must not drop what it does not name.
-import { fieldsFittedBy, pathOfFitted, WRAPPER_PATH } from '../ensure/kubelet-as-found.ts';
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { OWN_FOLDER, WRAPPER_PATH } from '../ensure/host-layout.ts';
+import { fieldsFittedBy, pathOfFitted } from '../ensure/kubelet-as-found.ts';
 import { fitFields } from '../ensure/kubelet-fit.ts';
 import type { NodeConfig, Sysctl } from '../ensure/node-config.ts';
 import { locatedAt, withValue } from '../formats/located.ts';

@@ -1,3 +1,4 @@
+// Checks the flags of a live change offline, before any node is asked.
 import { evaluate } from '../check/check-profile.ts';
 import { defaultSetup } from '../check/setup.ts';
 import { layerConfig } from '../kubelet/layers.ts';

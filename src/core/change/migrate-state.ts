@@ -1,11 +1,17 @@
 // A record of format 1, which names no owners and no content, as one of today.
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import {
+  CONFIG_FILE,
+  FLAGS_FILE,
+  KUBELET_DROP_IN,
+  MODULES_FILE,
+  OWN_FOLDER,
+  SYSCTL_FILE,
+} from '../ensure/host-layout.ts';
 import { own } from '../values/json.ts';
 import { digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
 import { emptyState, originalOf, SHARED, type FirstHostState, type HostState } from './host-state.ts';
 import { RELEASED_SCRIPTS } from './released-scripts.ts';
-import { CONFIG_FILE, FLAGS_FILE, KUBELET_DROP_IN, MODULES_FILE, SYSCTL_FILE } from './shared-files.ts';
 import { kubeletSettingsIn, modulesIn, sysctlsIn, sysctlText, textOf } from './shared-files.ts';
 
 const SCRIPTS = ['wrap.sh', 'refresh.sh', 'stopped.sh'].map((name) => `${OWN_FOLDER}/${name}`);

@@ -1,13 +1,13 @@
 // Who changes a node, and how its entries pass from one owner to another.
+import { OWN_FOLDER, STATE_PATH } from '../ensure/host-layout.ts';
 import { pathOfFitted } from '../ensure/kubelet-as-found.ts';
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, parseJson, setAt, type JsonObject } from '../values/json.ts';
 import type { HostFacts, Observation } from './facts.ts';
-import { SHARED, STATE_PATH, type HostState, type Owner } from './host-state.ts';
+import { SHARED, type HostState, type Owner } from './host-state.ts';
 import type { SettingChange } from './kubelet-changes.ts';
 import { textOf } from './shared-files.ts';
 

@@ -1,8 +1,9 @@
 // The files in which a host keeps its record, and the way back that follows from it.
+import { REVERT_PATH, STATE_PATH } from '../ensure/host-layout.ts';
 import { clone, sortKeys, type Json } from '../values/json.ts';
 import type { HostFacts } from './facts.ts';
 import type { FileEdit } from './file-edits.ts';
-import { isEmptyState, REVERT_PATH, STATE_PATH, type HostState } from './host-state.ts';
+import { isEmptyState, type HostState } from './host-state.ts';
 import { textOf } from './shared-files.ts';
 import { formatSteps, revertSteps } from './steps.ts';
 import type { Touch } from './upkeep.ts';

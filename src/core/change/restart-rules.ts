@@ -64,9 +64,10 @@ export function tooLateToRegister({ changes }: Pick<Restart, 'changes'>): Diagno
 
 export function untriedEdits({ host }: Restart): Diagnostic[] {
   const paths = host.kubelet.changedSinceStart;
-  if (paths.length === 0) return [];
+  const [first] = paths;
+  if (first === undefined) return [];
   const message = `${listOf(paths)} changed after the kubelet started. A restart would bring that in, and no restore could undo it.`;
-  return [diagnose('untried-edit', startOf(paths[0]!), message, 'Restart the kubelet on this node first.')];
+  return [diagnose('untried-edit', startOf(first), message, 'Restart the kubelet on this node first.')];
 }
 
 function missingCgroups({ changes, after, host }: Restart): Diagnostic[] {

@@ -1,16 +1,9 @@
 // The files that carry every owner's settings together, and how to read the settings back from them.
-import { UNIT_FOLDER } from '../ensure/host-content.ts';
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { CONFIG_FILE, FLAGS_FILE, MODULES_FILE, OWN_FOLDER, SYSCTL_FILE } from '../ensure/host-layout.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { withoutHeader } from '../kubelet/decode.ts';
 import type { Entry } from './facts.ts';
 import type { Owner } from './host-state.ts';
-
-export const CONFIG_FILE = `${OWN_FOLDER}/kubelet.conf`;
-export const FLAGS_FILE = `${OWN_FOLDER}/flags`;
-export const KUBELET_DROP_IN = `${UNIT_FOLDER}/kubelet.service.d/zz-nodetailor.conf`;
-export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
-export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
 
 /** The text at a path; empty if there is no file. */
 export type Reader = (path: string) => string;

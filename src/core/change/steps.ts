@@ -1,10 +1,10 @@
 // A change as lists of plain steps, which restore.sh carries out on the host with no help from the agent.
-import { UNIT_FOLDER } from '../ensure/host-content.ts';
+import { HOME, STATE_PATH, UNIT_FOLDER } from '../ensure/host-layout.ts';
 import { sortedEntries } from '../values/json.ts';
 import type { Edits, UnitEdit } from './edits.ts';
 import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
-import { HOME, originalOf, SHARED, STATE_PATH, type HostState } from './host-state.ts';
+import { originalOf, SHARED, type HostState } from './host-state.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
 type Step = readonly string[];

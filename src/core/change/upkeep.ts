@@ -1,4 +1,5 @@
 // What a newer nodetailor changes in its own files on a node. None of it alters a setting, so it needs no turn.
+import { CONFIG_FILE, FLAGS_FILE, KUBELET_DROP_IN, MODULES_FILE, SYSCTL_FILE } from '../ensure/host-layout.ts';
 import { DEFAULT_MODE, keepsExistingMode } from '../ensure/node-config.ts';
 import { own } from '../values/json.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
@@ -6,7 +7,7 @@ import type { HostFacts } from './facts.ts';
 import { askedMode, attributesFor, type Attributes, type WantedFile } from './file-edits.ts';
 import { originalOf, SHARED, type FileRecord, type HostState } from './host-state.ts';
 import { RELEASED_SCRIPTS } from './released-scripts.ts';
-import { CONFIG_FILE, FLAGS_FILE, KUBELET_DROP_IN, MODULES_FILE, SYSCTL_FILE, textOf } from './shared-files.ts';
+import { textOf } from './shared-files.ts';
 
 export interface Touch extends Attributes {
   path: string;

@@ -1,6 +1,7 @@
 // What a change would do to one node, worked out from its facts by the rules that its agent will use.
 import type { Cost } from '../rollout/node-state.ts';
 import { assessor, type Assessment, type Assessor } from '../change/assess.ts';
+import { inWords } from '../change/describe-change.ts';
 import type { HostFacts, Observation } from '../change/facts.ts';
 import { rootDirOf, type SettingChange } from '../change/kubelet-changes.ts';
 import { allocatable } from '../change/pod-safety.ts';
@@ -11,7 +12,7 @@ import type { Profile } from '../profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
 import { simulatedHost } from './simulated-host.ts';
-import { hostChanges, mirrorChanges } from './other-changes.ts';
+import { mirrorItems } from './other-changes.ts';
 import type { PlannedNode, PlannedSetting } from './plan-types.ts';
 import type { NodePlanInput } from './proposal.ts';
 import { CONFIGZ, factsKey, namesIdentity, type Facts } from '../inspect/reading.ts';
@@ -26,7 +27,7 @@ export interface Prediction extends Pick<PlannedNode, 'settings' | 'allocatable'
   doubt?: string | undefined;
 }
 
-type KnownAim = NodePlanInput & { wanted: Profile[]; applied: Profile[] };
+type KnownInput = NodePlanInput & { wanted: Profile[]; applied: Profile[] };
 
 interface Evaluation {
   host: HostFacts;
@@ -41,9 +42,9 @@ const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid
 export class Predictor {
   private readonly evaluations = new Map<string, Evaluation>();
 
-  predict(aim: KnownAim, facts: Facts, pods: readonly Pod[]): Prediction {
-    const { node, wanted, applied } = aim;
-    const { host, assess, setBy } = this.evaluationFor(aim, facts);
+  predict(input: KnownInput, facts: Facts, pods: readonly Pod[]): Prediction {
+    const { node, wanted, applied } = input;
+    const { host, assess, setBy } = this.evaluationFor(input, facts);
     const seen: Observation = {
       labels: node.labels,
       allocatable: node.allocatable,
@@ -52,28 +53,29 @@ export class Predictor {
       pods: facts.source === 'agent' ? [...pods] : [...pods, FUTURE_AGENT],
     };
     const assessment = assess(seen, 'possible');
-    const { diagnostics, changes, transaction, cost, drainReasons } = assessment;
+    const { diagnostics, changes, items, transaction, cost, drainReasons } = assessment;
     const errors = errorsIn(diagnostics);
     const warnings = diagnostics.filter(({ severity }) => severity === 'warning').map(sentenceOf);
-    const mirrors = mirrorChanges(applied, wanted);
+    const mirrors = mirrorItems(applied, wanted);
     if (facts.source === 'configz' && mirrors.length > 0 && host.machine.runtime === 'containerd') {
       warnings.push('Whether containerd would read the mirrors was not checked: /configz does not show it.');
     }
+    const notInTable = items.filter(({ kind }) => kind !== 'setting' && kind !== 'allocatable');
     return {
       hasWork: transaction !== undefined,
       cost,
       settings: changes.map((change) => plannedSetting(change, setBy(change))),
       allocatable: allocatableChanges(assessment, host, seen),
-      otherChanges: [...mirrors, ...(transaction ? hostChanges(transaction) : [])],
+      otherChanges: [...mirrors, ...notInTable].map(inWords),
       drainReasons,
       warnings,
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
-      doubt: facts.source === 'configz' ? blindSpot(aim, changes) : undefined,
+      doubt: facts.source === 'configz' ? blindSpot(input, changes) : undefined,
     };
   }
 
-  private evaluationFor(aim: KnownAim, facts: Facts): Evaluation {
-    const { node, state, hash, wanted, applied } = aim;
+  private evaluationFor(input: KnownInput, facts: Facts): Evaluation {
+    const { node, state, hash, wanted, applied } = input;
     const disk = node.capacity['ephemeral-storage'] ?? '';
     const specs = [...wanted, ...applied].map(({ spec }) => spec.value);
     const ownIdentity = specs.some(({ kubelet }) => namesIdentity(JSON.stringify(kubelet ?? {}))) ? node.name : '';
@@ -91,7 +93,7 @@ export class Predictor {
   }
 }
 
-function blindSpot({ wanted, applied }: KnownAim, changes: readonly SettingChange[]): string | undefined {
+function blindSpot({ wanted, applied }: KnownInput, changes: readonly SettingChange[]): string | undefined {
   if (applied.length > 0) {
     return 'its agent has no current report, and /configz does not show what lies under our changes';
   }

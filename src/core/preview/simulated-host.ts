@@ -1,5 +1,5 @@
 // A host as a report and its applied profiles suggest it to be, for `assess` to work on from afar.
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { CONFIG_FILE, FLAGS_FILE } from '../ensure/host-layout.ts';
 import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
 import type { Report } from '../rollout/report.ts';
 import { tomlString } from '../formats/toml.ts';
@@ -7,6 +7,7 @@ import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation } from '../change/facts.ts';
 import type { RegistrySettings } from '../change/host-rules.ts';
 import { emptyState } from '../change/host-state.ts';
+import { RUNTIME_UNITS } from '../change/runtime-units.ts';
 import type { Transaction } from '../change/steps.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Nanos } from '../values/quantity.ts';
@@ -17,7 +18,7 @@ const AS_FOUND = 'as found';
 const NO_PODS: Observation = { labels: {}, allocatable: {}, isReady: true, pressures: [], pods: [] };
 const READS_MIRRORS: RegistrySettings = { version: '', configPath: CONTAINERD_HOSTS, hasInlineMirrors: false };
 
-interface Imagining {
+interface Simulation {
   facts: Facts;
   applied: readonly Profile[];
   wanted: readonly Profile[];
@@ -25,7 +26,7 @@ interface Imagining {
 }
 
 /** What cannot be seen is taken to need the change, and to allow it. The node's agent has the last word. */
-export function simulatedHost({ facts, applied, wanted, diskCapacity }: Imagining): HostFacts {
+export function simulatedHost({ facts, applied, wanted, diskCapacity }: Simulation): HostFacts {
   const { source, report } = facts;
   const files = renderedFiles(report);
   const registry = source === 'configz' ? READS_MIRRORS : report.containerd;
@@ -38,7 +39,8 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity }: Imaginin
     entry: (path) => (path.startsWith('/sys/fs/cgroup/') ? { kind: 'folder' } : files.get(path)),
     sysctl: () => AS_FOUND,
     unit(name) {
-      const isOn = units.some((unit) => unit.name === name && unit.enabled === false);
+      const isRuntime = RUNTIME_UNITS[report.machine.runtime].includes(name);
+      const isOn = isRuntime || units.some((unit) => unit.name === name && unit.enabled === false);
       return { enabled: isOn, active: isOn };
     },
     isModuleLoaded: () => false,
@@ -71,8 +73,8 @@ function renderedFiles({ rendered }: Report): Map<string, Entry> {
   const file = (content: string): Entry => ({ kind: 'file', content, mode: 0o644 });
   const rules = Object.entries(rendered.flags).map(([name, text]) => `add --${name}=${text}\n`);
   return new Map([
-    [`${OWN_FOLDER}/kubelet.conf`, file(JSON.stringify(rendered.config))],
-    [`${OWN_FOLDER}/flags`, file(rules.join(''))],
+    [CONFIG_FILE, file(JSON.stringify(rendered.config))],
+    [FLAGS_FILE, file(rules.join(''))],
   ]);
 }
 

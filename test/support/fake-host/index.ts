@@ -5,6 +5,7 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from '
 import { locatedAt } from '../../../src/core/formats/located.ts';
 import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
+import { inWords } from '../../../src/core/change/describe-change.ts';
 import type { Observation } from '../../../src/core/change/facts.ts';
 import { SOLE_ACTOR } from '../../../src/core/change/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
@@ -115,8 +116,8 @@ export class FakeHost {
   async applyWithPlan(spec: object | undefined, order: Partial<ApplyRequest> = {}) {
     const plans: Plan[] = [];
     const outcome = await this.apply(spec, { ...order, mayChange: (plan) => plans.push(plan) > 0 });
-    const { summary, cost } = plans[0].assessment;
-    return { outcome, summary, cost };
+    const { items, cost } = plans[0].assessment;
+    return { outcome, summary: items.map(inWords), cost };
   }
 
   /** What the running kubelet was started with. */

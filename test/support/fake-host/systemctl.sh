@@ -24,6 +24,10 @@ case $1/$unit in
     read -r pid <"$fake/pid"
     case $* in
       *"-p MainPID"*) echo "${FAKE_WATCH_ENDS:-$pid}" ;;
+      *ActiveState*)
+        [ ! -e "$fake/units/$unit.active" ] || echo ActiveState=active
+        echo "InvocationID=$(cat "$fake/invocation" 2>/dev/null)"
+        ;;
       *--value*) echo running ;;
       *)
         printf 'LoadState=loaded\nMainPID=%s\nExecStart={ path=%s ; }\n' "$pid" "$(cat "$fake/launcher")"

@@ -1,0 +1,89 @@
+// A change as a list of typed items, and each item in words. Only the words are safe to show: they are redacted.
+import { HOME } from '../ensure/host-layout.ts';
+import { formatMebibytes, type Nanos } from '../values/quantity.ts';
+import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
+import type { Effect } from './effects.ts';
+import type { FileEdit } from './file-edits.ts';
+import { describeSetting, type SettingChange } from './kubelet-changes.ts';
+import { allocatable, type Restart } from './pod-safety.ts';
+import { withoutLogin } from './secrets.ts';
+
+/** `isGivenBack`: no profile names it any more, so it returns to how it was found. */
+export type ChangeItem = { name: string } & (
+  | ({ kind: 'setting' } & SettingChange)
+  | { kind: 'allocatable'; before: Nanos; after: Nanos }
+  | { kind: 'file'; isGivenBack: boolean; keepsCopy: boolean }
+  | ({ kind: 'sysctl' } & SysctlEdit)
+  | ({ kind: 'unit'; isGivenBack: boolean } & UnitEdit)
+  | { kind: 'mirrors'; isGivenBack: boolean; urls: string[] }
+  | { kind: 'taint'; isAdded: boolean }
+  | { kind: 'left' | 'module' | 'runtime' }
+);
+
+/** Our own files are left out, since they only carry the settings, sysctls and modules that are listed anyway. */
+export function describeChange(restart: Restart, edits: Edits, effects: readonly Effect[]): ChangeItem[] {
+  const { files, sysctls, modules, units, left, state } = edits;
+  const memory = allocatable('memory', restart);
+  const isShown = ({ path, isShared, guard }: FileEdit): boolean =>
+    !path.startsWith(`${HOME}/`) && (!isShared || guard?.copyAs !== undefined);
+
+  const items = restart.changes.map((change): ChangeItem => ({ kind: 'setting', ...change }));
+  if (memory.before !== memory.after) items.push({ kind: 'allocatable', name: 'memory', ...memory });
+  for (const edit of files.filter(isShown)) items.push(fileItem(edit, !Object.hasOwn(state.files, edit.path)));
+  for (const name of left) items.push({ kind: 'left', name });
+  for (const edit of sysctls) items.push({ kind: 'sysctl', ...edit });
+  for (const name of modules) items.push({ kind: 'module', name });
+  for (const edit of units) items.push({ kind: 'unit', ...edit, isGivenBack: !Object.hasOwn(state.units, edit.name) });
+  if (effects.includes('restart-runtime')) items.push({ kind: 'runtime', name: restart.host.machine.runtime });
+  return items;
+}
+
+export function fileItem({ path, guard }: FileEdit, isGivenBack: boolean): ChangeItem {
+  return { kind: 'file', name: path, isGivenBack, keepsCopy: guard?.copyAs !== undefined };
+}
+
+/** From the keys of `dedicatedTo`. */
+export function taintItems(before: readonly string[], after: readonly string[]): ChangeItem[] {
+  return [
+    ...after.filter((key) => !before.includes(key)).map((name) => ({ kind: 'taint' as const, name, isAdded: true })),
+    ...before.filter((key) => !after.includes(key)).map((name) => ({ kind: 'taint' as const, name, isAdded: false })),
+  ];
+}
+
+export function inWords(item: ChangeItem): string {
+  const { name } = item;
+  switch (item.kind) {
+    case 'setting':
+      return describeSetting(item);
+    case 'allocatable':
+      return `allocatable ${name}: ${formatMebibytes(item.before)} -> ${formatMebibytes(item.after)}`;
+    case 'file': {
+      const action = item.isGivenBack ? `put ${name} back as found` : `write ${name}`;
+      return item.keepsCopy ? `${action}, keeping a copy of what is there` : action;
+    }
+    case 'left':
+      return `leave ${name} as it is, since something else changed it`;
+    case 'sysctl':
+      return `sysctl ${name}: ${item.from ?? 'unset'} -> ${item.to}`;
+    case 'module':
+      return `load the module ${name}`;
+    case 'unit':
+      return item.isGivenBack ? `put the unit ${name} back as found` : unitInWords(item);
+    case 'runtime':
+      return `restart the container runtime (${name}), and then the kubelet`;
+    case 'mirrors':
+      if (item.isGivenBack) return `mirrors of ${name}: back as found`;
+      return `mirrors of ${name}: ${item.urls.map(withoutLogin).join(', ') || 'none'}`;
+    case 'taint':
+      return `${item.isAdded ? 'add' : 'remove'} the taint ${name}:NoSchedule`;
+  }
+}
+
+function unitInWords({ name, from, to }: UnitEdit): string {
+  const unit = `the unit ${name}`;
+  const isSwitched = from.enabled !== to.enabled && !from.isStatic;
+  if (isSwitched && to.enabled) return `${to.active ? 'enable and start' : 'enable'} ${unit}`;
+  if (isSwitched) return `${to.active ? 'disable' : 'disable and stop'} ${unit}`;
+  if (from.active !== to.active) return `${to.active ? 'start' : 'stop'} ${unit}`;
+  return to.active ? `restart ${unit}` : `restart ${unit} if it runs`;
+}

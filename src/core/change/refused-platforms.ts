@@ -1,0 +1,65 @@
+// The platforms on which a live change cannot last, and how a host or its Node object gives each away.
+import type { Labels } from '../k8s/selector.ts';
+
+interface HostSigns {
+  /** The ID in os-release. */
+  system: string;
+  exists(path: string): boolean;
+}
+
+interface NodeSigns {
+  osImage: string;
+  /** The kubelet's version in full, with its distribution's suffix. */
+  kubeletBuild: string;
+  labels: Labels;
+}
+
+interface Platform {
+  /** Why edits cannot last there, and the route that works. */
+  refusal: string;
+  isHost(host: HostSigns): boolean;
+  isNode(node: NodeSigns): boolean;
+}
+
+const PLATFORMS: readonly Platform[] = [
+  {
+    refusal: "This is Talos, which has no systemd. Set machine.kubelet in the node's machine configuration.",
+    isHost: ({ system }) => system === 'talos',
+    isNode: ({ osImage }) => osImage.startsWith('Talos'),
+  },
+  {
+    refusal: 'This is Bottlerocket, which rewrites /etc at each boot. Use its settings.kubernetes API.',
+    isHost: ({ system }) => system === 'bottlerocket',
+    isNode: ({ osImage }) => osImage.startsWith('Bottlerocket'),
+  },
+  {
+    refusal:
+      'This is OpenShift, whose machine-config operator owns the node. Print its settings with nodetailor render --to openshift.',
+    isHost: ({ system, exists }) => system === 'rhcos' || exists('/etc/machine-config-daemon'),
+    isNode: ({ osImage }) => osImage.startsWith('Red Hat Enterprise Linux CoreOS'),
+  },
+  {
+    refusal: "This is a Gardener node, whose node agent owns the kubelet. Set it in the Shoot's kubelet section.",
+    isHost: ({ exists }) => exists('/var/lib/gardener-node-agent'),
+    isNode: ({ labels }) => 'worker.gardener.cloud/pool' in labels,
+  },
+  {
+    refusal: 'This is k3s or RKE2, which starts the kubelet itself. Use kubelet-arg in its config.yaml.',
+    isHost: ({ exists }) => ['k3s', 'rke2'].some((name) => exists(`/var/lib/rancher/${name}/agent/kubelet.kubeconfig`)),
+    isNode: ({ kubeletBuild }) => /\+(k3s|rke2)/.test(kubeletBuild),
+  },
+  {
+    refusal: "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image.",
+    isHost: ({ exists }) => !exists('/run/systemd/system'),
+    isNode: () => false,
+  },
+];
+
+export function refusalOfHost(host: HostSigns): string | undefined {
+  return PLATFORMS.find(({ isHost }) => isHost(host))?.refusal;
+}
+
+/** What an agent would answer, as far as the Node object tells. */
+export function refusalOfNode(node: NodeSigns): string | undefined {
+  return PLATFORMS.find(({ isNode }) => isNode(node))?.refusal;
+}

@@ -1,0 +1,29 @@
+// Where nodetailor keeps things on a node. The scripts spell the same paths out, and a test compares the two.
+export const KUBELET_UNIT = 'kubelet.service';
+export const UNIT_FOLDER = '/etc/systemd/system';
+
+/** The kubelet's settings, and the scripts that pass them to it. */
+export const OWN_FOLDER = '/etc/nodetailor';
+export const CONFIG_FILE = `${OWN_FOLDER}/kubelet.conf`;
+export const FLAGS_FILE = `${OWN_FOLDER}/flags`;
+export const WRAPPER_PATH = `${OWN_FOLDER}/wrap.sh`;
+export const KUBELET_DROP_IN = `${UNIT_FOLDER}/${KUBELET_UNIT}.d/zz-nodetailor.conf`;
+/** The last file wins, and "zz-" sorts after the names that images use, such as 99-k8s.conf and k8s.conf. */
+export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
+export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
+
+/** The record of live changes, and all that undoing them needs. */
+export const HOME = '/var/lib/nodetailor';
+export const STATE_PATH = `${HOME}/state.json`;
+export const REVERT_PATH = `${HOME}/revert`;
+export const RESTORE_SCRIPT = `${HOME}/restore.sh`;
+export const LOG_PATH = `${HOME}/log`;
+
+/** What lasts until the next boot. */
+export const RUN = '/run/nodetailor';
+export const COMMAND_PATH = `${RUN}/command`;
+export const REASON_PATH = `${RUN}/reason`;
+export const ON_TRIAL_PATH = `${RUN}/on-trial`;
+export const SET_ASIDE_PATH = `${RUN}/set-aside`;
+export const RUN_CONFIG_FILE = `${RUN}/conf.d/zz-nodetailor.conf`;
+export const WRAPPER_DROP_IN = `/run/systemd/system/${KUBELET_UNIT}.d/zz-nodetailor-exec.conf`;
