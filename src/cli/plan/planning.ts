@@ -1,7 +1,7 @@
 // The plan, for `plan` and for the commands that show one before they act.
 import type { Profile } from '../../core/profile/profile.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
-import { planNode, verdictOnSight } from '../../core/preview/plan-node.ts';
+import { planNode, quickVerdict } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import { Predictor } from '../../core/preview/predict.ts';
@@ -31,18 +31,18 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
   reportFaults(requestFaults(request, fleet));
   if (installed) await requireKnownFields(client, request.put);
-  const { moves, aims } = propose(request, fleet, Date.now());
+  const { changes, inputs } = propose(request, fleet, Date.now());
 
   const agents = installed ? await nodesWithAgents(client) : new Set<string>();
   const planned = new Map<string, PlannedNode>();
   const readings = new Map<string, Reading>();
   const open: NodePlanInput[] = [];
-  for (const aim of aims) {
-    const { node, state } = aim;
+  for (const input of inputs) {
+    const { node, state } = input;
     const reported = freshFacts(node, state, agents.has(node.name));
-    const verdict = verdictOnSight(aim, reported);
+    const verdict = quickVerdict(input, reported);
     if (verdict) planned.set(node.name, verdict);
-    else open.push(aim);
+    else open.push(input);
     if (reported && !verdict) readings.set(node.name, reported);
   }
 
@@ -53,16 +53,16 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   for (const [name, reading] of await readDirectly(client, unreported, request.probeImage)) readings.set(name, reading);
 
   const predictor = new Predictor();
-  for (const aim of open) {
-    const { name } = aim.node;
-    planned.set(name, planNode(aim, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
+  for (const input of open) {
+    const { name } = input.node;
+    planned.set(name, planNode(input, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
   }
   return {
     context,
     installed,
     totalNodes: fleet.nodes.size,
-    profiles: moves.map((move) => planProfile(move, aims, planned)),
-    nodes: aims.map(({ node }) => planned.get(node.name)!),
+    profiles: changes.map((change) => planProfile(change, inputs, planned)),
+    nodes: inputs.map(({ node }) => planned.get(node.name)!),
   };
 }
 

@@ -92,6 +92,5 @@ export function addRolloutCommands(program: Command): void {
     ['uninstall', 'uninstall --keep-changes'],
     () => import('./uninstall.ts'),
   )
-    .option('--keep-changes', 'go on although nodes are still modified, and leave them so')
-    .addOption(yesOption().hideHelp());
+    .option('--keep-changes', 'go on although nodes are still modified, and leave them so');
 }

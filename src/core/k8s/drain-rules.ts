@@ -1,9 +1,7 @@
 // Which pods a drain moves, which it must spare, and which disruption budgets stand in its way.
 import { hasLocalData, isRunning, leavesInDrain, podName, type Pod } from './pods.ts';
 import { matchesLabels, type LabelSelector } from './selector.ts';
-import { listOf, plural } from '../values/wording.ts';
-import type { LossField } from '../rollout/node-state.ts';
-import type { Rollout } from '../rollout/rollouts.ts';
+import { plural } from '../values/wording.ts';
 
 export interface DisruptionBudget {
   metadata: { name: string; namespace: string };
@@ -55,25 +53,12 @@ const LOSSES = [
   { field: 'evictUnmanagedPods', isAtRisk: isUnmanaged, what: 'pods with no controller' },
   { field: 'deleteEmptyDirData', isAtRisk: hasLocalData, what: 'emptyDir or ephemeral data' },
 ] as const;
-const MOST_NAMED = 10;
+
+/** Named after the permission that the loss needs, as kubectl drain's flags are. */
+export type LossField = (typeof LOSSES)[number]['field'];
 
 /** For each field, the profiles that have yet to set it; `true` if none has to. */
 export type Permits = Record<LossField, true | string[]>;
-
-/**
- * Each profile that takes part in the change has to allow a loss, so that none can borrow another's permission.
- * Any other that selects the node forbids it by saying `false`.
- */
-export function permitsOf(governing: readonly Rollout[], selecting: readonly Rollout[]): Permits {
-  const permitOf = (field: LossField): true | string[] => {
-    const lacking = new Set([
-      ...governing.filter(({ settings }) => settings[field] !== true),
-      ...selecting.filter(({ settings }) => settings[field] === false),
-    ]);
-    return governing.length > 0 && lacking.size === 0 ? true : [...lacking].map(({ name }) => name);
-  };
-  return { evictUnmanagedPods: permitOf('evictUnmanagedPods'), deleteEmptyDirData: permitOf('deleteEmptyDirData') };
-}
 
 export interface Loss {
   field: LossField;
@@ -88,14 +73,6 @@ export function lossesAmong(pods: readonly Pod[], permits: Permits): Loss[] {
     const profiles = permits[field];
     const names = pods.filter((pod) => isWorkload(pod) && isAtRisk(pod)).map(podName);
     return profiles === true || names.length === 0 ? [] : [{ field, what, pods: names, profiles }];
-  });
-}
-
-export function describeLosses(losses: readonly Loss[], mostNamed = MOST_NAMED): string[] {
-  return losses.map(({ field, what, pods, profiles }) => {
-    const more = pods.length > mostNamed ? ` and ${pods.length - mostNamed} more` : '';
-    const permit = profiles.length > 0 ? `, or set rollout.${field}: true in ${listOf(profiles)}` : '';
-    return `a drain would delete ${what} (${pods.slice(0, mostNamed).join(', ')}${more}): remove those pods${permit}`;
   });
 }
 

@@ -1,16 +1,16 @@
-// The verdict on one node. Its agent's own word, where there is one, beats a prediction.
+// The verdict on one node. Its agent's own verdict, where there is one, beats a prediction.
+import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
+import { describeLosses, permitsOf } from '../rollout/losses.ts';
 import { howToConsent, withholding } from '../rollout/consent.ts';
 import {
   blockingBudgets,
-  describeLosses,
   isUnmanaged,
   isWorkload,
   lossesAmong,
-  permitsOf,
   type DisruptionBudget,
 } from '../k8s/drain-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
-import { costUnder } from '../rollout/settings.ts';
+import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
 import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
 import { summaryOf, unsuitablePlatform } from '../inspect/node.ts';
@@ -20,52 +20,55 @@ import type { Prediction, Predictor } from './predict.ts';
 import type { NodePlanInput } from './proposal.ts';
 import type { Facts, Reading } from '../inspect/reading.ts';
 
-interface Surroundings {
+interface Workloads {
   pods: readonly Pod[];
   budgets: readonly DisruptionBudget[];
 }
 
 /** The verdict, if it takes no look at the node's kubelet or pods. `reported` are its agent's facts, if fresh. */
-export function verdictOnSight(aim: NodePlanInput, reported: Facts | undefined): PlannedNode | undefined {
-  const { node, state, contributors, applied, wanted, hash } = aim;
-  const blank = blankPlan(aim);
+export function quickVerdict(input: NodePlanInput, reported: Facts | undefined): PlannedNode | undefined {
+  const { node, state, desired, applied, wanted, hash } = input;
+  const blank = blankPlan(input);
   const wasNeverTouched = applied?.length === 0 && !openTurn(state);
-  const isKept = contributors.length > 0 && contributors.every(({ kept }) => kept);
-  if (isKept || (contributors.length === 0 && wasNeverTouched)) return blank;
+  if (desired.isOnlyKept) return blank;
+  if (desired.configuration.profiles.length === 0 && wasNeverTouched) return blank;
 
-  const plan = reported && ownPlanOf(aim);
+  const plan = reported && ownPlanOf(input);
   const isSettled = state?.status?.applied?.hash === hash && plan?.hasWork === false && plan.refusal === undefined;
-  if (isSettled && taintChanges(node, wanted ?? []).length === 0) {
-    return { ...blank, facts: 'agent', machine: summaryOf(reported!.report.machine) };
+  if (reported && isSettled && taintChanges(node, wanted ?? []).length === 0) {
+    return { ...blank, facts: 'agent', machine: summaryOf(reported.report.machine) };
   }
   const platform = unsuitablePlatform(node);
   return platform === undefined ? undefined : { ...blank, result: 'refused', reason: platform };
 }
 
 export function planNode(
-  aim: NodePlanInput,
+  input: NodePlanInput,
   reading: Reading,
-  around: Surroundings,
+  workloads: Workloads,
   predictor: Predictor,
 ): PlannedNode {
-  const { node, wanted, applied, governing } = aim;
-  const blank = blankPlan(aim);
+  const { node, wanted, applied } = input;
+  const { governing, selecting } = input.desired;
+  const blank = blankPlan(input);
   if ('unread' in reading) {
     return { ...blank, result: reading.isRefusal ? 'refused' : 'unknown', reason: reading.unread };
   }
   const known = { ...blank, facts: reading.source, machine: summaryOf(reading.report.machine) };
   if (!wanted || !applied) return { ...known, result: 'unknown', reason: 'one of its revisions is no longer stored' };
 
-  const predicted = predictor.predict({ ...aim, wanted, applied }, reading, around.pods);
-  const own = ownPlanOf(aim);
+  const predicted = predictor.predict({ ...input, wanted, applied }, reading, workloads.pods);
+  const own = ownPlanOf(input);
   // An agent that cannot read its node has no report, but it still knows why it refuses.
   const trustsAgent = own && (reading.source === 'agent' || own.refusal !== undefined);
-  const { hasWork, cost: needed, refusal, doubt, ...details } = trustsAgent ? overruled(predicted, own) : predicted;
+  const { hasWork, cost: needed, refusal, doubt, ...details } = trustsAgent ? withAgentsVerdict(predicted, own) : predicted;
   if (doubt !== undefined) return { ...known, result: 'unknown', reason: `${doubt}; plan --probe reads it` };
   if (refusal !== undefined) return { ...known, result: 'refused', reason: refusal };
 
-  const unforeseen = trustsAgent ? [] : [...taintChanges(node, wanted), ...driftRepairs(aim, reading)];
-  const otherChanges = [...details.otherChanges, ...unforeseen];
+  const repairs = trustsAgent ? [] : driftRepairs(input, reading);
+  const lines = [...new Set([...details.otherChanges, ...taintChanges(node, wanted), ...repairs])];
+  const shown = details.settings.length + details.allocatable.length + lines.length;
+  const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
     if (reading.source === 'agent' || applied.length === 0) return known;
     return { ...known, result: 'unknown', reason: 'its kubelet is as wanted, but no agent vouches for its files' };
@@ -74,12 +77,9 @@ export function planNode(
     governing.map(({ settings }) => settings),
     needed,
   );
-  if (!cost) {
-    const reason = `It needs a drain, and rollout.drain is Never: ${details.drainReasons.join('; ')}.`;
-    return { ...known, result: 'refused', reason };
-  }
-  const evicted = cost === 'drain' ? around.pods.filter(isWorkload) : [];
-  const losses = lossesAmong(evicted, permitsOf(governing, aim.selecting));
+  if (!cost) return { ...known, result: 'refused', reason: drainIsForbidden(details.drainReasons) };
+  const evicted = cost === 'drain' ? workloads.pods.filter(isWorkload) : [];
+  const losses = lossesAmong(evicted, permitsOf(governing, selecting));
   return {
     ...known,
     ...details,
@@ -87,17 +87,17 @@ export function planNode(
     cost,
     otherChanges,
     drainReasons: cost === needed ? details.drainReasons : ['rollout.drain is Always'],
-    blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, around.budgets)],
+    blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, workloads.budgets)],
     evictions: evicted.length,
     lostPods: evicted.filter(isUnmanaged).map(podName),
     lostData: evicted.filter(hasLocalData).map(podName),
     needs: losses.map(({ field }) => field),
-    warnings: [...details.warnings, ...circumstances(aim), ...othersConsent(aim, cost)],
+    warnings: [...details.warnings, ...circumstances(input), ...othersConsent(input, cost)],
   };
 }
 
-function blankPlan({ node, state, contributors }: NodePlanInput): PlannedNode {
-  const profiles = contributors.map(({ name }) => name).sort();
+function blankPlan({ node, state, desired }: NodePlanInput): PlannedNode {
+  const profiles = desired.configuration.profiles.map(({ name }) => name).sort();
   const had = (state?.status?.applied?.profiles ?? []).map(({ name }) => name);
   return {
     name: node.name,
@@ -125,18 +125,19 @@ function ownPlanOf({ state, hash }: NodePlanInput): NodePlan | undefined {
 
 /** A prediction takes the node to have what it last committed, so it misses what has strayed since. */
 function driftRepairs({ state }: NodePlanInput, { source }: Facts): string[] {
-  const { plan, applied } = state?.status ?? {};
-  const hasDrifted = source === 'agent' && plan?.hasWork === true && plan.hash === applied?.hash;
-  return hasDrifted ? plan.summary.map((line) => `has drifted: ${line}`) : [];
+  return source === 'agent' ? driftOf(state).map((line) => `has drifted: ${line}`) : [];
 }
 
-function overruled(predicted: Prediction, { hasWork, cost, refusal, drainReasons, ...plan }: NodePlan): Prediction {
-  const settings = predicted.settings.filter(({ name }) => plan.summary.some((line) => line.startsWith(`${name}: `)));
-  const allocatable = settings.length > 0 ? predicted.allocatable : [];
-  const inTable = [
-    ...settings.map(({ name }) => name),
-    ...allocatable.map(({ resource }) => `allocatable ${resource}`),
-  ];
+/** The agent decides the verdict and the cost. Its list of changes may be cut short, so it only adds to ours. */
+function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
+  const { hasWork, cost, refusal, drainReasons, summary, subjects = [] } = plan;
+  const { settings = [], allocatable = [], otherChanges = [] } = hasWork ? predicted : {};
+  const isInTable = ({ kind = '', name = '' } = {}): boolean => {
+    if (kind === 'setting') return settings.some((setting) => setting.name === name);
+    return kind === 'allocatable' && allocatable.some(({ resource }) => resource === name);
+  };
+  const reported = summary.filter((_line, index) => !isInTable(subjects[index]));
+  const warnings = plan.diagnostics.filter(({ severity }) => severity === 'warning');
   return {
     hasWork,
     cost,
@@ -144,30 +145,33 @@ function overruled(predicted: Prediction, { hasWork, cost, refusal, drainReasons
     drainReasons,
     settings,
     allocatable,
-    otherChanges: plan.summary.filter((line) => !inTable.some((name) => line.startsWith(`${name}: `))),
-    warnings: plan.diagnostics
-      .filter(({ severity }) => severity === 'warning')
-      .map(({ message, fix }) => `${message} ${fix}`),
+    otherChanges: [...otherChanges, ...reported],
+    warnings: warnings.map(({ message, fix }) => `${message} ${fix}`),
   };
 }
 
+/** How many of the changes that the agent left out of its list are not in the prediction either. */
+function unlistedCount({ summary, omitted = 0 }: NodePlan, shown: number): number {
+  return Math.min(omitted, summary.length + omitted - shown);
+}
+
 /** Confirming this plan speaks only for the profiles that it is about. */
-function othersConsent({ node, governing, moves }: NodePlanInput, cost: Cost): string[] {
-  const others = governing.filter((mover) => !moves.some(({ after }) => after === mover));
+function othersConsent({ node, desired, changes }: NodePlanInput, cost: Cost): string[] {
+  const others = desired.governing.filter((rollout) => !changes.some(({ after }) => after === rollout));
   const lacking = withholding(others, node.name, cost);
   if (lacking.length === 0) return [];
   return [`It waits until another of its profiles agrees to the ${cost}. ${howToConsent(lacking, cost)}.`];
 }
 
-function circumstances({ node, state, hash, moves, selecting }: NodePlanInput): string[] {
+function circumstances({ node, state, hash, changes, desired }: NodePlanInput): string[] {
   const warnings: string[] = [];
   const result = resultOf(state);
   if (isFailure(result) && state?.spec.turn?.hash === hash) {
     warnings.push(`This very change has failed here before: ${result?.message ?? result?.outcome}`);
   }
   if (!node.isReady) warnings.push('The node is not Ready.');
-  for (const { name, settings } of selecting) {
-    const isOurs = moves.some(({ after }) => after.name === name);
+  for (const { name, settings } of desired.selecting) {
+    const isOurs = changes.some(({ after }) => after.name === name);
     if (settings.paused && !isOurs) warnings.push(`It waits until the profile ${name} is no longer paused.`);
   }
   if (node.osImage.startsWith('Container-Optimized OS')) {

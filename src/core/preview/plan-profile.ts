@@ -7,20 +7,20 @@ import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';
 
 export function planProfile(
-  move: ProfileChange,
-  aims: readonly NodePlanInput[],
+  change: ProfileChange,
+  inputs: readonly NodePlanInput[],
   nodes: ReadonlyMap<string, PlannedNode>,
 ): PlannedProfile {
-  const { before, after } = move;
+  const { before, after } = change;
   const { name, settings, isDeleting } = after;
-  const members = aims.filter(({ moves }) => moves.includes(move));
+  const members = inputs.filter(({ changes }) => changes.includes(change));
   const queue = members.flatMap(({ node, state }) => {
     const cost = nodes.get(node.name)?.cost;
     return cost ? [{ name: node.name, cost, hasFailedBefore: isFailure(resultOf(state)) }] : [];
   });
   return {
     name,
-    action: actionOf(move),
+    action: actionOf(change),
     revision: { from: before?.revision?.revision, to: isDeleting ? undefined : after.revision?.revision },
     selectedNodes: members.filter(({ node }) => selects(after, node)).length,
     keepsChanges: isDeleting && settings.keepsChanges,
@@ -32,7 +32,7 @@ export function planProfile(
       soakSeconds: settings.soakMs / 1000,
       maxUnavailable: maxUnavailableOf(settings, members.length),
     },
-    undo: undoOf(move),
+    undo: undoOf(change),
   };
 }
 

@@ -1,5 +1,6 @@
 // What `plan -o json` prints. The names are a public contract.
-import type { Cost, LossField } from '../rollout/node-state.ts';
+import type { LossField } from '../k8s/drain-rules.ts';
+import type { Cost } from '../rollout/node-state.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from '../inspect/node.ts';
 import type { FactSource } from '../inspect/reading.ts';

@@ -1,9 +1,8 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
-import type { RevisionRef } from '../rollout/node-state.ts';
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
-import { configurationOf, historyOf, nextRevision, profileOf, specHash } from '../rollout/revisions.ts';
-import { changedRollouts, rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
-import { targetOf } from '../rollout/desired-state.ts';
+import { historyOf, nextRevision, specHash } from '../rollout/revisions.ts';
+import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
+import { cachingResolver, desiredFor, type DesiredState, type ResolvedRevisions } from '../rollout/desired-state.ts';
 import { liveFaults } from '../rollout/validity.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
@@ -33,12 +32,9 @@ export interface ProfileChange {
 export interface NodePlanInput {
   node: SurveyedNode;
   state: NodeState | undefined;
-  /** The moves that select it, or that it has something from. */
-  moves: ProfileChange[];
-  /** The rollouts whose rules its change follows. */
-  governing: Rollout[];
-  selecting: Rollout[];
-  contributors: RevisionRef[];
+  /** The profiles of the request that select it, or that it has something from. */
+  changes: ProfileChange[];
+  desired: DesiredState;
   hash: string;
   /** Either is absent if a revision that it needs is no longer stored. */
   wanted: Profile[] | undefined;
@@ -46,8 +42,8 @@ export interface NodePlanInput {
 }
 
 interface Proposal {
-  moves: ProfileChange[];
-  aims: NodePlanInput[];
+  changes: ProfileChange[];
+  inputs: NodePlanInput[];
 }
 
 /** What rules a profile out for every node. */
@@ -70,50 +66,43 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
   const future = fleetAfter(request, fleet, now);
   const rollouts = [...future.profiles.values()].map((profile) => rolloutOf(profile, future));
   const named = [...request.put.map(({ name }) => name), ...request.remove];
-  const moves = rollouts
+  const changes = rollouts
     .filter(({ name }) => named.includes(name))
     .map((after): ProfileChange => {
       const stored = fleet.profiles.get(after.name);
       return { before: stored && rolloutOf(stored, fleet), after };
     });
 
-  const profilesOf = (contributors: readonly RevisionRef[]): Profile[] | undefined => {
-    const profiles = contributors.map((contributor) => {
-      const spec = future.revisions.get(contributor.revision)?.data.spec;
-      // The file's own copy knows its lines.
-      const given = request.put.find(({ name }) => name === contributor.name && !contributor.kept);
-      if (spec && given && specHash(given.spec.value) === specHash(spec)) return given;
-      return spec && profileOf(contributor, spec);
-    });
-    return profiles.every((profile) => profile !== undefined) ? profiles : undefined;
-  };
+  const context = { rollouts, now, resolve: cachingResolver(future) };
+  const profilesOf = ({ profiles, isComplete }: ResolvedRevisions): Profile[] | undefined =>
+    isComplete ? profiles.map((profile) => asInFile(profile, request)) : undefined;
 
-  const aims: NodePlanInput[] = [];
+  const inputs: NodePlanInput[] = [];
   for (const node of [...fleet.nodes.values()].sort((a, b) => compareText(a.name, b.name))) {
     const state = fleet.states.get(node.name);
-    const concerning = moves.filter((move) => awaiting(move, node, state));
+    const concerning = changes.filter((change) => concerns(change, node, state));
     if (concerning.length === 0) continue;
-    const { selecting, revisionRefs: first } = targetOf(node, state, rollouts, now);
-    // A joining node gets the last good revisions first, but it ends with the current ones like any other.
-    const contributors = [...selecting.flatMap(({ current }) => current ?? []), ...first.filter(({ kept }) => kept)];
-    const had = state?.status?.applied?.profiles ?? [];
-    const changed = changedRollouts(rollouts, had, contributors);
-    aims.push({
+    const desired = desiredFor(node, state, context, 'finally');
+    inputs.push({
       node,
       state,
-      moves: concerning,
-      governing: changed.length > 0 ? changed : selecting,
-      selecting,
-      contributors,
-      hash: configurationOf(contributors).hash,
-      wanted: profilesOf(contributors),
-      applied: profilesOf(had),
+      changes: concerning,
+      desired,
+      hash: desired.configuration.hash,
+      wanted: profilesOf(desired),
+      applied: profilesOf(context.resolve(state?.status?.applied?.profiles ?? [])),
     });
   }
-  return { moves, aims };
+  return { changes, inputs };
 }
 
-function awaiting({ after }: ProfileChange, node: SurveyedNode, state: NodeState | undefined): boolean {
+/** The request's own copy of a profile knows its lines. */
+function asInFile(profile: Profile, { put }: Request): Profile {
+  const given = put.find(({ name }) => name === profile.name);
+  return given && specHash(given.spec.value) === specHash(profile.spec.value) ? given : profile;
+}
+
+function concerns({ after }: ProfileChange, node: SurveyedNode, state: NodeState | undefined): boolean {
   const known = [...(state?.spec.desired.profiles ?? []), ...(state?.status?.applied?.profiles ?? [])];
   return selects(after, node) || known.some(({ name, kept }) => name === after.name && !kept);
 }

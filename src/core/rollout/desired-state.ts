@@ -1,61 +1,115 @@
-// Which revisions a node should have.
-import { parseTime } from '../values/time.ts';
-import type { RevisionRef } from './node-state.ts';
-import type { NodeState, NodeView } from './objects.ts';
-import { selects, type Rollout } from './rollouts.ts';
-import { isFailure, resultOf } from './turn-state.ts';
+// What a node should have: its revisions, their merge order and its taints. The controller, agents and `plan` share it.
+import { inMergeOrder } from '../profile/merge.ts';
+import type { Profile } from '../profile/profile.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
+import { joiningOf, type Joining } from './joining.ts';
+import type { Configuration, RevisionRef } from './node-state.ts';
+import type { Fleet, NodeState, NodeView } from './objects.ts';
+import { configurationOf, profileOf } from './revisions.ts';
+import { changedRollouts, selects, type Rollout } from './rollouts.ts';
 
-export interface DesiredState {
-  revisionRefs: RevisionRef[];
-  selecting: Rollout[];
-  /** It has only just come into the cluster, and has nothing of ours yet. */
-  isNew: boolean;
-  /** A new node on which no workloads were found, which gets what has worked elsewhere without waiting. */
-  isJoining: boolean;
+export interface ResolvedRevisions {
+  configuration: Configuration;
+  /** In merge order, lowest priority first. */
+  profiles: Profile[];
+  /** The keys of `dedicatedTo`. */
+  taints: string[];
+  /** False if a revision is no longer stored, so that `profiles` lacks it. */
+  isComplete: boolean;
 }
 
-/** A node that is selected later than this waits its turn like any other. */
-const YOUTH_MS = 15 * 60_000;
+export interface DesiredState extends ResolvedRevisions, Joining {
+  selecting: Rollout[];
+  /** The rollouts from which the node is to get something other than what it has. */
+  changed: Rollout[];
+  /** The rollouts whose rules its pending change follows. */
+  governing: Rollout[];
+  /** Only profiles that were deleted with `deletionPolicy: Keep` remain, and no other has yet to be taken off. */
+  isOnlyKept: boolean;
+}
 
-export function targetOf(
+export interface DesiredContext {
+  rollouts: readonly Rollout[];
+  now: number;
+  resolve(revisionRefs: readonly RevisionRef[]): ResolvedRevisions;
+}
+
+/** A joining node gets the last good revisions `next`, and `finally` the current ones like any other node. */
+export function desiredFor(
   node: NodeView,
   state: NodeState | undefined,
-  rollouts: readonly Rollout[],
-  now: number,
+  { rollouts, now, resolve }: DesiredContext,
+  when: 'next' | 'finally' = 'next',
 ): DesiredState {
   const selecting = rollouts.filter((rollout) => selects(rollout, node));
-  const isYoung = (parseTime(state?.metadata.creationTimestamp) || now) - node.createdAt < YOUTH_MS;
-  const isNewTo = ({ profile, settings }: Rollout): boolean =>
-    node.taints.some(({ key }) => key === settings.startupTaint) ||
-    (isYoung && node.createdAt > parseTime(profile.metadata.creationTimestamp));
-  const newTo = state?.status?.applied ? [] : selecting.filter(isNewTo);
-  const isJoining =
-    newTo.some(({ lastGood }) => lastGood) && !state?.spec.hasWorkloads && !isPastLastGood(state, selecting);
+  const joining = joiningOf(node, state, selecting, now);
+  const takesLastGood = joining.isJoining && when === 'next';
+  const live = selecting.flatMap((rollout) => (takesLastGood ? rollout.lastGood : rollout.current) ?? []);
+  const kept = keptOn(state, rollouts).filter(({ name }) => !hasName(selecting, name));
+  const revisionRefs = [...live, ...kept];
 
-  const living = selecting.flatMap((rollout) => (isJoining ? rollout.lastGood : rollout.current) ?? []);
-  const kept = keptOn(state, rollouts).filter(({ name }) => !selecting.some((rollout) => rollout.name === name));
-  return { revisionRefs: [...living, ...kept], selecting, isNew: newTo.length > 0, isJoining };
+  const applied = state?.status?.applied?.profiles ?? [];
+  const changed = changedRollouts(rollouts, applied, revisionRefs);
+  return {
+    ...resolve(revisionRefs),
+    ...joining,
+    selecting,
+    changed,
+    governing: changed.length > 0 ? changed : selecting,
+    isOnlyKept: live.length === 0 && kept.length > 0 && applied.every(({ name }) => hasName(kept, name)),
+  };
 }
 
-/** A newer revision may be the very correction that a node needs which could not take the last good one. */
-function isPastLastGood(state: NodeState | undefined, selecting: readonly Rollout[]): boolean {
-  if (!state) return false;
-  const { desired } = state.spec;
-  const { plan } = state.status ?? {};
-  const couldNotTakeIt = isFailure(resultOf(state)) || (plan?.hash === desired.hash && plan.refusal !== undefined);
-  return selecting.some(({ name, current, lastGood }) => {
-    const asked = desired.profiles.find((contributor) => contributor.name === name);
-    return asked && (asked.content !== lastGood?.content || (couldNotTakeIt && asked.content !== current?.content));
+export function resolveRevisions(
+  revisionRefs: readonly RevisionRef[],
+  specOf: (revision: string) => ProfileSpec | undefined,
+): ResolvedRevisions {
+  const profiles = revisionRefs.flatMap((revisionRef) => {
+    const spec = specOf(revisionRef.revision);
+    return spec ? [profileOf(revisionRef, spec)] : [];
   });
+  return {
+    configuration: configurationOf(revisionRefs),
+    profiles: inMergeOrder(profiles),
+    taints: taintsOf(profiles),
+    isComplete: profiles.length === revisionRefs.length,
+  };
+}
+
+/** Lists do not merge, so the last profile in merge order that sets `dedicatedTo` decides. */
+export function taintsOf(profiles: readonly Profile[]): string[] {
+  const winner = inMergeOrder(profiles).findLast(({ spec }) => spec.value.dedicatedTo);
+  return [...new Set(winner?.spec.value.dedicatedTo)];
+}
+
+/** Most nodes share a few sets of revisions, so each set is resolved once. */
+export function cachingResolver({ revisions }: Pick<Fleet, 'revisions'>): DesiredContext['resolve'] {
+  const cache = new Map<string, ResolvedRevisions>();
+  return (revisionRefs) => {
+    const key = revisionRefs.map(({ revision, kept, keptOrder }) => `${revision}/${kept}/${keptOrder}`).join();
+    const resolved = cache.get(key) ?? resolveRevisions(revisionRefs, (name) => revisions.get(name)?.data.spec);
+    cache.set(key, resolved);
+    return resolved;
+  };
 }
 
 /** What the node has from profiles that were deleted with `deletionPolicy: Keep`. */
 function keptOn(state: NodeState | undefined, rollouts: readonly Rollout[]): RevisionRef[] {
   if (!state) return [];
-  const leaving = rollouts.filter(({ isDeleting, settings }) => isDeleting && settings.keepsChanges);
-  const newly = (state.status?.applied?.profiles ?? [])
-    .filter(({ name }) => leaving.some((rollout) => rollout.name === name))
-    .map((contributor) => ({ ...contributor, kept: true }));
   const earlier = state.spec.desired.profiles.filter(({ kept }) => kept);
-  return [...newly, ...earlier.filter(({ name }) => !newly.some((contributor) => contributor.name === name))];
+  const leaving = rollouts.filter(({ isDeleting, settings }) => isDeleting && settings.keepsChanges);
+  // While it was live, a profile won its ties with those kept before it. Deleting it must not undo that.
+  const nextOrder = Math.max(0, ...earlier.map(({ keptOrder = 0 }) => keptOrder + 1));
+  const newly = (state.status?.applied?.profiles ?? [])
+    .filter(({ name }) => hasName(leaving, name))
+    .map(({ name, revision, content }): RevisionRef => {
+      const recorded = earlier.find((each) => each.name === name);
+      const keptOrder = recorded ? recorded.keptOrder : nextOrder;
+      return { name, revision, content, kept: true, ...(keptOrder ? { keptOrder } : {}) };
+    });
+  return [...newly, ...earlier.filter(({ name }) => !hasName(newly, name))];
+}
+
+function hasName(items: readonly { name: string }[], name: string): boolean {
+  return items.some((item) => item.name === name);
 }

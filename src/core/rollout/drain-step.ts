@@ -3,12 +3,12 @@ import { leavesInDrain, type Pod } from '../k8s/pods.ts';
 import { formatTime, parseTime } from '../values/time.ts';
 import {
   describeLeftovers,
-  describeLosses,
   isWorkload,
   lossesAmong,
   type Loss,
   type Permits,
 } from '../k8s/drain-rules.ts';
+import { describeLosses } from './losses.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 
 /** Pods that take less than this to stop are no news. */
@@ -84,10 +84,13 @@ export function afterWaiting(
     return blocked.blockedBy === turn.blockedBy ? undefined : { ...spec, turn: blocked };
   }
   if (turn.lacks) return withoutTurn(spec);
+  const wasBudget = turn.blockedReason === 'budget';
+  if (budgets.length > 0) return wasBudget ? undefined : { ...spec, turn: { ...turn, blockedReason: 'budget' } };
   const isOneStuck = pods.some((pod) => leavesInDrain(pod) && pod.metadata.deletionTimestamp);
-  if (isOneStuck || budgets.length > 0) return undefined;
-  const mayHaveCleared = turn.blockedBy?.startsWith('budget') || now > parseTime(turn.gaveUpAt) + turn.drainTimeoutMs;
-  return mayHaveCleared ? withoutTurn(spec) : undefined;
+  if (isOneStuck) return undefined;
+  // A budget is seen to clear. Any other obstacle is tried again after a pause.
+  const hasPaused = now > parseTime(turn.gaveUpAt) + turn.drainTimeoutMs;
+  return wasBudget || hasPaused ? withoutTurn(spec) : undefined;
 }
 
 export function withoutTurn({ desired, hasWorkloads }: StateSpec): StateSpec {

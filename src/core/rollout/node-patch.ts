@@ -2,7 +2,10 @@
 import type { ProfileSpec } from '../profile/schema.ts';
 import type { JsonObject } from '../values/json.ts';
 import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
-import type { NodeView } from './objects.ts';
+import type { RevisionRef } from './node-state.ts';
+import type { NodeState, NodeView } from './objects.ts';
+import type { Rollout } from './rollouts.ts';
+import { isApproved, openTurn } from './turn-state.ts';
 
 interface NodeMarks {
   hasAgent: boolean;
@@ -23,10 +26,15 @@ export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefin
   if (!marks.isCordoned && node.hasOurCordon) {
     return { metadata: { resourceVersion, annotations: { [CORDON_ANNOTATION]: null } }, spec: { unschedulable: null } };
   }
-  const [labels, annotations, spec]: [JsonObject, JsonObject, JsonObject] = [{}, {}, {}];
+  const labels: JsonObject = {};
+  const annotations: JsonObject = {};
+  const spec: JsonObject = {};
   if (marks.hasAgent !== (node.labels[AGENT_LABEL] === 'true')) labels[AGENT_LABEL] = marks.hasAgent ? 'true' : null;
 
-  if (marks.isCordoned && !node.isCordoned) [spec.unschedulable, annotations[CORDON_ANNOTATION]] = [true, 'true'];
+  if (marks.isCordoned && !node.isCordoned) {
+    spec.unschedulable = true;
+    annotations[CORDON_ANNOTATION] = 'true';
+  }
 
   const has = (key: string): boolean => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule');
   const missing = marks.dedications.filter((key) => !has(key));
@@ -43,6 +51,20 @@ export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefin
 
   if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
   return { metadata: { resourceVersion, labels, annotations }, spec };
+}
+
+/** Not before the node's pods have been looked at, since one of them may rule the drain out. */
+export function needsCordon(node: NodeView, state: NodeState | undefined): boolean {
+  const turn = openTurn(state);
+  if (!state || turn?.cost !== 'drain') return false;
+  return turn.clearedAt !== undefined || isApproved(state) || node.hasOurCordon;
+}
+
+/** A startup taint goes once the node has every profile that names it. */
+export function liftedTaints(selecting: readonly Rollout[], applied: readonly RevisionRef[]): string[] {
+  const isApplied = (rollout: Rollout): boolean => applied.some(({ name }) => name === rollout.name);
+  const keys = selecting.flatMap(({ settings }) => settings.startupTaint ?? []);
+  return keys.filter((key) => selecting.filter(({ settings }) => settings.startupTaint === key).every(isApplied));
 }
 
 /** Lists do not merge, so the profile with the highest priority has the say. */

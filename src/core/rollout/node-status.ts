@@ -1,220 +1,128 @@
-// One node on its own: what it should have, and how far it has got. The queue is another file's job.
+// One node on its own: what it should have, how far it has got, and which rollouts wait for it.
 import type { JsonObject } from '../values/json.ts';
-import { formatSpan } from '../values/time.ts';
+import { fewOf } from '../values/wording.ts';
+import { driftOf } from './agent-plan.ts';
+import type { Blocker } from './blocker.ts';
 import { howToConsent, withholding } from './consent.ts';
-import { permitsOf } from '../k8s/drain-rules.ts';
-import { dedicationsOf, patchFor } from './node-patch.ts';
-import type { Configuration, RevisionRef, Cost, Turn } from './node-state.ts';
-import type { Fleet, NodeState, NodeView } from './objects.ts';
-import { changedRollouts, type Rollout } from './rollouts.ts';
-import { costUnder } from './settings.ts';
-import { targetOf } from './desired-state.ts';
-import { isApproved, isFailure, isOverdue, openTurn, remarkOf, resultOf } from './turn-state.ts';
+import { desiredFor, type DesiredContext, type DesiredState } from './desired-state.ts';
+import type { Joining } from './joining.ts';
+import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';
+import { progressOf, type Phase, type Progress } from './node-progress.ts';
+import type { Configuration } from './node-state.ts';
+import type { NodeState, NodeView } from './objects.ts';
+import type { Rollout } from './rollouts.ts';
+import { openTurn, remarkOf, resultOf } from './turn-state.ts';
 
-export type Phase =
-  'Updated' | 'Kept' | 'Planning' | 'Waiting' | 'Draining' | 'Changing' | 'Blocked' | 'Refused' | 'Failed';
+export type { Phase };
 
-export interface NodeRolloutStatus {
-  node: NodeView;
-  state: NodeState | undefined;
-  target: Configuration;
-  isNew: boolean;
-  isJoining: boolean;
-  /** The rollouts that are not finished until this node is. */
-  awaiting: Rollout[];
-  /** Those whose rules its pending change follows. */
-  governing: Rollout[];
-  selecting: Rollout[];
-  phase: Phase;
-  message: string;
-  /** It waits because one of its profiles is paused, halted or invalid, or has not agreed to the cost. */
-  isHeldBack?: boolean;
-  /** It waits because its drift has come back after each repair. */
-  keepsDrifting?: boolean;
-  /** Of the pending change. */
-  cost?: Cost | undefined;
+interface Consent {
   /** Its profiles consent to a drain. */
-  mayDrain: boolean;
+  readonly mayDrain: boolean;
   /** Set if its pending change costs more than these profiles agreed to. */
-  unconfirmed: { by: Rollout[]; message: string } | undefined;
+  readonly unconfirmed: { by: Rollout[]; message: string } | undefined;
+}
+
+export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> {
+  readonly node: NodeView;
+  readonly state: NodeState | undefined;
+  readonly desired: Configuration;
+  /** The rollouts that are not finished until this node is. */
+  readonly awaiting: Rollout[];
+  /** Those whose rules its pending change follows. */
+  readonly governing: Rollout[];
+  readonly selecting: Rollout[];
+  /** The start rule that keeps it waiting. */
+  readonly blocker?: Blocker;
   /** What has strayed from a configuration that it had committed. */
-  drift: string[];
-  patch: JsonObject | undefined;
+  readonly drift: string[];
+  readonly patch: JsonObject | undefined;
   /** Nothing of ours is on it, or should be. */
-  isReleased: boolean;
+  readonly isReleased: boolean;
 }
 
-export interface DecisionContext {
-  fleet: Fleet;
-  rollouts: readonly Rollout[];
-  now: number;
-  configure(revisionRefs: readonly RevisionRef[]): Configuration;
-}
+export function nodeStatusOf(node: NodeView, state: NodeState | undefined, context: DesiredContext): NodeRolloutStatus {
+  const desired = desiredFor(node, state, context);
+  const { configuration, isNew, isJoining, governing, selecting } = desired;
+  const applied = state?.status?.applied?.profiles ?? [];
+  const onHost = progressOf(node, state, desired, context.now);
 
-type Progress = Pick<NodeRolloutStatus, 'phase' | 'message' | 'cost'>;
-type Subject = Pick<NodeRolloutStatus, 'node' | 'target' | 'governing' | 'selecting'> & { state: NodeState };
-
-export function nodeStatusOf(
-  node: NodeView,
-  state: NodeState | undefined,
-  context: DecisionContext,
-): NodeRolloutStatus {
-  const { revisionRefs, selecting, isNew, isJoining } = targetOf(node, state, context.rollouts, context.now);
-  const target = context.configure(revisionRefs);
-  const applied = state?.status?.applied;
-  const turn = openTurn(state);
-
-  const changed = changedRollouts(context.rollouts, applied?.profiles ?? [], revisionRefs);
-  const governing = changed.length > 0 ? changed : selecting;
-
-  const hasOnlyThese = applied?.profiles.every(({ name }) => revisionRefs.some((each) => each.name === name)) ?? true;
-  const isKept = !turn && hasOnlyThese && revisionRefs.length > 0 && revisionRefs.every(({ kept }) => kept);
-  let progress: Progress = { phase: 'Planning', message: 'waiting for its agent' };
-  if (isKept) progress = { phase: 'Kept', message: 'its profiles were deleted, and their changes kept' };
-  else if (state) progress = progressOf({ node, state, target, governing, selecting }, context.now);
-  if (progress.phase === 'Planning' && !node.isReady) progress.message = 'the node is not Ready';
-
-  const wasNeverTouched = !state?.spec.turn && !applied?.profiles.length;
-  const isReleased = revisionRefs.length === 0 && (wasNeverTouched || progress.phase === 'Updated');
-  const isStuck = progress.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
-  const appliedSpecs = (applied?.profiles ?? []).flatMap(
-    ({ revision }) => context.fleet.revisions.get(revision)?.data.spec ?? [],
-  );
+  const isKept = onHost.phase === 'Kept';
+  const wasNeverTouched = !state?.spec.turn && applied.length === 0;
+  const isReleased = configuration.profiles.length === 0 && (wasNeverTouched || onHost.phase === 'Updated');
+  const isStuck = onHost.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
     isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon),
-    dedications: dedicationsOf(appliedSpecs),
+    // The taints follow what the node has committed, not what it is still to get.
+    dedications: context.resolve(applied).taints,
     lifted: liftedTaints(selecting, applied),
   });
-  if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'letting the node go' };
-  else if (patch && progress.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
 
-  const isFinishing = turn !== undefined || isReleased || patch !== undefined;
-  const hasStake = (rollout: Rollout): boolean =>
-    selecting.includes(rollout) ||
-    changed.includes(rollout) ||
-    state?.spec.desired.profiles.some(({ name, kept }) => name === rollout.name && !kept) === true ||
-    (isFinishing && state?.spec.turn?.rollouts.some((id) => id.startsWith(`${rollout.name}/`)) === true);
-  const plan = state?.status?.plan;
-  const hasDrifted = !isKept && plan?.hasWork === true && plan.hash === applied?.hash;
-  const drift = hasDrifted ? plan.summary : [];
-  const awaiting = context.rollouts.filter(hasStake);
-  const consent = consentFor({ node, state, governing, isNew }, progress);
+  let progress = onHost;
+  if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
+  else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
+
+  const isFinishing = openTurn(state) !== undefined || isReleased || patch !== undefined;
   return {
     node,
     state,
-    target,
+    desired: configuration,
     isNew,
     isJoining,
-    awaiting,
+    awaiting: context.rollouts.filter((rollout) => awaitsNode(rollout, state, desired, isFinishing)),
     governing,
     selecting,
     ...progress,
-    ...consent,
-    drift,
+    ...consentFor(node, state, desired, progress),
+    drift: isKept ? [] : driftOf(state),
     patch,
     isReleased,
   };
 }
 
-/** Not before the node's pods have been looked at, since one of them may rule the drain out. */
-function needsCordon(node: NodeView, state: NodeState | undefined): boolean {
-  const turn = openTurn(state);
-  if (!state || turn?.cost !== 'drain') return false;
-  return turn.clearedAt !== undefined || isApproved(state) || node.hasOurCordon;
+function awaitsNode(
+  rollout: Rollout,
+  state: NodeState | undefined,
+  { selecting, changed }: DesiredState,
+  isFinishing: boolean,
+): boolean {
+  if (selecting.includes(rollout) || changed.includes(rollout)) return true;
+  if (!state) return false;
+  const { desired, turn } = state.spec;
+  if (desired.profiles.some(({ name, kept }) => name === rollout.name && !kept)) return true;
+  return isFinishing && turn !== undefined && turn.rollouts.some((id) => id.startsWith(`${rollout.name}/`));
 }
 
 function consentFor(
-  { node, state, governing, isNew }: Pick<NodeRolloutStatus, 'node' | 'state' | 'governing' | 'isNew'>,
+  { metadata: { name } }: NodeView,
+  state: NodeState | undefined,
+  { governing, isNew }: DesiredState,
   { phase, cost }: Progress,
-): Pick<NodeRolloutStatus, 'mayDrain' | 'unconfirmed'> {
-  if (!cost || (phase !== 'Waiting' && phase !== 'Draining')) return { mayDrain: false, unconfirmed: undefined };
-  const { name } = node.metadata;
+): Consent {
+  const withoutEvictions = { mayDrain: false, unconfirmed: undefined };
+  if (!cost || (phase !== 'Waiting' && phase !== 'Draining')) return withoutEvictions;
   const by = withholding(governing, name, cost);
-  const mayDrain = cost === 'drain' && governing.length > 0 && by.length === 0;
+  if (cost !== 'drain' && (isNew || by.length === 0)) return withoutEvictions;
+  if (cost === 'drain' && governing.length > 0 && by.length === 0) return { mayDrain: true, unconfirmed: undefined };
   // Nobody can be asked about these nodes, so they may take a drain that evicts nothing.
   const isUnattended = isNew || governing.every(({ isTemporary }) => isTemporary);
-  const isAllowed =
-    cost === 'drain' ? mayDrain || (isUnattended && !state?.spec.hasWorkloads) : isNew || by.length === 0;
-  if (isAllowed) return { mayDrain, unconfirmed: undefined };
-  const why = state?.status?.plan?.drainReasons.join('; ');
-  const message = `${name} needs a ${cost} that nobody has confirmed${why ? `: ${why}` : ''}. ${howToConsent(by, cost)}.`;
-  return { mayDrain, unconfirmed: { by, message } };
+  if (cost === 'drain' && isUnattended && !state?.spec.hasWorkloads) return withoutEvictions;
+
+  const reasons = state?.status?.plan?.drainReasons.join('; ');
+  const need = `${name} needs a ${cost} that nobody has confirmed${reasons ? `: ${reasons}` : ''}`;
+  return { mayDrain: false, unconfirmed: { by, message: `${need}. ${howToConsent(by, cost)}.` } };
 }
 
-function progressOf(subject: Subject, now: number): Progress {
-  const { node, state, target, governing } = subject;
-  const turn = openTurn(state);
-  if (turn && !isApproved(state)) {
-    return { phase: turn.cost === 'drain' ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost: turn.cost };
-  }
-  if (turn && isOverdue(state, now)) {
-    const message = `its agent has not reported since the change began${node.isReady ? '' : ', and the node is not Ready'}`;
-    return { phase: 'Failed', message, cost: turn.cost };
-  }
-  if (turn) {
-    const message = state.status?.trial?.turn === turn.id ? 'verifying' : (state.status?.trouble ?? '');
-    return { phase: 'Changing', message, cost: turn.cost };
-  }
-
-  const setback = setbackOf(subject);
-  if (setback) return setback;
-  const { plan, applied, trouble, bootID } = state.status ?? {};
-  const hasIt = applied?.hash === target.hash && resultOf(state)?.outcome !== 'stuck';
-  // A node that is down cannot look again, and must not hold up a rollback to what it has.
-  if (hasIt && !node.isReady && plan?.hash !== target.hash) {
-    return { phase: 'Updated', message: 'the node is not Ready' };
-  }
-  if (plan?.hash !== target.hash || state.spec.desired.hash !== target.hash) {
-    return { phase: 'Planning', message: trouble ?? 'waiting for its agent' };
-  }
-  if (bootID && node.bootID && bootID !== node.bootID) {
-    return { phase: 'Planning', message: trouble ?? 'not yet checked since its reboot' };
-  }
-  if (plan.refusal !== undefined) return { phase: 'Refused', message: plan.refusal };
-  if (!plan.hasWork) {
-    return { phase: 'Updated', message: node.isReady ? (trouble ?? remarkOf(state) ?? '') : 'the node is not Ready' };
-  }
-
-  const cost = costUnder(
-    governing.map(({ settings }) => settings),
-    plan.cost,
-  );
-  if (cost) return { phase: 'Waiting', message: '', cost };
-  return {
-    phase: 'Refused',
-    message: `It needs a drain, and rollout.drain is Never: ${plan.drainReasons.join('; ')}.`,
-  };
+/** Whether the node's latest turn was a place in the queue of this attempt. */
+export function tookPart({ state }: NodeRolloutStatus, { id }: Rollout): boolean {
+  const turn = state?.spec.turn;
+  return turn !== undefined && !turn.skips && !turn.gaveUpAt && turn.rollouts.includes(id);
 }
 
-/** A turn that went wrong counts until the node's target changes, or someone asks for a retry. */
-function setbackOf(subject: Subject): Progress | undefined {
-  const { node, state, target, governing } = subject;
-  const { turn } = state.spec;
-  if (turn?.hash !== target.hash || !governing.every(({ id }) => turn.rollouts.includes(id))) return undefined;
-  if (turn.gaveUpAt) return blockageOf(turn, subject);
-  const result = resultOf(state);
-  // A node that was down had no fair trial.
-  if (!isFailure(result) || (turn.skips === 'down' && node.isReady)) return undefined;
-  return { phase: 'Failed', message: result?.message ?? '', cost: turn.cost };
+export function describeNode({ node, message }: NodeRolloutStatus): string {
+  return `${node.metadata.name}: ${message}`;
 }
 
-/** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
-function blockageOf(turn: Turn, { state, governing, selecting }: Subject): Progress | undefined {
-  const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
-  const plan = state.status?.plan;
-  const settings = governing.map((mover) => mover.settings);
-  if (plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain')) return undefined;
-  if (!lacks) {
-    return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
-  }
-  const permits = permitsOf(governing, selecting);
-  return lacks.every((field) => permits[field] === true) ? undefined : { phase: 'Blocked', message: blockedBy, cost };
-}
-
-/** A taint goes once the node has every profile that names it. */
-function liftedTaints(selecting: readonly Rollout[], applied: Configuration | undefined): string[] {
-  const isApplied = (rollout: Rollout): boolean => applied?.profiles.some(({ name }) => name === rollout.name) ?? false;
-  const keys = selecting.flatMap(({ settings }) => settings.startupTaint ?? []);
-  return keys.filter((key) => selecting.filter(({ settings }) => settings.startupTaint === key).every(isApplied));
+export function namesOf(nodeStatuses: readonly NodeRolloutStatus[]): string {
+  return fewOf(nodeStatuses.map(({ node }) => node.metadata.name));
 }

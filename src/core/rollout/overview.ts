@@ -1,4 +1,5 @@
 // A rollout as `status` shows it. These fields are those of `-o json`, so they are a contract.
+import { summaryLines } from './agent-plan.ts';
 import type { RolloutBudget } from './budget.ts';
 import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
@@ -50,7 +51,7 @@ export function nodeOverview(
     revisions: Object.fromEntries(numbers),
     message,
     cost: cost ?? null,
-    pending: plan?.hasWork && plan.hash === state?.spec.desired.hash ? plan.summary : [],
+    pending: plan?.hasWork && plan.hash === state?.spec.desired.hash ? summaryLines(plan) : [],
     drift,
     reportedAt,
   };

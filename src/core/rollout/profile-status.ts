@@ -1,9 +1,10 @@
 // What a profile's status says of its rollout.
 import { formatTime, parseTime } from '../values/time.ts';
 import { plural } from '../values/wording.ts';
+import { isStop } from './blocker.ts';
 import type { RolloutBudget } from './budget.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
-import type { Phase, NodeRolloutStatus } from './node-status.ts';
+import { describeNode, type Phase, type NodeRolloutStatus } from './node-status.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 
 interface Finding {
@@ -41,11 +42,11 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   };
 
   const revision = rollout.revision?.revision;
-  const isNewlyGood = isReady && members.length > 0 && !rollout.isGood;
+  const isNewlyGood = revision !== undefined && isReady && members.length > 0 && !rollout.isGood;
   return {
     observedGeneration: metadata.generation ?? 0,
     ...(revision !== undefined && { revision }),
-    goodRevisions: [...(old?.goodRevisions ?? []), ...(isNewlyGood ? [revision!] : [])].slice(-HISTORY_LIMIT),
+    goodRevisions: [...(old?.goodRevisions ?? []), ...(isNewlyGood ? [revision] : [])].slice(-HISTORY_LIMIT),
     nodes: members.length,
     updated,
     changing: count(...UNDER_WAY),
@@ -59,35 +60,29 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   };
 }
 
-function describe({ node, message }: NodeRolloutStatus): string {
-  return `${node.metadata.name}: ${message}`;
-}
-
 /** Long enough to pull an image. */
 const UNHEARD_MS = 10 * 60_000;
 
-function isUnheard({ phase, node, state, target }: NodeRolloutStatus, now: number): boolean {
+function isUnheard({ phase, node, state, desired }: NodeRolloutStatus, now: number): boolean {
   if (phase !== 'Planning' || !node.isReady || !state) return false;
   return (
     now - Math.max(parseTime(state.spec.desired.at), node.readySince) > UNHEARD_MS &&
-    state.spec.desired.hash === target.hash
+    state.spec.desired.hash === desired.hash
   );
 }
 
 function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: number): Finding | undefined {
   if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
-  const dearer = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
-  if (dearer) return { reason: 'CostNotConfirmed', message: dearer.message };
+  const costlier = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
+  if (costlier) return { reason: 'CostNotConfirmed', message: costlier.message };
   const setbacks = SETBACKS.flatMap((wanted) => members.filter(({ phase }) => phase === wanted));
   const [first] = setbacks;
   if (!first) {
-    const [drifting, unheard] = [
-      members.find((each) => each.keepsDrifting),
-      members.find((each) => isUnheard(each, now)),
-    ];
+    const drifting = members.find(({ blocker }) => blocker?.reason === 'KeepsDrifting');
+    const unheard = members.find((each) => isUnheard(each, now));
     if (limit.reason === 'CanaryUnwell' && members.some(({ phase }) => phase === 'Waiting')) return limit;
-    if (drifting) return { reason: 'KeepsDrifting', message: describe(drifting) };
-    return unheard && { reason: 'AgentSilent', message: describe(unheard) };
+    if (drifting) return { reason: 'KeepsDrifting', message: describeNode(drifting) };
+    return unheard && { reason: 'AgentSilent', message: describeNode(unheard) };
   }
   const isConflict = first.state?.status?.plan?.diagnostics.some(({ code }) => code === 'profile-conflict');
   const reasons: Partial<Record<Phase, string>> = {
@@ -95,12 +90,12 @@ function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: nu
     Refused: isConflict ? 'Conflict' : 'Refused',
   };
   const others = setbacks.length > 1 ? ` (and ${plural(setbacks.length - 1, 'more node')})` : '';
-  return { reason: reasons[first.phase] ?? first.phase, message: describe(first) + others };
+  return { reason: reasons[first.phase] ?? first.phase, message: describeNode(first) + others };
 }
 
 /** Why nothing will move until someone acts or a node comes back; `undefined` while something will. */
 function standstillOf(
-  { rollout, members, stop, limit, availableSlots }: RolloutBudget,
+  { rollout, members, stop, limit }: RolloutBudget,
   degraded: Finding | undefined,
   now: number,
 ): Finding | undefined {
@@ -112,11 +107,11 @@ function standstillOf(
   if (stop) return stop;
 
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
-  const free = waiting.filter(({ isHeldBack, keepsDrifting }) => !isHeldBack && !keepsDrifting);
-  if (free.length > 0)
-    return availableSlots <= 0 && ['NodesDown', 'CanaryUnwell'].includes(limit.reason) ? limit : undefined;
-  const held = waiting.find(({ isHeldBack, unconfirmed }) => isHeldBack && !unconfirmed?.by.includes(rollout));
-  if (held) return { reason: 'OtherProfile', message: describe(held) };
+  const free = waiting.filter(({ blocker }) => !isStop(blocker) && blocker?.reason !== 'KeepsDrifting');
+  const needsHelp = limit.reason === 'NodesDown' || limit.reason === 'CanaryUnwell';
+  if (free.length > 0) return needsHelp ? limit : undefined;
+  const held = waiting.find(({ blocker, unconfirmed }) => isStop(blocker) && !unconfirmed?.by.includes(rollout));
+  if (held) return { reason: 'OtherProfile', message: describeNode(held) };
   if (degraded) return degraded;
   const down = members.find(({ phase, node }) => phase !== 'Updated' && !node.isReady);
   return down && { reason: 'NodesDown', message: `${down.node.metadata.name} is not Ready` };
@@ -124,5 +119,5 @@ function standstillOf(
 
 function activityOf({ members }: RolloutBudget, tally: string): string {
   const blocked = members.find(({ phase, message }) => phase === 'Draining' && message !== '');
-  return blocked ? `${tally}; ${describe(blocked)}` : tally;
+  return blocked ? `${tally}; ${describeNode(blocked)}` : tally;
 }

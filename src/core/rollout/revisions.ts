@@ -1,4 +1,4 @@
-// A profile's history, and the profiles that a node's contributors stand for.
+// A profile's history, and the profiles that a node's revisions stand for.
 import { locateInCluster } from '../formats/located.ts';
 import { API_VERSION, NAMESPACE } from '../k8s/kinds.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -28,8 +28,9 @@ function digest(value: object): string {
 function hashedOnce(partOf: (spec: ProfileSpec) => object): (spec: ProfileSpec) => string {
   const known = new WeakMap<ProfileSpec, string>();
   return (spec) => {
-    if (!known.has(spec)) known.set(spec, digest(partOf(spec)));
-    return known.get(spec)!;
+    const hash = known.get(spec) ?? digest(partOf(spec));
+    known.set(spec, hash);
+    return hash;
   };
 }
 
@@ -100,11 +101,18 @@ export function revisionRefOf({ metadata, data }: Revision): RevisionRef {
 /** The hash covers only what lands on a node, so a new selector or `rollout` changes no node that stays selected. */
 export function configurationOf(revisionRefs: readonly RevisionRef[]): Configuration {
   const profiles = revisionRefs.toSorted((a, b) => compareText(a.name, b.name));
-  return { hash: digest(profiles.map(({ name, content, kept = false }) => [name, content, kept])), profiles };
+  const hashed = profiles.map(({ name, content, kept = false, keptOrder }) =>
+    keptOrder ? [name, content, kept, keptOrder] : [name, content, kept],
+  );
+  return { hash: digest(hashed), profiles };
 }
 
-/** A deleted profile whose changes were kept loses every tie, and so conflicts with no living one. */
-export function profileOf({ name, kept }: Pick<RevisionRef, 'name' | 'kept'>, spec: ProfileSpec): Profile {
-  const ranked = kept ? { ...spec, priority: (spec.priority ?? 0) - 0.5 } : spec;
+/** A kept profile loses its ties with live ones and with those kept after it, and so conflicts with neither. */
+export function profileOf(
+  { name, kept, keptOrder = 0 }: Pick<RevisionRef, 'name' | 'kept' | 'keptOrder'>,
+  spec: ProfileSpec,
+): Profile {
+  // Priorities are whole numbers, so a fraction changes nothing but ties.
+  const ranked = kept ? { ...spec, priority: (spec.priority ?? 0) - 1 / (2 + keptOrder) } : spec;
   return { name, spec: locateInCluster(name, ranked, ['spec']) };
 }

@@ -101,6 +101,6 @@ export function changedRollouts(
   wanted: readonly RevisionRef[],
 ): Rollout[] {
   const contentIn = (revisionRefs: readonly RevisionRef[], name: string): string | undefined =>
-    revisionRefs.find((contributor) => contributor.name === name)?.content;
+    revisionRefs.find((revisionRef) => revisionRef.name === name)?.content;
   return rollouts.filter(({ name }) => contentIn(had, name) !== contentIn(wanted, name));
 }

@@ -59,6 +59,10 @@ export function costUnder(settings: readonly RolloutSettings[], needed: Cost): C
   return settings.some(({ drain }) => drain === 'Always') ? 'drain' : needed;
 }
 
+export function drainIsForbidden(drainReasons: readonly string[]): string {
+  return `It needs a drain, and rollout.drain is Never: ${drainReasons.join('; ')}.`;
+}
+
 export function costsMore(cost: Cost, limit: Cost): boolean {
   return COSTS.indexOf(cost) > COSTS.indexOf(limit);
 }

@@ -32,15 +32,16 @@ export function isFailure(result: TurnResult | undefined): boolean {
 }
 
 /** By now the host has committed or restored, and its agent should have said which. */
-export function isOverdue(state: NodeState, now: number): boolean {
+export function isOverdue(state: NodeState | undefined, now: number): boolean {
   const turn = openTurn(state);
-  if (!turn || !isApproved(state)) return false;
-  const { interrupted } = state.status ?? {};
+  const approved = state?.spec.approved;
+  if (!turn || approved?.turn !== turn.id) return false;
+  const interrupted = state?.status?.interrupted;
   const tries = 1 + (interrupted?.turn === turn.id ? interrupted.times : 0);
-  return now > parseTime(state.spec.approved!.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS);
+  return now > parseTime(approved.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS);
 }
 
-/** When the change was last vouched for, by the controller's clock. A node's own clock may be wrong. */
-export function verifiedAt({ spec }: NodeState): number {
-  return Math.max(parseTime(spec.approved?.at), parseTime(spec.confirmed?.at));
+/** When the change was last approved or confirmed, by the controller's clock. A node's own clock may be wrong. */
+export function verifiedAt(state: NodeState | undefined): number {
+  return Math.max(parseTime(state?.spec.approved?.at), parseTime(state?.spec.confirmed?.at));
 }

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { profileOf } from '../../../src/core/rollout/revisions.ts';
-import { planNode, verdictOnSight } from '../../../src/core/preview/plan-node.ts';
+import { planNode, quickVerdict } from '../../../src/core/preview/plan-node.ts';
 import { Predictor } from '../../../src/core/preview/predict.ts';
 import { propose } from '../../../src/core/preview/proposal.ts';
 import { readingOfConfigz } from '../../../src/core/inspect/reading.ts';
@@ -53,14 +53,14 @@ function conflicts(fleet, { name, taint }) {
 
 function planned(fleet, request) {
   const surveyed = [...fleet.fleet.nodes].map(([name, view]) => [name, { ...fakeNode(name), ...view }]);
-  const { aims } = propose(request, { ...fleet.fleet, nodes: new Map(surveyed) }, fleet.now);
+  const { inputs } = propose(request, { ...fleet.fleet, nodes: new Map(surveyed) }, fleet.now);
   const predictor = new Predictor();
-  return aims.map((aim) => {
-    const reportWith = (config) => readingOfConfigz(aim.node, config).report;
+  return inputs.map((input) => {
+    const reportWith = (config) => readingOfConfigz(input.node, config).report;
     const report = reportWith({});
-    report.kubelet.running = reportWith(configOf(fleet, appliedOn(fleet, aim.node.name))).kubelet.running;
+    report.kubelet.running = reportWith(configOf(fleet, appliedOn(fleet, input.node.name))).kubelet.running;
     const facts = { source: 'agent', report };
-    return verdictOnSight(aim, facts) ?? planNode(aim, facts, { pods: [], budgets: [] }, predictor);
+    return quickVerdict(input, facts) ?? planNode(input, facts, { pods: [], budgets: [] }, predictor);
   });
 }
 
@@ -92,16 +92,6 @@ function rollOut(fleet) {
   return costs;
 }
 
-/** Sets apart the two situations in which `plan` and `decide` are known to disagree. */
-function situationOf(fleet, before, after) {
-  const hasLostOne = before.some(({ name }) => !after.some((each) => each.name === name));
-  if (hasLostOne && after.length > 0 && after.every(({ kept }) => kept)) return 'only kept profiles remain';
-  const [a, m, z] = ['a', 'm', 'z'].map((name) =>
-    after.find((each) => each.name === name && storedSpec(fleet, each).dedicatedTo),
-  );
-  return !m && a && !a.kept && z?.kept ? 'a kept profile ties' : 'usual';
-}
-
 /** For each step and node, what the plan said and what the rollout did. */
 function play(steps) {
   const fleet = new FakeRollout(3);
@@ -113,17 +103,16 @@ function play(steps) {
     const spec = specOf(step, serial);
     const request = deletes ? { put: [], remove: [name] } : { put: [profileOf({ name }, spec)], remove: [] };
     const plans = planned(fleet, request);
-    const before = Object.keys(LABELS).map((node) => [node, appliedOn(fleet, node), taintsOn(fleet, node)]);
+    const before = Object.keys(LABELS).map((node) => [node, taintsOn(fleet, node)]);
     if (deletes) fleet.remove(name);
     else fleet.put(spec, name);
     const costs = rollOut(fleet);
-    return before.map(([node, had, oldTaints]) => {
+    return before.map(([node, oldTaints]) => {
       const taints = taintsOn(fleet, node);
       const hasChanged = costs.has(node) || taints.join() !== oldTaints.join();
       const plan = plans.find((each) => each.name === node);
       return {
         where: `step ${serial}, ${node}`,
-        situation: situationOf(fleet, had, appliedOn(fleet, node)),
         said: promised(plan, oldTaints),
         did: { result: hasChanged ? 'change' : 'unchanged', cost: costs.get(node), taints },
       };
@@ -133,44 +122,36 @@ function play(steps) {
 
 const put = (name, rest = {}) => ({ name, side: 'left', drain: 'Auto', ...rest });
 const remove = (name) => put(name, { deletes: true });
-const EXAMPLES = {
-  usual: [put('a', { burst: 200 })],
-  'only kept profiles remain': [put('a', { keeps: true }), remove('a'), put('m', { burst: 200 }), remove('m')],
-  'a kept profile ties': [
-    put('z', { keeps: true, taint: 'example.com/one' }),
-    remove('z'),
-    put('a', { taint: 'example.com/two' }),
+const TIE = [put('z', { keeps: true, taint: 'example.com/one' }), remove('z'), put('a', { keeps: true, taint: 'example.com/two' })];
+const EXAMPLES = [
+  [
+    'a profile leaves a node that then has only kept ones',
+    [put('a', { keeps: true }), remove('a'), put('m', { burst: 200 }), remove('m')],
+    { result: 'change', cost: 'restart', taints: [] },
   ],
-};
-
-function expectAgreement(situation) {
-  const property = fc.property(fc.array(anyStep, { minLength: 3, maxLength: 9 }), (steps) => {
-    for (const { where, said, did } of play(steps).filter((each) => each.situation === situation)) {
-      expect(said, where).toEqual(did);
-    }
-  });
-  fc.assert(property, {
-    seed: Number(process.env.SEED ?? 5),
-    numRuns: Number(process.env.CASES ?? 40),
-    examples: [[EXAMPLES[situation]]],
-    endOnFailure: true,
-  });
-}
+  ['a live profile ties with a kept one', TIE, { result: 'change', cost: 'none', taints: ['example.com/two'] }],
+  [
+    'the winner of such a tie is kept too, and the node changes again',
+    [...TIE, remove('a'), put('m')],
+    { result: 'change', cost: 'none', taints: ['example.com/two'] },
+  ],
+];
 
 describe('plan and decide agree on which nodes change, their cost and their taints', () => {
-  it('as profiles are applied, moved, deleted and kept', () => expectAgreement('usual'));
+  function expectAgreement(steps) {
+    for (const { where, said, did } of play(steps)) expect(said, where).toEqual(did);
+  }
 
-  // Known bug: the plan says that no node changes.
-  it.fails('when a profile leaves a node that then has only kept ones', () =>
-    expectAgreement('only kept profiles remain'),
-  );
+  it('as profiles are applied, moved, deleted and kept', () => {
+    fc.assert(fc.property(fc.array(anyStep, { minLength: 3, maxLength: 9 }), expectAgreement), {
+      seed: Number(process.env.SEED ?? 5),
+      numRuns: Number(process.env.CASES ?? 40),
+      endOnFailure: true,
+    });
+  }, 60_000);
 
-  // Known bug: the controller leaves the kept profile's taint on the node.
-  it.fails('when a kept and a living profile of one priority both set dedicatedTo', () =>
-    expectAgreement('a kept profile ties'),
-  );
-
-  it.each(Object.keys(EXAMPLES))('and the example reaches its situation: %s', (situation) => {
-    expect(play(EXAMPLES[situation]).map((each) => each.situation)).toContain(situation);
+  it.each(EXAMPLES)('when %s', (_name, steps, lastOnFirstNode) => {
+    expectAgreement(steps);
+    expect(play(steps).findLast(({ where }) => where.endsWith('n01')).did).toEqual(lastOnFirstNode);
   });
 });

@@ -1,0 +1,101 @@
+// How far one node has got towards what it should have, read from its NodeState.
+import { formatSpan } from '../values/time.ts';
+import type { DesiredState } from './desired-state.ts';
+import { permitsOf } from './losses.ts';
+import type { Cost, Turn } from './node-state.ts';
+import type { NodeState, NodeView } from './objects.ts';
+import { costUnder, drainIsForbidden } from './settings.ts';
+import { isApproved, isFailure, isOverdue, openTurn, remarkOf, resultOf } from './turn-state.ts';
+
+export type Phase =
+  'Updated' | 'Kept' | 'Planning' | 'Waiting' | 'Draining' | 'Changing' | 'Blocked' | 'Refused' | 'Failed';
+
+export interface Progress {
+  readonly phase: Phase;
+  readonly message: string;
+  /** Of the pending change. */
+  readonly cost?: Cost | undefined;
+}
+
+interface Subject {
+  node: NodeView;
+  state: NodeState;
+  desired: DesiredState;
+}
+
+const NOT_READY = 'the node is not Ready';
+const NO_PLAN = 'waiting for its agent';
+
+export function progressOf(node: NodeView, state: NodeState | undefined, desired: DesiredState, now: number): Progress {
+  if (!state) return planning(node, NO_PLAN);
+  const subject = { node, state, desired };
+  const turn = openTurn(state);
+  if (turn) return progressInTurn(turn, subject, now);
+  if (desired.isOnlyKept) return { phase: 'Kept', message: 'its profiles were deleted, and their changes kept' };
+  return setbackOf(subject) ?? progressByPlan(subject);
+}
+
+function planning(node: NodeView, message: string): Progress {
+  return { phase: 'Planning', message: node.isReady ? message : NOT_READY };
+}
+
+function progressInTurn(turn: Turn, { node, state }: Subject, now: number): Progress {
+  const { cost } = turn;
+  if (!isApproved(state)) {
+    return { phase: cost === 'drain' ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost };
+  }
+  if (isOverdue(state, now)) {
+    const silence = 'its agent has not reported since the change began';
+    return { phase: 'Failed', message: node.isReady ? silence : `${silence}, and ${NOT_READY}`, cost };
+  }
+  if (state.status?.trial?.turn === turn.id) return { phase: 'Changing', message: 'verifying', cost };
+  return { phase: 'Changing', message: state.status?.trouble ?? '', cost };
+}
+
+function progressByPlan({ node, state, desired }: Subject): Progress {
+  const { plan, applied, trouble, bootID } = state.status ?? {};
+  const { hash } = desired.configuration;
+  const hasIt = applied?.hash === hash && resultOf(state)?.outcome !== 'stuck';
+  // A node that is down cannot look again, and must not hold up a rollback to what it has.
+  if (hasIt && !node.isReady && plan?.hash !== hash) return { phase: 'Updated', message: NOT_READY };
+  if (plan?.hash !== hash || state.spec.desired.hash !== hash) return planning(node, trouble ?? NO_PLAN);
+  const hasRebooted = bootID && node.bootID && bootID !== node.bootID;
+  if (hasRebooted) return planning(node, trouble ?? 'not yet checked since its reboot');
+  if (plan.refusal !== undefined) return { phase: 'Refused', message: plan.refusal };
+  if (!plan.hasWork && !node.isReady) return { phase: 'Updated', message: NOT_READY };
+  if (!plan.hasWork) return { phase: 'Updated', message: trouble ?? remarkOf(state) ?? '' };
+
+  const settings = desired.governing.map((rollout) => rollout.settings);
+  const cost = costUnder(settings, plan.cost);
+  if (!cost) return { phase: 'Refused', message: drainIsForbidden(plan.drainReasons) };
+  return { phase: 'Waiting', message: '', cost };
+}
+
+/** A turn that went wrong counts until the node should have something else, or someone asks for a retry. */
+function setbackOf(subject: Subject): Progress | undefined {
+  const { node, state, desired } = subject;
+  const { turn } = state.spec;
+  if (turn?.hash !== desired.configuration.hash) return undefined;
+  if (desired.governing.some(({ id }) => !turn.rollouts.includes(id))) return undefined;
+  if (turn.gaveUpAt) return blockedDrain(turn, subject);
+  const result = resultOf(state);
+  if (!isFailure(result)) return undefined;
+  // A node that was down had no fair trial.
+  if (turn.skips === 'down' && node.isReady) return undefined;
+  return { phase: 'Failed', message: result?.message ?? '', cost: turn.cost };
+}
+
+/** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
+function blockedDrain(turn: Turn, { state, desired: { governing, selecting } }: Subject): Progress | undefined {
+  const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
+  const plan = state.status?.plan;
+  const settings = governing.map((rollout) => rollout.settings);
+  const needsNoDrain = plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain');
+  if (needsNoDrain) return undefined;
+  if (!lacks) {
+    return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };
+  }
+  const permits = permitsOf(governing, selecting);
+  if (lacks.every((field) => permits[field] === true)) return undefined;
+  return { phase: 'Blocked', message: blockedBy, cost };
+}

@@ -1,0 +1,55 @@
+// Goes through the waiting nodes in order, and gives a turn to each that passes the start rules.
+import type { Action } from './actions.ts';
+import type { Blocker } from './blocker.ts';
+import { budgetsGoverning, type RolloutBudget } from './budget.ts';
+import { withoutTurn } from './drain-step.ts';
+import { newTurn } from './new-turn.ts';
+import type { StateSpec, Turn } from './node-state.ts';
+import type { NodeRolloutStatus } from './node-status.ts';
+import type { NodeState } from './objects.ts';
+import { compareInQueue, type Queued } from './settings.ts';
+import { startBlocker } from './start-rules.ts';
+import { isFailure, resultOf } from './turn-state.ts';
+
+interface QueueOutcome {
+  turns: Action[];
+  /** Why each of the others goes on waiting. */
+  blockers: Map<NodeRolloutStatus, Blocker>;
+}
+
+type Entry = Queued & { nodeStatus: NodeRolloutStatus; state: NodeState };
+
+export function giveTurns(
+  nodeStatuses: readonly NodeRolloutStatus[],
+  allBudgets: readonly RolloutBudget[],
+  now: number,
+): QueueOutcome {
+  const turns: Action[] = [];
+  const blockers = new Map<NodeRolloutStatus, Blocker>();
+  const taken = new Map<RolloutBudget, number>();
+  for (const { nodeStatus, state, cost } of nodeStatuses.flatMap(entryOf).sort(compareInQueue)) {
+    const budgets = budgetsGoverning(nodeStatus, allBudgets);
+    const blocker = startBlocker({ nodeStatus, budgets, taken, now });
+    if (blocker) {
+      blockers.set(nodeStatus, blocker);
+      continue;
+    }
+    const turn = newTurn(nodeStatus, cost, now);
+    turns.push({ kind: 'write-spec', state, spec: withTurn(state.spec, turn) });
+    if (turn.skips) continue;
+    for (const budget of budgets) taken.set(budget, (taken.get(budget) ?? 0) + 1);
+  }
+  return { turns, blockers };
+}
+
+function entryOf(nodeStatus: NodeRolloutStatus): Entry[] {
+  const { phase, node, state, cost } = nodeStatus;
+  if (phase !== 'Waiting' || !state || !cost) return [];
+  return [{ nodeStatus, state, name: node.metadata.name, cost, hasFailedBefore: isFailure(resultOf(state)) }];
+}
+
+/** A turn is approved at once, unless the node's pods have to be looked at first. */
+function withTurn(spec: StateSpec, turn: Turn): StateSpec {
+  if (turn.cost === 'drain' || turn.skips === 'joining') return { ...withoutTurn(spec), turn };
+  return { ...withoutTurn(spec), turn, approved: { turn: turn.id, at: turn.at } };
+}

@@ -1,0 +1,85 @@
+// The rules that a waiting node must pass before it gets a turn. The first that applies gives the reason.
+import { formatSpan } from '../values/time.ts';
+import { firstBlocker, type Blocker, type Rule } from './blocker.ts';
+import type { RolloutBudget } from './budget.ts';
+import { MAX_BACKOFF_MS, repeatsOf, skipsOf } from './new-turn.ts';
+import type { NodeRolloutStatus } from './node-status.ts';
+import { verifiedAt } from './turn-state.ts';
+
+export interface StopInput {
+  nodeStatus: NodeRolloutStatus;
+  /** Those of the rollouts that govern the node. */
+  budgets: readonly RolloutBudget[];
+}
+
+export interface StartInput extends StopInput {
+  /** How many slots of each budget this decision has already given to nodes ahead in the queue. */
+  taken: ReadonlyMap<RolloutBudget, number>;
+  now: number;
+}
+
+const FIRST_BACKOFF_MS = 15_000;
+/** After this many repairs in a row, the drift is reported as a fault. */
+const USUAL_REPEATS = 3;
+
+/** These are asked again until the turn is approved, so they also end a drain. */
+const STOP_RULES: readonly Rule<StopInput>[] = [profileIsPaused, rolloutIsStopped, costIsNotConfirmed];
+const START_RULES: readonly Rule<StartInput>[] = [...STOP_RULES, nodeIsNotReady, noSlotIsLeft, repairIsTooSoon];
+
+export function startBlocker(input: StartInput): Blocker | undefined {
+  return firstBlocker(START_RULES, input);
+}
+
+export function stopBlocker(input: StopInput): Blocker | undefined {
+  return firstBlocker(STOP_RULES, input);
+}
+
+function profileIsPaused({ nodeStatus }: StopInput): Blocker | undefined {
+  const paused = nodeStatus.awaiting.find(({ settings }) => settings.paused);
+  return paused && { reason: 'Paused', message: `${paused.name} is paused` };
+}
+
+function rolloutIsStopped({ nodeStatus: { isJoining, unconfirmed }, budgets }: StopInput): Blocker | undefined {
+  // It gets the last good revision, which the trouble is not about.
+  if (isJoining) return undefined;
+  const { stop, rollout } = budgets.find((budget) => budget.stop) ?? {};
+  if (!stop || !rollout) return undefined;
+  const { reason } = stop;
+  if (reason === 'Planning') return stop;
+  if (reason === 'Invalid') return { reason, message: `${rollout.name} is invalid` };
+  if (reason === 'CostNotConfirmed' && unconfirmed) return { reason, message: unconfirmed.message };
+  return { reason, message: `${rollout.name} has halted` };
+}
+
+function costIsNotConfirmed({ nodeStatus: { unconfirmed } }: StopInput): Blocker | undefined {
+  return unconfirmed && { reason: 'CostNotConfirmed', message: unconfirmed.message };
+}
+
+function nodeIsNotReady({ nodeStatus }: StartInput): Blocker | undefined {
+  if (nodeStatus.node.isReady || skipsOf(nodeStatus) === 'down') return undefined;
+  return { reason: 'NodeNotReady', message: 'the node is not Ready' };
+}
+
+function noSlotIsLeft({ nodeStatus, budgets, taken }: StartInput): Blocker | undefined {
+  if (skipsOf(nodeStatus)) return undefined;
+  const full = budgets.find((budget) => {
+    const isCanary = budget.canaries.includes(nodeStatus.node.metadata.name);
+    const slots = isCanary ? budget.slotsWithinMaxUnavailable : budget.availableSlots;
+    return slots <= (taken.get(budget) ?? 0);
+  });
+  return full?.limit;
+}
+
+/** Something that keeps undoing our change must not keep a kubelet restarting, so each repair waits longer. */
+function repairIsTooSoon({ nodeStatus, now }: StartInput): Blocker | undefined {
+  const repeats = repeatsOf(nodeStatus, now);
+  if (repeats === 0) return undefined;
+  const backoffMs = repeats < 2 ? 0 : Math.min(FIRST_BACKOFF_MS * 4 ** (repeats - 2), MAX_BACKOFF_MS);
+  const waitMs = Math.max(backoffMs, ...nodeStatus.governing.map(({ settings }) => settings.soakMs));
+  if (now >= verifiedAt(nodeStatus.state) + waitMs) return undefined;
+  if (repeats <= USUAL_REPEATS) {
+    return { reason: 'RepairBackoff', message: 'it drifted soon after its last change, so the repair waits' };
+  }
+  const message = `something keeps undoing the change, so this repair waits ${formatSpan(waitMs)}`;
+  return { reason: 'KeepsDrifting', message };
+}

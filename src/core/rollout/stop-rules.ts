@@ -1,0 +1,81 @@
+// The rules that stop a whole rollout, whatever its budget. The first that applies gives the reason.
+import { firstBlocker, type Blocker, type Rule } from './blocker.ts';
+import { describeNode, tookPart, type NodeRolloutStatus } from './node-status.ts';
+import type { Rollout } from './rollouts.ts';
+import { openTurn } from './turn-state.ts';
+
+export interface StopInput {
+  rollout: Rollout;
+  members: readonly NodeRolloutStatus[];
+  halt: string | undefined;
+}
+
+const STOP_RULES: readonly Rule<StopInput>[] = [
+  specIsInvalid,
+  revisionIsNotStored,
+  nodeHasFailed,
+  agentIsSilent,
+  nodeRefusesWhatItTook,
+  rolloutIsPaused,
+  costIsNotConfirmed,
+];
+
+export function stopOf(input: StopInput): Blocker | undefined {
+  return firstBlocker(STOP_RULES, input);
+}
+
+/** A failure that the profile's status has to remember, since its node may be deleted. */
+export function haltOf(rollout: Rollout, members: readonly NodeRolloutStatus[]): string | undefined {
+  const remembered = rollout.profile.status?.halt;
+  if (remembered?.rollout === rollout.id) return remembered.message;
+  const failed = failedIn(rollout, members).find(({ state }) => !openTurn(state));
+  return failed && describeNode(failed);
+}
+
+function failedIn(rollout: Rollout, members: readonly NodeRolloutStatus[]): NodeRolloutStatus[] {
+  return members.filter((member) => member.phase === 'Failed' && tookPart(member, rollout));
+}
+
+function specIsInvalid({ rollout: { faults } }: StopInput): Blocker | undefined {
+  if (faults.length === 0) return undefined;
+  const sentences = faults.map(({ path, message, fix }) => `${path}: ${message} ${fix}`);
+  return { reason: 'Invalid', message: sentences.join('\n') };
+}
+
+function revisionIsNotStored({ rollout }: StopInput): Blocker | undefined {
+  if (!rollout.needsRevision) return undefined;
+  return { reason: 'Planning', message: 'the controller has yet to store the revision' };
+}
+
+function nodeHasFailed({ halt }: StopInput): Blocker | undefined {
+  if (halt === undefined) return undefined;
+  return { reason: 'Halted', message: halt };
+}
+
+/** This halt lifts itself if the agent comes back with good news, or the node is deleted. */
+function agentIsSilent({ rollout, members }: StopInput): Blocker | undefined {
+  const silent = failedIn(rollout, members).find(({ state }) => openTurn(state));
+  return silent && { reason: 'Halted', message: describeNode(silent) };
+}
+
+/** A node committed the change and now refuses it: its host has had to set it aside, say. */
+function nodeRefusesWhatItTook({ rollout, members }: StopInput): Blocker | undefined {
+  if (rollout.isGood) return undefined;
+  const refusing = members.find((member) => {
+    const hasTheChange = member.state?.status?.applied?.hash === member.desired.hash;
+    return member.phase === 'Refused' && hasTheChange && tookPart(member, rollout);
+  });
+  return refusing && { reason: 'Halted', message: describeNode(refusing) };
+}
+
+function rolloutIsPaused({ rollout }: StopInput): Blocker | undefined {
+  if (!rollout.settings.paused) return undefined;
+  return { reason: 'Paused', message: 'the rollout is paused' };
+}
+
+/** A surprise puts a new revision in doubt everywhere. A way back, or a repair, goes on where it may. */
+function costIsNotConfirmed({ rollout, members }: StopInput): Blocker | undefined {
+  if (rollout.isProven) return undefined;
+  const costlier = members.find(({ unconfirmed, isNew }) => !isNew && unconfirmed?.by.includes(rollout));
+  return costlier?.unconfirmed && { reason: 'CostNotConfirmed', message: costlier.unconfirmed.message };
+}

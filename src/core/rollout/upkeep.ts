@@ -1,0 +1,96 @@
+// The next steps for one node apart from giving it a turn: its Node, its NodeState, and the turn that it has.
+import { SECRET_FIELD } from '../change/kubelet-changes.ts';
+import { formatTime, parseTime } from '../values/time.ts';
+import type { Action } from './actions.ts';
+import { isStop } from './blocker.ts';
+import { budgetsGoverning, type RolloutBudget } from './budget.ts';
+import { withoutTurn } from './drain-step.ts';
+import { permitsOf } from './losses.ts';
+import type { StateSpec, Turn } from './node-state.ts';
+import type { NodeRolloutStatus } from './node-status.ts';
+import type { NodeState } from './objects.ts';
+import { stopBlocker } from './start-rules.ts';
+import { isApproved, openTurn } from './turn-state.ts';
+
+interface Subject {
+  nodeStatus: NodeRolloutStatus;
+  state: NodeState;
+  budgets: readonly RolloutBudget[];
+  now: number;
+}
+
+export function upkeep(nodeStatus: NodeRolloutStatus, budgets: readonly RolloutBudget[], now: number): Action[] {
+  const { node, state, patch, isReleased } = nodeStatus;
+  const onNode: Action[] = patch ? [{ kind: 'patch-node', node, patch }] : [];
+  // The NodeState goes last, since it is the record of what the Node still carries.
+  if (isReleased) return state && !patch ? [{ kind: 'delete-state', state }] : onNode;
+  if (!state) return [{ kind: 'create-state', node, spec: { desired: desiredAt(nodeStatus, now) } }, ...onNode];
+  const step = nextStep({ nodeStatus, state, budgets, now });
+  return step ? [...onNode, step] : onNode;
+}
+
+function nextStep(subject: Subject): Action | undefined {
+  const { nodeStatus, state, now } = subject;
+  const { spec } = state;
+  const turn = openTurn(state);
+  if (turn && !isApproved(state)) return stepBeforeApproval(turn, subject);
+  if (spec.desired.hash !== nodeStatus.desired.hash) {
+    return write(state, { ...spec, desired: desiredAt(nodeStatus, now) });
+  }
+  const trial = state.status?.trial;
+  if (turn && trial?.turn === turn.id && spec.confirmed?.trial !== trial.id) return { kind: 'verify', state };
+  // A node that is getting a turn loses `confirmed` with that write.
+  const getsTurn = nodeStatus.phase === 'Waiting' && !nodeStatus.blocker;
+  const cleanUp = getsTurn ? undefined : withoutCopiedSecret(state);
+  if (cleanUp) return cleanUp;
+  if (waitsForPods(nodeStatus)) {
+    return { kind: 'await-pods', state, permits: permitsOf(nodeStatus.governing, nodeStatus.selecting) };
+  }
+  return undefined;
+}
+
+function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
+  const { nodeStatus, state, now } = subject;
+  const { node, governing, selecting, mayDrain } = nodeStatus;
+  if (mustTakeBack(turn, subject)) {
+    return write(state, { ...withoutTurn(state.spec), desired: desiredAt(nodeStatus, now) });
+  }
+  if (now > parseTime(turn.at) + turn.drainTimeoutMs) {
+    return write(state, { ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
+  }
+  // The cordon comes before any eviction.
+  if (turn.clearedAt && !node.isCordoned) return undefined;
+  const mayEvict = mayDrain && turn.skips !== 'joining';
+  const terms = { mayEvict, permits: permitsOf(governing, selecting), isCordoned: node.isCordoned };
+  return { kind: 'drain', state, terms };
+}
+
+function mustTakeBack(turn: Turn, { nodeStatus, budgets }: Subject): boolean {
+  const { node, desired, governing } = nodeStatus;
+  if (turn.hash !== desired.hash) return true;
+  // A node that has come back has to queue like the others, before it loses a pod.
+  if (turn.skips === 'down' && node.isReady) return true;
+  if (turn.cost === 'drain' && governing.some(({ settings }) => settings.drain === 'Never')) return true;
+  return stopBlocker({ nodeStatus, budgets: budgetsGoverning(nodeStatus, budgets) }) !== undefined;
+}
+
+/** Its pods keep it out of the queue, so the controller looks now and then whether they have gone. */
+function waitsForPods({ phase, blocker, unconfirmed, state }: NodeRolloutStatus): boolean {
+  if (phase === 'Blocked') return true;
+  return isStop(blocker) && unconfirmed !== undefined && state?.spec.hasWorkloads === true;
+}
+
+/** Version 0.1.0 copied a login from /configz into the NodeState. `confirmed.at` stays, since the soak counts from it. */
+function withoutCopiedSecret(state: NodeState): Action | undefined {
+  const { confirmed } = state.spec;
+  if (openTurn(state) || confirmed?.config?.[SECRET_FIELD] === undefined) return undefined;
+  return write(state, { ...state.spec, confirmed: { trial: confirmed.trial, at: confirmed.at } });
+}
+
+function desiredAt({ desired }: NodeRolloutStatus, now: number): StateSpec['desired'] {
+  return { ...desired, at: formatTime(now) };
+}
+
+function write(state: NodeState, spec: StateSpec): Action {
+  return { kind: 'write-spec', state, spec };
+}
