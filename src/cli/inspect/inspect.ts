@@ -1,3 +1,4 @@
+// The `inspect` command: reads what the nodes run with, and compares them.
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { hasFaults, inspectionOf, type Inspection } from '../../core/inspect/inspection.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
@@ -42,8 +43,8 @@ async function inspect({ client, context }: Cluster, options: Options): Promise<
     for (const [name, reading] of await probeAll(client, unreported, options.image)) inside.set(name, reading);
   }
   const answers = await readAllConfigz(client, nodes);
-  const sightings = nodes.map((node, index) => ({ node, configz: answers[index]!, inside: inside.get(node.name) }));
-  return inspectionOf(context, sightings, parseVersion(options.kubeletVersion ?? ''));
+  const facts = nodes.map((node, index) => ({ node, configz: answers[index]!, inside: inside.get(node.name) }));
+  return inspectionOf(context, facts, parseVersion(options.kubeletVersion ?? ''));
 }
 
 async function selectNodes(client: Client, selector: string | undefined): Promise<SurveyedNode[]> {

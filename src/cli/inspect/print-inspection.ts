@@ -1,9 +1,11 @@
+// An inspection as text.
 import type { NodeGroup } from '../../core/inspect/groups.ts';
 import type { Inspection, Upgrade } from '../../core/inspect/inspection.ts';
 import { describeSetBy } from '../../core/inspect/set-by.ts';
 import { errorsIn } from '../../core/values/diagnostic.ts';
 import { getAt, isObject } from '../../core/values/json.ts';
 import { plural } from '../../core/values/wording.ts';
+import { severityLabel } from '../common/print-diagnostics.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
 import { describeSources, noteRows, showValue, someNames } from './wording.ts';
@@ -128,7 +130,7 @@ function upgradeBlock({ kubeletVersion, checkedAs, faults, partlyChecked }: Upgr
   const lines = [
     `Upgrade to ${kubeletVersion}: ${plural(errors, 'error')}, ${plural(faults.length - errors, 'warning')}${scope}`,
     ...faults.flatMap(({ severity, effect, message, code, file, nodes, fix }) => [
-      `  ${effect === 'ignores' ? 'error (ignored)' : severity}: ${message} [${code}]`,
+      `  ${severityLabel({ severity, effect })}: ${message} [${code}]`,
       `    ${file === undefined ? '' : `in ${file}, `}on ${plural(nodes.length, 'node')}: ${someNames(nodes)}`,
       `    fix: ${fix}`,
     ]),

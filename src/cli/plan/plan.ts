@@ -1,3 +1,4 @@
+// The `plan` command: shows what applying profiles would do, and changes nothing.
 import { hasPendingChanges, hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, type ExitCode } from '../common/exit.ts';

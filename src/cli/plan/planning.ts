@@ -66,12 +66,12 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   };
 }
 
-/** The mirror's own nodes are left unloaded: they lack the sizes that a plan needs. */
+/** The cache's own nodes are left unloaded: they lack the sizes that a plan needs. */
 async function loadFleet(client: Client): Promise<{ fleet: SurveyedFleet; installed: boolean }> {
-  const mirror = new FleetCache(client, 'with reports');
-  const ours = Promise.all([mirror.profiles.load(), mirror.revisions.load(), mirror.states.load()]);
+  const cache = new FleetCache(client, 'with reports');
+  const ours = Promise.all([cache.profiles.load(), cache.revisions.load(), cache.states.load()]);
   const [loaded, nodes] = await Promise.all([unless(404, ours), listNodes(client)]);
-  const fleet = { ...mirror.fleet, nodes: new Map(nodes.map((node) => [node.name, node])) };
+  const fleet = { ...cache.fleet, nodes: new Map(nodes.map((node) => [node.name, node])) };
   return { fleet, installed: loaded !== undefined };
 }
 

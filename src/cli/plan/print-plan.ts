@@ -1,3 +1,4 @@
+// A plan as text.
 import { COSTS } from '../../core/rollout/settings.ts';
 import { describeMachine, roundedSize } from '../../core/inspect/node.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile, PlannedSetting } from '../../core/preview/plan-types.ts';

@@ -13,12 +13,13 @@ export function adviceFor(reason: string, { name, lastGood, isDeleting }: Rollou
     CostNotConfirmed: 'That node is unchanged. The rollout resumes by itself once the cost is allowed.',
     DrainBlocked: 'The node is unchanged and uncordoned. The rollout resumes by itself once the node can be drained.',
     NodesDown: 'The rollout resumes by itself once the node is Ready or deleted.',
-    CanaryUnwell: `The rollout resumes by itself once the canary is well. To undo it: ${undo}`,
+    CanaryUnwell: `The rollout resumes by itself once the canary is healthy. To undo it: ${undo}`,
     KeepsDrifting: 'Find what else writes these settings on the node, or take them out of the profile.',
     AgentSilent: 'See: kubectl get pods,events -n nodetailor',
     OtherProfile: 'The rollout resumes by itself once that profile does.',
   };
-  if (reason in advice) return advice[reason]!;
+  const specific = advice[reason];
+  if (specific) return specific;
   if (isDeleting) return `Remove the cause, and try again with: nodetailor delete ${name}`;
   return `Apply a corrected profile, or the same one to try again. Or undo it with: ${undo}`;
 }

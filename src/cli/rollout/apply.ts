@@ -1,3 +1,4 @@
+// The `apply` command: plans, asks, installs if need be, stores the profiles and follows their rollout.
 import type { Command } from 'commander';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';

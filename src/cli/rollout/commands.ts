@@ -9,11 +9,11 @@ function timeoutOption(): Option {
 }
 
 function waiting(command: Command): Command {
-  return command.option('--no-wait', 'return once the rollout has been asked for').addOption(timeoutOption());
+  return command.option('--no-wait', 'return once the rollout has been requested').addOption(timeoutOption());
 }
 
 function yesOption(): Option {
-  return new Option('-y, --yes', 'go on without asking; required where there is no terminal');
+  return new Option('-y, --yes', 'do not ask for confirmation; required where there is no terminal');
 }
 
 function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
@@ -61,7 +61,7 @@ export function addRolloutCommands(program: Command): void {
   )
     .option('--to <revision>', 'go back to this revision instead', parseCount)
     .option('--dry-run', 'show the plan, and change nothing')
-    .option('-y, --yes', 'go on without asking, which it does only before a drain');
+    .option('-y, --yes', 'do not ask for confirmation; rollback asks only before a drain');
 
   waiting(
     add(
@@ -91,6 +91,5 @@ export function addRolloutCommands(program: Command): void {
     'remove everything that install made',
     ['uninstall', 'uninstall --keep-changes'],
     () => import('./uninstall.ts'),
-  )
-    .option('--keep-changes', 'go on although nodes are still modified, and leave them so');
+  ).option('--keep-changes', 'uninstall even if nodes are still modified, and leave their changes in place');
 }

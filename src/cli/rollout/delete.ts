@@ -1,3 +1,4 @@
+// The `delete` command: plans, asks, deletes a profile and follows its nodes back.
 import { PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { settingsOf } from '../../core/rollout/settings.ts';

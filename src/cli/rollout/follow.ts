@@ -20,7 +20,7 @@ import { ProgressLines } from './progress-lines.ts';
 const TICK_MS = 1000;
 const LOOK_AT_PODS_EVERY_MS = 15_000;
 /** How long a standstill has to last before it is the end. A node may be rebooting, and a pod may get its image. */
-const PATIENCE_MS = { NodesDown: 60_000, silence: 120_000, other: 2000 };
+const STALL_MS = { NodesDown: 60_000, silence: 120_000, other: 2000 };
 
 interface FollowOptions {
   timeoutMs?: number;
@@ -33,12 +33,14 @@ interface FollowOptions {
 /** Returns why it stopped short, or `undefined` once every profile is Ready or gone. */
 export async function follow(
   client: Client,
-  mirror: FleetCache,
+  cache: FleetCache,
   names: readonly string[],
   { timeoutMs = 0, whyOvertaken, signal }: FollowOptions,
 ): Promise<string | undefined> {
-  const [notifier, ending, lines] = [new Notifier(), new AbortController(), new ProgressLines()];
-  const patience = new Patience(client, lines);
+  const notifier = new Notifier();
+  const ending = new AbortController();
+  const lines = new ProgressLines();
+  const stalls = new StallDetector(client, lines);
   const leave = (): void => {
     say(
       `\nThe rollout goes on.\n  Follow it:  nodetailor status ${names[0]} --wait\n  Pause it:   ${pauseCommand(names[0]!, true)}`,
@@ -46,7 +48,7 @@ export async function follow(
     process.exit(EXIT.failed);
   };
   if (!signal) process.once('SIGINT', leave);
-  const following = mirror.follow({
+  const following = cache.follow({
     signal: ending.signal,
     onChange: notifier.ring,
     onError: (error) => lines.note(`Trying again to reach the cluster: ${error.message}`),
@@ -55,13 +57,13 @@ export async function follow(
     for (;;) {
       signal?.throwIfAborted();
       const started = Date.now();
-      const gates = decide(mirror.fleet, started).budgets.filter(({ rollout }) => names.includes(rollout.name));
+      const budgets = decide(cache.fleet, started).budgets.filter(({ rollout }) => names.includes(rollout.name));
       const workMs = Date.now() - started;
-      const overtaken = whyOvertaken?.(mirror.fleet);
+      const overtaken = whyOvertaken?.(cache.fleet);
       if (overtaken !== undefined) return overtaken;
-      lines.show(gates);
-      if (gates.every(isComplete)) return undefined;
-      const problem = patience.standstill(gates) ?? (await patience.silence(gates));
+      lines.show(budgets);
+      if (budgets.every(isComplete)) return undefined;
+      const problem = stalls.standstill(budgets) ?? (await stalls.silence(budgets));
       if (problem !== undefined) return problem;
       if (timeoutMs > 0 && Date.now() - lines.startedAt > timeoutMs) {
         return `not finished after ${formatSpan(timeoutMs)}. The rollout goes on: nodetailor status ${names[0]} --wait`;
@@ -77,15 +79,15 @@ export async function follow(
 }
 
 /** By the nodes, and by the controller's word too, so that `rollback` and `kubectl wait` find it so afterwards. */
-function isComplete(gate: RolloutBudget): boolean {
-  const { metadata, status } = gate.rollout.profile;
+function isComplete(budget: RolloutBudget): boolean {
+  const { metadata, status } = budget.rollout.profile;
   const isReady = (condition: Condition | undefined): boolean =>
     condition?.status === 'True' && condition.observedGeneration === metadata.generation;
-  return isReady(conditionOf(status, 'Ready')) && isReady(conditionOf(statusOf(gate, Date.now()), 'Ready'));
+  return isReady(conditionOf(status, 'Ready')) && isReady(conditionOf(statusOf(budget, Date.now()), 'Ready'));
 }
 
 /** Decides when waiting longer is of no use. */
-class Patience {
+class StallDetector {
   private stillSince: number | undefined;
   private lookedAtPods = Date.now();
 
@@ -95,14 +97,14 @@ class Patience {
   ) {}
 
   /** Only once no profile is moving, since one may be what another waits for. */
-  standstill(gates: readonly RolloutBudget[]): string | undefined {
-    const open = gates.filter((gate) => !isComplete(gate));
-    const states = open.map((gate) => conditionOf(statusOf(gate, Date.now()), 'Progressing')!);
+  standstill(budgets: readonly RolloutBudget[]): string | undefined {
+    const open = budgets.filter((budget) => !isComplete(budget));
+    const states = open.map((budget) => conditionOf(statusOf(budget, Date.now()), 'Progressing')!);
     const isStill = states.every(({ status, reason }) => status === 'False' && reason !== 'Complete');
     this.stillSince = isStill ? (this.stillSince ?? Date.now()) : undefined;
     const limitMs = states.some(({ reason }) => reason === 'NodesDown' || reason === 'CanaryUnwell')
-      ? PATIENCE_MS.NodesDown
-      : PATIENCE_MS.other;
+      ? STALL_MS.NodesDown
+      : STALL_MS.other;
     if (this.stillSince === undefined || Date.now() - this.stillSince < limitMs) return undefined;
     const [{ rollout }, { reason, message }] = [open[0]!, states[0]!];
     const cause = printable(message.replaceAll('\n', ' '));
@@ -110,19 +112,19 @@ class Patience {
   }
 
   /** A controller or an agent that never starts leaves no word in any object of ours. */
-  async silence(gates: readonly RolloutBudget[]): Promise<string | undefined> {
+  async silence(budgets: readonly RolloutBudget[]): Promise<string | undefined> {
     if (Date.now() - this.lookedAtPods < LOOK_AT_PODS_EVERY_MS) return undefined;
     this.lookedAtPods = Date.now();
-    const members = gates.flatMap((gate) => gate.members);
+    const members = budgets.flatMap((budget) => budget.members);
     const planning = members.filter(({ phase }) => phase === 'Planning');
     const unheard = new Set(planning.map(({ node }) => node.metadata.name));
     const troubles = await findPodTrouble(this.client).catch(() => []);
     const trouble = troubles.find(({ isAgent, node = '' }) => !isAgent || unheard.has(node));
     if (trouble) this.lines.note(trouble.message);
 
-    const isSoaking = gates.some(({ limit }) => limit.reason === 'Soak');
+    const isSoaking = budgets.some(({ limit }) => limit.reason === 'Soak');
     const isBusy = isSoaking || members.some(({ state, phase }) => openTurn(state) && phase !== 'Failed');
-    if (isBusy || Date.now() - this.lines.newsAt < PATIENCE_MS.silence) return undefined;
+    if (isBusy || Date.now() - this.lines.newsAt < STALL_MS.silence) return undefined;
     const [silent] = planning;
     if (!trouble && !silent && (await isControllerUp(this.client).catch(() => true))) return undefined;
     const cause =

@@ -1,3 +1,4 @@
+// The `install` command: installs or upgrades nodetailor in a cluster, or prints its manifests.
 import type { Command } from 'commander';
 import { writeYaml } from '../../core/formats/yaml-write.ts';
 import { providerDocument } from '../../core/profile/provider.ts';

@@ -1,3 +1,4 @@
+// The state of a profile, its history or one node, as text.
 import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/overview.ts';
 import { SETBACKS } from '../../core/rollout/profile-status.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';

@@ -15,17 +15,17 @@ export class ProgressLines {
   private readonly shown = new Map<string, string>();
   private talliedAt = 0;
 
-  show(gates: readonly RolloutBudget[]): void {
+  show(budgets: readonly RolloutBudget[]): void {
     const isTallyDue = Date.now() - this.talliedAt >= TALLY_EVERY_MS;
     if (isTallyDue) this.talliedAt = Date.now();
-    for (const gate of gates) {
-      const { rollout, members } = gate;
+    for (const budget of budgets) {
+      const { rollout, members } = budget;
       // Until then, the nodes stand where the revision before left them.
       if (rollout.needsRevision) continue;
       const isLarge = members.length > MOST_LISTED;
       this.showNodes(isLarge ? members.filter(({ phase }) => SETBACKS.includes(phase)).slice(0, MOST_LISTED) : members);
       if (!isLarge || !isTallyDue) continue;
-      const { updated, changing, failed } = statusOf(gate, Date.now());
+      const { updated, changing, failed } = statusOf(budget, Date.now());
       const tally = `${rollout.name}: ${updated} of ${members.length} updated, ${changing} changing, ${failed} failed`;
       if (this.sayIfNew(`profile/${rollout.name}`, tally)) this.newsAt = Date.now();
     }

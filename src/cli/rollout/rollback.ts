@@ -1,3 +1,4 @@
+// The `rollback` command: stores an earlier revision's spec again, and follows its rollout.
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';

@@ -24,9 +24,9 @@ export interface RolloutOptions extends OutputOption {
 }
 
 export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
-  const mirror = new FleetCache(client);
-  await mirror.load();
-  return { profile: profileNamed(name, mirror.fleet), fleet: mirror.fleet };
+  const cache = new FleetCache(client);
+  await cache.load();
+  return { profile: profileNamed(name, cache.fleet), fleet: cache.fleet };
 }
 
 export function profileNamed(name: string, { profiles }: Fleet): ProfileObject {
@@ -92,23 +92,24 @@ export async function finishRollout(
   plan: FleetPlan,
 ): Promise<ExitCode> {
   const names = profiles.map(({ metadata }) => metadata.name);
-  const mirror = new FleetCache(client);
-  await mirror.load();
+  const cache = new FleetCache(client);
+  await cache.load();
   const problem = wait
-    ? await follow(client, mirror, names, {
+    ? await follow(client, cache, names, {
         timeoutMs: timeout,
         whyOvertaken: (fleet) => whyOvertaken(profiles, fleet),
       })
     : undefined;
 
-  const [{ fleet }, now] = [mirror, Date.now()];
-  const gates = decide(fleet, now).budgets.filter(({ rollout }) => names.includes(rollout.name));
-  const overviews = gates.map((gate) => profileOverview(gate, fleet, now));
+  const { fleet } = cache;
+  const now = Date.now();
+  const budgets = decide(fleet, now).budgets.filter(({ rollout }) => names.includes(rollout.name));
+  const overviews = budgets.map((budget) => profileOverview(budget, fleet, now));
   const success = wait ? 'complete' : 'started';
   const result = problem === undefined ? success : 'stopped';
   if (output === 'json') printJson({ result, plan, profiles: overviews });
   if (problem !== undefined) throw new Failure(problem);
-  if (!wait) say(`The rollout has been asked for. Follow it with: nodetailor status ${names[0]} --wait`);
+  if (!wait) say(`The rollout has been requested. Follow it with: nodetailor status ${names[0]} --wait`);
   else if (output === 'text') {
     for (const name of names) {
       const done = overviews.find((overview) => overview.name === name);

@@ -1,3 +1,4 @@
+// The `status` command: shows how far each rollout has got.
 import { decide, type Decision } from '../../core/rollout/decide.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
 import { findCondition, nodeOverview, profileOverview } from '../../core/rollout/overview.ts';
@@ -24,25 +25,25 @@ interface Options extends ClusterFlags, OutputOption {
 
 export function run(name: string | undefined, options: Options): Promise<ExitCode> {
   return withCluster(options, async ({ client }) => {
-    const mirror = new FleetCache(client);
-    const isInstalled = await mirror.load();
+    const cache = new FleetCache(client);
+    const isInstalled = await cache.load();
     const names =
-      name === undefined ? [...mirror.fleet.profiles.keys()] : [profileNamed(name, mirror.fleet).metadata.name];
+      name === undefined ? [...cache.fleet.profiles.keys()] : [profileNamed(name, cache.fleet).metadata.name];
     const problem =
-      options.wait && names.length > 0
-        ? await follow(client, mirror, names, { timeoutMs: options.timeout })
-        : undefined;
+      options.wait && names.length > 0 ? await follow(client, cache, names, { timeoutMs: options.timeout }) : undefined;
 
-    const [{ fleet }, now] = [mirror, Date.now()];
+    const { fleet } = cache;
+    const now = Date.now();
     const decision = decide(fleet, now);
     const warnings = isInstalled ? await findWarnings(client) : [];
     for (const warning of warnings) say(`Warning: ${printable(warning)}`);
     if (options.node !== undefined) return showNode(options.node, decision, fleet, options);
 
-    const gates = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
-    const profiles = gates.map((gate) => profileOverview(gate, fleet, now));
-    const blocks = profiles.map((each, index) =>
-      options.history ? formatHistory(each, now) : formatProfile(each, gates[index]!.rollout, now),
+    const budgets = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
+    const shown = budgets.map((budget) => ({ rollout: budget.rollout, overview: profileOverview(budget, fleet, now) }));
+    const profiles = shown.map(({ overview }) => overview);
+    const blocks = shown.map(({ rollout, overview }) =>
+      options.history ? formatHistory(overview, now) : formatProfile(overview, rollout, now),
     );
     const nothing = isInstalled
       ? `The cluster has no profile${name ? ` ${name} any more` : ''}.\n`
@@ -68,7 +69,7 @@ function showNode(name: string, { nodeStatuses }: Decision, fleet: Fleet, { outp
   const nodeStatus = nodeStatuses.find(({ node }) => node.metadata.name === name);
   const overview = nodeStatus && nodeOverview(nodeStatus, fleet);
   if (output === 'json') printJson({ node: overview ? { ...overview, rescue: RESCUE_COMMAND } : null });
-  else
-    process.stdout.write(nodeStatus ? formatNode(overview!, nodeStatus, Date.now()) : `No profile selects ${name}.\n`);
+  else if (nodeStatus && overview) process.stdout.write(formatNode(overview, nodeStatus, Date.now()));
+  else process.stdout.write(`No profile selects ${name}.\n`);
   return nodeStatus && SETBACKS.includes(nodeStatus.phase) ? EXIT.failed : EXIT.ok;
 }

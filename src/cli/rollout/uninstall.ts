@@ -1,3 +1,4 @@
+// The `uninstall` command: removes nodetailor from a cluster, unless nodes are still modified.
 import { decide } from '../../core/rollout/decide.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
@@ -15,9 +16,9 @@ interface Options extends ClusterFlags, OutputOption {
 
 export function run(options: Options): Promise<ExitCode> {
   return withCluster(options, async ({ client }) => {
-    const mirror = new FleetCache(client);
-    await mirror.load();
-    const held = decide(mirror.fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
+    const cache = new FleetCache(client);
+    await cache.load();
+    const held = decide(cache.fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
     const modified = held.filter(({ phase }) => phase !== 'Kept');
     if (modified.length > 0 && !options.keepChanges) {
       const names = [...new Set(modified.flatMap(({ awaiting }) => awaiting.map(({ name }) => name)))];

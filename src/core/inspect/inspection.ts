@@ -47,14 +47,14 @@ export interface Upgrade {
 
 export function inspectionOf(
   context: string,
-  sightings: readonly NodeFacts[],
+  allFacts: readonly NodeFacts[],
   upgradeTo: Minor | undefined,
 ): Inspection {
   const inspected: Inspected[] = [];
   const unread: NodeNote[] = [];
-  for (const sighting of sightings) {
-    const { node, inside } = sighting;
-    const outcome = inspect(sighting);
+  for (const nodeFacts of allFacts) {
+    const { node, inside } = nodeFacts;
+    const outcome = inspect(nodeFacts);
     if ('unread' in outcome) {
       unread.push({ node: node.name, reason: outcome.unread });
       continue;
@@ -74,7 +74,7 @@ export function inspectionOf(
   });
   return {
     context,
-    totalNodes: sightings.length,
+    totalNodes: allFacts.length,
     facts: { agent: from('agent').length, probe: from('probe').length, configz: from('configz').length },
     ...groupNodes(inspected),
     unread,

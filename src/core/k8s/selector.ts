@@ -1,3 +1,4 @@
+// Label selectors, and which nodes a profile selects.
 import { own } from '../values/json.ts';
 
 export type Labels = Readonly<Record<string, string>>;

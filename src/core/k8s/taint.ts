@@ -1,3 +1,4 @@
+// Taints and tolerations.
 import { isLabelValue, isQualifiedName } from '../values/names.ts';
 
 export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;

@@ -2,13 +2,7 @@
 import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
 import { describeLosses, permitsOf } from '../rollout/losses.ts';
 import { howToConsent, withholding } from '../rollout/consent.ts';
-import {
-  blockingBudgets,
-  isUnmanaged,
-  isWorkload,
-  lossesAmong,
-  type DisruptionBudget,
-} from '../k8s/drain-rules.ts';
+import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
 import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
@@ -61,7 +55,13 @@ export function planNode(
   const own = ownPlanOf(input);
   // An agent that cannot read its node has no report, but it still knows why it refuses.
   const trustsAgent = own && (reading.source === 'agent' || own.refusal !== undefined);
-  const { hasWork, cost: needed, refusal, doubt, ...details } = trustsAgent ? withAgentsVerdict(predicted, own) : predicted;
+  const {
+    hasWork,
+    cost: needed,
+    refusal,
+    doubt,
+    ...details
+  } = trustsAgent ? withAgentsVerdict(predicted, own) : predicted;
   if (doubt !== undefined) return { ...known, result: 'unknown', reason: `${doubt}; plan --probe reads it` };
   if (refusal !== undefined) return { ...known, result: 'refused', reason: refusal };
 
@@ -71,7 +71,11 @@ export function planNode(
   const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
     if (reading.source === 'agent' || applied.length === 0) return known;
-    return { ...known, result: 'unknown', reason: 'its kubelet is as wanted, but no agent vouches for its files' };
+    return {
+      ...known,
+      result: 'unknown',
+      reason: 'its kubelet has the wanted settings, but no agent has reported on its files',
+    };
   }
   const cost = costUnder(
     governing.map(({ settings }) => settings),
@@ -167,7 +171,7 @@ function circumstances({ node, state, hash, changes, desired }: NodePlanInput): 
   const warnings: string[] = [];
   const result = resultOf(state);
   if (isFailure(result) && state?.spec.turn?.hash === hash) {
-    warnings.push(`This very change has failed here before: ${result?.message ?? result?.outcome}`);
+    warnings.push(`The same change has failed on this node before: ${result?.message ?? result?.outcome}`);
   }
   if (!node.isReady) warnings.push('The node is not Ready.');
   for (const { name, settings } of desired.selecting) {

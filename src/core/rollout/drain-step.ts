@@ -1,13 +1,7 @@
 // What the pods on a node mean for its turn. The controller lists them anew before every step.
 import { leavesInDrain, type Pod } from '../k8s/pods.ts';
 import { formatTime, parseTime } from '../values/time.ts';
-import {
-  describeLeftovers,
-  isWorkload,
-  lossesAmong,
-  type Loss,
-  type Permits,
-} from '../k8s/drain-rules.ts';
+import { describeLeftovers, isWorkload, lossesAmong, type Loss, type Permits } from '../k8s/drain-rules.ts';
 import { describeLosses } from './losses.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 

@@ -13,7 +13,10 @@ const revisionRef = z.object({
   revision: z.string().describe('The NodeProfileRevision that holds its spec.'),
   content: z.string().describe('A hash of what that revision puts on a node.'),
   kept: z.boolean().optional().describe('The profile was deleted with deletionPolicy: Keep.'),
-  keptOrder: z.int().optional().describe('Of two kept profiles with one priority, the higher number wins. Absent is 0.'),
+  keptOrder: z
+    .int()
+    .optional()
+    .describe('Of two kept profiles with one priority, the higher number wins. Absent is 0.'),
 });
 
 const configuration = z.object({
@@ -33,7 +36,10 @@ const turn = z.object({
   skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
-  blockedReason: z.enum(['budget']).optional().describe('Set to budget once a PodDisruptionBudget is found in the way of a drain that timed out.'),
+  blockedReason: z
+    .enum(['budget'])
+    .optional()
+    .describe('Set to budget once a PodDisruptionBudget is found in the way of a drain that timed out.'),
   clearedAt: time.optional().describe('When no pod was found that the drain must spare. The cordon follows.'),
   gaveUpAt: time.optional().describe('When the drain timed out, or met a pod that it must spare.'),
   lacks: z.array(lossField).optional().describe('The fields of rollout that would let such pods go.'),

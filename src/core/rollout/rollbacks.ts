@@ -47,7 +47,7 @@ export function trustedRevisions(profile: ProfileObject, history: readonly Revis
   return history.filter((each) => profile.status?.goodRevisions?.includes(each.revision) && !abandoned.includes(each));
 }
 
-/** A rollback that is run again while it is under way, or has halted, keeps its aim. */
+/** A rollback that is run again while it is under way, or has halted, still goes to the same revision. */
 export function rollbackTarget(profile: ProfileObject, history: readonly Revision[]): Revision | undefined {
   const trusted = trustedRevisions(profile, history);
   const [newest, present] = [history.at(-1), specHash(profile.spec ?? {})];

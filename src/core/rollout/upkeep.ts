@@ -1,5 +1,6 @@
 // The next steps for one node apart from giving it a turn: its Node, its NodeState, and the turn that it has.
-import { SECRET_FIELD } from '../change/kubelet-changes.ts';
+import { redactConfig } from '../change/secrets.ts';
+import { sameJson } from '../values/json.ts';
 import { formatTime, parseTime } from '../values/time.ts';
 import type { Action } from './actions.ts';
 import { isStop } from './blocker.ts';
@@ -83,7 +84,8 @@ function waitsForPods({ phase, blocker, unconfirmed, state }: NodeRolloutStatus)
 /** Version 0.1.0 copied a login from /configz into the NodeState. `confirmed.at` stays, since the soak counts from it. */
 function withoutCopiedSecret(state: NodeState): Action | undefined {
   const { confirmed } = state.spec;
-  if (openTurn(state) || confirmed?.config?.[SECRET_FIELD] === undefined) return undefined;
+  if (openTurn(state) || !confirmed?.config) return undefined;
+  if (sameJson(confirmed.config, redactConfig(confirmed.config))) return undefined;
   return write(state, { ...state.spec, confirmed: { trial: confirmed.trial, at: confirmed.at } });
 }
 

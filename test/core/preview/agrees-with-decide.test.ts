@@ -122,7 +122,11 @@ function play(steps) {
 
 const put = (name, rest = {}) => ({ name, side: 'left', drain: 'Auto', ...rest });
 const remove = (name) => put(name, { deletes: true });
-const TIE = [put('z', { keeps: true, taint: 'example.com/one' }), remove('z'), put('a', { keeps: true, taint: 'example.com/two' })];
+const TIE = [
+  put('z', { keeps: true, taint: 'example.com/one' }),
+  remove('z'),
+  put('a', { keeps: true, taint: 'example.com/two' }),
+];
 const EXAMPLES = [
   [
     'a profile leaves a node that then has only kept ones',

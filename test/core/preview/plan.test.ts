@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { configurationOf } from '../../../src/core/rollout/revisions.ts';
 import { formatPlan } from '../../../src/cli/plan/print-plan.ts';
 import { hasPendingChanges } from '../../../src/core/preview/plan-profile.ts';
 import { ApiError } from '../../../src/kube/client.ts';
@@ -215,6 +216,40 @@ describe('with agents', () => {
     [{ refusal: 'No room.' }, { result: 'refused', reason: 'No room.' }],
   ])("takes the agent's word %j", async (own, expected) => {
     expect(await (await withFirstApplied(undefined, own)).planOfNode(FIRST)).toMatchObject(expected);
+  });
+
+  describe("when the agent's list of changes is cut short", () => {
+    const NEXT = {
+      ...FIRST,
+      ...config({ maxPods: 25, kubeReserved: { cpu: '100m' } }),
+      dedicatedTo: ['example.com/a'],
+    };
+    async function planWith(own: object) {
+      const { hash } = configurationOf([new FakeFleet().store('batch', NEXT)]);
+      return (await withFirstApplied(undefined, { hash, hasWork: true, cost: 'restart', ...own })).planOfNode(NEXT);
+    }
+
+    it('still shows each predicted setting and taint, and counts only the rest', async () => {
+      const plan = await planWith({ summary: ['write /etc/a'], omitted: 5 });
+      expect(plan.settings).toMatchObject([{ name: 'maxPods', before: 20, after: 25 }]);
+      expect(plan.otherChanges).toEqual([
+        'write /etc/a',
+        'add the taint example.com/a:NoSchedule',
+        'and 3 more changes',
+      ]);
+    });
+
+    it('shows a change once, however the agent words a setting', async () => {
+      const plan = await planWith({
+        summary: ['more pods', 'add the taint example.com/a:NoSchedule'],
+        subjects: [
+          { kind: 'setting', name: 'maxPods' },
+          { kind: 'taint', name: 'example.com/a' },
+        ],
+      });
+      expect(plan.settings).toHaveLength(1);
+      expect(plan.otherChanges).toEqual(['add the taint example.com/a:NoSchedule']);
+    });
   });
 
   it('does not call a node that has drifted unchanged', async () => {

@@ -158,6 +158,16 @@ describe('consent to a drain', () => {
     expect(ready(fleet.run(120))).toMatchObject({ reason: 'CostNotConfirmed' });
   });
 
+  it('holds a deletion whose plan showed no change to that plan', () => {
+    const fleet = new FakeRollout(1);
+    fleet.apply(pods(50));
+    fleet.run(120).remove();
+    fleet.turns.length = 0;
+    fleet.confirm({ n01: undefined });
+    expect(ready(fleet.run(120)).reason).toBe('CostNotConfirmed');
+    expect(fleet.turns).toEqual([]);
+  });
+
   it("is not borrowed from the node's other profile", () => {
     const fleet = needingDrains(1, { drain: 'Auto' });
     fleet.put(other(), 'q');
