@@ -1,10 +1,8 @@
 // The library. Everything exported here is promised for good.
-import { checkInputs, type CheckOptions as CoreCheckOptions } from './core/check/check.ts';
+import { checkInputs } from './core/check/check.ts';
 import { gather } from './core/check/gather.ts';
 import { profilesOf } from './core/check/profiles.ts';
-import type { InputFile } from './core/formats/source.ts';
 import { readYaml } from './core/formats/yaml-read.ts';
-import { writeYaml } from './core/formats/yaml-write.ts';
 import { mutateFiles } from './core/mutate/manifests.ts';
 import { readProviderFile } from './core/mutate/provider-file.ts';
 import { API_VERSION } from './core/k8s/kinds.ts';
@@ -13,7 +11,7 @@ import type { NodeProfile } from './core/profile/schema.ts';
 import { renderInputs, type RenderResult } from './core/render/render.ts';
 import type { TargetName } from './core/render/target-names.ts';
 import { hasErrors, tidy, type Diagnostic } from './core/values/diagnostic.ts';
-import type { Json } from './core/values/json.ts';
+import { Arguments, CHECK_OPTIONS, MUTATE_OPTIONS, RENDER_OPTIONS } from './library-arguments.ts';
 
 export type { Diagnostic, GardenerProvider, NodeProfile, RenderResult };
 
@@ -44,7 +42,10 @@ export interface RenderOptions extends MachineOptions {
 
 /** The NodeProfiles in a file, or those that its PerformanceProfiles stand for. It checks their form only; `profiles` is empty if that has an error. */
 export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Diagnostic[] } {
-  const groups = gather(toFile(input, 0));
+  const args = new Arguments();
+  const file = args.file(input, 'input-1');
+  if (!file) return { profiles: [], diagnostics: args.diagnostics };
+  const groups = gather(file);
   const diagnostics = groups.flatMap((group) => group.diagnostics);
   const profiles = profilesOf(
     groups.flatMap(({ parts }) => parts),
@@ -57,12 +58,22 @@ export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Dia
 
 /** Every fault in the inputs, as `nodetailor check -o json` prints them. */
 export function check(inputs: Input | Input[], options: CheckOptions = {}): { diagnostics: Diagnostic[] } {
-  return { diagnostics: checkInputs([inputs].flat().map(toFile), toCoreOptions(options)).diagnostics };
+  const args = new Arguments();
+  const files = args.files(inputs);
+  const given = args.options(CHECK_OPTIONS, options);
+  const machine = given?.machine && args.document(given.machine, 'machine');
+  if (!given || hasErrors(args.diagnostics)) return { diagnostics: args.diagnostics };
+  return { diagnostics: checkInputs(files, { ...given, machine }).diagnostics };
 }
 
 /** Configuration for new machines: one output for each profile, or none if there is an error. */
 export function render(inputs: Input | Input[], options: RenderOptions): RenderResult {
-  return renderInputs([inputs].flat().map(toFile), toCoreOptions(options));
+  const args = new Arguments();
+  const files = args.files(inputs);
+  const given = args.options(RENDER_OPTIONS, options);
+  const machine = given?.machine && args.document(given.machine, 'machine');
+  if (!given || hasErrors(args.diagnostics)) return { outputs: [], diagnostics: args.diagnostics };
+  return renderInputs(files, { ...given, machine });
 }
 
 export interface MutateOptions {
@@ -75,29 +86,17 @@ export function mutate<T extends string | object>(
   manifests: T,
   options: MutateOptions = {},
 ): { result: (T extends string ? string : T) | undefined; diagnostics: Diagnostic[] } {
-  const { provider, diagnostics: faults = [] } =
-    options.provider === undefined ? {} : readProviderFile(toFile(options.provider, 1));
+  const args = new Arguments();
+  const file = args.document(manifests, 'input-1', (value) => JSON.stringify(value, null, 2));
+  const given = args.options(MUTATE_OPTIONS, options);
+  const providerFile = given?.provider === undefined ? undefined : args.file(given.provider, 'input-2');
+  if (!file || hasErrors(args.diagnostics)) return { result: undefined, diagnostics: args.diagnostics };
+
+  const { provider, diagnostics: faults = [] } = providerFile ? readProviderFile(providerFile) : {};
   if (hasErrors(faults)) return { result: undefined, diagnostics: faults };
   const isText = typeof manifests === 'string';
-  const {
-    texts: [text],
-    diagnostics,
-  } = mutateFiles([toFile(isText ? manifests : JSON.stringify(manifests, null, 2), 0)], provider);
+  const { texts, diagnostics } = mutateFiles([file], provider);
+  const [text] = texts;
   const result = isText || text === undefined ? text : readYaml({ file: '', text })[0]?.content?.value;
   return { result: result as T extends string ? string : T, diagnostics: [...faults, ...diagnostics] };
-}
-
-function toFile(input: Input | GardenerProvider, index: number): InputFile {
-  const file = `input-${index + 1}`;
-  if (typeof input === 'string') return { file, content: input };
-  return 'content' in input ? input : { file, content: toYaml(input) };
-}
-
-/** The trip through JSON drops members that are `undefined`. */
-function toYaml(value: object): string {
-  return writeYaml(JSON.parse(JSON.stringify(value)) as Json);
-}
-
-function toCoreOptions<T extends MachineOptions>(options: T): Omit<T, 'machine'> & Pick<CoreCheckOptions, 'machine'> {
-  return { ...options, machine: options.machine && { file: 'machine', content: toYaml(options.machine) } };
 }
