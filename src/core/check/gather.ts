@@ -1,7 +1,8 @@
 // Sorts the user's files and folders into what each holds.
 import type { Located } from '../formats/located.ts';
 import type { InputFile } from '../formats/source.ts';
-import { readInputs, type Input, type InputFolder, type ReadFile } from '../platforms/inputs.ts';
+import { readInputs, type InputFolder, type ReadFile } from '../platforms/inputs.ts';
+import type { Input } from '../platforms/reader.ts';
 import { asWarning, diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 
 export type Part = Input | { kind: 'drop-ins'; documents: Located[] };

@@ -1,5 +1,6 @@
+// Explains the faults that a template's unfilled placeholder causes.
 import type { Located } from '../formats/located.ts';
-import type { Input } from '../platforms/inputs.ts';
+import type { Input } from '../platforms/reader.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 

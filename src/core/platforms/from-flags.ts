@@ -1,3 +1,4 @@
+// Converts kubelet flags into a profile.
 import { readFlagText } from '../formats/flag-file.ts';
 import { locatedAt, redirect } from '../formats/located.ts';
 import { parseFlag, splitFlags, type FlagUse } from '../kubelet/command-line.ts';

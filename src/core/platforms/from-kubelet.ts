@@ -1,3 +1,4 @@
+// Converts an effective kubelet configuration into a profile's `kubelet` block.
 import { isUnsetZero } from '../kubelet/decode.ts';
 import { typeAt } from '../kubelet/field-type.ts';
 import { fieldOfFlag } from '../kubelet/flag-fields.ts';

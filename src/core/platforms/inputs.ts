@@ -1,32 +1,13 @@
 // Recognises what a file holds by its content, whatever its name.
-import { looksLikeFlagFile, readFlagFile, type Argument } from '../formats/flag-file.ts';
 import type { Located } from '../formats/located.ts';
-import {
-  encodingWarning,
-  firstLineOf,
-  positionFinder,
-  readSource,
-  type InputFile,
-  type Source,
-} from '../formats/source.ts';
-import { readToml } from '../formats/toml.ts';
+import { firstLineOf, positionFinder, readSource, type InputFile, type Source } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
-import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, type Json, type JsonObject } from '../values/json.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, type Json } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { recogniseDocument } from './documents.ts';
-import { looksLikeLscpu, readLscpu } from './lscpu.ts';
-import type { MachineSpec } from '../profile/schema.ts';
-
-export type Input =
-  | {
-      kind: 'profile' | 'kubermatic-machine' | 'performance-profile' | 'openshift-object';
-      document: Located;
-    }
-  | { kind: 'lscpu'; document: Located<MachineSpec> }
-  | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
-  | { kind: 'hosts'; document: Located<JsonObject> }
-  | { kind: 'flags'; args: Argument[] };
+import { unrecognised, type Input } from './reader.ts';
+import { FILE_READERS } from './readers.ts';
 
 /** A folder's files, in the order in which a kubelet would read them. */
 export interface InputFolder {
@@ -40,11 +21,6 @@ export interface ReadFile {
   diagnostics: Diagnostic[];
 }
 
-const HOSTS_TOML =
-  /^\s*(\[\s*(host|header)\s*[.\]]|(server|capabilities|ca|client|skip_verify|override_path|dial_timeout)\s*=)/;
-const SUPPORTED =
-  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
-
 export function readInputs(input: InputFile): ReadFile {
   const diagnostics: Diagnostic[] = [];
   const source = readSource(input, diagnostics);
@@ -55,25 +31,8 @@ function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
   const firstLine = firstLineOf(source);
   if (firstLine === undefined) return unrecognised(source, 'The file is empty, or holds only comments.', diagnostics);
 
-  if (HOSTS_TOML.test(firstLine) || /(^|[\\/])hosts\.toml$/.test(source.file)) {
-    diagnostics.push(...encodingWarning(source, 'containerd'));
-    const document = readToml(source, diagnostics);
-    return document ? [{ kind: 'hosts', document }] : [];
-  }
-  if (looksLikeLscpu(firstLine)) {
-    const document = readLscpu(source, diagnostics);
-    return document ? [{ kind: 'lscpu', document }] : [];
-  }
-  if (looksLikeFlagFile(firstLine)) {
-    const args = readFlagFile(source, diagnostics);
-    if (args.length === 0 && !source.text.includes('KUBELET_')) {
-      return unrecognised(source, 'The file sets variables, but none holds kubelet flags.', diagnostics);
-    }
-    diagnostics.push(...encodingWarning(source, 'systemd'));
-    return [{ kind: 'flags', args }];
-  }
-  if (/^\s*\[(Unit|Service)\]/.test(firstLine)) return unrecognised(source, 'The file is a systemd unit.', diagnostics);
-  return recogniseYaml(source, diagnostics);
+  const reader = FILE_READERS.find((each) => each.recognise(firstLine, source));
+  return reader ? reader.read(source, diagnostics) : recogniseYaml(source, diagnostics);
 }
 
 function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
@@ -95,9 +54,8 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
     if (isConfig) mainConfig = content;
     if (content && recognised.length === 0 && kindOf(content) === undefined) strays.push(content);
     if (!content || recognised.length > 0) diagnostics.push(...found);
-    inputs.push(
-      ...(isConfig ? [{ kind: 'kubelet-config', document: mainConfig!, isWholeFile: true } as const] : recognised),
-    );
+    if (content && isConfig) inputs.push({ kind: 'kubelet-config', document: content, isWholeFile: true });
+    else inputs.push(...recognised);
   }
 
   for (const stray of inputs.length > 0 ? strays : []) {
@@ -145,9 +103,4 @@ function checkStrictJson(source: Source): Diagnostic[] {
     const fix = 'Remove comments and trailing commas, and put keys and text in double quotes.';
     return [diagnose('syntax', positionFinder(source)(offset, ''), message, fix)];
   }
-}
-
-function unrecognised(source: Source, message: string, diagnostics: Diagnostic[]): Input[] {
-  diagnostics.push(diagnose('unrecognised-input', startOf(source.file), message, `Give ${SUPPORTED}.`));
-  return [];
 }

@@ -6,8 +6,21 @@ import { getAt, isObject, own, setAt, type Json, type JsonObject, type Path } fr
 import { chooseFrom, show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
+import type { DocumentReader } from './reader.ts';
 
 const ANNOTATION = /^v1\.kubelet-(config|featuregates|flags)\.machine-controller\.kubermatic\.io\/(.*)$/;
+
+export const kubermaticReader: DocumentReader = {
+  recognise: ({ group, value }) => group === 'cluster.k8s.io' || hasKubermaticAnnotations(value),
+  read: (document) => [{ kind: 'kubermatic-machine', document }],
+};
+
+function hasKubermaticAnnotations(value: JsonObject): boolean {
+  const annotations = getAt(value, ['metadata', 'annotations']);
+  return (
+    isObject(annotations) && Object.keys(annotations).some((key) => key.includes('.machine-controller.kubermatic.io/'))
+  );
+}
 
 interface Option {
   path: Path;

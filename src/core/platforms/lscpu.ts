@@ -7,9 +7,18 @@ import type { Machine } from '../values/machine.ts';
 import { show } from '../values/wording.ts';
 import type { MachineSpec } from '../profile/schema.ts';
 import type { TuningSpec } from '../profile/tuning-schema.ts';
+import type { FileReader } from './reader.ts';
 
 const DEFAULT_COLUMNS = ['cpu', 'core', 'socket', 'node'];
 const MOST_NUMA_NODES = 1024;
+
+export const lscpuReader: FileReader = {
+  recognise: looksLikeLscpu,
+  read(source, diagnostics) {
+    const document = readLscpu(source, diagnostics);
+    return document ? [{ kind: 'lscpu', document }] : [];
+  },
+};
 
 export function looksLikeLscpu(firstLine: string): boolean {
   return /^\s*\d+,\d*(,[\w:.]*)*\s*$/.test(firstLine);

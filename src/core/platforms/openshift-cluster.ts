@@ -1,8 +1,14 @@
 // What a PerformanceProfile leaves to other objects of its cluster.
 import type { Located } from '../formats/located.ts';
 import { getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
+import type { DocumentReader } from './reader.ts';
 
-export const CLUSTER_KINDS = ['MachineConfigPool', 'ContainerRuntimeConfig', 'Infrastructure'];
+const CLUSTER_KINDS = ['MachineConfigPool', 'ContainerRuntimeConfig', 'Infrastructure'];
+
+export const openShiftClusterReader: DocumentReader = {
+  recognise: ({ group, kind }) => group.endsWith('.openshift.io') && CLUSTER_KINDS.includes(kind),
+  read: (document) => [{ kind: 'openshift-object', document }],
+};
 
 interface ClusterSettings {
   poolLabels: JsonObject | undefined;

@@ -6,6 +6,12 @@ import { show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { clusterSettings } from './openshift-cluster.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
+import { isKindLike, type DocumentReader } from './reader.ts';
+
+export const performanceProfileReader: DocumentReader = {
+  recognise: ({ group, kind }) => group === 'performance.openshift.io' || isKindLike(kind, 'PerformanceProfile'),
+  read: (document) => [{ kind: 'performance-profile', document }],
+};
 
 const HEADER = { apiVersion: 'performance.openshift.io/v2', kind: 'PerformanceProfile' };
 const ANNOTATIONS = ['metadata', 'annotations'];

@@ -1,0 +1,51 @@
+// What a reader of one format is, and what it may find.
+import type { Argument } from '../formats/flag-file.ts';
+import type { Located } from '../formats/located.ts';
+import type { Source } from '../formats/source.ts';
+import type { MachineSpec } from '../profile/schema.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import type { JsonObject } from '../values/json.ts';
+import { closest } from '../values/wording.ts';
+
+export type Input =
+  | {
+      kind: 'profile' | 'kubermatic-machine' | 'performance-profile' | 'openshift-object';
+      document: Located;
+    }
+  | { kind: 'lscpu'; document: Located<MachineSpec> }
+  | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
+  | { kind: 'hosts'; document: Located<JsonObject> }
+  | { kind: 'flags'; args: Argument[] };
+
+/** Reads a format that is not YAML or JSON. */
+export interface FileReader {
+  /** `firstLine` is the first that is neither blank nor a comment. */
+  recognise(firstLine: string, source: Source): boolean;
+  read(source: Source, diagnostics: Diagnostic[]): Input[];
+}
+
+/** A YAML or JSON object. `group` and `kind` are empty if it names none. */
+export interface Candidate {
+  group: string;
+  kind: string;
+  value: JsonObject;
+}
+
+/** Reads one kind of YAML or JSON document. */
+export interface DocumentReader {
+  recognise(candidate: Candidate): boolean;
+  read(document: Located, diagnostics: Diagnostic[]): Input[];
+}
+
+const SUPPORTED =
+  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
+
+/** A misspelt kind still goes to its reader, which reports the spelling. */
+export function isKindLike(kind: string, wanted: string): boolean {
+  return kind === wanted || closest(kind, [wanted]) !== undefined;
+}
+
+export function unrecognised(source: Source, message: string, diagnostics: Diagnostic[]): Input[] {
+  diagnostics.push(diagnose('unrecognised-input', startOf(source.file), message, `Give ${SUPPORTED}.`));
+  return [];
+}
