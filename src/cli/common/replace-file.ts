@@ -50,6 +50,7 @@ function attempt<T>(work: () => T): T | undefined {
   }
 }
 
+/** Not write-file-atomic: it takes a short write for a whole one, so a full disk would leave a cut file in place. */
 function writeAndRename(path: string, content: string, existing: Stats | undefined): void {
   const draft = join(dirname(path), `.nodetailor-${randomBytes(4).toString('hex')}.tmp`);
   mkdirSync(dirname(path), { recursive: true });

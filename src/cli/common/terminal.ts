@@ -1,11 +1,11 @@
+// Prints to the terminal: colour, JSON, progress and untrusted text.
 import { styleText } from 'node:util';
 
 type Style = 'red' | 'yellow' | 'green' | 'bold' | 'dim';
 export type Paint = (style: Style, text: string) => string;
 
 export function painterFor(stream: NodeJS.WriteStream): Paint {
-  const useColour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
-  return (style, text) => (useColour ? styleText(style, text, { validateStream: false }) : text);
+  return (style, text) => styleText(style, text, { stream });
 }
 
 /** Text from a file or a cluster must not be able to steer the terminal. */

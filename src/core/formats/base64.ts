@@ -1,3 +1,5 @@
+// Converts text to and from base64.
+
 export function toBase64(text: string): string {
   return Buffer.from(text, 'utf8').toString('base64');
 }

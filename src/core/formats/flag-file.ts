@@ -1,3 +1,4 @@
+// Reads kubelet flags from a file or a string, with their positions.
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { firstLineOf, positionFinder, type PositionFinder, type Source } from './source.ts';
 import { isContinued } from './unit.ts';

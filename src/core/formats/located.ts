@@ -1,3 +1,4 @@
+// Values that remember where they were written, and ways to combine them.
 import type { Position } from '../values/diagnostic.ts';
 import { formatPath, getAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
 

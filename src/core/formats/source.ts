@@ -1,3 +1,6 @@
+// Turns a user's file into plain text, and offsets in it into lines and columns.
+import { isUtf8 } from 'node:buffer';
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 
 export const LARGEST_FILE = 4 * 1024 * 1024;
@@ -23,45 +26,32 @@ export function readSource({ file, content }: InputFile, diagnostics: Diagnostic
     diagnostics.push(diagnose('input-limit', startOf(file), 'The file is larger than the limit of 4 MiB.', fix));
     return undefined;
   }
-  const encoding = typeof content === 'string' ? 'utf-8' : detectEncoding(content);
-  const decoded = typeof content === 'string' ? content : decode(content, encoding);
-  if (decoded === undefined || decoded.includes('\0')) {
-    const message = 'The file is not UTF-8 or UTF-16 text.';
-    diagnostics.push(diagnose('not-text', firstBadByte(file, content), message, 'Save it with the encoding UTF-8.'));
+  const decoded = typeof content === 'string' ? content : legacyHookDecode(content);
+  const text = decoded.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  const unreadable = firstUnreadable(text, content);
+  if (unreadable >= 0) {
+    const at = positionFinder({ file, text })(unreadable, '');
+    const message = 'The file is not text in UTF-8, or in UTF-16 with a byte-order mark.';
+    diagnostics.push(diagnose('not-text', at, message, 'Save it with the encoding UTF-8.'));
     return undefined;
   }
 
-  const text = decoded.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  if (encoding !== 'utf-8') return { file, text, savedAs: 'UTF-16' };
-  return decoded.startsWith('\uFEFF') ? { file, text, savedAs: 'UTF-8 with a byte-order mark' } : { file, text };
+  const mark = typeof content === 'string' ? content.startsWith('\uFEFF') && 'utf-8' : getBOMEncoding(content);
+  if (!mark) return { file, text };
+  return { file, text, savedAs: mark === 'utf-8' ? 'UTF-8 with a byte-order mark' : 'UTF-16' };
 }
 
 /** Text of any size, for a reader that needs no diagnostics. `undefined` if it is not UTF-8 or UTF-16. */
 export function decodeText(bytes: Uint8Array): string | undefined {
-  return decode(bytes, detectEncoding(bytes))?.replace(/^\uFEFF/, '');
+  const text = legacyHookDecode(bytes);
+  return firstUnreadable(text, bytes) < 0 ? text : undefined;
 }
 
-type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';
-
-/** UTF-16 shows by its byte-order mark, or by the zero byte beside a first ASCII character. */
-function detectEncoding([first, second]: Uint8Array): Encoding {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
-}
-
-function decode(bytes: Uint8Array, encoding: Encoding): string | undefined {
-  try {
-    return new TextDecoder(encoding, { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
-}
-
-function firstBadByte(file: string, content: string | Uint8Array): Position {
-  const text = typeof content === 'string' ? content : new TextDecoder().decode(content);
-  const offsets = ['\uFFFD', '\0'].map((character) => text.indexOf(character)).filter((offset) => offset >= 0);
-  return positionFinder({ file, text })(offsets.length > 0 ? Math.min(...offsets) : 0, '');
+/** The decoder puts U+FFFD in place of a byte that it cannot read, which must never reach a node's file unnoticed. */
+function firstUnreadable(text: string, content: string | Uint8Array): number {
+  const isLossless = typeof content === 'string' || isUtf8(content);
+  const replaced = isLossless ? -1 : text.indexOf('\uFFFD');
+  return replaced >= 0 ? replaced : text.indexOf('\0');
 }
 
 export type PositionFinder = (offset: number, path: string) => Position;

@@ -1,38 +1,49 @@
+// Reads TOML with positions, and writes TOML strings.
 import { parse, TomlError } from 'smol-toml';
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, type JsonObject, type Path } from '../values/json.ts';
-import type { Located } from './located.ts';
+import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { formatPath, type JsonObject } from '../values/json.ts';
+import { locatedAt, type Located } from './located.ts';
 import { positionFinder, type Source } from './source.ts';
+import { findTomlOffsets } from './toml-offsets.ts';
 import { escapeCharacter } from './yaml-write.ts';
 
+/** The syntax tree that gives positions takes some hundred times the size of its text. */
+const LARGEST_TOML = 256 * 1024;
+
+/** A file that only TOML 1.1 allows is reported, and its value is still returned for the other checks. */
 export function readToml(source: Source, diagnostics: Diagnostic[]): Located<JsonObject> | undefined {
-  let value: JsonObject;
+  const value = readValue(source, diagnostics);
+  if (!value) return undefined;
+  const start = startOf(source.file);
+  if (source.text.length > LARGEST_TOML) {
+    const message = 'The file is larger than the limit of 256 KiB for TOML.';
+    diagnostics.push(diagnose('input-limit', start, message, 'Check that this is the right file.'));
+    return locatedAt(value, start);
+  }
+
+  const find = positionFinder(source);
+  const found = findTomlOffsets(source.text);
+  if ('reason' in found) {
+    const fix = 'Write each {inline table} on one line with no comma at its end, and use only the escapes of TOML 1.0.';
+    diagnostics.push(diagnose('syntax', find(found.offset, ''), `Not valid TOML 1.0: ${found.reason}.`, fix));
+    return locatedAt(value, start);
+  }
+  return { value, at: (path) => find(found.offsetOf(path), formatPath(path)), spelling: () => undefined };
+}
+
+/** toml-eslint-parser can build the value too, but it lets a key named `__proto__` change every object. */
+function readValue({ file, text }: Source, diagnostics: Diagnostic[]): JsonObject | undefined {
   try {
-    value = parse(source.text, { maxDepth: 64 }) as JsonObject;
+    return parse(text, { maxDepth: 64 }) as JsonObject;
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
-    const at = { file: source.file, line: error.line, column: error.column, path: '' };
-    const reason = error.message.split('\n')[0]!.replace('Invalid TOML document: ', '');
+    const at: Position = { file, line: error.line, column: error.column, path: '' };
+    const [firstLine = ''] = error.message.split('\n');
+    const reason = firstLine.replace('Invalid TOML document: ', '');
     const fix = 'Put text and URLs in double quotes, and give each key and table once.';
     diagnostics.push(diagnose('syntax', at, `Not valid TOML: ${reason}.`, fix));
     return undefined;
   }
-  const find = positionFinder(source);
-  const withoutComments = source.text.replace(/^[ \t]*#.*/gm, (comment) => ' '.repeat(comment.length));
-  return { value, at: (path) => find(offsetOf(withoutComments, path), formatPath(path)), spelling: () => undefined };
-}
-
-/** The parser keeps no positions, so look for each key of the path in turn, where it stands as a key. */
-function offsetOf(text: string, path: Path): number {
-  let offset = 0;
-  for (const step of path) {
-    if (typeof step === 'number') break;
-    const name = step.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
-    const key = new RegExp(`(?<![\\w-])(["']?)${name}\\1[ \\t]*[=.\\]]`, 'g');
-    key.lastIndex = offset;
-    offset = key.exec(text)?.index ?? offset;
-  }
-  return offset;
 }
 
 export function tomlString(text: string): string {

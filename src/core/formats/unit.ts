@@ -1,3 +1,5 @@
+// Reads and writes systemd unit files.
+
 interface Directive {
   section: string;
   key: string;

@@ -1,3 +1,4 @@
+// Decides what an unquoted YAML scalar means, as Kubernetes does.
 import { parseGoInteger } from '../values/go-syntax.ts';
 import type { Scalar } from '../values/json.ts';
 

@@ -1,3 +1,4 @@
+// Writes YAML, quoting text that could be read as something else.
 import { isObject, type Json } from '../values/json.ts';
 import { resolvePlainScalar } from './yaml-scalars.ts';
 

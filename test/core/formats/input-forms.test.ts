@@ -22,7 +22,6 @@ describe('input as people save it', () => {
     ['a byte-order mark', Buffer.from(`\uFEFF${CLEAN}`)],
     ['UTF-16 from PowerShell', utf16(`\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`)],
     ['big-endian UTF-16', utf16(`\uFEFF${CLEAN}`).swap16()],
-    ['UTF-16 with no mark', utf16(CLEAN)],
     ['comments and markers', `# a\n---\n${CLEAN}...\n`],
     ['other documents', `---\n---\napiVersion: v1\nkind: Namespace\n---\n${CLEAN}---\n`],
     [
