@@ -1,3 +1,4 @@
+// Works out which machine to assume, from the user's options and the profiles.
 import { locatedAt, overlay, withValue, type Located } from '../formats/located.ts';
 import { firstLineOf, readSource, type InputFile } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';

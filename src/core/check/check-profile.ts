@@ -1,3 +1,4 @@
+// Evaluates profiles on one machine: their node configuration, the resulting kubelet and the faults.
 import { ensureAll } from '../ensure/ensure.ts';
 import { pathConflicts } from '../ensure/host-content.ts';
 import { overrideOf, resultingSetup } from '../ensure/kubelet-files.ts';
@@ -13,8 +14,9 @@ import { inMergeOrder, mergeProfiles } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
-import type { Machine } from '../values/machine.ts';
+import { traitsOf, type Machine } from '../values/machine.ts';
 import { hasControlCharacter } from '../values/names.ts';
+import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
 import { selectsNode, type Labels } from '../k8s/selector.ts';
 import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
 
@@ -46,12 +48,18 @@ export function combinations(
 }
 
 /** The machine that offline commands assume: the profiles' blocks, and over them what the user has said. */
-export function machineFor(profiles: readonly Profile[], assumptions: Assumptions, diagnostics: Diagnostic[]): Machine {
+export function machineFor(profiles: readonly Profile[], assumptions: Assumptions, diagnostics: Diagnostic[], traits: TargetTraits = impliedTraits(profiles)): Machine {
   const blocks = inMergeOrder(profiles).map(({ spec }) =>
     withValue(within(spec, ['machine']), spec.value.machine ?? {}),
   );
   const machine = assumeMachine([...blocks, assumptions].reduce(overlayMachines), diagnostics);
-  return { ...machine, isOpenShift: profiles.some(({ spec }) => spec.value.openshift && !spec.value.bootstrap) };
+  return { ...machine, traits, runtime: traits.runtime ?? machine.runtime };
+}
+
+/** Where no target is named, the profiles themselves show which platform they are for. */
+function impliedTraits(profiles: readonly Profile[]): TargetTraits {
+  const isForOpenShift = profiles.some(({ spec }) => spec.value.openshift && !spec.value.bootstrap);
+  return isForOpenShift ? OPENSHIFT : PLAIN_LINUX;
 }
 
 /** Merges profiles, turns them into a node's configuration, and checks the kubelet that would result on top of `base`. */
@@ -74,7 +82,7 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     ...kubeletFaults,
     ...brokenRules(config, release),
     ...sysctlsAgainstBase(config, effective),
-    ...(machine.isOpenShift ? [] : unusableDropIn(config, setup, release)),
+    ...(traitsOf(machine).ownsKubelet ? [] : unusableDropIn(config, setup, release)),
   );
   return { profile, machine, config, effective, diagnostics };
 }

@@ -1,3 +1,4 @@
+// Finds every fault in a set of inputs.
 import { readFlagText, type Argument } from '../formats/flag-file.ts';
 import type { InputFile } from '../formats/source.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
@@ -15,9 +16,9 @@ import { readAssumptions, type Assumptions, type MachineOptions } from './assump
 import { combinations, evaluate, machineFor } from './check-profile.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
-import { certainGaps, withOwnLossesAsErrors } from './losses.ts';
+import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders } from './placeholders.ts';
-import { profilesOf } from './profiles.ts';
+import { profilesOf, repeatedNames } from './profiles.ts';
 import { setupOf } from './setup.ts';
 
 export interface CheckOptions extends MachineOptions {
@@ -75,6 +76,8 @@ class Checker {
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
+    // Separate files may be for separate clusters, unless their profiles are merged.
+    found.push(...repeatedNames(profiles, ({ spec }) => spec.at([]).file), ...sets.flatMap((set) => repeatedNames(set)));
     if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }
@@ -101,7 +104,7 @@ class Checker {
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
     const outcome = evaluate(profiles, machine, base);
     for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
-    found.push(...certainGaps(outcome));
+    found.push(...reportGaps(outcome));
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {

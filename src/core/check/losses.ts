@@ -17,9 +17,12 @@ export function reportGap({ name, message, origin }: Gap, allowed: readonly stri
   );
 }
 
-/** The gaps that `check` reports too, since no target can close them. */
-export function certainGaps({ config }: Outcome): Diagnostic[] {
-  return config.gaps.filter(({ name }) => BOOTSTRAP_GAPS.has(name)).map((gap) => reportGap(gap, []));
+/** For `check`, which knows no target. A gap in `bootstrap` is an error. The others may be accepted at `render`. */
+export function reportGaps({ config }: Outcome): Diagnostic[] {
+  return config.gaps.map((gap) => {
+    const diagnostic = reportGap(gap, []);
+    return BOOTSTRAP_GAPS.has(gap.name) ? diagnostic : asWarning(diagnostic);
+  });
 }
 
 /**

@@ -1,3 +1,4 @@
+// Puts inputs together as one kubelet's files and flags.
 import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import { splitFlags } from '../kubelet/command-line.ts';

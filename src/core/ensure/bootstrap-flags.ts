@@ -1,3 +1,4 @@
+// The flags of a kubelet that `spec.bootstrap` sets up.
 import { locatedAt, overlay, type Located } from '../formats/located.ts';
 import type { Release } from '../kubelet/release.ts';
 import type { BootstrapSpec } from '../profile/schema.ts';

@@ -5,7 +5,7 @@ import { releaseOf, type Release } from '../kubelet/release.ts';
 import type { BootstrapSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, sameJson, type JsonObject } from '../values/json.ts';
-import type { Machine, Runtime } from '../values/machine.ts';
+import { traitsOf, type Machine, type Runtime } from '../values/machine.ts';
 import { formatVersion } from '../values/version.ts';
 import { bootstrapFlags } from './bootstrap-flags.ts';
 import { withKubeletDefaults } from './kubelet.ts';
@@ -60,7 +60,7 @@ const SYSCTLS = {
 };
 
 export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
-  if (!spec.value.bootstrap || machine.isOpenShift) return config;
+  if (!spec.value.bootstrap || traitsOf(machine).ownsKubelet) return config;
   const bootstrap = withValue(within(spec, ['bootstrap']), spec.value.bootstrap);
   const release = releaseOf(machine.kubeletVersion);
   const origin = bootstrap.at([]);

@@ -1,3 +1,4 @@
+// Turns a profile into a NodeConfig, by running each ensurer in order.
 import type { Profile } from '../profile/profile.ts';
 import type { Machine } from '../values/machine.ts';
 import { ensureBootstrap } from './bootstrap.ts';

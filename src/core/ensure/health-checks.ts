@@ -1,3 +1,4 @@
+// Adds the health monitors that a profile asks for.
 import { writeUnit } from '../formats/unit.ts';
 import { parseIp } from '../values/ip.ts';
 import type { Position } from '../values/diagnostic.ts';

@@ -1,3 +1,4 @@
+// Lists the files and units that a NodeConfig puts on a host, and finds paths that conflict.
 import type { Release } from '../kubelet/release.ts';
 import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';

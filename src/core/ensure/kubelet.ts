@@ -1,3 +1,4 @@
+// Adds a profile's kubelet settings, and the settings and sysctls that they need.
 import { locatedAt, overlay, within, withValue, type Located } from '../formats/located.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import { releaseOf } from '../kubelet/release.ts';

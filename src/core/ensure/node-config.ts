@@ -1,3 +1,4 @@
+// NodeConfig: what is to change on a node, in the one form that every target reads.
 import { locatedAt } from '../formats/located.ts';
 import type { KubeletSettings } from '../kubelet/override.ts';
 import type { Profile } from '../profile/profile.ts';

@@ -1,3 +1,4 @@
+// Writes registry mirrors in the form that the node's container runtime reads.
 import { tomlList, tomlString } from '../formats/toml.ts';
 import { CONTAINERD_HOSTS } from '../platforms/from-hosts.ts';
 import type { MirrorSpec, RegistrySpec } from '../profile/schema.ts';

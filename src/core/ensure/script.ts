@@ -1,3 +1,5 @@
+// Puts values into a shell script, quoted.
+
 /** One word for a POSIX shell, whatever it holds. */
 export function shellWord(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;

@@ -1,3 +1,4 @@
+// The files that give kernel arguments to the boot loader.
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { shellWord, withSettings } from '../ensure/script.ts';
 import setArgumentsScript from '../ensure/scripts/set-kernel-arguments.sh';

@@ -1,3 +1,4 @@
+// The `cloud-init` target.
 import { unitFiles } from '../ensure/host-content.ts';
 import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';

@@ -1,3 +1,4 @@
+// The `files` target: a tree to copy into an image.
 import { UNIT_FOLDER, unitFiles } from '../ensure/host-content.ts';
 import type { Gap, NodeUnit } from '../ensure/node-config.ts';
 import { listSetting, parseUnit } from '../formats/unit.ts';

@@ -1,3 +1,4 @@
+// What the targets that run at a machine's first boot share.
 import { hostContent } from '../ensure/host-content.ts';
 import { OWN_FOLDER, type FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';

@@ -1,3 +1,4 @@
+// The `ignition` target.
 import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeFile, NodeUnit } from '../ensure/node-config.ts';
 import { toBase64 } from '../formats/base64.ts';

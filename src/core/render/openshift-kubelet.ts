@@ -1,3 +1,4 @@
+// The kubelet's settings, in the form that OpenShift takes.
 import { kubeletSettings } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';

@@ -1,15 +1,16 @@
+// Renders a set of inputs for one target.
 import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
 import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
-import { isProfilePart, profilesOf } from '../check/profiles.ts';
+import { isProfilePart, profilesOf, repeatedNames } from '../check/profiles.ts';
 import { defaultSetup } from '../check/setup.ts';
 import type { InputFile } from '../formats/source.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
-import type { Profile } from '../profile/profile.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
 import type { Labels } from '../k8s/selector.ts';
 import { renderCloudInit } from './cloud-init.ts';
 import { renderFiles } from './files.ts';
@@ -18,11 +19,11 @@ import { renderOpenShift } from './openshift.ts';
 import type { TargetName } from './target-names.ts';
 import type { OutputFile, Target } from './target.ts';
 
-const TARGETS: Record<TargetName, Target> = {
-  files: renderFiles,
-  ignition: renderIgnition,
-  'cloud-init': renderCloudInit,
-  openshift: renderOpenShift,
+const TARGETS: Record<TargetName, { traits: TargetTraits; write: Target }> = {
+  files: { traits: PLAIN_LINUX, write: renderFiles },
+  ignition: { traits: PLAIN_LINUX, write: renderIgnition },
+  'cloud-init': { traits: PLAIN_LINUX, write: renderCloudInit },
+  openshift: { traits: OPENSHIFT, write: renderOpenShift },
 };
 
 export interface RenderOptions extends MachineOptions {
@@ -62,7 +63,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
       diagnose(
         'unrecognised-input',
         startOf(name),
-        'This is not a profile.',
+        'The file holds no NodeProfile, so it cannot be rendered.',
         'Convert it with nodetailor init --from.',
       ),
     );
@@ -70,9 +71,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   found.push(...repeatedNames(profiles), ...selectorClashes(profiles));
 
   const outcomes = combinations(profiles, options.nodeLabels, found).map((set) => {
-    const assumed = machineFor(set, assumptions, found);
-    const isOpenShift = options.to === 'openshift';
-    const machine = { ...assumed, isOpenShift, runtime: isOpenShift ? 'cri-o' : assumed.runtime } as const;
+    const machine = machineFor(set, assumptions, found, TARGETS[options.to].traits);
     const outcome = evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
     found.push(...withOwnLossesAsErrors(outcome, set.length));
     return outcome;
@@ -84,15 +83,8 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
 }
 
 function renderOne({ profile, config, machine }: Outcome, options: RenderOptions, diagnostics: Diagnostic[]): Rendered {
-  const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to](config, machine, profile);
+  const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to].write(config, machine, profile);
   diagnostics.push(...own);
   diagnostics.push(...[...config.gaps, ...gaps].map((gap) => reportGap(gap, options.allowMissing ?? [])));
   return { name: profile.name, files, notes: [...config.notes, ...notes] };
-}
-
-function repeatedNames(profiles: readonly Profile[]): Diagnostic[] {
-  const repeats = profiles.filter(({ name }, index) => profiles.findIndex((other) => other.name === name) < index);
-  return repeats.map(({ name, spec }) =>
-    diagnose('duplicate-entry', spec.at([]), `Two profiles are named ${name}.`, 'Rename one.'),
-  );
 }

@@ -1,3 +1,4 @@
+// What a target is given and what it returns.
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';

@@ -1,3 +1,4 @@
+// Writes the TuneD profile of a tuning plan.
 import { argumentGroups } from '../ensure/tuning/kernel-arguments.ts';
 import { CONNTRACK_HASH_SIZE, latencySysctls, type TuningPlan } from '../ensure/tuning/plan.ts';
 import { writeUnit, type Section } from '../formats/unit.ts';

@@ -1,5 +1,7 @@
+// The facts about a machine that rules and ensurers use.
 import type { CpuSet } from './cpu-set.ts';
 import type { Nanos } from './quantity.ts';
+import { PLAIN_LINUX, type TargetTraits } from './target-traits.ts';
 import type { Minor } from './version.ts';
 
 export type Runtime = 'containerd' | 'cri-o' | 'docker';
@@ -18,8 +20,12 @@ export interface Machine {
   cgroupVersion?: 1 | 2 | undefined;
   /** The part of `memory` that is set aside as huge pages. */
   hugePages?: Nanos | undefined;
-  /** OpenShift has TuneD, CRI-O and its own way to configure the kubelet. */
-  isOpenShift?: boolean | undefined;
+  /** Read it with `traitsOf`. */
+  traits?: TargetTraits | undefined;
+}
+
+export function traitsOf({ traits }: Machine): TargetTraits {
+  return traits ?? PLAIN_LINUX;
 }
 
 /** The smallest set of whole cores that holds `cpus`. */

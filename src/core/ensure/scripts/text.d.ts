@@ -1,3 +1,5 @@
+// Lets TypeScript import a shell script as text.
+
 declare module '*.sh' {
   const text: string;
   export default text;

@@ -1,7 +1,7 @@
 // The scripts and units that tune a machine at each boot, in the order of OpenShift's MachineConfig.
 import { writeUnit } from '../../formats/unit.ts';
 import { cpusIn, formatCpuMask } from '../../values/cpu-set.ts';
-import type { Machine } from '../../values/machine.ts';
+import { traitsOf, type Machine } from '../../values/machine.ts';
 import type { FilesAndUnits } from '../kubelet-files.ts';
 import type { NodeFile, NodeUnit } from '../node-config.ts';
 import { withSettings } from '../script.ts';
@@ -13,9 +13,7 @@ import rpsScript from '../scripts/set-rps-mask.sh';
 import { mixedCpusFile, pinningFiles, runtimesFile } from './crio.ts';
 import { PAGE_KILOBYTES, type Page, type TuningPlan } from './plan.ts';
 
-/** systemd forgets what an `add` asked for when udev renames the interface, so plain Linux needs `move` too. */
-function physicalRpsRule({ isOpenShift }: Machine): string {
-  const actions = isOpenShift ? 'add' : 'add|move';
+function physicalRpsRule(actions: string): string {
   return `SUBSYSTEM=="net", ACTION=="${actions}", ENV{DEVPATH}!="/devices/virtual/net/*", TAG+="systemd", ENV{SYSTEMD_WANTS}="update-rps@%k.service"\n`;
 }
 
@@ -26,9 +24,8 @@ export class BootSteps {
     private readonly machine: Machine,
   ) {}
 
-  /** Flatcar's /usr is read-only, so only OpenShift keeps the scripts there. */
   scriptPath(name: string): string {
-    return `${this.machine.isOpenShift ? '/usr/local/bin' : '/opt/bin'}/${name}.sh`;
+    return `${traitsOf(this.machine).scriptFolder}/${name}.sh`;
   }
 
   script(name: string, content: string): NodeFile {
@@ -59,11 +56,12 @@ export class BootSteps {
 
   common(): FilesAndUnits {
     const { plan, machine } = this;
+    const { hasTuned, hasCpuPartitioning, rpsUdevActions } = traitsOf(machine);
     const hasCrio = machine.runtime === 'cri-o';
     const clearsPhysicalRps = plan.rps === 'Virtual';
     const pinning = pinningFiles(plan.spelling.reserved, '99-workload-pinning.conf', plan.at());
-    // On OpenShift it is TuneD that bans the isolated CPUs.
-    const banned = plan.isolatesInterrupts && !machine.isOpenShift ? formatCpuMask(plan.isolated) : '';
+    // Where there is TuneD, it bans the isolated CPUs.
+    const banned = plan.isolatesInterrupts && !hasTuned ? formatCpuMask(plan.isolated) : '';
 
     const files = [
       this.script('hugepages-allocation', hugePagesScript),
@@ -76,10 +74,10 @@ export class BootSteps {
           '/etc/sysctl.d/99-default-rps-mask.conf',
           `net.core.rps_default_mask = ${formatCpuMask(plan.reserved)}\n`,
         ),
-      clearsPhysicalRps && this.file('/etc/udev/rules.d/99-netdev-physical-rps.rules', physicalRpsRule(machine)),
-      ...(plan.partitioned && machine.isOpenShift ? [pinning.crio, pinning.kubelet] : []),
+      clearsPhysicalRps && this.file('/etc/udev/rules.d/99-netdev-physical-rps.rules', physicalRpsRule(rpsUdevActions)),
+      ...(plan.partitioned && hasCpuPartitioning ? [pinning.crio, pinning.kubelet] : []),
       hasCrio && this.script('cpuset-configure', cpusetScript),
-      plan.shared !== 0n && machine.isOpenShift === true && mixedCpusFile(plan.at()),
+      plan.shared !== 0n && hasCpuPartitioning && mixedCpusFile(plan.at()),
     ];
     const units = [
       clearsPhysicalRps && this.rpsUnit(),

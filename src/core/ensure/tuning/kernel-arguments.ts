@@ -1,3 +1,4 @@
+// The kernel arguments of a tuning plan.
 import { cpusIn, formatCpuMask } from '../../values/cpu-set.ts';
 import type { TuningPlan } from './plan.ts';
 

@@ -1,3 +1,4 @@
+// The kubelet settings that a tuning plan needs.
 import { locatedAt, overlay } from '../../formats/located.ts';
 import { releaseOf } from '../../kubelet/release.ts';
 import { sameSetting } from '../../kubelet/same-setting.ts';

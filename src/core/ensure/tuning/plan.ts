@@ -1,3 +1,4 @@
+// Resolves `spec.tuning` for one machine into CPU sets, huge pages and switches.
 import type { Located } from '../../formats/located.ts';
 import type { ProfileSpec } from '../../profile/schema.ts';
 import type { NetDevice, TuningSpec } from '../../profile/tuning-schema.ts';

@@ -1,3 +1,4 @@
+// Checks `spec.tuning`, by itself and against the machine.
 import type { Located } from '../../formats/located.ts';
 import type { TuningSpec } from '../../profile/tuning-schema.ts';
 import type { Code } from '../../values/codes.ts';

@@ -1,6 +1,7 @@
+// Adds a profile's tuning to its NodeConfig.
 import { within, withValue } from '../../formats/located.ts';
 import { hasErrors } from '../../values/diagnostic.ts';
-import type { Machine } from '../../values/machine.ts';
+import { traitsOf, type Machine } from '../../values/machine.ts';
 import { ensureItems, type Ensurer, type NodeConfig } from '../node-config.ts';
 import { BootSteps } from './boot-steps.ts';
 import { withTunedKubelet } from './kubelet.ts';
@@ -9,23 +10,24 @@ import { checkTuning, hugePageBytes } from './rules.ts';
 import { withoutTuned } from './without-tuned.ts';
 
 export const ensureTuning: Ensurer = (config, { spec }, machine) => {
-  const { workloadPartitioning: _partitioning, ...tuning } = spec.value.tuning ?? {};
+  const wanted = spec.value.tuning ?? {};
+  const { workloadPartitioning: _partitioning, ...tuning } = wanted;
   if (Object.keys(tuning).length === 0) return config;
   const diagnostics = checkTuning(withValue(within(spec, ['tuning']), tuning), machine);
   const checked = ensureItems(config, { diagnostics });
   if (hasErrors(diagnostics)) return checked;
 
-  const plan = planTuning(spec, spec.value.tuning!, machine);
+  const plan = planTuning(spec, wanted, machine);
   const steps = new BootSteps(plan, machine);
   const common = ensureItems(withTunedKubelet({ ...checked, tuning: plan }, plan, machine), steps.common());
-  return machine.isOpenShift ? common : withoutTuned(common, plan, steps, machine);
+  return traitsOf(machine).hasTuned ? common : withoutTuned(common, plan, steps, machine);
 };
 
 /** On OpenShift the target writes the partitioning's own MachineConfig. */
 export const ensurePartitioning: Ensurer = (config, { spec }, machine) => {
   if (!spec.value.tuning?.workloadPartitioning) return config;
   const origin = spec.at(['tuning', 'workloadPartitioning']);
-  if (machine.isOpenShift) return { ...config, workloadPartitioning: { origin } };
+  if (traitsOf(machine).hasCpuPartitioning) return { ...config, workloadPartitioning: { origin } };
   const message = "Workload partitioning needs OpenShift's own kubelet and API server.";
   return ensureItems(config, { gaps: [{ name: 'workload-partitioning', message, origin }] });
 };

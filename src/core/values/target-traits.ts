@@ -1,0 +1,35 @@
+// What a target's platform provides by itself, so that no feature has to ask which target it is building for.
+
+export interface TargetTraits {
+  /** Where the tuning scripts go. */
+  scriptFolder: string;
+  /** TuneD applies the kernel's settings, so that no script has to. */
+  hasTuned: boolean;
+  /** The platform writes the kubelet's unit and configuration, so neither `bootstrap` nor a drop-in applies. */
+  ownsKubelet: boolean;
+  /** Its kubelet and API server know workload partitioning and shared CPUs. */
+  hasCpuPartitioning: boolean;
+  /** The udev events on which a physical interface's RPS mask is cleared. */
+  rpsUdevActions: string;
+  /** The platform's only container runtime, if it allows no other. */
+  runtime?: 'cri-o';
+}
+
+export const PLAIN_LINUX: TargetTraits = {
+  // Flatcar's /usr is read-only.
+  scriptFolder: '/opt/bin',
+  hasTuned: false,
+  ownsKubelet: false,
+  hasCpuPartitioning: false,
+  // systemd forgets what an `add` asked for when udev renames the interface.
+  rpsUdevActions: 'add|move',
+};
+
+export const OPENSHIFT: TargetTraits = {
+  scriptFolder: '/usr/local/bin',
+  hasTuned: true,
+  ownsKubelet: true,
+  hasCpuPartitioning: true,
+  rpsUdevActions: 'add',
+  runtime: 'cri-o',
+};
