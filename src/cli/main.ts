@@ -1,3 +1,4 @@
+// The entry point of the bundle that has every command.
 import { addAdmissionCommands } from './admission/commands.ts';
 import { addTelescopeCommands } from './cri/commands.ts';
 import { addRolloutCommands } from './rollout/commands.ts';

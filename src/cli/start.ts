@@ -1,3 +1,4 @@
+// Runs the command line and sets the exit code.
 import { CommanderError, type Command } from 'commander';
 import { EXIT, Failure } from './common/exit.ts';
 import { guardStandardOutput } from './common/standard-output.ts';

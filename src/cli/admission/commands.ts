@@ -1,3 +1,4 @@
+// Declares the admission commands and their options.
 import { InvalidArgumentError, type Command } from 'commander';
 import { WEBHOOK_PORT } from '../../webhook/names.ts';
 import { define } from '../common/define.ts';

@@ -1,3 +1,4 @@
+// Declares one command, with its examples.
 import type { Command } from 'commander';
 import type { ExitCode } from './exit.ts';
 

@@ -1,3 +1,4 @@
+// Loads the GardenerProvider file that a command is given.
 import { readProviderFile } from '../../core/mutate/provider-file.ts';
 import type { Provider } from '../../core/profile/provider.ts';
 import { Failure } from './exit.ts';

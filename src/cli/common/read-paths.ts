@@ -1,3 +1,4 @@
+// Reads the files, folders and standard input that a command line names.
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { MachineOptions } from '../../core/check/assumptions.ts';

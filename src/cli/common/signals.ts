@@ -1,3 +1,5 @@
+// Defers the signals that would end a command, so that it can clean up.
+
 export const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** A signal tells `work` to stop, and ends the process only once that has tidied up. A second one ends it at once. */

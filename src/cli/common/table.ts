@@ -1,3 +1,4 @@
+// Lays out rows as a table of aligned columns.
 import { printable } from './terminal.ts';
 
 const GAP = '  ';

@@ -1,3 +1,4 @@
+// `nodetailor check`: reports the faults in files, with no cluster.
 import { checkInputs } from '../../core/check/check.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import type { Labels } from '../../core/k8s/selector.ts';

@@ -1,3 +1,4 @@
+// `nodetailor explain`: prints what a name means.
 import { closestName, explain, type Explanation } from '../../core/kubelet/explain.ts';
 import { DEFAULT_VERSION } from '../../core/kubelet/release.ts';
 import { parseVersion } from '../../core/values/version.ts';

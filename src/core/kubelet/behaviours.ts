@@ -1,3 +1,4 @@
+// How each kubelet version behaves, where only its source shows it.
 import { valueAt, type Minor, type Timeline } from '../values/version.ts';
 
 export type OptionStage = 'alpha' | 'beta' | 'stable';

@@ -1,3 +1,4 @@
+// Layers one kubelet's files and flags, and runs every rule on the result.
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import { layerConfig, type EffectiveConfig, type KubeletSetup } from './layers.ts';

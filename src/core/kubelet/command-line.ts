@@ -1,3 +1,4 @@
+// Parses the kubelet's command line.
 import type { Argument } from '../formats/flag-file.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { cut } from '../values/go-syntax.ts';

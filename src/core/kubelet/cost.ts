@@ -1,3 +1,4 @@
+// What changing each kubelet setting costs a running node.
 import { own } from '../values/json.ts';
 
 /** What it takes to change a setting on a running node. */

@@ -1,3 +1,4 @@
+// Decodes a KubeletConfiguration, and reports unknown fields and wrong types.
 import type { Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';

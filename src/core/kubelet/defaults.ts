@@ -1,3 +1,4 @@
+// Fills in the kubelet's default values.
 import { clone, getAt, leaves, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { isUnsetZero } from './decode.ts';
 import { typeAt, type FieldType } from './field-type.ts';

@@ -1,3 +1,4 @@
+// Looks up what `explain` prints about a name.
 import { CODES } from '../values/codes.ts';
 import { formatPath, getAt, own, type Json } from '../values/json.ts';
 import { formatVersion, valueAt, type Minor, type Timeline } from '../values/version.ts';

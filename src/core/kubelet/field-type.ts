@@ -1,3 +1,4 @@
+// The types of the KubeletConfiguration's fields.
 import type { IntegerType } from '../values/go-syntax.ts';
 import { own, type Path } from '../values/json.ts';
 

@@ -1,3 +1,4 @@
+// Maps kubelet flags to configuration fields, and back.
 import { own, type Path } from '../values/json.ts';
 
 /** The configuration field that each flag sets. Flags that are not listed have none. */

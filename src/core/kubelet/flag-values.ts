@@ -1,3 +1,4 @@
+// Parses and formats the values of kubelet flags.
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';
 import { cut, describeInteger, fitsInteger, parseGoBool, parseGoInteger } from '../values/go-syntax.ts';
 import { parseIp } from '../values/ip.ts';

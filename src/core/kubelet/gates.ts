@@ -1,3 +1,4 @@
+// Says which feature gates are on, and checks those that the user sets.
 import { diagnose, asWarning, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { isObject, own, type Json } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';

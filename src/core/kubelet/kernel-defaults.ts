@@ -1,3 +1,5 @@
+// The sysctl values that protectKernelDefaults requires.
+
 /** The sysctls that a kubelet sets as it starts or, with `protectKernelDefaults`, insists on finding. */
 export const KERNEL_DEFAULTS: Readonly<Record<string, string>> = {
   'kernel.keys.root_maxbytes': '25000000',

@@ -1,3 +1,4 @@
+// Layers a main file, drop-ins and flags into the effective configuration.
 import type { Located } from '../formats/located.ts';
 import { diagnose, describePosition, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { clone, formatPath, getAt, isObject, leaves, mergeByKey, setAt, startsWithPath } from '../values/json.ts';

@@ -1,3 +1,4 @@
+// The fields, flags and feature gates of one kubelet version.
 import { own, type Json, type JsonObject } from '../values/json.ts';
 import { valueAt, type Minor, type Timeline } from '../values/version.ts';
 import { behavioursAt, type Behaviours } from './behaviours.ts';

@@ -1,3 +1,4 @@
+// The arithmetic of reserved resources and eviction thresholds.
 import { cpusIn, parseCpuSet } from '../values/cpu-set.ts';
 import { parseGoFloat } from '../values/go-syntax.ts';
 import { getAt, type JsonObject } from '../values/json.ts';

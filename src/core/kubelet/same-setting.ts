@@ -1,3 +1,4 @@
+// Compares two values of a kubelet setting by meaning, not by spelling.
 import { formatCpuSet, parseCpuSet } from '../values/cpu-set.ts';
 import { parseDuration } from '../values/duration.ts';
 import { getAt, isObject, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';

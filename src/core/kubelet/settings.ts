@@ -1,3 +1,4 @@
+// A typed view of the effective kubelet settings.
 import { parseDuration } from '../values/duration.ts';
 import { getAt, isObject, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';

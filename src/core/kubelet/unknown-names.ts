@@ -1,3 +1,4 @@
+// Explains a name that this kubelet version does not know, or that a later one drops.
 import type { Code } from '../values/codes.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';

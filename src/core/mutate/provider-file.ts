@@ -1,3 +1,4 @@
+// Reads and checks a GardenerProvider file.
 import { assumeMachine } from '../check/assumptions.ts';
 import { evaluate } from '../check/check-profile.ts';
 import { defaultSetup } from '../check/setup.ts';

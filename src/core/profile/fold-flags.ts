@@ -1,3 +1,4 @@
+// Turns a profile's kubelet flags into configuration fields, where they have one.
 import { locatedAt, overlay, redirect, within, withValue, type Located } from '../formats/located.ts';
 import { parseFlag } from '../kubelet/command-line.ts';
 import { isUnsetZero } from '../kubelet/decode.ts';

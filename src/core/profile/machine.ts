@@ -1,3 +1,4 @@
+// Reads a `machine` block into a Machine.
 import { within, withValue, type Located } from '../formats/located.ts';
 import { DEFAULT_VERSION } from '../kubelet/release.ts';
 import { firstCpus, formatCpuSet, parseCpuSet, union, type CpuSet } from '../values/cpu-set.ts';

@@ -1,3 +1,4 @@
+// Merges several profiles into one, and reports their conflicts.
 import { overlay, redirect, withValue, type Located } from '../formats/located.ts';
 import { formatPairs, syntaxOf } from '../kubelet/flag-values.ts';
 import type { Release } from '../kubelet/release.ts';

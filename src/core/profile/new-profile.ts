@@ -1,3 +1,4 @@
+// Builds and formats the profile that `init` prints.
 import { writeYaml } from '../formats/yaml-write.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { MEBI, parseQuantity } from '../values/quantity.ts';

@@ -1,3 +1,4 @@
+// Reads a NodeProfile document.
 import { within, withValue, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, type JsonObject } from '../values/json.ts';

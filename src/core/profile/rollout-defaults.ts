@@ -1,3 +1,5 @@
+// The default values of `spec.rollout`.
+
 export const ROLLOUT_DEFAULTS = {
   canary: 1,
   soak: '1m',

@@ -1,3 +1,4 @@
+// The small schemas that the profile's schema is built from.
 import * as z from 'zod';
 import { CPU_LIST_FIX, parseCpuSet } from '../values/cpu-set.ts';
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';

@@ -1,3 +1,4 @@
+// Validates a document against a schema, with each fault as a diagnostic.
 import type * as z from 'zod';
 import type { Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';

@@ -1,3 +1,5 @@
+// Every diagnostic code, with its severity and meaning.
+
 /** `refuses` and `ignores` are the two effects of an error. */
 type Outcome = 'refuses' | 'ignores' | 'warning';
 

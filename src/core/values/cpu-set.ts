@@ -1,3 +1,5 @@
+// Sets of CPUs, and their list and mask notations.
+
 /** A set of CPUs: bit n stands for CPU n. Use `|`, `&` and `& ~` for union, intersection and difference. */
 export type CpuSet = bigint;
 

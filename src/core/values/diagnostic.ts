@@ -1,3 +1,4 @@
+// Diagnostics: making, filtering and sorting them.
 import { CODES, type Code } from './codes.ts';
 import { compareText } from './json.ts';
 import { withoutCredentials } from './redact.ts';

@@ -1,3 +1,5 @@
+// Durations in Go's notation.
+
 export const MILLISECOND = 1_000_000n;
 export const SECOND = 1000n * MILLISECOND;
 

@@ -1,3 +1,5 @@
+// Parses IP addresses as Go does.
+
 interface IpAddress {
   family: 4 | 6;
   /** `0.0.0.0` or `::`. */

@@ -1,3 +1,5 @@
+// JSON values, and paths into them.
+
 export type Scalar = string | number | boolean | null;
 export type Json = Scalar | Json[] | JsonObject;
 export interface JsonObject {

@@ -1,3 +1,5 @@
+// Kubernetes quantities, as exact numbers.
+
 /** A Kubernetes quantity in billionths of its unit, the finest step that Kubernetes keeps. */
 export type Nanos = bigint;
 

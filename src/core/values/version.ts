@@ -1,3 +1,5 @@
+// Kubernetes minor versions, and values that change with them.
+
 /** A Kubernetes release, by its minor number: 34 is 1.34. */
 export type Minor = number;
 

@@ -1,3 +1,4 @@
+// Helpers for messages: quoted values, lists, plurals and suggestions.
 import type { Json, Path } from './json.ts';
 import { isSecretKey, isSecretPath, maskLogin, withoutCredentials } from './redact.ts';
 

@@ -1,3 +1,4 @@
+// Rules for the kubelet's cgroup settings.
 import { chooseFrom, show } from '../../values/wording.ts';
 import type { Settings } from '../settings.ts';
 import { finding, invalid, needsGate, notOneOf, type Finding, type Rule } from './finding.ts';

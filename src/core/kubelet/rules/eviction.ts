@@ -1,3 +1,4 @@
+// Rules for eviction thresholds.
 import { DURATION_FIX, parseDuration } from '../../values/duration.ts';
 import { own, type Path } from '../../values/json.ts';
 import { parseQuantity } from '../../values/quantity.ts';

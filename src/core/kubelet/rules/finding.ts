@@ -1,3 +1,4 @@
+// What a rule is given and what it reports.
 import type { Code } from '../../values/codes.ts';
 import { formatPath, type Path } from '../../values/json.ts';
 import { chooseFrom, show } from '../../values/wording.ts';

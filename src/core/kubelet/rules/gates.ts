@@ -1,3 +1,4 @@
+// Rules for settings that need a feature gate.
 import { MILLISECOND } from '../../values/duration.ts';
 import type { Settings } from '../settings.ts';
 import { finding, needsGate, type Finding, type Rule } from './finding.ts';

@@ -1,3 +1,4 @@
+// Rules for reserved resources.
 import { CPU_LIST_FIX, cpusIn, formatCpuSet, parseCpuSet } from '../../values/cpu-set.ts';
 import { formatPath } from '../../values/json.ts';
 import { wholeCores } from '../../values/machine.ts';

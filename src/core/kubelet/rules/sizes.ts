@@ -1,3 +1,4 @@
+// Finds sizes that seem to have the wrong unit.
 import { ONE, parseQuantity } from '../../values/quantity.ts';
 import { finding, nameOf, type Finding, type Subject } from './finding.ts';
 
