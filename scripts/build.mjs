@@ -2,6 +2,7 @@
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
@@ -17,6 +18,25 @@ const commanderWithoutChildProcess = {
   },
 };
 
+/** Modules that most runs never call, each with the one function that it exports. */
+const LAZY_MODULES = { 'toml-offsets.ts': 'findTomlOffsets' };
+
+/** esbuild runs a module that is reached only by `require` at that call, and not at start-up. */
+const loadedAtFirstCall = {
+  name: 'loaded-at-first-call',
+  setup(bundler) {
+    for (const [file, name] of Object.entries(LAZY_MODULES)) {
+      bundler.onResolve({ filter: new RegExp(`/${file}$`) }, ({ path, kind, resolveDir }) =>
+        kind === 'import-statement' ? { path: join(resolveDir, path), namespace: name } : undefined,
+      );
+      bundler.onLoad({ filter: /./, namespace: name }, ({ path }) => ({
+        contents: `export const ${name} = (...args) => require(${JSON.stringify(path)}).${name}(...args);`,
+        resolveDir: dirname(path),
+      }));
+    }
+  },
+};
+
 const program = {
   ...shared,
   // CommonJS, because Node.js starts it faster than a module.
@@ -25,7 +45,7 @@ const program = {
   supported: { 'dynamic-import': false },
   // yaml's build for Node.js reads the environment for every token. This one is the same code without that.
   alias: { yaml: './node_modules/yaml/browser/index.js' },
-  plugins: [commanderWithoutChildProcess],
+  plugins: [commanderWithoutChildProcess, loadedAtFirstCall],
 };
 
 // V8 would take a stale cache for any bundle of the same length.
