@@ -78,7 +78,8 @@ function flagVariables(text: string, reader: Reader, find: PositionFinder, diagn
     }
     const name = assignment[1]!;
     const start = offset + assignment[0].length;
-    const { value, end } = readValue(text, start, reader);
+    const { value, end, comment } = readValue(text, start, reader);
+    if (comment !== undefined && name.startsWith('KUBELET_')) diagnostics.push(trailingComment(find(comment, name)));
     if (end === undefined) diagnostics.push(unclosedQuote(find(start, name)));
     if (variables.get(name)?.text.trimStart().startsWith('-')) {
       const message = `${name} is set twice; the flags of the earlier line are ignored.`;
@@ -100,11 +101,20 @@ function endOfLine(text: string, offset: number): number {
   return end < 0 ? text.length : end;
 }
 
+interface VariableValue {
+  value: Traced;
+  /** `undefined` if a quote is never closed. */
+  end: number | undefined;
+  /** Where something that looks like a comment begins, which systemd keeps in the value. */
+  comment: number | undefined;
+}
+
 /** A variable's value by systemd's rules: quotes count only before unquoted text, and `\` continues a line. */
-function readValue(text: string, start: number, reader: Reader): { value: Traced; end: number | undefined } {
+function readValue(text: string, start: number, reader: Reader): VariableValue {
   const value: Traced = { text: '', offsets: [] };
   let quote: string | undefined;
   let seenUnquoted = false;
+  let comment: number | undefined;
   let index = start;
   for (; index < text.length && (quote !== undefined || text[index] !== '\n'); index++) {
     const character = text[index]!;
@@ -119,12 +129,14 @@ function readValue(text: string, start: number, reader: Reader): { value: Traced
     } else if (quote === undefined && !seenUnquoted && /["']/.test(character)) {
       quote = character;
     } else {
+      const startsComment = character === '#' && quote === undefined && /[ \t]/.test(text.charAt(index - 1));
+      if (startsComment && reader === 'systemd') comment ??= index;
       seenUnquoted ||= quote === undefined && !/[ \t]/.test(character);
       // systemd drops the blanks after a closing quote, so what follows joins the last word.
       if (quote !== undefined || seenUnquoted || reader === 'shell') append(value, character, index);
     }
   }
-  return { value, end: quote === undefined ? index : undefined };
+  return { value, end: quote === undefined ? index : undefined, comment };
 }
 
 /**
@@ -152,6 +164,8 @@ function splitWords(
       index = endOfLine(text, index);
     } else {
       if (!word) words.push((word = { text: '', at: find(offsets[index]!, '') }));
+      const joinsFlags = quote === undefined && character === '\u00a0' && text.startsWith('--', index + 1);
+      if (joinsFlags) diagnostics.push(noBreakSpace(find(offsets[index]!, '')));
       if (character === quote) quote = undefined;
       else if (quote === undefined && /["']/.test(character)) quote = character;
       else if (isEscape) word.text += text[++index] ?? '';
@@ -179,4 +193,14 @@ function strayLine(at: Position): Diagnostic {
 function continuedComment(at: Position): Diagnostic {
   const message = 'Before systemd 254, this backslash makes the next line part of the comment.';
   return diagnose('needs-attention', at, message, 'Remove the backslash.');
+}
+
+function trailingComment(at: Position): Diagnostic {
+  const message = 'systemd knows no comments after a value, so this one is passed to the kubelet.';
+  return diagnose('needs-attention', at, message, 'Move the comment to a line of its own.');
+}
+
+function noBreakSpace(at: Position): Diagnostic {
+  const message = 'A no-break space stands before this flag, so the kubelet does not see it as a flag.';
+  return diagnose('ignored-value', at, message, 'Type the space again.');
 }

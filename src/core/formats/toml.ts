@@ -38,12 +38,22 @@ function readValue({ file, text }: Source, diagnostics: Diagnostic[]): JsonObjec
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     const at: Position = { file, line: error.line, column: error.column, path: '' };
+    const pasted = pastingFault(text.split('\n')[error.line - 1] ?? '', at);
     const [firstLine = ''] = error.message.split('\n');
     const reason = firstLine.replace('Invalid TOML document: ', '');
     const fix = 'Put text and URLs in double quotes, and give each key and table once.';
-    diagnostics.push(diagnose('syntax', at, `Not valid TOML: ${reason}.`, fix));
+    diagnostics.push(pasted ?? diagnose('syntax', at, `Not valid TOML: ${reason}.`, fix));
     return undefined;
   }
+}
+
+/** For what pasting leaves behind, the parser's own message points away from the cause. */
+function pastingFault(line: string, at: Position): Diagnostic | undefined {
+  if (line.startsWith('```')) {
+    return diagnose('syntax', at, 'The file still has a Markdown code fence.', 'Remove the lines that start with ```.');
+  }
+  if (line[at.column - 1] !== '\u00a0') return undefined;
+  return diagnose('syntax', at, 'A no-break space stands where TOML needs a plain one.', 'Type the space again.');
 }
 
 export function tomlString(text: string): string {

@@ -27,6 +27,14 @@ describe('readToml', () => {
     expect(document?.value).toHaveProperty('h');
   });
 
+  it.each([
+    ['```toml\na = 1\n```', 'Markdown code fence'],
+    ['a =\u00a01', 'no-break space'],
+    ['[a]\n\u00a0b = 1', 'no-break space'],
+  ])('names what pasting left in %j', (text, cause) => {
+    expect(read(text).diagnostics[0]?.message).toContain(cause);
+  });
+
   it('keeps a key named __proto__ away from other objects', () => {
     read('[__proto__]\nleaked = 1\n');
     expect({}).not.toHaveProperty('leaked');
