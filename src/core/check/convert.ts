@@ -97,7 +97,7 @@ export function convert(
   const softened = explainPlaceholders(inputsOf(parts), found).map((diagnostic) =>
     isHarmlessToDrop(diagnostic) && !dropped.includes(diagnostic) ? asWarning(diagnostic) : diagnostic,
   );
-  return { spec, name: profiles.length === 1 ? profiles[0]!.name : undefined, diagnostics: tidy(softened) };
+  return { spec, name: profiles.length === 1 ? profiles[0]?.name : undefined, diagnostics: tidy(softened) };
 }
 
 /** What a node ignores is simply not carried over, unless that is a whole file, or a size that protects nothing. */

@@ -76,8 +76,8 @@ function flagVariables(text: string, reader: Reader, find: PositionFinder, diagn
       offset = lineEnd + 1;
       continue;
     }
-    const name = assignment[1]!;
-    const start = offset + assignment[0].length;
+    const [head, name = ''] = assignment;
+    const start = offset + head.length;
     const { value, end, comment } = readValue(text, start, reader);
     if (comment !== undefined && name.startsWith('KUBELET_')) diagnostics.push(trailingComment(find(comment, name)));
     if (end === undefined) diagnostics.push(unclosedQuote(find(start, name)));
@@ -117,7 +117,7 @@ function readValue(text: string, start: number, reader: Reader): VariableValue {
   let comment: number | undefined;
   let index = start;
   for (; index < text.length && (quote !== undefined || text[index] !== '\n'); index++) {
-    const character = text[index]!;
+    const character = text.charAt(index);
     const next = text[index + 1] ?? '';
     const isEscape = character === '\\' && (quote === undefined || (quote === '"' && /["\\`$\n]/.test(next)));
     if (isEscape) {
@@ -154,7 +154,7 @@ function splitWords(
   let word: Argument | undefined;
   let quote: string | undefined;
   for (let index = 0; index < text.length; index++) {
-    const character = text[index]!;
+    const character = text.charAt(index);
     const isEscape = character === '\\' && !(isShell && quote === "'");
     if (isShell && isEscape && text[index + 1] === '\n') {
       index++;

@@ -1,26 +1,11 @@
 // Gardener's control-plane ensurer: which object gets which edit.
 import { editsToPut, type Edit } from '../formats/edit.ts';
-import type { Located } from '../formats/located.ts';
 import type { Provider } from '../profile/provider.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
+import type { Mutation, Subject } from './mutation.ts';
 import { ensureSystemConfig } from './system-config.ts';
-
-export interface Subject {
-  object: Located;
-  /** Its API group and kind, such as `apps/Deployment`. */
-  type: string;
-  namespace: string | undefined;
-  /** The Cluster object that is named like the namespace, if there is one. */
-  cluster: Json | undefined;
-}
-
-export interface Mutation {
-  edits: Edit[];
-  /** With an error among them, the object has to be refused. */
-  diagnostics: Diagnostic[];
-}
 
 export const SYSTEM_CONFIG = 'extensions.gardener.cloud/OperatingSystemConfig';
 const AUTOSCALER = 'autoscaling.k8s.io/VerticalPodAutoscaler';

@@ -12,7 +12,7 @@ import { diagnose, newSince, tidy, type Diagnostic } from '../values/diagnostic.
 import { getAt, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatVersion, parseVersion } from '../values/version.ts';
-import type { Mutation, Subject } from './control-plane.ts';
+import type { Mutation, Subject } from './mutation.ts';
 import { SystemContent } from './system-content.ts';
 import { SystemKubelet } from './system-kubelet.ts';
 

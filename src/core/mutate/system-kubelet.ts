@@ -109,6 +109,6 @@ export class SystemKubelet {
       this.content.refuse(this.content.positionOf(FILE), message, 'Write each entry of it as "key: value".');
     }
     this.content.rewriteFile(FILE, edited.text);
-    if (Object.keys(fields).some((field) => /^staticPodURL/.test(field))) this.content.setMode(FILE, PRIVATE_MODE);
+    if (Object.keys(fields).some((field) => field.startsWith('staticPodURL'))) this.content.setMode(FILE, PRIVATE_MODE);
   }
 }

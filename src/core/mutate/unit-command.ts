@@ -74,7 +74,7 @@ function splitWords(line: string, offset: number): Word[] {
   let quote: string | undefined;
   for (let index = 0; index < line.length;) {
     ESCAPE.lastIndex = index;
-    const piece = ESCAPE.exec(line)?.[0] ?? line[index]!;
+    const piece = ESCAPE.exec(line)?.[0] ?? line.charAt(index);
     index += piece.length;
     if (quote === undefined && /^[ \t\r]$/.test(piece)) {
       word = undefined;
@@ -86,7 +86,7 @@ function splitWords(line: string, offset: number): Word[] {
     else if (quote === undefined && /^["']$/.test(piece)) quote = piece;
     else word.text += piece.length > 1 ? unescaped(piece) : piece;
   }
-  return words.map(({ text, end }) => ({ text: text.replace(/%%|\$\$/g, (pair) => pair[0]!), end }));
+  return words.map(({ text, end }) => ({ text: text.replace(/%%|\$\$/g, (pair) => pair.charAt(0)), end }));
 }
 
 /** systemd keeps an escape that it does not know as it is. */

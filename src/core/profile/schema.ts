@@ -222,13 +222,13 @@ const rollout = z.strictObject({
     .describe('How many nodes may be changing or down at once; at least one. Default: 10%.'),
   stableFor: duration
     .optional()
-    .describe('How long a kubelet must be healthy before its change is kept. Default: 30s.'),
+    .describe('How long a kubelet must be healthy before its change is kept. A change of cost none is watched for at most 2s. Default: 30s.'),
   verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
   drain: z
     .enum(['Auto', 'Always', 'Never'])
     .optional()
     .describe(
-      'Auto drains only when the change needs it. Auto or Always, written here, is consent to drain. Left out, it is Auto, but a drain needs a confirmed plan.',
+      'Auto drains only when the change needs it. Always drains for every change, except one of cost none. Auto or Always, written here, is consent to drain. Left out, it is Auto, but a drain needs a confirmed plan.',
     ),
   deleteEmptyDirData: z
     .boolean()

@@ -15,9 +15,9 @@ const warning = (meaning: string): CodeInfo => ({ outcome: 'warning', meaning })
 /** Every diagnostic code. `explain` and docs/diagnostics.md both come from this table. */
 export const CODES = {
   // Reading a file
-  'not-text': refuses('The file is neither UTF-8 nor UTF-16 text.'),
+  'not-text': refuses('The file is not text in UTF-8, or in UTF-16 with a byte-order mark.'),
   'input-limit': refuses(
-    'The file is larger than 4 MiB, nests deeper than 64 levels, or its aliases expand to more than 100,000 values or 16 MiB.',
+    'The file is larger than 4 MiB (256 KiB for TOML), nests deeper than 64 levels, or its aliases expand to more than 100,000 values or 16 MiB.',
   ),
   syntax: refuses('The YAML, JSON, TOML or flag file cannot be parsed.'),
   'unrecognised-input': refuses('The file holds nothing that this command reads. Files are recognised by content.'),
@@ -126,7 +126,7 @@ export const CODES = {
   'left-out': warning('Part of the input is not needed here, or its loss was accepted, and it is not in the output.'),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
   'cannot-express': refuses(
-    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning.',
+    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning. The check command also gives it as a warning, except for spec.bootstrap.',
   ),
 
   // Admission
