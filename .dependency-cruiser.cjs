@@ -41,7 +41,10 @@ module.exports = {
       name: 'core-is-pure',
       severity: 'error',
       from: { path: '^src/core/' },
-      to: { pathNot: '^src/core/|^node_modules/(zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser)/|^(crypto|buffer)$' },
+      to: {
+        pathNot:
+          '^src/core/|^node_modules/(zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser)/|^(crypto|buffer)$',
+      },
     },
     {
       name: 'core-uses-crypto-only-to-hash',

@@ -60,24 +60,33 @@ export class Arguments {
     const { content } = input;
     const file = ('file' in input ? input.file : undefined) ?? name;
     const isBytes = ArrayBuffer.isView(content) && tagOf(content) === 'Uint8Array';
-    if (typeof file === 'string' && (typeof content === 'string' || isBytes)) return { file, content: content as string | Uint8Array };
+    if (typeof file === 'string' && (typeof content === 'string' || isBytes)) {
+      return { file, content: content as string | Uint8Array };
+    }
     return this.refuse(name, 'In {file, content}, file must be a string, and content a string or a Uint8Array.');
   }
 
   /** Text as it is, or an object written as text. */
   document(input: unknown, file: string, write: (value: Json) => string = writeYaml): InputFile | undefined {
     if (typeof input === 'string') return { file, content: input };
-    if (!isData(input)) return this.refuse(file, `The input must be text or an object, but its type is ${tagOf(input)}.`);
+    if (!isData(input)) {
+      return this.refuse(file, `The input must be text or an object, but its type is ${tagOf(input)}.`);
+    }
     try {
       // The trip through JSON drops members that are `undefined`.
       return { file, content: write(JSON.parse(JSON.stringify(input)) as Json) };
     } catch {
-      return this.refuse(file, 'The object cannot be written as JSON. It may contain itself or a BigInt, or be nested too deeply.');
+      return this.refuse(
+        file,
+        'The object cannot be written as JSON. It may contain itself or a BigInt, or be nested too deeply.',
+      );
     }
   }
 
   private refuse(file: string, message: string): undefined {
-    this.diagnostics.push(diagnose('unrecognised-input', startOf(file), message, 'Pass a string, or an object of plain data.'));
+    this.diagnostics.push(
+      diagnose('unrecognised-input', startOf(file), message, 'Pass a string, or an object of plain data.'),
+    );
     return undefined;
   }
 }

@@ -28,10 +28,16 @@ describe('a wrong argument to the library', () => {
     }
   });
 
-  it.each([{ content: null }, { file: 'a', content: 7 }, { file: 7, content: PROFILE }])('refuses the file %j', (file) => {
-    expect(parse!(file)).toMatchObject({ profiles: [], diagnostics: [{ code: 'unrecognised-input' }] });
-    expect(mutate!('{}', { provider: file })).toMatchObject({ result: undefined, diagnostics: [{ file: 'input-2' }] });
-  });
+  it.each([{ content: null }, { file: 'a', content: 7 }, { file: 7, content: PROFILE }])(
+    'refuses the file %j',
+    (file) => {
+      expect(parse!(file)).toMatchObject({ profiles: [], diagnostics: [{ code: 'unrecognised-input' }] });
+      expect(mutate!('{}', { provider: file })).toMatchObject({
+        result: undefined,
+        diagnostics: [{ file: 'input-2' }],
+      });
+    },
+  );
 
   it.each([
     ['options', undefined],

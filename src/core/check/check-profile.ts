@@ -48,7 +48,12 @@ export function combinations(
 }
 
 /** The machine that offline commands assume: the profiles' blocks, and over them what the user has said. */
-export function machineFor(profiles: readonly Profile[], assumptions: Assumptions, diagnostics: Diagnostic[], traits: TargetTraits = impliedTraits(profiles)): Machine {
+export function machineFor(
+  profiles: readonly Profile[],
+  assumptions: Assumptions,
+  diagnostics: Diagnostic[],
+  traits: TargetTraits = impliedTraits(profiles),
+): Machine {
   const blocks = inMergeOrder(profiles).map(({ spec }) =>
     withValue(within(spec, ['machine']), spec.value.machine ?? {}),
   );

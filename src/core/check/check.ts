@@ -77,7 +77,10 @@ class Checker {
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
     // Separate files may be for separate clusters, unless their profiles are merged.
-    found.push(...repeatedNames(profiles, ({ spec }) => spec.at([]).file), ...sets.flatMap((set) => repeatedNames(set)));
+    found.push(
+      ...repeatedNames(profiles, ({ spec }) => spec.at([]).file),
+      ...sets.flatMap((set) => repeatedNames(set)),
+    );
     if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }

@@ -24,14 +24,19 @@ export function profilesOf(parts: readonly Part[], diagnostics: Diagnostic[]): P
 }
 
 /** Of two profiles with one name, only one can be stored or rendered. Names may repeat between scopes. */
-export function repeatedNames(profiles: readonly Profile[], scopeOf: (profile: Profile) => string = () => ''): Diagnostic[] {
+export function repeatedNames(
+  profiles: readonly Profile[],
+  scopeOf: (profile: Profile) => string = () => '',
+): Diagnostic[] {
   if (profiles.length < 2) return [];
   const seen = new Set<string>();
   const diagnostics: Diagnostic[] = [];
   for (const profile of profiles) {
     const { name, spec } = profile;
     const key = `${scopeOf(profile)}\n${name}`;
-    if (seen.has(key)) diagnostics.push(diagnose('duplicate-entry', spec.at([]), `Two profiles are named ${name}.`, 'Rename one.'));
+    if (seen.has(key)) {
+      diagnostics.push(diagnose('duplicate-entry', spec.at([]), `Two profiles are named ${name}.`, 'Rename one.'));
+    }
     seen.add(key);
   }
   return diagnostics;

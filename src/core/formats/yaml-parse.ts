@@ -58,8 +58,9 @@ function* tokensOf(lexemes: ReturnType<typeof lexemesOf>, layout: Layout | undef
       yield* parser.next(CST.DOCUMENT);
       continue;
     }
-    if (layout && !isText && lexeme.startsWith('#'))
+    if (layout && !isText && lexeme.startsWith('#')) {
       layout.comments.push({ start: offset, end: offset + lexeme.length });
+    }
     isText = lexeme === CST.SCALAR;
     yield* parser.next(lexeme);
     // The stack also holds the document and the scalar being read.

@@ -18,4 +18,3 @@ export interface Mutation {
   /** With an error among them, the object has to be refused. */
   diagnostics: Diagnostic[];
 }
-

@@ -97,8 +97,9 @@ export class SystemContent {
   inlineFiles(isWanted: (path: string) => boolean): { path: string; text: string }[] {
     return this.files.flatMap((file) => {
       const [path, inline] = [getAt(file, ['path']), getAt(file, ['content', 'inline'])];
-      if (typeof path !== 'string' || !isWanted(path) || !isObject(inline) || typeof inline.data !== 'string')
+      if (typeof path !== 'string' || !isWanted(path) || !isObject(inline) || typeof inline.data !== 'string') {
         return [];
+      }
       return [{ path, text: inline.encoding === 'b64' ? (fromBase64(inline.data) ?? '') : inline.data }];
     });
   }

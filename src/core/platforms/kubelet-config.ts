@@ -5,9 +5,9 @@ import { isKindLike, type DocumentReader } from './reader.ts';
 
 export const kubeletConfigReader: DocumentReader = {
   recognise({ group, kind, value }) {
-  if (isKindLike(kind, CONFIG_HEADER.kind)) return true;
-  if (group === 'kubelet.config.k8s.io') return !kind.startsWith('CredentialProvider');
-  return kind === '' && Object.keys(value).some((key) => key !== 'apiVersion' && Object.hasOwn(FACTS.fields, key));
+    if (isKindLike(kind, CONFIG_HEADER.kind)) return true;
+    if (group === 'kubelet.config.k8s.io') return !kind.startsWith('CredentialProvider');
+    return kind === '' && Object.keys(value).some((key) => key !== 'apiVersion' && Object.hasOwn(FACTS.fields, key));
   },
   read: (document) => [{ kind: 'kubelet-config', document }],
 };

@@ -13,7 +13,12 @@ import type { DocumentReader, FileReader } from './reader.ts';
 import { systemdUnitReader } from './systemd-unit.ts';
 
 /** A file that none of these recognises is read as YAML. */
-export const FILE_READERS: readonly FileReader[] = [hostsTomlReader, lscpuReader, kubeletFlagsReader, systemdUnitReader];
+export const FILE_READERS: readonly FileReader[] = [
+  hostsTomlReader,
+  lscpuReader,
+  kubeletFlagsReader,
+  systemdUnitReader,
+];
 
 export const DOCUMENT_READERS: readonly DocumentReader[] = [
   nodeProfileReader,

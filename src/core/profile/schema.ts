@@ -222,7 +222,9 @@ const rollout = z.strictObject({
     .describe('How many nodes may be changing or down at once; at least one. Default: 10%.'),
   stableFor: duration
     .optional()
-    .describe('How long a kubelet must be healthy before its change is kept. A change of cost none is watched for at most 2s. Default: 30s.'),
+    .describe(
+      'How long a kubelet must be healthy before its change is kept. A change of cost none is watched for at most 2s. Default: 30s.',
+    ),
   verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
   drain: z
     .enum(['Auto', 'Always', 'Never'])

@@ -8,7 +8,8 @@ function read(text: string) {
 }
 
 describe('readToml', () => {
-  const TEXT = 'server = "ca = 1" # ca = 2\nca = ["a", "b"]\n[host."x.y"]\n  header = { k = "v" }\n[[l]]\n[[l]]\nz.w = 1\n';
+  const TEXT =
+    'server = "ca = 1" # ca = 2\nca = ["a", "b"]\n[host."x.y"]\n  header = { k = "v" }\n[[l]]\n[[l]]\nz.w = 1\n';
 
   it.each([
     [['ca'], 2, 1],
@@ -21,11 +22,14 @@ describe('readToml', () => {
     expect(read(TEXT).document?.at(path)).toMatchObject({ line, column });
   });
 
-  it.each(['h = { a = "1", }', 'h = {\n a = "1" }', 'h = "\\e"'])('reports %j, which needs TOML 1.1, and reads on', (text) => {
-    const { document, diagnostics } = read(text);
-    expect(diagnostics).toMatchObject([{ code: 'syntax' }]);
-    expect(document?.value).toHaveProperty('h');
-  });
+  it.each(['h = { a = "1", }', 'h = {\n a = "1" }', 'h = "\\e"'])(
+    'reports %j, which needs TOML 1.1, and reads on',
+    (text) => {
+      const { document, diagnostics } = read(text);
+      expect(diagnostics).toMatchObject([{ code: 'syntax' }]);
+      expect(document?.value).toHaveProperty('h');
+    },
+  );
 
   it.each([
     ['```toml\na = 1\n```', 'Markdown code fence'],
