@@ -17,9 +17,10 @@ export function reportGap({ name, message, origin }: Gap, allowed: readonly stri
   );
 }
 
-/** For `check`, which knows no target. A gap in `bootstrap` is an error. The others may be accepted at `render`. */
+/** The gaps that `check` reports, since no target can close them. Only those of `bootstrap` are errors. */
 export function reportGaps({ config }: Outcome): Diagnostic[] {
-  return config.gaps.map((gap) => {
+  const certain = config.gaps.filter(({ dependsOnTarget }) => !dependsOnTarget);
+  return certain.map((gap) => {
     const diagnostic = reportGap(gap, []);
     return BOOTSTRAP_GAPS.has(gap.name) ? diagnostic : asWarning(diagnostic);
   });

@@ -47,6 +47,8 @@ export interface Sysctl extends Sourced {
 export interface Gap extends Sourced {
   name: string;
   message: string;
+  /** A target with other traits can express it. */
+  dependsOnTarget?: true;
 }
 
 /** The kubelet's own unit, for a machine that has none. */

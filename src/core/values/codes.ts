@@ -126,7 +126,7 @@ export const CODES = {
   'left-out': warning('Part of the input is not needed here, or its loss was accepted, and it is not in the output.'),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
   'cannot-express': refuses(
-    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning. The check command also gives it as a warning, except for spec.bootstrap.',
+    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning. The check command warns of what no target can say.',
   ),
 
   // Admission

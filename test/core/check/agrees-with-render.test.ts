@@ -8,13 +8,16 @@ describe('what render rejects', () => {
   it.each([
     ['files', `machine: {runtime: cri-o}, ${MIRROR}`],
     ['files', `machine: {runtime: docker}, ${MIRROR}`],
-    ['files', 'tuning: {workloadPartitioning: true}'],
     ['openshift', `openshift: {role: worker}, ${MIRROR}`],
   ] as const)('for %s is a warning of check: %s', (to, spec) => {
     const text = `{apiVersion: nodetailor.dev/v1alpha1, kind: NodeProfile, metadata: {name: a}, spec: {${spec}}}`;
     expect(render(text, { to }).diagnostics).toMatchObject([{ code: 'cannot-express', severity: 'error' }]);
     expect(check(text).diagnostics).toMatchObject([{ code: 'cannot-express', severity: 'warning' }]);
   });
+});
+
+it('does not warn of what another target can express', () => {
+  expect(check(profileText('tuning: {workloadPartitioning: true}')).diagnostics).toEqual([]);
 });
 
 describe('two profiles with one name', () => {

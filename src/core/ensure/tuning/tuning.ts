@@ -29,7 +29,7 @@ export const ensurePartitioning: Ensurer = (config, { spec }, machine) => {
   const origin = spec.at(['tuning', 'workloadPartitioning']);
   if (traitsOf(machine).hasCpuPartitioning) return { ...config, workloadPartitioning: { origin } };
   const message = "Workload partitioning needs OpenShift's own kubelet and API server.";
-  return ensureItems(config, { gaps: [{ name: 'workload-partitioning', message, origin }] });
+  return ensureItems(config, { gaps: [{ name: 'workload-partitioning', message, origin, dependsOnTarget: true }] });
 };
 
 /** The machine as its kubelet will find it: without the CPUs that are off, and with its huge pages set aside. */
