@@ -14,6 +14,7 @@ import { withSettings } from './script.ts';
 import disableSwapScript from './scripts/disable-swap.sh';
 import loadModulesScript from './scripts/load-kernel-modules.sh';
 import nodeAddressScript from './scripts/setup-net-env.sh';
+import { KUBELET_UNIT } from './host-layout.ts';
 
 export const RUNTIMES: Record<Runtime, { unit: string; endpoint: string }> = {
   containerd: { unit: 'containerd.service', endpoint: 'unix:///run/containerd/containerd.sock' },
@@ -82,7 +83,7 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   const setsResolver = 'resolvConf' in own.config;
   return ensureItems(next, {
     files: scripts,
-    units: [{ name: 'kubelet.service', dropIns: environmentDropIns(setsResolver), origin }],
+    units: [{ name: KUBELET_UNIT, dropIns: environmentDropIns(setsResolver), origin }],
     sysctls: Object.entries(SYSCTLS)
       .filter(([name]) => !config.sysctls.some((set) => set.name === name))
       .map(([name, value]) => ({ name, value, origin })),

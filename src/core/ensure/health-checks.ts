@@ -6,6 +6,7 @@ import { RUNTIMES } from './bootstrap.ts';
 import { ensureItems, type Ensurer, type NodeUnit } from './node-config.ts';
 import { withSettings } from './script.ts';
 import healthMonitorScript from './scripts/health-monitor.sh';
+import { KUBELET_UNIT } from './host-layout.ts';
 
 const MONITOR = '/opt/bin/health-monitor.sh';
 
@@ -28,7 +29,7 @@ export const ensureHealthChecks: Ensurer = (config, _profile, machine) => {
   });
   const units = [
     // With no endpoint to ask, the monitor would kill a healthy kubelet for ever.
-    ...(healthzPort === 0 ? [] : [healthUnit('kubelet', 'kubelet.service', origin)]),
+    ...(healthzPort === 0 ? [] : [healthUnit('kubelet', KUBELET_UNIT, origin)]),
     healthUnit('container-runtime', runtimeUnit, origin),
   ];
   return ensureItems(config, { files: [{ path: MONITOR, mode: 0o755, content, origin }], units });

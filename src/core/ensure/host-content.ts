@@ -4,8 +4,7 @@ import { describePosition, diagnose, type Diagnostic } from '../values/diagnosti
 import { compareText } from '../values/json.ts';
 import { kubeletFiles, type FilesAndUnits } from './kubelet-files.ts';
 import type { NodeConfig, NodeFile, NodeUnit, Sourced } from './node-config.ts';
-
-export const UNIT_FOLDER = '/etc/systemd/system';
+import { MODULES_FILE, SYSCTL_FILE, UNIT_FOLDER } from './host-layout.ts';
 
 /** Everything in a config as the files and units of a systemd machine, sorted, with one entry for each unit. */
 export function hostContent(config: NodeConfig, release: Release): FilesAndUnits {
@@ -31,11 +30,11 @@ export function kernelFiles({ sysctls, kernelModules, kubeletService }: NodeConf
     .toSorted((a, b) => compareText(a.name, b.name))
     .map(({ name, value, mayFail }) => `${mayFail ? '-' : ''}${name} = ${value}`);
   // The last file wins, and "zz-" sorts after the names that images use, such as 99-k8s.conf and k8s.conf.
-  const sysctlFile = kubeletService ? 'k8s.conf' : 'zz-nodetailor.conf';
+  const sysctlFile = kubeletService ? '/etc/sysctl.d/k8s.conf' : SYSCTL_FILE;
   return [
-    ...file(`/etc/sysctl.d/${sysctlFile}`, sysctls, settings),
+    ...file(sysctlFile, sysctls, settings),
     ...file(
-      '/etc/modules-load.d/nodetailor.conf',
+      MODULES_FILE,
       kernelModules,
       kernelModules.map(({ name }) => name),
     ),

@@ -5,10 +5,9 @@ import type { Profile } from '../profile/profile.ts';
 import { startOf } from '../values/diagnostic.ts';
 import { cut } from '../values/go-syntax.ts';
 import { getAt, sameJson, setAt, type JsonObject } from '../values/json.ts';
-import { fitToImage, OWN_FOLDER } from './kubelet-files.ts';
+import { fitToImage } from './kubelet-files.ts';
 import type { NodeConfig } from './node-config.ts';
-
-export const WRAPPER_PATH = `${OWN_FOLDER}/wrap.sh`;
+import { OWN_FOLDER } from './host-layout.ts';
 
 /**
  * 0.1.0 put our defaults over the image's higher values. Raising them takes a restart, and perhaps a drain, which an

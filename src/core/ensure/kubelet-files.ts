@@ -26,8 +26,9 @@ import fitScript from './scripts/fit.sh';
 import refreshScript from './scripts/refresh.sh';
 import stoppedScript from './scripts/stopped.sh';
 import wrapScript from './scripts/wrap.sh';
+import { CONFIG_FILE, FLAGS_FILE, KUBELET_UNIT, OWN_FOLDER } from './host-layout.ts';
 
-export const OWN_FOLDER = '/etc/nodetailor';
+export { OWN_FOLDER };
 
 export interface FilesAndUnits {
   files: NodeFile[];
@@ -86,9 +87,7 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
   const { origin } = service;
   return {
     files: [configFile(KUBELET_CONFIG_PATH, file.value, origin)],
-    units: [
-      { name: 'kubelet.service', enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin },
-    ],
+    units: [{ name: KUBELET_UNIT, enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin }],
   };
 }
 
@@ -172,8 +171,8 @@ function overrideFiles(override: KubeletOverride, fitted: string[], origin: Posi
     origin,
   });
   const files = [
-    ...(dropIn ? [configFile(`${OWN_FOLDER}/kubelet.conf`, dropIn.value, origin)] : []),
-    { path: `${OWN_FOLDER}/flags`, mode: 0o644, content: formatRules(rules), origin },
+    ...(dropIn ? [configFile(CONFIG_FILE, dropIn.value, origin)] : []),
+    { path: FLAGS_FILE, mode: 0o644, content: formatRules(rules), origin },
     ...(fitted.length > 0 ? [script('fit.sh', fitScript, {})] : []),
     script('refresh.sh', refreshScript, { PROTECTS }),
     script('stopped.sh', stoppedScript, { FITTED, SETTINGS: formatSetAsideTable(table) }),
@@ -181,5 +180,5 @@ function overrideFiles(override: KubeletOverride, fitted: string[], origin: Posi
   ];
   const hooks = [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`, `ExecStopPost=-/bin/sh ${OWN_FOLDER}/stopped.sh`];
   const content = writeUnit([['Service', hooks]]);
-  return { files, units: [{ name: 'kubelet.service', dropIns: [{ name: 'zz-nodetailor.conf', content }], origin }] };
+  return { files, units: [{ name: KUBELET_UNIT, dropIns: [{ name: 'zz-nodetailor.conf', content }], origin }] };
 }

@@ -1,11 +1,12 @@
 // The `files` target: a tree to copy into an image.
-import { UNIT_FOLDER, unitFiles } from '../ensure/host-content.ts';
+import { unitFiles } from '../ensure/host-content.ts';
 import type { Gap, NodeUnit } from '../ensure/node-config.ts';
 import { listSetting, parseUnit } from '../formats/unit.ts';
 import { compareText } from '../values/json.ts';
 import { bootLoaderFiles, SET_ARGUMENTS } from './boot-loader.ts';
 import { firstBootContent } from './first-boot.ts';
 import type { OutputFile, Target } from './target.ts';
+import { UNIT_FOLDER } from '../ensure/host-layout.ts';
 
 const UNIT_NAME = /^\w[\w:.@\\-]*$/;
 

@@ -1,11 +1,12 @@
 // What the targets that run at a machine's first boot share.
 import { hostContent } from '../ensure/host-content.ts';
-import { OWN_FOLDER, type FilesAndUnits } from '../ensure/kubelet-files.ts';
+import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { unitWord } from '../formats/unit.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Machine } from '../values/machine.ts';
 import { isPrivate } from './target.ts';
+import { OWN_FOLDER } from '../ensure/host-layout.ts';
 
 export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
 

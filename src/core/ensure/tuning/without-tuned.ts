@@ -51,7 +51,13 @@ export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSt
       : [];
   return ensureItems(
     { ...config, kernelArguments: { words, origin } },
-    { sysctls, files, units, notes, gaps: Array.from(gaps(plan, words, machine), (gap) => ({ ...gap, dependsOnTarget: true })) },
+    {
+      sysctls,
+      files,
+      units,
+      notes,
+      gaps: Array.from(gaps(plan, words, machine), (gap) => ({ ...gap, dependsOnTarget: true })),
+    },
   );
 }
 
