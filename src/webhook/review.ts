@@ -77,8 +77,9 @@ function refuse(code: number, message: string): Verdict {
 
 export function reviewPod(request: AdmissionRequest): Verdict {
   if (!isWrite(request)) return UNCHANGED;
-  if (typeIn(request) !== '/Pod') return refuse(400, `${ROUTES.tolerations} takes only Pods`);
-  return { edits: tolerationEdits(request.object!, POD_SPEC) };
+  const { object } = request;
+  if (!isObject(object) || typeIn(request) !== '/Pod') return refuse(400, `${ROUTES.tolerations} takes only Pods`);
+  return { edits: tolerationEdits(object, POD_SPEC) };
 }
 
 export function controlPlaneReviewer(
@@ -89,13 +90,13 @@ export function controlPlaneReviewer(
   return async (request, token) => {
     if (!isWrite(request)) return UNCHANGED;
     const type = typeIn(request) ?? '';
-    if (!ENSURED_TYPES.includes(type)) {
+    const { object } = request;
+    if (!isObject(object) || !ENSURED_TYPES.includes(type)) {
       return refuse(
         400,
         `${ROUTES.controlPlane} takes only ${listOf(ENSURED_TYPES.map((each) => `${each.split('/')[1]}s`))}`,
       );
     }
-    const object = request.object!;
     // Before anything else: even "nothing to change" would confirm a guess at a file's content.
     if (type === SYSTEM_CONFIG && !isLeaving(object) && !(await maySeeProfile(token))) {
       return refuse(401, NEEDS_TOKEN);

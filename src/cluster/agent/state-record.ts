@@ -13,6 +13,9 @@ const MIGRATION_WAIT_MS = 60_000;
 export type StatusChange = { [Field in keyof StateStatus]?: StateStatus[Field] | undefined };
 
 export class StateRecord {
+  /** The last write failed and may have landed all the same, so the stored status is not known. */
+  private isUnconfirmed = false;
+
   private constructor(
     private readonly client: Client,
     readonly state: NodeState,
@@ -43,9 +46,11 @@ export class StateRecord {
   /** Writes only if something differs. `undefined` removes a field. */
   async write(change: StatusChange): Promise<void> {
     const status = JSON.parse(JSON.stringify({ ...this.status, ...change })) as StateStatus;
-    if (sameJson(status as Json, this.status as Json)) return;
+    if (!this.isUnconfirmed && sameJson(status as Json, this.status as Json)) return;
     status.reportedAt = new Date().toISOString();
+    this.isUnconfirmed = true;
     await this.client.replaceField(`${this.path}/status`, 'status', status);
+    this.isUnconfirmed = false;
     this.state.status = status;
   }
 
