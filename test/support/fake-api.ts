@@ -107,8 +107,11 @@ export class FakeApi extends Client {
     const old = this.at(path);
     if (!old) throw new ApiError(404, 'not found');
     if (method === 'GET') return old;
-    const next = method === 'PUT' ? body : patched(old, method === 'DELETE' ? { metadata: { ...body?.preconditions } } : body);
-    const isStale = ['resourceVersion', 'uid'].some((key) => (next.metadata[key] ?? old.metadata[key]) !== old.metadata[key]);
+    const next =
+      method === 'PUT' ? body : patched(old, method === 'DELETE' ? { metadata: { ...body?.preconditions } } : body);
+    const isStale = ['resourceVersion', 'uid'].some(
+      (key) => (next.metadata[key] ?? old.metadata[key]) !== old.metadata[key],
+    );
     if (isStale) throw new ApiError(409, 'the object has been modified');
     if (method === 'DELETE') next.metadata.deletionTimestamp = new Date().toISOString();
     if (!next.metadata.deletionTimestamp || next.metadata.finalizers?.length > 0) return this.put(path, next);
@@ -155,7 +158,10 @@ function merged(target: any, patch: any): any {
 /** A fake clock for each test of the file, which `node:timers/promises` follows too. */
 export function useFakeClock(): void {
   beforeEach(() => {
-    vi.useFakeTimers({ now: Date.parse('2030-01-01T00:00:00Z'), toFake: ['Date', 'performance', 'setTimeout', 'clearTimeout'] });
+    vi.useFakeTimers({
+      now: Date.parse('2030-01-01T00:00:00Z'),
+      toFake: ['Date', 'performance', 'setTimeout', 'clearTimeout'],
+    });
     timers.setTimeout = ((ms, value, { signal }: any = {}) =>
       new Promise((resolve, reject) => {
         setTimeout(resolve, ms, value);

@@ -1,6 +1,7 @@
 // One sync of a host with its NodeState: plan, make the change if it is approved, and report.
 import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
-import { dedicationsOf } from '../../core/rollout/node-patch.ts';
+import type { ChangeItem } from '../../core/change/describe-change.ts';
+import { taintsOf } from '../../core/rollout/desired-state.ts';
 import { reportOf } from '../../core/rollout/report.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
@@ -26,7 +27,7 @@ const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
 
 export class AgentSync {
   private profiles: Profile[] = [];
-  private taintChanges: string[] = [];
+  private taintChanges: ChangeItem[] = [];
   private latest: Plan | undefined;
 
   constructor(
@@ -67,12 +68,11 @@ export class AgentSync {
     const { applied = { hash: '', profiles: [] } } = this.record.status;
     this.profiles = await this.record.profilesOf(desired);
     if (applied.hash === desired.hash) return;
-    const keysIn = (profiles: Profile[]): string[] => dedicationsOf(profiles.map(({ spec }) => spec.value));
-    const [before, after] = [keysIn(await this.record.profilesOf(applied)), keysIn(this.profiles)];
-    this.taintChanges = [
-      ...after.filter((key) => !before.includes(key)).map((key) => `add the taint ${key}:NoSchedule`),
-      ...before.filter((key) => !after.includes(key)).map((key) => `remove the taint ${key}:NoSchedule`),
-    ];
+    const before = taintsOf(await this.record.profilesOf(applied));
+    const after = taintsOf(this.profiles);
+    const added = after.filter((key) => !before.includes(key));
+    const removed = before.filter((key) => !after.includes(key));
+    this.taintChanges = [...added, ...removed].map((name) => ({ kind: 'taint', name, isAdded: added.includes(name) }));
   }
 
   private async examine(): Promise<NodePlan> {

@@ -1,10 +1,8 @@
 // The files and kernel values that the idle agent watches for drift.
-import { KUBELET_UNIT } from '../../core/change/edits.ts';
+import { KUBELET_UNIT, SET_ASIDE_PATH, STATE_PATH } from '../../core/ensure/host-layout.ts';
 import type { HostFacts } from '../../core/change/facts.ts';
-import { STATE_PATH } from '../../core/change/host-state.ts';
 import { sysctlPath } from '../../core/change/steps.ts';
 import type { Host } from '../../host/host.ts';
-import { RUN } from '../../host/kubelet.ts';
 import type { Requeue } from './protocol.ts';
 
 const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
@@ -15,7 +13,7 @@ export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Requeu
   const { MainPID } = host.show(KUBELET_UNIT, 'MainPID');
   const files = [
     STATE_PATH,
-    `${RUN}/set-aside`,
+    SET_ASIDE_PATH,
     ...Object.keys(facts.state.files),
     ...facts.kubelet.sources,
     CONTAINERD_CONFIG,

@@ -3,7 +3,7 @@ import { readlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { layerConfig, type EffectiveConfig } from '../../core/kubelet/layers.ts';
 import { releaseOf } from '../../core/kubelet/release.ts';
-import { KUBELET_UNIT } from '../../core/change/edits.ts';
+import { KUBELET_UNIT } from '../../core/ensure/host-layout.ts';
 import { Refusal, type Host } from '../../host/host.ts';
 import { discoverKubelet } from '../../host/kubelet.ts';
 import { Client } from '../../kube/client.ts';

@@ -54,9 +54,9 @@ it.each([
   expect(await readWithAnswer(answer)).toBe(answer.unread);
 });
 
-it.each([
-  { unread: "the kubelet's debugging handlers are off", unreadReason: 'failed' },
-  { unread: 'HTTP 503' },
-])('fails the trial on %j', async (answer) => {
-  await expect(readWithAnswer(answer)).rejects.toThrow('could not read /configz');
-});
+it.each([{ unread: "the kubelet's debugging handlers are off", unreadReason: 'failed' }, { unread: 'HTTP 503' }])(
+  'fails the trial on %j',
+  async (answer) => {
+    await expect(readWithAnswer(answer)).rejects.toThrow('could not read /configz');
+  },
+);

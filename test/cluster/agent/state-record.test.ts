@@ -49,7 +49,10 @@ it('gives up on a NodeState that was deleted', async () => {
 });
 
 it('waits for a revision that an upgrade has yet to move', async () => {
-  setTimeout(() => api.put(`${PATHS.revisions}/p-1`, { data: { spec: { sysctls: { 'vm.swappiness': '1' } } } }), 30_000);
+  setTimeout(
+    () => api.put(`${PATHS.revisions}/p-1`, { data: { spec: { sysctls: { 'vm.swappiness': '1' } } } }),
+    30_000,
+  );
   const [profile] = await finish(record.profilesOf(configuration));
   expect(profile.spec.value).toEqual({ sysctls: { 'vm.swappiness': '1' } });
 });

@@ -73,15 +73,18 @@ it.each([
   expect(status().result).toMatchObject({ outcome: 'dropped', reason: 'outdated' });
 });
 
-it.each(['down', 'lost'] as const)('reports a failure through an outage (%s), and never tries it again', async (fault) => {
-  node.outcome = UNVERIFIED;
-  api.inject('PATCH', fault, 5);
-  await sync();
-  await sync(true);
-  expect(node.attempts).toBe(1);
-  expect(status().result).toMatchObject({ turn: 't1', outcome: 'restored', message: UNVERIFIED.reason });
-  expect(status().applied).toBeUndefined();
-});
+it.each(['down', 'lost'] as const)(
+  'reports a failure through an outage (%s), and never tries it again',
+  async (fault) => {
+    node.outcome = UNVERIFIED;
+    api.inject('PATCH', fault, 5);
+    await sync();
+    await sync(true);
+    expect(node.attempts).toBe(1);
+    expect(status().result).toMatchObject({ turn: 't1', outcome: 'restored', message: UNVERIFIED.reason });
+    expect(status().applied).toBeUndefined();
+  },
+);
 
 it('changes nothing while a revision cannot be read, and goes on when it can', async () => {
   api.inject(`GET ${PATHS.revisions}`, 500);

@@ -51,7 +51,10 @@ describe('verifying a trial', () => {
 });
 
 it('does not take a node for empty when its pods cannot be listed', async () => {
-  const state = { metadata: { name: 'a' }, spec: { turn: { id: 't1', cost: 'drain', clearedAt: '2030-01-01T00:00:00Z' } } };
+  const state = {
+    metadata: { name: 'a' },
+    spec: { turn: { id: 't1', cost: 'drain', clearedAt: '2030-01-01T00:00:00Z' } },
+  };
   const action: any = { kind: 'drain', state, terms: { mayEvict: true, permits: {}, isCordoned: true } };
   api.inject('GET /api/v1/pods', 500);
   await expect(runAsyncAction(api, action)).rejects.toThrow('HTTP 500');
