@@ -1,22 +1,23 @@
-/** How many requests one command or loop has under way at once. */
-const AT_ONCE = 16;
+// Runs many requests with a bound on how many are under way.
+import PQueue from 'p-queue';
 
-/** Like `map`, with a bound on the calls that are under way. After a failure no further call starts. */
+/** How many requests one command or loop has under way at once. */
+export const AT_ONCE = 16;
+
+/** Like `map`. After a failure no further call starts, and it throws only once those under way have ended. */
 export async function mapConcurrently<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const results: R[] = [];
-  let next = 0;
-  const takeItems = async (): Promise<void> => {
-    while (next < items.length) {
-      const index = next++;
-      try {
-        results[index] = await work(items[index]!);
-      } catch (error) {
-        next = items.length;
-        throw error;
-      }
+  const queue = new PQueue({ concurrency: AT_ONCE });
+  const workOrStop = async (item: T): Promise<R> => {
+    try {
+      return await work(item);
+    } catch (error) {
+      queue.clear();
+      throw error;
     }
   };
-  const outcomes = await Promise.allSettled(Array.from({ length: AT_ONCE }, takeItems));
-  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-  return results;
+  try {
+    return await queue.addAll(items.map((item) => () => workOrStop(item)));
+  } finally {
+    await queue.onIdle();
+  }
 }

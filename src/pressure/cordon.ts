@@ -10,7 +10,7 @@ import { listOf, reasonOf } from '../core/values/wording.ts';
 import { hasStatus, unless, type Client } from '../kube/client.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { podsOn } from '../kube/node.ts';
-import { retryTransient } from '../kube/retry.ts';
+import { retry, retryTransient } from '../kube/retry.ts';
 import { Unfit } from './test-nodes.ts';
 
 export const HEARTBEAT_MS = 5000;
@@ -40,7 +40,7 @@ export class Cordon {
         if (objection) throw new Unfit(`${name} ${objection}`);
         return claimPatch(node, this.run);
       });
-      if (!found) throw new Unfit(`${name} has left the cluster`);
+      if (!found) throw new Unfit(`${name} is no longer in the cluster`);
       if (!this.allowWorkloads) for (const pod of await podsOn(this.client, name)) this.noteOtherPod(name, pod);
     });
     this.throwIfBreached();
@@ -102,21 +102,18 @@ export async function releaseNodes(client: Client, names: readonly string[], run
 }
 
 /** Patches only the state that `patchOf` saw. Returns the node as it is then, or `undefined` if it is gone. */
-async function updateNode(
+function updateNode(
   client: Client,
   name: string,
   patchOf: (node: NodeObject) => JsonObject | undefined,
 ): Promise<NodeObject | undefined> {
   const path = `${PATHS.nodes}/${name}`;
-  for (let conflicts = 0; ; conflicts++) {
+  const update = async (): Promise<NodeObject | undefined> => {
     const node = await client.find<NodeObject>(path);
     const patch = node && patchOf(node);
     if (!patch) return node;
     const metadata = { ...(patch.metadata as JsonObject), resourceVersion: node.metadata.resourceVersion };
-    try {
-      return await unless(404, client.merge<NodeObject>(path, { ...patch, metadata }));
-    } catch (error) {
-      if (!hasStatus(error, 409) || conflicts === MOST_CONFLICTS) throw error;
-    }
-  }
+    return unless(404, client.merge<NodeObject>(path, { ...patch, metadata }));
+  };
+  return retry(update, { retries: MOST_CONFLICTS, minTimeout: 0, shouldRetry: ({ error }) => hasStatus(error, 409) });
 }

@@ -1,15 +1,15 @@
 // Undoes what killed tests have left: their load, their temporary profile, and last their cordon.
-import { EXPIRY_ANNOTATION, PATHS } from '../core/rollout/names.ts';
-import type { Metadata, NodeObject } from '../core/rollout/objects.ts';
+import { hasExpired, listTemporaryNamespaces } from '../cluster/client/temporary-namespace.ts';
+import { PATHS } from '../core/rollout/names.ts';
+import type { NodeObject } from '../core/rollout/objects.ts';
 import { claimOf, experimentName, RUN_LABEL } from '../core/pressure/claim.ts';
-import { parseTime } from '../core/values/time.ts';
 import { listOf } from '../core/values/wording.ts';
 import { unless, type Client } from '../kube/client.ts';
 import { until } from '../kube/retry.ts';
 import { pause } from '../kube/pause.ts';
 import type { RunContext } from './run-context.ts';
 import { HEARTBEAT_MS, releaseNodes } from './cordon.ts';
-import { NAMESPACES, removeNamespace, TEST_NAMESPACE_SELECTOR } from './test-namespace.ts';
+import { removeNamespace } from './test-namespace.ts';
 import { Unfit } from './test-nodes.ts';
 
 type Surroundings = Pick<RunContext, 'client' | 'signal' | 'report'>;
@@ -35,18 +35,14 @@ export async function removeLeftovers(surroundings: Surroundings): Promise<numbe
     report(`The test on ${listOf([...run.nodes.keys()])} is still running, and is left alone.`);
   }
 
-  const namespaces = await unless(
-    403,
-    client.list<{ metadata: Metadata }>(NAMESPACES, { labelSelector: TEST_NAMESPACE_SELECTOR }),
-  );
-  const stale = (namespaces ?? []).filter(({ metadata }) => {
-    const expiry = parseTime(metadata.annotations?.[EXPIRY_ANNOTATION]);
+  const namespaces = await listTemporaryNamespaces(client, 'pressure');
+  const stale = namespaces.filter((metadata) => {
     const owner = runs.find(({ id }) => id === metadata.labels?.[RUN_LABEL]);
-    return !metadata.deletionTimestamp && (owner ? killed.includes(owner) : expiry > 0 && expiry < Date.now());
+    return owner ? killed.includes(owner) : hasExpired(metadata);
   });
-  for (const { metadata } of stale) {
-    await removeNamespace(client, metadata.name);
-    report(`Deleted the namespace ${metadata.name}.`);
+  for (const { name } of stale) {
+    await removeNamespace(client, name);
+    report(`Deleted the namespace ${name}.`);
   }
   for (const run of killed) await undo(surroundings, run);
   return killed.length + stale.length;
@@ -87,11 +83,11 @@ async function undo({ client, signal, report }: Surroundings, { id, nodes }: Run
     return (await unless(403, client.find(path))) === undefined;
   };
   if (!(await isGone())) {
-    report(`Deleting the profile ${profile}, and waiting until its nodes are back.`);
+    report(`Deleting the profile ${profile}, and waiting until its nodes have their earlier configuration.`);
     await client.delete(path);
   }
-  const isRestored = await until(isGone, PROFILE_REMOVAL_MS);
+  const isRestored = await until(isGone, PROFILE_REMOVAL_MS, { signal });
   await releaseNodes(client, [...nodes.keys()], id);
-  report(`Released ${listOf([...nodes.keys()])} from a test that was killed.`);
+  report(`Released ${listOf([...nodes.keys()])}, which a killed test had reserved.`);
   if (!isRestored) throw new Unfit(`the nodes still have the profile ${profile}. See: nodetailor status ${profile}`);
 }

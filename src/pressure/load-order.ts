@@ -1,3 +1,4 @@
+// What a load pod is told to consume.
 import type { LoadKind } from '../core/pressure/result.ts';
 
 /** What one load pod is to do. It reaches the pod as JSON in the variable LOAD. */

@@ -1,5 +1,5 @@
 // The pods of a test. Each is pinned, so that no scheduler or autoscaler reacts, and each has a deadline.
-import type { JsonObject } from '../core/values/json.ts';
+import type { Container, Pod, PodSpec } from 'kubernetes-types/core/v1.js';
 import { nodeCommand, NOBODY, UNPRIVILEGED } from '../cluster/shared/code-bundle.ts';
 import type { LoadOrder } from './load-order.ts';
 
@@ -16,6 +16,8 @@ export interface LoadImage {
   loadProgram: string;
 }
 
+export type NamedPod = Pod & { metadata: { name: string } };
+
 interface PodOptions {
   /** Without any, it is the first that a kubelet evicts. */
   requests?: Record<string, string>;
@@ -23,7 +25,7 @@ interface PodOptions {
   container?: string;
 }
 
-function pod(name: string, node: string, lifeMs: number, container: JsonObject, rest: JsonObject = {}): JsonObject {
+function pod(name: string, node: string, lifeMs: number, container: Container, rest: Partial<PodSpec> = {}): NamedPod {
   return {
     metadata: { name },
     spec: {
@@ -48,10 +50,10 @@ export function loadPod(
   order: LoadOrder,
   loadImage: LoadImage,
   options: PodOptions = {},
-): JsonObject {
+): NamedPod {
   const { requests = {}, hostNetwork = false, container: containerName = 'load' } = options;
   const isDisk = order.kind === 'disk';
-  const container = {
+  const container: Container = {
     name: containerName,
     image: loadImage.image,
     command: nodeCommand(loadImage.loadProgram, SMALL_NODE),
@@ -64,7 +66,7 @@ export function loadPod(
 }
 
 /** A Guaranteed pod that does nothing: what a node ought to protect. */
-export function bystanderPod(name: string, node: string, lifeMs: number, { image }: LoadImage): JsonObject {
+export function bystanderPod(name: string, node: string, lifeMs: number, { image }: LoadImage): NamedPod {
   const amounts = { cpu: '50m', memory: '32Mi', 'ephemeral-storage': '16Mi' };
   const command = ['sleep', String(Math.ceil(lifeMs / 1000))];
   return pod(name, node, lifeMs, {

@@ -86,13 +86,13 @@ export class Recorder {
       };
     const pods = { path: '/api/v1/pods', query: { fieldSelector: `spec.nodeName=${this.node}` } };
     const nodes = { path: PATHS.nodes, query: { fieldSelector: `metadata.name=${this.node}` } };
-    for (const mirror of [
+    for (const informer of [
       new Informer(this.client, { ...pods, trim: bare((pod: WatchedPod & Pod) => this.notePod(pod)) }),
       new Informer(this.client, { ...nodes, trim: bare((node: NodeObject) => this.noteNode(node)) }),
     ]) {
-      await mirror.load();
+      await informer.load();
       this.running.push(
-        mirror.follow({ signal: this.stop.signal, onChange: () => undefined, onError: () => undefined }),
+        informer.follow({ signal: this.stop.signal, onChange: () => undefined, onError: () => undefined }),
       );
     }
   }

@@ -2,7 +2,7 @@
 import type { PodEntry } from '../core/pressure/pod-ledger.ts';
 import { parseMilliseconds } from '../core/values/duration.ts';
 import type { Client } from '../kube/client.ts';
-import { pause } from '../kube/pause.ts';
+import { until } from '../kube/retry.ts';
 import { failureOf } from '../cluster/client/probe-nodes.ts';
 import type { Cordon } from './cordon.ts';
 import type { LoadImage } from './pods.ts';
@@ -60,19 +60,16 @@ export async function withRecorders<T>(
 }
 
 /** False if the time ran out. */
-export async function waitUntil(
+export function waitUntil(
   { signal, cordon }: RunContext,
   limitMs: number,
   holds: () => boolean,
 ): Promise<boolean> {
-  const end = Date.now() + limitMs;
-  while (!holds()) {
-    if (Date.now() > end) return false;
-    await pause(LOOK_EVERY_MS, signal);
-    signal.throwIfAborted();
+  const check = (): boolean => {
     cordon.throwIfBreached();
-  }
-  return true;
+    return holds();
+  };
+  return until(check, limitMs, { pauseMs: LOOK_EVERY_MS, longestPauseMs: LOOK_EVERY_MS, signal });
 }
 
 /** A kubelet keeps a pressure condition for this long after its cause has gone. */
@@ -92,10 +89,11 @@ export async function awaitCalm(
 ): Promise<void> {
   const troubled = (): Recorder | undefined => recorders.find(({ troubles }) => troubles.length > 0);
   const describe = ({ node, troubles }: Recorder): string => `${node} has ${troubles.join(' and ')}`;
-  if (troubled()) runContext.report(`Waiting, since ${describe(troubled()!)}.`);
-  if (!(await waitUntil(runContext, limitMs, () => !troubled()))) {
-    throw new Unfit(`${describe(troubled()!)} before the load`);
-  }
+  const atFirst = troubled();
+  if (atFirst) runContext.report(`Waiting to start the load, because ${describe(atFirst)}.`);
+  await waitUntil(runContext, limitMs, () => !troubled());
+  const atLast = troubled();
+  if (atLast) throw new Unfit(`${describe(atLast)} before the load`);
 }
 
 /** An image that cannot be pulled, or has no Node.js, is no finding about the node. */

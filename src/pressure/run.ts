@@ -21,7 +21,7 @@ import { TestNamespace } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
 
 /** A node's status and statistics lag by up to this much. */
-const AFTERMATH_MS = 12_000;
+const STATUS_LAG_MS = 12_000;
 const PROGRESS_EVERY_MS = 10_000;
 
 export function runLoad(runContext: RunContext, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
@@ -104,7 +104,7 @@ async function runOnce(runContext: RunContext, round: Round): Promise<Repeat[]> 
   await waitUntil(runContext, limitMs, () => {
     progress('recovering');
     const lastIncident = Math.max(...loadPods().map(({ endedAt = 0 }) => endedAt));
-    const hasSettled = Date.now() > lastIncident + AFTERMATH_MS && Date.now() > loadEndedAt + AFTERMATH_MS / 4;
+    const hasSettled = Date.now() > lastIncident + STATUS_LAG_MS && Date.now() > loadEndedAt + STATUS_LAG_MS / 4;
     return hasSettled && recorders.every(({ troubles }) => troubles.length === 0);
   });
   return Promise.all(recorders.map((recorder) => recorder.finish(loadEndedAt)));
@@ -151,7 +151,8 @@ function progressOf({ report }: RunContext, { load, recorders }: Round): (stage:
         plural(count('oom-kill'), 'OOM kill'),
         ...troubles,
       ];
-      report(`${`${Math.round((saidAt - startedAt) / 1000)}s`.padStart(6)}  ${node}  ${stage}: ${facts.join(', ')}`);
+      const elapsed = `${Math.round((saidAt - startedAt) / 1000)}s`.padStart(6);
+      report(`${elapsed}  ${node}  ${stage}: ${facts.join(', ')}`);
     }
   };
 }

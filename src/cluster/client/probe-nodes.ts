@@ -1,16 +1,16 @@
 // Reads nodes from the inside through temporary pods, and removes all of them whatever happens.
 import { PATHS } from '../../core/rollout/names.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
-import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { readReport } from '../../core/rollout/report.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
 import { parseJson } from '../../core/values/json.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
-import { mapConcurrently } from '../../kube/concurrently.ts';
+import { AT_ONCE, mapConcurrently } from '../../kube/concurrently.ts';
+import { poll, retry } from '../../kube/retry.ts';
 import { bundleCode, type Program, type CodeBundle } from '../shared/code-bundle.ts';
 import { actorFor } from '../agent/actor.ts';
-import { PROBE_DEADLINE_SECONDS, PROBE_NAME, probeNamespace, probePod, type ProbeAnswer } from '../probe/manifests.ts';
+import { PROBE_DEADLINE_SECONDS, PROBE_NAME, probePod, type ProbeAnswer } from '../probe/manifests.ts';
+import { hasExpired, listTemporaryNamespaces, NAMESPACES, TemporaryNamespace } from './temporary-namespace.ts';
 
 interface ProbeOptions {
   image: string;
@@ -31,26 +31,24 @@ interface PodStatus extends Cause {
   containerStatuses?: { state?: { waiting?: Cause; terminated?: Cause } }[];
 }
 
-const NAMESPACES = '/api/v1/namespaces';
 const POLL_MS = 500;
-const REMOVAL_ATTEMPTS = 3;
+/** For a slow API server, and for clocks that differ between the machines that run the command. */
+const EXPIRY_ALLOWANCE_MS = 600_000;
+const PRIVILEGED = Object.fromEntries(
+  ['enforce', 'audit', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'privileged']),
+);
 /** Every other reason to wait is a fault, which the kubelet would retry until the deadline. */
 const STARTING = ['ContainerCreating', 'PodInitializing'];
 
 export async function probeNodes(client: Client, nodes: readonly string[], options: ProbeOptions): Promise<Reading[]> {
   if (nodes.length === 0) return [];
-  // Named here and not by the server, so that it can be deleted even if the answer to its creation is lost.
-  const namespace = `nodetailor-probe-${randomBytes(4).toString('hex')}`;
-  const home = `${NAMESPACES}/${namespace}`;
+  await removeExpired(client);
+  const temporary = new TemporaryNamespace(client, 'nodetailor-probe');
+  const home = temporary.path;
   const code = bundleCode(options.program);
-  let mayExist = true;
+  const lifeMs = Math.ceil(nodes.length / AT_ONCE) * PROBE_DEADLINE_SECONDS * 1000 + EXPIRY_ALLOWANCE_MS;
   try {
-    await client.create(NAMESPACES, probeNamespace(namespace)).catch((error: unknown) => {
-      mayExist = !(error instanceof ApiError && error.status < 500);
-      throw error;
-    });
-    // The default account comes a moment later, and a pod is refused without one.
-    await client.create(`${home}/serviceaccounts`, { metadata: { name: PROBE_NAME } });
+    await temporary.create({ component: 'probe', labels: PRIVILEGED, account: PROBE_NAME, lifeMs });
     for (const { name, body } of code.configMaps) {
       await client.create(`${home}/configmaps`, { metadata: { name }, ...body });
     }
@@ -60,19 +58,22 @@ export async function probeNodes(client: Client, nodes: readonly string[], optio
       return reading;
     });
   } finally {
-    if (mayExist) await remove(client, home).catch((error: Error) => options.onLeftover(namespace, error));
+    if (temporary.mayExist) await remove(client, home).catch((error: Error) => options.onLeftover(temporary.namespace, error));
   }
 }
 
-async function remove(client: Client, home: string): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await client.delete(home);
-    } catch (error) {
-      if (attempt === REMOVAL_ATTEMPTS || hasStatus(error, 403)) throw error;
-      await sleep(POLL_MS);
-    }
+/** Deletes what killed commands have left. This command does not depend on it, and goes on if it is refused. */
+async function removeExpired(client: Client): Promise<void> {
+  try {
+    const namespaces = await listTemporaryNamespaces(client, 'probe');
+    for (const { name } of namespaces.filter(hasExpired)) await client.delete(`${NAMESPACES}/${name}`);
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
   }
+}
+
+function remove(client: Client, home: string): Promise<void> {
+  return retry(() => client.delete(home), { retries: 2, minTimeout: POLL_MS, shouldRetry: ({ error }) => !hasStatus(error, 403) });
 }
 
 interface Probe {
@@ -103,18 +104,20 @@ async function probeNode(client: Client, { home, name, node, code }: Probe, opti
 
 /** Why the pod did not succeed, if it did not. */
 async function awaitEnd(client: Client, path: string, signal: AbortSignal): Promise<string | undefined> {
-  const deadline = Date.now() + PROBE_DEADLINE_SECONDS * 1000;
-  for (;;) {
-    await sleep(POLL_MS, undefined, { signal });
+  let stage: string | undefined;
+  const endedStatus = async (): Promise<PodStatus | undefined> => {
     const { status = {} } = await client.get<{ status?: PodStatus }>(path);
-    const state = status.containerStatuses?.[0]?.state;
-    if (status.phase === 'Succeeded' || state?.terminated?.reason === 'Completed') return undefined;
-    const failure = failureOf(status);
-    if (failure !== undefined) return failure;
-    if (Date.now() > deadline) {
-      return `did not finish within ${PROBE_DEADLINE_SECONDS}s (${state?.waiting?.reason ?? status.phase})`;
-    }
-  }
+    stage = status.containerStatuses?.[0]?.state?.waiting?.reason ?? status.phase;
+    return hasSucceeded(status) || failureOf(status) !== undefined ? status : undefined;
+  };
+  const limitMs = PROBE_DEADLINE_SECONDS * 1000;
+  const status = await poll(endedStatus, { limitMs, pauseMs: POLL_MS, longestPauseMs: POLL_MS, signal });
+  if (!status) return `did not finish within ${PROBE_DEADLINE_SECONDS}s (${stage})`;
+  return hasSucceeded(status) ? undefined : failureOf(status);
+}
+
+function hasSucceeded({ phase, containerStatuses }: PodStatus): boolean {
+  return phase === 'Succeeded' || containerStatuses?.[0]?.state?.terminated?.reason === 'Completed';
 }
 
 export function failureOf(status: PodStatus): string | undefined {

@@ -5,10 +5,11 @@ import type { Pod } from '../../core/k8s/pods.ts';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../../core/inspect/node.ts';
-import { compareText, getAt, isObject, type Json } from '../../core/values/json.ts';
+import { compareText } from '../../core/values/json.ts';
 import { formatLabels } from '../../core/k8s/selector.ts';
 import { ApiError, unless, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
+import { fetchConfigz } from '../../kube/configz.ts';
 import { Unreachable } from '../../kube/http.ts';
 
 /** For more nodes than this, one paged list of all pods costs the API server less than a list for each. */
@@ -41,8 +42,8 @@ export async function nodesWithAgents(client: Client): Promise<Set<string>> {
 
 export async function factsFromConfigz(client: Client, { name, isReady }: SurveyedNode): Promise<NodeFacts['configz']> {
   try {
-    const config = getAt(await client.get<Json>(`${PATHS.nodes}/${name}/proxy/configz`), ['kubeletconfig']);
-    return isObject(config) ? { config } : { unread: '/configz holds no kubelet configuration' };
+    const config = await fetchConfigz(client, name);
+    return typeof config === 'string' ? { unread: config } : { config };
   } catch (error) {
     const cause = causeOf(error);
     return { unread: isReady ? cause : `it is not Ready, and ${cause}` };
@@ -50,7 +51,6 @@ export async function factsFromConfigz(client: Client, { name, isReady }: Survey
 }
 
 function causeOf(error: unknown): string {
-  if (error instanceof SyntaxError) return '/configz did not answer with JSON';
   if (error instanceof Unreachable && error.code === 'ETIMEDOUT') return '/configz did not answer in time';
   if (error instanceof ApiError && error.status === 403 && error.message.includes('nodes/proxy')) {
     return '/configz needs the permission to get nodes/proxy';

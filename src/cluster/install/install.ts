@@ -7,7 +7,8 @@ import { unless, type Client } from '../../kube/client.ts';
 import { until } from '../../kube/retry.ts';
 import { newTokenPath } from '../../webhook/caller-tokens.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME } from '../../webhook/names.ts';
-import { AGENT_NAME, CONTROLLER_NAME, pathOf, type Manifest } from './manifests/common.ts';
+import { AGENT_NAME, CONTROLLER_NAME } from '../shared/names.ts';
+import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
 import { storedProvider } from '../shared/stored-provider.ts';
 

@@ -1,4 +1,5 @@
-// The objects of a probe: a namespace of its own, and in it one short-lived pod for each node.
+// The short-lived pod that reads one node, and the answer that it prints.
+import type { Container, Pod } from 'kubernetes-types/core/v1.js';
 import { componentLabels } from '../../core/rollout/names.ts';
 import type { Actor } from '../../core/change/owners.ts';
 import type { JsonObject } from '../../core/values/json.ts';
@@ -17,13 +18,8 @@ export const PROBE_DEADLINE_SECONDS = 180;
 
 const LABELS = componentLabels('probe');
 
-export function probeNamespace(name: string): JsonObject {
-  const levels = ['enforce', 'audit', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'privileged']);
-  return { metadata: { name, labels: { ...LABELS, ...(Object.fromEntries(levels) as JsonObject) } } };
-}
-
-export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor): JsonObject {
-  const container = {
+export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor): Pod {
+  const container: Container = {
     name: PROBE_NAME,
     image,
     command: code.command,

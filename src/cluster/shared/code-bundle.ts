@@ -1,6 +1,6 @@
 // How a bundled program reaches a pod that runs a plain Node.js image: in ConfigMaps, behind a check of their hash.
 import { createHash } from 'node:crypto';
-import type { JsonObject } from '../../core/values/json.ts';
+import type { ConfigMap, EnvVar, SecurityContext, Volume, VolumeMount } from 'kubernetes-types/core/v1.js';
 import { CODE_FOLDER } from './mounts.ts';
 
 export const NOBODY = 65534;
@@ -16,11 +16,11 @@ export interface Program {
 }
 
 export interface CodeBundle {
-  configMaps: { name: string; body: JsonObject }[];
-  volume: JsonObject;
-  mount: JsonObject;
+  configMaps: { name: string; body: Pick<ConfigMap, 'immutable' | 'binaryData'> }[];
+  volume: Volume;
+  mount: VolumeMount;
   command: string[];
-  hashVariable: JsonObject;
+  hashVariable: EnvVar;
 }
 
 export function bundleCode({ loader, packed }: Program, nodeOptions: readonly string[] = []): CodeBundle {
@@ -44,11 +44,11 @@ export function nodeCommand(source: string, nodeOptions: readonly string[] = [])
   return ['node', ...nodeOptions, '-e', source.replaceAll('$', '$$$$')];
 }
 
-export function fieldVariable(name: string, fieldPath: string): JsonObject {
+export function fieldVariable(name: string, fieldPath: string): EnvVar {
   return { name, valueFrom: { fieldRef: { fieldPath } } };
 }
 
-export const UNPRIVILEGED = {
+export const UNPRIVILEGED: SecurityContext = {
   runAsNonRoot: true,
   runAsUser: NOBODY,
   allowPrivilegeEscalation: false,

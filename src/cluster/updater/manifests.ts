@@ -1,5 +1,8 @@
 // The objects that `cri modify-kubelet` prints.
+import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
+import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
 import type { JsonObject } from '../../core/values/json.ts';
+import type { ApiVersionOf, BodyOf, Kind } from '../../kube/manifest.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
 import {
   fieldVariable,
@@ -45,20 +48,20 @@ export function updaterManifests(deployment: Deployment): JsonObject[] {
   ];
 }
 
-function object(
-  apiVersion: string,
-  kind: string,
-  body: JsonObject,
+function object<K extends Kind>(
+  apiVersion: ApiVersionOf<K>,
+  kind: K,
+  body: BodyOf<K>,
   place: Partial<Record<'name' | 'namespace', string>> = {},
 ): JsonObject {
   const { name, namespace } = { ...UPDATER, ...place };
   const metadata = { name, ...(kind.startsWith('Cluster') ? {} : { namespace }), labels: LABELS };
-  return { apiVersion, kind, metadata, ...body };
+  return { apiVersion, kind, metadata, ...(body as JsonObject) };
 }
 
 function permissions(): JsonObject[] {
-  const role = (kind: string, namespace: string, rules: JsonObject[]): JsonObject[] => {
-    const binding = {
+  const role = (kind: 'Role' | 'ClusterRole', namespace: string, rules: PolicyRule[]): JsonObject[] => {
+    const binding: RoleBinding = {
       roleRef: { apiGroup: RBAC, kind, name: UPDATER.name },
       subjects: [{ kind: 'ServiceAccount', ...UPDATER }],
     };
@@ -82,7 +85,7 @@ function permissions(): JsonObject[] {
 function daemonSet(deployment: Deployment, code: CodeBundle, secretKey: string | undefined): JsonObject {
   const { request, nodeSelector } = deployment;
   const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
-  const pod: JsonObject = {
+  const pod: PodSpec = {
     serviceAccountName: UPDATER.name,
     // It has no requests: on a full node, a critical pod that has some would preempt a workload.
     priorityClassName: 'system-node-critical',
@@ -116,7 +119,7 @@ function daemonSet(deployment: Deployment, code: CodeBundle, secretKey: string |
   });
 }
 
-function agent({ image }: Deployment, code: CodeBundle, secretKey: string | undefined): JsonObject {
+function agent({ image }: Deployment, code: CodeBundle, secretKey: string | undefined): Container {
   const privateFlags = secretKey && {
     name: PRIVATE_FLAGS_VARIABLE,
     valueFrom: { secretKeyRef: { name: UPDATER.name, key: secretKey } },
@@ -138,7 +141,7 @@ function agent({ image }: Deployment, code: CodeBundle, secretKey: string | unde
   };
 }
 
-function watchdog({ image, watchdogText, request }: Deployment): JsonObject {
+function watchdog({ image, watchdogText, request }: Deployment): Container {
   return {
     name: 'watch',
     image,

@@ -3,10 +3,13 @@ import { CONTROLLER_LABELS } from '../../../core/rollout/names.ts';
 import { ENSURED_NAMES } from '../../../core/mutate/control-plane.ts';
 import { API_GROUP, NAMESPACE } from '../../../core/k8s/kinds.ts';
 import type { GardenerProvider } from '../../../core/profile/provider.ts';
-import type { JsonObject } from '../../../core/values/json.ts';
+import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.js';
+import type { LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
+import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { REGISTRATIONS, ROUTES, SECRET_NAME, SERVICE_NAME } from '../../../webhook/names.ts';
 import { providerSecret } from '../../shared/stored-provider.ts';
-import { clusterObject, CONTROLLER_NAME, namespaced, type Manifest } from './common.ts';
+import { CONTROLLER_NAME } from '../../shared/names.ts';
+import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { grant, rule } from './permissions.ts';
 
 const GROUP = 'admissionregistration.k8s.io';
@@ -39,7 +42,7 @@ export function registrations(provider: GardenerProvider | undefined): Manifest[
   return [podRegistration(), ...(provider ? [gardenerRegistration(provider.metadata.name)] : [])];
 }
 
-function writesOf(group: string, version: string, resource: string): JsonObject {
+function writesOf(group: string, version: string, resource: string): AdmissionRule {
   return {
     operations: ['CREATE', 'UPDATE'],
     apiGroups: [group],
@@ -49,14 +52,14 @@ function writesOf(group: string, version: string, resource: string): JsonObject 
   };
 }
 
-function registration(name: string, path: string | undefined, webhook: JsonObject): Manifest {
+function registration(name: string, path: string | undefined, webhook: Omit<MutatingWebhook, 'clientConfig' | 'admissionReviewVersions' | 'sideEffects'>): Manifest {
   const clientConfig = { service: { namespace: NAMESPACE, name: SERVICE_NAME, ...(path && { path }), port: 443 } };
   return clusterObject(`${GROUP}/v1`, 'MutatingWebhookConfiguration', name, {
     webhooks: [{ ...webhook, clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
   });
 }
 
-function notIn(...namespaces: string[]): JsonObject {
+function notIn(...namespaces: string[]): LabelSelectorRequirement {
   return { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: namespaces };
 }
 

@@ -1,12 +1,8 @@
+// Builds an object that `install` creates, and gives its path in the API.
 import { NAMESPACE } from '../../../core/k8s/kinds.ts';
 import type { JsonObject } from '../../../core/values/json.ts';
 import { MANAGED_BY } from '../../../kube/events.ts';
-
-export const CONTROLLER_NAME = 'controller';
-export const AGENT_NAME = 'agent';
-export const PROBE_PORT = 8080;
-/** Set in the controller's pods if they serve the webhook. */
-export const WEBHOOK_VARIABLE = 'SERVE_WEBHOOK';
+import type { ApiVersionOf, BodyOf, Kind } from '../../../kube/manifest.ts';
 
 export interface Manifest extends JsonObject {
   apiVersion: string;
@@ -14,11 +10,11 @@ export interface Manifest extends JsonObject {
   metadata: { name: string; labels: Record<string, string> } & JsonObject;
 }
 
-export function clusterObject(apiVersion: string, kind: string, name: string, body: JsonObject): Manifest {
-  return { apiVersion, kind, metadata: { name, labels: MANAGED_BY }, ...body };
+export function clusterObject<K extends Kind>(apiVersion: ApiVersionOf<K>, kind: K, name: string, body: BodyOf<K>): Manifest {
+  return { apiVersion, kind, metadata: { name, labels: MANAGED_BY }, ...(body as JsonObject) };
 }
 
-export function namespaced(apiVersion: string, kind: string, name: string, body: JsonObject): Manifest {
+export function namespaced<K extends Kind>(apiVersion: ApiVersionOf<K>, kind: K, name: string, body: BodyOf<K>): Manifest {
   return inNamespace(NAMESPACE, clusterObject(apiVersion, kind, name, body));
 }
 

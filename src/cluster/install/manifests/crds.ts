@@ -1,4 +1,5 @@
 // The CustomResourceDefinitions, from the same schemas as the types.
+import type { CustomResourceColumnDefinition as Column, CustomResourceDefinitionVersion } from 'kubernetes-types/apiextensions/v1.js';
 import * as z from 'zod';
 import { nodeStateSchema } from '../../../core/rollout/node-state.ts';
 import { REVISION_TYPE } from '../../../core/rollout/revisions.ts';
@@ -40,14 +41,14 @@ export function definitions(): Manifest[] {
   ];
 }
 
-function column(name: string, jsonPath: string, type = 'string'): JsonObject {
+function column(name: string, jsonPath: string, type = 'string'): Column {
   return { name, type, jsonPath };
 }
 
-function definition(kind: string, schema: z.ZodObject, columns: JsonObject[], scope = 'Cluster'): Manifest {
+function definition(kind: string, schema: z.ZodObject, columns: Column[], scope = 'Cluster'): Manifest {
   const plural = `${kind.toLowerCase()}s`;
-  const version = {
-    name: API_VERSION.split('/')[1]!,
+  const version: CustomResourceDefinitionVersion = {
+    name: API_VERSION.slice(`${API_GROUP}/`.length),
     served: true,
     storage: true,
     ...('status' in schema.shape && { subresources: { status: {} } }),

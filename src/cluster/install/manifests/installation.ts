@@ -1,21 +1,15 @@
 // Everything that `install` puts in a cluster, in the order in which it can be applied.
 import { API_GROUP, API_VERSION, NAMESPACE } from '../../../core/k8s/kinds.ts';
-import type { GardenerProvider } from '../../../core/profile/provider.ts';
 import { SECRET_NAME } from '../../../webhook/names.ts';
 import { bundleCode, type Program } from '../../shared/code-bundle.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
 import { permissions } from './permissions.ts';
+import type { InstallSettings } from './settings.ts';
 import { agents, controller } from './workloads.ts';
 
-export interface InstallSettings {
-  image: string;
-  /** The keys of further taints that the controller tolerates. */
-  tolerate: string[];
-  webhook: boolean;
-  provider?: GardenerProvider | undefined;
-}
+export type { InstallSettings };
 
 interface Programs {
   controller: Program;

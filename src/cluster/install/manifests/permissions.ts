@@ -1,27 +1,29 @@
 // What the controller and the agents may do. docs/security.md gives the reason for each rule.
 import { API_GROUP, NAMESPACE } from '../../../core/k8s/kinds.ts';
-import type { JsonObject } from '../../../core/values/json.ts';
+import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
+import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { PROVIDER } from '../../../webhook/names.ts';
 import { PLACEHOLDER_NAMES } from '../../node/reachability.ts';
-import { AGENT_NAME, clusterObject, CONTROLLER_NAME, inNamespace, namespaced, type Manifest } from './common.ts';
+import { AGENT_NAME, CONTROLLER_NAME } from '../../shared/names.ts';
+import { clusterObject, inNamespace, namespaced, type Manifest } from './common.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const LEASES = 'coordination.k8s.io';
 const READ = ['get', 'list', 'watch'];
 
-export function rule(group: string, resource: string, verbs: string[], ...resourceNames: string[]): JsonObject {
+export function rule(group: string, resource: string, verbs: string[], ...resourceNames: string[]): PolicyRule {
   return { apiGroups: [group], resources: [resource], ...(resourceNames.length > 0 && { resourceNames }), verbs };
 }
 
 /** A role and its binding: for the whole cluster, or in one namespace. */
 export function grant(
   account: string,
-  rules: JsonObject[],
+  rules: PolicyRule[],
   namespace?: string,
   name = `nodetailor-${account}`,
 ): Manifest[] {
   const kind = namespace ? 'Role' : 'ClusterRole';
-  const binding = {
+  const binding: RoleBinding = {
     roleRef: { apiGroup: RBAC, kind, name },
     subjects: [{ kind: 'ServiceAccount', name: account, namespace: NAMESPACE }],
   };
@@ -78,8 +80,10 @@ function agentPermissions(): Manifest[] {
 
 /** RBAC cannot say "only your own node", but an agent's token names the node of its pod. */
 function ownNodePolicy(): Manifest[] {
-  const [apiVersion, name] = ['admissionregistration.k8s.io/v1', 'nodetailor-own-node'];
+  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const name = 'nodetailor-own-node';
   const resources = ['nodestates', 'nodestates/status'];
+  const everyWrite: AdmissionRule = { apiGroups: [API_GROUP], apiVersions: ['*'], operations: ['*'], resources };
   const account = `system:serviceaccount:${NAMESPACE}:${AGENT_NAME}`;
   const nodeNames = "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])";
   return [
@@ -87,7 +91,7 @@ function ownNodePolicy(): Manifest[] {
       spec: {
         failurePolicy: 'Fail',
         matchConstraints: {
-          resourceRules: [{ apiGroups: [API_GROUP], apiVersions: ['*'], operations: ['*'], resources }],
+          resourceRules: [everyWrite],
         },
         matchConditions: [{ name: 'agent', expression: `request.userInfo.username == '${account}'` }],
         validations: [

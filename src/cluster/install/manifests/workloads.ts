@@ -1,14 +1,15 @@
 // The controller's Deployment and the agents' DaemonSet.
 import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
 import { API_GROUP } from '../../../core/k8s/kinds.ts';
-import type { JsonObject } from '../../../core/values/json.ts';
+import type { Container, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
 import { PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
 import { HOST_ROOT } from '../../shared/mounts.ts';
-import { AGENT_NAME, CONTROLLER_NAME, namespaced, PROBE_PORT, WEBHOOK_VARIABLE, type Manifest } from './common.ts';
-import type { InstallSettings } from './installation.ts';
+import { AGENT_NAME, CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../../shared/names.ts';
+import { namespaced, type Manifest } from './common.ts';
+import type { InstallSettings } from './settings.ts';
 
 /** The prefixes are those that the cluster autoscaler takes for temporary. */
 export const STANDARD_TOLERATIONS = [
@@ -20,8 +21,8 @@ export const STANDARD_TOLERATIONS = [
 
 export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: CodeBundle): Manifest[] {
   const selector = { matchLabels: CONTROLLER_LABELS };
-  const probe = (path: string): JsonObject => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
-  const container = {
+  const probe = (path: string): Probe => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
+  const container: Container = {
     name: CONTROLLER_NAME,
     image,
     command: code.command,
@@ -41,7 +42,7 @@ export function controller({ image, tolerate, webhook, provider }: InstallSettin
     volumeMounts: [code.mount, ...(provider ? [{ name: 'provider', mountPath: PROVIDER.folder, readOnly: true }] : [])],
   };
   const apart = { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector: selector } };
-  const pod = {
+  const pod: PodSpec = {
     serviceAccountName: CONTROLLER_NAME,
     priorityClassName: 'system-cluster-critical',
     nodeSelector: { 'kubernetes.io/os': 'linux' },
@@ -65,7 +66,7 @@ export function controller({ image, tolerate, webhook, provider }: InstallSettin
 }
 
 export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
-  const container = {
+  const container: Container = {
     name: AGENT_CONTAINER_NAME,
     image,
     command: code.command,
@@ -73,7 +74,7 @@ export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],
   };
-  const pod = {
+  const pod: PodSpec = {
     serviceAccountName: AGENT_NAME,
     // It has no requests: on a full node, a critical pod that has some would preempt a workload.
     priorityClassName: 'system-node-critical',
