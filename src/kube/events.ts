@@ -1,3 +1,4 @@
+// Records Kubernetes Events.
 import type { Client } from './client.ts';
 
 export interface Subject {

@@ -1,5 +1,7 @@
+// Sends one HTTP request, with a deadline.
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
+import { text } from 'node:stream/consumers';
 
 export interface Reply {
   status: number;
@@ -21,15 +23,12 @@ const TIMEOUT_MS = 5000;
 
 /** One request, which ends in time whatever the other side does. */
 export async function send(options: RequestOptions, body?: string, timeoutMs = TIMEOUT_MS): Promise<Reply> {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
   try {
-    return await readReply(await open({ ...options, signal: deadline.signal }, body));
+    return await readReply(await open({ ...options, signal }, body));
   } catch (error) {
-    if (deadline.signal.aborted) throw new Unreachable(`${options.host} did not answer in time`, 'ETIMEDOUT');
+    if (signal.aborted) throw new Unreachable(`${options.host} did not answer in time`, 'ETIMEDOUT');
     throw unreachable(error);
-  } finally {
-    clearTimeout(timer);
   }
 }
 
@@ -55,7 +54,6 @@ export function open(options: RequestOptions, body?: string): Promise<IncomingMe
 }
 
 export async function readReply(response: IncomingMessage): Promise<Reply> {
-  let body = '';
-  for await (const chunk of response.setEncoding('utf8')) body += chunk as string;
+  const body = await text(response);
   return { status: response.statusCode ?? 0, body, retryAfter: response.headers['retry-after'] };
 }

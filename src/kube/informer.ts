@@ -121,7 +121,7 @@ export class Informer<Raw extends Versioned, T extends Versioned> {
       let rest = '';
       for await (const chunk of response.setEncoding('utf8')) {
         const lines = (rest + (chunk as string)).split('\n');
-        rest = lines.pop()!;
+        rest = lines.pop() ?? '';
         for (const line of lines) if (this.take(JSON.parse(line) as WatchEvent<Raw>)) listener.onChange();
       }
     } finally {

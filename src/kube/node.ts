@@ -1,3 +1,4 @@
+// Reads one node's status, pods and heartbeat from the API server.
 import { viewOf, type NodeObject } from '../core/rollout/objects.ts';
 import type { Observation } from '../core/change/facts.ts';
 import type { Pod } from '../core/k8s/pods.ts';

@@ -1,3 +1,4 @@
+// Wakes a loop that is waiting for something to change.
 /** Lets a loop sleep until there is news. News that came while it was awake is not lost. */
 export class Notifier {
   private hasRung = false;

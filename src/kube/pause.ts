@@ -1,3 +1,4 @@
+// A sleep that a signal can end.
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Sleeps, and wakes early and quietly at the signal. */

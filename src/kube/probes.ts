@@ -1,3 +1,4 @@
+// Answers the kubelet's liveness and readiness probes.
 import type { ServerResponse } from 'node:http';
 import type { Registry } from 'prom-client';
 

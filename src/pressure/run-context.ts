@@ -60,11 +60,7 @@ export async function withRecorders<T>(
 }
 
 /** False if the time ran out. */
-export function waitUntil(
-  { signal, cordon }: RunContext,
-  limitMs: number,
-  holds: () => boolean,
-): Promise<boolean> {
+export function waitUntil({ signal, cordon }: RunContext, limitMs: number, holds: () => boolean): Promise<boolean> {
   const check = (): boolean => {
     cordon.throwIfBreached();
     return holds();

@@ -50,8 +50,8 @@ describe('a list whose token expires', () => {
   it("is watched from its first page's version", async () => {
     const { client, queries } = await expiring({ continue: 'fresh' });
     const ending = new AbortController();
-    const mirror = new Informer(client, { path: '/nodes', trim: (object) => object });
-    const followed = mirror.follow({ signal: ending.signal, onChange: vi.fn(), onError: vi.fn() });
+    const informer = new Informer(client, { path: '/nodes', trim: (object) => object });
+    const followed = informer.follow({ signal: ending.signal, onChange: vi.fn(), onError: vi.fn() });
     onTestFinished(() => {
       ending.abort();
       return followed;
@@ -133,7 +133,7 @@ describe('the client', () => {
   });
 });
 
-describe('a mirror', () => {
+describe('an informer', () => {
   const node = (name: string, version: number, note = '') => ({
     metadata: { name, resourceVersion: String(version) },
     note,
@@ -152,10 +152,10 @@ describe('a mirror', () => {
       watches.push({ from: query.get('resourceVersion'), response });
     };
     const api = await fakeApi(answer);
-    const mirror = new Informer<FakeNode, FakeNode>(api.client, { path: '/nodes', trim: (object) => object });
+    const informer = new Informer<FakeNode, FakeNode>(api.client, { path: '/nodes', trim: (object) => object });
     const ending = new AbortController();
     const listener = { signal: ending.signal, onChange: vi.fn(), onError: vi.fn() };
-    const followed = mirror.follow(listener);
+    const followed = informer.follow(listener);
     onTestFinished(() => {
       ending.abort();
       return followed;
@@ -164,17 +164,17 @@ describe('a mirror', () => {
       await eventually(() => expect(watches.length).toBeGreaterThan(index));
       return watches[index]!;
     };
-    return { api, answer, list, mirror, listener, watch, first: (await watch(0)).response };
+    return { api, answer, list, informer, listener, watch, first: (await watch(0)).response };
   }
 
   it('joins events that are split across chunks, even inside a character', async () => {
-    const { mirror, first } = await following();
+    const { informer, first } = await following();
     const bytes = Buffer.from(event('MODIFIED', node('a', 11, 'é')) + event('DELETED', node('b', 12)));
     const cut = bytes.indexOf('é') + 1;
     first.write(bytes.subarray(0, cut));
     await sleep(50);
     first.write(bytes.subarray(cut));
-    await eventually(() => expect([...mirror.items.values()]).toEqual([node('a', 11, 'é')]));
+    await eventually(() => expect([...informer.items.values()]).toEqual([node('a', 11, 'é')]));
   });
 
   it('resumes from a bookmark, which is no change', async () => {
@@ -185,34 +185,34 @@ describe('a mirror', () => {
   });
 
   it('lists again after a 410, and notices what was deleted', async () => {
-    const { list, mirror, listener, watch, first } = await following();
+    const { list, informer, listener, watch, first } = await following();
     Object.assign(list, { items: [node('b', 9), node('c', 90)], metadata: { resourceVersion: '100' } });
     first.end(event('ERROR', { code: 410, message: 'too old' }));
     expect((await watch(1)).from).toBe('100');
-    expect([...mirror.items.keys()]).toEqual(['b', 'c']);
+    expect([...informer.items.keys()]).toEqual(['b', 'c']);
     expect(listener.onChange).toHaveBeenCalledTimes(2);
     expect(listener.onError).not.toHaveBeenCalled();
   });
 
   it('goes on where it was after the server restarts', async () => {
-    const { api, answer, mirror, listener, watch, first } = await following();
+    const { api, answer, informer, listener, watch, first } = await following();
     first.write(event('ADDED', node('c', 11)));
-    await eventually(() => expect(mirror.items.has('c')).toBe(true));
+    await eventually(() => expect(informer.items.has('c')).toBe(true));
     await api.stop();
     await eventually(() => expect(listener.onError).toHaveBeenCalled());
     await fakeApi(answer, { port: api.port });
     const second = await watch(1);
     expect(second.from).toBe('11');
     second.response.write(event('ADDED', node('d', 12)));
-    await eventually(() => expect(mirror.items.has('d')).toBe(true));
+    await eventually(() => expect(informer.items.has('d')).toBe(true));
   });
 
   it('ignores events older than what it was told to remember', async () => {
-    const { mirror, first } = await following();
-    mirror.remember(node('a', 100, 'ours'));
+    const { informer, first } = await following();
+    informer.remember(node('a', 100, 'ours'));
     first.write(event('MODIFIED', node('a', 97, 'stale')) + event('DELETED', node('a', 98)));
     first.write(event('ADDED', node('last', 99)));
-    await eventually(() => expect(mirror.items.has('last')).toBe(true));
-    expect(mirror.items.get('a')).toEqual(node('a', 100, 'ours'));
+    await eventually(() => expect(informer.items.has('last')).toBe(true));
+    expect(informer.items.get('a')).toEqual(node('a', 100, 'ours'));
   });
 });

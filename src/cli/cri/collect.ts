@@ -1,3 +1,4 @@
+// `cri collect`: turns a folder of test reports into Telescope's result records.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { NodeObject } from '../../core/rollout/objects.ts';

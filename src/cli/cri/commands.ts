@@ -1,3 +1,4 @@
+// Declares the `cri` commands and their options.
 import type { Command } from 'commander';
 import { ROLLOUT_DEFAULTS } from '../../core/profile/rollout-defaults.ts';
 import { define } from '../common/define.ts';

@@ -1,3 +1,4 @@
+// `cri execute`: runs the resource consumption test.
 import { join } from 'node:path';
 import type { ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';

@@ -1,3 +1,4 @@
+// `cri modify-kubelet`: builds the DaemonSet that changes the kubelet's flags.
 import { writeYaml } from '../../core/formats/yaml-write.ts';
 import { checkLiveFlags } from '../../core/change/live-flags.ts';
 import { LEAST_MARGIN_MS } from '../../core/profile/rollout-defaults.ts';

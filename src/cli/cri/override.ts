@@ -1,3 +1,4 @@
+// `cri override`: writes the overrides file that sizes the test's load.
 import type { NodeObject } from '../../core/rollout/objects.ts';
 import {
   parseMemoryKi,

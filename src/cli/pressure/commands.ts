@@ -1,3 +1,4 @@
+// Declares the `pressure` commands and their options.
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSize } from '../../core/pressure/load-size.ts';
 import { define } from '../common/define.ts';

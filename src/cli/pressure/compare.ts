@@ -1,3 +1,4 @@
+// `pressure compare`: says whether the second result is better or worse than the first.
 import { compareResults, failsAsRegression } from '../../core/pressure/compare.ts';
 import { reportPage } from '../../core/pressure/report/page.ts';
 import type { PressureResult } from '../../core/pressure/result.ts';

@@ -88,7 +88,9 @@ export async function runExperiment(
   printPlan(plan, process.stderr);
   const namesOf = (nodes: readonly { name: string }[]): string[] => nodes.map(({ name }) => name).sort();
   if (!sameJson(namesOf(plan.nodes), namesOf(terms.nodes))) {
-    throw new Failure(`the label ${HOST_NAME} does not single out the test nodes, so no profile can`);
+    throw new Failure(
+      `the label ${HOST_NAME} does not tell the test nodes from other nodes, so a profile cannot select only them`,
+    );
   }
   if (plan.nodes.some(({ result }) => result === 'refused')) {
     throw new Failure('nothing was run: a node would refuse the profile');
@@ -155,9 +157,9 @@ async function withProfile<T>(
   const path = `${PATHS.profiles}/${name}`;
   const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
   const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
-    const mirror = new FleetCache(client);
-    await mirror.load();
-    return follow(client, mirror, [name], { signal });
+    const cache = new FleetCache(client);
+    await cache.load();
+    return follow(client, cache, [name], { signal });
   };
   const renewal = setInterval(
     () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),
@@ -176,12 +178,12 @@ async function withProfile<T>(
     const result = await work();
     const stored = await retryTransient(() => client.find<ProfileObject>(path));
     if (!stored || stored.metadata.deletionTimestamp) {
-      throw new Failure(`${name} expired or was deleted during the run, so the second result is void`);
+      throw new Failure(`${name} expired or was deleted during the run, so the second result is not valid`);
     }
     return result;
   } finally {
     clearInterval(renewal);
-    say('Putting the nodes back.');
+    say('Deleting the profile, and restoring the nodes.');
     await retryTransient(() => client.delete(path));
     const problem = await retryTransient(rollOut);
     if (problem !== undefined) terms.reportLeftover(`the nodes are not all back yet: ${problem.split('\n')[0]}`);

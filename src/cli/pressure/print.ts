@@ -1,3 +1,4 @@
+// Formats pressure results and comparisons for a terminal.
 import { isRelevant, type Comparison } from '../../core/pressure/compare.ts';
 import {
   FIGURES,

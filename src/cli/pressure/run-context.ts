@@ -9,7 +9,7 @@ import { EXIT, Failure } from '../common/exit.ts';
 import { deferringSignals } from '../common/signals.ts';
 import { printable, say } from '../common/terminal.ts';
 
-interface BenchOptions extends ClusterFlags {
+interface RunOptions extends ClusterFlags {
   image: string;
   allowWorkloads?: boolean;
 }
@@ -32,7 +32,7 @@ export function inCluster<T>(
 
 /** `work` must not write to standard output: a closed pipe ends the process at once, with the nodes still cordoned. */
 export function withRunContext<T>(
-  options: BenchOptions,
+  options: RunOptions,
   work: (runContext: RunContext, cluster: Cluster) => Promise<T>,
 ): Promise<T> {
   return inCluster(options, async (surroundings, cluster) => {

@@ -1,3 +1,4 @@
+// `pressure run`: chooses the nodes and the load, runs the test, and writes its result.
 import type { Command } from 'commander';
 import { amountOf, DEFAULT_SIZES } from '../../core/pressure/load-size.ts';
 import { RESULT_HEADER, type Load, type LoadKind, type PressureResult } from '../../core/pressure/result.ts';

@@ -58,7 +58,8 @@ export async function probeNodes(client: Client, nodes: readonly string[], optio
       return reading;
     });
   } finally {
-    if (temporary.mayExist) await remove(client, home).catch((error: Error) => options.onLeftover(temporary.namespace, error));
+    const reportLeftover = (error: Error): void => options.onLeftover(temporary.namespace, error);
+    if (temporary.mayExist) await remove(client, home).catch(reportLeftover);
   }
 }
 
@@ -73,7 +74,11 @@ async function removeExpired(client: Client): Promise<void> {
 }
 
 function remove(client: Client, home: string): Promise<void> {
-  return retry(() => client.delete(home), { retries: 2, minTimeout: POLL_MS, shouldRetry: ({ error }) => !hasStatus(error, 403) });
+  return retry(() => client.delete(home), {
+    retries: 2,
+    minTimeout: POLL_MS,
+    shouldRetry: ({ error }) => !hasStatus(error, 403),
+  });
 }
 
 interface Probe {

@@ -74,7 +74,7 @@ export function compareResults(before: PressureResult, after: PressureResult): C
   return { verdict, reason, comparable: mismatches.length === 0, mismatches, changes, figures, allocatable, notes };
 }
 
-/** What `--fail-on regression` fails for. A gate that cannot compare must not pass. */
+/** What `--fail-on regression` fails for. Results that cannot be compared must not pass. */
 export function failsAsRegression({ verdict, comparable }: Pick<Comparison, 'verdict' | 'comparable'>): boolean {
   return verdict === 'worse' || verdict === 'mixed' || !comparable;
 }
@@ -94,8 +94,8 @@ function mismatchesOf(before: PressureResult, after: PressureResult): string[] {
   if (a.kind !== b.kind) return [`the load was ${a.kind}, and then ${b.kind}`];
   const found: string[] = [];
   const compare = (what: string, first: number | undefined, second: number | undefined, unit: Unit): void => {
-    if (differs(first, second)) {
-      found.push(`${what} was ${formatFigure(first!, unit)}, and then ${formatFigure(second!, unit)}`);
+    if (first !== undefined && second !== undefined && differs(first, second)) {
+      found.push(`${what} was ${formatFigure(first, unit)}, and then ${formatFigure(second, unit)}`);
     }
   };
   compare('the load', a.amount, b.amount, RESOURCES[a.kind].unit);

@@ -116,6 +116,8 @@ export function spreadOf(nodes: readonly NodeResult[], name: FigureName): Spread
 
 export function formatSpread(spread: Spread | null, unit: Unit): string {
   if (!spread) return 'not measured';
-  const [median, min, max] = [spread.median, spread.min, spread.max].map((value) => formatFigure(value, unit));
-  return min === max ? median! : `${median} (${min} to ${max})`;
+  const median = formatFigure(spread.median, unit);
+  const min = formatFigure(spread.min, unit);
+  const max = formatFigure(spread.max, unit);
+  return min === max ? median : `${median} (${min} to ${max})`;
 }

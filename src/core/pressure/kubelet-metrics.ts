@@ -75,10 +75,14 @@ function quantile(buckets: ReadonlyMap<number, number>, rank: number): number {
   return lowerBound;
 }
 
+/** NaN if either reading lacks the metric. */
+function increaseOf(metric: string, before: Counters, after: Counters): number {
+  return (after.get(metric) ?? NaN) - (before.get(metric) ?? NaN);
+}
+
 /** A start time is worked out from the boot's, so it can waver. */
 export function hasRestarted(before: Counters, after: Counters): boolean {
-  const [first, second] = [before, after].map((counters) => counters.get('process_start_time_seconds') ?? NaN);
-  return Math.abs(second! - first!) > 2;
+  return Math.abs(increaseOf('process_start_time_seconds', before, after)) > 2;
 }
 
 /** The kubelet's own process over `seconds`. Its cgroup would not do: on many nodes that has no accounting. */
@@ -87,8 +91,8 @@ export function ownUsage(
   after: Counters,
   seconds: number,
 ): Pick<Sample, 'kubeletCores' | 'kubeletMemory'> {
-  const [first, second] = [before, after].map((counters) => counters.get('process_cpu_seconds_total') ?? NaN);
-  const cores = Math.round(((second! - first!) / seconds) * 1000) / 1000;
+  const cpuSeconds = increaseOf('process_cpu_seconds_total', before, after);
+  const cores = Math.round((cpuSeconds / seconds) * 1000) / 1000;
   const isKnown = Number.isFinite(cores) && !hasRestarted(before, after);
   return { kubeletCores: isKnown ? cores : undefined, kubeletMemory: after.get('process_resident_memory_bytes') };
 }

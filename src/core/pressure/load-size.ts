@@ -1,3 +1,4 @@
+// Reads the size of a load, and works out the amount that it means for a node.
 import { ONE, parseQuantity } from '../values/quantity.ts';
 import type { LoadKind, NodeResult } from './result.ts';
 

@@ -1,3 +1,4 @@
+// The headers that make a request act as another user.
 import { KubeconfigError } from './access-errors.ts';
 import type { UserEntry } from './kubeconfig-schema.ts';
 

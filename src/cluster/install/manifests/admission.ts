@@ -52,7 +52,11 @@ function writesOf(group: string, version: string, resource: string): AdmissionRu
   };
 }
 
-function registration(name: string, path: string | undefined, webhook: Omit<MutatingWebhook, 'clientConfig' | 'admissionReviewVersions' | 'sideEffects'>): Manifest {
+function registration(
+  name: string,
+  path: string | undefined,
+  webhook: Omit<MutatingWebhook, 'clientConfig' | 'admissionReviewVersions' | 'sideEffects'>,
+): Manifest {
   const clientConfig = { service: { namespace: NAMESPACE, name: SERVICE_NAME, ...(path && { path }), port: 443 } };
   return clusterObject(`${GROUP}/v1`, 'MutatingWebhookConfiguration', name, {
     webhooks: [{ ...webhook, clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],

@@ -10,11 +10,21 @@ export interface Manifest extends JsonObject {
   metadata: { name: string; labels: Record<string, string> } & JsonObject;
 }
 
-export function clusterObject<K extends Kind>(apiVersion: ApiVersionOf<K>, kind: K, name: string, body: BodyOf<K>): Manifest {
+export function clusterObject<K extends Kind>(
+  apiVersion: ApiVersionOf<K>,
+  kind: K,
+  name: string,
+  body: BodyOf<K>,
+): Manifest {
   return { apiVersion, kind, metadata: { name, labels: MANAGED_BY }, ...(body as JsonObject) };
 }
 
-export function namespaced<K extends Kind>(apiVersion: ApiVersionOf<K>, kind: K, name: string, body: BodyOf<K>): Manifest {
+export function namespaced<K extends Kind>(
+  apiVersion: ApiVersionOf<K>,
+  kind: K,
+  name: string,
+  body: BodyOf<K>,
+): Manifest {
   return inNamespace(NAMESPACE, clusterObject(apiVersion, kind, name, body));
 }
 

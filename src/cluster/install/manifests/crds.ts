@@ -1,5 +1,8 @@
 // The CustomResourceDefinitions, from the same schemas as the types.
-import type { CustomResourceColumnDefinition as Column, CustomResourceDefinitionVersion } from 'kubernetes-types/apiextensions/v1.js';
+import type {
+  CustomResourceColumnDefinition as Column,
+  CustomResourceDefinitionVersion,
+} from 'kubernetes-types/apiextensions/v1.js';
 import * as z from 'zod';
 import { nodeStateSchema } from '../../../core/rollout/node-state.ts';
 import { REVISION_TYPE } from '../../../core/rollout/revisions.ts';

@@ -8,4 +8,3 @@ export interface InstallSettings {
   webhook: boolean;
   provider?: GardenerProvider | undefined;
 }
-
