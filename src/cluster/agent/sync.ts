@@ -1,6 +1,6 @@
 // One sync of a host with its NodeState: plan, make the change if it is approved, and report.
 import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
-import type { ChangeItem } from '../../core/change/describe-change.ts';
+import { taintItems, type ChangeItem } from '../../core/change/describe-change.ts';
 import { taintsOf } from '../../core/rollout/desired-state.ts';
 import { reportOf } from '../../core/rollout/report.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
@@ -69,10 +69,7 @@ export class AgentSync {
     this.profiles = await this.record.profilesOf(desired);
     if (applied.hash === desired.hash) return;
     const before = taintsOf(await this.record.profilesOf(applied));
-    const after = taintsOf(this.profiles);
-    const added = after.filter((key) => !before.includes(key));
-    const removed = before.filter((key) => !after.includes(key));
-    this.taintChanges = [...added, ...removed].map((name) => ({ kind: 'taint', name, isAdded: added.includes(name) }));
+    this.taintChanges = taintItems(before, taintsOf(this.profiles));
   }
 
   private async examine(): Promise<NodePlan> {
