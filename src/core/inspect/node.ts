@@ -92,14 +92,3 @@ export function roundedSize(size: Nanos): string {
   const mebibytes = Number(size / MEBI);
   return size < 4n * GIBI ? `${mebibytes}Mi` : `${(mebibytes / 1024).toFixed(1)}Gi`;
 }
-
-/** The platforms that an agent would refuse, as far as a Node gives them away. */
-export function unsuitablePlatform({ osImage, kubeletBuild, labels }: SurveyedNode): string | undefined {
-  if (osImage.startsWith('Talos')) return "This is Talos. Set machine.kubelet in the node's machine configuration.";
-  if (osImage.startsWith('Bottlerocket')) return 'This is Bottlerocket. Use its settings.kubernetes API.';
-  if (osImage.startsWith('Red Hat Enterprise Linux CoreOS')) {
-    return 'This is OpenShift. Print its settings with nodetailor render --to openshift.';
-  }
-  if ('worker.gardener.cloud/pool' in labels) return "This is a Gardener node. Set it in the Shoot's kubelet section.";
-  return /\+(k3s|rke2)/.test(kubeletBuild) ? 'This is k3s or RKE2. Use kubelet-arg in its config.yaml.' : undefined;
-}

@@ -1,5 +1,5 @@
 // Which layer gives a running kubelet a value.
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { OWN_FOLDER } from '../ensure/host-layout.ts';
 import { COMMAND_LINE, type Report } from '../rollout/report.ts';
 import { layerConfig, type EffectiveConfig, type Origin } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';

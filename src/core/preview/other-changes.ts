@@ -3,6 +3,7 @@ import { inWords, taintItems, type ChangeItem } from '../change/describe-change.
 import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
+import { taintsOf } from '../rollout/desired-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { SurveyedNode } from '../inspect/node.ts';
 
@@ -26,7 +27,7 @@ function registriesOf(profiles: readonly Profile[]): Map<string, RegistrySpec> {
 
 /** A taint that was there before us is not ours to remove. */
 export function taintChanges({ taints, ourTaints }: SurveyedNode, wanted: readonly Profile[]): string[] {
-  const keys = inMergeOrder(wanted).findLast(({ spec }) => spec.value.dedicatedTo)?.spec.value.dedicatedTo ?? [];
+  const keys = taintsOf(wanted);
   const present = taints.filter(({ effect }) => effect === 'NoSchedule').map(({ key }) => key);
   const before = present.filter((key) => ourTaints.includes(key) || keys.includes(key));
   return taintItems(before, keys).map(inWords);

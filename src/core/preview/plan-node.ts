@@ -1,13 +1,14 @@
 // The verdict on one node. Its agent's own verdict, where there is one, beats a prediction.
 import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
 import { describeLosses, permitsOf } from '../rollout/losses.ts';
-import { howToConsent, withholding } from '../rollout/consent.ts';
+import { howToConsent, withholding } from '../rollout/cost-limit.ts';
 import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
 import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
-import { summaryOf, unsuitablePlatform } from '../inspect/node.ts';
+import { refusalOfNode } from '../change/refused-platforms.ts';
+import { summaryOf } from '../inspect/node.ts';
 import { taintChanges } from './other-changes.ts';
 import type { PlannedNode } from './plan-types.ts';
 import type { Prediction, Predictor } from './predict.ts';
@@ -32,7 +33,7 @@ export function quickVerdict(input: NodePlanInput, reported: Facts | undefined):
   if (reported && isSettled && taintChanges(node, wanted ?? []).length === 0) {
     return { ...blank, facts: 'agent', machine: summaryOf(reported.report.machine) };
   }
-  const platform = unsuitablePlatform(node);
+  const platform = refusalOfNode(node);
   return platform === undefined ? undefined : { ...blank, result: 'refused', reason: platform };
 }
 

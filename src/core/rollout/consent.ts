@@ -1,10 +1,9 @@
-// The highest cost that someone has agreed to, and the annotation in which a confirmed plan leaves it.
+// The annotation in which a confirmed plan records the costs that it showed.
 import { COST_ANNOTATION } from './names.ts';
 import type { Cost } from './node-state.ts';
 import type { ProfileObject } from './objects.ts';
 import { specHash } from './revisions.ts';
-import type { Rollout } from './rollouts.ts';
-import { COSTS, costsMore } from './settings.ts';
+import { COSTS } from './settings.ts';
 
 export interface Confirmation {
   cost: Cost;
@@ -26,7 +25,7 @@ function subjectOf({ metadata, spec = {} }: Subject): string {
 }
 
 /** 32-bit FNV-1a, since the names of 5,000 nodes would not fit in an annotation. A collision only withholds consent. */
-function tagOf(node: string): string {
+export function tagOf(node: string): string {
   let hash = 0x811c9dc5;
   for (const byte of new TextEncoder().encode(node)) hash = Math.imul(hash ^ byte, 0x01000193);
   return (hash >>> 0).toString(36);
@@ -58,30 +57,4 @@ export function formatConfirmation(profile: Subject, revision: number, nodes: re
     if (node.cost !== 'drain' && !keepsEarlier) spared.add(tagOf(node.name));
   }
   return `${subjectOf(profile)}:${cost}:${revision}:${[...spared].join()}`;
-}
-
-/** A restart leaves pods running, so only the plan of a rollout that is under way rules one out. */
-export function limitOf({ settings, confirmation, isGood }: Rollout, node: string): Cost {
-  if (settings.consentsToDrain) return 'drain';
-  if (!confirmation) return 'restart';
-  const { cost, spared } = confirmation;
-  if (cost === 'drain') return spared.size > 0 && spared.has(tagOf(node)) ? 'restart' : 'drain';
-  return isGood ? 'restart' : cost;
-}
-
-/** Nothing tells which profile's part of a change causes its cost, so each of them has to agree. */
-export function withholding(governing: readonly Rollout[], node: string, cost: Cost): Rollout[] {
-  return governing.filter((rollout) => costsMore(cost, limitOf(rollout, node)));
-}
-
-/** How to give the consent that these lack. With none, the node's profiles are gone. */
-export function howToConsent(rollouts: readonly Rollout[], cost: Cost): string {
-  if (rollouts.length === 0) return 'No profile is left to consent, so drain the node with kubectl drain';
-  const ways = rollouts.map(({ name, isDeleting, isRollback }) => {
-    let confirm = `apply ${name} with nodetailor apply`;
-    if (isDeleting) confirm = `run nodetailor delete ${name}`;
-    else if (isRollback) confirm = `run nodetailor rollback ${name}`;
-    return `${confirm} and confirm the plan${cost === 'drain' ? `, or write rollout.drain: Auto in ${name}` : ''}`;
-  });
-  return `To allow it, ${ways.join('; and ')}`;
 }

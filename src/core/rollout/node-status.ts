@@ -3,7 +3,7 @@ import type { JsonObject } from '../values/json.ts';
 import { fewOf } from '../values/wording.ts';
 import { driftOf } from './agent-plan.ts';
 import type { Blocker } from './blocker.ts';
-import { howToConsent, withholding } from './consent.ts';
+import { howToConsent, withholding } from './cost-limit.ts';
 import { desiredFor, type DesiredContext, type DesiredState } from './desired-state.ts';
 import type { Joining } from './joining.ts';
 import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';

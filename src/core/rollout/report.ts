@@ -1,6 +1,6 @@
 // What a node tells of itself, so that `plan` and `inspect` need not reach into it.
 import * as z from 'zod';
-import { OWN_FOLDER } from '../ensure/kubelet-files.ts';
+import { FLAGS_FILE } from '../ensure/host-layout.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import type { FlagUse } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
@@ -156,7 +156,7 @@ function storeSetup({ file, dropIns, flags }: KubeletSetup, flagFiles: string[],
     flags: flags.map((flag) => ({
       name: flag.name,
       text: flag.text === undefined ? undefined : redactFlag(flag.name, flag.text),
-      file: isTheirs(flag) ? fileHolding(flag, flagFiles, facts) : `${OWN_FOLDER}/flags`,
+      file: isTheirs(flag) ? fileHolding(flag, flagFiles, facts) : FLAGS_FILE,
     })),
   };
 }
