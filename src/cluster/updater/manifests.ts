@@ -1,6 +1,7 @@
 // The objects that `cri modify-kubelet` prints.
 import type { Container, PodSpec } from 'kubernetes-types/core/v1.js';
 import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
+import { RUN } from '../../core/ensure/host-layout.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { ApiVersionOf, BodyOf, Kind } from '../../kube/manifest.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
@@ -16,7 +17,7 @@ import { fingerprintOf } from '../shared/fingerprint.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
 import { PLACEHOLDER_NAMES } from '../node/reachability.ts';
 import { mayHoldCredential } from './private-flags.ts';
-import { AGENT_CONTAINER, HOST_RUN, PRIVATE_FLAGS_VARIABLE, UPDATER, type Request } from './request.ts';
+import { AGENT_CONTAINER, PRIVATE_FLAGS_VARIABLE, UPDATER, type Request } from './request.ts';
 
 export interface Deployment {
   request: Request;
@@ -84,7 +85,7 @@ function permissions(): JsonObject[] {
 
 function daemonSet(deployment: Deployment, code: CodeBundle, secretKey: string | undefined): JsonObject {
   const { request, nodeSelector } = deployment;
-  const ownRunFolder = { name: 'run', hostPath: { path: HOST_RUN, type: 'DirectoryOrCreate' } };
+  const ownRunFolder = { name: 'run', hostPath: { path: RUN, type: 'DirectoryOrCreate' } };
   const pod: PodSpec = {
     serviceAccountName: UPDATER.name,
     // It has no requests: on a full node, a critical pod that has some would preempt a workload.
@@ -149,6 +150,6 @@ function watchdog({ image, watchdogText, request }: Deployment): Container {
     terminationMessagePolicy: 'FallbackToLogsOnError',
     securityContext: UNPRIVILEGED,
     // After a revert there is nothing to watch, and the mount would make the folder again.
-    volumeMounts: request.flags === undefined ? [] : [{ name: 'run', mountPath: HOST_RUN, readOnly: true }],
+    volumeMounts: request.flags === undefined ? [] : [{ name: 'run', mountPath: RUN, readOnly: true }],
   };
 }

@@ -6,7 +6,6 @@ export const FLAGS_LABEL = '--custom_kubelet_config';
 /** Flags that may hold a credential come in this variable instead, from a Secret. */
 export const PRIVATE_FLAGS_VARIABLE = 'PRIVATE_FLAGS';
 
-export { RUN as HOST_RUN } from '../../core/ensure/host-layout.ts';
 export const AGENT_CONTAINER = 'change';
 
 export interface Request {

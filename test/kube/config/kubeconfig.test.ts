@@ -229,12 +229,15 @@ describe('withCluster', () => {
     const api = await fakeApiServer();
     const silent = createServer();
     const { port } = await listen(silent);
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    // Fake timers do not reach AbortSignal.timeout.
+    const deadline = new AbortController();
+    const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(deadline.signal);
     const failure = failureOf(
       flagsFor(kubeconfig(api.url, undefined, { 'proxy-url': `${scheme}://127.0.0.1:${port}` })),
     );
     await once(silent, 'connection');
-    vi.advanceTimersByTime(30_000);
+    timeout.mockRestore();
+    deadline.abort();
     expect((await failure).message).toMatch(/through the proxy .* did not answer in time/);
   });
 
