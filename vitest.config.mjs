@@ -3,13 +3,10 @@ import { defineConfig } from 'vitest/config';
 
 const shellScriptsAsText = {
   name: 'shell-scripts-as-text',
-  load: (id) =>
-    id.endsWith('.sh')
-      ? `const EXHAUSTIVE = 'test/**/*.exhaustive.test.ts';
-
-export default ${JSON.stringify(readFileSync(id, 'utf8'))};`
-      : undefined,
+  load: (id) => (id.endsWith('.sh') ? `export default ${JSON.stringify(readFileSync(id, 'utf8'))};` : undefined),
 };
+
+const EXHAUSTIVE = 'test/**/*.exhaustive.test.ts';
 
 export default defineConfig({
   plugins: [shellScriptsAsText],
