@@ -164,8 +164,11 @@ export function useFakeClock(): void {
     });
     timers.setTimeout = ((ms, value, { signal }: any = {}) =>
       new Promise((resolve, reject) => {
-        setTimeout(resolve, ms, value);
-        signal?.addEventListener('abort', () => reject(signal.reason));
+        signal?.addEventListener('abort', reject);
+        setTimeout(() => {
+          signal?.removeEventListener('abort', reject);
+          resolve(value);
+        }, ms);
       })) as any;
     syncBuiltinESMExports();
   });

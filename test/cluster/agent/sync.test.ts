@@ -141,8 +141,8 @@ describe('a trial that fails during an outage', () => {
 
 it("plans the live profile's taint in place of a kept profile's", async () => {
   const kept = { name: 'z-old', revision: 'z-1', content: 'z', kept: true };
-  api.put(`${PATHS.revisions}/z-1`, { data: { spec: { dedicatedTo: 'example.com/old' } } });
-  api.put(`${PATHS.revisions}/p-1`, { data: { spec: { dedicatedTo: 'example.com/new' } } });
+  api.put(`${PATHS.revisions}/z-1`, { data: { spec: { dedicatedTo: ['example.com/old'] } } });
+  api.put(`${PATHS.revisions}/p-1`, { data: { spec: { dedicatedTo: ['example.com/new'] } } });
   const both = { hash: 'new', profiles: [...desired.profiles, kept] };
   api.put(STATE, { spec: { desired: both }, status: { applied: { hash: 'old', profiles: [kept] } } });
   await sync();
