@@ -127,5 +127,3 @@ function readConfig(host: Host, file: string): Located {
   const problem = document?.diagnostics[0]?.message ?? 'It is missing or empty.';
   throw new Refusal(`The kubelet's file ${file} cannot be read, so it would not survive a restart. ${problem}`);
 }
-
-export { RUN };

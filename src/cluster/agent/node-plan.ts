@@ -13,13 +13,8 @@ export function nodePlanOf(
   hash: string,
   outcome: Outcome,
   assessment: Assessment | undefined,
-  given: readonly (ChangeItem | string)[],
+  taints: readonly ChangeItem[],
 ): NodePlan {
-  const taints = given.map((each): ChangeItem =>
-    typeof each === 'string'
-      ? { kind: 'taint', name: each.split(/[ :]/)[3] ?? '', isAdded: each.startsWith('add') }
-      : each,
-  );
   const hasWork = outcome.result === 'has-work' || (outcome.result === 'unchanged' && taints.length > 0);
   const diagnostics = (assessment?.diagnostics ?? [])
     .toSorted((a, b) => Number(b.severity === 'error') - Number(a.severity === 'error'))

@@ -120,5 +120,3 @@ function unitEdits(
   }
   return edits;
 }
-
-export { KUBELET_UNIT };

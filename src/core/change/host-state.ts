@@ -89,5 +89,3 @@ export function parseState(text: string): HostState | FirstHostState | string {
   const isNewer = typeof version === 'number' && version > VERSION;
   return `${STATE_PATH} ${isNewer ? `has format ${version}, which needs a newer nodetailor` : 'is damaged'}`;
 }
-
-export { STATE_PATH };
