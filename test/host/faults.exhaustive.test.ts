@@ -11,10 +11,13 @@ describe.each(['a first change', 'a revert'] as const)('%s', (kind) => {
     ['power', 'commit'],
     ['power', 'restore'],
     ['disk', 'commit'],
-  ] as const)('ends wholly old or wholly new with a %s fault at each command, on its way to %s', async (fault, ending) => {
-    const outcomes = await sweep({ kind, fault, ending });
-    expect(outcomes).toMatch(ending === 'commit' ? /^(old )+new( new)*$/ : /^old( old){10,}$/);
-  });
+  ] as const)(
+    'ends wholly old or wholly new with a %s fault at each command, on its way to %s',
+    async (fault, ending) => {
+      const outcomes = await sweep({ kind, fault, ending });
+      expect(outcomes).toMatch(ending === 'commit' ? /^(old )+new( new)*$/ : /^old( old){10,}$/);
+    },
+  );
 });
 
 describe('an agent', () => {

@@ -6,7 +6,9 @@ import { FakeHost } from '../support/fake-host/index.ts';
 
 describe('a change ends wholly old or wholly new', () => {
   it('after a power cut on its way to a commit', async () => {
-    expect(await sweep({ kind: 'a first change', fault: 'power', ending: 'commit', sample: 4 })).toMatch(/^(old )+new( new)*$/);
+    expect(await sweep({ kind: 'a first change', fault: 'power', ending: 'commit', sample: 4 })).toMatch(
+      /^(old )+new( new)*$/,
+    );
   });
 
   it('after a power cut during its undo', async () => {

@@ -32,7 +32,12 @@ it.each([
   const found = fake.snapshot();
   failAt(call, `${fake.root}/${path}`, code);
   const outcome = fake.apply({ files: [{ path: '/etc/theirs.conf', content: 'ours' }] });
-  expect(await outcome.then(({ result }) => result, ({ message }) => message)).toMatch(ending);
+  expect(
+    await outcome.then(
+      ({ result }) => result,
+      ({ message }) => message,
+    ),
+  ).toMatch(ending);
   mend();
   expect(fake.snapshot()).toEqual(found);
 });

@@ -15,7 +15,17 @@ function expanded(path: string): string {
 it.each<[string, (keyof typeof layout)[]]>([
   [
     'host/scripts/restore.sh',
-    ['STATE_PATH', 'REVERT_PATH', 'RESTORE_SCRIPT', 'LOG_PATH', 'REASON_PATH', 'ON_TRIAL_PATH', 'SET_ASIDE_PATH', 'FLAGS_FILE', 'WRAPPER_DROP_IN'],
+    [
+      'STATE_PATH',
+      'REVERT_PATH',
+      'RESTORE_SCRIPT',
+      'LOG_PATH',
+      'REASON_PATH',
+      'ON_TRIAL_PATH',
+      'SET_ASIDE_PATH',
+      'FLAGS_FILE',
+      'WRAPPER_DROP_IN',
+    ],
   ],
   ['core/ensure/scripts/wrap.sh', ['CONFIG_FILE', 'FLAGS_FILE', 'RUN_CONFIG_FILE', 'COMMAND_PATH', 'SET_ASIDE_PATH']],
   ['core/ensure/scripts/refresh.sh', ['WRAPPER_PATH', 'WRAPPER_DROP_IN']],

@@ -6,7 +6,9 @@ import { discover } from '../../src/host/discover.ts';
 import { FakeHost, KUBELET_FILE, profileOf } from '../support/fake-host/index.ts';
 import { writeFiles } from '../support/run.ts';
 
-const dropInFor = (name: string) => ({ units: [{ name, dropIns: [{ name: 'a.conf', content: '[Service]\nNice=-5\n' }] }] });
+const dropInFor = (name: string) => ({
+  units: [{ name, dropIns: [{ name: 'a.conf', content: '[Service]\nNice=-5\n' }] }],
+});
 const DROP_IN = dropInFor('containerd.service');
 const running = (unit = 'containerd.service', endpoint = 'containerd') =>
   FakeHost.create({
@@ -14,7 +16,8 @@ const running = (unit = 'containerd.service', endpoint = 'containerd') =>
     [`fake/units/${unit}.enabled`]: '',
     'var/lib/kubelet/config.yaml': `${KUBELET_FILE}containerRuntimeEndpoint: unix:///run/${endpoint}.sock\n`,
   });
-const costOn = (fake: FakeHost, spec: object) => assess([profileOf(spec)], discover(fake.host), fake.seen, 'possible').cost;
+const costOn = (fake: FakeHost, spec: object) =>
+  assess([profileOf(spec)], discover(fake.host), fake.seen, 'possible').cost;
 
 describe.each([
   ['containerd.service', 'containerd'],
@@ -67,7 +70,9 @@ describe('a restart of the runtime', () => {
     const fake = running();
     const breakRuntime = () => {
       rmSync(`${fake.root}/fake/units/containerd.service.active`, { force: true });
-      writeFiles(fake.root, { 'bin/systemctl': fake.read('bin/systemctl')!.replace('broken.service', 'containerd.service') });
+      writeFiles(fake.root, {
+        'bin/systemctl': fake.read('bin/systemctl')!.replace('broken.service', 'containerd.service'),
+      });
     };
     expect(await fake.apply(DROP_IN, { report: breakRuntime, verifyTimeoutMs: 500 })).toMatchObject({
       result: 'stuck',

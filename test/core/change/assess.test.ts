@@ -10,7 +10,8 @@ import { discover } from '../../../src/host/discover.ts';
 import { profile, rendered } from '../../support/documents.ts';
 import { FakeHost, profileOf } from '../../support/fake-host/index.ts';
 
-const assessOn = (spec: object, fake = FakeHost.create()) => assess([profileOf(spec)], discover(fake.host), fake.seen, 'possible');
+const assessOn = (spec: object, fake = FakeHost.create()) =>
+  assess([profileOf(spec)], discover(fake.host), fake.seen, 'possible');
 
 describe("a user's file with a name like one of ours", () => {
   it.each([
@@ -27,7 +28,10 @@ describe("a user's file with a name like one of ours", () => {
 
 it('keeps the sysctls and modules that render gave the machine', () => {
   const image = rendered(profile({ sysctls: { 'vm.max_map_count': '262144' }, kernelModules: ['overlay'] }));
-  const { transaction } = assessOn({ sysctls: { 'vm.swappiness': '1' }, kernelModules: ['br_netfilter'] }, FakeHost.create(image as any));
+  const { transaction } = assessOn(
+    { sysctls: { 'vm.swappiness': '1' }, kernelModules: ['br_netfilter'] },
+    FakeHost.create(image as any),
+  );
   const sourceOf = (file: string) => transaction!.files.find(({ path }) => path === file)!.source;
   expect(sourceOf(SYSCTL_FILE)).toMatchObject({ content: 'vm.max_map_count = 262144\nvm.swappiness = 1\n' });
   expect(sourceOf(MODULES_FILE)).toMatchObject({ content: 'overlay\nbr_netfilter\n' });

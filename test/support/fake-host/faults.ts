@@ -86,7 +86,10 @@ export async function sweep({ kind, fault, ending, sample }: Sweep): Promise<str
   if (fault === 'disk') end = await callsIn('restore run');
   if (ending === 'restore') [first, end] = [await callsIn('restore run'), await callsIn(ENDINGS.restore)];
   const count = sample ?? end - first;
-  const commands = Array.from({ length: count }, (_, index) => first + Math.ceil(((index + 1) * (end - first)) / count) - 1);
+  const commands = Array.from(
+    { length: count },
+    (_, index) => first + Math.ceil(((index + 1) * (end - first)) / count) - 1,
+  );
 
   const outcomes = await inParallel(commands, async (at) => {
     const state = withoutBootUnit((await runWithFault(origin, ENDINGS[ending], fault, at)).snapshot());
