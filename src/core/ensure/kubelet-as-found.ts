@@ -7,7 +7,7 @@ import { cut } from '../values/go-syntax.ts';
 import { getAt, sameJson, setAt, type JsonObject } from '../values/json.ts';
 import { fitToImage } from './kubelet-files.ts';
 import type { NodeConfig } from './node-config.ts';
-import { OWN_FOLDER } from './host-layout.ts';
+import { OWN_FOLDER, RUN_CONFIG_FILE } from './host-layout.ts';
 
 /**
  * 0.1.0 put our defaults over the image's higher values. Raising them takes a restart, and perhaps a drain, which an
@@ -20,7 +20,7 @@ export function heldDefaults(
 ): Profile | undefined {
   const fields = config.kubelet.fitted?.fields ?? [];
   const ours = config.kubelet.config.value;
-  const inEffect = running.dropIns?.findLast((file) => file.at([]).file.endsWith('/zz-nodetailor.conf'))?.value;
+  const inEffect = running.dropIns?.findLast((file) => file.at([]).file === RUN_CONFIG_FILE)?.value;
   if (fields.length === 0 || fieldsFittedBy(wrapper).length > 0 || !inEffect) return undefined;
 
   // These never stand in the drop-in as the profile has them: one becomes a flag, and reports hide the others.

@@ -28,8 +28,6 @@ import stoppedScript from './scripts/stopped.sh';
 import wrapScript from './scripts/wrap.sh';
 import { CONFIG_FILE, FLAGS_FILE, KUBELET_UNIT, OWN_FOLDER } from './host-layout.ts';
 
-export { OWN_FOLDER };
-
 export interface FilesAndUnits {
   files: NodeFile[];
   units: NodeUnit[];

@@ -1,3 +1,4 @@
+import { Writable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
 import { printDiagnostics } from '../../../src/cli/common/print-diagnostics.ts';
 import { check } from '../../../src/index.ts';
@@ -9,7 +10,7 @@ const SECRET = 'S3CR3T';
 function printed(text: string, file = 'input'): string {
   const { diagnostics } = check({ file, content: text });
   let output = '';
-  const stream: any = { write: (chunk: string) => (output += chunk) };
+  const stream: any = Object.assign(new Writable(), { write: (chunk: string) => (output += chunk) });
   printDiagnostics(diagnostics, { lineOf: (_file, line) => text.split('\n')[line - 1] }, stream);
   return output + JSON.stringify(diagnostics);
 }

@@ -299,7 +299,7 @@ describe('a hosts.toml', () => {
 
 describe('files and folders', () => {
   it.each([
-    ['KUBELET_EXTRA_ARGS=--max-pods=30 # note', ['invalid-flag', 'invalid-flag']],
+    ['KUBELET_EXTRA_ARGS=--max-pods=30 # note', ['invalid-flag', 'needs-attention', 'invalid-flag']],
     ['# KUBELET_EXTRA_ARGS=--v=4 \\\nKUBELET_EXTRA_ARGS=--max-pods=30', ['needs-attention']],
     ['# KUBELET_EXTRA_ARGS=--v=4 \\\n#  --v=5\nKUBELET_EXTRA_ARGS=--max-pods=30', []],
     ['export KUBELET_EXTRA_ARGS="--max-pods=30" # note', ['needs-attention']],
