@@ -229,7 +229,8 @@ describe('withCluster', () => {
     const api = await fakeApiServer();
     const silent = createServer();
     const { port } = await listen(silent);
-    // Fake timers do not reach AbortSignal.timeout.
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    // Fake timers reach the proxy agent's deadline, but not the request's.
     const deadline = new AbortController();
     const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(deadline.signal);
     const failure = failureOf(
@@ -238,6 +239,7 @@ describe('withCluster', () => {
     await once(silent, 'connection');
     timeout.mockRestore();
     deadline.abort();
+    vi.advanceTimersByTime(30_000);
     expect((await failure).message).toMatch(/through the proxy .* did not answer in time/);
   });
 
