@@ -1,5 +1,4 @@
 // What the controller keeps on a Node: the agent's label, its own cordon and taints.
-import type { ProfileSpec } from '../profile/schema.ts';
 import type { JsonObject } from '../values/json.ts';
 import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
@@ -65,10 +64,4 @@ export function liftedTaints(selecting: readonly Rollout[], applied: readonly Re
   const isApplied = (rollout: Rollout): boolean => applied.some(({ name }) => name === rollout.name);
   const keys = selecting.flatMap(({ settings }) => settings.startupTaint ?? []);
   return keys.filter((key) => selecting.filter(({ settings }) => settings.startupTaint === key).every(isApplied));
-}
-
-/** Lists do not merge, so the profile with the highest priority has the say. */
-export function dedicationsOf(specs: readonly ProfileSpec[]): string[] {
-  const ranked = specs.toSorted((a, b) => (a.priority ?? 0) - (b.priority ?? 0));
-  return [...new Set(ranked.findLast(({ dedicatedTo }) => dedicatedTo)?.dedicatedTo)];
 }

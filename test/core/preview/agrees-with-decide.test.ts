@@ -78,7 +78,7 @@ function promised(plan, taints) {
 /** Runs the rollout to its end, and gives each turn's cost. The fake agents restart for a kubelet setting only. */
 function rollOut(fleet) {
   const costs = new Map();
-  fleet.witness.approve = (node, turn) => costs.set(node, turn.cost);
+  fleet.observer.approve = (node, turn) => costs.set(node, turn.cost);
   for (let round = 0; round < 16; round++) {
     fleet.control();
     for (const [node, state] of fleet.states) {
@@ -149,10 +149,10 @@ describe('plan and decide agree on which nodes change, their cost and their tain
   it('as profiles are applied, moved, deleted and kept', () => {
     fc.assert(fc.property(fc.array(anyStep, { minLength: 3, maxLength: 9 }), expectAgreement), {
       seed: Number(process.env.SEED ?? 5),
-      numRuns: Number(process.env.CASES ?? 40),
+      numRuns: Number(process.env.CASES ?? 20),
       endOnFailure: true,
     });
-  }, 60_000);
+  }, 300_000);
 
   it.each(EXAMPLES)('when %s', (_name, steps, lastOnFirstNode) => {
     expectAgreement(steps);

@@ -369,7 +369,7 @@ describe('under random failures', () => {
       const step = () => {
         const [before, turnsBefore] = [fleet.decide().budgets[0]!, fleet.turns.length];
         const outdated = before.members.filter(
-          ({ state, target }) => openTurn(state) && openTurn(state)!.hash !== target.hash,
+          ({ state, desired }) => openTurn(state) && openTurn(state)!.hash !== desired.hash,
         );
         fleet.control(isLucky);
         if (fleet.turns.slice(turnsBefore).some(({ skips }) => !skips)) {
