@@ -2,6 +2,7 @@
 import { rmSync } from 'node:fs';
 import { describe, expect, it, vi } from 'vitest';
 import { assess } from '../../src/core/change/assess.ts';
+import { simulatedHost } from '../../src/core/preview/simulated-host.ts';
 import { discover } from '../../src/host/discover.ts';
 import { FakeHost, KUBELET_FILE, profileOf } from '../support/fake-host/index.ts';
 import { writeFiles } from '../support/run.ts';
@@ -26,6 +27,14 @@ describe.each([
 ])('%s', (name, endpoint) => {
   it('costs a restart for a drop-in', () => {
     expect(costOn(running(name, endpoint), dropInFor(name))).toBe('restart');
+  });
+
+  it('costs the same on the simulated host that plan uses', () => {
+    const fake = running(name, endpoint);
+    const facts = { source: 'configz', report: discover(fake.host) } as any;
+    const wanted = [profileOf(dropInFor(name))];
+    const host = simulatedHost({ facts, applied: [], wanted, diskCapacity: undefined });
+    expect(assess(wanted, host, fake.seen, 'possible').cost).toBe('restart');
   });
 
   it('cannot be disabled', async () => {
