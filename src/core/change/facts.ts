@@ -4,7 +4,6 @@ import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { HostState } from './host-state.ts';
-import type { Actor } from './owners.ts';
 import type { Pod } from '../k8s/pods.ts';
 
 export interface Account {
@@ -41,6 +40,14 @@ export interface RunningKubelet {
   isWrapped: boolean;
   /** The error with which it refused our settings, if the host has set them aside. */
   setAsideBecause: string | undefined;
+}
+
+/** Whoever looks at a node or changes it. */
+export interface Actor {
+  /** For profiles, the uid of the NodeState, so that a new installation owns nothing of an earlier one's. */
+  id: string;
+  /** It has changed this node before, so a record that names no owner is its own. */
+  hasApplied: boolean;
 }
 
 /** A read-only view of one host. */

@@ -6,18 +6,12 @@ import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, parseJson, setAt, type JsonObject } from '../values/json.ts';
-import type { HostFacts, Observation } from './facts.ts';
+import type { Actor, HostFacts, Observation } from './facts.ts';
 import { SHARED, type HostState, type Owner } from './host-state.ts';
 import type { SettingChange } from './kubelet-changes.ts';
 import { textOf } from './shared-files.ts';
 
-/** Whoever looks at a node or changes it. */
-export interface Actor {
-  /** For profiles, the uid of the NodeState, so that a new installation owns nothing of an earlier one's. */
-  id: string;
-  /** It has changed this node before, so a record that names no owner is its own. */
-  hasApplied: boolean;
-}
+export type { Actor };
 
 export const FLAGS_ACTOR: Actor = { id: 'modify-kubelet', hasApplied: false };
 /** For a host that has only ever had one set of profiles, such as the one that `plan` imagines. */
