@@ -17,7 +17,7 @@ import { renewRestoreScript } from './upkeep.ts';
 import { writePrivately } from './write-file.ts';
 
 /** How the script begins that reason. */
-export const KUBELET_EXITED = 'the kubelet exited:';
+const KUBELET_EXITED = 'the kubelet exited:';
 
 const UNIT = 'nodetailor-change.service';
 const UNSETTLED = ['pending', 'restoring', 'committing'];
