@@ -11,10 +11,10 @@ import { restartedRuntimeUnits } from '../core/change/runtime-units.ts';
 import type { Transaction } from '../core/change/steps.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
+import { until } from '../kube/retry.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
-import { comesTrue } from './poll.ts';
 import {
   begin,
   commit,
@@ -25,7 +25,7 @@ import {
   settle,
   type Failure,
 } from './transaction.ts';
-import { API_POLL_MS, invocationOf, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
+import { API_POLLING, invocationOf, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
 
 export interface Plan {
@@ -144,8 +144,8 @@ async function change(
 ): Promise<Outcome> {
   const patienceMs = Math.min(request.verifyTimeoutMs, PATIENCE_MS);
   const checks = checksOf(assessment.effects);
-  const briefly = { limitMs: patienceMs / 4, intervalMs: API_POLL_MS };
-  const isReachable = checks.has('reachable') && (await comesTrue(() => observer.isReachable(), briefly));
+  const isReachable =
+    checks.has('reachable') && (await until(() => observer.isReachable(), patienceMs / 4, API_POLLING));
   const serving = assessment.changes.find(({ name }) => SERVING_SETTING.test(name));
   if (serving && !isReachable) {
     throw new Refusal(
@@ -188,16 +188,15 @@ async function change(
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
-  const patiently = { limitMs: patienceMs, intervalMs: API_POLL_MS };
   const stillDown = (what: string, unit: string): Outcome => {
     const advice = `The old files are back, but ${what} is not. See on the node: journalctl -u ${unit}`;
     return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };
   };
   for (const unit of runtimeUnits) {
-    const runsAgain = await comesTrue(() => invocationOf(host, unit) !== undefined, patiently);
+    const runsAgain = await until(() => invocationOf(host, unit) !== undefined, patienceMs, API_POLLING);
     if (!runsAgain) return stillDown('the container runtime', unit);
   }
-  const isHealthy = await comesTrue(() => observer.isHealthy(assessment.before), patiently);
+  const isHealthy = await until(() => observer.isHealthy(assessment.before), patienceMs, API_POLLING);
   if (!isHealthy) return stillDown('the kubelet', 'kubelet');
   const lines = [`The change was undone, because ${reason}`, ...remarksOfHost(host)];
   return { result: 'restored', cause, reason: lines.join('\n') };

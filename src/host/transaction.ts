@@ -11,8 +11,8 @@ import {
   RUN,
 } from '../core/ensure/host-layout.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
+import { until } from '../kube/retry.ts';
 import { Refusal, type Host } from './host.ts';
-import { comesTrue } from './poll.ts';
 import { renewRestoreScript } from './upkeep.ts';
 import { writePrivately } from './write-file.ts';
 
@@ -85,7 +85,7 @@ export interface Failure {
 export async function failureOf(host: Host, reason: string): Promise<Failure> {
   const pid = kubeletOnTrial(host);
   const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
-  await comesTrue(() => !hostWillSay() || Boolean(host.read(REASON_PATH)), { limitMs: 5000, intervalMs: 100 });
+  await until(() => !hostWillSay() || Boolean(host.read(REASON_PATH)), 5000, { pauseMs: 100 });
   const earlier = host.read(REASON_PATH)?.trim();
   if (earlier) {
     return { cause: earlier.startsWith(KUBELET_EXITED) ? 'kubelet-exited' : 'not-verified', reason: earlier };

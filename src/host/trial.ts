@@ -8,9 +8,9 @@ import type { Observation } from '../core/change/facts.ts';
 import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
 import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
+import { until, type PollOptions } from '../kube/retry.ts';
 import type { Host } from './host.ts';
 import { setupOfProcess } from './kubelet.ts';
-import { comesTrue, type Polling } from './poll.ts';
 import { isOpen, kubeletOnTrial } from './transaction.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
@@ -41,14 +41,14 @@ interface Trial {
 
 export type Verdict = { passed: true; caveats: string[] } | { passed: false; reason: string };
 
-const HOST_POLL_MS = 50;
-export const API_POLL_MS = 250;
+const HOST_POLLING = { pauseMs: 50, longestPauseMs: 100 };
+export const API_POLLING = { pauseMs: 250, longestPauseMs: 250 };
 const HEALTH_POLL_MS = 500;
 const OBSERVE_EVERY_MS = 2000;
 /** A kubelet that is cut off has to be back before its node is marked NotReady, 40 s after its last heartbeat. */
 export const PATIENCE_MS = 20_000;
 
-const PATIENTLY: Polling = { limitMs: PATIENCE_MS, intervalMs: API_POLL_MS };
+const PATIENTLY: PollOptions = { limitMs: PATIENCE_MS, ...API_POLLING };
 
 class Failed extends Error {}
 
@@ -56,7 +56,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
   const { host, observer, assessment } = trial;
   const ending = new AbortController();
   try {
-    const untilDeadline = { limitMs: trial.deadlineMs + PATIENCE_MS, intervalMs: HOST_POLL_MS };
+    const untilDeadline = { limitMs: trial.deadlineMs + PATIENCE_MS, ...HOST_POLLING };
     let pid: string | undefined;
     await waitFor(host, 'the host was still making the change', untilDeadline, () => {
       pid = kubeletOnTrial(host);
@@ -64,7 +64,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     });
     const startedAt = Date.now();
     const checkRuntime = watchRuntime(trial);
-    const eagerly = { limitMs: PATIENCE_MS, intervalMs: 2 * HOST_POLL_MS };
+    const eagerly = { limitMs: PATIENCE_MS, ...HOST_POLLING };
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
     checkProcess(trial, pid ?? '');
     await Promise.all([
@@ -86,7 +86,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
 async function waitFor(
   host: Host,
   complaint: string,
-  polling: Polling,
+  polling: PollOptions,
   ask: () => boolean | Promise<boolean>,
 ): Promise<void> {
   let detail = '';
@@ -101,7 +101,7 @@ async function waitFor(
     if (!isOpen(host)) throw new Failed(`${complaint}${detail}`);
     return false;
   };
-  if (!(await comesTrue(askOnce, polling))) throw new Failed(`${complaint}${detail}`);
+  if (!(await until(askOnce, polling.limitMs, polling))) throw new Failed(`${complaint}${detail}`);
 }
 
 /** systemd's id for this run of a unit. Absent unless the unit is active. */
