@@ -227,8 +227,9 @@ export class FakeRollout {
           : afterEvictions(state.spec, state.spec.turn, { left, obstacles: budgets }, this.now);
       state.spec = next ?? state.spec;
     }
-    if (state?.spec.approved && state.spec.approved.turn !== wasApproved)
+    if (state?.spec.approved && state.spec.approved.turn !== wasApproved) {
       this.observer.approve?.(name, state.spec.turn);
+    }
     if (before !== JSON.stringify([this.states.get(name), this.nodes.get(name)])) this.writes++;
   }
 

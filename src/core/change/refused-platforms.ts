@@ -4,7 +4,7 @@ import type { Labels } from '../k8s/selector.ts';
 interface HostSigns {
   /** The ID in os-release. */
   system: string;
-  exists(path: string): boolean;
+  exists: (path: string) => boolean;
 }
 
 interface NodeSigns {
@@ -17,8 +17,8 @@ interface NodeSigns {
 interface Platform {
   /** Why edits cannot last there, and the route that works. */
   refusal: string;
-  isHost(host: HostSigns): boolean;
-  isNode(node: NodeSigns): boolean;
+  isHost: (host: HostSigns) => boolean;
+  isNode: (node: NodeSigns) => boolean;
 }
 
 const PLATFORMS: readonly Platform[] = [

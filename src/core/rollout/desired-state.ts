@@ -31,7 +31,7 @@ export interface DesiredState extends ResolvedRevisions, Joining {
 export interface DesiredContext {
   rollouts: readonly Rollout[];
   now: number;
-  resolve(revisionRefs: readonly RevisionRef[]): ResolvedRevisions;
+  resolve: (revisionRefs: readonly RevisionRef[]) => ResolvedRevisions;
 }
 
 /** A joining node gets the last good revisions `next`, and `finally` the current ones like any other node. */

@@ -68,8 +68,9 @@ it.each([`${COMPARE} report.html`, `${COMPARE} /dev/null`, `${COLLECT} reports/r
   '%s can be run again',
   async (args) => {
     const options = { cwd: workplace(), env: { KUBECONFIG: '/dev/null' } };
-    for (let runs = 0; runs < 2; runs++)
+    for (let runs = 0; runs < 2; runs++) {
       expect(await nodetailor(args.split(' '), options)).toMatchObject({ status: 0 });
+    }
   },
 );
 

@@ -86,8 +86,15 @@ describe('stopped.sh', () => {
       return machine.setAside();
     });
     expect(tried).toEqual([
-      ...['evictionHard.memory.available', 'evictionHard.pid.available', 'imageMaximumGCAge', 'kubeReserved.cpu'],
-      ...['kubeReserved.memory', 'maxPods', 'memorySwap.swapBehavior', undefined, undefined],
+      'evictionHard.memory.available',
+      'evictionHard.pid.available',
+      'imageMaximumGCAge',
+      'kubeReserved.cpu',
+      'kubeReserved.memory',
+      'maxPods',
+      'memorySwap.swapBehavior',
+      undefined,
+      undefined,
     ]);
   });
 
