@@ -129,6 +129,24 @@ export const CODES = {
     'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning. The check command warns of what no target can say.',
   ),
 
+  // Files, units and sysctls
+  'invalid-file': refuses(
+    'The program that reads a file at this path cannot use its content. It is a warning where that program is not known, or skips only the faulty line.',
+  ),
+  'invalid-unit': refuses(
+    'systemd refuses to load or start the unit, or a node finds a fault when it verifies the unit.',
+  ),
+  'ignored-unit-setting': warning(
+    'systemd ignores this line of a unit: the key is misspelt or in the wrong section, or cannot take the value.',
+  ),
+  'stops-node-service': refuses(
+    'The profile disables, masks or stops the kubelet or the container runtime, or switches off its CRI plugin.',
+  ),
+  'unknown-sysctl': warning('Linux has dropped this sysctl, or its name is close to that of a well-known one.'),
+  'harmful-sysctl': refuses(
+    "The value cuts pods off, as switching forwarding off does. It is a warning where that depends on the cluster's network.",
+  ),
+
   // Admission
   'not-editable': refuses(
     'An edit cannot be made: a file or unit of an OperatingSystemConfig is absent, unreadable or held elsewhere, or a manifest cannot be changed in place.',
@@ -142,6 +160,14 @@ export const CODES = {
     "One of the kubelet's files changed after it started, so its next start may fail whatever we do.",
   ),
   'not-on-this-node': refuses('The profile needs something that this node does not have.'),
+  'read-only-path': refuses('The node has this path on a read-only file system.'),
+  'volatile-etc': refuses(
+    'The node loses /etc at each boot, and its kubelet would then not start with what the change leaves in /var.',
+  ),
+  'shared-kernel': refuses('The node is a container, so this sysctl or module would change the machine that runs it.'),
+  'static-pod-does-not-fit': refuses(
+    'The node has no room for a new static pod, so the kubelet would reject it or end running pods for it.',
+  ),
 } satisfies Record<string, CodeInfo>;
 
 export type Code = keyof typeof CODES;
