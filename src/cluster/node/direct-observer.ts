@@ -2,6 +2,7 @@
 import { isIP } from 'node:net';
 import type { EffectiveConfig } from '../../core/kubelet/layers.ts';
 import type { Observation } from '../../core/change/facts.ts';
+import type { PodTestStage, PodVerdict } from '../../core/change/pod-verdict.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Host } from '../../host/host.ts';
 import type { NodeObserver } from '../../host/trial.ts';
@@ -51,6 +52,12 @@ export class DirectObserver implements NodeObserver {
       this.lastComplaint = line;
       return false;
     }
+  }
+
+  /** Only a controller may start pods: an account on a node that could would reach every other node. */
+  testPod(_stage: PodTestStage): Promise<PodVerdict> {
+    const caveat = 'Not verified: that a new pod starts on this node and reaches the API Service.';
+    return Promise.resolve({ result: 'unverified', caveat });
   }
 
   async readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string> {

@@ -241,6 +241,12 @@ const rollout = z.strictObject({
     .optional()
     .describe('A drain may evict pods that no controller would start again. Default: false.'),
   drainTimeout: duration.optional().describe('How long a drain may take. Default: 10m.'),
+  testPod: z
+    .enum(['Required', 'Skip'])
+    .optional()
+    .describe(
+      'Required starts a pod on each node before and after its change, and undoes a change that breaks it. Default: Required.',
+    ),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
   deletionPolicy: z
     .enum(['Revert', 'Keep'])

@@ -24,6 +24,24 @@ const configuration = z.object({
   profiles: z.array(revisionRef).describe('One revision of each profile, sorted by name.'),
 });
 
+const podOutcome = z.object({
+  reached: z
+    .enum(['nothing', 'sandbox', 'start', 'service'])
+    .describe('How far the test pod got: it had a sandbox, its container started, it reached the API Service.'),
+  cause: z.string().optional().describe('Why it got no further, in words.'),
+  notCreated: z.boolean().optional().describe('The pod was never created, which says nothing about the node.'),
+});
+
+const turnTest = z.object({
+  rule: z
+    .enum(['required', 'optional', 'undoing', 'skipped'])
+    .describe(
+      'The pod must work before the change (required), or need not (optional, undoing), or is not run (skipped).',
+    ),
+  before: podOutcome.optional().describe('How far the pod got before the change. It must get as far after it.'),
+  reachedKubelet: z.boolean().optional().describe('The API server reached the kubelet before the change.'),
+});
+
 const turn = z.object({
   id: z.string().describe('Identifies this turn among the turns of the node.'),
   at: time.describe('When the turn was given.'),
@@ -34,6 +52,7 @@ const turn = z.object({
   verifyTimeoutMs: z.int().describe('How long the change may take to be verified, in milliseconds.'),
   drainTimeoutMs: z.int().describe('How long the drain may take, in milliseconds.'),
   skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
+  testPod: turnTest.optional().describe('The test pod of this turn. Absent if nothing on the host changes.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
   blockedReason: z
@@ -54,6 +73,7 @@ const confirmed = z.object({
     .enum(['disabled', 'failed'])
     .optional()
     .describe('The same as a code: disabled if the kubelet does not serve /configz, failed if the request failed.'),
+  testPod: podOutcome.optional().describe('How far the test pod got, if the trial asked for one.'),
 });
 
 const spec = z.object({
@@ -62,6 +82,15 @@ const spec = z.object({
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
   hasWorkloads: z.boolean().optional().describe('Workloads were found on the node, so it waits like any other.'),
+  untestable: z
+    .object({
+      rollouts: z.array(z.string()).describe('The rollouts for which it was tried.'),
+      at: time.describe('When it was last tried.'),
+      tries: z.int().describe('How often it has been tried.'),
+      cause: z.string().describe('Why it did not work, in words.'),
+    })
+    .optional()
+    .describe('The test pod does not work on the unchanged node, so the node waits for a verified canary.'),
   approved: z
     .object({ turn: turnId, at: time.describe('When the controller approved the turn.') })
     .optional()
@@ -86,6 +115,7 @@ const diagnostic = z.object({
 const plan = z.object({
   hash: z.string().describe('The hash of the configuration that was planned.'),
   hasWork: z.boolean().describe('The node differs from that configuration.'),
+  changesHost: z.boolean().optional().describe('More than the Node object changes. An agent of 0.1.0 leaves it out.'),
   cost: cost.describe('What the change needs: nothing, a restart, or a drain first.'),
   summary: z.array(z.string()).describe('The changes, one to a line. A long list is cut short.'),
   subjects: z.array(subject).optional().describe('What each line of summary is about, in the same order.'),
@@ -119,6 +149,7 @@ const status = z.object({
       id: z.string().describe('Identifies this request for confirmation.'),
       turn: turnId,
       fields: z.array(z.string()).describe('The kubelet fields to read from /configz.'),
+      testPod: z.boolean().optional().describe('A test pod is to be run too.'),
     })
     .optional()
     .describe('A kubelet has been stable with the change, and waits for spec.confirmed.'),
@@ -143,6 +174,8 @@ export type Cost = z.infer<typeof cost>;
 export type RevisionRef = z.infer<typeof revisionRef>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;
+export type PodOutcome = z.infer<typeof podOutcome>;
+export type TurnTest = z.infer<typeof turnTest>;
 export type NodePlan = z.infer<typeof plan>;
 export type TurnResult = z.infer<typeof result>;
 export type StateSpec = z.infer<typeof spec>;

@@ -18,6 +18,7 @@ export interface RolloutSettings {
   deleteEmptyDirData: boolean | undefined;
   evictUnmanagedPods: boolean | undefined;
   drainTimeoutMs: number;
+  skipsTestPod: boolean;
   paused: boolean;
   keepsChanges: boolean;
   startupTaint: string | undefined;
@@ -40,6 +41,7 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     deleteEmptyDirData: rollout.deleteEmptyDirData,
     evictUnmanagedPods: rollout.evictUnmanagedPods,
     drainTimeoutMs: milliseconds('drainTimeout'),
+    skipsTestPod: rollout.testPod === 'Skip',
     paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
     keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',
     startupTaint: rollout.startupTaint,
