@@ -133,13 +133,12 @@ describe('what 0.1.0 stored', () => {
       states: byName(cluster.states),
       nodes: byName(cluster.nodes.map(viewOf)),
     };
-    const {
-      nodeStatuses,
-      budgets: gates,
-      actions,
-    } = decide(fleet, Date.parse(cluster.states[0].status.reportedAt) + 3_600_000);
+    const { nodeStatuses, budgets, actions } = decide(
+      fleet,
+      Date.parse(cluster.states[0].status.reportedAt) + 3_600_000,
+    );
     expect(nodeStatuses).toMatchObject([{ phase: 'Updated', drift: [] }]);
-    expect(gates).toMatchObject([{ rollout: { needsRevision: false, isGood: true, faults: [] } }]);
+    expect(budgets).toMatchObject([{ rollout: { needsRevision: false, isGood: true, faults: [] } }]);
     expect(actions).toEqual([]);
   });
 

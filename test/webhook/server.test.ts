@@ -1,76 +1,20 @@
 // The real server, run by `nodetailor webhook`.
-import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { request } from 'node:https';
-import { connect as connectPlain } from 'node:net';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { readProviderFile } from '../../src/core/mutate/provider-file.ts';
 import { CallerTokens } from '../../src/webhook/caller-tokens.ts';
-import { issueCertificate } from '../../src/webhook/issue-certificate.ts';
 import { privateParts } from '../../src/webhook/private-parts.ts';
 import { reviewersFor } from '../../src/webhook/reviewers.ts';
 import { fakeApiServer, kubeconfig } from '../support/fake-cluster.ts';
 import { cluster, LOCAL_PROVIDER, providerWith, SHOOT, systemConfig, KUBELET_FILE } from '../support/gardener.ts';
-import { CLI, nodetailor, scratch, writeFiles } from '../support/run.ts';
+import { nodetailor, scratch, writeFiles } from '../support/run.ts';
 import { describeWithUpstream, upstream } from '../support/upstream.ts';
+import { newPair, POD, review, start, stopServers, TOKEN } from '../support/webhook-server.ts';
 
-const POD = { apiVersion: 'v1', kind: 'Pod', spec: { containers: [{ resources: { requests: { 'a.com/b': '1' } } }] } };
-const newPair = () => issueCertificate('localhost', new Date(Date.now() - 60_000), new Date(Date.now() + 3_600_000));
-const TOKEN = 'a1'.repeat(24);
-const children: ChildProcess[] = [];
-afterAll(() => children.forEach((child) => child.kill('SIGKILL')));
-
-function review(object: unknown, rest: object = {}): string {
-  return JSON.stringify({
-    apiVersion: 'admission.k8s.io/v1',
-    kind: 'AdmissionReview',
-    request: { uid: 'u', operation: 'CREATE', object, ...rest },
-  });
-}
-
-async function start(provider: string, ...options: string[]) {
-  const { cert, key } = await newPair();
-  const cwd = scratch({ cert, key, provider, tokens: `${TOKEN}\r\n` });
-  const args = [
-    'webhook',
-    '--cert',
-    'cert',
-    '--key',
-    'key',
-    '--port',
-    '0',
-    '--host',
-    '127.0.0.1',
-    '--provider',
-    'provider',
-  ];
-  const child = spawn(process.execPath, [CLI, ...args, ...options], { cwd });
-  children.push(child);
-  const { port } = JSON.parse(String((await once(child.stderr, 'data'))[0]));
-  let log = '';
-  child.stderr.on('data', (text) => (log += text));
-  const place = { host: '127.0.0.1', port, servername: 'localhost', ca: cert };
-
-  const send = (path: string, body?: string, extra: object = {}) =>
-    new Promise<{ status: number; text: string }>((resolve, reject) => {
-      const sent = request(
-        { ...place, path, method: body === undefined ? 'GET' : 'POST', agent: false, ...extra },
-        (response) => {
-          response.toArray().then((chunks) => resolve({ status: response.statusCode!, text: chunks.join('') }), reject);
-        },
-      );
-      sent.on('error', reject).end(body);
-    });
-  const ask = async (path: string, object: unknown, rest?: object) => {
-    const { patch, ...response } = JSON.parse((await send(`${path}?timeout=3s`, review(object, rest))).text).response;
-    return { ...response, ...(patch && { patch: JSON.parse(Buffer.from(patch, 'base64').toString()) }) };
-  };
-  return { child, cwd, place, send, ask, log: () => log };
-}
+afterAll(stopServers);
 
 describe('the webhook', () => {
   let server: Awaited<ReturnType<typeof start>>;
@@ -161,22 +105,6 @@ describe('the webhook', () => {
     expect((await server.ask('/tolerations', { ...POD, note: `\\"${'[{'.repeat(500)}` })).patch).toHaveLength(1);
   });
 
-  it('ends clients that stall, and serves others meanwhile', async () => {
-    const stall = async (socket: NodeJS.ReadWriteStream, sent: string) => {
-      let said = '';
-      socket.on('data', (text) => (said += text)).write(sent);
-      await once(socket, 'close');
-      return said.split('\r\n')[0];
-    };
-    const stalled = [
-      stall(connectPlain(server.place), ''),
-      stall(connect(server.place), 'POST /tolerations HTTP/1.1\r\n'),
-      stall(connect(server.place), 'POST /tolerations HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{'),
-    ];
-    expect((await server.ask('/tolerations', POD)).allowed).toBe(true);
-    expect(await Promise.all(stalled)).toEqual(['', 'HTTP/1.1 408 Request Timeout', 'HTTP/1.1 408 Request Timeout']);
-  });
-
   it('serves probes and metrics, and takes a new certificate without a restart', async () => {
     expect((await server.send('/readyz')).status).toBe(200);
     expect((await server.send('/metrics')).text).toMatch(
@@ -198,10 +126,8 @@ it('finishes a request that is under way when it is told to stop', async () => {
   await vi.waitFor(async () => expect((await send('/readyz')).status).toBe(503));
   await vi.waitFor(() => expect(send('/readyz')).rejects.toThrow(), { timeout: 3000 });
   socket.write(body);
-  expect([(await socket.toArray()).join(''), await exited]).toEqual([
-    expect.stringContaining('"allowed":true'),
-    [0, null],
-  ]);
+  expect((await socket.toArray()).join('')).toEqual(expect.stringContaining('"allowed":true'));
+  expect(await exited).toEqual([0, null]);
 });
 
 it("checks against the Cluster object's version, and fails closed if that cannot be read", async () => {
@@ -294,25 +220,10 @@ describe("a provider's profile", () => {
     tokens.replaceWith(['new']);
     const within = tokens.accepts('old');
     vi.advanceTimersByTime(1);
-    const after = [tokens.accepts('old'), tokens.accepts('new')];
+    const after = { old: tokens.accepts('old'), new: tokens.accepts('new') };
     vi.useRealTimers();
-    expect([within, ...after]).toEqual([true, false, true]);
+    expect({ within, ...after }).toEqual({ within: true, old: false, new: true });
   });
-});
-
-it('serves the old certificate until a new one of another type has its key', async () => {
-  const { cwd, send, log } = await start(LOCAL_PROVIDER);
-  const made = scratch({});
-  const subject = '-subj /CN=localhost -addext subjectAltName=DNS:localhost';
-  const command = `req -x509 -newkey rsa:2048 -nodes -keyout key -out cert ${subject}`;
-  execFileSync('openssl', command.split(' '), { cwd: made, stdio: 'ignore' });
-  const [cert, key] = ['cert', 'key'].map((name) => readFileSync(`${made}/${name}`, 'utf8'));
-
-  writeFiles(cwd, { cert: cert! });
-  await vi.waitFor(() => expect(log()).toContain('belongs to another certificate'), { timeout: 20_000 });
-  expect((await send('/healthz')).status).toBe(200);
-  writeFiles(cwd, { key: key! });
-  await vi.waitFor(() => send('/healthz', undefined, { ca: cert }), { timeout: 20_000, interval: 200 });
 });
 
 it("fails only Gardener's objects while the stored provider is invalid", async () => {
@@ -365,7 +276,8 @@ describe('install --dry-run', () => {
         namespaceSelector: { matchExpressions: [{ key: 'shoot.gardener.cloud/provider', values: ['local'] }] },
       },
     ]);
-    expect([ofKind(text, 'Deployment')[0].spec.replicas, ofKind(text, 'PodDisruptionBudget').length]).toEqual([2, 1]);
+    expect(ofKind(text, 'Deployment')[0].spec.replicas).toEqual(2);
+    expect(ofKind(text, 'PodDisruptionBudget').length).toEqual(1);
   });
 
   it('has nothing of the webhook with --no-webhook', async () => {

@@ -15,6 +15,7 @@ import { discover } from '../../../src/host/discover.ts';
 import { FakeHost } from '../../support/fake-host/index.ts';
 import { nodetailor, scratch, writeFiles } from '../../support/run.ts';
 import { CONFORMANCE, describeWithUpstream } from '../../support/upstream.ts';
+import { sweepRows } from '../../support/sweep.ts';
 
 const FLAGS = '--custom_kubelet_config';
 const modify = (...args: string[]) => nodetailor(['cri', 'modify-kubelet', ...args]);
@@ -40,11 +41,9 @@ describe('cri modify-kubelet', () => {
     );
     expect(JSON.parse(metadata.annotations['nodetailor.dev/request']).flags).toBe(flags);
     expect(JSON.stringify(spec)).not.toContain('volume-plugin-dir');
-    expect([spec.nodeSelector.pool, spec.initContainers[0].image, spec.containers[0].image]).toEqual([
-      'a',
-      'mirror/node:22',
-      'mirror/node:22',
-    ]);
+    expect(spec.nodeSelector.pool).toEqual('a');
+    expect(spec.initContainers[0].image).toEqual('mirror/node:22');
+    expect(spec.containers[0].image).toEqual('mirror/node:22');
   });
 
   it.each([
@@ -64,22 +63,24 @@ describe('cri modify-kubelet', () => {
     expect(JSON.stringify(objects!.at(-1))).not.toContain('hush');
   });
 
-  it.each([
-    [[], 2, 'give the kubelet'],
-    [[FLAGS, ''], 2, 'give the kubelet'],
-    [[FLAGS, 'None'], 2, 'give the kubelet'],
-    [[FLAGS, '--v=2', '--node-selector', ''], 2, 'at least one label'],
-    [[FLAGS, '--v=2', '--image', ' '], 2, 'image'],
-    [[FLAGS, '--v=2', '--stable-for', '5m'], 2, 'longer than'],
-    [[FLAGS, '--v=2', '--max-unavailable', '0'], 2, 'whole number'],
-    [[FLAGS, '--max-pod=60'], 1, '--max-pods'],
-    [[FLAGS, '--max-pods'], 1, 'value'],
-    [[FLAGS, '--max-pods=60; reboot'], 1, '60;'],
-    [[FLAGS, '--config=/etc/mine'], 1, 'cannot set --config'],
-    [[FLAGS, '--root-dir="/a\nadd --b"'], 1, 'line break'],
-    [[FLAGS, '--eviction-soft=memory.available<1Gi'], 1, 'grace period'],
-    [[FLAGS, '--pod-infra-container-image=a', '--kubelet-version', '1.35'], 1, '1.35'],
-  ])('prints nothing for %j', async (args, status, complaint) => {
+  it.each(
+    sweepRows<[string[], number, string]>([
+      [[], 2, 'give the kubelet'],
+      [[FLAGS, ''], 2, 'give the kubelet'],
+      [[FLAGS, 'None'], 2, 'give the kubelet'],
+      [[FLAGS, '--v=2', '--node-selector', ''], 2, 'at least one label'],
+      [[FLAGS, '--v=2', '--image', ' '], 2, 'image'],
+      [[FLAGS, '--v=2', '--stable-for', '5m'], 2, 'longer than'],
+      [[FLAGS, '--v=2', '--max-unavailable', '0'], 2, 'whole number'],
+      [[FLAGS, '--max-pod=60'], 1, '--max-pods'],
+      [[FLAGS, '--max-pods'], 1, 'value'],
+      [[FLAGS, '--max-pods=60; reboot'], 1, '60;'],
+      [[FLAGS, '--config=/etc/mine'], 1, 'cannot set --config'],
+      [[FLAGS, '--root-dir="/a\nadd --b"'], 1, 'line break'],
+      [[FLAGS, '--eviction-soft=memory.available<1Gi'], 1, 'grace period'],
+      [[FLAGS, '--pod-infra-container-image=a', '--kubelet-version', '1.35'], 1, '1.35'],
+    ]),
+  )('prints nothing for %j', async (args, status, complaint) => {
     expect(await modify(...args)).toEqual({ status, stdout: '', stderr: expect.stringContaining(complaint) });
   });
 

@@ -7,6 +7,7 @@ import { junitStatus } from '../../../src/core/pressure/telescope/junit-status.t
 import { parseMemoryKi } from '../../../src/core/pressure/telescope/node-share.ts';
 import { parseReportName } from '../../../src/core/pressure/telescope/records.ts';
 import { nodetailor, scratch } from '../../support/run.ts';
+import { sweepRows } from '../../support/sweep.ts';
 import { contentOf, fakeTestCluster, flags, pod, type FakeNodes } from '../../support/telescope.ts';
 import { CONFORMANCE, describeWithUpstream, upstream } from '../../support/upstream.ts';
 
@@ -114,24 +115,26 @@ describe('cri override', () => {
     expect(stderr).toMatch(/takes 8 pods.*\n.*too little for 10 pods/);
   });
 
-  it.each<[string, number, Flags, FakeNodes?]>([
-    ['--max_pods', 2, { max_pods: undefined }],
-    ['--repeats', 2, { repeats: '' }],
-    ['--node_count', 2, { node_count: '1.5' }],
-    ['--cl2_override_file', 2, { cl2_override_file: '' }],
-    ['--node_per_step', 2, { node_per_step: 0 }],
-    ['--node_per_step 3 is above', 2, { node_per_step: 3 }],
-    ['--load_type', 2, { load_type: 'disk' }],
-    ['--host_network', 2, { host_network: 'maybe' }],
-    ['--operation_timeout', 2, { operation_timeout: '120' }],
-    ['--memory_request_override', 2, { memory_request_override: 'lots' }],
-    ['no node has the label', 1, {}, { names: [] }],
-    ['no allocatable', 1, {}, { allocatable: {} }],
-    ['leaves no room', 1, { max_pods: 2 }, { pods: [pod(), pod()] }],
-    ['too little memory', 1, {}, { pods: [pod({ memory: '9Gi' })] }],
-    ['too little cpu', 1, { load_type: 'cpu' }, { pods: [pod({ cpu: '4' })] }],
-    ['cannot write', 1, { cl2_override_file: scratch() }],
-  ])('writes nothing and says "%s"', async (message, status, given, nodes) => {
+  it.each(
+    sweepRows<[string, number, Flags, FakeNodes?]>([
+      ['--max_pods', 2, { max_pods: undefined }],
+      ['--repeats', 2, { repeats: '' }],
+      ['--node_count', 2, { node_count: '1.5' }],
+      ['--cl2_override_file', 2, { cl2_override_file: '' }],
+      ['--node_per_step', 2, { node_per_step: 0 }],
+      ['--node_per_step 3 is above', 2, { node_per_step: 3 }],
+      ['--load_type', 2, { load_type: 'disk' }],
+      ['--host_network', 2, { host_network: 'maybe' }],
+      ['--operation_timeout', 2, { operation_timeout: '120' }],
+      ['--memory_request_override', 2, { memory_request_override: 'lots' }],
+      ['no node has the label', 1, {}, { names: [] }],
+      ['no allocatable', 1, {}, { allocatable: {} }],
+      ['leaves no room', 1, { max_pods: 2 }, { pods: [pod(), pod()] }],
+      ['too little memory', 1, {}, { pods: [pod({ memory: '9Gi' })] }],
+      ['too little cpu', 1, { load_type: 'cpu' }, { pods: [pod({ cpu: '4' })] }],
+      ['cannot write', 1, { cl2_override_file: scratch() }],
+    ]),
+  )('writes nothing and says "%s"', async (message, status, given, nodes) => {
     expect(await override(given, nodes)).toMatchObject({
       status,
       text: undefined,
@@ -202,19 +205,21 @@ describe('cri collect', () => {
     expect(ran).toMatchObject({ status: 0, text: '', stderr: expect.stringContaining('holds no measurements') });
   });
 
-  it.each<[string, number, Record<string, string>, Flags?]>([
-    ['cannot read absent', 1, {}, { cl2_report_dir: 'absent' }],
-    ['junit.xml: no such file', 1, { [USAGE]: '{}' }],
-    ['junit.xml is cut short', 1, { ...REPORT, 'junit.xml': JUNIT.slice(0, -12) }],
-    ['junit.xml has no testsuite', 1, { ...REPORT, 'junit.xml': '<testsuites/>' }],
-    ['junit.xml has no whole number', 1, { ...REPORT, 'junit.xml': '<testsuite failures=""/>' }],
-    [`${USAGE} is cut short`, 1, { ...REPORT, [USAGE]: '{"99": [' }],
-    [`${USAGE} is not a JSON object`, 1, { ...REPORT, [USAGE]: '[]' }],
-    [`${USAGE} has no list under "99"`, 1, { ...REPORT, [USAGE]: '{"99": 1}' }],
-    ['--result_file', 2, REPORT, { result_file: undefined }],
-    ['--registry_info is not JSON', 2, REPORT, { registry_info: '{' }],
-    ['--cloud_info must be', 2, REPORT, { registry_info: '{}', cloud_info: 'aks' }],
-  ])('writes nothing and says "%s"', async (message, status, files, given) => {
+  it.each(
+    sweepRows<[string, number, Record<string, string>, Flags?]>([
+      ['cannot read absent', 1, {}, { cl2_report_dir: 'absent' }],
+      ['junit.xml: no such file', 1, { [USAGE]: '{}' }],
+      ['junit.xml is cut short', 1, { ...REPORT, 'junit.xml': JUNIT.slice(0, -12) }],
+      ['junit.xml has no testsuite', 1, { ...REPORT, 'junit.xml': '<testsuites/>' }],
+      ['junit.xml has no whole number', 1, { ...REPORT, 'junit.xml': '<testsuite failures=""/>' }],
+      [`${USAGE} is cut short`, 1, { ...REPORT, [USAGE]: '{"99": [' }],
+      [`${USAGE} is not a JSON object`, 1, { ...REPORT, [USAGE]: '[]' }],
+      [`${USAGE} has no list under "99"`, 1, { ...REPORT, [USAGE]: '{"99": 1}' }],
+      ['--result_file', 2, REPORT, { result_file: undefined }],
+      ['--registry_info is not JSON', 2, REPORT, { registry_info: '{' }],
+      ['--cloud_info must be', 2, REPORT, { registry_info: '{}', cloud_info: 'aks' }],
+    ]),
+  )('writes nothing and says "%s"', async (message, status, files, given) => {
     expect(await collect(files, given)).toMatchObject({
       status,
       text: 'earlier',

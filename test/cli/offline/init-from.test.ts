@@ -36,7 +36,8 @@ describe('init --from a hosts.toml', () => {
     '[host."https://me:pw@m.io"]',
   ])('keeps the whole file for %j', async (content) => {
     const { status, spec } = await init({ [HOSTS]: content });
-    expect([status, spec.files]).toEqual([0, [{ path: `/etc/containerd/${HOSTS}`, mode: '0600', content }]]);
+    expect(status).toEqual(0);
+    expect(spec.files).toEqual([{ path: `/etc/containerd/${HOSTS}`, mode: '0600', content }]);
   });
 
   it("carries over the server's authority, and one with no hosts.toml", async () => {

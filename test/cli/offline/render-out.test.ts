@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { profileText } from '../../support/documents.ts';
+import { modeOf, pathsIn, RECORD, render, withFiles } from '../../support/render-out.ts';
 import { nodetailor, scratch, writeFiles } from '../../support/run.ts';
 
 const FILES = { 'good.yaml': profileText('files: [{path: /etc/a, content: one}]') };
-const RECORD = '.nodetailor-render.json';
 
 describe('render --out', () => {
   const renderInto = (folder: string) =>
@@ -66,19 +66,10 @@ describe('render --out', () => {
       env: { NODE_OPTIONS: `--require ${failing}/fail.cjs` },
     });
     expect(ran).toMatchObject({ status: 1, stderr: expect.stringContaining('no space left') });
-    expect([listing(folder), readFileSync(`${folder}/out/etc/a`, 'utf8')]).toEqual([before, 'one']);
+    expect(listing(folder)).toEqual(before);
+    expect(readFileSync(`${folder}/out/etc/a`, 'utf8')).toEqual('one');
   });
 });
-
-const withFiles = (name: string, files: Record<string, string>, mode = '0644') =>
-  profileText(
-    `files: ${JSON.stringify(Object.entries(files).map(([path, content]) => ({ path, content, mode })))}`,
-    name,
-  );
-const render = (cwd: string, input: string, to = 'files', env = {}) =>
-  nodetailor(['render', '-', '--to', to, '--out', 'out'], { cwd, input, env });
-const modeOf = (cwd: string, path: string) => statSync(`${cwd}/out/${path}`).mode & 0o777;
-const pathsIn = (cwd: string) => readdirSync(`${cwd}/out`, { recursive: true, encoding: 'utf8' }).sort();
 
 describe('a folder that several renders share', () => {
   it("removes only the same profile's and target's files, and names them", async () => {
@@ -110,7 +101,9 @@ describe('modes', () => {
     chmodSync(`${cwd}/out/x`, 0o600);
     await render(cwd, withFiles('a', { '/x': '2', '/y': '2' }));
     await render(cwd, withFiles('a', { '/x': '3', '/y': '3' }, '0664'));
-    expect([modeOf(cwd, 'x') & 0o044, modeOf(cwd, 'y'), modeOf(cwd, RECORD)]).toEqual([0, 0o664, 0o600]);
+    expect(modeOf(cwd, 'x') & 0o044).toEqual(0);
+    expect(modeOf(cwd, 'y')).toEqual(0o664);
+    expect(modeOf(cwd, RECORD)).toEqual(0o600);
   });
 
   it('does not take a public copy for a private file', async () => {
@@ -130,26 +123,6 @@ it('never replaces or removes an input', async () => {
   expect(readFileSync(`${cwd}/out/p.yaml`, 'utf8')).toBe(inner);
 });
 
-it('finishes a run that was killed at any step', { timeout: 120_000 }, async () => {
-  const killer = scratch({
-    'kill.cjs': `const fs = require('fs'); let left = Number(process.env.KILL_AT);
-      for (const name of ['renameSync', 'unlinkSync', 'rmdirSync']) {
-        const real = fs[name];
-        fs[name] = (...args) => { if (left-- === 0) process.kill(process.pid, 'SIGKILL'); return real(...args); };
-      }`,
-  });
-  let step = 0;
-  for (; step < 6; step++) {
-    const cwd = scratch();
-    await render(cwd, withFiles('a', { '/d/old': '1', '/x': '1' }));
-    chmodSync(`${cwd}/out/x`, 0o600);
-    const env = { NODE_OPTIONS: `--require ${killer}/kill.cjs`, KILL_AT: String(step) };
-    expect((await render(cwd, withFiles('a', { '/d': '2', '/x': '2' }), 'files', env)).status).toBe(null);
-    expect((await render(cwd, withFiles('a', { '/x': '3' }))).status).toBe(0);
-    expect([pathsIn(cwd), readFileSync(`${cwd}/out/x`, 'utf8'), modeOf(cwd, 'x')]).toEqual([[RECORD, 'x'], '3', 0o600]);
-  }
-});
-
 describe('a record of format 1', () => {
   const released = (files: Record<string, string>) => {
     const prints = Object.entries(files).map(([path, text]) => [
@@ -164,7 +137,8 @@ describe('a record of format 1', () => {
     const cwd = released({ x: '1', stale: '1' });
     chmodSync(`${cwd}/out/x`, 0o640);
     expect((await render(cwd, withFiles('a', { '/x': '2' }, '0755'))).stderr).toContain('out/stale');
-    expect([pathsIn(cwd), modeOf(cwd, 'x')]).toEqual([[RECORD, 'x'], 0o750]);
+    expect(pathsIn(cwd)).toEqual([RECORD, 'x']);
+    expect(modeOf(cwd, 'x')).toEqual(0o750);
   });
 
   it('leaves a tree to which a render only adds, until its own profile comes', async () => {

@@ -77,7 +77,8 @@ it.each([`${COMPARE} report.html`, `${COMPARE} /dev/null`, `${COLLECT} reports/r
 it('puts a result beside one that another run has stored meanwhile', () => {
   const cwd = scratch({ 'a.json': RESULT });
   const written = writeResult(`${cwd}/a.json`, fakeResult({ context: 'second' }));
-  expect([readFileSync(`${cwd}/a.json`, 'utf8'), readdirSync(cwd).length]).toEqual([RESULT, 2]);
+  expect(readFileSync(`${cwd}/a.json`, 'utf8')).toEqual(RESULT);
+  expect(readdirSync(cwd).length).toEqual(2);
   expect(JSON.parse(readFileSync(written, 'utf8')).context).toBe('second');
 });
 
@@ -85,5 +86,6 @@ it('keeps the mode of a file that it replaces, and writes through a link to a ne
   const cwd = workplace();
   chmodSync(`${cwd}/token`, 0o660);
   for (const name of ['token', 'dangling']) replaceFile(`${cwd}/${name}`, 'new');
-  expect([statSync(`${cwd}/token`).mode & 0o777, readFileSync(`${cwd}/new.json`, 'utf8')]).toEqual([0o660, 'new']);
+  expect(statSync(`${cwd}/token`).mode & 0o777).toEqual(0o660);
+  expect(readFileSync(`${cwd}/new.json`, 'utf8')).toEqual('new');
 });

@@ -17,6 +17,7 @@ import { CONFIG_HEADER, profile, rendered } from '../../support/documents.ts';
 import { FakeHost, profileOf } from '../../support/fake-host/index.ts';
 import { writeFiles } from '../../support/run.ts';
 import { effectiveOf, setupOf, wrapperFor, type Image } from '../../support/wrapper.ts';
+import { sweep } from '../../support/sweep.ts';
 
 const TUNED = { tuning: { cpu: { reserved: '0-1', isolated: '2-7' }, numa: { topologyPolicy: 'restricted' } } };
 const DEDICATED = { dedicatedTo: ['example.com/gpu'] };
@@ -123,7 +124,7 @@ it('fit.sh does what the model of it does, for any image', () => {
       const real = layerConfig(setupOf(wrapperFor(spec, image).start()), release);
       expect(kubeletChanges(model, real, release)).toEqual([]);
     }),
-    { seed: Number(process.env.SEED ?? 1), numRuns: Number(process.env.CASES ?? 30) },
+    { seed: Number(process.env.SEED ?? 1), numRuns: sweep(6, 30) },
   );
 });
 

@@ -9,6 +9,7 @@ import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { HOSTILE, profile, rendered } from '../../support/documents.ts';
 import { run, scratch, writeFiles } from '../../support/run.ts';
+import { sweep } from '../../support/sweep.ts';
 
 const ECHO_ARGUMENTS = '#!/bin/sh\nfor word; do printf "%s\\0" "$word"; done\n';
 const envOf = (root: string) => ({ NODETAILOR_ROOT: root, PATH: `${root}/bin:${process.env.PATH}` });
@@ -80,7 +81,7 @@ describe('wrap.sh', () => {
         const expected = wrapSetup({ flags: uses(line.flat()) }, { dropIn: undefined, rules: chosen }).flags;
         expect(plain(uses(wrap(root, line.flat())))).toEqual(plain(expected));
       }),
-      { seed: 1, numRuns: 150 },
+      { seed: 1, numRuns: sweep(20, 150) },
     );
     expect(existsSync(`${root}/ran`)).toBe(false);
   });
@@ -93,7 +94,7 @@ describe('wrap.sh', () => {
       expect(wrap(root, words)).toEqual([...words, '--root-dir=/a']);
     });
     const long = [`--a=${'*'.repeat(5000)}`, ...Array.from({ length: 300 }, (_, index) => `--b${index}`)];
-    fc.assert(property, { seed: 1, numRuns: 40, examples: [[long]] });
+    fc.assert(property, { seed: 1, numRuns: sweep(8, 40), examples: [[long]] });
     expect(existsSync(`${root}/ran`)).toBe(false);
   });
 

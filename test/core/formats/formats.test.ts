@@ -66,7 +66,8 @@ describe('YAML', () => {
     'does not quote %j in its message',
     (text) => {
       const { diagnostics = [] } = readYaml({ file: 'f', text }).at(-1) ?? {};
-      expect([diagnostics.length, JSON.stringify(diagnostics).includes('s3cret')]).toEqual([1, false]);
+      expect(diagnostics.length).toEqual(1);
+      expect(JSON.stringify(diagnostics).includes('s3cret')).toEqual(false);
     },
   );
 

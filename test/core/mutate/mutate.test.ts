@@ -13,6 +13,7 @@ import { cluster, comparable, inline, KUBELET_FILE, KUBELET_TEXT, LOCAL_PROVIDER
 import { providerWith, systemConfig, textOf } from '../../support/gardener.ts';
 import { nodetailor, scratch } from '../../support/run.ts';
 import { CONFORMANCE, describeWithUpstream, upstream } from '../../support/upstream.ts';
+import { sweep } from '../../support/sweep.ts';
 
 const MANIFESTS = 'test/data/manifests';
 const GPU = { key: 'nvidia.com/gpu', operator: 'Exists', effect: 'NoSchedule' };
@@ -287,14 +288,13 @@ describe('the text of a manifest', () => {
       const before = { first: inner, last: inner };
       const edits = editsToPut(before, ['first', step], value);
       const edited = editYaml(write(before), [{ before, edits }]);
-      expect([edited.failed, notesIn(edited.text)]).toEqual([undefined, notesIn(write(before))]);
+      expect(edited.failed).toEqual(undefined);
+      expect(notesIn(edited.text)).toEqual(notesIn(write(before)));
       const after = { first: { ...inner, [step]: value }, last: inner };
-      expect([applyEdits(before, edits), readYaml({ file: '', text: edited.text })[0]!.content!.value]).toEqual([
-        after,
-        after,
-      ]);
+      expect(applyEdits(before, edits)).toEqual(after);
+      expect(readYaml({ file: '', text: edited.text })[0]!.content!.value).toEqual(after);
     });
-    fc.assert(property, { seed: 6, numRuns: 500 });
+    fc.assert(property, { seed: 6, numRuns: sweep(60, 500) });
   });
 });
 
@@ -309,7 +309,8 @@ describe('an OperatingSystemConfig', () => {
     };
     const after = ensured(before, LOCAL_PROVIDER);
     expect(textOf(after, KUBELET_FILE)).toBe(`${text.replace('true', 'false')}cgroupDriver: systemd\n`);
-    expect([after.future, after.spec.files[0].content.inline.encoding]).toEqual([1, 'b64']);
+    expect(after.future).toEqual(1);
+    expect(after.spec.files[0].content.inline.encoding).toEqual('b64');
   });
 
   it.each([
@@ -436,7 +437,9 @@ describe('an OperatingSystemConfig', () => {
       systemConfig({ files: [inline('/etc/a', 'b2xk', 'b64'), secret], units: [theirs] }),
       provider,
     );
-    expect([textOf({ spec }, '/etc/a'), spec.files[0].permissions, spec.files[1]]).toEqual([HOSTILE, 0o600, secret]);
+    expect(textOf({ spec }, '/etc/a')).toEqual(HOSTILE);
+    expect(spec.files[0].permissions).toEqual(0o600);
+    expect(spec.files[1]).toEqual(secret);
     expect(textOf({ spec }, '/etc/sysctl.d/zz-nodetailor.conf')).toBe('vm.swappiness = 1\n');
     expect(spec.units).toMatchObject([
       { ...theirs, dropIns: [{ name: 'a.conf' }, { name: 'z.conf' }] },
@@ -455,10 +458,8 @@ describe('an OperatingSystemConfig', () => {
     const { result, diagnostics } = mutate([...clusters, systemConfig()], {
       provider: withKubelet({ failCgroupV1: false }),
     });
-    expect([result !== undefined, diagnostics.map(({ code }) => code)]).toEqual([
-      isAccepted,
-      isAccepted ? [] : ['unknown-field'],
-    ]);
+    expect(result !== undefined).toEqual(isAccepted);
+    expect(diagnostics.map(({ code }) => code)).toEqual(isAccepted ? [] : ['unknown-field']);
   });
 
   it("refuses a sysctl on which Gardener's protected kubelet would exit", () => {
@@ -505,7 +506,8 @@ describe('the sidecar', () => {
   it("leaves an API server's defaults in place", () => {
     const [sidecar] = ensured(deployment([]), LOCAL_PROVIDER).spec.template.spec.containers;
     const stored = deployment([{ ...sidecar, resources: {}, terminationMessagePolicy: 'File' }]);
-    expect([ensured(stored, LOCAL_PROVIDER), messagesFor(stored, LOCAL_PROVIDER)]).toEqual([stored, []]);
+    expect(ensured(stored, LOCAL_PROVIDER)).toEqual(stored);
+    expect(messagesFor(stored, LOCAL_PROVIDER)).toEqual([]);
   });
 
   it('says what it discards, and what the pod lacks', () => {
@@ -537,7 +539,8 @@ describe('the mutate command', () => {
       'more/README': 'x',
     });
     const { status, stdout } = await nodetailor(['mutate', 'a.json', 'more', '-'], { cwd, input: 'kind: Y' });
-    expect([status, parseAllDocuments(stdout).map((each) => each.toJS().kind)]).toEqual([0, ['Pod', 'X', 'Y']]);
+    expect(status).toEqual(0);
+    expect(parseAllDocuments(stdout).map((each) => each.toJS().kind)).toEqual(['Pod', 'X', 'Y']);
   });
 
   it('takes file endings in any case, and names a folder with no manifest', async () => {

@@ -152,11 +152,9 @@ describe('figures', () => {
     expect(histogramsBetween(before, after)).toEqual([
       { name, operation: 'start', count: 10, sum: 10, p50: 1.2, p90: 2, p99: 2 },
     ]);
-    expect([evictionSignals(before, after), evictionSignals(after, after), histogramsBetween(after, after)]).toEqual([
-      ['pid.available'],
-      [],
-      [],
-    ]);
+    expect(evictionSignals(before, after)).toEqual(['pid.available']);
+    expect(evictionSignals(after, after)).toEqual([]);
+    expect(histogramsBetween(after, after)).toEqual([]);
   });
 });
 

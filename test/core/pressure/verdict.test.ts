@@ -1,12 +1,12 @@
 // The verdict's rule, as a table and on seeded runs. Every result here is a fake.
-import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { compareResults, failsAsRegression } from '../../../src/core/pressure/compare.ts';
 import { FIGURES } from '../../../src/core/pressure/figures.ts';
 import { rankShift } from '../../../src/core/pressure/rank-test.ts';
 import { fakeResult, GI, MI } from '../../support/fake-results.ts';
 import { nodetailor, scratch } from '../../support/run.ts';
-import { compareFigures, drawFigures, PAIRS, ratesOf, seeded } from '../../support/seeded-runs.ts';
+import { compareFigures, drawFigures, seeded } from '../../support/seeded-runs.ts';
+import { sweep } from '../../support/sweep.ts';
 
 type Columns = Record<string, (number | null)[]>;
 
@@ -120,11 +120,9 @@ describe('the verdict', () => {
   it('needs three repeats for a gain with no recorded cause, and one for added harm', () => {
     const outcomeOn = (before: number[], after: number[]) =>
       outcomeOf(result({ oomKills: before }), result({ oomKills: after }, '102400Ki'));
-    expect([outcomeOn([1], [0]), outcomeOn([1, 1, 1], [0, 0, 0]), outcomeOn([0], [1])]).toEqual([
-      'inconclusive',
-      'better',
-      'worse',
-    ]);
+    expect(outcomeOn([1], [0])).toEqual('inconclusive');
+    expect(outcomeOn([1, 1, 1], [0, 0, 0])).toEqual('better');
+    expect(outcomeOn([0], [1])).toEqual('worse');
   });
 
   it('is no gain for a run that ended early', () => {
@@ -180,7 +178,7 @@ describe('on seeded runs', () => {
       'unresponsiveSeconds',
       'nodeLost',
     ] as const;
-    for (let draw = 0; draw < 600; draw++) {
+    for (let draw = 0; draw < sweep(120, 600); draw++) {
       const model = { oomKills: 1, bystanderLost: random(), notReadySeconds: random(), memory: MI };
       const before = drawFigures(model, 1 + Math.floor(10 * random()), random);
       const after = before.map((figures) => ({ ...figures, oomKills: 0, lowestMemoryAvailable: GI }));
@@ -189,14 +187,5 @@ describe('on seeded runs', () => {
       repeat[harm] = (repeat[harm] ?? 0) + 1;
       expect(compareFigures(before, after).verdict).toBe('mixed');
     }
-  });
-
-  it.each(Object.entries(PAIRS))('the rule errs as docs/pressure.md says. %s', (name, pair) => {
-    const rates = [1, 3, 10].map((repeats) => ratesOf(pair, repeats));
-    const cells = (['better', 'fails'] as const).map((key) => rates.map((rate) => rate[key].toFixed(1)).join(' / '));
-    const row = readFileSync('docs/pressure.md', 'utf8')
-      .split('\n')
-      .find((line) => line.startsWith(`| ${name} |`));
-    expect(row).toBe(`| ${name} | ${cells.join(' | ')} |`);
   });
 });

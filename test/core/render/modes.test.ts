@@ -29,5 +29,6 @@ it.each([
     chmodSync(file.path, parseInt(file.permissions, 8));
   }
   document.runcmd.forEach(run);
-  expect([(statSync(path).mode & 0o777).toString(8), existsSync(`${root}/ran`)]).toEqual([wanted, false]);
+  expect((statSync(path).mode & 0o777).toString(8)).toEqual(wanted);
+  expect(existsSync(`${root}/ran`)).toEqual(false);
 });

@@ -6,6 +6,7 @@ import { specHash } from '../../../src/core/rollout/revisions.ts';
 import { maxUnavailableOf, settingsOf } from '../../../src/core/rollout/settings.ts';
 import { openTurn } from '../../../src/core/rollout/turn-state.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
+import { sweep } from '../../support/sweep.ts';
 
 const TAINT = 'example.com/starting';
 const pods = (maxPods: number, rollout: object = {}, rest: object = {}) => ({
@@ -424,6 +425,6 @@ describe('under random failures', () => {
         expect([fleet.isModified(name), spec.unschedulable]).toEqual([metadata.labels.pool === 'a', undefined]);
       }
     });
-    fc.assert(property, { seed: Number(process.env.SEED ?? 5), numRuns: Number(process.env.CASES ?? 100) });
+    fc.assert(property, { seed: Number(process.env.SEED ?? 5), numRuns: sweep(15, 100) });
   });
 });

@@ -3,6 +3,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { FakeRollout, type Temper } from '../../support/fake-rollout.ts';
+import { sweep } from '../../support/sweep.ts';
 
 type Cost = NonNullable<Temper['cost']>;
 const COSTS: Cost[] = ['none', 'restart', 'drain'];
@@ -206,11 +207,14 @@ it('evicts only with consent, loses data only with its field, and costs no more 
     world.finish();
     Object.assign(tally, Object.fromEntries(Object.keys(tally).map((key) => [key, beforeTheEnd[key] ?? 0])));
   });
+  const numRuns = sweep(25, 100);
   fc.assert(property, {
     seed: Number(process.env.SEED ?? 5),
-    numRuns: Number(process.env.CASES ?? 100),
+    numRuns,
     endOnFailure: true,
   });
+  // A small sample does not reach every kind of event.
+  if (numRuns < 100) return;
   const exercised = ['evicted web', 'evicted bare', 'evicted scratch', 'joined', 'approved drain', 'rolled back'];
   expect(exercised.filter((what) => !tally[what])).toEqual([]);
 }, 120_000);

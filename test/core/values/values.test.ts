@@ -82,14 +82,17 @@ it('durations add up their terms exactly', () => {
   const property = fc.property(fc.array(term, { minLength: 1, maxLength: 8 }), (terms) => {
     const text = terms.map(([count, [name]]) => `${count}${name}`).join('');
     const total = terms.reduce((sum, [count, [, size]]) => sum + count * size, 0n);
-    expect([parseDuration(text), parseDuration(`-${text}`)]).toEqual([total, -total]);
+    expect(parseDuration(text)).toEqual(total);
+    expect(parseDuration(`-${text}`)).toEqual(-total);
   });
   fc.assert(property, SEEDED);
 });
 
 it.each(['9', '0', '.', '1e', '1s', '0-8191,', '-'])('a long run of %j is refused', (piece) => {
   const text = `${piece.repeat(100_000)}!`;
-  expect([parseQuantity(text), parseDuration(text), parseCpuSet(text)]).toEqual([undefined, undefined, undefined]);
+  expect(parseQuantity(text)).toEqual(undefined);
+  expect(parseDuration(text)).toEqual(undefined);
+  expect(parseCpuSet(text)).toEqual(undefined);
 });
 
 describe('CPU sets', () => {

@@ -273,7 +273,8 @@ describe('a bundled program', () => {
       });
       const ran = await run(process.execPath, [program, flags.kubeconfig]);
       expect(ran).toEqual({ status: 0, stdout: 'main\n', stderr: 'Logged in\n' });
-      expect([api.seen.length, api.sockets.size]).toEqual([2, 1]);
+      expect(api.seen.length).toEqual(2);
+      expect(api.sockets.size).toEqual(1);
     },
   );
 });
