@@ -47,12 +47,12 @@ export async function createFakeNodes(client: Client, count: number): Promise<vo
 /** They make the writes that a real agent makes for a change with a restart. */
 export async function runFakeAgents(client: Client, signal: AbortSignal): Promise<void> {
   const notifier = new Notifier();
-  const mirror = new Informer<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
-  void mirror.follow({ signal, onChange: notifier.ring, onError: (error) => console.error(error.message) });
+  const informer = new Informer<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
+  void informer.follow({ signal, onChange: notifier.ring, onError: (error) => console.error(error.message) });
   while (!signal.aborted) {
     await notifier.wait(1000);
-    await mapConcurrently([...mirror.items.values()].filter(nextStatus), async (state) => {
-      mirror.remember(
+    await mapConcurrently([...informer.items.values()].filter(nextStatus), async (state) => {
+      informer.remember(
         await client.replaceField(`${PATHS.states}/${state.metadata.name}/status`, 'status', nextStatus(state)!),
       );
     });

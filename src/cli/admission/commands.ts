@@ -13,10 +13,10 @@ export function addAdmissionCommands(program: Command): void {
   define(
     program,
     'mutate <file...>',
-    'print what the webhook would make of manifests',
+    'print manifests as the admission webhook would change them',
     ['mutate deployment.yaml', 'mutate control-plane.yaml --provider examples/gardener-local.yaml'],
     () => import('./mutate.ts'),
-  ).option('--provider <file>', "also make a GardenerProvider's edits");
+  ).option('--provider <file>', 'also apply the edits of this GardenerProvider');
 
   const webhook = define(
     program,
@@ -34,7 +34,10 @@ export function addAdmissionCommands(program: Command): void {
     .option('--host <address>', 'the address to listen on (default: all)')
     .option('--provider <file>', 'also serve /controlplane, for this GardenerProvider')
     .option('--token-file <file>', "give the provider's profile only to callers with a token from this file")
-    .option('--read-clusters', "take each shoot's version from its Cluster object; implied by the next two")
+    .option(
+      '--read-clusters',
+      "take each shoot's version from its Cluster object; --kubeconfig and --context imply this",
+    )
     .addOption(durationOption('--shutdown-delay', 'how long to go on serving after SIGTERM', '0s'));
   withKubeconfigOptions(webhook);
 }

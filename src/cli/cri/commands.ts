@@ -42,7 +42,7 @@ function addModifyKubelet(cri: Command): void {
     () => import('./modify-kubelet.ts'),
   )
     .option('--custom_kubelet_config <flags>', "the kubelet's flags, in one string; required unless --revert")
-    .option('--revert', 'put the nodes back as they were found')
+    .option('--revert', "restore the nodes' original configuration")
     .option('--node-selector <k=v,...>', 'the nodes to change (default: cri-resource-consume=true)', parseLabels)
     .addOption(imageOption())
     .option('--max-unavailable <count>', 'how many nodes change at once', parseCount, 1)

@@ -9,7 +9,7 @@ export function addSurveyCommands(program: Command): void {
   const inspect = define(
     program,
     'inspect',
-    'show what kubelets really run with, differences first, and what an upgrade would break',
+    'show the settings that kubelets are running with, how nodes differ, and what an upgrade would break',
     ['inspect', 'inspect -l pool=gpu --probe', 'inspect --probe --kubelet-version 1.35'],
     () => import('./inspect.ts'),
   )

@@ -9,7 +9,7 @@ export function addOfflineCommands(program: Command): void {
   define(
     program,
     'init [name]',
-    "print a starter profile, or one converted from other people's files",
+    'print a starter profile, or convert existing configuration files into one',
     [
       'init workers > workers.yaml',
       'init workers --from config.yaml kubeadm-flags.env',
@@ -22,7 +22,9 @@ export function addOfflineCommands(program: Command): void {
       'kubelet configuration, drop-in folders, flag files, hosts.toml, PerformanceProfiles, lscpu -p output or Kubermatic Machines',
     )
     .option('--allow-missing <name,...>', 'convert without these things, by the names that the errors give', collect)
-    .addOption(new Option('--reserve <formula>', "write reservations by a service's formula").choices(RESERVE_FORMULAS))
+    .addOption(
+      new Option('--reserve <formula>', 'reserve CPU and memory as this platform does').choices(RESERVE_FORMULAS),
+    )
     .option('--cpus <count>', "the machine's CPUs")
     .option('--memory <quantity>', "the machine's memory, such as 32Gi")
     .addOption(kubeletVersionOption())
@@ -31,7 +33,7 @@ export function addOfflineCommands(program: Command): void {
   define(
     program,
     'check [path...]',
-    'find every fault in profiles, kubelet configuration, flag files and hosts.toml',
+    'check for mistakes in profiles, kubelet configuration, flag files and hosts.toml',
     [
       'check workers.yaml',
       'check /var/lib/kubelet/config.yaml --kubelet-version 1.35',

@@ -40,7 +40,9 @@ export function addPressureCommands(program: Command): void {
     () => import('./run.ts'),
   )
     .requiredOption('-l, --selector <selector>', 'the nodes that may be loaded')
-    .addOption(shaping(new Option('--load <kind>', 'what to use up').choices(['memory', 'cpu', 'disk', 'pids'])))
+    .addOption(
+      shaping(new Option('--load <kind>', 'the resource to exhaust').choices(['memory', 'cpu', 'disk', 'pids'])),
+    )
     .addOption(
       shaping(
         new Option(
@@ -75,7 +77,7 @@ export function addPressureCommands(program: Command): void {
   const compare = define(
     pressure,
     'compare <before> <after>',
-    'say whether the second result is better or worse than the first, and at what price',
+    'say whether the second result is better or worse than the first, and how allocatable resources changed',
     [
       'pressure compare before.json after.json --html report.html',
       'pressure compare before.json after.json --fail-on regression',
