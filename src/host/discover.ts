@@ -12,12 +12,13 @@ import type { Runtime } from '../core/values/machine.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';
 import { discoverKubelet } from './kubelet.ts';
+import { readPlatform } from './platform.ts';
 
 /** Reads a host, and changes nothing. */
 export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
   refuseUnsuitablePlatform(host);
   const { version, ...kubelet } = discoverKubelet(host);
-  const endpoint = layerConfig(kubelet.running, releaseOf(version)).config.containerRuntimeEndpoint;
+  const { containerRuntimeEndpoint: endpoint, cgroupRoot } = layerConfig(kubelet.running, releaseOf(version)).config;
   const entry = readingOnce(host);
   return {
     machine: {
@@ -29,12 +30,15 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
     state: readState(host, entry, actor),
     actor,
     kernelArguments: (host.read('/proc/cmdline') ?? '').trim().split(/\s+/),
+    platform: readPlatform(host),
+    list: (folder) => host.list(folder),
+    canonical: (path) => host.canonical(path),
     entry,
     sysctl: (name) => host.read(sysctlPath(name))?.trim().replace(/\s+/g, ' '),
     unit: (name) => unitState(host, name),
     isModuleLoaded: (name) => isModuleLoaded(host, name),
     supply: (signal, rootDir) => supplyOf(host, signal, rootDir),
-    podMemory: () => podMemory(host),
+    podMemory: () => podMemory(host, typeof cgroupRoot === 'string' ? cgroupRoot : ''),
     containerd() {
       const dump = host.run('containerd', 'config', 'dump');
       const release = /\d+\.\d+\.\d+/.exec(host.run('containerd', '--version').stdout)?.[0] ?? '';
@@ -43,7 +47,8 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
   };
 }
 
-function refuseUnsuitablePlatform(host: Host): void {
+/** Runs none of the host's programs, since such a host may not even have a shell. */
+export function refuseUnsuitablePlatform(host: Host): void {
   const release = host.read('/etc/os-release') ?? host.read('/usr/lib/os-release') ?? '';
   const system = /^ID=["']?([\w.-]+)/m.exec(release)?.[1] ?? '';
   const refusal = refusalOfHost({ system, exists: (path) => host.stat(path) !== undefined });

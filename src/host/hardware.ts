@@ -62,8 +62,13 @@ function workingSet(host: Host, cgroup: string): Nanos | undefined {
   return used - stat(unified ? 'inactive_file' : 'total_inactive_file');
 }
 
-export function podMemory(host: Host): Nanos | undefined {
-  return workingSet(host, '/kubepods.slice') ?? workingSet(host, '/kubepods');
+/** Both drivers' names are tried, since the runtime may overrule the kubelet's own cgroupDriver. */
+export function podMemory(host: Host, cgroupRoot: string): Nanos | undefined {
+  const names = [...cgroupRoot.split('/').filter(Boolean), 'kubepods'];
+  // A slice repeats the names of those above it, with dashes between them.
+  const escaped = names.map((name) => name.replaceAll('-', '_'));
+  const slices = escaped.map((_, index) => `${escaped.slice(0, index + 1).join('-')}.slice`);
+  return workingSet(host, `/${slices.join('/')}`) ?? workingSet(host, `/${names.join('/')}`);
 }
 
 export function supplyOf(host: Host, signal: string, rootDir: string): Supply | undefined {

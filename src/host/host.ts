@@ -6,6 +6,8 @@ import { digestOf } from '../core/change/digest.ts';
 import type { Account, Entry } from '../core/change/facts.ts';
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin';
+/** Or systemctl would do nothing. systemd 257 brought the second, and deprecated the first. */
+const NOT_A_CHROOT = { SYSTEMD_IGNORE_CHROOT: '1', SYSTEMD_IN_CHROOT: '0' };
 const MOST_LINKS = 40;
 /** A larger file is known only by its digest. */
 const LARGEST_READ = 8 * 1024 * 1024;
@@ -25,7 +27,7 @@ export class Host {
   constructor(
     private readonly root: string,
     private readonly enter: readonly string[] = ['chroot', root],
-    private readonly env: NodeJS.ProcessEnv = { PATH, TZ: 'UTC', LC_ALL: 'C', SYSTEMD_IGNORE_CHROOT: '1' },
+    private readonly env: NodeJS.ProcessEnv = { PATH, TZ: 'UTC', LC_ALL: 'C', ...NOT_A_CHROOT },
   ) {}
 
   /** Where a host's path is for this process. Left to the kernel, an absolute link would resolve in the container. */
@@ -47,6 +49,11 @@ export class Host {
       rest.unshift(...target.split('/'));
     }
     return [this.root, ...resolved].join('/');
+  }
+
+  /** The path with the links among its folders resolved. */
+  canonical(path: string): string {
+    return this.locate(path, false).slice(this.root.length) || '/';
   }
 
   stat(path: string): Stats | undefined {
@@ -126,11 +133,14 @@ function attributesOf({ mode, uid, gid }: Stats): { mode: number; account: Accou
 
 /** The digest is of the bytes, which need not be text. */
 function contentAt(place: string, size: number): { content: string; digest: string } {
+  if (size > LARGEST_READ) return { content: '', digest: digestAt(place) };
+  const bytes = readFileSync(place);
+  return { content: bytes.toString(), digest: createHash('sha256').update(bytes).digest('hex') };
+}
+
+/** For a file of any size. `place` is a path of this process. */
+export function digestAt(place: string): string {
   const hash = createHash('sha256');
-  if (size <= LARGEST_READ) {
-    const bytes = readFileSync(place);
-    return { content: bytes.toString(), digest: hash.update(bytes).digest('hex') };
-  }
   const [file, chunk] = [openSync(place, 'r'), Buffer.alloc(1024 * 1024)];
   try {
     for (let length = readSync(file, chunk); length > 0; length = readSync(file, chunk)) {
@@ -139,7 +149,7 @@ function contentAt(place: string, size: number): { content: string; digest: stri
   } finally {
     closeSync(file);
   }
-  return { content: '', digest: hash.digest('hex') };
+  return hash.digest('hex');
 }
 
 function statOf(place: string): Stats | undefined {

@@ -1,9 +1,10 @@
 // The running kubelet, read from its process and its unit, never from a distribution's name.
-import { readlinkSync } from 'node:fs';
 import {
   COMMAND_PATH,
+  FLAGS_FILE,
   KUBELET_DROP_IN,
   KUBELET_UNIT,
+  OWN_FOLDER,
   RUN,
   SET_ASIDE_PATH,
   WRAPPER_DROP_IN,
@@ -14,10 +15,12 @@ import { readYaml } from '../core/formats/yaml-read.ts';
 import { splitFlags } from '../core/kubelet/command-line.ts';
 import type { KubeletSetup } from '../core/kubelet/layers.ts';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
-import type { RunningKubelet } from '../core/change/facts.ts';
+import type { RunningKubelet, Supervisor } from '../core/change/facts.ts';
 import { startOf } from '../core/values/diagnostic.ts';
 import { parseVersion, type Minor } from '../core/values/version.ts';
 import { Refusal, type Host } from './host.ts';
+import { editsSince, type KubeletStart } from './kubelet-edits.ts';
+import { supervisedCommand, supervisorOf } from './supervisor.ts';
 
 const PROPERTIES = [
   'LoadState',
@@ -28,10 +31,26 @@ const PROPERTIES = [
   'DropInPaths',
   'EnvironmentFiles',
 ];
-/** systemd prints whole seconds. */
-const CLOCK_SLACK_MS = 1000;
 
-export function discoverKubelet(host: Host): RunningKubelet & { version: Minor } {
+type Discovered = RunningKubelet & { version: Minor };
+
+/** The unit whose main process is the kubelet, or starts it. */
+export function kubeletUnitOf(host: Host): string {
+  return supervisorOf(host)?.unit ?? KUBELET_UNIT;
+}
+
+export function discoverKubelet(host: Host): Discovered {
+  const supervisor = supervisorOf(host);
+  if (supervisor) return discoverSupervised(host, supervisor);
+  const { start, ...kubelet } = discoverUnit(host);
+  return { ...kubelet, ...editsSince(host, start) };
+}
+
+export function kubeletStartOn(host: Host): KubeletStart {
+  return discoverUnit(host).start;
+}
+
+function discoverUnit(host: Host): Omit<Discovered, 'changedSinceStart'> & { start: KubeletStart } {
   const unit = host.show(KUBELET_UNIT, ...PROPERTIES);
   if (unit.LoadState !== 'loaded') {
     throw new Refusal(`This node has no ${KUBELET_UNIT}. Change the kubelet through whatever starts it.`);
@@ -41,55 +60,76 @@ export function discoverKubelet(host: Host): RunningKubelet & { version: Minor }
   if (binary === undefined) throw new Error('the kubelet is not running');
 
   const isWrapped = host.stat(WRAPPER_DROP_IN) !== undefined;
-  const launcher = isWrapped ? binary : (/path=(\S+)/.exec(unit.ExecStart ?? '')?.[1] ?? '');
+  const launcher = isWrapped ? binary : launcherOf(unit);
   // Just after a start, the process is still the wrapper.
   if (command[1] === `${RUN}/wrap.sh`) throw new Error('the kubelet is starting');
   if (![launcher, binary].every((program) => /kubelet[^/]*$/.test(program))) {
+    const loss = !isWrapped && host.stat(FLAGS_FILE) ? `, so the settings in ${OWN_FOLDER} are NOT in effect` : '';
     throw new Refusal(
-      `${KUBELET_UNIT} starts ${launcher}, not the kubelet itself. Change the kubelet in the node's image.`,
+      `${KUBELET_UNIT} starts ${launcher}, not the kubelet itself${loss}. Change the kubelet in the node's image.`,
     );
   }
 
-  const version = parseVersion(/v\d\S*/.exec(host.run(binary, '--version').stdout)?.[0] ?? '');
-  if (version === undefined) throw new Refusal(`${binary} --version does not print a version.`);
+  const version = versionOf(host, binary);
   const release = releaseOf(version);
-
   const configFiles: string[] = [];
-  const base = readSetup(host, isWrapped ? wordsIn(host, COMMAND_PATH) : command, release, configFiles);
+  const theirCommand = isWrapped ? wordsIn(host, COMMAND_PATH) : command;
+  const base = readSetup(host, theirCommand, release, configFiles);
+  const isTheirs = (path: string): boolean => path.startsWith('/') && ![KUBELET_DROP_IN, WRAPPER_DROP_IN].includes(path);
   const environmentFiles = (unit.EnvironmentFiles ?? '').split('\n').map((line) => line.replace(/ \(.*\)$/, ''));
-  const unitFiles = `${unit.FragmentPath} ${unit.DropInPaths}`
-    .split(' ')
-    .filter((path) => path !== KUBELET_DROP_IN && path !== WRAPPER_DROP_IN);
-  const sources = [...configFiles, ...environmentFiles, ...unitFiles].filter((path) => path.startsWith('/'));
-
-  const startedAt = Date.parse(unit.ExecMainStartTimestamp ?? '');
-  const edited = sources.filter((path) => (host.stat(path)?.mtimeMs ?? 0) > startedAt + CLOCK_SLACK_MS);
+  const start: KubeletStart = {
+    pid: unit.MainPID ?? '',
+    startedAt: unit.ExecMainStartTimestamp ?? '',
+    command: theirCommand,
+    configFiles: configFiles.filter(isTheirs),
+    configFolder: base.flags.findLast(({ name }) => name === 'config-dir')?.text || undefined,
+    environmentFiles: environmentFiles.filter(isTheirs),
+    unitFiles: `${unit.FragmentPath} ${unit.DropInPaths}`.split(' ').filter(isTheirs),
+  };
   return {
     version,
     running: readSetup(host, command, release, []),
     base,
-    sources,
-    changedSinceStart: isReplaced(host, unit.MainPID ?? '') ? [binary, ...edited] : edited,
+    sources: [...start.configFiles, ...start.environmentFiles, ...start.unitFiles],
     isWrapped,
     setAsideBecause: host.read(SET_ASIDE_PATH)?.trim(),
+    start,
   };
 }
 
-/** What the process with this id was started with. */
+/** Nothing of ours restarts such a kubelet, so edits to its files stand in the way of nothing. */
+function discoverSupervised(host: Host, supervisor: Supervisor): Discovered {
+  const unit = host.show(supervisor.unit, 'MainPID', 'ExecStart');
+  const argv = /argv\[\]=(.*?) ; /.exec(unit.ExecStart ?? '')?.[1]?.split(' ') ?? [];
+  const command = supervisedCommand(host, supervisor, unit.MainPID ?? '', argv);
+  // Each prints the kubelet's version as its own. A start script must not be run.
+  const program = [launcherOf(unit), command[0] ?? ''].find((path) => /\/(k3s|rke2)$/.test(path) || path.endsWith('/kubelet'));
+  const version = versionOf(host, program ?? supervisor.name.toLowerCase());
+  const sources: string[] = [];
+  const setup = readSetup(host, command, releaseOf(version), sources);
+  const unchanged = { changedSinceStart: [], isWrapped: false, setAsideBecause: undefined };
+  return { version, supervisor, running: setup, base: setup, sources, ...unchanged };
+}
+
+function launcherOf({ ExecStart = '' }: Record<string, string>): string {
+  return /path=(\S+)/.exec(ExecStart)?.[1] ?? '';
+}
+
+function versionOf(host: Host, program: string): Minor {
+  const version = parseVersion(/v\d\S*/.exec(host.run(program, '--version').stdout)?.[0] ?? '');
+  if (version === undefined) throw new Refusal(`${program} --version does not print a version.`);
+  return version;
+}
+
+/** What the kubelet with this process id, or the one that it supervises, was started with. */
 export function setupOfProcess(host: Host, pid: string, release: Release): KubeletSetup {
+  const supervisor = supervisorOf(host);
+  if (supervisor) return discoverSupervised(host, supervisor).running;
   return readSetup(host, wordsIn(host, `/proc/${pid}/cmdline`), release, []);
 }
 
 function wordsIn(host: Host, path: string): string[] {
   return (host.read(path) ?? '').split('\0').slice(0, -1);
-}
-
-function isReplaced(host: Host, pid: string): boolean {
-  try {
-    return readlinkSync(host.locate(`/proc/${pid}/exe`, false)).endsWith(' (deleted)');
-  } catch {
-    return false;
-  }
 }
 
 function readSetup(host: Host, command: readonly string[], release: Release, filesRead: string[]): KubeletSetup {

@@ -78,6 +78,7 @@ function trimmed({ metadata, spec, status }: Pod): Pod {
   const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => STATIC_POD_MARKS.includes(key)));
   const trim = (container: Pod['spec']['containers'][number]): typeof container => ({
     resources: { requests: container.resources?.requests },
+    ports: container.ports?.filter(({ hostPort }) => hostPort),
     restartPolicy: container.restartPolicy,
     readinessProbe: container.readinessProbe && {},
   });

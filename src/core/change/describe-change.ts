@@ -17,6 +17,7 @@ export type ChangeItem = { name: string } & (
   | ({ kind: 'unit'; isGivenBack: boolean } & UnitEdit)
   | { kind: 'mirrors'; isGivenBack: boolean; urls: string[] }
   | { kind: 'taint'; isAdded: boolean }
+  | { kind: 'static-pod'; action: 'start' | 'restart' | 'stop' }
   | { kind: 'left' | 'module' | 'runtime' }
 );
 
@@ -74,6 +75,8 @@ export function inWords(item: ChangeItem): string {
     case 'mirrors':
       if (item.isGivenBack) return `mirrors of ${name}: back as found`;
       return `mirrors of ${name}: ${item.urls.map(withoutLogin).join(', ') || 'none'}`;
+    case 'static-pod':
+      return `${item.action} the static pod ${name}`;
     case 'taint':
       return `${item.isAdded ? 'add' : 'remove'} the taint ${name}:NoSchedule`;
   }

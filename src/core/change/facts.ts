@@ -28,7 +28,15 @@ export interface Supply {
   capacity: Nanos;
 }
 
+/** A distribution that starts the kubelet itself. */
+export interface Supervisor {
+  name: 'k3s' | 'RKE2';
+  unit: string;
+}
+
 export interface RunningKubelet {
+  /** Absent if the kubelet has its own unit. */
+  supervisor?: Supervisor | undefined;
   /** What it runs with now. */
   running: KubeletSetup;
   /** What it would run with if nothing of ours were there. */
@@ -37,9 +45,43 @@ export interface RunningKubelet {
   sources: string[];
   /** Those among them, and its binary, that have changed since it started. */
   changedSinceStart: string[];
+  /** Those that were written since, where only the kubelet itself can tell whether their content changed. */
+  writtenSinceStart?: string[] | undefined;
   isWrapped: boolean;
   /** The error with which it refused our settings, if the host has set them aside. */
   setAsideBecause: string | undefined;
+}
+
+/** How a path, and all that is under it, is stored. */
+export interface Storage {
+  path: string;
+  isReadOnly: boolean;
+  /** A reboot loses what is written there. */
+  isVolatile: boolean;
+}
+
+export interface PlatformFacts {
+  /** The longest path that fits counts. Where none does, the path is on a writable disk. */
+  storage: Storage[];
+  /** What runs the node, if it is a container. */
+  container?: string | undefined;
+  hasSwap: boolean;
+  /** The tuning's units that have failed. */
+  failedTuning: string[];
+}
+
+export interface ServiceInputs {
+  /** Its name and its aliases. */
+  names: string[];
+  /** Paths, in which `*` and `?` are wildcards and `**` crosses folders. */
+  patterns: string[];
+  /** Why stopping it would end the node's containers, if it would. */
+  killsContainers?: string | undefined;
+}
+
+export interface Services {
+  /** What the unit's program reads as it starts. Absent if there is no such unit. */
+  inputsOf(unit: string): ServiceInputs | undefined;
 }
 
 /** Whoever looks at a node or changes it. */
@@ -57,13 +99,21 @@ export interface HostFacts {
   state: HostState;
   actor?: Actor;
   kernelArguments: string[];
+  /** Absent in the report of an older agent. */
+  platform?: PlatformFacts | undefined;
+  /** Absent, like the next two, where the host cannot be seen, as in `plan`. */
+  services?: Services;
+  /** The names in a folder. */
+  list?(folder: string): string[];
+  /** The path with the links among its folders resolved. */
+  canonical?(path: string): string;
   entry(path: string): Entry | undefined;
   sysctl(name: string): string | undefined;
   unit(name: string): UnitState;
   isModuleLoaded(name: string): boolean;
   /** What an eviction signal stands at, if it can be measured. `rootDir` is the kubelet's. */
   supply(signal: string, rootDir: string): Supply | undefined;
-  /** The working set of all pods together. */
+  /** The working set of all pods together, if it can be read. */
   podMemory(): Nanos | undefined;
   containerd(): { version: string; config: string } | undefined;
 }

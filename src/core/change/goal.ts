@@ -20,6 +20,7 @@ import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { stoppedRuntime } from './runtime-units.ts';
 import { textOf } from './shared-files.ts';
+import { touchesSupervisor } from './supervised-kubelet.ts';
 
 export interface Goal {
   wanted: Wanted;
@@ -56,6 +57,10 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   const lines = withInheritedLines({ sysctls, kernelModules: config.kernelModules }, host);
   const content = contentOf({ ...config, ...lines }, profile, releaseOf(machine.kubeletVersion));
   const owner = ownerFrom(actorOf(host), name, named, config);
+  const unreachable = touchesSupervisor(profile, config, content, host);
+  if (unreachable.length > 0) {
+    return { wanted: leftToOthers(undefined, host), effective: base.effective, diagnostics: unreachable };
+  }
   // The distribution's own oddities are not this change's to answer for: the kubelet runs with them today.
   const ours = newSince(base.diagnostics, diagnostics).filter((found) => !isOverruledByUs(found, host));
   return {

@@ -18,7 +18,7 @@ export interface Restart {
   rootDir: string;
 }
 
-const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
+export const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
 type Resource = (typeof RESOURCES)[number];
 
 /** Why the pods have to leave first. Empty if they can stay. */
@@ -52,9 +52,13 @@ function misfits(restart: Restart, pods: readonly Pod[]): string[] {
   ];
 }
 
-function tooManyPods({ after, host }: Restart, pods: readonly Pod[]): string[] {
+export function podLimit({ after, host }: Restart): number {
   const byCores = Number(after.podsPerCore ?? 0) * cpusIn(host.machine.cpus ?? 0n).length;
-  const limit = Math.min(Number(after.maxPods), byCores > 0 ? byCores : Infinity);
+  return Math.min(Number(after.maxPods), byCores > 0 ? byCores : Infinity);
+}
+
+function tooManyPods(restart: Restart, pods: readonly Pod[]): string[] {
+  const limit = podLimit(restart);
   return pods.length > limit ? [`the node runs ${plural(pods.length, 'pod')}, and would admit only ${limit}`] : [];
 }
 
@@ -88,9 +92,14 @@ function tooLittle(resource: Resource, restart: Restart, pods: readonly Pod[]): 
 /** Pods may use more than they request, and the kubelet evicts as soon as their use passes what is allocatable. */
 function tooMuchInUse(restart: Restart): string[] {
   const { before, after } = allocatable('memory', restart);
-  const used = restart.host.podMemory() ?? 0n;
-  if (after >= before || used <= after) return [];
-  return [`its pods use ${formatMebibytes(used)} of memory, and only ${formatMebibytes(after)} would be allocatable`];
+  if (after >= before) return [];
+  const room = `only ${formatMebibytes(after)} would be allocatable`;
+  const used = restart.host.podMemory();
+  if (used !== undefined) return used <= after ? [] : [`its pods use ${formatMebibytes(used)} of memory, and ${room}`];
+  // They cannot use more than the whole machine does.
+  const machine = restart.host.supply('memory.available', restart.rootDir);
+  if (machine && machine.capacity - machine.available <= after) return [];
+  return [`the memory that its pods use cannot be read, and ${room}`];
 }
 
 function forbiddenSysctls({ before, after }: Restart, pods: readonly Pod[]): string[] {

@@ -1,5 +1,6 @@
 // The platforms on which a live change cannot last, and how a host or its Node object gives each away.
 import type { Labels } from '../k8s/selector.ts';
+import type { PlatformFacts } from './facts.ts';
 
 interface HostSigns {
   /** The ID in os-release. */
@@ -9,8 +10,6 @@ interface HostSigns {
 
 interface NodeSigns {
   osImage: string;
-  /** The kubelet's version in full, with its distribution's suffix. */
-  kubeletBuild: string;
   labels: Labels;
 }
 
@@ -44,11 +43,6 @@ const PLATFORMS: readonly Platform[] = [
     isNode: ({ labels }) => 'worker.gardener.cloud/pool' in labels,
   },
   {
-    refusal: 'This is k3s or RKE2, which starts the kubelet itself. Use kubelet-arg in its config.yaml.',
-    isHost: ({ exists }) => ['k3s', 'rke2'].some((name) => exists(`/var/lib/rancher/${name}/agent/kubelet.kubeconfig`)),
-    isNode: ({ kubeletBuild }) => /\+(k3s|rke2)/.test(kubeletBuild),
-  },
-  {
     refusal: "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image.",
     isHost: ({ exists }) => !exists('/run/systemd/system'),
     isNode: () => false,
@@ -62,4 +56,10 @@ export function refusalOfHost(host: HostSigns): string | undefined {
 /** What an agent would answer, as far as the Node object tells. */
 export function refusalOfNode(node: NodeSigns): string | undefined {
   return PLATFORMS.find(({ isNode }) => isNode(node))?.refusal;
+}
+
+/** What the Node object tells of its storage: Container-Optimized OS keeps /var, and builds /etc anew at each boot. */
+export function platformOfNode({ osImage }: NodeSigns): PlatformFacts | undefined {
+  if (!osImage.startsWith('Container-Optimized OS')) return undefined;
+  return { storage: [{ path: '/etc', isReadOnly: false, isVolatile: true }], hasSwap: false, failedTuning: [] };
 }

@@ -63,11 +63,19 @@ export function tooLateToRegister({ changes }: Pick<Restart, 'changes'>): Diagno
 }
 
 export function untriedEdits({ host }: Restart): Diagnostic[] {
-  const paths = host.kubelet.changedSinceStart;
+  const { changedSinceStart: paths, writtenSinceStart = [] } = host.kubelet;
   const [first] = paths;
-  if (first === undefined) return [];
+  if (first === undefined) return uncomparedFiles(writtenSinceStart);
   const message = `${listOf(paths)} changed after the kubelet started. A restart would bring that in, and no restore could undo it.`;
   return [diagnose('untried-edit', startOf(first), message, 'Restart the kubelet on this node first.')];
+}
+
+/** Only `plan` gets here. An agent settles the question before it plans. */
+function uncomparedFiles(paths: readonly string[]): Diagnostic[] {
+  const [first] = paths;
+  if (first === undefined) return [];
+  const message = `Something wrote to ${listOf(paths)} after the kubelet started. The node refuses a restart unless the kubelet already runs with that content.`;
+  return [diagnose('needs-attention', startOf(first), message, 'If it was edited, restart the kubelet first.')];
 }
 
 function missingCgroups({ changes, after, host }: Restart): Diagnostic[] {

@@ -25,5 +25,6 @@ export const COMMAND_PATH = `${RUN}/command`;
 export const REASON_PATH = `${RUN}/reason`;
 export const ON_TRIAL_PATH = `${RUN}/on-trial`;
 export const SET_ASIDE_PATH = `${RUN}/set-aside`;
+export const STARTED_WITH_PATH = `${RUN}/started-with.json`;
 export const RUN_CONFIG_FILE = `${RUN}/conf.d/zz-nodetailor.conf`;
 export const WRAPPER_DROP_IN = `/run/systemd/system/${KUBELET_UNIT}.d/zz-nodetailor-exec.conf`;

@@ -60,8 +60,14 @@ function append(target: Traced, character: string, offset: number): void {
   target.offsets.push(offset);
 }
 
-/** The values of the variables that hold flags. As in systemd, the last assignment of a name counts. */
-function flagVariables(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+/** The variables of a systemd EnvironmentFile. */
+export function readVariables(text: string): Map<string, string> {
+  const variables = variablesIn(text, 'systemd', positionFinder({ file: '', text }), []);
+  return new Map([...variables].map(([name, value]) => [name, value.text]));
+}
+
+/** As in systemd, the last assignment of a name counts. */
+function variablesIn(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Map<string, Traced> {
   const variables = new Map<string, Traced>();
   let offset = 0;
   while (offset < text.length) {
@@ -88,6 +94,12 @@ function flagVariables(text: string, reader: Reader, find: PositionFinder, diagn
     variables.set(name, value);
     offset = (end ?? text.length) + 1;
   }
+  return variables;
+}
+
+/** The values of the variables that hold flags. */
+function flagVariables(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+  const variables = variablesIn(text, reader, find, diagnostics);
   const hasOwnVariable = [...variables.keys()].some((name) => name.startsWith('KUBELET_'));
   const holdsFlags = ([name, value]: [string, Traced]): boolean => {
     if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;

@@ -9,6 +9,7 @@ type Amounts = Readonly<Record<string, string>>;
 
 interface Container {
   resources?: { requests?: Amounts };
+  ports?: { hostPort?: number; protocol?: string; hostIP?: string }[];
   restartPolicy?: string;
   readinessProbe?: object;
 }

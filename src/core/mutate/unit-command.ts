@@ -1,5 +1,6 @@
 // The flags on a unit's ExecStart line, read and edited in place.
 import { commandWord, isContinued } from '../formats/unit.ts';
+import { splitWords, type Word } from '../formats/unit-words.ts';
 import { splitFlags, type FlagUse } from '../kubelet/command-line.ts';
 import { wrapSetup, type WrapperRule } from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
@@ -10,23 +11,6 @@ export interface UnitCommand {
   flags: (FlagUse & { start: number; end: number })[];
   end: number;
 }
-
-interface Word {
-  text: string;
-  end: number;
-}
-
-const ESCAPE = /\\(?:x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|.)/sy;
-const ESCAPED_LETTERS: Readonly<Record<string, string>> = {
-  a: '\x07',
-  b: '\b',
-  f: '\f',
-  n: '\n',
-  r: '\r',
-  s: ' ',
-  t: '\t',
-  v: '\v',
-};
 
 /** `undefined` if the unit has no command. Variables such as `$KUBELET_EXTRA_ARGS` are passed over. */
 export function readCommand(unit: string, at: Position, release: Release): UnitCommand | undefined {
@@ -55,7 +39,7 @@ function commandWords(unit: string): Word[] {
     if (key && section === '[Service]') words = splitWords(line.slice(key.length), offset + key.length);
     offset += line.length + 1;
   }
-  return words;
+  return words.map(({ text, end }) => ({ text: text.replaceAll('$$', '$'), end }));
 }
 
 /** Blanks take the place of comments and line continuations, so that offsets still hold. */
@@ -66,35 +50,6 @@ function flattened(unit: string): string {
     return isContinued(text) ? text.slice(0, -1).padEnd(line.length) : line;
   });
   return lines.join('');
-}
-
-function splitWords(line: string, offset: number): Word[] {
-  const words: Word[] = [];
-  let word: Word | undefined;
-  let quote: string | undefined;
-  for (let index = 0; index < line.length;) {
-    ESCAPE.lastIndex = index;
-    const piece = ESCAPE.exec(line)?.[0] ?? line.charAt(index);
-    index += piece.length;
-    if (quote === undefined && /^[ \t\r]$/.test(piece)) {
-      word = undefined;
-      continue;
-    }
-    if (!word) words.push((word = { text: '', end: 0 }));
-    word.end = offset + index;
-    if (piece === quote) quote = undefined;
-    else if (quote === undefined && /^["']$/.test(piece)) quote = piece;
-    else word.text += piece.length > 1 ? unescaped(piece) : piece;
-  }
-  return words.map(({ text, end }) => ({ text: text.replace(/%%|\$\$/g, (pair) => pair.charAt(0)), end }));
-}
-
-/** systemd keeps an escape that it does not know as it is. */
-function unescaped(escape: string): string {
-  const code = escape.slice(1);
-  if (/^[xu]./.test(code)) return String.fromCharCode(parseInt(code.slice(1), 16));
-  if (code.length === 3) return String.fromCharCode(parseInt(code, 8));
-  return /["'\\]/.test(code) ? code : (ESCAPED_LETTERS[code] ?? escape);
 }
 
 /** Does once, in the unit's text, what the wrapper does at each start of a rendered machine. */
