@@ -114,7 +114,9 @@ function isReplaced(host: Host, { pid, command: [binary = ''] }: KubeletStart): 
   try {
     isDeleted = readlinkSync(running).endsWith(' (deleted)');
     const installed = host.locate(binary);
-    return isDeleted && (statSync(running).size !== statSync(installed).size || digestAt(running) !== digestAt(installed));
+    return (
+      isDeleted && (statSync(running).size !== statSync(installed).size || digestAt(running) !== digestAt(installed))
+    );
   } catch {
     return isDeleted;
   }

@@ -1,4 +1,5 @@
 // The running kubelet, read from its process and its unit, never from a distribution's name.
+import { basename } from 'node:path';
 import {
   COMMAND_PATH,
   FLAGS_FILE,
@@ -7,6 +8,7 @@ import {
   OWN_FOLDER,
   RUN,
   SET_ASIDE_PATH,
+  UNIT_FOLDER,
   WRAPPER_DROP_IN,
 } from '../core/ensure/host-layout.ts';
 import type { Located } from '../core/formats/located.ts';
@@ -17,6 +19,7 @@ import type { KubeletSetup } from '../core/kubelet/layers.ts';
 import { releaseOf, type Release } from '../core/kubelet/release.ts';
 import type { RunningKubelet, Supervisor } from '../core/change/facts.ts';
 import { startOf } from '../core/values/diagnostic.ts';
+import { compareText } from '../core/values/json.ts';
 import { parseVersion, type Minor } from '../core/values/version.ts';
 import { Refusal, type Host } from './host.ts';
 import { editsSince, type KubeletStart } from './kubelet-edits.ts';
@@ -75,7 +78,8 @@ function discoverUnit(host: Host): Omit<Discovered, 'changedSinceStart'> & { sta
   const configFiles: string[] = [];
   const theirCommand = isWrapped ? wordsIn(host, COMMAND_PATH) : command;
   const base = readSetup(host, theirCommand, release, configFiles);
-  const isTheirs = (path: string): boolean => path.startsWith('/') && ![KUBELET_DROP_IN, WRAPPER_DROP_IN].includes(path);
+  const isTheirs = (path: string): boolean =>
+    path.startsWith('/') && ![KUBELET_DROP_IN, WRAPPER_DROP_IN].includes(path);
   const environmentFiles = (unit.EnvironmentFiles ?? '').split('\n').map((line) => line.replace(/ \(.*\)$/, ''));
   const start: KubeletStart = {
     pid: unit.MainPID ?? '',
@@ -84,7 +88,7 @@ function discoverUnit(host: Host): Omit<Discovered, 'changedSinceStart'> & { sta
     configFiles: configFiles.filter(isTheirs),
     configFolder: base.flags.findLast(({ name }) => name === 'config-dir')?.text || undefined,
     environmentFiles: environmentFiles.filter(isTheirs),
-    unitFiles: `${unit.FragmentPath} ${unit.DropInPaths}`.split(' ').filter(isTheirs),
+    unitFiles: [unit.FragmentPath ?? '', ...dropInsOf(host, unit)].filter(isTheirs),
   };
   return {
     version,
@@ -103,12 +107,23 @@ function discoverSupervised(host: Host, supervisor: Supervisor): Discovered {
   const argv = /argv\[\]=(.*?) ; /.exec(unit.ExecStart ?? '')?.[1]?.split(' ') ?? [];
   const command = supervisedCommand(host, supervisor, unit.MainPID ?? '', argv);
   // Each prints the kubelet's version as its own. A start script must not be run.
-  const program = [launcherOf(unit), command[0] ?? ''].find((path) => /\/(k3s|rke2)$/.test(path) || path.endsWith('/kubelet'));
+  const program = [launcherOf(unit), command[0] ?? ''].find(
+    (path) => /\/(k3s|rke2)$/.test(path) || path.endsWith('/kubelet'),
+  );
   const version = versionOf(host, program ?? supervisor.name.toLowerCase());
   const sources: string[] = [];
   const setup = readSetup(host, command, releaseOf(version), sources);
   const unchanged = { changedSinceStart: [], isWrapped: false, setAsideBecause: undefined };
   return { version, supervisor, running: setup, base: setup, sources, ...unchanged };
+}
+
+/** With those that systemd has not loaded yet, since a change makes it load them. */
+function dropInsOf(host: Host, { DropInPaths = '' }: Record<string, string>): string[] {
+  const folder = `${UNIT_FOLDER}/${KUBELET_UNIT}.d`;
+  const present = host.list(folder).filter((name) => /^[^.].*\.conf$/.test(name));
+  const paths = [...DropInPaths.split(' '), ...present.map((name) => `${folder}/${name}`)];
+  const byName = new Map(paths.map((path) => [basename(path), path]));
+  return [...byName].sort(([a], [b]) => compareText(a, b)).map(([, path]) => path);
 }
 
 function launcherOf({ ExecStart = '' }: Record<string, string>): string {

@@ -6,7 +6,8 @@ import { PLAIN_LINUX } from '../core/values/target-traits.ts';
 import type { Host } from './host.ts';
 
 /** They come and go with pods and logins, and no profile writes there. */
-const PASSING_MOUNT = /^\/(dev|sys|run|var\/lib\/docker|var\/lib\/containers|snap)\/|\/(pods|plugins|containerd)\/|^\/proc\/(?!sys($|\/))/;
+const PASSING_MOUNT =
+  /^\/(dev|sys|run|var\/lib\/docker|var\/lib\/containers|snap)\/|\/(pods|plugins|containerd)\/|^\/proc\/(?!sys($|\/))/;
 const LINK_DEPTH = 3;
 const TUNING_UNIT =
   /^(hugepages-allocation-.*|set-cpus-offline|tune-kernel|update-rps@.*|clear-irqbalance-banned-cpus|set-net-queues|cpuset-configure|verify-boot-tuning)\.service$/;

@@ -15,7 +15,8 @@ const RUNTIME_ENDPOINT = 'unix:///run/k3s/containerd/containerd.sock';
 
 export function supervisorOf(host: Host): Supervisor | undefined {
   const installed = DISTRIBUTIONS.filter(
-    ({ program }) => host.stat(`/etc/rancher/${program}`) ?? host.stat(`/var/lib/rancher/${program}`) ?? host.stat('/run/k3s'),
+    ({ program }) =>
+      host.stat(`/etc/rancher/${program}`) ?? host.stat(`/var/lib/rancher/${program}`) ?? host.stat('/run/k3s'),
   );
   for (const { name, program, units } of installed) {
     // The installer lets the user choose the end of the unit's name.
@@ -33,7 +34,9 @@ export function supervisorOf(host: Host): Supervisor | undefined {
 /** The kubelet's command line. Where it has no process of its own, the part of it that the node's files show. */
 export function supervisedCommand(host: Host, { name }: Supervisor, pid: string, argv: readonly string[]): string[] {
   const children = host.list('/proc').filter((each) => /^\d+$/.test(each) && parentOf(host, each) === pid);
-  const commands = [pid, ...children].map((each) => (host.read(`/proc/${each}/cmdline`) ?? '').split('\0').slice(0, -1));
+  const commands = [pid, ...children].map((each) =>
+    (host.read(`/proc/${each}/cmdline`) ?? '').split('\0').slice(0, -1),
+  );
   const real = commands.find(([program = '']) => /(^|\/)kubelet$/.test(program));
   if (real) return real;
   if (name === 'RKE2') throw new Error('the kubelet is not running');
@@ -45,7 +48,12 @@ export function supervisedCommand(host: Host, { name }: Supervisor, pid: string,
   const kubeconfig = `--kubeconfig=${agent}/kubelet.kubeconfig`;
   // From 1.32 k3s writes its defaults as a drop-in, and copies the user's files beside it.
   if (host.list(dropIns).includes('00-k3s-defaults.conf')) {
-    return ['kubelet', kubeconfig, `--config-dir=${dropIns}`, ...given.filter((flag) => !/^--config(-dir)?=/.test(flag))];
+    return [
+      'kubelet',
+      kubeconfig,
+      `--config-dir=${dropIns}`,
+      ...given.filter((flag) => !/^--config(-dir)?=/.test(flag)),
+    ];
   }
   const endpoint = option('container-runtime-endpoint').at(-1) ?? RUNTIME_ENDPOINT;
   const protects = option('protect-kernel-defaults').at(-1) === 'true' ? ['--protect-kernel-defaults=true'] : [];

@@ -10,7 +10,7 @@ const CONTAINERD_CONFIG = '/etc/containerd/config.toml';
 /** What shows drift early and costs nothing to look at. A unit that was switched off shows at the next full look. */
 export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Requeue, 'files' | 'values'> {
   if (!facts) return { files: [], values: [] };
-  const { MainPID } = host.show(KUBELET_UNIT, 'MainPID');
+  const { MainPID } = host.show(facts.kubelet.supervisor?.unit ?? KUBELET_UNIT, 'MainPID');
   const files = [
     STATE_PATH,
     SET_ASIDE_PATH,

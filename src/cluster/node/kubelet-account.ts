@@ -3,9 +3,8 @@ import { readlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { layerConfig, type EffectiveConfig } from '../../core/kubelet/layers.ts';
 import { releaseOf } from '../../core/kubelet/release.ts';
-import { KUBELET_UNIT } from '../../core/ensure/host-layout.ts';
 import { Refusal, type Host } from '../../host/host.ts';
-import { discoverKubelet } from '../../host/kubelet.ts';
+import { discoverKubelet, kubeletUnitOf } from '../../host/kubelet.ts';
 import { Client } from '../../kube/client.ts';
 import { loadKubeconfig } from '../../kube/config/kubeconfig-files.ts';
 import { connectionIn } from '../../kube/config/kubeconfig.ts';
@@ -54,7 +53,7 @@ function loginOn(host: Host): KubeletLogin {
   if (typeof kubeconfig !== 'string' || kubeconfig === '') {
     throw new Refusal('The kubelet has no --kubeconfig, so its pods cannot be listed.');
   }
-  const kubeletProcess = `/proc/${host.show(KUBELET_UNIT, 'MainPID').MainPID}`;
+  const kubeletProcess = `/proc/${host.show(kubeletUnitOf(host), 'MainPID').MainPID}`;
   const absolute = (path: string): string =>
     path.startsWith('/') ? path : resolve(readlinkSync(host.locate(`${kubeletProcess}/cwd`, false)), path);
   const variables = (host.read(`${kubeletProcess}/environ`) ?? '').matchAll(/([^\0=]+)=([^\0]*)\0/g);

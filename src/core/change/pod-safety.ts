@@ -7,7 +7,8 @@ import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../valu
 import { plural } from '../values/wording.ts';
 import type { HostFacts, Observation, Supply } from './facts.ts';
 import type { SettingChange } from './kubelet-changes.ts';
-import { isRunning, leavesInDrain, requestOf, somePods, stillSelects, type Pod } from '../k8s/pods.ts';
+import { NAMESPACE } from '../k8s/kinds.ts';
+import { isDaemon, isRunning, leavesInDrain, requestOf, somePods, stillSelects, type Pod } from '../k8s/pods.ts';
 
 export interface Restart {
   host: HostFacts;
@@ -43,7 +44,10 @@ function reasonsAfterDrain(restart: Restart): string[] {
 }
 
 function misfits(restart: Restart, pods: readonly Pod[]): string[] {
-  const strays = pods.filter((pod) => !stillSelects(pod, restart.seen.labels));
+  // A DaemonSet deletes such a pod anyway, and ours are no loss.
+  const strays = pods
+    .filter((pod) => !isDaemon(pod) && pod.metadata.namespace !== NAMESPACE)
+    .filter((pod) => !stillSelects(pod, restart.seen.labels));
   return [
     ...tooManyPods(restart, pods),
     ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),

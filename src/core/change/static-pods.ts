@@ -33,7 +33,8 @@ export function checkStaticPods(restart: Restart, { files, state }: Edits, drain
   const reasons = asked ? misfits(changes, staying, restart) : [];
   const lead = drain === 'impossible' ? 'This change needs a drain' : 'Even drained, the node has no room';
   const fix = "Lower the static pod's requests, give it other host ports, or make room on the node.";
-  const refusal = asked && diagnose('static-pod-does-not-fit', startOf(asked.path), `${lead}: ${reasons.join('; ')}.`, fix);
+  const refusal =
+    asked && diagnose('static-pod-does-not-fit', startOf(asked.path), `${lead}: ${reasons.join('; ')}.`, fix);
   return { diagnostics: refusal && reasons.length > 0 ? [refusal] : [], drainReasons, items: changes.flatMap(itemsOf) };
 }
 
@@ -77,7 +78,9 @@ function misfits(changes: readonly ManifestChange[], others: readonly Pod[], res
     const [requested, room] = [total([...others, ...wanted], resource), roomFor(resource, restart)];
     if (total(wanted, resource) <= total(old, resource) || room === undefined || requested <= room) return [];
     const format = /memory|storage|hugepages/.test(resource) ? formatMebibytes : formatCount;
-    return [`${subject}, pods would request ${format(requested)} of ${resource}, and only ${format(room)} is allocatable`];
+    return [
+      `${subject}, pods would request ${format(requested)} of ${resource}, and only ${format(room)} is allocatable`,
+    ];
   });
   const [count, limit] = [others.length + wanted.length, podLimit(restart)];
   if (wanted.length > old.length && count > limit) {

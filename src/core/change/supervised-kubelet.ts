@@ -34,7 +34,12 @@ export function touchesSupervisor(
   const { name } = supervisor;
   const folder = `/etc/rancher/${name.toLowerCase()}`;
   const refuse = (at: Position, what: string, fix: string): Diagnostic =>
-    diagnose('not-on-this-node', at, `This is ${name}, which starts the kubelet and containerd itself, so ${what}.`, fix);
+    diagnose(
+      'not-on-this-node',
+      at,
+      `This is ${name}, which starts the kubelet and containerd itself, so ${what}.`,
+      fix,
+    );
 
   const [field] = leaves(kubelet.config.value).filter(([path]) => path.length > 0);
   const [flag] = Object.keys(kubelet.flags.value);

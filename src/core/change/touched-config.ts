@@ -18,7 +18,11 @@ export function fieldsToCompare({ fields }: Release): string[] {
   return Object.keys(fields).filter((field) => !isSecretField(field) && !['apiVersion', 'kind'].includes(field));
 }
 
-export function runsWithItsFiles({ kubelet, machine }: HostFacts, written: readonly string[], configz: JsonObject): boolean {
+export function runsWithItsFiles(
+  { kubelet, machine }: HostFacts,
+  written: readonly string[],
+  configz: JsonObject,
+): boolean {
   const release = releaseOf(machine.kubeletVersion);
   const { file, dropIns = [] } = kubelet.base;
   const layers = [...(file ? [file] : []), ...dropIns];
@@ -40,5 +44,7 @@ export function runsWithItsFiles({ kubelet, machine }: HostFacts, written: reado
   };
   return fieldsToCompare(release)
     .filter((field) => !NOT_SHOWN.includes(field) && (config[field] || !FILLED_IN.includes(field)))
-    .every((field) => sameSetting([field], comparable(field, config[field]), comparable(field, configz[field]), release));
+    .every((field) =>
+      sameSetting([field], comparable(field, config[field]), comparable(field, configz[field]), release),
+    );
 }

@@ -33,7 +33,9 @@ export function compareStart(start: Start): 'same' | 'differs' | 'unknown' {
   const [line, ...moreLines] = valuesOf('ExecStart');
   const environmentFiles = listSetting(settings, 'Service', 'EnvironmentFile');
   // Specifiers and wildcards stand for things that only systemd knows.
-  const isPlain = ![line, ...valuesOf('Environment')].some((text) => /%[a-zA-Z]/.test(text?.replaceAll('%%', '') ?? ''));
+  const isPlain = ![line, ...valuesOf('Environment')].some((text) =>
+    /%[a-zA-Z]/.test(text?.replaceAll('%%', '') ?? ''),
+  );
   if (line === undefined || !isPlain || environmentFiles.some((path) => /[%*?[]/.test(path))) return 'unknown';
   if (moreLines.length > 0 || environmentFiles.some((path) => path.startsWith('/') && start.read(path) === undefined)) {
     return 'differs';
@@ -44,12 +46,16 @@ export function compareStart(start: Start): 'same' | 'differs' | 'unknown' {
     ...environmentFiles.flatMap((path) => [...readVariables(start.read(path.replace(/^-/, '')) ?? '')]),
   ]);
   const [actual, inherited] = [variablesIn(start.environment), variablesIn(start.inherited)];
-  const command = splitSetting(line.replace(/^[-+!]+/, '')).flatMap((word) => expand(word, new Map([...inherited, ...wanted])));
+  const command = splitSetting(line.replace(/^[-+!]+/, '')).flatMap((word) =>
+    expand(word, new Map([...inherited, ...wanted])),
+  );
   if (!/kubelet[^/]*$/.test(command[0] ?? '')) return 'unknown';
   if (command.join('\0') !== start.command.join('\0')) return 'differs';
 
   const isAsWanted = [...wanted].every(([name, value]) => actual.get(name) === value || SET_BY_OTHERS.test(name));
-  const isExplained = [...actual.keys()].every((name) => wanted.has(name) || inherited.has(name) || SET_BY_OTHERS.test(name));
+  const isExplained = [...actual.keys()].every(
+    (name) => wanted.has(name) || inherited.has(name) || SET_BY_OTHERS.test(name),
+  );
   const written = start.suspects.filter((path) => start.unitFiles.includes(path)).flatMap(settingsIn);
   return isAsWanted && isExplained && written.every(({ key }) => COMPARABLE_KEY.test(key)) ? 'same' : 'unknown';
 }

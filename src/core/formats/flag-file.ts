@@ -67,7 +67,12 @@ export function readVariables(text: string): Map<string, string> {
 }
 
 /** As in systemd, the last assignment of a name counts. */
-function variablesIn(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Map<string, Traced> {
+function variablesIn(
+  text: string,
+  reader: Reader,
+  find: PositionFinder,
+  diagnostics: Diagnostic[],
+): Map<string, Traced> {
   const variables = new Map<string, Traced>();
   let offset = 0;
   while (offset < text.length) {

@@ -91,15 +91,21 @@ function inspect({ node, configz, inside }: NodeFacts): Inspected | Unread {
     const config = withoutHeader(redactConfig(configz.config));
     return 'unread' in reading ? reading : { node, config, facts: reading };
   }
-  if (!facts || facts.report.kubelet.changedSinceStart.length > 0) return configz;
+  if (!facts) return configz;
   const { kubelet, machine } = facts.report;
+  // The files of k3s show only a part of what its kubelet has.
+  const isInDoubt = kubelet.changedSinceStart.length > 0 || kubelet.writtenSinceStart || kubelet.supervisor;
+  if (isInDoubt) return configz;
   return { node, facts, config: layerConfig(kubelet.running, releaseOf(machine.kubeletVersion)).config };
 }
 
 function warningsOf({ node, facts }: Inspected): NodeNote[] {
-  const { changedSinceStart, setAsideBecause } = facts.report.kubelet;
+  const { changedSinceStart, writtenSinceStart = [], setAsideBecause } = facts.report.kubelet;
   const reasons = node.isReady ? [] : ['it is not Ready'];
   if (changedSinceStart.length > 0) reasons.push(`${listOf(changedSinceStart)} changed after the kubelet started`);
+  if (writtenSinceStart.length > 0) {
+    reasons.push(`something wrote to ${listOf(writtenSinceStart)} after the kubelet started`);
+  }
   const installed = facts.report.machine.kubeletVersion;
   if (node.kubeletVersion !== undefined && installed !== node.kubeletVersion) {
     reasons.push(
@@ -107,6 +113,8 @@ function warningsOf({ node, facts }: Inspected): NodeNote[] {
     );
   }
   if (setAsideBecause !== undefined) reasons.push(`nodetailor's settings were set aside: ${setAsideBecause}`);
+  const failed = facts.report.platform?.failedTuning ?? [];
+  if (failed.length > 0) reasons.push(`it lacks part of its tuning, since ${listOf(failed)} failed`);
   return reasons.map((reason) => ({ node: node.name, reason }));
 }
 

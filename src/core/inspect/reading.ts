@@ -4,7 +4,9 @@ import { readReport, type Report } from '../rollout/report.ts';
 import { locatedAt } from '../formats/located.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
+import { platformOfNode } from '../change/refused-platforms.ts';
 import { redactConfig } from '../change/secrets.ts';
+import { supervisorOfBuild } from '../change/supervised-kubelet.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
 import { machineOf, type SurveyedNode } from './node.ts';
 
@@ -53,12 +55,15 @@ export function readingOfConfigz(node: SurveyedNode, config: JsonObject): Readin
   const kubelet = {
     base: setup,
     running: setup,
-    sources: [],
+    supervisor: supervisorOfBuild(node.kubeletBuild),
+    // Our own flags may overrule what it shows, as they may any of the distribution's files.
+    sources: [CONFIGZ],
     changedSinceStart: [],
     isWrapped: false,
     setAsideBecause: undefined,
   };
-  return { source: 'configz', report: { machine: machineOf(node, node.kubeletVersion), kernelArguments: [], kubelet } };
+  const machine = machineOf(node, node.kubeletVersion);
+  return { source: 'configz', report: { machine, kernelArguments: [], kubelet, platform: platformOfNode(node) } };
 }
 
 export function withoutIdentity(config: JsonObject, { name, addresses }: SurveyedNode): JsonObject {
@@ -89,6 +94,6 @@ export function factsKey({ source, report }: Facts, node: SurveyedNode): string 
   const machine = JSON.stringify(report.machine, (_, value: unknown) =>
     typeof value === 'bigint' ? String(value) : value,
   );
-  const { rendered, containerd } = report;
-  return JSON.stringify([source, machine, keyOf(base), keyOf(running), kubelet, rendered, containerd]);
+  const { platform, rendered, containerd } = report;
+  return JSON.stringify([source, machine, keyOf(base), keyOf(running), kubelet, platform, rendered, containerd]);
 }

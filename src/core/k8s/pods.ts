@@ -96,9 +96,11 @@ export function staticSourceOf({ metadata: { annotations = {} } }: Pod): string 
 
 /** A drain leaves a node's own pods, and nodetailor's: with its controller evicted, nobody would end the drain. */
 export function leavesInDrain(pod: Pod): boolean {
-  const { namespace, ownerReferences = [] } = pod.metadata;
-  const isDaemon = ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
-  return isRunning(pod) && !isDaemon && staticSourceOf(pod) === undefined && namespace !== NAMESPACE;
+  return isRunning(pod) && !isDaemon(pod) && staticSourceOf(pod) === undefined && pod.metadata.namespace !== NAMESPACE;
+}
+
+export function isDaemon({ metadata: { ownerReferences = [] } }: Pod): boolean {
+  return ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
 }
 
 /** Whether it has a volume that is deleted with it. */

@@ -39,7 +39,9 @@ const manifest = z.object({
 
 /** `undefined` if the kubelet would find no pod in it. It reads only the first document. */
 export function readStaticPod(text: string): Pod | undefined {
-  const parsed = manifest.safeParse(readYaml({ file: 'manifest', text: text.replace(/^\uFEFF/, '') })[0]?.content?.value);
+  const parsed = manifest.safeParse(
+    readYaml({ file: 'manifest', text: text.replace(/^\uFEFF/, '') })[0]?.content?.value,
+  );
   if (!parsed.success) return undefined;
   const { metadata, spec } = parsed.data;
   const withDefaults = (each: z.infer<typeof container>): Pod['spec']['containers'][number] => ({
@@ -49,7 +51,9 @@ export function readStaticPod(text: string): Pod | undefined {
   });
   const [containers, initContainers] = [spec.containers.map(withDefaults), spec.initContainers?.map(withDefaults)];
   // A limit of the whole pod stands in for its request only where no container asks for that resource.
-  const asked = [...containers, ...(initContainers ?? [])].flatMap((each) => Object.keys(each.resources?.requests ?? {}));
+  const asked = [...containers, ...(initContainers ?? [])].flatMap((each) =>
+    Object.keys(each.resources?.requests ?? {}),
+  );
   const limits = Object.entries(spec.resources?.limits ?? {}).filter(([resource]) => !asked.includes(resource));
   return {
     metadata: { name: metadata.name, namespace: metadata.namespace || 'default', uid: '' },

@@ -35,6 +35,7 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity }: Simulati
     machine: report.machine,
     kubelet: report.kubelet,
     kernelArguments: report.kernelArguments,
+    platform: report.platform,
     state: emptyState(),
     entry: (path) => (path.startsWith('/sys/fs/cgroup/') ? { kind: 'folder' } : files.get(path)),
     sysctl: () => AS_FOUND,
@@ -43,10 +44,11 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity }: Simulati
       const isOn = isRuntime || units.some((unit) => unit.name === name && unit.enabled === false);
       return { enabled: isOn, active: isOn };
     },
-    isModuleLoaded: () => false,
+    // A container is refused only a module that is not loaded yet, which no report shows.
+    isModuleLoaded: () => report.platform?.container !== undefined,
     supply: (signal) =>
       signal === 'nodefs.available' && diskCapacity ? { capacity: diskCapacity, available: diskCapacity } : undefined,
-    podMemory: () => undefined,
+    podMemory: () => 0n,
     containerd: () => registry && { version: registry.version, config: containerdConfig(registry) },
   };
   const earlier = applied.length > 0 ? assess(applied, asFound, NO_PODS, 'possible').transaction : undefined;
@@ -64,7 +66,7 @@ function after({ files, sysctls, units, modules, state }: Transaction, host: Hos
     entry: (path) => (written.has(path) ? written.get(path) : host.entry(path)),
     sysctl: (name) => sysctls.find((edit) => edit.name === name)?.to ?? AS_FOUND,
     unit: (name) => units.find((edit) => edit.name === name)?.to ?? host.unit(name),
-    isModuleLoaded: (name) => modules.includes(name),
+    isModuleLoaded: (name) => modules.includes(name) || host.isModuleLoaded(name),
   };
 }
 

@@ -4,7 +4,7 @@ import { FLAGS_FILE } from '../ensure/host-layout.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import type { FlagUse } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
-import type { HostFacts, RunningKubelet } from '../change/facts.ts';
+import type { HostFacts, PlatformFacts, RunningKubelet } from '../change/facts.ts';
 import { registrySettingsOf, type RegistrySettings } from '../change/host-rules.ts';
 import { inheritedProfiles } from '../change/inherited.ts';
 import { redactConfig, redactFlag } from '../change/secrets.ts';
@@ -22,6 +22,7 @@ export interface Report {
   machine: Machine;
   kernelArguments: string[];
   kubelet: RunningKubelet;
+  platform?: PlatformFacts | undefined;
   /** The kubelet settings that `render` gave the machine. */
   rendered?: { config: JsonObject; flags: Record<string, string> } | undefined;
   /** Absent if containerd does not run here, or cannot print its configuration. */
@@ -66,17 +67,27 @@ const reportSchema = z.object({
     running: setupSchema.optional(),
     sources: z.array(z.string()),
     changedSinceStart: z.array(z.string()),
+    writtenSinceStart: z.array(z.string()).optional(),
+    supervisor: z.object({ name: z.enum(['k3s', 'RKE2']), unit: z.string() }).optional(),
     isWrapped: z.boolean(),
     setAsideBecause: z.string().optional(),
   }),
+  platform: z
+    .object({
+      storage: z.array(z.object({ path: z.string(), isReadOnly: z.boolean(), isVolatile: z.boolean() })),
+      container: z.string().optional(),
+      hasSwap: z.boolean(),
+      failedTuning: z.array(z.string()),
+    })
+    .optional(),
   rendered: z.object({ config: configText, flags: z.record(z.string(), z.string()) }).optional(),
   containerd: z.object({ version: z.string(), configPath: z.string(), hasInlineMirrors: z.boolean() }).optional(),
 });
 
 /** The same host gives the same report. It holds no credentials. */
 export function reportOf(facts: HostFacts): JsonObject {
-  const { machine, kubelet, kernelArguments } = facts;
-  const { sources, changedSinceStart, isWrapped, setAsideBecause } = kubelet;
+  const { machine, kubelet, kernelArguments, platform } = facts;
+  const { sources, changedSinceStart, writtenSinceStart, supervisor, isWrapped, setAsideBecause } = kubelet;
   const layers = [kubelet.base, kubelet.running].flatMap(layersOf);
   const files = Object.fromEntries(layers.map((layer) => [fileOf(layer), textOf(layer.value)]));
   const flagFiles = sources.filter((path) => !Object.hasOwn(files, path));
@@ -92,9 +103,12 @@ export function reportOf(facts: HostFacts): JsonObject {
       running: sameJson(base as Json, running as Json) ? undefined : running,
       sources,
       changedSinceStart,
+      writtenSinceStart,
+      supervisor,
       isWrapped,
       setAsideBecause,
     },
+    platform,
     rendered: storeRendered(facts),
     containerd: machine.runtime === 'containerd' ? registrySettingsOf(facts) : undefined,
   };
@@ -105,14 +119,14 @@ export function reportOf(facts: HostFacts): JsonObject {
 export function readReport(stored: unknown): Report | undefined {
   const parsed = reportSchema.safeParse(stored);
   if (!parsed.success) return undefined;
-  const { machine, kernelArguments, rendered, containerd } = parsed.data;
+  const { machine, kernelArguments, platform, rendered, containerd } = parsed.data;
   const { files, base, running = base, setAsideBecause, ...rest } = parsed.data.kubelet;
   const named = [base, running].flatMap(({ file, dropIns = [] }) =>
     file === undefined ? dropIns : [file, ...dropIns],
   );
   if (named.some((file) => !own(files, file))) return undefined;
   const kubelet = { ...rest, setAsideBecause, base: loadSetup(base, files), running: loadSetup(running, files) };
-  return { machine, kernelArguments, kubelet, rendered, containerd };
+  return { machine, kernelArguments, kubelet, platform, rendered, containerd };
 }
 
 function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machine): object {
