@@ -6,6 +6,7 @@ import type { Lease } from 'kubernetes-types/coordination/v1.js';
 import type * as core from 'kubernetes-types/core/v1.js';
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1.js';
 import type * as rbac from 'kubernetes-types/rbac/v1.js';
+import type { PriorityClass } from 'kubernetes-types/scheduling/v1.js';
 
 interface Kinds {
   ClusterRole: rbac.ClusterRole;
@@ -18,6 +19,7 @@ interface Kinds {
   MutatingWebhookConfiguration: admission.MutatingWebhookConfiguration;
   Namespace: core.Namespace;
   PodDisruptionBudget: PodDisruptionBudget;
+  PriorityClass: PriorityClass;
   ResourceQuota: core.ResourceQuota;
   Role: rbac.Role;
   RoleBinding: rbac.RoleBinding;

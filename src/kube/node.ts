@@ -2,10 +2,13 @@
 import { viewOf, type NodeObject } from '../core/rollout/objects.ts';
 import type { Observation } from '../core/change/facts.ts';
 import type { Pod } from '../core/k8s/pods.ts';
+import { isTestPod } from '../core/k8s/test-pod.ts';
 import type { Client } from './client.ts';
 
-export function podsOn(client: Client, node: string, freshness?: 'cached'): Promise<Pod[]> {
-  return client.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${node}` }, freshness);
+/** Without our test pods, which are neither workloads nor harmed when they fail. */
+export async function podsOn(client: Client, node: string, freshness?: 'cached'): Promise<Pod[]> {
+  const pods = await client.list<Pod>('/api/v1/pods', { fieldSelector: `spec.nodeName=${node}` }, freshness);
+  return pods.filter((pod) => !isTestPod(pod));
 }
 
 export async function observeNode(client: Client, name: string, freshness?: 'cached'): Promise<Observation> {

@@ -1,8 +1,12 @@
-// An agent's view of its node under a controller, which reads /configz for it through the API server.
+// An agent's view of its node under a controller, which reads /configz and runs test pods for it.
 import { randomUUID } from 'node:crypto';
-import type { StateSpec } from '../../core/rollout/node-state.ts';
+import type { StateSpec, StateStatus, Turn } from '../../core/rollout/node-state.ts';
+import type { EffectiveConfig } from '../../core/kubelet/layers.ts';
+import { NO_TURN } from '../../core/rollout/outside-turn.ts';
+import { isTestedAfter, verdictOf } from '../../core/rollout/test-pod-outcome.ts';
 import type { Observation } from '../../core/change/facts.ts';
 import { fieldsToConfirm, type SettingChange } from '../../core/change/kubelet-changes.ts';
+import type { PodTestStage, PodVerdict } from '../../core/change/pod-verdict.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import { isOpen } from '../../host/transaction.ts';
 import { poll } from '../../kube/retry.ts';
@@ -10,12 +14,18 @@ import { DirectObserver } from '../node/direct-observer.ts';
 import type { StateRecord } from './state-record.ts';
 
 type Confirmation = NonNullable<StateSpec['confirmed']>;
+type Question = Omit<NonNullable<StateStatus['trial']>, 'id'>;
 
 interface Trial {
-  record: StateRecord;
-  turn: string;
+  turn: Turn;
   fields: string[];
+  /** Every question of a trial shares one request, and so one write by each side. */
+  answer?: Confirmation;
 }
+
+/** No host's deadline ends the wait for a pod after an undo. */
+const AFTER_UNDO_MS = 45_000;
+const OUTSIDE_TRIAL_MS = 10_000;
 
 /** A controller of 0.1.0 writes no reason code, only this exact text. */
 const DISABLED_IN_0_1_0 = "the kubelet's debugging handlers are off";
@@ -30,8 +40,15 @@ export class ControllerObserver extends DirectObserver {
   private wasReachable = false;
   private trial: Trial | undefined;
 
-  beginTrial(record: StateRecord, turn: string, changes: readonly SettingChange[]): void {
-    this.trial = { record, turn, fields: fieldsToConfirm(changes) };
+  constructor(
+    private readonly record: StateRecord,
+    ...placement: ConstructorParameters<typeof DirectObserver>
+  ) {
+    super(...placement);
+  }
+
+  beginTrial(turn: Turn, changes: readonly SettingChange[]): void {
+    this.trial = { turn, fields: fieldsToConfirm(changes) };
     this.sawOutage = false;
   }
 
@@ -44,38 +61,85 @@ export class ControllerObserver extends DirectObserver {
   }
 
   override async isReachable(): Promise<boolean> {
-    const isReachable = await super.isReachable();
+    const isReachable = this.wasReachedByController() || (await super.isReachable());
     this.wasReachable ||= isReachable;
     // Finds out whether it is the kubelet that is silent, or the API server.
     if (!isReachable) await this.heartbeat().catch(() => undefined);
     return isReachable;
   }
 
+  /** The controller asks the kubelet along with each test pod, which spares the writes of asking again. */
+  private wasReachedByController(): boolean {
+    const { turn, answer } = this.trial ?? {};
+    if (answer) return answer.config !== undefined || isConfigzDisabled(answer);
+    return !this.wasReachable && turn?.testPod?.reachedKubelet === true;
+  }
+
+  override async testPod(stage: PodTestStage): Promise<PodVerdict> {
+    if (!this.trial) throw new Error('no trial has begun');
+    const { turn } = this.trial;
+    if (stage === 'undone') return this.testAfterUndo(turn);
+    if (!isTestedAfter(turn)) return verdictOf(turn.testPod, undefined);
+    const { testPod: after } = await this.confirmationOf(this.trial);
+    const wasRun = after !== undefined && !after.notCreated;
+    const mustRun = turn.testPod?.rule !== 'undoing' && turn.testPod?.before?.reached !== 'nothing';
+    if (wasRun || !mustRun) return verdictOf(turn.testPod, after);
+    this.sawOutage = true;
+    throw new Error(`the test pod could not be run: ${after?.cause ?? 'the controller is of an earlier version'}`);
+  }
+
+  private async testAfterUndo({ id, testPod }: Turn): Promise<PodVerdict> {
+    if (!testPod?.before || testPod.before.reached === 'nothing') return verdictOf(testPod, undefined);
+    const end = Date.now() + AFTER_UNDO_MS;
+    // An outage that begins only now does not excuse the change.
+    const { sawOutage } = this;
+    const answer = await this.askController({ turn: id, fields: [], testPod: true }, () => Date.now() < end);
+    this.sawOutage = sawOutage;
+    return verdictOf(testPod, answer?.testPod);
+  }
+
   override async readConfigz(): Promise<JsonObject | string> {
     if (!this.trial) throw new Error('no trial has begun');
-    const confirmation = await this.awaitConfirmation(this.trial);
+    const confirmation = await this.confirmationOf(this.trial);
     const { config, unread = '' } = confirmation;
     if (config) return config;
     if (isConfigzDisabled(confirmation) || !this.wasReachable) return unread;
     throw new Error(`the controller could not read /configz: ${unread}`);
   }
 
-  private async awaitConfirmation({ record, turn, fields }: Trial): Promise<Confirmation> {
-    const id = randomUUID();
+  override async runningConfig(_kubelet: EffectiveConfig, fields: string[]): Promise<JsonObject | string> {
+    const end = Date.now() + OUTSIDE_TRIAL_MS;
+    const answer = await this.askController({ turn: NO_TURN, fields }, () => Date.now() < end);
+    await this.record.write({ trial: undefined });
+    return answer?.config ?? answer?.unread ?? 'the controller did not answer';
+  }
+
+  private async confirmationOf(trial: Trial): Promise<Confirmation> {
+    const { turn, fields } = trial;
+    const question = { turn: turn.id, fields, ...(isTestedAfter(turn) && { testPod: true }) };
+    // The host's own deadline ends the wait.
+    const answer = trial.answer ?? (await this.askController(question, () => isOpen(this.host)));
+    if (!answer) {
+      this.sawOutage = true;
+      throw new Error('the controller did not confirm it in time');
+    }
+    trial.answer = answer;
+    return answer;
+  }
+
+  /** Each request has an id of its own, so that no earlier answer is taken for this one. */
+  private async askController(question: Question, mayWait: () => boolean): Promise<Confirmation | undefined> {
+    const request = { id: randomUUID(), ...question };
     const exchange = async (): Promise<StateSpec> => {
-      await record.write({ trial: { id, turn, fields } });
-      return record.readSpec();
+      await this.record.write({ trial: request });
+      return this.record.readSpec();
     };
     const ask = async (): Promise<Confirmation | false | undefined> => {
-      if (!isOpen(this.host)) return false;
+      if (!mayWait()) return false;
       const spec = await this.trackOutage(exchange()).catch(() => undefined);
-      return spec?.confirmed?.trial === id ? spec.confirmed : undefined;
+      return spec?.confirmed?.trial === request.id ? spec.confirmed : undefined;
     };
-    // The host's own deadline ends the wait.
-    const confirmation = await poll(ask, { limitMs: Infinity, pauseMs: 100, longestPauseMs: 1000 });
-    if (confirmation) return confirmation;
-    this.sawOutage = true;
-    throw new Error('the controller did not confirm it in time');
+    return (await poll(ask, { limitMs: Infinity, pauseMs: 100, longestPauseMs: 250 })) || undefined;
   }
 
   private async trackOutage<T>(request: Promise<T>): Promise<T> {

@@ -28,6 +28,7 @@ export function nodePlanOf(
   return {
     hash,
     hasWork,
+    changesHost: assessment?.transaction !== undefined,
     cost: assessment?.cost ?? 'none',
     summary: shown.map(inWords),
     subjects: shown.map(({ kind, name }) => ({ kind, name })),

@@ -18,7 +18,7 @@ export async function run(): Promise<void> {
   const pod = { namespace: NAMESPACE, name };
 
   const record = await StateRecord.open(client, node);
-  const sync = record && new AgentSync(record, host, new ControllerObserver(client, host, node, pod));
+  const sync = record && new AgentSync(record, host, new ControllerObserver(record, client, host, node, pod));
   const requeue = await sync?.run(process.env[SYNC_VARIABLE] === 'resume');
   writeFileSync(REQUEUE_DESCRIPTOR, JSON.stringify(requeue ?? { files: [], values: [], againInMs: WITHOUT_STATE_MS }));
 }

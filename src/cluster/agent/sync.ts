@@ -133,7 +133,9 @@ export class AgentSync {
     }
     const terms = { ...turn, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
     const outcome = await this.reconcile(terms, ({ assessment }) => {
-      this.observer.beginTrial(this.record, turn.id, assessment.changes);
+      this.observer.beginTrial(turn, assessment.changes);
+      // Such a turn was given for a change to the Node object alone.
+      if (turn.testPod?.rule === 'unneeded') return false;
       return !costsMore(assessment.cost, turn.cost);
     });
     // A failure during an outage proves nothing about the change, unless the kubelet itself exited.

@@ -1,24 +1,30 @@
 // The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../core/rollout/decide.ts';
 import type { Permits } from '../../core/k8s/drain-rules.ts';
-import { afterEvictions, afterWaiting, drainStep, type DrainTerms } from '../../core/rollout/drain-step.ts';
-import type { StateSpec } from '../../core/rollout/node-state.ts';
+import { afterEvictions, afterWaiting, dependsOnPods, drainStep, type DrainTerms } from '../../core/rollout/drain-step.ts';
+import { NO_TURN } from '../../core/rollout/outside-turn.ts';
+import type { PodOutcome, StateSpec, Turn } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
+import { awaitsFirstTest } from '../../core/rollout/test-pod-outcome.ts';
+import { afterFirstTest, afterRetest } from '../../core/rollout/test-pod-rules.ts';
 import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/k8s/pods.ts';
-import { ApiError, type Client } from '../../kube/client.ts';
+import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
 import { CONFIGZ_IS_OFF, fetchConfigz } from '../../kube/configz.ts';
 import { budgetsInTheWay, evictPods } from '../../kube/drain.ts';
 import { podsOn } from '../../kube/node.ts';
 import { retry } from '../../kube/retry.ts';
+import { Superseded, TestPods } from './test-pods.ts';
 
 /** A kubelet's answer to /configz with `enableDebuggingHandlers: false`. */
 const HANDLERS_ARE_OFF = 405;
 const CONFIGZ_RETRIES = 3;
 const CONFIGZ_PAUSE_MS = 1500;
+const KUBELET_ANSWER_MS = 5000;
 
 /** How long each kind rests before it is made again for the same node. */
-export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000 };
+export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000, retest: 5000 };
 
 export type AsyncAction = Extract<Action, { kind: keyof typeof REST_MS }>;
 
@@ -26,20 +32,50 @@ export function isAsyncAction(action: Action): action is AsyncAction {
   return action.kind in REST_MS;
 }
 
-export function runAsyncAction(client: Client, action: AsyncAction): Promise<StateSpec | undefined> {
-  if (action.kind === 'verify') return verify(client, action.state);
-  if (action.kind === 'drain') return drain(client, action.state, action.terms);
-  return awaitPods(client, action.state, action.permits);
+/** Such an action spends seconds waiting for a kubelet. */
+export function runsTestPod({ kind, state: { spec, status } }: AsyncAction): boolean {
+  if (kind === 'verify') return status?.trial?.testPod === true;
+  return kind === 'retest' || (kind === 'drain' && spec.turn !== undefined && awaitsFirstTest(spec.turn));
 }
 
-async function verify(client: Client, { metadata, spec, status }: NodeState): Promise<StateSpec | undefined> {
+export async function runAsyncAction(
+  client: Client,
+  action: AsyncAction,
+  testPods = new TestPods(client),
+): Promise<StateSpec | undefined> {
+  const { state } = action;
+  try {
+    if (action.kind === 'verify') return await verify(client, testPods, state);
+    if (action.kind === 'drain') return await prepare(client, testPods, state, action.terms);
+    if (action.kind === 'await-pods') return await awaitPods(client, state, action.permits);
+    return afterRetest(state.spec, await testPods.run(state, { goal: 'nothing' }), Date.now());
+  } catch (error) {
+    if (error instanceof Superseded) return undefined;
+    throw error;
+  }
+}
+
+async function verify(client: Client, testPods: TestPods, state: NodeState): Promise<StateSpec | undefined> {
+  const { metadata, spec, status } = state;
   const trial = status?.trial;
   if (!trial) return undefined;
-  const reading = await readFields(client, metadata.name, trial.fields);
-  return { ...spec, confirmed: { trial: trial.id, at: new Date().toISOString(), ...reading } };
+  if (trial.turn === NO_TURN) {
+    // The soak counts from `at`, and `testPod` is the record of the latest change.
+    const { at = new Date(0).toISOString(), testPod } = spec.confirmed ?? {};
+    const reading = await readFields(client, metadata.name, trial.fields);
+    return { ...spec, confirmed: { trial: trial.id, at, ...reading, ...(testPod && { testPod }) } };
+  }
+  const { before, reachedKubelet } = spec.turn?.testPod ?? {};
+  const testPod = trial.testPod ? await testPods.run(state, { goal: before?.reached ?? 'nothing' }) : undefined;
+  const isOfNoUse = trial.testPod && !reachedKubelet && trial.fields.length === 0;
+  const reading = isOfNoUse ? NOT_REACHED : await readFields(client, metadata.name, trial.fields);
+  const confirmed = { trial: trial.id, at: new Date().toISOString(), ...reading, ...(testPod && { testPod }) };
+  return { ...spec, confirmed };
 }
 
 type Reading = Omit<NonNullable<StateSpec['confirmed']>, 'trial' | 'at'>;
+
+const NOT_REACHED: Reading = { unread: 'the kubelet did not answer before the change', unreadReason: 'failed' };
 
 /** Throws if the API server cannot be reached, since that says nothing about the kubelet. */
 async function readFields(client: Client, node: string, fields: readonly string[]): Promise<Reading> {
@@ -59,10 +95,54 @@ async function readFields(client: Client, node: string, fields: readonly string[
   }
 }
 
-async function drain(client: Client, { metadata, spec }: NodeState, terms: DrainTerms): Promise<StateSpec | undefined> {
+/** The test pod's outcome goes into the same write as the step that follows it. */
+async function prepare(
+  client: Client,
+  testPods: TestPods,
+  state: NodeState,
+  terms: DrainTerms,
+): Promise<StateSpec | undefined> {
+  const { metadata, spec } = state;
+  const { turn } = spec;
+  if (!turn || !awaitsFirstTest(turn)) return drain(client, metadata.name, spec, terms);
+  const [before, reachedKubelet] = await Promise.all([
+    firstTest(testPods, state, turn),
+    reachesKubelet(client, metadata.name),
+  ]);
+  const found = { before, ...(reachedKubelet !== undefined && { reachedKubelet }) };
+  const tested = afterFirstTest(spec, turn, found, Date.now());
+  return (await drain(client, metadata.name, tested, terms)) ?? tested;
+}
+
+async function firstTest(testPods: TestPods, state: NodeState, { testPod, skips }: Turn): Promise<PodOutcome> {
+  const isUndoing = testPod?.rule === 'undoing';
+  try {
+    return await testPods.run(state, { goal: isUndoing || skips ? 'nothing' : 'service', isFollowedByAnother: true });
+  } catch (error) {
+    // What is being undone may have broken a webhook that holds every new pod up.
+    if (!isUndoing || error instanceof Superseded) throw error;
+    return { reached: 'nothing', cause: (error as Error).message, notCreated: true };
+  }
+}
+
+/** `undefined` if this one request does not settle it. The agent then finds out for itself. */
+async function reachesKubelet(client: Client, node: string): Promise<true | undefined> {
+  const answered = new AbortController();
+  const asking = fetchConfigz(client, node).then(
+    (configz) => typeof configz !== 'string',
+    (error: unknown) => hasStatus(error, HANDLERS_ARE_OFF),
+  );
+  const timeUp = sleep(KUBELET_ANSWER_MS, false, { signal: answered.signal }).catch(() => false);
+  const isReached = await Promise.race([asking, timeUp]);
+  answered.abort();
+  return isReached || undefined;
+}
+
+async function drain(client: Client, node: string, spec: StateSpec, terms: DrainTerms): Promise<StateSpec | undefined> {
   const { turn } = spec;
   if (!turn) return undefined;
-  const step = drainStep(spec, turn, await podsOn(client, metadata.name), terms, Date.now());
+  const pods = dependsOnPods(turn) ? await podsOn(client, node) : [];
+  const step = drainStep(spec, turn, pods, terms, Date.now());
   if ('spec' in step) return step.spec;
   const obstacles = await evictPods(client, step.evict);
   return afterEvictions(spec, turn, { left: step.evict, obstacles }, Date.now());

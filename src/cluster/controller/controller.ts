@@ -84,6 +84,7 @@ export class Controller {
     // The status first: a halt has to be on record before anything else happens.
     const areProfilesAtRest = await this.profiles.reconcile(budgets);
     await this.nodes.reconcile(actions);
+    await this.nodes.sweepTestPods();
     if (actions.length > 0 || !areProfilesAtRest) return false;
     await this.profiles.pruneRevisions();
     return true;

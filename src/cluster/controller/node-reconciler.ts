@@ -4,19 +4,21 @@ import type { Action } from '../../core/rollout/decide.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { StateSpec } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
-import { remarkOf, verifiedAt } from '../../core/rollout/turn-state.ts';
+import { openTurn, remarkOf, verifiedAt } from '../../core/rollout/turn-state.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import type { Subject } from '../../kube/events.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
 import { announce, reportFailure, type Context } from './context.ts';
-import { isAsyncAction, REST_MS, runAsyncAction, type AsyncAction } from './async-actions.ts';
+import { isAsyncAction, REST_MS, runAsyncAction, runsTestPod, type AsyncAction } from './async-actions.ts';
+import { TestPods } from './test-pods.ts';
 
 type Write = Exclude<Action, AsyncAction>;
 
 /** So that a trial is confirmed in time while thousands of nodes are being told of a new revision. */
 const MOST_WRITES_A_PASS = 500;
 const MOST_ASYNC_ACTIONS = 32;
+const MOST_TEST_PODS = 128;
 /** A new leader does not repeat remarks that are older. */
 const RECENT_MS = 10 * 60_000;
 
@@ -30,6 +32,8 @@ export class NodeReconciler {
   /** Async actions that are queued, running, or have only just ended. */
   private readonly enqueued = new Set<string>();
   private readonly queue = new PQueue({ concurrency: MOST_ASYNC_ACTIONS });
+  private readonly testQueue = new PQueue({ concurrency: MOST_TEST_PODS });
+  private readonly testPods: TestPods;
   /** For each node, the last turn whose remark was announced. */
   private readonly remarked = new Map<string, string>();
 
@@ -37,7 +41,11 @@ export class NodeReconciler {
     private readonly context: Context,
     private readonly cache: FleetCache,
     private readonly onChange: () => void,
-  ) {}
+  ) {
+    const isCurrent = ({ metadata: { name, resourceVersion } }: NodeState): boolean =>
+      !context.term.aborted && cache.states.items.get(name)?.metadata.resourceVersion === resourceVersion;
+    this.testPods = new TestPods(context.client, isCurrent);
+  }
 
   /** A turn that was given and is not in the cache would let one node too many start. */
   async refreshUnconfirmed(): Promise<void> {
@@ -55,6 +63,14 @@ export class NodeReconciler {
       else writes.push(action);
     }
     await mapConcurrently(writes.slice(0, MOST_WRITES_A_PASS), (action) => this.write(action));
+  }
+
+  async sweepTestPods(): Promise<void> {
+    try {
+      await this.testPods.sweep((node) => openTurn(this.cache.states.items.get(node)) !== undefined);
+    } catch (error) {
+      reportFailure(this.context, error, { action: 'sweep' }, 'a request failed');
+    }
   }
 
   private async write(action: Write): Promise<void> {
@@ -129,7 +145,8 @@ export class NodeReconciler {
     this.enqueued.add(key);
     // A trial has a deadline.
     const priority = kind === 'verify' ? 1 : 0;
-    void this.queue
+    const queue = runsTestPod(action) ? this.testQueue : this.queue;
+    void queue
       .add(() => this.perform(action), { priority })
       .then(() => setTimeout(() => this.enqueued.delete(key), REST_MS[kind]));
   }
@@ -140,7 +157,7 @@ export class NodeReconciler {
     const isCurrent = this.cache.states.items.get(name)?.metadata.generation === generation;
     if (!isCurrent || this.context.term.aborted) return;
     try {
-      const spec = await runAsyncAction(this.context.client, action);
+      const spec = await runAsyncAction(this.context.client, action, this.testPods);
       if (spec) await this.write({ kind: 'write-spec', state, spec });
     } catch (error) {
       reportFailure(this.context, error, { action: kind, node: name }, 'a request failed');

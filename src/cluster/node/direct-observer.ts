@@ -60,6 +60,10 @@ export class DirectObserver implements NodeObserver {
     return Promise.resolve({ result: 'unverified', caveat });
   }
 
+  runningConfig(kubelet: EffectiveConfig, _fields: string[]): Promise<JsonObject | string> {
+    return this.readConfigz(kubelet);
+  }
+
   async readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string> {
     const { config } = kubelet;
     const ownCertificate = this.host.readBytes(

@@ -10,7 +10,9 @@ export type Action =
   | { kind: 'write-spec'; state: NodeState; spec: StateSpec }
   | { kind: 'patch-node'; node: NodeView; patch: JsonObject }
   | { kind: 'delete-state'; state: NodeState }
-  /** These three have to ask the cluster before they can write. */
+  /** These have to ask the cluster before they can write. */
   | { kind: 'verify'; state: NodeState }
+  | { kind: 'retest'; state: NodeState }
+  /** All that comes before a turn's approval: the test pod, a look at the node's pods, and any evictions. */
   | { kind: 'drain'; state: NodeState; terms: DrainTerms }
   | { kind: 'await-pods'; state: NodeState; permits: Permits };

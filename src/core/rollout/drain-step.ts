@@ -18,6 +18,10 @@ export interface DrainTerms {
 /** With `spec` absent, there is nothing to write. */
 export type DrainStep = { spec: StateSpec | undefined } | { evict: Pod[] };
 
+export function dependsOnPods({ cost, skips }: Turn): boolean {
+  return cost === 'drain' || skips === 'joining';
+}
+
 /** One step of a turn that has yet to be approved. If one pod must stay, none is evicted. */
 export function drainStep(
   spec: StateSpec,
@@ -26,7 +30,9 @@ export function drainStep(
   terms: DrainTerms,
   now: number,
 ): DrainStep {
-  if (!terms.mayEvict && pods.some(isWorkload)) return { spec: { desired: spec.desired, hasWorkloads: true } };
+  if (dependsOnPods(turn) && !terms.mayEvict && pods.some(isWorkload)) {
+    return { spec: { desired: spec.desired, hasWorkloads: true } };
+  }
   const at = formatTime(now);
   const { blockedBy: _blockedBy, ...unblocked } = turn;
   const approved = { spec: { ...spec, turn: unblocked, approved: { turn: turn.id, at } } };

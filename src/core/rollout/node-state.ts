@@ -29,14 +29,14 @@ const podOutcome = z.object({
     .enum(['nothing', 'sandbox', 'start', 'service'])
     .describe('How far the test pod got: it had a sandbox, its container started, it reached the API Service.'),
   cause: z.string().optional().describe('Why it got no further, in words.'),
-  notCreated: z.boolean().optional().describe('The pod was never created, which says nothing about the node.'),
+  notCreated: z.boolean().optional().describe('The pod was refused or deleted, which says nothing about the node.'),
 });
 
 const turnTest = z.object({
   rule: z
-    .enum(['required', 'optional', 'undoing', 'skipped'])
+    .enum(['required', 'optional', 'undoing', 'skipped', 'unneeded'])
     .describe(
-      'The pod must work before the change (required), or need not (optional, undoing), or is not run (skipped).',
+      'The pod must work before the change (required), or need not (optional, undoing), or is not run (skipped, unneeded).',
     ),
   before: podOutcome.optional().describe('How far the pod got before the change. It must get as far after it.'),
   reachedKubelet: z.boolean().optional().describe('The API server reached the kubelet before the change.'),
@@ -52,7 +52,7 @@ const turn = z.object({
   verifyTimeoutMs: z.int().describe('How long the change may take to be verified, in milliseconds.'),
   drainTimeoutMs: z.int().describe('How long the drain may take, in milliseconds.'),
   skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
-  testPod: turnTest.optional().describe('The test pod of this turn. Absent if nothing on the host changes.'),
+  testPod: turnTest.optional().describe('The test pod of this turn. A controller of 0.1.0 runs none.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
   blockedReason: z
@@ -147,12 +147,12 @@ const status = z.object({
   trial: z
     .object({
       id: z.string().describe('Identifies this request for confirmation.'),
-      turn: turnId,
+      turn: z.string().describe('The id of the turn on trial. Empty if the agent asks outside a trial.'),
       fields: z.array(z.string()).describe('The kubelet fields to read from /configz.'),
       testPod: z.boolean().optional().describe('A test pod is to be run too.'),
     })
     .optional()
-    .describe('A kubelet has been stable with the change, and waits for spec.confirmed.'),
+    .describe('The node has been stable with the change, or has undone it, and waits for spec.confirmed.'),
   interrupted: z
     .object({ turn: turnId, times: z.int().describe('The number of interruptions in that turn.') })
     .optional()

@@ -6,11 +6,14 @@ import type { Action } from './actions.ts';
 import { isStop } from './blocker.ts';
 import { budgetsGoverning, type RolloutBudget } from './budget.ts';
 import { withoutTurn } from './drain-step.ts';
+import { NO_TURN } from './outside-turn.ts';
 import { permitsOf } from './losses.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { NodeState } from './objects.ts';
 import { stopBlocker } from './start-rules.ts';
+import { awaitsFirstTest } from './test-pod-outcome.ts';
+import { isRetestDue } from './test-pod-rules.ts';
 import { isApproved, openTurn } from './turn-state.ts';
 
 interface Subject {
@@ -34,16 +37,19 @@ function nextStep(subject: Subject): Action | undefined {
   const { nodeStatus, state, now } = subject;
   const { spec } = state;
   const turn = openTurn(state);
+  const trial = state.status?.trial;
+  const isUnanswered = trial !== undefined && spec.confirmed?.trial !== trial.id;
+  if (isUnanswered && trial.turn === NO_TURN) return { kind: 'verify', state };
   if (turn && !isApproved(state)) return stepBeforeApproval(turn, subject);
   if (spec.desired.hash !== nodeStatus.desired.hash) {
     return write(state, { ...spec, desired: desiredAt(nodeStatus, now) });
   }
-  const trial = state.status?.trial;
-  if (turn && trial?.turn === turn.id && spec.confirmed?.trial !== trial.id) return { kind: 'verify', state };
+  if (isUnanswered && trial.turn === turn?.id) return { kind: 'verify', state };
   // A node that is getting a turn loses `confirmed` with that write.
   const getsTurn = nodeStatus.phase === 'Waiting' && !nodeStatus.blocker;
   const cleanUp = getsTurn ? undefined : withoutCopiedSecret(state);
   if (cleanUp) return cleanUp;
+  if (isRetestDue(nodeStatus, now)) return { kind: 'retest', state };
   if (waitsForPods(nodeStatus)) {
     return { kind: 'await-pods', state, permits: permitsOf(nodeStatus.governing, nodeStatus.selecting) };
   }
@@ -56,7 +62,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
   if (mustTakeBack(turn, subject)) {
     return write(state, { ...withoutTurn(state.spec), desired: desiredAt(nodeStatus, now) });
   }
-  if (now > parseTime(turn.at) + turn.drainTimeoutMs) {
+  if (!awaitsFirstTest(turn) && now > parseTime(turn.at) + turn.drainTimeoutMs) {
     return write(state, { ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
   }
   // The cordon comes before any eviction.

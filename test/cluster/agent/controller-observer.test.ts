@@ -25,9 +25,10 @@ beforeEach(async () => {
   vi.spyOn(DirectObserver.prototype, 'isReachable').mockResolvedValue(true);
   api = new FakeApi();
   api.put(STATE, { spec: {} });
-  observer = new ControllerObserver(api, {} as any, 'a', { namespace: 'nodetailor', name: 'agent' });
+  const record = (await StateRecord.open(api, 'a'))!;
+  observer = new ControllerObserver(record, api, {} as any, 'a', { namespace: 'nodetailor', name: 'agent' });
   await observer.isReachable();
-  observer.beginTrial((await StateRecord.open(api, 'a'))!, 't1', []);
+  observer.beginTrial({ id: 't1' } as any, []);
 });
 
 it('asks with one write, and returns what the controller read', async () => {

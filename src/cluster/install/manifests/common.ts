@@ -33,9 +33,9 @@ export function inNamespace(namespace: string, manifest: Manifest): Manifest {
   return { ...manifest, metadata: { name, namespace, ...rest } };
 }
 
-/** The object's place in the API. The plural of each of our kinds is regular. */
+/** The object's place in the API. */
 export function pathOf({ apiVersion, kind, metadata: { name, namespace } }: Manifest): string {
   const group = apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
-  const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
   return `${group}${typeof namespace === 'string' ? `/namespaces/${namespace}` : ''}/${plural}/${name}`;
 }

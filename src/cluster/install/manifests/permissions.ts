@@ -4,7 +4,7 @@ import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
 import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { PROVIDER } from '../../../webhook/names.ts';
 import { PLACEHOLDER_NAMES } from '../../node/reachability.ts';
-import { AGENT_NAME, CONTROLLER_NAME } from '../../shared/names.ts';
+import { AGENT_NAME, CONTROLLER_NAME, TEST_POD_NAME } from '../../shared/names.ts';
 import { clusterObject, inNamespace, namespaced, type Manifest } from './common.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -35,7 +35,16 @@ export function grant(
 }
 
 export function permissions(): Manifest[] {
-  return [...controllerPermissions(), ...agentPermissions(), ...ownNodePolicy()];
+  return [...controllerPermissions(), ...agentPermissions(), ...ownNodePolicy(), testPodClass()];
+}
+
+/** The API server takes a pod's `preemptionPolicy` only from its class. */
+function testPodClass(): Manifest {
+  return clusterObject('scheduling.k8s.io/v1', 'PriorityClass', TEST_POD_NAME, {
+    value: 0,
+    preemptionPolicy: 'Never',
+    description: "For nodetailor's test pods, which must never take another pod's place.",
+  });
 }
 
 function controllerPermissions(): Manifest[] {
@@ -45,6 +54,9 @@ function controllerPermissions(): Manifest[] {
     rule('apps', 'controllerrevisions', ['list', 'delete']),
     rule('', 'configmaps', ['get', 'delete'], PROVIDER.name),
     rule('', 'secrets', ['create']),
+    // For test pods.
+    rule('', 'pods', ['get', 'create', 'deletecollection']),
+    rule('', 'events', ['list']),
     rule(LEASES, 'leases', ['create']),
     rule(LEASES, 'leases', ['get', 'update'], CONTROLLER_NAME),
   ];
