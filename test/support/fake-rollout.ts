@@ -1,13 +1,15 @@
 // A fake cluster in memory, with fake agents, around the real rollout decision.
 import { decide, type Action, type Decision } from '../../src/core/rollout/decide.ts';
 import { formatConfirmation } from '../../src/core/rollout/consent.ts';
-import { afterEvictions, afterWaiting, drainStep } from '../../src/core/rollout/drain-step.ts';
+import { afterEvictions, afterWaiting, dependsOnPods, drainStep } from '../../src/core/rollout/drain-step.ts';
 import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/rollout/names.ts';
 import { viewOf } from '../../src/core/rollout/objects.ts';
 import { statusOf } from '../../src/core/rollout/profile-status.ts';
 import { historyOf, nextRevision, obsoleteRevisions, specHash } from '../../src/core/rollout/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../src/core/rollout/rollbacks.ts';
 import { costsMore } from '../../src/core/rollout/settings.ts';
+import { awaitsFirstTest, isTestedAfter, verdictOf } from '../../src/core/rollout/test-pod-outcome.ts';
+import { afterFirstTest, afterRetest } from '../../src/core/rollout/test-pod-rules.ts';
 import { isApproved, openTurn } from '../../src/core/rollout/turn-state.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
@@ -22,6 +24,10 @@ export interface Temper {
   isBlocked?: boolean;
   /** Its agent does nothing. */
   isSilent?: boolean;
+  /** It has no room for a test pod. */
+  isFull?: boolean;
+  /** Its agent is of 0.1.0, and knows of no test pod. */
+  isOld?: boolean;
 }
 
 export type PodKind = 'web' | 'bare' | 'scratch' | 'daemon';
@@ -62,6 +68,12 @@ export class FakeRollout {
     approve?(node: string, turn: any): void;
   } = {};
   writes = 0;
+  /** Whether a node with these specs can start no pod. */
+  breaksPods: (spec: any) => boolean = () => false;
+  /** Otherwise a turn that needs no look at the node's pods is tested and approved in the step that gives it. */
+  hasSlowTestPods = false;
+  /** The specs that each host has committed. */
+  readonly committed = new Map<string, any[]>();
   /** What each host has, as a list of content hashes. */
   private readonly hosts = new Map<string, string>();
   private uids = 0;
@@ -187,6 +199,21 @@ export class FakeRollout {
     for (const { metadata } of obsoleteRevisions(this.fleet)) this.revisions.delete(metadata.name);
   }
 
+  private specsOf({ profiles }: any): any[] {
+    return profiles.map(({ revision }: any) => this.revisions.get(revision)?.data.spec ?? {});
+  }
+
+  /** A fake test pod. */
+  testPodOn(name: string, specs = this.committed.get(name) ?? []): any {
+    if (this.tempers.get(name)?.isFull) return { reached: 'nothing', cause: 'OutOfpods' };
+    return specs.some(this.breaksPods) ? { reached: 'nothing', cause: 'no sandbox' } : { reached: 'service' };
+  }
+
+  private runFirstTest(name: string, state: any): void {
+    if (!awaitsFirstTest(state.spec.turn)) return;
+    state.spec = afterFirstTest(state.spec, state.spec.turn, { before: this.testPodOn(name) }, this.now);
+  }
+
   private carryOut(action: Action): void {
     const { name } = ('node' in action ? action.node : action.state).metadata;
     const state = this.states.get(name);
@@ -204,16 +231,25 @@ export class FakeRollout {
       const { turn } = action.spec;
       if (turn && turn.id !== state.spec.turn?.id) this.turns.push({ name, at: this.now, skips: turn.skips });
       state.spec = action.spec;
+      if (turn && awaitsFirstTest(turn) && !dependsOnPods(turn) && !this.hasSlowTestPods) {
+        this.runFirstTest(name, state);
+        const tested = state.spec.turn;
+        if (tested) state.spec = (drainStep(state.spec, tested, [], {} as any, this.now) as any).spec;
+      }
     }
     if (action.kind === 'verify') {
-      state.spec = { ...state.spec, confirmed: { trial: state.status.trial.id, at: this.time } };
+      const { id, testPod, desired } = state.status.trial;
+      const outcome = testPod && { testPod: this.testPodOn(name, this.specsOf(desired)) };
+      state.spec = { ...state.spec, confirmed: { trial: id, at: this.time, ...outcome } };
     }
+    if (action.kind === 'retest') state.spec = afterRetest(state.spec, this.testPodOn(name), this.now);
     const pods = this.pods.get(name) ?? [];
     const budgets = isBlocked ? ['budget shop/db'] : [];
     if (action.kind === 'await-pods') {
       state.spec = afterWaiting(state.spec, { pods, budgets }, action.permits, this.now) ?? state.spec;
     }
-    if (action.kind === 'drain') {
+    if (action.kind === 'drain') this.runFirstTest(name, state);
+    if (action.kind === 'drain' && state.spec.turn) {
       const step = drainStep(state.spec, state.spec.turn, pods, action.terms, this.now);
       const left = 'evict' in step ? step.evict : [];
       for (const pod of isBlocked ? [] : left) {
@@ -236,7 +272,7 @@ export class FakeRollout {
   /** One step of one node's agent. */
   act(name: string): void {
     const [state, node] = [this.states.get(name), this.nodes.get(name)];
-    const { cost = 'restart', fails, refuses, isSilent } = this.tempers.get(name)!;
+    const { cost = 'restart', fails, refuses, isSilent, isOld } = this.tempers.get(name)!;
     if (!state || !node?.metadata.labels[AGENT_LABEL] || !viewOf(node).isReady || isSilent) return;
     const { confirmed } = state.spec;
     const desired = { hash: state.spec.desired.hash, profiles: state.spec.desired.profiles };
@@ -248,16 +284,20 @@ export class FakeRollout {
     if (turn && trial?.turn !== turn.id && (turn.hash !== desired.hash || turn.skips === 'down')) end('dropped');
     else if (turn && trial?.turn !== turn.id && costsMore(cost, turn.cost)) end('dropped');
     else if (turn && fails && wanted !== '') end('restored');
-    else if (turn && trial?.turn !== turn.id) status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired };
-    else if (turn && confirmed?.trial !== trial.id) status.trial = trial;
+    else if (turn && trial?.turn !== turn.id) {
+      status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired, testPod: isTestedAfter(turn) };
+    } else if (turn && confirmed?.trial !== trial.id) status.trial = trial;
+    else if (turn && verdictOf(turn.testPod, confirmed.testPod).result === 'broken') end('restored');
     else if (turn) {
       this.hosts.set(name, trial.desired.profiles.map(({ content }: any) => content).join());
+      this.committed.set(name, this.specsOf(trial.desired));
       status.applied = trial.desired;
       end('committed');
     }
     const hasWork = (this.hosts.get(name) ?? '') !== wanted;
     const refusal = refuses && hasWork ? { refusal: 'it cannot' } : {};
     status.plan = { hash: desired.hash, hasWork, cost, summary: ['x'], drainReasons: [], diagnostics: [], ...refusal };
+    if (!isOld) status.plan.changesHost = hasWork;
     if (!hasWork) status.applied = desired;
     if (!sameJson(status, state.status)) this.writes++;
     state.status = status;
