@@ -2,7 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../core/rollout/decide.ts';
 import type { Permits } from '../../core/k8s/drain-rules.ts';
-import { afterEvictions, afterWaiting, dependsOnPods, drainStep, type DrainTerms } from '../../core/rollout/drain-step.ts';
+import {
+  afterEvictions,
+  afterWaiting,
+  dependsOnPods,
+  drainStep,
+  type DrainTerms,
+} from '../../core/rollout/drain-step.ts';
 import { NO_TURN } from '../../core/rollout/outside-turn.ts';
 import type { PodOutcome, StateSpec, Turn } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';

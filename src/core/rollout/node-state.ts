@@ -78,7 +78,13 @@ const confirmed = z.object({
 
 const spec = z.object({
   desired: configuration
-    .extend({ at: time.optional().describe('When this became the desired configuration.') })
+    .extend({
+      at: time.optional().describe('When this became the desired configuration.'),
+      early: z
+        .boolean()
+        .optional()
+        .describe('A joining node is offered a revision that has passed its canary, but is not yet on every node.'),
+    })
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
   hasWorkloads: z.boolean().optional().describe('Workloads were found on the node, so it waits like any other.'),
@@ -144,6 +150,11 @@ const result = z.object({
 
 const status = z.object({
   plan: plan.optional().describe('What it would take to reach spec.desired.'),
+  drift: plan
+    .optional()
+    .describe(
+      'What it would take to get back to status.applied, if the node has drifted while spec.desired is another.',
+    ),
   trial: z
     .object({
       id: z.string().describe('Identifies this request for confirmation.'),

@@ -76,12 +76,14 @@ function needsProof(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
   return !isUndoing(nodeStatus, rollout) && !isCorrected(nodeStatus, rollout);
 }
 
-/** The revision corrects one that this node has, or could not get rid of. That may be why no pod runs on it. */
+/** The revision is a correction, and the one that it corrects may be why no pod runs on this node. */
 function isCorrected(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
+  const { node, state } = nodeStatus;
   if (!rollout.isRepair) return false;
+  if (!node.isReady || resultOf(state)?.outcome === 'stuck') return true;
   const applied = appliedContent(nodeStatus, rollout);
   const hasFaultyRevision = applied !== undefined && applied !== rollout.lastGood?.content;
-  return hasFaultyRevision || resultOf(nodeStatus.state)?.outcome === 'stuck';
+  return hasFaultyRevision && state?.spec.turn?.testPod?.rule === 'skipped';
 }
 
 function ruleFor({ nodeStatus, budgets }: Subject): TurnTest['rule'] {
