@@ -14,6 +14,7 @@ import type { Client } from '../src/kube/client.ts';
 import { until } from '../src/kube/retry.ts';
 import { NODE_OPTIONS } from '../src/cluster/install/manifests/installation.ts';
 import { createFakeNodes, runFakeAgents } from './fake-nodes.ts';
+import { createFakeAgentPods, runFakeTestPods } from './fake-pods.ts';
 import { LAB_DIR } from './lab.ts';
 import { CLEAN_ENVIRONMENT, CLI } from './measure.ts';
 
@@ -60,11 +61,12 @@ function startController(folder: string): ChildProcess {
   return spawn('unshare', ['--mount', 'sh', '-ec', script, folder, ...command], { env, stdio: 'ignore' });
 }
 
-/** By the API server's own count, with the writes that it refused. */
+/** By the API server's own count, with the writes that it refused. A pod's status is its kubelet's to write. */
 async function countWrites(client: Client): Promise<number> {
   const lines = (await client.text('GET', '/metrics')).split('\n');
-  const isOurs = /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events)"/;
-  const writes = lines.filter((line) => isOurs.test(line) && !/verb="(GET|LIST|WATCH|CONNECT)"/.test(line));
+  const isOurs = /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events|pods)"/;
+  const isNotCounted = /verb="(GET|LIST|WATCH|CONNECT)"|resource="pods".*subresource="status"/;
+  const writes = lines.filter((line) => isOurs.test(line) && !isNotCounted.test(line));
   return writes.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
 }
 
@@ -86,7 +88,9 @@ async function measure(client: Client, nodes: number, folder: string): Promise<F
   const stop = new AbortController();
   try {
     await until(async () => (await client.find(PATHS.states)) !== undefined, 10_000);
+    await createFakeAgentPods(client, nodes);
     void runFakeAgents(client, stop.signal);
+    void runFakeTestPods(client, stop.signal);
     const before = await countWrites(client);
     const rolloutSeconds = await secondsFor(async () => {
       await client.create(PATHS.profiles, PROFILE);

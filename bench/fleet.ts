@@ -28,8 +28,8 @@ export function benchFleet(): Figure[] {
       atMost: 12,
     },
     { name: `controller, ${LARGE} nodes: peak memory`, value: large.peakMebibytes, unit: ' MiB', atMost: 256 },
-    { name: `API writes for each of ${SMALL} nodes, first change`, value: small.writes / SMALL, unit: '', atMost: 8 },
-    { name: `API writes for each of ${LARGE} nodes, first change`, value: large.writes / LARGE, unit: '', atMost: 8 },
+    { name: `API writes for each of ${SMALL} nodes, first change`, value: small.writes / SMALL, unit: '', atMost: 12 },
+    { name: `API writes for each of ${LARGE} nodes, first change`, value: large.writes / LARGE, unit: '', atMost: 12 },
     {
       name: "API writes at rest, but for the leader's lease",
       value: small.writesAtRest + large.writesAtRest,

@@ -27,7 +27,7 @@ function timeChange(maxPods: number): number {
   return (timeOf('Committed') - timeOf('Changing')) / 1000 - STABLE_SECONDS;
 }
 
-function timeBareChange(maxPods: number): number {
+export function timeBareChange(maxPods: number): number {
   const client = join(LAB_DIR, 'state/pki/apiserver-kubelet-client');
   const script = `TIMEFORMAT=%R; exec 2>&1; time {
     lab/lab.sh exec node1 sh -c 'echo KUBELET_EXTRA_ARGS=--max-pods=${maxPods} >/etc/default/kubelet; systemctl restart kubelet'

@@ -6,6 +6,7 @@ import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
 import { benchPressure } from './pressure.ts';
+import { benchVerified } from './verified.ts';
 import { benchScale } from './webhook-scale.ts';
 import { benchWebhook } from './webhook.ts';
 
@@ -13,6 +14,7 @@ const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   check: benchCheck,
   collect: benchCollect,
   live: benchLive,
+  verified: benchVerified,
   fleet: benchFleet,
   webhook: benchWebhook,
   scale: benchScale,

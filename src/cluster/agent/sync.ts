@@ -140,7 +140,7 @@ export class AgentSync {
     });
     // A failure during an outage proves nothing about the change, unless the kubelet itself exited.
     const isInconclusive =
-      outcome.result === 'restored' && outcome.cause !== 'kubelet-exited' && this.observer.sawOutage;
+      outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
     if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {
       await this.countInterruption(turn);
       throw new Error(`the API server or the controller was unavailable during the change. ${outcome.reason}`);
