@@ -62,11 +62,18 @@ export async function runFakeAgents(client: Client, signal: AbortSignal): Promis
 function nextStatus(state: NodeState): StateStatus | undefined {
   const { spec, status = {} } = state;
   const plan = { hash: spec.desired.hash, summary: ['maxPods: 110 -> 60'], drainReasons: [], diagnostics: [] };
-  if (status.plan?.hash !== plan.hash) return { plan: { ...plan, hasWork: true, changesHost: true, cost: 'restart' }, report: CONFIG };
+  if (status.plan?.hash !== plan.hash) {
+    return { plan: { ...plan, hasWork: true, changesHost: true, cost: 'restart' }, report: CONFIG };
+  }
   const turn = isApproved(state) ? openTurn(state) : undefined;
   if (!turn) return undefined;
   if (!status.trial) return { ...status, trial: { id: turn.id, turn: turn.id, fields: ['maxPods'], testPod: true } };
   if (spec.confirmed?.testPod?.reached !== 'service') return undefined;
   const result = { turn: turn.id, at: new Date().toISOString(), outcome: 'committed' } as const;
-  return { plan: { ...plan, hasWork: false, changesHost: false, cost: 'none' }, applied: spec.desired, result, report: CONFIG };
+  return {
+    plan: { ...plan, hasWork: false, changesHost: false, cost: 'none' },
+    applied: spec.desired,
+    result,
+    report: CONFIG,
+  };
 }

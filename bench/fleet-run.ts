@@ -64,7 +64,8 @@ function startController(folder: string): ChildProcess {
 /** By the API server's own count, with the writes that it refused. A pod's status is its kubelet's to write. */
 async function countWrites(client: Client): Promise<number> {
   const lines = (await client.text('GET', '/metrics')).split('\n');
-  const isOurs = /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events|pods)"/;
+  const isOurs =
+    /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events|pods)"/;
   const isNotCounted = /verb="(GET|LIST|WATCH|CONNECT)"|resource="pods".*subresource="status"/;
   const writes = lines.filter((line) => isOurs.test(line) && !isNotCounted.test(line));
   return writes.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);

@@ -6,8 +6,12 @@ import { describeReal, FULL } from './support/judges.ts';
 import { get, kubectl, onNode } from './support/lab.ts';
 
 const CNI_LIST = '/etc/cni/net.d/05-mine.conflist';
-const MISSPELT = { path: CNI_LIST, content: '{"cniVersion": "1.0.0", "name": "mine", "plugins": [{"type": "brigde"}]}' };
-const harmless = (content: string, rollout = {}) => profile({ files: [{ path: '/etc/example.conf', content }], rollout });
+const MISSPELT = {
+  path: CNI_LIST,
+  content: '{"cniVersion": "1.0.0", "name": "mine", "plugins": [{"type": "brigde"}]}',
+};
+const harmless = (content: string, rollout = {}) =>
+  profile({ files: [{ path: '/etc/example.conf', content }], rollout });
 const example = () => onNode('node1', 'cat /etc/example.conf');
 
 describeReal('a test pod', 'cluster', () => {
@@ -39,16 +43,22 @@ ExecStop=/usr/sbin/iptables -D ${rule}\n[Install]\nWantedBy=multi-user.target\n`
     expect([status, stderr]).toEqual([1, expect.stringMatching(/undone.*no longer reaches the API Service/)]);
   });
 
-  it.runIf(FULL)('changes nothing under a quota that refuses it, until it is skipped, and deletes without it', async () => {
-    await kubectl('create quota none -n nodetailor --hard pods=0');
-    const { status, stderr } = await tryApply(harmless('2'));
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/NoTestPod.*quota.*rollout\.testPod: Skip/)]);
-    expect(await example()).toBe('1');
+  it.runIf(FULL)(
+    'changes nothing under a quota that refuses it, until it is skipped, and deletes without it',
+    async () => {
+      await kubectl('create quota none -n nodetailor --hard pods=0');
+      const { status, stderr } = await tryApply(harmless('2'));
+      expect([status, stderr]).toEqual([1, expect.stringMatching(/NoTestPod.*quota.*rollout\.testPod: Skip/)]);
+      expect(await example()).toBe('1');
 
-    await apply(harmless('2', { testPod: 'Skip' }));
-    expect([await example(), (await nodeStatus('node1')).message]).toEqual(['2', expect.stringContaining('not verified')]);
-    await apply(harmless('2'));
-    await succeeds(cli('delete workers --yes'));
-    await onNode('node1', 'test ! -e /etc/example.conf');
-  });
+      await apply(harmless('2', { testPod: 'Skip' }));
+      expect([await example(), (await nodeStatus('node1')).message]).toEqual([
+        '2',
+        expect.stringContaining('not verified'),
+      ]);
+      await apply(harmless('2'));
+      await succeeds(cli('delete workers --yes'));
+      await onNode('node1', 'test ! -e /etc/example.conf');
+    },
+  );
 });

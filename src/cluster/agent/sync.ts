@@ -139,8 +139,7 @@ export class AgentSync {
       return !costsMore(assessment.cost, turn.cost);
     });
     // A failure during an outage proves nothing about the change, unless the kubelet itself exited.
-    const isInconclusive =
-      outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
+    const isInconclusive = outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
     if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {
       await this.countInterruption(turn);
       throw new Error(`the API server or the controller was unavailable during the change. ${outcome.reason}`);

@@ -1,4 +1,4 @@
-import { beforeEach, expect, it, vi } from 'vitest';
+import { beforeEach, describe, expect, it, vi } from 'vitest';
 import { ControllerObserver } from '../../../src/cluster/agent/controller-observer.ts';
 import { StateRecord } from '../../../src/cluster/agent/state-record.ts';
 import { DirectObserver } from '../../../src/cluster/node/direct-observer.ts';
@@ -13,9 +13,13 @@ let api: FakeApi;
 let observer: ControllerObserver;
 
 /** Plays the controller, which answers after five seconds. */
-function readWithAnswer(answer: object) {
+function answerWith(answer: object) {
   const confirm = () => api.edit(STATE, { spec: { confirmed: { trial: api.at(STATE).status.trial.id, ...answer } } });
   setTimeout(confirm, 5000);
+}
+
+function readWithAnswer(answer: object) {
+  answerWith(answer);
   return finish(observer.readConfigz());
 }
 
@@ -61,3 +65,50 @@ it.each([{ unread: "the kubelet's debugging handlers are off", unreadReason: 'fa
     await expect(readWithAnswer(answer)).rejects.toThrow('could not read /configz');
   },
 );
+
+describe('a test pod', () => {
+  const begin = (rule: string, reached: string) =>
+    observer.beginTrial({ id: 't1', testPod: { rule, before: { reached, cause: 'full' } } } as any, []);
+  const testWith = (testPod: object | undefined, stage: 'trial' | 'undone' = 'trial') => {
+    answerWith({ config: {}, testPod });
+    return finish(observer.testPod(stage));
+  };
+
+  it.each([
+    ['service', 'service', 'works'],
+    ['service', 'start', 'broken'],
+    ['start', 'sandbox', 'broken'],
+    ['start', 'start', 'unverified'],
+    ['nothing', 'nothing', 'unverified'],
+    ['nothing', 'service', 'works'],
+  ])('that reached %s before and %s after: %s', async (before, reached, result) => {
+    begin('optional', before);
+    expect((await testWith({ reached, cause: 'why' })).result).toBe(result);
+  });
+
+  it('shares one request with the other checks', async () => {
+    begin('required', 'service');
+    await testWith({ reached: 'service' });
+    vi.mocked(DirectObserver.prototype).isReachable.mockResolvedValue(false);
+    expect([await observer.isReachable(), await observer.readConfigz(), api.count('PATCH')]).toEqual([true, {}, 1]);
+  });
+
+  it.each([undefined, { reached: 'nothing', notCreated: true }])(
+    'that was not run (%j) passes only an undo',
+    async (after) => {
+      begin('undoing', 'service');
+      expect((await testWith(after)).result).toBe('unverified');
+      begin('optional', 'service');
+      await expect(testWith(after)).rejects.toThrow('could not be run');
+      expect(observer.sawOutage).toBe(true);
+    },
+  );
+
+  it('is run anew after an undo, and silence then neither proves nor excuses anything', async () => {
+    begin('required', 'service');
+    await testWith({ reached: 'service' });
+    expect((await testWith({ reached: 'nothing' }, 'undone')).result).toBe('broken');
+    api.inject('GET', 'down');
+    expect([(await finish(observer.testPod('undone'))).result, observer.sawOutage]).toEqual(['unverified', false]);
+  });
+});
