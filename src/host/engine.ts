@@ -7,11 +7,11 @@ import type { HostFacts, Observation } from '../core/change/facts.ts';
 import { isEmptyState, RESCUE_COMMAND } from '../core/change/host-state.ts';
 import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/change/owners.ts';
 import type { Drain } from '../core/change/pod-safety.ts';
-import { restartedRuntimeUnits } from '../core/change/runtime-units.ts';
 import type { Transaction } from '../core/change/steps.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { until } from '../kube/retry.ts';
+import { baselineOf } from './baseline.ts';
 import { discover } from './discover.ts';
 import { Refusal, type Host } from './host.ts';
 import { tryLock } from './lock.ts';
@@ -20,13 +20,14 @@ import {
   commit,
   failureOf,
   isUnsettled,
-  remarksOfHost,
   removeRemains,
   settle,
+  takeRemarks,
   type Failure,
 } from './transaction.ts';
-import { API_POLLING, invocationOf, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
+import { API_POLLING, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
+import { verifyUndo } from './verify-undo.ts';
 
 export interface Plan {
   facts: HostFacts;
@@ -39,6 +40,8 @@ export interface ApplyRequest {
   actor?: Actor;
   /** For the node's own kubelet version. With none, what the actor owns goes back to how it was found. */
   profiles(release: Release, diagnostics: Diagnostic[]): Profile[];
+  /** A rollback or a deletion. Default: whether there are no profiles. */
+  isUndo?: boolean | undefined;
   stableForMs: number;
   /** The host restores itself after this. */
   verifyTimeoutMs: number;
@@ -50,8 +53,8 @@ export interface ApplyRequest {
 
 export type Outcome =
   | { result: 'unchanged' | 'has-work' | 'busy' }
-  /** Remarks tell of other people's content that was copied or left alone. */
-  | { result: 'committed'; remarks?: string[] }
+  /** Remarks tell of other people's content that was copied or left alone; `unchecked`, of what the host could not verify. */
+  | { result: 'committed'; remarks?: string[]; unchecked?: string[] }
   /** The change failed, and the node is as it was. */
   | ({ result: 'restored' } & Failure)
   /** Refused: nothing was written. Stuck: the node needs a person. */
@@ -119,7 +122,7 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   if (!mayChange) return { result: 'has-work' };
 
   for (const warning of diagnostics) request.report(`Warning: ${describe(warning)}`);
-  return change(host, observer, request, plan, assessment.transaction);
+  return change(host, observer, { ...request, isUndo: request.isUndo ?? profiles.length === 0 }, plan, assessment.transaction);
 }
 
 /** A full disk must not keep a node from being looked at. What is left undone is tried again at the next look. */
@@ -152,7 +155,7 @@ async function change(
       `The API server cannot reach this kubelet now, so a change to ${serving.name} could not be verified.`,
     );
   }
-  const before = { ...seen, isReachable };
+  const before = await baselineOf(host, assessment, transaction, { ...seen, isReachable });
   const about = assessment.items.map(inWords).join('; ') || 'no value changes';
   request.report(
     `Changing, ${transaction.restartsKubelet ? 'with a restart of the kubelet' : 'with no restart'}: ${about}`,
@@ -160,44 +163,41 @@ async function change(
   begin(host, transaction, about, request.verifyTimeoutMs);
 
   const release = releaseOf(facts.machine.kubeletVersion);
-  const runtimeUnits = restartedRuntimeUnits(transaction.units, facts.machine.runtime);
   const verdict = await runTrial({
     host,
     observer,
     assessment,
     checks,
-    runtimeUnits,
+    transaction,
+    isUndo: request.isUndo === true,
     release,
     before,
     stableForMs: request.stableForMs,
     deadlineMs: request.verifyTimeoutMs,
   });
   if (verdict.passed && commit(host)) {
-    for (const caveat of verdict.caveats) request.report(caveat);
+    for (const caveat of [...verdict.caveats, ...verdict.unchecked]) request.report(caveat);
     request.report('Committed.');
     settle(host);
     const remarks = [
       ...transaction.left.map((what) => `Left ${what} as it is, since something else changed it.`),
-      ...remarksOfHost(host),
+      ...takeRemarks(host),
     ];
     for (const remark of remarks) request.report(remark);
-    return { result: 'committed', ...(remarks.length > 0 && { remarks }) };
+    const { unchecked } = verdict;
+    return { result: 'committed', ...(remarks.length > 0 && { remarks }), ...(unchecked.length > 0 && { unchecked }) };
   }
 
-  const { cause, reason } = await failureOf(host, verdict.passed ? 'the deadline came first' : verdict.reason);
+  const tooLate = { code: 'not-verified', reason: 'the last check passed too late' } as const;
+  const { cause, reason } = await failureOf(host, verdict.passed ? tooLate : verdict);
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
-  const stillDown = (what: string, unit: string): Outcome => {
-    const advice = `The old files are back, but ${what} is not. See on the node: journalctl -u ${unit}`;
-    return { result: 'stuck', reason: `${advice}\nThe change failed because ${reason}` };
-  };
-  for (const unit of runtimeUnits) {
-    const runsAgain = await until(() => invocationOf(host, unit) !== undefined, patienceMs, API_POLLING);
-    if (!runsAgain) return stillDown('the container runtime', unit);
+  const { fault, caveats } = await verifyUndo({ host, observer, assessment, transaction, before, patienceMs });
+  const notes = [...caveats, ...takeRemarks(host)];
+  if (fault !== undefined) {
+    const lines = [`The old files are back, but ${fault}`, `The change failed because ${reason}`, ...notes];
+    return { result: 'stuck', reason: lines.join('\n') };
   }
-  const isHealthy = await until(() => observer.isHealthy(assessment.before), patienceMs, API_POLLING);
-  if (!isHealthy) return stillDown('the kubelet', 'kubelet');
-  const lines = [`The change was undone, because ${reason}`, ...remarksOfHost(host)];
-  return { result: 'restored', cause, reason: lines.join('\n') };
+  return { result: 'restored', cause, reason: [`The change was undone, because ${reason}`, ...notes].join('\n') };
 }

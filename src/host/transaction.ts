@@ -4,20 +4,27 @@ import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmS
 import {
   FLAGS_FILE,
   HOME,
-  LOG_PATH,
   ON_TRIAL_PATH,
   REASON_PATH,
   RESTORE_SCRIPT,
   RUN,
 } from '../core/ensure/host-layout.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
+import { own } from '../core/values/json.ts';
 import { until } from '../kube/retry.ts';
 import { Refusal, type Host } from './host.ts';
 import { renewRestoreScript } from './upkeep.ts';
 import { writePrivately } from './write-file.ts';
 
-/** How the script begins that reason. */
-const KUBELET_EXITED = 'the kubelet exited:';
+/** The script's code for the reason beside it. */
+const CAUSE_PATH = `${RUN}/cause`;
+const REMARKS_PATH = `${HOME}/remarks`;
+const CAUSES: Readonly<Record<string, Failure['cause']>> = {
+  'kubelet-exited': 'kubelet-exited',
+  'runtime-failed': 'host-fault',
+  'unit-failed': 'host-fault',
+  'step-failed': 'host-fault',
+};
 
 const UNIT = 'nodetailor-change.service';
 const UNSETTLED = ['pending', 'restoring', 'committing'];
@@ -32,7 +39,7 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
     renewRestoreScript(host);
-    for (const path of [REASON_PATH, ON_TRIAL_PATH]) rmSync(host.locate(path), { force: true });
+    for (const path of [REASON_PATH, CAUSE_PATH, REMARKS_PATH, ON_TRIAL_PATH]) rmSync(host.locate(path), { force: true });
     startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', RESTORE_SCRIPT, 'run']);
   } catch (error) {
     rmSync(folder, { recursive: true, force: true });
@@ -76,23 +83,33 @@ export function commit(host: Host): boolean {
 }
 
 export interface Failure {
-  /** Only a kubelet that exited is the change's fault for certain: an outage elsewhere can fail any other check. */
-  cause: 'kubelet-exited' | 'not-verified';
+  /** What fails on the host itself is the change's fault for certain. An outage elsewhere can fail any other check. */
+  cause: 'kubelet-exited' | 'host-fault' | 'not-verified';
   reason: string;
 }
 
-/** Why the change is undone: the host's reason, if it has one, since that quotes the kubelet. */
-export async function failureOf(host: Host, reason: string): Promise<Failure> {
+/** The agent's own finding, with a code that the script understands. */
+export interface Fault {
+  code: 'runtime-failed' | 'unit-failed' | 'step-failed' | 'not-verified';
+  reason: string;
+}
+
+/** Why the change is undone: the host's reason, if it has one, since that quotes the program that failed. */
+export async function failureOf(host: Host, fault: Fault): Promise<Failure> {
   const pid = kubeletOnTrial(host);
   const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
   await until(() => !hostWillSay() || Boolean(host.read(REASON_PATH)), 5000, { pauseMs: 100 });
   const earlier = host.read(REASON_PATH)?.trim();
   if (earlier) {
-    return { cause: earlier.startsWith(KUBELET_EXITED) ? 'kubelet-exited' : 'not-verified', reason: earlier };
+    const code = host.read(CAUSE_PATH)?.trim() ?? '';
+    // The host knows only that time ran out, and the agent what it was waiting for.
+    const reason = code === 'deadline' ? `${earlier}: ${fault.reason}` : earlier;
+    return { cause: own(CAUSES, code === 'deadline' ? fault.code : code) ?? 'not-verified', reason };
   }
   mkdirSync(host.locate(RUN), { recursive: true });
-  writeFileSync(host.locate(REASON_PATH), `${reason}\n`, { mode: 0o600 });
-  return { cause: 'not-verified', reason };
+  writeFileSync(host.locate(CAUSE_PATH), `${fault.code}\n`, { mode: 0o600 });
+  writeFileSync(host.locate(REASON_PATH), `${fault.reason}\n`, { mode: 0o600 });
+  return { cause: own(CAUSES, fault.code) ?? 'not-verified', reason: fault.reason };
 }
 
 export function isUnsettled(host: Host): boolean {
@@ -112,10 +129,10 @@ export function settle(host: Host): boolean {
 }
 
 /** What the host has said, since the latest change began, of content that it copied or left alone. */
-export function remarksOfHost(host: Host): string[] {
-  const lines = (host.read(LOG_PATH) ?? '').split('\n').map((line) => line.slice(line.indexOf(' ') + 1));
-  const latest = lines.slice(lines.findLastIndex((line) => line.startsWith('change: ')) + 1);
-  return [...new Set(latest.filter((line) => /^(Kept a copy of|Left) /.test(line)))];
+export function takeRemarks(host: Host): string[] {
+  const lines = (host.read(REMARKS_PATH) ?? '').split('\n').filter((line) => line !== '');
+  rmSync(host.locate(REMARKS_PATH), { force: true });
+  return [...new Set(lines)];
 }
 
 /** What a change that was undone leaves on a node that has nothing else of ours: the script and its log. */

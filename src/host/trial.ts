@@ -6,12 +6,16 @@ import type { Assessment } from '../core/change/assess.ts';
 import type { Check } from '../core/change/effects.ts';
 import type { Observation } from '../core/change/facts.ts';
 import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
+import type { PodTestStage, PodVerdict } from '../core/change/pod-verdict.ts';
+import type { Transaction } from '../core/change/steps.ts';
 import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { until, type PollOptions } from '../kube/retry.ts';
+import type { Baseline } from './baseline.ts';
 import type { Host } from './host.ts';
+import { HostChecks } from './host-checks.ts';
 import { setupOfProcess } from './kubelet.ts';
-import { isOpen, kubeletOnTrial } from './transaction.ts';
+import { isOpen, kubeletOnTrial, type Fault } from './transaction.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
 export interface NodeObserver {
@@ -24,6 +28,8 @@ export interface NodeObserver {
   isReachable(): Promise<boolean>;
   /** The kubelet's `/configz`, or why it will not show it. */
   readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string>;
+  /** Whether a new pod gets as far as it did before the change. */
+  testPod(stage: PodTestStage): Promise<PodVerdict>;
 }
 
 interface Trial {
@@ -31,15 +37,17 @@ interface Trial {
   observer: NodeObserver;
   assessment: Assessment;
   checks: ReadonlySet<Check>;
-  /** The container runtime's units that the change restarts. */
-  runtimeUnits: readonly string[];
+  transaction: Transaction;
+  /** A rollback or a deletion, which is not held up by faults that it does not bring. */
+  isUndo: boolean;
   release: Release;
-  before: Observation & { isReachable: boolean };
+  before: Baseline;
   stableForMs: number;
   deadlineMs: number;
 }
 
-export type Verdict = { passed: true; caveats: string[] } | { passed: false; reason: string };
+/** `caveats` are about the API server's view of the node, and `unchecked` about the host. */
+export type Verdict = { passed: true; caveats: string[]; unchecked: string[] } | ({ passed: false } & Fault);
 
 const HOST_POLLING = { pauseMs: 50, longestPauseMs: 100 };
 export const API_POLLING = { pauseMs: 250, longestPauseMs: 250 };
@@ -50,7 +58,17 @@ export const PATIENCE_MS = 20_000;
 
 const PATIENTLY: PollOptions = { limitMs: PATIENCE_MS, ...API_POLLING };
 
-class Failed extends Error {}
+/** A runtime that has answered may miss a call while it is busy, but not for this long. */
+const RUNTIME_LAPSE_MS = 5000;
+
+class Failed extends Error {
+  constructor(
+    reason: string,
+    readonly code: Fault['code'] = 'not-verified',
+  ) {
+    super(reason);
+  }
+}
 
 export async function runTrial(trial: Trial): Promise<Verdict> {
   const { host, observer, assessment } = trial;
@@ -63,20 +81,23 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
       return pid !== undefined;
     });
     const startedAt = Date.now();
-    const checkRuntime = watchRuntime(trial);
+    const onHost = new HostChecks(host, assessment, trial.transaction, trial.before);
     const eagerly = { limitMs: PATIENCE_MS, ...HOST_POLLING };
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
-    checkProcess(trial, pid ?? '');
+    const unforeseen = checkProcess(trial, pid ?? '');
+    await checkHost(trial, onHost, PATIENCE_MS);
     await Promise.all([
-      holdSteady(trial, checkRuntime, ending.signal),
+      holdSteady(trial, onHost, ending.signal),
       awaitHeartbeat(trial, startedAt, ending.signal),
+      Promise.resolve().then(() => failFor(onHost.faultAtNextBoot(trial.isUndo))),
     ]);
-    await awaitReady(trial);
-    const caveats = [...(await confirmReachable(trial)), ...(await confirmConfigz(trial))];
-    checkRuntime();
-    return { passed: true, caveats };
+    const notReady = await awaitReady(trial);
+    const caveats = [...(await confirmPod(trial)), ...(await confirmReachable(trial)), ...(await confirmConfigz(trial))];
+    await checkHost(trial, onHost, RUNTIME_LAPSE_MS);
+    failFor(onHost.lastingFault());
+    return { passed: true, caveats, unchecked: [...unforeseen, ...notReady, ...onHost.unchecked()] };
   } catch (error) {
-    return { passed: false, reason: (error as Error).message };
+    return { passed: false, reason: (error as Error).message, code: error instanceof Failed ? error.code : 'not-verified' };
   } finally {
     ending.abort();
   }
@@ -104,43 +125,47 @@ async function waitFor(
   if (!(await until(askOnce, polling.limitMs, polling))) throw new Failed(`${complaint}${detail}`);
 }
 
-/** systemd's id for this run of a unit. Absent unless the unit is active. */
-export function invocationOf(host: Host, unit: string): string | undefined {
-  const { ActiveState, InvocationID = '' } = host.show(unit, 'ActiveState', 'InvocationID');
-  return ActiveState === 'active' ? InvocationID : undefined;
+function failFor(fault: Fault | undefined): void {
+  if (fault) throw new Failed(fault.reason, fault.code);
 }
 
-/** Returns the check. A runtime that crashes is soon active again, so it compares runs and not only states. */
-function watchRuntime({ host, checks, runtimeUnits }: Trial): () => void {
-  const units = checks.has('runtime') ? runtimeUnits : [];
-  const firstRuns = new Map(units.map((unit) => [unit, invocationOf(host, unit)]));
-  return () => {
-    for (const [unit, firstRun] of firstRuns) {
-      if (firstRun !== undefined && invocationOf(host, unit) === firstRun) continue;
-      throw new Failed(`the container runtime did not keep running (see on the node: journalctl -u ${unit})`);
-    }
-  };
+async function checkHost({ host }: Trial, onHost: HostChecks, limitMs: number): Promise<void> {
+  failFor(onHost.unitFault());
+  let fault: Fault | undefined;
+  const isSettled = async (): Promise<boolean> => (fault = await onHost.runtimeFault()) === undefined || !isOpen(host);
+  await until(isSettled, limitMs, HOST_POLLING);
+  failFor(fault);
 }
 
-/** Works out the configuration again, from the new process's own command line and files. */
-function checkProcess({ host, assessment, release }: Trial, pid: string): void {
+/** Works out the configuration again, from the new process's own command line and files. Returns what was not planned. */
+function checkProcess({ host, assessment, release, isUndo }: Trial, pid: string): string[] {
   const running = layerConfig(setupOfProcess(host, pid, release), release);
-  const [missing] = kubeletChanges(running, assessment.after, release);
-  if (missing) throw new Failed(`the kubelet started without the change ${describeSetting(missing)}`);
+  const files = assessment.kubeletInputs.join(', ');
+  return kubeletChanges(assessment.after, running, release).map((change) => {
+    const planned = assessment.changes.find(({ name }) => name === change.name);
+    if (planned || files === '') {
+      const missing = planned ?? { ...change, before: change.after, after: change.before };
+      throw new Failed(`the kubelet started without the change ${describeSetting(missing)}`);
+    }
+    const what = `${files} changed ${describeSetting(change)}`;
+    if (change.cost === 'restart' || isUndo) return `Not checked beforehand: ${what}.`;
+    throw new Failed(`${what}, which needs a ${change.cost} and belongs under spec.kubelet`);
+  });
 }
 
-async function holdSteady(trial: Trial, checkRuntime: () => void, signal: AbortSignal): Promise<void> {
+async function holdSteady(trial: Trial, onHost: HostChecks, signal: AbortSignal): Promise<void> {
   const { host, observer, assessment, checks, stableForMs } = trial;
   const end = Date.now() + (checks.has('stable-for') ? stableForMs : Math.min(stableForMs, OBSERVE_EVERY_MS));
   let observedAt = Date.now();
   while (Date.now() < end) {
-    await sleep(Math.min(HEALTH_POLL_MS, end - Date.now()), undefined, { signal });
-    checkRuntime();
+    await sleep(Math.max(0, Math.min(HEALTH_POLL_MS, end - Date.now())), undefined, { signal });
+    failFor(onHost.unitFault());
     if (!isOpen(host) || !(await observer.isHealthy(assessment.after))) {
       throw new Failed('the kubelet became unhealthy');
     }
     if (Date.now() - observedAt < OBSERVE_EVERY_MS || end - Date.now() < OBSERVE_EVERY_MS) continue;
     observedAt = Date.now();
+    await checkHost(trial, onHost, RUNTIME_LAPSE_MS);
     // An API server that is away for a moment is no fault of the change. The last look cannot be skipped.
     const seen = await observer.observe('cached').catch(() => undefined);
     if (seen) checkForHarm(trial, seen);
@@ -165,12 +190,28 @@ function checkForHarm({ before }: Trial, seen: Observation): void {
   }
 }
 
-async function awaitReady(trial: Trial): Promise<void> {
+/** Returns what could not be checked. A node with no network plugin yet cannot be Ready, whatever the change. */
+async function awaitReady(trial: Trial): Promise<string[]> {
+  const { isReady, runtime } = trial.before;
+  const lacksNetwork = runtime.runtimeFault === undefined && runtime.networkFault !== undefined;
+  const isExcused = !isReady && (trial.isUndo || lacksNetwork);
+  let isReadyNow = false;
   await waitFor(trial.host, 'the node was not Ready', PATIENTLY, async () => {
     const seen = await trial.observer.observe();
     checkForHarm(trial, seen);
-    return seen.isReady;
+    isReadyNow = seen.isReady;
+    return isReadyNow || isExcused;
   });
+  return isReadyNow ? [] : ['Not verified: that the node becomes Ready. It was not Ready before the change.'];
+}
+
+/** Returns what could not be checked. */
+async function confirmPod(trial: Trial): Promise<string[]> {
+  const verdict = await trial.observer.testPod('trial');
+  if (verdict.result === 'broken') throw new Failed(verdict.reason);
+  const seen = await trial.observer.observe('cached').catch(() => undefined);
+  if (seen) checkForHarm(trial, seen);
+  return verdict.result === 'unverified' ? [verdict.caveat] : [];
 }
 
 /** Returns what could not be checked. */

@@ -67,10 +67,13 @@ describe('a restart of the runtime', () => {
   it('is undone if the runtime crashes and comes back', async () => {
     const fake = running();
     const found = fake.snapshot();
-    fake.observer.heartbeat = async () => (writeFiles(fake.root, { 'fake/invocation': 'second' }), Date.now());
+    fake.observer.heartbeat = async () => {
+      writeFiles(fake.root, { 'fake/state/containerd.service': 'NRestarts=1' });
+      return Date.now();
+    };
     expect(await fake.apply(DROP_IN)).toMatchObject({
       result: 'restored',
-      reason: expect.stringContaining('the container runtime did not keep running'),
+      reason: expect.stringContaining('containerd.service did not keep running'),
     });
     expect(fake.snapshot()).toEqual(found);
   });

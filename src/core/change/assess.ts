@@ -1,25 +1,31 @@
 // What it would take to give one running node these profiles, and whether that is safe.
-import { FLAGS_FILE, KUBELET_DROP_IN, KUBELET_UNIT, OWN_FOLDER } from '../ensure/host-layout.ts';
+import { FLAGS_FILE, OWN_FOLDER } from '../ensure/host-layout.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
+import { checkBootFiles, modulesAtBoot } from './boot-files.ts';
+import { bootSysctls } from './boot-sysctls.ts';
 import { describeChange, type ChangeItem } from './describe-change.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
-import { planEdits, rewritesUnit, type Edits } from './edits.ts';
+import { planEdits, type Edits } from './edits.ts';
 import { costOf, effectsOf, type Effect } from './effects.ts';
 import type { HostFacts, Observation } from './facts.ts';
 import type { FileEdit, WantedFile } from './file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
 import { isEmptyState } from './host-state.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
+import { withDropInsOf } from './kubelet-drop-ins.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
-import { restartedRuntimeUnits } from './runtime-units.ts';
+import { restartedRuntimeUnits, vitalUnitsOf } from './runtime-units.ts';
+import { othersPaths, readByKubelet } from './service-inputs.ts';
+import { disabledServices, lostContainers } from './service-rules.ts';
 import type { Transaction } from './steps.ts';
+import { unitFileAt } from './unit-paths.ts';
 import { planUpkeep, type Touch } from './upkeep.ts';
 
 export interface Assessment {
@@ -31,6 +37,12 @@ export interface Assessment {
   /** All that a person should know to be changing. */
   items: ChangeItem[];
   effects: Effect[];
+  /** Edited files that the kubelet reads. An environment file among them may change settings that `changes` lacks. */
+  kubeletInputs: string[];
+  /** The units, and the paths of unit files, that have to pass `systemd-analyze verify`. */
+  unitsToVerify: string[];
+  /** Modules that the next boot has to find. */
+  bootModules: string[];
   before: EffectiveConfig;
   after: EffectiveConfig;
   /** Absent if the node is already as wanted. */
@@ -60,13 +72,13 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
 /** Does the costly part once, for nodes that differ only in their pods. */
 export function assessor(profiles: readonly Profile[], host: HostFacts): Assessor {
   const release = releaseOf(host.machine.kubeletVersion);
-  const goal = goalOf(profiles, host);
+  const goal = goalOf(profiles, withDropInsOf(profiles, host));
   const before = layerConfig(host.kubelet.running, release);
   // Whoever has nothing on a node and wants nothing of it does not repair what others own.
   const isIdle = profiles.length === 0 && isBystander(host);
   const changes = isIdle ? [] : kubeletChanges(before, goal.effective, release);
   const edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
-  const asFound = layerConfig(host.kubelet.base, release);
+  const asFound = layerConfig(withDropInsOf([], host).kubelet.base, release);
   const checkpointsFrom = (config: EffectiveConfig): string[] =>
     staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
   const checkpoints = checkpointsFrom(goal.effective);
@@ -86,11 +98,25 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   const { goal, before, changes, edits, records } = difference;
   const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
+  const paths = othersPaths(edits.files);
+  const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
+  const kubeletInputs = readByKubelet(paths, host, before);
+  const restartsRuntime = restartedRuntimeUnits(paths, edits.units, host);
+  const atBoot = bootSysctls(written, edits, after.config, host);
+  diagnostics.push(
+    ...disabledServices(goal.wanted, host),
+    ...lostContainers(restartsRuntime, written, host),
+    ...checkBootFiles(written, after.config, host),
+    ...atBoot.diagnostics,
+  );
 
   // A running kubelet stays healthy without its runtime. Only one that starts shows that the runtime still serves it.
-  const restartsRuntime = restartedRuntimeUnits(edits.units, host.machine.runtime).length > 0;
-  const restartsKubelet = changes.length > 0 || changesKubeletUnit(edits.files, host) || restartsRuntime;
-  const restart: Restart = { host, seen, before: before.config, after: after.config, changes, rootDir };
+  const restartsKubelet =
+    changes.length > 0 || kubeletInputs.length > 0 || removesWrapper(edits.files, host) || restartsRuntime.length > 0;
+  // An edit that nobody has tried is no danger if this change replaces it.
+  const changedSinceStart = host.kubelet.changedSinceStart.filter((path) => !paths.includes(path));
+  const node = { ...host, kubelet: { ...host.kubelet, changedSinceStart } };
+  const restart: Restart = { host: node, seen, before: before.config, after: after.config, changes, rootDir };
   if (restartsKubelet) {
     diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
   }
@@ -100,19 +126,22 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
   const drainReasons = restartsKubelet ? reasonsToDrain(restart) : [];
 
-  const transaction: Transaction = {
-    ...edits,
-    files: [...edits.files, ...records],
-    restartsKubelet,
-    checkpoints: staleCheckpoints(changes, rootDir).map((path) => ({ path, existed: host.entry(path) !== undefined })),
-    oldFolders: host.state.folders,
-  };
   // A change to the record alone is upkeep, unless the record begins or ends with it.
   const hasWork =
     restartsKubelet ||
     [edits.files, edits.sysctls, edits.modules, edits.units, edits.left].some((list) => list.length > 0) ||
     isEmptyState(edits.state) !== isEmptyState(host.state);
-  const effects = effectsOf(transaction, host.machine.runtime);
+  const transaction: Transaction = {
+    ...edits,
+    files: [...edits.files, ...records],
+    restartsKubelet,
+    restartsRuntime,
+    vitalUnits: hasWork ? vitalUnitsOf(restartsRuntime, host) : [],
+    triedSysctls: atBoot.tried,
+    checkpoints: staleCheckpoints(changes, rootDir).map((path) => ({ path, existed: host.entry(path) !== undefined })),
+    oldFolders: host.state.folders,
+  };
+  const effects = effectsOf(transaction);
   return {
     diagnostics: tidy(diagnostics),
     cost: drainReasons.length > 0 ? 'drain' : costOf(effects),
@@ -120,6 +149,9 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     changes,
     items: describeChange(restart, edits, effects),
     effects,
+    kubeletInputs,
+    unitsToVerify: unitsToVerify(written, edits),
+    bootModules: modulesAtBoot(written, host),
     before,
     after,
     transaction: hasWork ? transaction : undefined,
@@ -138,9 +170,12 @@ function outdatedSeeds(files: readonly WantedFile[], host: HostFacts): Diagnosti
   });
 }
 
-/** A profile's own drop-in for the unit needs a restart, and so does taking away a wrapper that is in use. */
-function changesKubeletUnit(files: readonly FileEdit[], host: HostFacts): boolean {
-  const othersFiles = files.filter(({ path }) => path !== KUBELET_DROP_IN);
-  const removesFlags = files.some(({ path, source }) => path === FLAGS_FILE && !source);
-  return rewritesUnit(othersFiles, KUBELET_UNIT) || (removesFlags && host.kubelet.isWrapped);
+function removesWrapper(files: readonly FileEdit[], host: HostFacts): boolean {
+  return host.kubelet.isWrapped && files.some(({ path, source }) => path === FLAGS_FILE && !source);
+}
+
+/** What goes back to how it was found is not ours to judge. Enabling a unit can close an ordering cycle. */
+function unitsToVerify(written: readonly WantedFile[], { units, state }: Edits): string[] {
+  const enabled = units.filter(({ name, from, to }) => to.enabled && !from.enabled && own(state.units, name));
+  return [...written.map(({ path }) => path).filter(unitFileAt), ...enabled.map(({ name }) => name)];
 }

@@ -60,7 +60,7 @@ export function planEdits(wanted: Wanted, host: HostFacts): Edits {
   return { files, newFolders, sysctls, modules, units, left, state };
 }
 
-export function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
+function rewritesUnit(files: readonly FileEdit[], name: string): boolean {
   const unitPath = `${UNIT_FOLDER}/${name}`;
   return files.some(({ path }) => path === unitPath || path.startsWith(`${unitPath}.d/`));
 }

@@ -1,12 +1,11 @@
 // What a change can do to a node, what each effect costs, and what a trial must verify after it.
-import { restartedRuntimeUnits } from './runtime-units.ts';
+import { HOME } from '../ensure/host-layout.ts';
 import type { Transaction } from './steps.ts';
-import type { Runtime } from '../values/machine.ts';
 
 export type Effect =
   'edit-files' | 'set-sysctls' | 'load-modules' | 'change-units' | 'restart-runtime' | 'restart-kubelet';
 
-/** Beyond these, every trial verifies that the kubelet is healthy, the node is Ready and no pod is harmed. */
+/** Beyond these, every trial verifies the kubelet, the runtime, the node's readiness, its pods and a new pod. */
 export type Check =
   /** The node is watched for the whole of `stableFor`, and not just briefly. */
   | 'stable-for'
@@ -15,9 +14,7 @@ export type Check =
   /** The API server reaches the kubelet, if it did before. */
   | 'reachable'
   /** `/configz` shows the new values. */
-  | 'configz'
-  /** The container runtime runs, and does not start again. */
-  | 'runtime';
+  | 'configz';
 
 interface Terms {
   /** The least that it costs. The node's pods and the profile's `rollout.drain` can raise a restart to a drain. */
@@ -26,21 +23,21 @@ interface Terms {
 }
 
 const EFFECTS: Readonly<Record<Effect, Terms>> = {
-  'edit-files': { cost: 'none', checks: [] },
-  'set-sysctls': { cost: 'none', checks: [] },
-  'load-modules': { cost: 'none', checks: [] },
-  'change-units': { cost: 'none', checks: [] },
-  'restart-runtime': { cost: 'restart', checks: ['stable-for', 'runtime'] },
+  'edit-files': { cost: 'none', checks: ['stable-for'] },
+  'set-sysctls': { cost: 'none', checks: ['stable-for'] },
+  'load-modules': { cost: 'none', checks: ['stable-for'] },
+  'change-units': { cost: 'none', checks: ['stable-for'] },
+  'restart-runtime': { cost: 'restart', checks: ['stable-for'] },
   'restart-kubelet': { cost: 'restart', checks: ['stable-for', 'heartbeat', 'reachable', 'configz'] },
 };
 
-export function effectsOf(transaction: Transaction, runtime: Runtime): Effect[] {
+export function effectsOf(transaction: Transaction): Effect[] {
   const occurs: Record<Effect, boolean> = {
-    'edit-files': transaction.files.length > 0,
+    'edit-files': transaction.files.some(({ path }) => !path.startsWith(`${HOME}/`)),
     'set-sysctls': transaction.sysctls.length > 0,
     'load-modules': transaction.modules.length > 0,
     'change-units': transaction.units.length > 0,
-    'restart-runtime': restartedRuntimeUnits(transaction.units, runtime).length > 0,
+    'restart-runtime': transaction.restartsRuntime.length > 0,
     'restart-kubelet': transaction.restartsKubelet,
   };
   return (Object.keys(occurs) as Effect[]).filter((effect) => occurs[effect]);

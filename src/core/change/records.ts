@@ -1,9 +1,11 @@
 // The files in which a host keeps its record, and the way back that follows from it.
 import { REVERT_PATH, STATE_PATH } from '../ensure/host-layout.ts';
-import { clone, sortKeys, type Json } from '../values/json.ts';
+import { clone, sortedEntries, sortKeys, type Json } from '../values/json.ts';
 import type { HostFacts } from './facts.ts';
 import type { FileEdit } from './file-edits.ts';
-import { isEmptyState, type HostState } from './host-state.ts';
+import { isEmptyState, SHARED, type HostState } from './host-state.ts';
+import { restartedRuntimeUnits } from './runtime-units.ts';
+import { othersPaths } from './service-inputs.ts';
 import { textOf } from './shared-files.ts';
 import { formatSteps, revertSteps } from './steps.ts';
 import type { Touch } from './upkeep.ts';
@@ -17,8 +19,10 @@ export function recordTouches(
   host: HostFacts,
 ): (Touch & { content: string })[] {
   if (isEmptyState(state)) return [];
+  const files = sortedEntries(state.files).map(([path, { owner }]) => ({ path, isShared: owner === SHARED }));
+  const runtime = restartedRuntimeUnits(othersPaths(files), [], host);
   const records = [
-    { path: REVERT_PATH, content: formatSteps(revertSteps(state, checkpoints)), mode: MODE },
+    { path: REVERT_PATH, content: formatSteps(revertSteps(state, checkpoints, runtime)), mode: MODE },
     { path: STATE_PATH, content: `${JSON.stringify(sortKeys(clone(state as Json)), null, 2)}\n`, mode: MODE },
   ];
   return records.filter(({ path, content }) => textOf(host.entry(path)) !== content);

@@ -1,21 +1,46 @@
 // The units of a node's container runtime, which a change may restart but never stop.
+import { KUBELET_UNIT, UNIT_FOLDER } from '../ensure/host-layout.ts';
 import type { NodeUnit } from '../ensure/node-config.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Runtime } from '../values/machine.ts';
 import type { UnitEdit } from './edits.ts';
+import type { HostFacts } from './facts.ts';
+import { readBy } from './service-inputs.ts';
+import type { VitalUnit } from './steps.ts';
 
+/** In the order in which they start. */
 export const RUNTIME_UNITS: Readonly<Record<Runtime, readonly string[]>> = {
   containerd: ['containerd.service'],
   'cri-o': ['crio.service'],
-  docker: ['cri-docker.service', 'cri-docker.socket', 'docker.service', 'docker.socket', 'containerd.service'],
+  docker: ['containerd.service', 'docker.socket', 'docker.service', 'cri-docker.socket', 'cri-docker.service'],
 };
 
-/** Those that run now and that the edits interrupt, even for a moment. */
-export function restartedRuntimeUnits(edits: readonly UnitEdit[], runtime: Runtime): string[] {
-  return edits
-    .filter(({ name }) => RUNTIME_UNITS[runtime].includes(name))
-    .filter(({ from, to, isRewritten }) => from.active && (isRewritten || !to.active))
-    .map(({ name }) => name);
+export function runtimeUnitsOf({ machine }: HostFacts): readonly string[] {
+  return RUNTIME_UNITS[machine.runtime];
+}
+
+export function vitalUnitsOf(restartsRuntime: readonly string[], host: HostFacts): VitalUnit[] {
+  const describe = (role: VitalUnit['role'], name: string): VitalUnit[] => {
+    const { active, enabled, isStatic } = host.unit(name);
+    const runs = role === 'kubelet' || active || restartsRuntime.includes(name);
+    return runs ? [{ role, name, isEnabled: enabled && !isStatic }] : [];
+  };
+  const services = runtimeUnitsOf(host).filter((name) => name.endsWith('.service'));
+  return [...services.flatMap((name) => describe('runtime', name)), ...describe('kubelet', KUBELET_UNIT)];
+}
+
+/** Those that read one of the paths, or that the unit edits would start or stop. */
+export function restartedRuntimeUnits(paths: readonly string[], edits: readonly UnitEdit[], host: HostFacts): string[] {
+  return runtimeUnitsOf(host).filter((unit) => {
+    const isSwitched = edits.some(({ name, from, to }) => name === unit && from.active !== to.active);
+    return isSwitched || (readBy(unit, paths, host).length > 0 && isInUse(unit, host));
+  });
+}
+
+/** One that an earlier change has broken or masked is not active, and has to come back with its old files. */
+function isInUse(unit: string, host: HostFacts): boolean {
+  const { active, enabled } = host.unit(unit);
+  return active || enabled || Object.hasOwn(host.state.files, `${UNIT_FOLDER}/${unit}`);
 }
 
 export function stoppedRuntime(units: readonly NodeUnit[], runtime: Runtime): Diagnostic[] {
@@ -23,6 +48,6 @@ export function stoppedRuntime(units: readonly NodeUnit[], runtime: Runtime): Di
     .filter(({ name, enabled }) => enabled === false && RUNTIME_UNITS[runtime].includes(name))
     .map(({ name, origin }) => {
       const message = `${name} belongs to this node's container runtime. With it stopped or disabled, the node could start no pod.`;
-      return diagnose('not-on-this-node', origin, message, 'Remove enabled: false from that unit.');
+      return diagnose('stops-node-service', origin, message, 'Remove enabled: false from that unit.');
     });
 }

@@ -1,16 +1,30 @@
 // A change as lists of plain steps, which restore.sh carries out on the host with no help from the agent.
-import { HOME, STATE_PATH, UNIT_FOLDER } from '../ensure/host-layout.ts';
+import { HOME, STATE_PATH } from '../ensure/host-layout.ts';
 import { sortedEntries } from '../values/json.ts';
-import type { Edits, UnitEdit } from './edits.ts';
+import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { originalOf, SHARED, type HostState } from './host-state.ts';
+import { isReadBySystemd } from './unit-paths.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
 type Step = readonly string[];
 
+/** A unit without which the node runs no pod. The host undoes the change if its process ends. */
+export interface VitalUnit {
+  role: 'runtime' | 'kubelet';
+  name: string;
+  isEnabled: boolean;
+}
+
 export interface Transaction extends Edits {
   restartsKubelet: boolean;
+  /** The runtime's units to restart, in order. */
+  restartsRuntime: string[];
+  /** The runtime's come first. */
+  vitalUnits: VitalUnit[];
+  /** What the next boot would set. They hold only while the trial lasts. */
+  triedSysctls: SysctlEdit[];
   /** Checkpoints to move aside while the kubelet is stopped. */
   checkpoints: { path: string; existed: boolean }[];
   /** Folders of ours that may be left empty. */
@@ -33,6 +47,7 @@ export function stage(transaction: Transaction, id: string): Staged {
   const { files, checkpoints } = transaction;
   const staged: Staged = {};
   const [prepare, swap, swapBack, tidy]: [Step[], Step[], Step[], Step[]] = [[], [], [], []];
+  if (transaction.triedSysctls.length > 0) tidy.push(['-end-tries']);
   const ownFolders = files.filter(({ path }) => path.startsWith(`${HOME}/`)).flatMap(({ path }) => parentsOf(path));
   prepare.push(...[...new Set([...transaction.newFolders, ...ownFolders])].map((folder) => ['folder', folder]));
 
@@ -60,8 +75,9 @@ export function stage(transaction: Transaction, id: string): Staged {
   const lists = {
     prepare,
     do: around(swap, moveAside, transaction),
-    undo: around(swapBack, moveBack, reversed(transaction)),
+    undo: around(swapBack, moveBack, reversed(transaction), transaction.vitalUnits),
     tidy,
+    watch: transaction.vitalUnits.map(({ role, name }) => [role, name]),
   };
   for (const [name, steps] of Object.entries(lists)) staged[name] = { content: formatSteps(steps), mode: 0o600 };
   return staged;
@@ -81,7 +97,7 @@ function digests(...list: (string | undefined)[]): string {
 }
 
 /** The way back to the node as found, for a person who has no agent. */
-export function revertSteps(state: HostState, checkpoints: readonly string[]): Step[] {
+export function revertSteps(state: HostState, checkpoints: readonly string[], restartsRuntime: string[] = []): Step[] {
   const paths = sortedEntries(state.files);
   const swap = paths.flatMap(([path, { owner, hadOriginal, written }]): Step[] => {
     const original = hadOriginal ? originalOf(path) : NONE;
@@ -103,41 +119,66 @@ export function revertSteps(state: HostState, checkpoints: readonly string[]): S
     files,
     units,
     sysctls: [],
+    triedSysctls: [],
     modules: [],
+    restartsRuntime,
     restartsKubelet: true,
   });
   return [['format', REVERT_FORMAT], ...steps, ['remove', STATE_PATH]];
 }
 
-type Effects = Pick<Transaction, 'files' | 'units' | 'sysctls' | 'modules' | 'restartsKubelet'>;
+type Effects = Pick<
+  Transaction,
+  'files' | 'units' | 'sysctls' | 'triedSysctls' | 'modules' | 'restartsRuntime' | 'restartsKubelet'
+>;
 
 /** Modules stay loaded: something may have come to depend on them. */
-function reversed({ files, units, sysctls, restartsKubelet }: Effects): Effects {
+function reversed({ files, units, sysctls, triedSysctls, restartsRuntime, restartsKubelet }: Effects): Effects {
   return {
     files,
+    restartsRuntime,
     restartsKubelet,
     modules: [],
+    triedSysctls: [],
     units: units.map((unit) => ({ ...unit, from: unit.to, to: unit.from })),
-    sysctls: sysctls.flatMap(({ name, from, to }) =>
+    sysctls: [...triedSysctls, ...sysctls].flatMap(({ name, from, to }) =>
       from === undefined ? [] : [{ name, from: to, to: from, mayFail: true }],
     ),
   };
 }
 
-/** Puts the swap of files among the steps that make them take effect. */
-function around(swap: readonly Step[], whileStopped: readonly Step[], effects: Effects): Step[] {
-  const { files, units, sysctls, modules, restartsKubelet } = effects;
-  const touches = (prefix: string): boolean => files.some(({ path }: FileEdit) => path.startsWith(prefix));
+/** Puts the swap of files among the steps that make them take effect. `revived` are started again if they have died. */
+function around(
+  swap: readonly Step[],
+  whileStopped: readonly Step[],
+  effects: Effects,
+  revived: readonly VitalUnit[] = [],
+): Step[] {
+  const { files, sysctls, triedSysctls, modules, restartsRuntime, restartsKubelet } = effects;
+  // The runtime is never stopped, and has a restart of its own before the units that may need it.
+  const idle = (state: UnitEdit['from']): UnitEdit['from'] => ({ ...state, active: false });
+  const units = effects.units.map((unit) =>
+    restartsRuntime.includes(unit.name) ? { ...unit, from: idle(unit.from), to: idle(unit.to) } : unit,
+  );
+  const reviving = (wanted: VitalUnit['role']): Step[] =>
+    revived.filter(({ role, name }) => role === wanted && !restartsRuntime.includes(name)).map(({ role, name }) => ['revive', role, name]);
+  const setting = (verb: string, edits: readonly SysctlEdit[]): Step[] =>
+    edits.map(({ name, to, mayFail }) => [mayFail ? `-${verb}` : verb, sysctlPath(name), to]);
+  const reloadsCrio = restartsRuntime.length === 0 && files.some(({ path }) => path.startsWith(CRIO_MIRRORS));
   return [
     ...units.flatMap(windDown),
     ...swap,
-    ...(touches(`${UNIT_FOLDER}/`) ? [['reload']] : []),
+    ...(files.some(({ path }) => isReadBySystemd(path)) ? [['reload']] : []),
     ...modules.map((name) => ['modprobe', name]),
-    ...sysctls.map(({ name, to, mayFail }) => [mayFail ? '-sysctl' : 'sysctl', sysctlPath(name), to]),
+    ...setting('sysctl', sysctls),
+    ...restartsRuntime.map((name) => ['start-runtime', name]),
+    ...reviving('runtime'),
     ...units.flatMap(windUp),
-    ...(touches(CRIO_MIRRORS) ? [['start', 'reload', 'crio.service']] : []),
+    ...setting('try-sysctl', triedSysctls),
+    ...(reloadsCrio ? [['start', 'reload', 'crio.service']] : []),
     ...(whileStopped.length > 0 ? [['stop-kubelet'], ...whileStopped] : []),
-    ...(restartsKubelet ? [['start-kubelet']] : []),
+    ...(restartsKubelet ? [['start-kubelet']] : reviving('kubelet')),
+    ...revived.filter(({ isEnabled }) => isEnabled).map(({ name }) => ['-keep-enabled', name]),
   ];
 }
 

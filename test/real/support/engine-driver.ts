@@ -16,6 +16,7 @@ const observer = {
   heartbeat: async () => Date.now(),
   isReachable: async () => true,
   readConfigz: async () => 'the test reads it',
+  testPod: async () => ({ result: 'works' }),
 };
 const order = {
   profiles: () => (spec ? [{ name: 'test', spec: locatedAt(spec, startOf('test')) }] : []),

@@ -14,6 +14,7 @@ import { Host } from '../../../src/host/host.ts';
 import { discoverKubelet } from '../../../src/host/kubelet.ts';
 import type { NodeObserver } from '../../../src/host/trial.ts';
 import { scratch } from '../run.ts';
+import { FakeRuntime } from './runtime.ts';
 import faulty from './faulty.sh';
 import systemctl from './systemctl.sh';
 import systemdRun from './systemd-run.sh';
@@ -26,6 +27,7 @@ const FILES = {
   'bin/kubelet': KUBELET,
   'bin/journalctl': `#!/bin/sh\n[ "$1" = --sync ] || printf '%s\\n' Starting '"command failed" err="a fatal value"' Done\n`,
   'bin/modprobe': '#!/bin/sh\n/bin/mkdir -p "$NODETAILOR_ROOT/sys/module/$2"\n',
+  'bin/systemd-analyze': '#!/bin/sh\n[ "$1" != verify ] || find "$NODETAILOR_ROOT/etc" -type f -exec sed -n "s/^#says //p" {} + >&2\n',
   'bin/sync': '#!/bin/sh\n',
   ...Object.fromEntries(['cp', 'ln', 'mkdir', 'mv', 'rm', 'systemctl'].map((name) => [`faulty/${name}`, faulty])),
   'fake/calls': '0\n',
@@ -47,6 +49,7 @@ export const profileOf = (spec: object) => ({ name: 'test', spec: locatedAt(spec
 export class FakeHost {
   readonly env: NodeJS.ProcessEnv;
   readonly host: Host;
+  readonly runtime = new FakeRuntime();
   readonly reported: string[] = [];
   readonly seen: Observation = {
     labels: {},
@@ -61,6 +64,7 @@ export class FakeHost {
     isHealthy: async () => this.read('fake/pid') !== '0\n',
     isReachable: async () => true,
     readConfigz: async ({ config }) => config,
+    testPod: async () => ({ result: 'works' }),
   };
 
   constructor(readonly root: string) {
@@ -100,7 +104,7 @@ export class FakeHost {
 
   /** With no spec, a revert. */
   apply(spec: object | undefined, order: Partial<ApplyRequest> = {}) {
-    return reconcile(this.host, this.observer, {
+    const request: ApplyRequest = {
       actor: SOLE_ACTOR,
       profiles: () => (spec ? [profileOf(spec)] : []),
       stableForMs: 0,
@@ -109,7 +113,8 @@ export class FakeHost {
       mayChange: () => true,
       report: (line) => this.reported.push(line),
       ...order,
-    });
+    };
+    return this.runtime.serving(this.root, () => reconcile(this.host, this.observer, request));
   }
 
   /** Also returns what the plan showed. */

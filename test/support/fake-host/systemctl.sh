@@ -23,12 +23,14 @@ case $1/$unit in
   show/*)
     read -r pid <"$fake/pid"
     case $* in
-      *"-p MainPID"*) echo "${FAKE_WATCH_ENDS:-$pid}" ;;
+      *"-p MainPID -- kubelet.service") echo "${FAKE_WATCH_ENDS:-$pid}" ;;
+      *"-p MainPID"*) [ ! -e "$fake/units/$unit.active" ] || cat "$fake/runtime-pid" 2>/dev/null || echo "$FAKE_PID" ;;
       *ActiveState*)
-        [ ! -e "$fake/units/$unit.active" ] || echo ActiveState=active
-        echo "InvocationID=$(cat "$fake/invocation" 2>/dev/null)"
+        if [ -e "$fake/units/$unit.active" ]; then echo ActiveState=active; else echo ActiveState=inactive; fi |
+          cat - "$fake/state/$unit" 2>/dev/null | awk -F= '{ last[$1] = $0 } END { for (key in last) print last[key] }'
         ;;
       *--value*) echo running ;;
+      *Names*) cat "$fake/show/$unit" 2>/dev/null || echo LoadState=loaded ;;
       *)
         printf 'LoadState=loaded\nMainPID=%s\nExecStart={ path=%s ; }\n' "$pid" "$(cat "$fake/launcher")"
         [ ! -f "$fake/started" ] || echo "ExecMainStartTimestamp=$(cat "$fake/started")"
@@ -43,9 +45,14 @@ case $1/$unit in
     ;;
   is-enabled/static.service) [ ! -e "$root/etc/systemd/system/$unit" ] || echo static ;;
   is-enabled/*) [ ! -e "$fake/units/$unit.enabled" ] || echo enabled ;;
+  is-active/kubelet.service) [ "$(cat "$fake/pid")" = 0 ] || echo active ;;
   is-active/*) [ ! -e "$fake/units/$unit.active" ] || echo active ;;
   enable/*) : >"$fake/units/$unit.enabled" ;;
   disable/*) /bin/rm -f "$fake/units/$unit.enabled" ;;
-  restart/*) [ "$unit" != broken.service ] && : >"$fake/units/$unit.active" ;;
+  restart/hanging.service) exec sleep 60 ;;
+  restart/*)
+    echo "$unit" >>"$fake/restarts"
+    [ "$unit" != broken.service ] && : >"$fake/units/$unit.active"
+    ;;
   stop/*) /bin/rm -f "$fake/units/$unit.active" ;;
 esac

@@ -1,0 +1,38 @@
+// Runs `systemd-analyze verify` before and after a change, on its units and on the whole of the next boot.
+import { hasVerified, newComplaints } from '../core/change/unit-complaints.ts';
+import { isOneUnit, unitFileAt } from '../core/change/unit-paths.ts';
+import type { Host } from './host.ts';
+
+/** Working out its start is what finds an ordering cycle. */
+const BOOT_TARGET = 'default.target';
+
+export interface Findings {
+  /** A clause that can follow "because". */
+  fault?: string | undefined;
+  unchecked: string[];
+}
+
+/** `subjects` are unit names and the paths of unit files. Call it before the change, and its result after. */
+export function prepareVerify(host: Host, subjects: readonly string[]): () => Findings {
+  if (subjects.length === 0) return () => ({ unchecked: [] });
+  const units = [...new Set(subjects.map((each) => unitFileAt(each)?.name ?? each))].filter(isOneUnit);
+  const before = verify(host, units);
+  return () => {
+    const after = before === undefined ? undefined : verify(host, units);
+    if (before === undefined || after === undefined) {
+      return { unchecked: ["Not verified: the units' files, since systemd-analyze does not run on this node."] };
+    }
+    const { faults, advice } = newComplaints(before, after, [...subjects, ...units]);
+    return {
+      fault: faults.length > 0 ? `systemd-analyze verify says: ${faults.slice(0, 5).join('; ')}` : undefined,
+      unchecked: advice.map((line) => `systemd advises: ${line}`),
+    };
+  };
+}
+
+function verify(host: Host, units: readonly string[]): string | undefined {
+  if (!host.run('systemd-analyze', '--version').ok) return undefined;
+  const { stdout, stderr } = host.run('systemd-analyze', 'verify', '--man=no', '--', BOOT_TARGET, ...units);
+  const output = `${stderr}\n${stdout}`;
+  return hasVerified(output) ? output : undefined;
+}
