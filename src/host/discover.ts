@@ -13,6 +13,7 @@ import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';
 import { discoverKubelet } from './kubelet.ts';
 import { readPlatform } from './platform.ts';
+import { servicesOn } from './services.ts';
 
 /** Reads a host, and changes nothing. */
 export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
@@ -31,6 +32,7 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
     actor,
     kernelArguments: (host.read('/proc/cmdline') ?? '').trim().split(/\s+/),
     platform: readPlatform(host),
+    services: servicesOn(host),
     list: (folder) => host.list(folder),
     canonical: (path) => host.canonical(path),
     entry,

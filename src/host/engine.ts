@@ -8,12 +8,16 @@ import { isEmptyState, RESCUE_COMMAND } from '../core/change/host-state.ts';
 import { FLAGS_ACTOR, withFlagsClaim, type Actor } from '../core/change/owners.ts';
 import type { Drain } from '../core/change/pod-safety.ts';
 import type { Transaction } from '../core/change/steps.ts';
+import { unappliedSettings } from '../core/change/unapplied.ts';
+import { STATE_PATH } from '../core/ensure/host-layout.ts';
 import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { until } from '../kube/retry.ts';
 import { baselineOf } from './baseline.ts';
-import { discover } from './discover.ts';
+import { refuseUnsuitablePlatform } from './discover.ts';
+import { examine } from './examine.ts';
 import { Refusal, type Host } from './host.ts';
+import { kubeletUnitOf } from './kubelet.ts';
 import { tryLock } from './lock.ts';
 import {
   begin,
@@ -26,6 +30,7 @@ import {
   type Failure,
 } from './transaction.ts';
 import { API_POLLING, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
+import { isActive } from './unit-watch.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
 import { verifyUndo } from './verify-undo.ts';
 
@@ -66,15 +71,16 @@ const RESCUE = `Run on the node: ${RESCUE_COMMAND}`;
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
 export async function reconcile(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
-  const unlock = await tryLock(host);
-  if (!unlock) return { result: 'busy' };
+  let unlock: Awaited<ReturnType<typeof tryLock>>;
   try {
-    return await reconcileLocked(host, observer, request);
+    refuseUnsuitablePlatform(host);
+    unlock = await tryLock(host);
+    return unlock ? await reconcileLocked(host, observer, request) : { result: 'busy' };
   } catch (error) {
     if (error instanceof Refusal) return { result: 'refused', reason: error.message };
     throw error;
   } finally {
-    await unlock();
+    await unlock?.();
   }
 }
 
@@ -86,7 +92,7 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
 
   tolerantly(request, () => makePrivate(host));
   const actor = request.actor ?? FLAGS_ACTOR;
-  const found = discover(host, actor);
+  const found = await readHost(host, actor, observer);
   const seen = await observer.observe();
   const diagnostics: Diagnostic[] = [];
   const profiles = request.profiles(releaseOf(found.machine.kubeletVersion), diagnostics);
@@ -101,19 +107,15 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
     if (touches.length === 0 && isEmptyState(plan.facts.state)) break;
     tolerantly(request, () => keepUp(host, touches));
     if (touches.length === 0) break;
-    plan = planFor(discover(host, actor));
+    plan = planFor(await readHost(host, actor, observer));
   }
   const { facts, assessment } = plan;
   diagnostics.push(...assessment.diagnostics);
   const mayChange = request.mayChange(plan);
 
   const errors = errorsIn(diagnostics).map(describe);
-  const { setAsideBecause } = facts.kubelet;
-  const asksForSame = assessment.transaction?.files.length === 0;
-  if (setAsideBecause !== undefined && profiles.length > 0 && (asksForSame || errors.length > 0)) {
-    const reason = `The kubelet rejected some of these settings, and runs without them: ${setAsideBecause}`;
-    return { result: 'refused', reason };
-  }
+  const unapplied = profiles.length > 0 && unappliedSettings(facts, assessment.transaction, errors.length > 0);
+  if (unapplied) return { result: 'refused', reason: unapplied };
   if (errors.length > 0) return { result: 'refused', reason: errors.join(' ') };
   if (!assessment.transaction) {
     if (profiles.length === 0 && isEmptyState(facts.state)) removeRemains(host);
@@ -122,7 +124,24 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   if (!mayChange) return { result: 'has-work' };
 
   for (const warning of diagnostics) request.report(`Warning: ${describe(warning)}`);
-  return change(host, observer, { ...request, isUndo: request.isUndo ?? profiles.length === 0 }, plan, assessment.transaction);
+  return change(
+    host,
+    observer,
+    { ...request, isUndo: request.isUndo ?? profiles.length === 0 },
+    plan,
+    assessment.transaction,
+  );
+}
+
+/** No change can be planned or verified without a kubelet, but the host's own script needs none. */
+async function readHost(host: Host, actor: Actor, observer: NodeObserver): Promise<HostFacts> {
+  try {
+    return await examine(host, actor, observer);
+  } catch (error) {
+    if (error instanceof Refusal || !host.stat(STATE_PATH) || isActive(host, kubeletUnitOf(host))) throw error;
+    const advice = `If it stays down, undo nodetailor's changes. ${RESCUE}`;
+    throw new Error(`${(error as Error).message}. ${advice}`, { cause: error });
+  }
 }
 
 /** A full disk must not keep a node from being looked at. What is left undone is tried again at the next look. */

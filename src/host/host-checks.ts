@@ -64,7 +64,9 @@ export class HostChecks {
     const notes = [...this.notes];
     const { runtimeFault } = this.runtime;
     if (runtimeFault !== undefined) {
-      notes.push(`Not verified: the container runtime, which did not answer before the change either (${runtimeFault}).`);
+      notes.push(
+        `Not verified: the container runtime, which did not answer before the change either (${runtimeFault}).`,
+      );
     }
     const ended = this.units.ended();
     if (ended.length > 0) notes.push(`Not running, with no failure: ${listOf(ended)}.`);
@@ -75,7 +77,9 @@ export class HostChecks {
     const { bootModules } = this.assessment;
     if (bootModules.length === 0) return undefined;
     if (!this.host.run('modprobe', '--version').ok) {
-      this.notes.push(`Not verified: that the next boot finds ${listOf(bootModules)}, since this node has no modprobe.`);
+      this.notes.push(
+        `Not verified: that the next boot finds ${listOf(bootModules)}, since this node has no modprobe.`,
+      );
       return undefined;
     }
     const missing = bootModules.filter((name) => !this.host.run('modprobe', '--dry-run', '--', name).ok);

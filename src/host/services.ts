@@ -23,12 +23,7 @@ export function servicesOn(host: Host): Services {
       if (!found.has(unit)) found.set(unit, readInputs(host, unit));
       return found.get(unit);
     },
-    canonical: (path) => (path.startsWith('/') ? canonical(host, path) : path),
   };
-}
-
-function canonical(host: Host, path: string): string {
-  return host.locate(path, false).slice(host.locate('/').length);
 }
 
 function readInputs(host: Host, unit: string): ServiceInputs | undefined {
@@ -78,7 +73,7 @@ function withTargets(host: Host, start: string): string[] {
   for (let path = start; paths.length < MOST_LINKS; paths.push(path)) {
     const target = linkAt(host, path);
     if (target === undefined) break;
-    path = posix.resolve(posix.dirname(canonical(host, path)), target);
+    path = posix.resolve(posix.dirname(host.canonical(path)), target);
   }
   return paths;
 }

@@ -1,14 +1,7 @@
 // The agent's side of a change. The host's side, which makes and undoes it, is scripts/restore.sh.
 import { randomBytes } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import {
-  FLAGS_FILE,
-  HOME,
-  ON_TRIAL_PATH,
-  REASON_PATH,
-  RESTORE_SCRIPT,
-  RUN,
-} from '../core/ensure/host-layout.ts';
+import { FLAGS_FILE, HOME, ON_TRIAL_PATH, REASON_PATH, RESTORE_SCRIPT, RUN } from '../core/ensure/host-layout.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
 import { own } from '../core/values/json.ts';
 import { until } from '../kube/retry.ts';
@@ -19,6 +12,7 @@ import { writePrivately } from './write-file.ts';
 /** The script's code for the reason beside it. */
 const CAUSE_PATH = `${RUN}/cause`;
 const REMARKS_PATH = `${HOME}/remarks`;
+const OF_ONE_CHANGE = [REASON_PATH, CAUSE_PATH, REMARKS_PATH, ON_TRIAL_PATH];
 const CAUSES: Readonly<Record<string, Failure['cause']>> = {
   'kubelet-exited': 'kubelet-exited',
   'runtime-failed': 'host-fault',
@@ -39,7 +33,7 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
     renewRestoreScript(host);
-    for (const path of [REASON_PATH, CAUSE_PATH, REMARKS_PATH, ON_TRIAL_PATH]) rmSync(host.locate(path), { force: true });
+    for (const path of OF_ONE_CHANGE) rmSync(host.locate(path), { force: true });
     startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', RESTORE_SCRIPT, 'run']);
   } catch (error) {
     rmSync(folder, { recursive: true, force: true });

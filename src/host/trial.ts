@@ -12,13 +12,14 @@ import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { until, type PollOptions } from '../kube/retry.ts';
 import type { Baseline } from './baseline.ts';
+import type { ConfigSource } from './examine.ts';
 import type { Host } from './host.ts';
 import { HostChecks } from './host-checks.ts';
 import { setupOfProcess } from './kubelet.ts';
 import { isOpen, kubeletOnTrial, type Fault } from './transaction.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
-export interface NodeObserver {
+export interface NodeObserver extends ConfigSource {
   /** A `cached` answer may be a moment old, and is far cheaper for a large cluster. */
   observe(freshness?: 'cached'): Promise<Observation>;
   /** When the kubelet last renewed its lease, in milliseconds by the node's own clock. */
@@ -58,7 +59,7 @@ export const PATIENCE_MS = 20_000;
 
 const PATIENTLY: PollOptions = { limitMs: PATIENCE_MS, ...API_POLLING };
 
-/** A runtime that has answered may miss a call while it is busy, but not for this long. */
+/** A runtime that has served a healthy kubelet may miss a call while it is busy, but not for this long. */
 const RUNTIME_LAPSE_MS = 5000;
 
 class Failed extends Error {
@@ -85,19 +86,27 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     const eagerly = { limitMs: PATIENCE_MS, ...HOST_POLLING };
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
     const unforeseen = checkProcess(trial, pid ?? '');
-    await checkHost(trial, onHost, PATIENCE_MS);
+    await checkHost(trial, onHost);
     await Promise.all([
       holdSteady(trial, onHost, ending.signal),
       awaitHeartbeat(trial, startedAt, ending.signal),
       Promise.resolve().then(() => failFor(onHost.faultAtNextBoot(trial.isUndo))),
     ]);
     const notReady = await awaitReady(trial);
-    const caveats = [...(await confirmPod(trial)), ...(await confirmReachable(trial)), ...(await confirmConfigz(trial))];
-    await checkHost(trial, onHost, RUNTIME_LAPSE_MS);
+    const caveats = [
+      ...(await confirmPod(trial)),
+      ...(await confirmReachable(trial)),
+      ...(await confirmConfigz(trial)),
+    ];
+    await checkHost(trial, onHost);
     failFor(onHost.lastingFault());
     return { passed: true, caveats, unchecked: [...unforeseen, ...notReady, ...onHost.unchecked()] };
   } catch (error) {
-    return { passed: false, reason: (error as Error).message, code: error instanceof Failed ? error.code : 'not-verified' };
+    return {
+      passed: false,
+      reason: (error as Error).message,
+      code: error instanceof Failed ? error.code : 'not-verified',
+    };
   } finally {
     ending.abort();
   }
@@ -129,11 +138,17 @@ function failFor(fault: Fault | undefined): void {
   if (fault) throw new Failed(fault.reason, fault.code);
 }
 
-async function checkHost({ host }: Trial, onHost: HostChecks, limitMs: number): Promise<void> {
+async function checkHost({ host }: Trial, onHost: HostChecks): Promise<void> {
   failFor(onHost.unitFault());
   let fault: Fault | undefined;
-  const isSettled = async (): Promise<boolean> => (fault = await onHost.runtimeFault()) === undefined || !isOpen(host);
-  await until(isSettled, limitMs, HOST_POLLING);
+  const isSettled = async (): Promise<boolean> => {
+    const found = await onHost.runtimeFault();
+    // Once the host restores, an answer says nothing about the change.
+    if (!isOpen(host)) return true;
+    fault = found;
+    return fault === undefined;
+  };
+  await until(isSettled, RUNTIME_LAPSE_MS, HOST_POLLING);
   failFor(fault);
 }
 
@@ -165,7 +180,7 @@ async function holdSteady(trial: Trial, onHost: HostChecks, signal: AbortSignal)
     }
     if (Date.now() - observedAt < OBSERVE_EVERY_MS || end - Date.now() < OBSERVE_EVERY_MS) continue;
     observedAt = Date.now();
-    await checkHost(trial, onHost, RUNTIME_LAPSE_MS);
+    await checkHost(trial, onHost);
     // An API server that is away for a moment is no fault of the change. The last look cannot be skipped.
     const seen = await observer.observe('cached').catch(() => undefined);
     if (seen) checkForHarm(trial, seen);

@@ -71,5 +71,7 @@ async function faultOnHost(undo: Undo): Promise<string | undefined> {
 function stuckSysctls({ host, transaction }: Undo): string[] {
   return [...transaction.sysctls, ...transaction.triedSysctls]
     .filter(({ name, from, to }) => from !== undefined && readSysctl(host, name) === to)
-    .map(({ name, from, to }) => `The sysctl ${name} could not be set back to ${from}. It stays at ${to} until a reboot.`);
+    .map(
+      ({ name, from, to }) => `The sysctl ${name} could not be set back to ${from}. It stays at ${to} until a reboot.`,
+    );
 }

@@ -118,7 +118,7 @@ describe('a change', () => {
     [
       'a unit does not start',
       { units: [{ name: 'broken.service', enabled: true }] },
-      'the step "start restart broken.service" failed',
+      'the unit broken.service did not start',
     ],
   ])('is undone when %s', async (_name, spec, reason) => {
     const fake = usedHost();
@@ -137,7 +137,10 @@ describe('a change', () => {
       '/configz shows that maxPods is 110, not 50',
       (fake) => (fake.observer.readConfigz = async () => ({ maxPods: 110 })),
     ],
-    ['nobody confirmed', (fake) => (fake.seen.isReady = false)],
+    [
+      'nobody confirmed the change before its deadline: the node was not Ready',
+      (fake) => Object.defineProperty(fake.seen, 'isReady', { get: () => !fake.read('etc/nodetailor/flags') }),
+    ],
     ['nobody confirmed', (fake) => (fake.observer.observe = () => Promise.reject(new Error('no route')))],
   ])('is undone because %s', async (reason, spoil) => {
     const fake = FakeHost.create();
@@ -265,7 +268,6 @@ describe('a refusal comes before any write', () => {
     ['Bottlerocket', FIFTY, { 'etc/os-release': 'ID="bottlerocket"\n' }],
     ['--to openshift', FIFTY, { 'etc/machine-config-daemon/currentconfig': '' }],
     ['Gardener', FIFTY, { 'var/lib/gardener-node-agent/config.yaml': '' }],
-    ['kubelet-arg', FIFTY, { 'var/lib/rancher/k3s/agent/kubelet.kubeconfig': '' }],
     ['starts /bin/bash', FIFTY, { 'fake/launcher': '/bin/bash' }],
     ['needs a newer nodetailor', FIFTY, { 'var/lib/nodetailor/state.json': '{"version": 3}' }],
     ['is not JSON', FIFTY, { 'var/lib/nodetailor/state.json': '{"vers' }],

@@ -117,7 +117,7 @@ describe.each(['do', 'undo'])('the steps in "%s"', (list) => {
 
   it('reload CRI-O for its mirrors', () => {
     const files = [{ path: '/etc/containers/registries.conf.d/50-mirror.conf', content: '' }];
-    expect(stepsFor({ files })).toMatch(/\nstart\treload\tcrio.service\n$/);
+    expect(stepsFor({ files })).toMatch(/\nstart\treload\tcrio.service\n/);
   });
 
   it('stop the kubelet before they move a checkpoint', () => {

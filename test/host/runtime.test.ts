@@ -11,7 +11,7 @@ const dropInFor = (name: string) => ({
   units: [{ name, dropIns: [{ name: 'a.conf', content: '[Service]\nNice=-5\n' }] }],
 });
 const DROP_IN = dropInFor('containerd.service');
-const running = (unit = 'containerd.service', endpoint = 'containerd') =>
+const running = (unit = 'containerd.service', endpoint = 'containerd/containerd') =>
   FakeHost.create({
     [`fake/units/${unit}.active`]: '',
     [`fake/units/${unit}.enabled`]: '',

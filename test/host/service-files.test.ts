@@ -99,7 +99,9 @@ describe('a file restarts', () => {
 });
 
 it("judges a file in the kubelet's drop-in folder as the settings that it holds", () => {
-  const { changes, cost } = assessed(file('/etc/kubelet.d/a.conf', `${KUBELET_FILE}topologyManagerPolicy: restricted\n`));
+  const { changes, cost } = assessed(
+    file('/etc/kubelet.d/a.conf', `${KUBELET_FILE}topologyManagerPolicy: restricted\n`),
+  );
   expect(changes.map(({ name }) => name)).toEqual(['topologyManagerPolicy']);
   expect(cost).toBe('drain');
 });

@@ -20,7 +20,7 @@ const onPod = (fake: FakeHost, effect: () => unknown) => {
 };
 
 describe.concurrent('a change is undone because', () => {
-  it.for<[string, object, ((fake: FakeHost) => unknown)?]>([
+  it.each<[string, object, ((fake: FakeHost) => unknown)?]>([
     [
       'no new pod starts',
       A_FILE,
@@ -41,7 +41,8 @@ describe.concurrent('a change is undone because', () => {
     [
       'the unit a.service failed (exit status 203',
       unit('a.service'),
-      (fake) => writeFiles(fake.root, { 'fake/state/a.service': 'ActiveState=failed\nExecMainCode=1\nExecMainStatus=203' }),
+      (fake) =>
+        writeFiles(fake.root, { 'fake/state/a.service': 'ActiveState=failed\nExecMainCode=1\nExecMainStatus=203' }),
     ],
     [
       'the unit a.service did not keep running',
@@ -65,11 +66,11 @@ describe.concurrent('a change is undone because', () => {
       file('/etc/modules-load.d/a.conf', '# ours\nabsent\n'),
       (fake) => writeFiles(fake.root, { 'bin/modprobe': '#!/bin/sh\n[ "$3" != absent ]\n' }),
     ],
-  ])('%s', async ([reason, spec, spoil], { expect }) => {
+  ])('%s', async (reason, spec, spoil = () => {}) => {
     const fake = FakeHost.create(RUNTIME);
     const found = fake.snapshot();
-    spoil?.(fake);
-    const waits = /still starting|does not serve|no pod network/.test(reason);
+    spoil(fake);
+    const waits = reason.includes('still starting');
     const outcome = await fake.apply(spec, { verifyTimeoutMs: waits ? 3000 : 20_000 });
     expect(outcome).toMatchObject({ result: 'restored', reason: expect.stringContaining(reason) });
     expect(fake.snapshot()).toEqual(found);
@@ -105,7 +106,10 @@ it('names what it could not check', async () => {
   fake.runtime.faults = () => ({ call: 'unknown service' });
   expect(await fake.apply(unit('a.service'))).toEqual({
     result: 'committed',
-    unchecked: [expect.stringContaining('systemd-analyze does not run'), expect.stringContaining('did not answer before')],
+    unchecked: [
+      expect.stringContaining('systemd-analyze does not run'),
+      expect.stringContaining('did not answer before'),
+    ],
   });
 });
 

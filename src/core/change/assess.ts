@@ -18,6 +18,7 @@ import { isEmptyState } from './host-state.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { withDropInsOf } from './kubelet-drop-ins.ts';
 import { contestedSettings, isBystander } from './owners.ts';
+import { checkPlatform } from './platform-rules.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
@@ -124,7 +125,9 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   // After such an edit the files no longer say what runs, so "nothing changes" could be wrong.
   const writesSettings = edits.files.some(({ path, source }) => source && path.startsWith(`${OWN_FOLDER}/`));
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
-  const drainReasons = restartsKubelet ? reasonsToDrain(restart) : [];
+  const platform = checkPlatform(restart, edits, drain);
+  diagnostics.push(...platform.diagnostics);
+  const drainReasons = [...(restartsKubelet ? reasonsToDrain(restart) : []), ...platform.drainReasons];
 
   // A change to the record alone is upkeep, unless the record begins or ends with it.
   const hasWork =
@@ -147,7 +150,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     cost: drainReasons.length > 0 ? 'drain' : costOf(effects),
     drainReasons,
     changes,
-    items: describeChange(restart, edits, effects),
+    items: [...describeChange(restart, edits, effects), ...platform.items],
     effects,
     kubeletInputs,
     unitsToVerify: unitsToVerify(written, edits),

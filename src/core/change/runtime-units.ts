@@ -15,8 +15,9 @@ export const RUNTIME_UNITS: Readonly<Record<Runtime, readonly string[]>> = {
   docker: ['containerd.service', 'docker.socket', 'docker.service', 'cri-docker.socket', 'cri-docker.service'],
 };
 
-export function runtimeUnitsOf({ machine }: HostFacts): readonly string[] {
-  return RUNTIME_UNITS[machine.runtime];
+/** k3s and RKE2 run a containerd of their own, which has no unit. */
+export function runtimeUnitsOf({ machine, kubelet }: HostFacts): readonly string[] {
+  return kubelet.supervisor && machine.runtime === 'containerd' ? [] : RUNTIME_UNITS[machine.runtime];
 }
 
 export function vitalUnitsOf(restartsRuntime: readonly string[], host: HostFacts): VitalUnit[] {
@@ -26,7 +27,8 @@ export function vitalUnitsOf(restartsRuntime: readonly string[], host: HostFacts
     return runs ? [{ role, name, isEnabled: enabled && !isStatic }] : [];
   };
   const services = runtimeUnitsOf(host).filter((name) => name.endsWith('.service'));
-  return [...services.flatMap((name) => describe('runtime', name)), ...describe('kubelet', KUBELET_UNIT)];
+  const kubelet = host.kubelet.supervisor?.unit ?? KUBELET_UNIT;
+  return [...services.flatMap((name) => describe('runtime', name)), ...describe('kubelet', kubelet)];
 }
 
 /** Those that read one of the paths, or that the unit edits would start or stop. */

@@ -64,7 +64,7 @@ export function readBy(unit: string, paths: readonly string[], host: HostFacts, 
   const predicted: ServiceInputs = { names: [unit], patterns: [...usualInputsOf(unit)] };
   const inputs = services ? services.inputsOf(unit) : predicted;
   if (!inputs) return [];
-  const spellings = (path: string): string[] => [path, services?.canonical(path) ?? path];
+  const spellings = (path: string): string[] => [path, (path.startsWith('/') && host.canonical?.(path)) || path];
   const patterns = [...new Set([...inputs.patterns, ...more].flatMap(spellings))];
   const isRead = (path: string): boolean =>
     inputs.names.some((name) => shapesUnit(path, name)) || patterns.some((pattern) => matches(pattern, path));
@@ -72,7 +72,8 @@ export function readBy(unit: string, paths: readonly string[], host: HostFacts, 
 }
 
 export function readByKubelet(paths: readonly string[], host: HostFacts, running: EffectiveConfig): string[] {
-  const { base, sources } = host.kubelet;
+  const { base, sources, supervisor } = host.kubelet;
+  if (supervisor) return [];
   const named = [...base.flags, ...host.kubelet.running.flags].flatMap(({ name, text = '' }) => {
     const inside = own(PATH_FLAGS, name);
     const path = text.replace(/\/+$/, '');

@@ -161,7 +161,9 @@ function around(
     restartsRuntime.includes(unit.name) ? { ...unit, from: idle(unit.from), to: idle(unit.to) } : unit,
   );
   const reviving = (wanted: VitalUnit['role']): Step[] =>
-    revived.filter(({ role, name }) => role === wanted && !restartsRuntime.includes(name)).map(({ role, name }) => ['revive', role, name]);
+    revived
+      .filter(({ role, name }) => role === wanted && !restartsRuntime.includes(name))
+      .map(({ role, name }) => ['revive', role, name]);
   const setting = (verb: string, edits: readonly SysctlEdit[]): Step[] =>
     edits.map(({ name, to, mayFail }) => [mayFail ? `-${verb}` : verb, sysctlPath(name), to]);
   const reloadsCrio = restartsRuntime.length === 0 && files.some(({ path }) => path.startsWith(CRIO_MIRRORS));

@@ -37,7 +37,9 @@ function newCycle(old: readonly string[], now: readonly string[], subjects: read
 }
 
 function unitsInCycles(lines: readonly string[]): string[] {
-  const jobs = lines.filter((line) => CYCLE.test(line)).flatMap((line) => [...line.matchAll(/([^\s/]+)\/(?:start|verify-active)\b/g)]);
+  const jobs = lines
+    .filter((line) => CYCLE.test(line))
+    .flatMap((line) => [...line.matchAll(/([^\s/]+)\/(?:start|verify-active)\b/g)]);
   return [...new Set(jobs.map(([, unit = '']) => unit))].sort();
 }
 

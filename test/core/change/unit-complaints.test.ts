@@ -4,7 +4,8 @@ import { hasVerified, newComplaints } from '../../../src/core/change/unit-compla
 
 const PATH = '/etc/systemd/system/a.service';
 const SUBJECTS = [PATH, 'a.service', 'b@.service'];
-const unknownKey = (line: number, path = PATH) => `${path}:${line}: Unknown key 'Restat' in section [Service], ignoring.`;
+const unknownKey = (line: number, path = PATH) =>
+  `${path}:${line}: Unknown key 'Restat' in section [Service], ignoring.`;
 const cycle = (first: string, second: string) =>
   `${first}: Found ordering cycle on ${second}/start\n${first}: Found dependency on ${first}/start`;
 

@@ -27,7 +27,8 @@ const FILES = {
   'bin/kubelet': KUBELET,
   'bin/journalctl': `#!/bin/sh\n[ "$1" = --sync ] || printf '%s\\n' Starting '"command failed" err="a fatal value"' Done\n`,
   'bin/modprobe': '#!/bin/sh\n/bin/mkdir -p "$NODETAILOR_ROOT/sys/module/$2"\n',
-  'bin/systemd-analyze': '#!/bin/sh\n[ "$1" != verify ] || find "$NODETAILOR_ROOT/etc" -type f -exec sed -n "s/^#says //p" {} + >&2\n',
+  'bin/systemd-analyze':
+    '#!/bin/sh\n[ "$1" != verify ] || find "$NODETAILOR_ROOT/etc" -type f -exec sed -n "s/^#says //p" {} + >&2\n',
   'bin/sync': '#!/bin/sh\n',
   ...Object.fromEntries(['cp', 'ln', 'mkdir', 'mv', 'rm', 'systemctl'].map((name) => [`faulty/${name}`, faulty])),
   'fake/calls': '0\n',

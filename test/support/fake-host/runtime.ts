@@ -2,7 +2,8 @@
 import { mkdirSync } from 'node:fs';
 import { createServer } from 'node:http2';
 
-const delimited = (number: number, bytes: Buffer) => Buffer.concat([Buffer.from([number * 8 + 2, bytes.length]), bytes]);
+const delimited = (number: number, bytes: Buffer) =>
+  Buffer.concat([Buffer.from([number * 8 + 2, bytes.length]), bytes]);
 
 function condition(type: string, fault: string | undefined): Buffer {
   const state = fault === undefined ? Buffer.from([16, 1]) : delimited(4, Buffer.from(fault));
@@ -18,7 +19,10 @@ export class FakeRuntime {
     const { call, network } = this.faults();
     stream.on('error', () => {}).resume();
     if (call) return stream.respond({ 'grpc-status': '12', 'grpc-message': call }, { endStream: true });
-    const message = delimited(1, Buffer.concat([condition('RuntimeReady', undefined), condition('NetworkReady', network)]));
+    const message = delimited(
+      1,
+      Buffer.concat([condition('RuntimeReady', undefined), condition('NetworkReady', network)]),
+    );
     stream.respond({}, { waitForTrailers: true });
     stream.on('wantTrailers', () => stream.sendTrailers({ 'grpc-status': '0' }));
     stream.end(Buffer.concat([Buffer.from([0, 0, 0, 0, message.length]), message]));
