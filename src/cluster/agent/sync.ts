@@ -78,7 +78,7 @@ export class AgentSync {
   }
 
   private async reconcile(
-    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs'>,
+    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo'>,
     mayChange: ApplyRequest['mayChange'],
   ): Promise<Outcome> {
     this.latest = undefined;
@@ -131,14 +131,15 @@ export class AgentSync {
         message: `The change was undone, because it was interrupted ${MOST_INTERRUPTIONS + 1} times.`,
       };
     }
-    const terms = { ...turn, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
+    const undoing = turn.testPod?.rule === 'undoing' && { isUndo: true };
+    const terms = { ...turn, ...undoing, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
     const outcome = await this.reconcile(terms, ({ assessment }) => {
       this.observer.beginTrial(turn, assessment.changes);
       // Such a turn was given for a change to the Node object alone.
       if (turn.testPod?.rule === 'unneeded') return false;
       return !costsMore(assessment.cost, turn.cost);
     });
-    // A failure during an outage proves nothing about the change, unless the kubelet itself exited.
+    // A failure during an outage proves nothing about the change, unless the host itself saw the fault.
     const isInconclusive = outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
     if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {
       await this.countInterruption(turn);
@@ -160,8 +161,9 @@ export class AgentSync {
 
 function endingOf(outcome: Outcome): Ending {
   if (outcome.result === 'has-work') return OUTDATED;
-  if (outcome.result === 'committed' && outcome.remarks) {
-    return { outcome: 'committed', message: outcome.remarks.join(' ').slice(0, LONGEST_MESSAGE) };
+  if (outcome.result === 'committed') {
+    const message = [...(outcome.remarks ?? []), ...(outcome.unchecked ?? [])].join(' ').slice(0, LONGEST_MESSAGE);
+    return { outcome: 'committed', ...(message && { message }) };
   }
   if (!('reason' in outcome)) return { outcome: 'committed' };
   const ending = { outcome: outcome.result, message: outcome.reason.slice(0, LONGEST_MESSAGE) };
