@@ -6,7 +6,7 @@ import { digestOf } from '../core/change/digest.ts';
 import type { Account, Entry } from '../core/change/facts.ts';
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin';
-/** Or systemctl would do nothing. systemd 257 brought the second, and deprecated the first. */
+/** Or systemctl would do nothing. The second is the newer name, and the first is deprecated. */
 const NOT_A_CHROOT = { SYSTEMD_IGNORE_CHROOT: '1', SYSTEMD_IN_CHROOT: '0' };
 const MOST_LINKS = 40;
 /** A larger file is known only by its digest. */

@@ -10,9 +10,9 @@ const VERSIONS = FULL ? KUBELETS : ['1.29.4', '1.34.3'];
 const KEPT = { readOnlyPort: 0, tlsMinVersion: 'VersionTLS13', maxPods: 50 };
 
 /** The whole log of one start, as the journal would hold it. */
-async function start(version: string, { dropIns = {}, flags }: Image) {
+async function start(version: string, { dropIns = {}, flags }: Image, machine = {}) {
   const folder = scratch(Object.fromEntries(Object.entries(dropIns).map(([name, text]) => [`conf.d/${name}`, text])));
-  const env = { DROPINS: `${folder}/conf.d`, KUBELET_CONFIG_DROPIN_DIR_ALPHA: '1', LOG: `${folder}/log` };
+  const env = { DROPINS: `${folder}/conf.d`, KUBELET_CONFIG_DROPIN_DIR_ALPHA: '1', LOG: `${folder}/log`, ...machine };
   const { status } = await run(
     'lab/kubelet-verdict.sh',
     [kubeletPath(version), 'none', '--config-dir=/case/conf.d', ...flags],
@@ -64,6 +64,30 @@ const CASES = [
     config: { kubeReserved: { cpu: '1', memory: '100Gi' } },
     aside: 'kubeReserved.memory',
   },
+  // The sandbox has 8 CPUs on two NUMA nodes.
+  {
+    on: VERSIONS,
+    renderedFor: '1.29',
+    flags: {},
+    config: {
+      cpuManagerPolicy: 'static',
+      reservedSystemCPUs: '0,32',
+      cpuManagerPolicyOptions: { 'full-pcpus-only': 'true' },
+    },
+    aside: 'reservedSystemCPUs, cpuManagerPolicyOptions.full-pcpus-only, cpuManagerPolicy',
+  },
+  {
+    on: VERSIONS,
+    renderedFor: '1.29',
+    flags: {},
+    config: {
+      memoryManagerPolicy: 'Static',
+      kubeReserved: { memory: '924Mi' },
+      evictionHard: { 'memory.available': '100Mi' },
+      reservedMemory: [{ numaNode: 3, limits: { memory: '1Gi' } }],
+    },
+    aside: 'memoryManagerPolicy, reservedMemory',
+  },
 ];
 
 describeReal('the override between real kubelets', 'tools', () => {
@@ -80,6 +104,35 @@ describeReal('the override between real kubelets', 'tools', () => {
       const started = machine.start();
       const { configz } = await askKubelet({ version, ...started, flags: [...started.flags, ...OPEN_API] }, true);
       expect({ readOnlyPort: 0, ...configz }).toMatchObject(KEPT);
+    });
+  });
+
+  it.each(VERSIONS)('sets protectKernelDefaults aside where a sysctl differs, on %s', async (version) => {
+    const machine = wrapperFor({ kubelet: { config: { ...KEPT, protectKernelDefaults: true } } }, { flags: [] }, version);
+    const { log } = await start(version, machine.start());
+    expect(log).toContain('invalid kernel flag');
+    machine.stop(log);
+    expect(machine.setAside()).toBe('protectKernelDefaults');
+    expect((await start(version, machine.start())).log).not.toContain('invalid kernel flag');
+  });
+
+  it.each(VERSIONS)('sets failSwapOn aside on a machine with swap, on %s', async (version) => {
+    const machine = wrapperFor({ kubelet: { config: { ...KEPT, failSwapOn: true } } }, { flags: ['--fail-swap-on=false'] }, version);
+    machine.stop((await start(version, machine.start(), { SWAP: '1' })).log);
+    expect(machine.setAside()).toBe('failSwapOn');
+    expect((await start(version, machine.start(), { SWAP: '1' })).accepted).toBe(true);
+  });
+
+  describe.each<[string, Image]>([
+    ['a file, as on EKS', { config: `${CONFIG_HEADER}systemReservedCgroup: /system\nkubeReservedCgroup: /runtime\n`, flags: [] }],
+    ['flags', { flags: ['--system-reserved-cgroup=/system', '--kube-reserved-cgroup=/runtime'] }],
+  ])('tunes an image that names reserved cgroups in %s', (_, image) => {
+    it.each(VERSIONS)('on %s', async (version) => {
+      const tuning = { cpu: { reserved: '0-1', isolated: '2-7' } };
+      const started = wrapperFor({ tuning }, { ...image, flags: [...image.flags, ...OPEN_API] }, version).start();
+      const { configz, message } = await askKubelet({ version, ...started }, true);
+      expect(configz, message).toMatchObject({ reservedSystemCPUs: '0-1', cpuManagerPolicy: 'static' });
+      expect([configz.systemReservedCgroup, configz.kubeReservedCgroup]).toEqual([undefined, undefined]);
     });
   });
 

@@ -1,14 +1,15 @@
 // What a running node should have once these profiles are merged with what others have given it.
-import { WRAPPER_PATH } from '../ensure/host-layout.ts';
+import { CONFIG_FILE, WRAPPER_PATH } from '../ensure/host-layout.ts';
 import { evaluate } from '../check/check-profile.ts';
 import { hostContent, kernelFiles, unitFiles } from '../ensure/host-content.ts';
 import { heldDefaults } from '../ensure/kubelet-as-found.ts';
 import { kubeletFiles } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
+import { RESERVED_CGROUP_FIELDS } from '../ensure/reserved-cgroups.ts';
 import { withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
-import type { EffectiveConfig } from '../kubelet/layers.ts';
-import { releaseOf, type Release } from '../kubelet/release.ts';
+import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
+import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, newSince, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
@@ -19,7 +20,7 @@ import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { stoppedRuntime } from './runtime-units.ts';
-import { textOf } from './shared-files.ts';
+import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
 
 export interface Goal {
@@ -55,7 +56,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
       own(host.state.sysctls, sysctl.name)?.owner === actorOf(host),
   );
   const lines = withInheritedLines({ sysctls, kernelModules: config.kernelModules }, host);
-  const content = contentOf({ ...config, ...lines }, profile, releaseOf(machine.kubeletVersion));
+  const content = contentOf({ ...config, ...lines }, profile, host);
   const owner = ownerFrom(actorOf(host), name, named, config);
   const unreachable = touchesSupervisor(profile, config, content, host);
   if (unreachable.length > 0) {
@@ -90,24 +91,37 @@ function leftToOthers(inherited: NodeConfig | undefined, host: HostFacts): Wante
   const blank = emptyConfig(startOf('the kubelet'));
   const kubelet = inherited && otherOwners(host).some(hasKubeletSettings) ? inherited.kubelet : blank.kubelet;
   const config = { ...blank, kubelet, ...withInheritedLines(blank, host) };
-  const files = sharedFiles(config, releaseOf(host.machine.kubeletVersion));
+  const files = sharedFiles(withCgroupsAsWritten(config, host), host);
   return { files, units: [], sysctls: [], modules: [] };
 }
 
-function sharedFiles(config: NodeConfig, release: Release): WantedFile[] {
-  const { files, units } = kubeletFiles(config, release);
+/** 0.1.0 did not clear the reserved cgroups. Where the image names none, doing so now would be drift to no purpose. */
+function withCgroupsAsWritten(config: NodeConfig, host: HostFacts): NodeConfig {
+  if (!config.kubelet.config.value.reservedSystemCPUs) return config;
+  const written = kubeletSettingsIn((path) => (path === CONFIG_FILE ? textOf(host.entry(path)) : '')).config;
+  const image = layerConfig(host.kubelet.base, releaseOf(host.machine.kubeletVersion)).config;
+  const leavesCgroups =
+    Boolean(written.reservedSystemCPUs) &&
+    RESERVED_CGROUP_FIELDS.some((field) => !(field in written)) &&
+    RESERVED_CGROUP_FIELDS.every((field) => !image[field]);
+  return { ...config, kubelet: { ...config.kubelet, leavesCgroups } };
+}
+
+function sharedFiles(config: NodeConfig, host: HostFacts): WantedFile[] {
+  const { files, units } = kubeletFiles(config, releaseOf(host.machine.kubeletVersion));
   return [...files, ...units.flatMap(unitFiles), ...kernelFiles(config)].map((file) => ({ ...file, source: 'shared' }));
 }
 
-function contentOf(config: NodeConfig, { spec }: Profile, release: Release): Pick<Wanted, 'files' | 'units'> {
-  const { files, units } = hostContent(config, release);
+function contentOf(wanted: NodeConfig, { spec }: Profile, host: HostFacts): Pick<Wanted, 'files' | 'units'> {
+  const config = withCgroupsAsWritten(wanted, host);
+  const { files, units } = hostContent(config, releaseOf(host.machine.kubeletVersion));
   const origin = spec.at([]);
   const ownUnits = (spec.value.units ?? []).flatMap((unit) =>
     unitFiles({ ...unit, dropIns: unit.dropIns ?? [], origin }),
   );
   const sources = new Map<string, WantedFile['source']>([
     ...[...(spec.value.files ?? []), ...ownUnits].map(({ path }) => [path, 'profile'] as const),
-    ...sharedFiles(config, release).map(({ path }) => [path, 'shared'] as const),
+    ...sharedFiles(config, host).map(({ path }) => [path, 'shared'] as const),
   ]);
   const all = [...files, ...units.flatMap(unitFiles)];
   return { files: all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' })), units };

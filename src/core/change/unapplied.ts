@@ -5,15 +5,18 @@ import type { HostFacts } from './facts.ts';
 import type { Transaction } from './steps.ts';
 
 /** The kubelet's complaints about its machine, and how to tell that each no longer holds. */
-const CAUSES: readonly [complaint: RegExp, isGone: (host: HostFacts) => boolean][] = [
+const CAUSES: readonly [complaint: RegExp, isGone: (host: HostFacts, error: string) => boolean][] = [
   [/running with swap on/i, ({ platform }) => platform?.hasSwap === false],
   [
     /invalid kernel flag/,
     (host) => Object.entries(KERNEL_DEFAULTS).every(([name, value]) => host.sysctl(name) === value),
   ],
-  // For these the plan has an error for as long as the CPUs, the memory or the cgroup are missing.
-  [/not a subset of online-cpus|references a NUMA node|Node Allocatable/, () => true],
-  [/to enforce (System|Kube) Reserved Cgroup Limits.*(does not exist|missing paths)/, () => true],
+  [
+    /Reserved Cgroup Limits/,
+    (host, error) => error.match(/\/sys\/fs\/cgroup\/[\w./@-]+(,\w[\w./@-]*)*/g)?.every((path) => host.entry(path)) ?? false,
+  ],
+  // For these the plan has an error for as long as the CPUs or the memory are missing.
+  [/online-cpus|static policy requires|None policy|a NUMA node|Node Allocatable(?!.*ephemeral-storage)/, () => true],
 ];
 
 /**
@@ -36,7 +39,7 @@ export function unappliedSettings(
 }
 
 function isCauseGone(error: string, host: HostFacts): boolean {
-  return CAUSES.some(([complaint, isGone]) => complaint.test(error) && isGone(host));
+  return CAUSES.some(([complaint, isGone]) => complaint.test(error) && isGone(host, error));
 }
 
 export function failedTuningInWords(units: readonly string[]): string | undefined {

@@ -7,6 +7,7 @@ import { cut } from '../values/go-syntax.ts';
 import { getAt, sameJson, setAt, type JsonObject } from '../values/json.ts';
 import { fitToImage } from './kubelet-files.ts';
 import type { NodeConfig } from './node-config.ts';
+import { RESERVED_CGROUP_FIELDS } from './reserved-cgroups.ts';
 import { OWN_FOLDER, RUN_CONFIG_FILE } from './host-layout.ts';
 
 /**
@@ -33,7 +34,8 @@ export function heldDefaults(
       staticPodURLHeader: _headers,
       ...rest
     } = settings;
-    return rest;
+    // A cgroup is cleared only as the drop-in is written.
+    return Object.fromEntries(Object.entries(rest).filter(([field, value]) => value !== '' || !RESERVED_CGROUP_FIELDS.includes(field)));
   };
   if (!sameJson(comparable(inEffect as JsonObject), comparable(ours))) return undefined;
   if (sameJson(fitToImage(config, base).kubelet.config.value, ours)) return undefined;

@@ -21,6 +21,7 @@ import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import { fitFields } from './kubelet-fit.ts';
 import { formatSetAsideTable, setAsideTable } from './kubelet-set-aside.ts';
 import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
+import { withClearedCgroups } from './reserved-cgroups.ts';
 import { withSettings } from './script.ts';
 import fitScript from './scripts/fit.sh';
 import refreshScript from './scripts/refresh.sh';
@@ -50,7 +51,7 @@ export function kubeletSettings({ kubelet, taints }: NodeConfig): KubeletSetting
 
 export function overrideOf(config: NodeConfig, release: Release): KubeletOverride {
   const replacesTaints = 'registerWithTaints' in config.kubelet.config.value;
-  return planOverride(kubeletSettings(config), replacesTaints ? [] : config.taints.map(({ taint }) => taint), release);
+  return planOverride(withClearedCgroups(kubeletSettings(config)), replacesTaints ? [] : config.taints.map(({ taint }) => taint), release);
 }
 
 /** The fields whose values wrap.sh settles only at each start, when the image's own can be read. */

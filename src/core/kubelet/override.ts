@@ -18,6 +18,8 @@ export interface KubeletSettings {
   flags: Located<Record<string, string>>;
   /** Which `fields` (`FIELD` or `FIELD.KEY`) are defaults of ours, and the `memory` of which a threshold is a share. */
   fitted?: { fields: string[]; memory: Nanos | undefined };
+  /** Do not clear the reserved cgroups beside reservedSystemCPUs, since the node is known to have none. */
+  leavesCgroups?: boolean;
 }
 
 /**

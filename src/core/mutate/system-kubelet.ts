@@ -1,5 +1,6 @@
 // The kubelet's file and unit in an OperatingSystemConfig. Gardener owns both, so our settings go right into them.
 import { fitToImage, kubeletSettings, overrideOf } from '../ensure/kubelet-files.ts';
+import { clearedCgroups } from '../ensure/reserved-cgroups.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { editsToPut } from '../formats/edit.ts';
 import { locatedAt } from '../formats/located.ts';
@@ -54,7 +55,8 @@ export class SystemKubelet {
 
   ensure(config: NodeConfig): void {
     const fields = withoutHeader(kubeletSettings(fitToImage(config, this.base)).config.value);
-    this.ensureFields(fields);
+    const cleared = Object.entries(clearedCgroups(config.kubelet)).filter(([field]) => this.file?.value[field]);
+    this.ensureFields({ ...fields, ...Object.fromEntries(cleared) });
     // The main file takes resolvConf, which only a drop-in does not.
     const rules = overrideOf(config, this.release).rules.filter(
       ({ action, flag }) => action !== 'add' || flag !== 'resolv-conf',

@@ -122,6 +122,7 @@ esac
     scratch({
       ...rendered(profile({ kubelet: { config: { maxPods: 5 } } })),
       'bin/systemctl': SYSTEMCTL,
+      'bin/systemd-run': SYSTEMCTL,
       unit,
       'drop-in': dropIn,
     });
@@ -183,6 +184,15 @@ esac
     writeFiles(root, rendered(profile({ kubelet: { config: { readOnlyPort: 0 } } })));
     expect((await refresh(root)).stderr).toContain('stays down');
     expect(execStart(root)).toBe('/bin/false');
+  });
+
+  it('leaves a failed unit for as long as the kubelet is out of reach', async () => {
+    const root = rootFor('[Service]\nExecStart=/opt/start.sh');
+    await refresh(root);
+    expect(read(root, 'calls')).toMatch(/--unit=nodetailor-not-applied.service .* \/bin\/false\n$/);
+    writeFiles(root, { unit: '[Service]\nExecStart=/bin/kubelet' });
+    await refresh(root);
+    expect(read(root, 'calls')).toContain('reset-failed nodetailor-not-applied.service');
   });
 
   it('keeps a copy of a login for root', async () => {

@@ -110,6 +110,48 @@ describe('stopped.sh', () => {
     expect(machine.read('k/cpu_manager_state.set-aside')).toBe('as found');
   });
 
+  const MACHINE_BOUND = {
+    cpuManagerPolicy: 'static',
+    reservedSystemCPUs: '0',
+    protectKernelDefaults: true,
+    failSwapOn: true,
+    maxPods: 50,
+  };
+  const ENFORCED = { enforceNodeAllocatable: ['pods', 'kube-reserved'], kubeReservedCgroup: '/runtime' };
+  const NO_CGROUP = String.raw`E1229 1 kubelet.go:1] "Failed to start ContainerManager" err="Failed to enforce Kube Reserved Cgroup Limits on \"/runtime\": cgroup [\"runtime\"] has some missing paths: /sys/fs/cgroup/cpu/runtime"`;
+  const KERNEL_FLAG =
+    'E1229 1 kubelet.go:1] "Failed to start ContainerManager" err="invalid kernel flag: kernel/panic, expected value: 10, actual value: 0"';
+
+  it.each([
+    [MACHINE_BOUND, failed('reserved-cpus: 0,32 is not a subset of online-cpus: 0-7'), 'reservedSystemCPUs'],
+    [MACHINE_BOUND, failed('running with swap on is not supported, please disable swap'), 'failSwapOn'],
+    [MACHINE_BOUND, KERNEL_FLAG, 'protectKernelDefaults'],
+    [ENFORCED, NO_CGROUP, 'enforceNodeAllocatable, kubeReservedCgroup'],
+    [{ maxPods: 50 }, KERNEL_FLAG, undefined],
+    [{ maxPods: 50 }, NO_CGROUP, undefined],
+  ])('with %j, after %s sets aside %s', (config, error, expected) => {
+    const machine = wrapperFor({ kubelet: { config } });
+    machine.stop(error);
+    expect(machine.setAside()).toBe(expected);
+  });
+
+  it('has every setting back after a restart, but not after a crash', () => {
+    const machine = node();
+    machine.stop(invalid('maxPods (--max-pods) 50 must not be a negative number'));
+    machine.stop(failed('failed to run Kubelet: validate service connection'));
+    machine.stop('', 'signal');
+    expect(effectiveOf(machine.start()).maxPods).toBe(30);
+    machine.stop('', 'success');
+    expect([effectiveOf(machine.start()).maxPods, machine.read('run/nodetailor/set-aside')]).toEqual([50, undefined]);
+  });
+
+  it('moves the checkpoint that was made while a policy was set aside', () => {
+    const machine = wrapperFor({ kubelet: { config: MACHINE_BOUND } });
+    writeFiles(machine.root, { 'k/cpu_manager_state': 'none' });
+    machine.stop('could not restore state from checkpoint: delete the file "/k/cpu_manager_state" first');
+    expect(machine.read('k/cpu_manager_state')).toBeUndefined();
+  });
+
   it('quotes no login', () => {
     const machine = node({ kubelet: { config: { staticPodURL: 'https://me:MARK@a.test/' } } });
     const said = machine.stop(

@@ -10,6 +10,7 @@ PROTECTS='true'
 etc=${NODETAILOR_ROOT:-}/etc/nodetailor
 run=${NODETAILOR_ROOT:-}/run/nodetailor
 ours=${NODETAILOR_ROOT:-}/run/systemd/system/kubelet.service.d/zz-nodetailor-exec.conf
+warning_unit=nodetailor-not-applied.service
 
 # The text of the last ExecStart in everybody else's files. systemctl's own answer has lost its quoting.
 their_command() {
@@ -75,6 +76,10 @@ wrapped=$(their_command | WRAP="/bin/sh $run/wrap.sh " awk '{
 
 mkdir -p "$run"
 if [ -z "$wrapped" ]; then
+  # A node that joins all the same must not look sound. A failed unit is what monitoring sees.
+  touch "$run/not-applied" || true
+  systemd-run --quiet --no-block --unit="$warning_unit" --description="The kubelet lacks the settings of nodetailor" \
+    /bin/false 2>/dev/null || true
   fault="the ExecStart of kubelet.service does not name the kubelet, so our settings cannot reach it"
   if $PROTECTS; then
     start_with /bin/false
@@ -87,6 +92,7 @@ if [ -z "$wrapped" ]; then
   exit 1
 fi
 if grep -qs '^the ExecStart of' "$run/set-aside"; then rm "$run/set-aside"; fi
+if rm "$run/not-applied" 2>/dev/null; then systemctl reset-failed "$warning_unit" || true; fi
 
 # The copy keeps the unit working if our files are removed while this drop-in is still loaded.
 cp "$etc/wrap.sh" "$run/wrap.sh.new"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Written by nodetailor. Runs each time the kubelet has stopped.
-# If it rejected a setting of ours, as it may after an upgrade, its next start is without that one.
+# If it rejected a setting of ours, as it may after an upgrade or on another machine, its next start is without that one.
 set -uf
 
 # One a line: when it may be set aside (never, named or suspect), FIELD KEY FLAG for wrap.sh, and the words that name it.
@@ -14,6 +14,8 @@ home=$root/var/lib/nodetailor
 # With "-" before ExecStart, systemd calls any exit a success.
 case ${SERVICE_RESULT:-success}/${EXIT_CODE:-}/${EXIT_STATUS:-0} in
   exit-code/* | success/exited/[1-9]*) ;;
+  # Whoever restarts it may have removed the cause, so the next start has every setting again.
+  success/*) rm -f "$run/rejected" "$run/suspect" "$run/unwrapped" && exit 0 ;;
   *) exit 0 ;;
 esac
 # A change on trial has its own restore.
@@ -28,6 +30,8 @@ say() {
 faults='failed to (parse kubelet flag|load kubelet config|merge kubelet config|validate kubelet|set feature gates|precedence)'
 faults="$faults|^panic: .*(feature|gate)|invalid (kubelet |Node Allocatable )?configuration|unknown flag|from checkpoint"
 faults="$faults|Manager Policy|eviction signal|initialize logging|determined by Node Allocatable"
+faults="$faults|not a subset of online-cpus|static policy requires|None policy: received|references a NUMA node"
+faults="$faults|invalid kernel flag|Reserved Cgroup Limits|unning with swap on"
 journalctl --sync
 error=$(journalctl -q -o cat -n 200 "_SYSTEMD_INVOCATION_ID=${INVOCATION_ID:-}" | grep -v '^[IW][0-9]' | grep -E "$faults" | tail -n 1 |
   sed -E 's#^[EF][0-9]{4} [^]]*] ##; s#"ts":[0-9.]*,##; s#(invalid argument ).*( for [\\"]*--manifest-url)#\1redacted\2#; s#://[^ ]*[@?][^ ]*#://redacted#g')
@@ -37,8 +41,9 @@ error=$(journalctl -q -o cat -n 200 "_SYSTEMD_INVOCATION_ID=${INVOCATION_ID:-}" 
 checkpoint=$(printf '%s\n' "$error" | grep -oE '/[^" \\]*/(cpu|memory)_manager_state' | tail -n 1)
 if [ -n "$checkpoint" ]; then
   # They differ if some are set aside, if those are back, or if reservedMemory has followed the image.
-  case $checkpoint/$FITTED in
-    */memory_manager_state/*reservedMemory*) ;;
+  case $checkpoint/$FITTED/$SETTINGS in
+    */memory_manager_state/*reservedMemory* | */memory_manager_state/*memoryManagerPolicy*) ;;
+    */cpu_manager_state/*cpuManagerPolicy* | */cpu_manager_state/*reservedSystemCPUs*) ;;
     *) [ -e "$run/set-aside" ] || [ -e "$root$checkpoint.set-aside" ] || exit 0 ;;
   esac
   mv -f "$root$checkpoint" "$root$checkpoint.set-aside"
@@ -61,6 +66,16 @@ verdict=$(SETTINGS=$SETTINGS ERROR=$error LAST=$(cat "$run/suspect" 2>/dev/null)
       name = substr(rest, RSTART, RLENGTH); rest = substr(rest, RSTART + RLENGTH); sub(/.* /, "", name)
       mention(name ~ /^-/ ? name : "featuregates." name); isPrecise = 1
     }
+    # These name none of the settings that they are about, or the wrong ones.
+    about["not a subset of online-cpus"] = "reservedsystemcpus"
+    about["static policy requires"] = "cpumanagerpolicy cpumanagerpolicyoptions"
+    about["none policy: received"] = "cpumanagerpolicyoptions"
+    about["references a numa node"] = "reservedmemory memorymanagerpolicy"
+    about["invalid kernel flag"] = "protectkerneldefaults"
+    about["system reserved cgroup limits"] = "enforcenodeallocatable systemreservedcgroup"
+    about["kube reserved cgroup limits"] = "enforcenodeallocatable kubereservedcgroup"
+    about["running with swap on"] = "failswapon"
+    for (text in about) if (index(error, text)) { mention(about[text]); isPrecise = 1 }
     if (!isPrecise) mention(error (error ~ /determined by node allocatable/ ? " reservedmemory memorymanagerpolicy" : ""))
     if (sub(/.*go struct field [a-z]*\./, "", rest)) { mention(rest); sub(/\..*/, "", rest); mention(rest) }
 
@@ -103,5 +118,5 @@ elif [ -z "$names" ]; then
   say "none of our settings is the cause, so all are back: $error"
 else
   printf '%s (set aside: %s)\n' "$error" "$names" >"$run/set-aside"
-  say "set aside $names until the next boot or change, since the kubelet refused to start: $error"
+  say "set aside $names until the kubelet is next restarted, since the kubelet refused to start: $error"
 fi
