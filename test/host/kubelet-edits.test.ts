@@ -16,14 +16,20 @@ const FILES = {
   [UNIT]: '[Unit]\nDescription=kubelet\n[Service]\nExecStart=/usr/bin/kubelet\nRestart=always\n',
   [DROP_IN]: `[Service]\nEnvironment="CONFIG=--config=/${CONFIG}"\nEnvironmentFile=-/${ENV}\nExecStart=\nExecStart=kubelet $CONFIG $KUBELET_EXTRA_ARGS\n`,
 };
-const ENVIRONMENT = [`CONFIG=--config=/${CONFIG}`, 'KUBELET_EXTRA_ARGS=--v=2 --event-qps=7', 'HTTP_PROXY=http://proxy', 'PATH=/bin'];
+const ENVIRONMENT = [
+  `CONFIG=--config=/${CONFIG}`,
+  'KUBELET_EXTRA_ARGS=--v=2 --event-qps=7',
+  'HTTP_PROXY=http://proxy',
+  'PATH=/bin',
+];
 
 /** Its kubelet started long ago, so every file counts as written since. */
 function node(files: Record<string, string> = {}) {
-  const fake = FakeHost.create(
-    { ...FILES, ...files, [`proc/${process.pid}/environ`]: `${ENVIRONMENT.join('\0')}\0` },
-    [`--config=/${CONFIG}`, '--v=2', '--event-qps=7'],
-  );
+  const fake = FakeHost.create({ ...FILES, ...files, [`proc/${process.pid}/environ`]: `${ENVIRONMENT.join('\0')}\0` }, [
+    `--config=/${CONFIG}`,
+    '--v=2',
+    '--event-qps=7',
+  ]);
   const properties = [
     'LoadState=loaded',
     `MainPID=${process.pid}`,

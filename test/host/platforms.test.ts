@@ -45,7 +45,12 @@ describe('mounts', () => {
     ['a machine that keeps nothing', mounts('/ rw rootfs'), PINNED, []],
     ['an /etc overlay on disk', mounts('/ rw ext4', '/etc rw overlay rw,upperdir=/var/etc'), PINNED, []],
     ['a hidden mount', mounts('/ rw ext4', '/opt/a ro ext4', '/opt rw xfs'), file('/opt/a/b'), []],
-    ['a disk that went read-only', mounts('/ rw ext4', '/my\\040disk rw ext4 ro'), file('/my disk/b'), ['read-only-path']],
+    [
+      'a disk that went read-only',
+      mounts('/ rw ext4', '/my\\040disk rw ext4 ro'),
+      file('/my disk/b'),
+      ['read-only-path'],
+    ],
     ['a read-only /proc/sys', mounts('/ rw ext4', '/proc/sys ro proc rw'), SWAPPINESS, ['read-only-path']],
     ['kind', KIND, PINNED, []],
     ['kind', KIND, file('/etc/hosts'), ['read-only-path']],
@@ -152,7 +157,10 @@ describe('reserved cgroups', () => {
 
   it('are no reason to rewrite what 0.1.0 wrote', () => {
     const files = Object.entries(rendered(profile(PINNED))).filter(([path]) => path.startsWith('etc/'));
-    const old = files.map(([path, text]) => [path, path.endsWith('.sh') ? text : text.replace(/^.*reserved-?cgroup.*\n/gim, '')]);
+    const old = files.map(([path, text]) => [
+      path,
+      path.endsWith('.sh') ? text : text.replace(/^.*reserved-?cgroup.*\n/gim, ''),
+    ]);
     const { changes, transaction } = assessOn(FakeHost.create(Object.fromEntries(old)), PINNED);
     const settings = (transaction?.files ?? []).filter(({ path }) => /^\/etc\/nodetailor\/(flags|kubelet)/.test(path));
     expect([changes, settings]).toEqual([[], []]);
@@ -194,7 +202,9 @@ it.each([
   ['before 1.32', {}],
   [
     'from 1.32',
-    { 'data/agent/etc/kubelet.conf.d/00-k3s-defaults.conf': `${KUBELET_FILE}staticPodPath: /data/agent/pod-manifests\n` },
+    {
+      'data/agent/etc/kubelet.conf.d/00-k3s-defaults.conf': `${KUBELET_FILE}staticPodPath: /data/agent/pod-manifests\n`,
+    },
   ],
 ])("reads k3s's kubelet from its files, %s", (_, files) => {
   const fake = supervised('k3s', 'k3s.service', {
@@ -211,13 +221,18 @@ it.each([
 describe('a node that lacks some of its settings', () => {
   it.each([
     ['running with swap on is not supported', 'proc/swaps'],
-    ['Failed to enforce Kube Reserved Cgroup Limits: missing paths: /sys/fs/cgroup/cpu,cpuacct/a, /sys/fs/cgroup/pids/a"', ''],
+    [
+      'Failed to enforce Kube Reserved Cgroup Limits: missing paths: /sys/fs/cgroup/cpu,cpuacct/a, /sys/fs/cgroup/pids/a"',
+      '',
+    ],
   ])('gets them back once "%s" no longer holds', async (error, cause) => {
     const spec = config({ maxPods: 50 });
     const fake = FakeHost.create({ 'sys/fs/cgroup/pids/a/.keep': '', 'proc/swaps': 'Filename Type\n/swap file\n' });
     await fake.apply(spec);
     writeFiles(fake.root, { 'run/nodetailor/set-aside': error, 'run/nodetailor/rejected': 'maxPods - --max-pods\n' });
-    await fake.shell('mv etc/nodetailor/kubelet.conf k; sed /maxPods/d k >run/nodetailor/conf.d/zz-nodetailor.conf; mv k etc/nodetailor/kubelet.conf');
+    await fake.shell(
+      'mv etc/nodetailor/kubelet.conf k; sed /maxPods/d k >run/nodetailor/conf.d/zz-nodetailor.conf; mv k etc/nodetailor/kubelet.conf',
+    );
     expect(await fake.apply(spec)).toEqual({ result: 'refused', reason: expect.stringContaining(error) });
 
     if (cause) rmSync(`${fake.root}/${cause}`);
@@ -231,12 +246,18 @@ describe('a node that lacks some of its settings', () => {
     const fake = FakeHost.create({ 'opt/bin/verify-boot-tuning.sh': '' });
     await fake.apply(spec);
     answering(fake, "list-units*) printf '%s loaded failed failed A\\n' other.service tune-kernel.service ;;");
-    expect(await fake.apply(spec)).toEqual({ result: 'refused', reason: expect.stringContaining('tune-kernel.service failed') });
+    expect(await fake.apply(spec)).toEqual({
+      result: 'refused',
+      reason: expect.stringContaining('tune-kernel.service failed'),
+    });
     expect(await fake.apply(undefined)).toEqual({ result: 'committed' });
   });
 
   it('says so if its unit starts a script', async () => {
     const fake = FakeHost.create({ 'etc/nodetailor/flags': '', 'fake/launcher': '/opt/start.sh' });
-    expect(await fake.apply(SWAPPINESS)).toEqual({ result: 'refused', reason: expect.stringContaining('NOT in effect') });
+    expect(await fake.apply(SWAPPINESS)).toEqual({
+      result: 'refused',
+      reason: expect.stringContaining('NOT in effect'),
+    });
   });
 });

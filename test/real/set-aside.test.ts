@@ -108,7 +108,11 @@ describeReal('the override between real kubelets', 'tools', () => {
   });
 
   it.each(VERSIONS)('sets protectKernelDefaults aside where a sysctl differs, on %s', async (version) => {
-    const machine = wrapperFor({ kubelet: { config: { ...KEPT, protectKernelDefaults: true } } }, { flags: [] }, version);
+    const machine = wrapperFor(
+      { kubelet: { config: { ...KEPT, protectKernelDefaults: true } } },
+      { flags: [] },
+      version,
+    );
     const { log } = await start(version, machine.start());
     expect(log).toContain('invalid kernel flag');
     machine.stop(log);
@@ -117,14 +121,21 @@ describeReal('the override between real kubelets', 'tools', () => {
   });
 
   it.each(VERSIONS)('sets failSwapOn aside on a machine with swap, on %s', async (version) => {
-    const machine = wrapperFor({ kubelet: { config: { ...KEPT, failSwapOn: true } } }, { flags: ['--fail-swap-on=false'] }, version);
+    const machine = wrapperFor(
+      { kubelet: { config: { ...KEPT, failSwapOn: true } } },
+      { flags: ['--fail-swap-on=false'] },
+      version,
+    );
     machine.stop((await start(version, machine.start(), { SWAP: '1' })).log);
     expect(machine.setAside()).toBe('failSwapOn');
     expect((await start(version, machine.start(), { SWAP: '1' })).accepted).toBe(true);
   });
 
   describe.each<[string, Image]>([
-    ['a file, as on EKS', { config: `${CONFIG_HEADER}systemReservedCgroup: /system\nkubeReservedCgroup: /runtime\n`, flags: [] }],
+    [
+      'a file, as on EKS',
+      { config: `${CONFIG_HEADER}systemReservedCgroup: /system\nkubeReservedCgroup: /runtime\n`, flags: [] },
+    ],
     ['flags', { flags: ['--system-reserved-cgroup=/system', '--kube-reserved-cgroup=/runtime'] }],
   ])('tunes an image that names reserved cgroups in %s', (_, image) => {
     it.each(VERSIONS)('on %s', async (version) => {

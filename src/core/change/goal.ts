@@ -19,7 +19,6 @@ import type { WantedFile } from './file-edits.ts';
 import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
-import { stoppedRuntime } from './runtime-units.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
 
@@ -70,7 +69,6 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     diagnostics: [
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config),
-      ...stoppedRuntime(content.units, machine.runtime),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
       ...needsReboot(config, host),

@@ -84,7 +84,7 @@ function missingCgroups({ changes, after, host }: Restart): Diagnostic[] {
   return Object.entries(RESERVED_CGROUPS).flatMap(([scope, field]) => {
     const name = after[field];
     const cause = changes.find(({ path }) => path[0] === field || path[0] === 'enforceNodeAllocatable');
-    if (!cause || typeof name !== 'string' || !enforced.includes(scope)) return [];
+    if (!cause || typeof name !== 'string' || name === '' || !enforced.includes(scope)) return [];
     if (host.entry(`${root}/${name}`) || host.entry(`${root}/${name}.slice`)) return [];
     const message = `The cgroup ${name} does not exist on this node, and the kubelet does not create it.`;
     return [diagnose('not-on-this-node', cause.at, message, 'Create it in the image, or name one that exists.')];

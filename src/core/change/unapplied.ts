@@ -13,7 +13,8 @@ const CAUSES: readonly [complaint: RegExp, isGone: (host: HostFacts, error: stri
   ],
   [
     /Reserved Cgroup Limits/,
-    (host, error) => error.match(/\/sys\/fs\/cgroup\/[\w./@-]+(,\w[\w./@-]*)*/g)?.every((path) => host.entry(path)) ?? false,
+    (host, error) =>
+      error.match(/\/sys\/fs\/cgroup\/[\w./@-]+(,\w[\w./@-]*)*/g)?.every((path) => host.entry(path)) ?? false,
   ],
   // For these the plan has an error for as long as the CPUs or the memory are missing.
   [/online-cpus|static policy requires|None policy|a NUMA node|Node Allocatable(?!.*ephemeral-storage)/, () => true],

@@ -35,7 +35,9 @@ export function heldDefaults(
       ...rest
     } = settings;
     // A cgroup is cleared only as the drop-in is written.
-    return Object.fromEntries(Object.entries(rest).filter(([field, value]) => value !== '' || !RESERVED_CGROUP_FIELDS.includes(field)));
+    return Object.fromEntries(
+      Object.entries(rest).filter(([field, value]) => value !== '' || !RESERVED_CGROUP_FIELDS.includes(field)),
+    );
   };
   if (!sameJson(comparable(inEffect as JsonObject), comparable(ours))) return undefined;
   if (sameJson(fitToImage(config, base).kubelet.config.value, ours)) return undefined;

@@ -51,7 +51,11 @@ export function kubeletSettings({ kubelet, taints }: NodeConfig): KubeletSetting
 
 export function overrideOf(config: NodeConfig, release: Release): KubeletOverride {
   const replacesTaints = 'registerWithTaints' in config.kubelet.config.value;
-  return planOverride(withClearedCgroups(kubeletSettings(config)), replacesTaints ? [] : config.taints.map(({ taint }) => taint), release);
+  return planOverride(
+    withClearedCgroups(kubeletSettings(config)),
+    replacesTaints ? [] : config.taints.map(({ taint }) => taint),
+    release,
+  );
 }
 
 /** The fields whose values wrap.sh settles only at each start, when the image's own can be read. */

@@ -11,7 +11,12 @@ import { FakeHost, KUBELET_FILE, profileOf } from '../../support/fake-host/index
 const PATH = '/etc/pods/mine.yaml';
 const memory = (size: string, kind = 'requests') => ({ resources: { [kind]: { memory: size } } });
 const manifest = (container: object, spec: object = {}) =>
-  JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'mine' }, spec: { containers: [container], ...spec } });
+  JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name: 'mine' },
+    spec: { containers: [container], ...spec },
+  });
 const specOf = (content: string, path = PATH) => ({ files: [{ path, content }] });
 const pod = (name: string, container: object, metadata: object = {}): any => ({
   metadata: { name, namespace: 'default', uid: name, ...metadata },
@@ -21,10 +26,19 @@ const WEB = pod('web', { ...memory('6Gi'), ports: [{ hostPort: 80, protocol: 'TC
 const MIRROR = { annotations: { 'kubernetes.io/config.mirror': 'x', 'kubernetes.io/config.source': 'file' } };
 
 const node = (files: Record<string, string> = {}) =>
-  FakeHost.create({ 'var/lib/kubelet/config.yaml': `${KUBELET_FILE}staticPodPath: /etc/pods/\n`, 'etc/pods/.keep': '', ...files });
+  FakeHost.create({
+    'var/lib/kubelet/config.yaml': `${KUBELET_FILE}staticPodPath: /etc/pods/\n`,
+    'etc/pods/.keep': '',
+    ...files,
+  });
 
 function assessOn(fake: FakeHost, spec: object | undefined, pods: any[] = [WEB], drain: Drain = 'possible') {
-  const { cost, drainReasons, diagnostics, items } = assess(spec ? [profileOf(spec)] : [], discover(fake.host), { ...fake.seen, pods }, drain);
+  const { cost, drainReasons, diagnostics, items } = assess(
+    spec ? [profileOf(spec)] : [],
+    discover(fake.host),
+    { ...fake.seen, pods },
+    drain,
+  );
   return { cost, reasons: drainReasons.join(), codes: diagnostics.map(({ code }) => code), words: items.map(inWords) };
 }
 
@@ -35,8 +49,6 @@ describe('a new static pod', () => {
     [manifest(memory('1Gi')), ''],
     [manifest(memory('2Gi')), 'would request 8192Mi of memory, and only 8092Mi'],
     [manifest(memory('2Gi', 'limits')), 'of memory'],
-    [manifest({ resources: { requests: { cpu: 5 } } }), 'request 5 of cpu'],
-    [manifest({ resources: { limits: { 'hugepages-2Mi': '2Mi' } } }), 'of hugepages-2Mi'],
     [manifest(memory('1Gi'), { overhead: { memory: '1Gi' } }), 'of memory'],
     [manifest({}, { initContainers: [memory('2Gi')] }), 'of memory'],
     [manifest({}, memory('2Gi', 'limits')), 'of memory'],
@@ -44,16 +56,22 @@ describe('a new static pod', () => {
     [manifest({ ports: [{ hostPort: 80, protocol: 'UDP' }] }), ''],
     [manifest({ ports: [{ hostPort: 80, hostIP: '10.0.0.1' }] }), 'host port 80/TCP, which default/web uses'],
     [manifest({ ports: [{ containerPort: 80 }] }, { hostNetwork: true }), 'host port 80/TCP'],
-    ['\uFEFFkind: Pod\r\nmetadata: {name: a}\r\nspec:\r\n  initContainers:\r\n  containers:\r\n  - resources: {requests: {memory: 3000000000}}\r\n', 'of memory'],
+    [
+      '\uFEFFkind: Pod\r\nmetadata: {name: a}\r\nspec:\r\n  initContainers:\r\n  containers:\r\n  - resources: {requests: {memory: 3000000000}}\r\n',
+      'of memory',
+    ],
   ])('%s', (content, reason) => {
     const { cost, reasons, codes } = assessOn(fake, specOf(content));
     expect([cost, codes]).toEqual([reason ? 'drain' : 'none', []]);
     expect(reasons).toContain(reason);
   });
 
-  it.each(['/etc/pods/.hidden', '/etc/pods/sub/a.yaml', '/etc/kubernetes/manifests/a.yaml'])('is none at %s', (path) => {
-    expect(assessOn(fake, specOf(manifest(memory('9Gi')), path)).cost).toBe('none');
-  });
+  it.each(['/etc/pods/.hidden', '/etc/pods/sub/a.yaml', '/etc/kubernetes/manifests/a.yaml'])(
+    'is none at %s',
+    (path) => {
+      expect(assessOn(fake, specOf(manifest(memory('9Gi')), path)).cost).toBe('none');
+    },
+  );
 
   it('is found through a link', () => {
     symlinkSync('pods', `${fake.root}/etc/linked`);
@@ -66,6 +84,10 @@ describe('a new static pod', () => {
     expect(assessOn(fake, spec, [WEB], 'impossible').codes).toEqual(['static-pod-does-not-fit']);
     expect(assessOn(fake, spec, [daemon]).codes).toEqual(['static-pod-does-not-fit']);
     expect(assessOn(fake, spec, [], 'done').codes).toEqual([]);
+    for (const requests of [{ cpu: 5 }, { 'hugepages-2Mi': '2Mi' }]) {
+      const tooLarge = specOf(manifest({ resources: { requests } }));
+      expect(assessOn(fake, tooLarge, []).codes).toEqual(['static-pod-does-not-fit']);
+    }
   });
 
   it("counts against maxPods, and beside the same change's reservation", () => {
@@ -78,7 +100,9 @@ describe('a new static pod', () => {
     const cluster = new FakeFleet();
     cluster.pods = [WEB];
     cluster.configz = () => ({ ...CONFIGZ, staticPodPath: '/etc/pods' });
-    const spec = specOf(manifest(memory('1Gi'), { initContainers: [{ restartPolicy: 'Always', ports: [{ hostPort: 80 }] }] }));
+    const spec = specOf(
+      manifest(memory('1Gi'), { initContainers: [{ restartPolicy: 'Always', ports: [{ hostPort: 80 }] }] }),
+    );
     const planned = await cluster.planOfNode(spec);
     expect(planned).toMatchObject({ cost: 'drain', drainReasons: [expect.stringContaining('host port 80')] });
     expect(planned.otherChanges).toContain('start the static pod default/mine');
@@ -91,7 +115,10 @@ it('a static pod that is there counts only as far as it grows, and its end is sh
   await fake.apply(specOf(manifest(container)));
   const pods = [WEB, pod('mine-a', container, MIRROR)];
   const changed = (size: string) => assessOn(fake, specOf(manifest({ ...container, ...memory(size) })), pods);
-  expect(changed('1900Mi')).toMatchObject({ cost: 'none', words: [`write ${PATH}`, 'restart the static pod default/mine'] });
+  expect(changed('1900Mi')).toMatchObject({
+    cost: 'none',
+    words: [`write ${PATH}`, 'restart the static pod default/mine'],
+  });
   expect(changed('2Gi').cost).toBe('drain');
   expect(assessOn(fake, undefined, pods).words).toContain('stop the static pod default/mine');
 });

@@ -1,5 +1,5 @@
 // Fake hosts that are laid out as real platforms are. Each follows that platform's source or a real mount table.
-import { readFileSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { writeFiles } from '../run.ts';
 import { FakeHost } from './index.ts';
 
@@ -57,9 +57,16 @@ export function supervised(program: 'k3s' | 'rke2', unit: string, files: Record<
     [`etc/systemd/system/${unit}`]: '',
     [`fake/units/${unit}.active`]: '',
     [`bin/${program}`]: `#!/bin/sh\necho "${program} version v1.33.5+${program}1 (d1092839)"\n`,
+    'run/k3s/.keep': '',
     ...files,
   });
-  const kubelet = ['kubelet', `--kubeconfig=${agent}/kubelet.kubeconfig`, `--pod-manifest-path=${agent}/pod-manifests`];
+  symlinkSync('../containerd', `${fake.root}/run/k3s/containerd`);
+  const kubelet = [
+    'kubelet',
+    `--kubeconfig=${agent}/kubelet.kubeconfig`,
+    `--pod-manifest-path=${agent}/pod-manifests`,
+    '--container-runtime-endpoint=unix:///run/k3s/containerd/containerd.sock',
+  ];
   writeFiles(fake.root, {
     [`proc/${process.pid}/cmdline`]: `/usr/local/bin/${program} agent\0`,
     ...(program === 'rke2' && {

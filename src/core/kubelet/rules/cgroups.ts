@@ -42,7 +42,12 @@ function* enforcements(settings: Settings): Iterable<Finding> {
     if (used.length === 0 || settings.text(cgroupField) !== '') continue;
     if (settings.text('reservedSystemCPUs') !== '') {
       const message = `${field} lists ${used[0]}, which needs ${cgroupField}, and reservedSystemCPUs cannot be used together with that.`;
-      yield finding('conflicting-settings', ['reservedSystemCPUs', field], message, `Set ${field} to [pods], or do without reservedSystemCPUs.`);
+      yield finding(
+        'conflicting-settings',
+        ['reservedSystemCPUs', field],
+        message,
+        `Set ${field} to [pods], or do without reservedSystemCPUs.`,
+      );
     } else {
       const fix = `Set ${cgroupField} to a cgroup that exists on the node, such as /system.slice, or remove ${used[0]}.`;
       yield finding('missing-setting', [field], `${cgroupField} is required when ${field} lists ${used[0]}.`, fix);
