@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
 const shellScriptsAsText = {
@@ -7,6 +7,11 @@ const shellScriptsAsText = {
 };
 
 const EXHAUSTIVE = 'test/**/*.exhaustive.test.ts';
+
+// `unit` runs a sample of these files' cases, and `exhaustive` runs them all.
+const SWEEPS = readdirSync('test', { recursive: true, encoding: 'utf8' })
+  .map((path) => `test/${path}`)
+  .filter((path) => path.endsWith('.test.ts') && readFileSync(path, 'utf8').includes('/support/sweep.ts'));
 
 export default defineConfig({
   plugins: [shellScriptsAsText],
@@ -21,13 +26,14 @@ export default defineConfig({
           name: 'unit',
           include: ['test/**/*.test.ts'],
           exclude: ['test/real/**', EXHAUSTIVE],
+          env: { NODETAILOR_SWEEPS: 'sample' },
           testTimeout: 60_000,
           isolate: false,
         },
       },
       {
         extends: true,
-        test: { name: 'exhaustive', include: [EXHAUSTIVE], testTimeout: 300_000, isolate: false },
+        test: { name: 'exhaustive', include: [EXHAUSTIVE, ...SWEEPS], testTimeout: 300_000, isolate: false },
       },
       {
         extends: true,

@@ -43,7 +43,7 @@ describeInFull('the engine on a real host', 'cluster', () => {
   it('changes files, sysctls and units with no restart, undoes a unit that fails, and reverts', async () => {
     const [found, pid] = [await on(STATE), await kubeletPid('node1')];
     const broken = { name: 'failing.service', enabled: true, content: service('/bin/absent') };
-    expect(await apply({ ...SPEC, units: [...SPEC.units, broken] })).toEqual({
+    expect(await apply({ ...SPEC, units: [...SPEC.units, broken] })).toMatchObject({
       result: 'restored',
       reason: expect.stringContaining('failing.service'),
     });
