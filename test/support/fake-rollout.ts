@@ -1,6 +1,7 @@
 // A fake cluster in memory, with fake agents, around the real rollout decision.
 import { decide, type Action, type Decision } from '../../src/core/rollout/decide.ts';
 import { formatConfirmation } from '../../src/core/rollout/consent.ts';
+import { DepartureTracker } from '../../src/core/rollout/departures.ts';
 import { afterEvictions, afterWaiting, dependsOnPods, drainStep } from '../../src/core/rollout/drain-step.ts';
 import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/rollout/names.ts';
 import { viewOf } from '../../src/core/rollout/objects.ts';
@@ -76,6 +77,7 @@ export class FakeRollout {
   readonly committed = new Map<string, any[]>();
   /** What each host has, as a list of content hashes. */
   private readonly hosts = new Map<string, string>();
+  private readonly departures = new DepartureTracker();
   private uids = 0;
 
   constructor(count: number, temper: Temper = {}) {
@@ -164,7 +166,7 @@ export class FakeRollout {
   }
 
   decide(): Decision {
-    return decide(this.fleet, this.now);
+    return decide(this.departures.observe(this.fleet, this.now), this.now);
   }
 
   condition(type: string, name = 'p') {

@@ -5,7 +5,7 @@ import { define, type Loader } from '../common/define.ts';
 import { collect, durationOption, imageOption, parseCount, withClusterOptions } from '../common/options.ts';
 
 function timeoutOption(): Option {
-  return durationOption('--timeout', 'stop waiting after this long; 0s waits as long as the rollout moves', '0s');
+  return durationOption('--timeout', 'stop waiting after this long; 0s means no time limit', '0s');
 }
 
 function waiting(command: Command): Command {
@@ -31,7 +31,7 @@ export function addRolloutCommands(program: Command): void {
   waiting(
     add(
       'apply <file...>',
-      'plan, confirm, install if need be, and roll profiles out to running nodes',
+      'plan, confirm, install if necessary, and roll profiles out to running nodes',
       ['apply workers.yaml', 'apply workers.yaml --yes --image registry.example.com/node:22-slim'],
       () => import('./apply.ts'),
     ),
@@ -46,7 +46,7 @@ export function addRolloutCommands(program: Command): void {
     ['status', 'status workers --wait', 'status --node worker-7', 'status workers --history'],
     () => import('./status.ts'),
   )
-    .option('--node <name>', 'show one node in full, with the command that rescues it')
+    .option('--node <name>', 'show one node in full, with the command that restores it by hand')
     .option('--history', 'list the revisions')
     .option('--wait', 'follow the rollout until it ends')
     .addOption(timeoutOption());
@@ -54,7 +54,7 @@ export function addRolloutCommands(program: Command): void {
   waiting(
     add(
       'rollback <name>',
-      'go back to the last revision that every node took',
+      'go back to the last revision that reached every node',
       ['rollback workers', 'rollback workers --to 3 --dry-run'],
       () => import('./rollback.ts'),
     ),
@@ -66,7 +66,7 @@ export function addRolloutCommands(program: Command): void {
   waiting(
     add(
       'delete <name>',
-      'put the nodes back as they were found, and remove the profile',
+      "restore the nodes' original configuration, and remove the profile",
       ['delete workers'],
       () => import('./delete.ts'),
     ),

@@ -2,7 +2,7 @@
 import { decide } from '../../core/rollout/decide.ts';
 import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
-import { statusOf } from '../../core/rollout/profile-status.ts';
+import { isRolledOut, statusOf } from '../../core/rollout/profile-status.ts';
 import { conditionOf, type Condition } from '../../core/rollout/status-schema.ts';
 import { openTurn } from '../../core/rollout/turn-state.ts';
 import { formatSpan } from '../../core/values/time.ts';
@@ -14,7 +14,7 @@ import { isControllerUp } from '../../cluster/install/install.ts';
 import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
 import { EXIT } from '../common/exit.ts';
 import { printable, say } from '../common/terminal.ts';
-import { adviceFor, pauseCommand } from './advice.ts';
+import { adviceFor, pauseCommand, rescueAdvice } from './advice.ts';
 import { ProgressLines } from './progress-lines.ts';
 
 const TICK_MS = 1000;
@@ -26,6 +26,8 @@ interface FollowOptions {
   timeoutMs?: number;
   /** Says why the profiles are no longer the ones that were meant. */
   whyOvertaken?: (fleet: Fleet) => string | undefined;
+  /** A rollback has done its job even if a node that it had no need to change is down. */
+  ignoresUntouchedNodes?: boolean | undefined;
   /** For a caller that has to tidy up after Ctrl-C. */
   signal?: AbortSignal | undefined;
 }
@@ -35,7 +37,7 @@ export async function follow(
   client: Client,
   cache: FleetCache,
   names: readonly string[],
-  { timeoutMs = 0, whyOvertaken, signal }: FollowOptions,
+  { timeoutMs = 0, whyOvertaken, ignoresUntouchedNodes, signal }: FollowOptions,
 ): Promise<string | undefined> {
   const notifier = new Notifier();
   const ending = new AbortController();
@@ -63,10 +65,12 @@ export async function follow(
       if (overtaken !== undefined) return overtaken;
       lines.show(budgets);
       if (budgets.every(isComplete)) return undefined;
+      if (ignoresUntouchedNodes && budgets.every(isOnRecordAsGood)) return undefined;
       const problem = stalls.standstill(budgets) ?? (await stalls.silence(budgets));
       if (problem !== undefined) return problem;
       if (timeoutMs > 0 && Date.now() - lines.startedAt > timeoutMs) {
-        return `not finished after ${formatSpan(timeoutMs)}. The rollout goes on: nodetailor status ${names[0]} --wait`;
+        const late = `not finished after ${formatSpan(timeoutMs)}. The rollout goes on: nodetailor status ${names[0]} --wait`;
+        return [late, ...budgets.flatMap(rescueAdvice)].join('\n');
       }
       await pause(50 + workMs * 5, ending.signal);
       await notifier.wait(TICK_MS);
@@ -84,6 +88,10 @@ function isComplete(budget: RolloutBudget): boolean {
   const isReady = (condition: Condition | undefined): boolean =>
     condition?.status === 'True' && condition.observedGeneration === metadata.generation;
   return isReady(conditionOf(status, 'Ready')) && isReady(conditionOf(statusOf(budget, Date.now()), 'Ready'));
+}
+
+function isOnRecordAsGood(budget: RolloutBudget): boolean {
+  return budget.rollout.isGood && isRolledOut(budget);
 }
 
 /** Decides when waiting longer is of no use. */
@@ -106,9 +114,9 @@ class StallDetector {
       ? STALL_MS.NodesDown
       : STALL_MS.other;
     if (this.stillSince === undefined || Date.now() - this.stillSince < limitMs) return undefined;
-    const [{ rollout }, { reason, message }] = [open[0]!, states[0]!];
+    const [budget, { reason, message }] = [open[0]!, states[0]!];
     const cause = printable(message.replaceAll('\n', ' '));
-    return `${rollout.name} has stopped (${reason}): ${cause}\n${adviceFor(reason, rollout)}`;
+    return [`${budget.rollout.name} has stopped (${reason}): ${cause}`, ...adviceFor(reason, budget)].join('\n');
   }
 
   /** A controller or an agent that never starts leaves no word in any object of ours. */
@@ -129,6 +137,7 @@ class StallDetector {
     if (!trouble && !silent && (await isControllerUp(this.client).catch(() => true))) return undefined;
     const cause =
       trouble?.message ?? (silent ? `${silent.node.metadata.name}: ${silent.message}` : 'no controller runs');
-    return `the rollout is not moving: ${printable(cause)}\nSee: kubectl get pods,events -n nodetailor`;
+    const advice = ['See: kubectl get pods,events -n nodetailor', ...budgets.flatMap(rescueAdvice)];
+    return [`the rollout is not moving: ${printable(cause)}`, ...advice].join('\n');
   }
 }

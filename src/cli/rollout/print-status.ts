@@ -1,7 +1,7 @@
 // The state of a profile, its history or one node, as text.
 import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/overview.ts';
 import { SETBACKS } from '../../core/rollout/profile-status.ts';
-import type { Rollout } from '../../core/rollout/rollouts.ts';
+import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
@@ -20,7 +20,7 @@ function oneLine(text: string): string {
   return printable(text.replaceAll('\n', ' '));
 }
 
-export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: number): string {
+export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, now: number): string {
   const { name, revision, updated, nodes } = profile;
   const [ready, progressing] = [findCondition(profile, 'Ready'), findCondition(profile, 'Progressing')];
   const state = ready.status === 'True' ? 'Ready' : ready.reason;
@@ -59,7 +59,7 @@ export function formatProfile(profile: ProfileOverview, rollout: Rollout, now: n
   if (progressing.status === 'False' && ready.status === 'False') {
     const isSaid = shown.some(({ message }) => message !== '' && progressing.message.includes(message.slice(0, 200)));
     if (!isSaid) notes.push(...progressing.message.split('\n').map((line) => `${progressing.reason}: ${line}`));
-    notes.push(adviceFor(progressing.reason, rollout));
+    notes.push(...adviceFor(progressing.reason, budget));
   }
   if (notes.length > 0) parts.push(`\n${notes.map(oneLine).join('\n')}\n`);
   return parts.join('');

@@ -47,7 +47,8 @@ export function run(name: string, options: Options): Promise<ExitCode> {
       ...abandonedNote(profile, history, target),
     };
     const submission = { metadata: { name }, spec, notes, replaces: profile };
-    return finishRollout(cluster.client, [await storeProfile(cluster.client, submission)], options, plan);
+    const stored = await storeProfile(cluster.client, submission);
+    return finishRollout(cluster.client, [stored], { ...options, ignoresUntouchedNodes: true }, plan);
   });
 }
 

@@ -1,7 +1,9 @@
 // What the commands that start a rollout share.
+import { downNodes } from '../../core/rollout/broken-nodes.ts';
 import { formatConfirmation, type ShownNode } from '../../core/rollout/consent.ts';
 import { decide } from '../../core/rollout/decide.ts';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../core/rollout/names.ts';
+import { namesOf } from '../../core/rollout/node-status.ts';
 import type { Fleet, ProfileObject } from '../../core/rollout/objects.ts';
 import { profileOverview } from '../../core/rollout/overview.ts';
 import { specHash } from '../../core/rollout/revisions.ts';
@@ -16,11 +18,13 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
 import { printPlan } from '../plan/print-plan.ts';
+import { returnedNodeWarnings } from './advice.ts';
 import { follow } from './follow.ts';
 
 export interface RolloutOptions extends OutputOption {
   wait: boolean;
   timeout: number;
+  ignoresUntouchedNodes?: boolean;
 }
 
 export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
@@ -88,15 +92,19 @@ function whyOvertaken(written: readonly ProfileObject[], { profiles }: Fleet): s
 export async function finishRollout(
   client: Client,
   profiles: readonly ProfileObject[],
-  { wait, timeout, output }: RolloutOptions,
+  { wait, timeout, output, ignoresUntouchedNodes }: RolloutOptions,
   plan: FleetPlan,
 ): Promise<ExitCode> {
   const names = profiles.map(({ metadata }) => metadata.name);
   const cache = new FleetCache(client);
   await cache.load();
+  // First, since this record goes with a profile that is being deleted.
+  const before = decide(cache.fleet, Date.now()).budgets.filter(({ rollout }) => names.includes(rollout.name));
+  for (const warning of before.flatMap((budget) => returnedNodeWarnings(budget))) say(`Warning: ${warning}`);
   const problem = wait
     ? await follow(client, cache, names, {
         timeoutMs: timeout,
+        ignoresUntouchedNodes,
         whyOvertaken: (fleet) => whyOvertaken(profiles, fleet),
       })
     : undefined;
@@ -109,6 +117,8 @@ export async function finishRollout(
   const result = problem === undefined ? success : 'stopped';
   if (output === 'json') printJson({ result, plan, profiles: overviews });
   if (problem !== undefined) throw new Failure(problem);
+  const down = wait ? budgets.flatMap(({ rollout, members }) => downNodes(rollout, members)) : [];
+  if (down.length > 0) say(`Warning: not Ready, though this rollout changed nothing there: ${namesOf(down)}.`);
   if (!wait) say(`The rollout has been requested. Follow it with: nodetailor status ${names[0]} --wait`);
   else if (output === 'text') {
     for (const name of names) {

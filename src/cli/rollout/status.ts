@@ -1,4 +1,5 @@
 // The `status` command: shows how far each rollout has got.
+import { downNodes } from '../../core/rollout/broken-nodes.ts';
 import { decide, type Decision } from '../../core/rollout/decide.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
 import { findCondition, nodeOverview, profileOverview } from '../../core/rollout/overview.ts';
@@ -12,6 +13,7 @@ import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
+import { returnedNodeWarnings } from './advice.ts';
 import { follow } from './follow.ts';
 import { formatHistory, formatNode, formatProfile } from './print-status.ts';
 import { profileNamed } from './rolling-out.ts';
@@ -35,15 +37,16 @@ export function run(name: string | undefined, options: Options): Promise<ExitCod
     const { fleet } = cache;
     const now = Date.now();
     const decision = decide(fleet, now);
-    const warnings = isInstalled ? await findWarnings(client) : [];
+    const budgets = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
+    const returned = budgets.flatMap((budget) => returnedNodeWarnings(budget, options.node));
+    const warnings = isInstalled ? [...(await findWarnings(client)), ...returned] : [];
     for (const warning of warnings) say(`Warning: ${printable(warning)}`);
     if (options.node !== undefined) return showNode(options.node, decision, fleet, options);
 
-    const budgets = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
-    const shown = budgets.map((budget) => ({ rollout: budget.rollout, overview: profileOverview(budget, fleet, now) }));
+    const shown = budgets.map((budget) => ({ budget, overview: profileOverview(budget, fleet, now) }));
     const profiles = shown.map(({ overview }) => overview);
-    const blocks = shown.map(({ rollout, overview }) =>
-      options.history ? formatHistory(overview, now) : formatProfile(overview, rollout, now),
+    const blocks = shown.map(({ budget, overview }) =>
+      options.history ? formatHistory(overview, now) : formatProfile(overview, budget, now),
     );
     const nothing = isInstalled
       ? `The cluster has no profile${name ? ` ${name} any more` : ''}.\n`
@@ -71,5 +74,7 @@ function showNode(name: string, { nodeStatuses }: Decision, fleet: Fleet, { outp
   if (output === 'json') printJson({ node: overview ? { ...overview, rescue: RESCUE_COMMAND } : null });
   else if (nodeStatus && overview) process.stdout.write(formatNode(overview, nodeStatus, Date.now()));
   else process.stdout.write(`No profile selects ${name}.\n`);
-  return nodeStatus && SETBACKS.includes(nodeStatus.phase) ? EXIT.failed : EXIT.ok;
+  if (!nodeStatus) return EXIT.ok;
+  const isDown = nodeStatus.awaiting.some((rollout) => downNodes(rollout, [nodeStatus]).length > 0);
+  return isDown || nodeStatus.isDenied || SETBACKS.includes(nodeStatus.phase) ? EXIT.failed : EXIT.ok;
 }

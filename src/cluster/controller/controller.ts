@@ -1,5 +1,6 @@
 // The leader's loop: decide from the cached objects, act, and wait for a change. It keeps nothing that a restart would lose.
 import { decide } from '../../core/rollout/decide.ts';
+import { DepartureTracker } from '../../core/rollout/departures.ts';
 import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';
 import { FleetCache } from '../shared/fleet-cache.ts';
@@ -18,6 +19,7 @@ const AFTER_ERROR_MS = 2000;
 
 export class Controller {
   private readonly notifier = new Notifier();
+  private readonly departures = new DepartureTracker();
   private readonly cache: FleetCache;
   private readonly profiles: ProfileReconciler;
   private readonly nodes: NodeReconciler;
@@ -77,7 +79,8 @@ export class Controller {
   private async pass(): Promise<boolean> {
     await this.nodes.refreshUnconfirmed();
     const before = process.cpuUsage();
-    const { budgets, actions } = decide(this.cache.fleet, Date.now());
+    const now = Date.now();
+    const { budgets, actions } = decide(this.departures.observe(this.cache.fleet, now), now);
     this.context.metrics.show(budgets);
     this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
 

@@ -11,6 +11,7 @@ import type { Subject } from '../../kube/events.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
 import { announce, reportFailure, type Context } from './context.ts';
 import { isAsyncAction, REST_MS, runAsyncAction, runsTestPod, type AsyncAction } from './async-actions.ts';
+import { NodePatcher } from './node-patcher.ts';
 import { TestPods } from './test-pods.ts';
 
 type Write = Exclude<Action, AsyncAction>;
@@ -34,6 +35,7 @@ export class NodeReconciler {
   private readonly queue = new PQueue({ concurrency: MOST_ASYNC_ACTIONS });
   private readonly testQueue = new PQueue({ concurrency: MOST_TEST_PODS });
   private readonly testPods: TestPods;
+  private readonly patcher: NodePatcher;
   /** For each node, the last turn whose remark was announced. */
   private readonly remarked = new Map<string, string>();
 
@@ -45,6 +47,7 @@ export class NodeReconciler {
     const isCurrent = ({ metadata: { name, resourceVersion } }: NodeState): boolean =>
       !context.term.aborted && cache.states.items.get(name)?.metadata.resourceVersion === resourceVersion;
     this.testPods = new TestPods(context.client, isCurrent);
+    this.patcher = new NodePatcher(context, cache);
   }
 
   /** A turn that was given and is not in the cache would let one node too many start. */
@@ -60,7 +63,7 @@ export class NodeReconciler {
     const writes: Write[] = [];
     for (const action of actions) {
       if (isAsyncAction(action)) this.enqueue(action);
-      else writes.push(action);
+      else if (action.kind !== 'patch-node' || !this.patcher.isTooSoon(action.node, action.patch)) writes.push(action);
     }
     await mapConcurrently(writes.slice(0, MOST_WRITES_A_PASS), (action) => this.write(action));
   }
@@ -88,9 +91,9 @@ export class NodeReconciler {
 
   private async send(action: Write, name: string): Promise<void> {
     const { client } = this.context;
-    const { nodes, states } = this.cache;
+    const { states } = this.cache;
     if (action.kind === 'patch-node') {
-      nodes.remember(await client.merge(`${PATHS.nodes}/${name}`, action.patch));
+      await this.patcher.patch(action.node, action.patch);
     } else if (action.kind === 'create-state') {
       const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid: action.node.metadata.uid }];
       const state = {

@@ -6,7 +6,7 @@ import { statusOf } from '../../core/rollout/profile-status.ts';
 import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions.ts';
 import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schema.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
-import { sameJson, type Json } from '../../core/values/json.ts';
+import { sameJson, sortKeys, type Json } from '../../core/values/json.ts';
 import { parseTime } from '../../core/values/time.ts';
 import type { EventSpec } from '../../kube/events.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
@@ -117,7 +117,20 @@ export class ProfileReconciler {
   }
 }
 
-function withoutCounts({ observedGeneration, revision, halt, conditions = [] }: ProfileStatus): string {
+function withoutCounts({
+  observedGeneration,
+  revision,
+  halt,
+  canary,
+  replaced,
+  conditions = [],
+}: ProfileStatus): string {
   const states = conditions.map(({ status, reason }) => `${status} ${reason}`);
-  return [observedGeneration, revision, halt?.rollout, ...states].join();
+  return [
+    observedGeneration,
+    revision,
+    halt?.rollout,
+    JSON.stringify(sortKeys({ canary, replaced } as Json)),
+    ...states,
+  ].join();
 }

@@ -11,8 +11,14 @@ export function summaryLines({ summary, omitted = 0 }: NodePlan): string[] {
   return withOmitted(summary, omitted);
 }
 
-/** What has strayed from the configuration that the node last committed. */
+/** What it takes to bring a drifted node back to the configuration that it last committed. */
+export function driftPlanOf(state: NodeState | undefined): NodePlan | undefined {
+  const { plan, drift, applied } = state?.status ?? {};
+  const own = [plan, drift].find((each) => each !== undefined && each.hash === applied?.hash);
+  return own?.hasWork ? own : undefined;
+}
+
 export function driftOf(state: NodeState | undefined): string[] {
-  const { plan, applied } = state?.status ?? {};
-  return plan?.hasWork && plan.hash === applied?.hash ? summaryLines(plan) : [];
+  const plan = driftPlanOf(state);
+  return plan ? summaryLines(plan) : [];
 }

@@ -7,11 +7,15 @@ const STOP_REASONS = ['Invalid', 'Planning', 'Halted', 'Paused', 'CostNotConfirm
 type WaitReason =
   | 'NodeNotReady'
   | 'NodesDown'
+  | 'NodesReplaced'
   | 'Budget'
   | 'AwaitingPlans'
   | 'Canary'
   | 'CanaryUnwell'
   | 'Soak'
+  | 'AgentOutdated'
+  | 'AwaitingVerifiedCanary'
+  | 'NoTestPod'
   | 'RepairBackoff'
   | 'KeepsDrifting';
 

@@ -1,10 +1,14 @@
 // How many more nodes one rollout lets start, and if none, why.
 import type { Blocker } from './blocker.ts';
-import { canarySlots } from './canary.ts';
+import { canaryProgress } from './canary.ts';
+import { departedNodes, replacedNodes } from './departures.ts';
 import { maxUnavailableSlots, type Slots } from './max-unavailable.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
+import type { Fleet } from './objects.ts';
 import type { Rollout } from './rollouts.ts';
+import type { CanaryRecord, DepartedNode, Halt } from './status-schema.ts';
 import { haltOf, stopOf } from './stop-rules.ts';
+import { verificationOf, type Verification } from './test-pod-rules.ts';
 
 /** The slots are counted before this decision gives any turn. */
 export interface RolloutBudget {
@@ -13,27 +17,41 @@ export interface RolloutBudget {
   /** Set while no node may start, whatever the slots. */
   readonly stop: Blocker | undefined;
   /** A failure that has to be remembered. */
-  readonly halt: string | undefined;
+  readonly halt: Halt | undefined;
+  readonly canary: CanaryRecord | undefined;
+  readonly departed: DepartedNode[];
+  /** New nodes that were drained, and then deleted. */
+  readonly replaced: string[];
   readonly availableSlots: number;
   /** While the other nodes wait for them, these may change again, within `slotsWithinMaxUnavailable`. */
   readonly canaries: readonly string[];
   readonly slotsWithinMaxUnavailable: number;
   /** Why there are no more slots than that. */
   readonly limit: Blocker;
+  readonly verification: Verification;
 }
 
-export function rolloutBudgetOf(rollout: Rollout, members: readonly NodeRolloutStatus[], now: number): RolloutBudget {
-  const halt = haltOf(rollout, members);
+export function rolloutBudgetOf(
+  rollout: Rollout,
+  members: readonly NodeRolloutStatus[],
+  fleet: Fleet,
+  now: number,
+): RolloutBudget {
   const maxUnavailable = maxUnavailableSlots(rollout, members, now);
-  const canary = canarySlots(rollout, members, now);
+  const { slots: canary, record } = canaryProgress(rollout, members, fleet.nodes, now);
+  const halt = haltOf(rollout, members, fleet, record);
   return {
     rollout,
     members,
     stop: stopOf({ rollout, members, halt }),
     halt,
+    canary: record,
+    departed: departedNodes(rollout, fleet, now),
+    replaced: replacedNodes(rollout, fleet),
     availableSlots: Math.min(maxUnavailable.available, canary?.available ?? Infinity),
     canaries: canary?.canaries ?? [],
     slotsWithinMaxUnavailable: maxUnavailable.available,
+    verification: verificationOf(rollout, members, now),
     limit: limitToReport(maxUnavailable, canary),
   };
 }

@@ -2,6 +2,7 @@
 import type { Action } from './actions.ts';
 import { rolloutBudgetOf, type RolloutBudget } from './budget.ts';
 import { cachingResolver, type DesiredContext } from './desired-state.ts';
+import { giveRepairTurns } from './drift-repair.ts';
 import { nodeStatusOf, type NodeRolloutStatus } from './node-status.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { giveTurns } from './queue.ts';
@@ -20,17 +21,18 @@ export interface Decision {
 export function decide(fleet: Fleet, now: number): Decision {
   const rollouts = [...fleet.profiles.values()].map((profile) => rolloutOf(profile, fleet));
   const beforeQueue = managedNodes(fleet, { rollouts, now, resolve: cachingResolver(fleet) });
-  const budgets = rollouts.map((rollout) => rolloutBudgetOf(rollout, membersOf(rollout, beforeQueue), now));
+  const budgets = rollouts.map((rollout) => rolloutBudgetOf(rollout, membersOf(rollout, beforeQueue), fleet, now));
   const { turns, blockers } = giveTurns(beforeQueue, budgets, now);
   const nodeStatuses = beforeQueue.map((nodeStatus) => {
     const blocker = blockers.get(nodeStatus);
     return blocker ? { ...nodeStatus, blocker, message: blocker.message } : nodeStatus;
   });
+  const starts = turns.length > 0 ? turns : giveRepairTurns(nodeStatuses, budgets, now);
   const steps = nodeStatuses.flatMap((nodeStatus) => upkeep(nodeStatus, budgets, now));
   return {
     nodeStatuses,
     budgets: budgets.map((budget) => ({ ...budget, members: membersOf(budget.rollout, nodeStatuses) })),
-    actions: [...turns, ...steps, ...orphanDeletions(fleet)],
+    actions: [...starts, ...steps, ...orphanDeletions(fleet)],
   };
 }
 

@@ -2,6 +2,7 @@
 import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
+import { newestTested } from './canary-record.ts';
 import { joiningOf, type Joining } from './joining.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
@@ -19,6 +20,8 @@ export interface ResolvedRevisions {
 }
 
 export interface DesiredState extends ResolvedRevisions, Joining {
+  /** It is joining, and is offered revisions that are not yet on every node. */
+  isEarly: boolean;
   selecting: Rollout[];
   /** The rollouts from which the node is to get something other than what it has. */
   changed: Rollout[];
@@ -34,7 +37,7 @@ export interface DesiredContext {
   resolve: (revisionRefs: readonly RevisionRef[]) => ResolvedRevisions;
 }
 
-/** A joining node gets the last good revisions `next`, and `finally` the current ones like any other node. */
+/** A joining node gets tested revisions `next`, and `finally` the current ones like any other node. */
 export function desiredFor(
   node: NodeView,
   state: NodeState | undefined,
@@ -43,8 +46,11 @@ export function desiredFor(
 ): DesiredState {
   const selecting = rollouts.filter((rollout) => selects(rollout, node));
   const joining = joiningOf(node, state, selecting, now);
-  const takesLastGood = joining.isJoining && when === 'next';
-  const live = selecting.flatMap((rollout) => (takesLastGood ? rollout.lastGood : rollout.current) ?? []);
+  const revisionOf = (rollout: Rollout): RevisionRef | undefined => {
+    if (!joining.isJoining || when === 'finally') return rollout.current;
+    return joining.isEarly ? newestTested(rollout) : rollout.lastGood;
+  };
+  const live = selecting.flatMap((rollout) => revisionOf(rollout) ?? []);
   const kept = keptOn(state, rollouts).filter(({ name }) => !hasName(selecting, name));
   const revisionRefs = [...live, ...kept];
 

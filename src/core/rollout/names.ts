@@ -14,6 +14,10 @@ export const PATHS = {
 export const AGENT_LABEL = `${API_GROUP}/agent`;
 /** On a node: the cordon is ours to lift. */
 export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
+/** On a node: the autoscalers' annotations that are ours to remove, as JSON, each with the value that it replaced. */
+export const PROTECTION_ANNOTATION = `${API_GROUP}/scale-down-blocked`;
+/** On a NodeState: why the API server denied the last change to its Node. */
+export const DENIAL_ANNOTATION = `${API_GROUP}/node-patch-denied`;
 /** On a node: the keys of the taints that are ours to remove. */
 export const TAINTS_ANNOTATION = `${API_GROUP}/taints`;
 

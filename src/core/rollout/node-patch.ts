@@ -1,5 +1,6 @@
-// What the controller keeps on a Node: the agent's label, its own cordon and taints.
+// What the controller keeps on a Node: the agent's label, its own cordon and taints, and protection from autoscalers.
 import type { JsonObject } from '../values/json.ts';
+import { endOfProtection, protection } from './autoscalers.ts';
 import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
@@ -9,6 +10,8 @@ import { isApproved, openTurn } from './turn-state.ts';
 interface NodeMarks {
   hasAgent: boolean;
   isCordoned: boolean;
+  /** It is a canary that others wait for. Like a cordoned node, it is kept from the autoscalers. */
+  isProtected?: boolean;
   /** The keys of `dedicatedTo`. */
   dedications: readonly string[];
   /** The keys of startup taints that have done their job. */
@@ -20,20 +23,14 @@ interface NodeMarks {
  * and stays. What is ours is noted in the same patch, so the note is never out of step.
  */
 export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefined {
+  // On its own, so that a policy against some other edit can neither keep a node cordoned nor hold a drain up.
+  const forTurn = turnPatch(node, marks);
+  if (forTurn) return forTurn;
   const { resourceVersion } = node.metadata;
-  // On its own, so that a policy against some other edit cannot keep a node cordoned.
-  if (!marks.isCordoned && node.hasOurCordon) {
-    return { metadata: { resourceVersion, annotations: { [CORDON_ANNOTATION]: null } }, spec: { unschedulable: null } };
-  }
   const labels: JsonObject = {};
   const annotations: JsonObject = {};
   const spec: JsonObject = {};
   if (marks.hasAgent !== (node.labels[AGENT_LABEL] === 'true')) labels[AGENT_LABEL] = marks.hasAgent ? 'true' : null;
-
-  if (marks.isCordoned && !node.isCordoned) {
-    spec.unschedulable = true;
-    annotations[CORDON_ANNOTATION] = 'true';
-  }
 
   const has = (key: string): boolean => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule');
   const missing = marks.dedications.filter((key) => !has(key));
@@ -50,6 +47,24 @@ export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefin
 
   if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
   return { metadata: { resourceVersion, labels, annotations }, spec };
+}
+
+function turnPatch(node: NodeView, { isCordoned, isProtected }: NodeMarks): JsonObject | undefined {
+  const uncordons = !isCordoned && node.hasOurCordon;
+  const spec: JsonObject = {};
+  const annotations: JsonObject = {};
+  if (!isCordoned && !isProtected) Object.assign(annotations, endOfProtection(node.scalingAnnotations));
+  else if (!uncordons) Object.assign(annotations, protection(node.scalingAnnotations));
+
+  if (uncordons) {
+    spec.unschedulable = null;
+    annotations[CORDON_ANNOTATION] = null;
+  } else if (isCordoned && !node.isCordoned) {
+    spec.unschedulable = true;
+    annotations[CORDON_ANNOTATION] = 'true';
+  }
+  if (Object.keys(annotations).length === 0) return undefined;
+  return { metadata: { resourceVersion: node.metadata.resourceVersion, annotations }, spec };
 }
 
 /** Not before the node's pods have been looked at, since one of them may rule the drain out. */

@@ -5,7 +5,8 @@ import { permitsOf } from './losses.ts';
 import type { Cost, Turn } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { costUnder, drainIsForbidden } from './settings.ts';
-import { isApproved, isFailure, isOverdue, openTurn, remarkOf, resultOf } from './turn-state.ts';
+import { unverifiedOf } from './test-pod-outcome.ts';
+import { isApproved, isFailure, isOverdue, openTurn, remarkOf, repairId, resultOf } from './turn-state.ts';
 
 export type Phase =
   'Updated' | 'Kept' | 'Planning' | 'Waiting' | 'Draining' | 'Changing' | 'Blocked' | 'Refused' | 'Failed';
@@ -63,7 +64,10 @@ function progressByPlan({ node, state, desired }: Subject): Progress {
   if (hasRebooted) return planning(node, trouble ?? 'not yet checked since its reboot');
   if (plan.refusal !== undefined) return { phase: 'Refused', message: plan.refusal };
   if (!plan.hasWork && !node.isReady) return { phase: 'Updated', message: NOT_READY };
-  if (!plan.hasWork) return { phase: 'Updated', message: trouble ?? remarkOf(state) ?? '' };
+  if (!plan.hasWork) {
+    const remarks = [remarkOf(state), unverifiedOf(state)].filter(Boolean);
+    return { phase: 'Updated', message: trouble ?? remarks.join(' ') };
+  }
 
   const settings = desired.governing.map((rollout) => rollout.settings);
   const cost = costUnder(settings, plan.cost);
@@ -75,14 +79,26 @@ function progressByPlan({ node, state, desired }: Subject): Progress {
 function setbackOf(subject: Subject): Progress | undefined {
   const { node, state, desired } = subject;
   const { turn } = state.spec;
+  const result = resultOf(state);
+  if (isFailure(result) && desired.governing.some(({ id }) => turn?.rollouts.includes(repairId(id)))) {
+    return { phase: 'Failed', message: `the repair of its drift failed: ${result?.message ?? ''}`, cost: turn?.cost };
+  }
   if (turn?.hash !== desired.configuration.hash) return undefined;
   if (desired.governing.some(({ id }) => !turn.rollouts.includes(id))) return undefined;
   if (turn.gaveUpAt) return blockedDrain(turn, subject);
-  const result = resultOf(state);
-  if (!isFailure(result)) return undefined;
+  if (!isFailure(result) || wasRestoredByHand(subject)) return undefined;
   // A node that was down had no fair trial.
   if (turn.skips === 'down' && node.isReady) return undefined;
   return { phase: 'Failed', message: result?.message ?? '', cost: turn.cost };
+}
+
+/** Its turn failed, and yet it now has just what it should: somebody has run the rescue command, say. */
+function wasRestoredByHand({ node, state, desired }: Subject): boolean {
+  const { plan, applied } = state.status ?? {};
+  const { hash, profiles } = desired.configuration;
+  const isRight = plan?.hash === hash && !plan.hasWork && plan.refusal === undefined && applied?.hash === hash;
+  // Where the undo failed too, files that are right do not show that the node works.
+  return node.isReady && isRight && (profiles.length === 0 || resultOf(state)?.outcome !== 'stuck');
 }
 
 /** It ends when the node no longer needs the drain, or its profiles allow what they did not. */

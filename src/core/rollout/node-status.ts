@@ -3,15 +3,17 @@ import type { JsonObject } from '../values/json.ts';
 import { fewOf } from '../values/wording.ts';
 import { driftOf } from './agent-plan.ts';
 import type { Blocker } from './blocker.ts';
+import { isProtectedCanary } from './canary-record.ts';
 import { howToConsent, withholding } from './cost-limit.ts';
 import { desiredFor, type DesiredContext, type DesiredState } from './desired-state.ts';
 import type { Joining } from './joining.ts';
+import { DENIAL_ANNOTATION } from './names.ts';
 import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';
 import { progressOf, type Phase, type Progress } from './node-progress.ts';
 import type { Configuration } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import type { Rollout } from './rollouts.ts';
-import { openTurn, remarkOf, resultOf } from './turn-state.ts';
+import { isRepairTurn, openTurn, remarkOf, resultOf } from './turn-state.ts';
 
 export type { Phase };
 
@@ -25,7 +27,7 @@ interface Consent {
 export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> {
   readonly node: NodeView;
   readonly state: NodeState | undefined;
-  readonly desired: Configuration;
+  readonly desired: Configuration & { early?: true };
   /** The rollouts that are not finished until this node is. */
   readonly awaiting: Rollout[];
   /** Those whose rules its pending change follows. */
@@ -36,6 +38,8 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   /** What has strayed from a configuration that it had committed. */
   readonly drift: string[];
   readonly patch: JsonObject | undefined;
+  /** The API server has denied the last patch. */
+  readonly isDenied: boolean;
   /** Nothing of ours is on it, or should be. */
   readonly isReleased: boolean;
 }
@@ -48,11 +52,15 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
 
   const isKept = onHost.phase === 'Kept';
   const wasNeverTouched = !state?.spec.turn && applied.length === 0;
-  const isReleased = configuration.profiles.length === 0 && (wasNeverTouched || onHost.phase === 'Updated');
+  const isProtected = isProtectedCanary(node, context.rollouts);
+  const isRestored = configuration.profiles.length === 0 && (wasNeverTouched || onHost.phase === 'Updated');
+  // A canary that has lost its last profile keeps its agent through the soak.
+  const isReleased = isRestored && !(isProtected && state);
   const isStuck = onHost.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
     isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon),
+    isProtected,
     // The taints follow what the node has committed, not what it is still to get.
     dedications: context.resolve(applied).taints,
     lifted: liftedTaints(selecting, applied),
@@ -61,12 +69,14 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   let progress = onHost;
   if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
   else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
+  const denial = patch && state?.metadata.annotations?.[DENIAL_ANNOTATION];
+  if (denial) progress = { ...progress, message: `the API server denies the change to its Node: ${denial}` };
 
-  const isFinishing = openTurn(state) !== undefined || isReleased || patch !== undefined;
+  const isFinishing = openTurn(state) !== undefined || isRestored || isProtected || patch !== undefined;
   return {
     node,
     state,
-    desired: configuration,
+    desired: desired.isEarly ? { ...configuration, early: true } : configuration,
     isNew,
     isJoining,
     awaiting: context.rollouts.filter((rollout) => awaitsNode(rollout, state, desired, isFinishing)),
@@ -76,6 +86,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     ...consentFor(node, state, desired, progress),
     drift: isKept ? [] : driftOf(state),
     patch,
+    isDenied: Boolean(denial),
     isReleased,
   };
 }
@@ -96,11 +107,14 @@ function awaitsNode(
 function consentFor(
   { metadata: { name } }: NodeView,
   state: NodeState | undefined,
-  { governing, isNew }: DesiredState,
+  { governing, selecting, isNew }: DesiredState,
   { phase, cost }: Progress,
 ): Consent {
   const withoutEvictions = { mayDrain: false, unconfirmed: undefined };
   if (!cost || (phase !== 'Waiting' && phase !== 'Draining')) return withoutEvictions;
+  if (isRepairTurn(openTurn(state))) {
+    return { mayDrain: selecting.every(({ settings }) => settings.consentsToDrain), unconfirmed: undefined };
+  }
   const by = withholding(governing, name, cost);
   if (cost !== 'drain' && (isNew || by.length === 0)) return withoutEvictions;
   if (cost === 'drain' && governing.length > 0 && by.length === 0) return { mayDrain: true, unconfirmed: undefined };

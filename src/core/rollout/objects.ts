@@ -4,6 +4,7 @@ import type { Labels } from '../k8s/selector.ts';
 import type { Taint } from '../k8s/taint.ts';
 import { parseTime } from '../values/time.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
+import { isRemovalTaint, scalingAnnotations } from './autoscalers.ts';
 import { CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { StateSpec, StateStatus } from './node-state.ts';
 import type { ProfileStatus } from './status-schema.ts';
@@ -67,6 +68,18 @@ export interface NodeView {
   hasOurCordon: boolean;
   taints: Taint[];
   ourTaints: string[];
+  scalingAnnotations: Labels;
+  /** An autoscaler has begun to remove it. */
+  isLeaving: boolean;
+  /** Tells a machine that registers again from a new one with the same name. */
+  machine: string;
+}
+
+/** A Node that has been deleted, as it was last seen. */
+export interface Departure {
+  node: NodeView;
+  state: NodeState;
+  at: number;
 }
 
 /** Everything that a decision rests on, by name. */
@@ -75,6 +88,8 @@ export interface Fleet {
   revisions: ReadonlyMap<string, Revision>;
   nodes: ReadonlyMap<string, NodeView>;
   states: ReadonlyMap<string, NodeState>;
+  /** Only the controller sees these, and it notes them in the profiles' status. */
+  departures?: readonly Departure[];
 }
 
 const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
@@ -98,5 +113,8 @@ export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeVi
     hasOurCordon: CORDON_ANNOTATION in annotations,
     taints: spec.taints ?? [],
     ourTaints: annotations[TAINTS_ANNOTATION]?.split(',') ?? [],
+    scalingAnnotations: scalingAnnotations(annotations),
+    isLeaving: metadata.deletionTimestamp !== undefined || (spec.taints ?? []).some(isRemovalTaint),
+    machine: [status.nodeInfo?.machineID, status.nodeInfo?.systemUUID].join('/'),
   };
 }

@@ -2,10 +2,12 @@
 import { formatTime, parseTime } from '../values/time.ts';
 import { plural } from '../values/wording.ts';
 import { isStop } from './blocker.ts';
+import { downNodes, isUntouched } from './broken-nodes.ts';
 import type { RolloutBudget } from './budget.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
-import { describeNode, type Phase, type NodeRolloutStatus } from './node-status.ts';
+import { describeNode, namesOf, type Phase, type NodeRolloutStatus } from './node-status.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
+import { openTurn } from './turn-state.ts';
 
 interface Finding {
   reason: string;
@@ -14,15 +16,29 @@ interface Finding {
 
 const LONGEST_MESSAGE = 2000;
 export const SETBACKS: readonly Phase[] = ['Failed', 'Refused', 'Blocked'];
+/** Time alone does not end these waits. */
+const NEEDS_HELP: readonly (string | undefined)[] = [
+  'KeepsDrifting',
+  'NoTestPod',
+  'AwaitingVerifiedCanary',
+  'NodesReplaced',
+];
 const UNDER_WAY: readonly Phase[] = ['Draining', 'Changing'];
 
+/** Every node has the revision, and none that got it from this rollout is down. */
+export function isRolledOut({ rollout, members }: RolloutBudget): boolean {
+  if (rollout.isDeleting || rollout.needsRevision || rollout.faults.length > 0) return false;
+  if (members.some(({ phase }) => phase !== 'Updated')) return false;
+  return downNodes(rollout, members).every((member) => isUntouched(member, rollout));
+}
+
 export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
-  const { rollout, members, halt } = budget;
+  const { rollout, members, halt, canary, departed, replaced } = budget;
   const { metadata, status: old } = rollout.profile;
   const count = (...phases: readonly Phase[]): number => members.filter(({ phase }) => phases.includes(phase)).length;
   const updated = count('Updated');
-  const isDone = updated === members.length && !rollout.isDeleting && !rollout.needsRevision;
-  const isReady = isDone && rollout.faults.length === 0;
+  const isDone = isRolledOut(budget);
+  const isReady = isDone && downNodes(rollout, members).length === 0;
 
   const tally = `${updated} of ${plural(members.length, 'node')} updated`;
   const degraded = isReady ? undefined : degradationOf(budget, now);
@@ -42,7 +58,7 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   };
 
   const revision = rollout.revision?.revision;
-  const isNewlyGood = revision !== undefined && isReady && members.length > 0 && !rollout.isGood;
+  const isNewlyGood = revision !== undefined && isDone && members.length > 0 && !rollout.isGood;
   return {
     observedGeneration: metadata.generation ?? 0,
     ...(revision !== undefined && { revision }),
@@ -51,7 +67,10 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     updated,
     changing: count(...UNDER_WAY),
     failed: count(...SETBACKS),
-    ...(halt !== undefined && !isReady && { halt: { rollout: rollout.id, message: halt.slice(0, LONGEST_MESSAGE) } }),
+    ...(halt !== undefined && !isReady && { halt: { ...halt, message: halt.message.slice(0, LONGEST_MESSAGE) } }),
+    ...(canary && { canary }),
+    ...(replaced.length > 0 && { replaced: { rollout: rollout.id, nodes: replaced } }),
+    ...(departed.length > 0 && { departed }),
     conditions: [
       condition('Ready', isReady, isReady ? ready : unready),
       condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
@@ -75,12 +94,20 @@ function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: nu
   if (stop && stop.reason !== 'Paused' && stop.reason !== 'Planning') return stop;
   const costlier = members.find(({ unconfirmed }) => unconfirmed?.by.includes(rollout))?.unconfirmed;
   if (costlier) return { reason: 'CostNotConfirmed', message: costlier.message };
+  const denied = members.find(({ isDenied }) => isDenied);
+  if (denied) return { reason: 'NodePatchDenied', message: describeNode(denied) };
   const setbacks = SETBACKS.flatMap((wanted) => members.filter(({ phase }) => phase === wanted));
   const [first] = setbacks;
   if (!first) {
     const drifting = members.find(({ blocker }) => blocker?.reason === 'KeepsDrifting');
     const unheard = members.find((each) => isUnheard(each, now));
     if (limit.reason === 'CanaryUnwell' && members.some(({ phase }) => phase === 'Waiting')) return limit;
+    const down = downNodes(rollout, members);
+    if (down.length > 0) return { reason: 'NodesDown', message: describeDown(down) };
+    const spared = members.find(({ blocker }) => blocker?.reason === 'NodesReplaced');
+    if (spared) return { reason: 'NodesReplaced', message: describeNode(spared) };
+    const untestable = members.find(({ blocker }) => blocker?.reason === 'NoTestPod');
+    if (untestable) return { reason: 'NoTestPod', message: describeNode(untestable) };
     if (drifting) return { reason: 'KeepsDrifting', message: describeNode(drifting) };
     return unheard && { reason: 'AgentSilent', message: describeNode(unheard) };
   }
@@ -93,6 +120,15 @@ function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: nu
   return { reason: reasons[first.phase] ?? first.phase, message: describeNode(first) + others };
 }
 
+function describeDown(down: readonly NodeRolloutStatus[]): string {
+  return `${namesOf(down)} ${down.length === 1 ? 'was changed, and is' : 'were changed, and are'} not Ready`;
+}
+
+/** An agent that has outlived its node's runtime can still undo a change. */
+function isMending({ state, phase }: NodeRolloutStatus): boolean {
+  return phase === 'Changing' && openTurn(state)?.skips === 'down';
+}
+
 /** Why nothing will move until someone acts or a node comes back; `undefined` while something will. */
 function standstillOf(
   { rollout, members, stop, limit }: RolloutBudget,
@@ -102,12 +138,13 @@ function standstillOf(
   if (stop?.reason === 'Invalid') return stop;
   const isBusy = (each: NodeRolloutStatus): boolean =>
     each.node.isReady &&
+    !each.isDenied &&
     (UNDER_WAY.includes(each.phase) || (each.phase === 'Planning' && !stop && !isUnheard(each, now)));
-  if (rollout.needsRevision || members.some(isBusy)) return undefined;
+  if (rollout.needsRevision || members.some(isBusy) || members.some(isMending)) return undefined;
   if (stop) return stop;
 
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
-  const free = waiting.filter(({ blocker }) => !isStop(blocker) && blocker?.reason !== 'KeepsDrifting');
+  const free = waiting.filter(({ blocker }) => !isStop(blocker) && !NEEDS_HELP.includes(blocker?.reason));
   const needsHelp = limit.reason === 'NodesDown' || limit.reason === 'CanaryUnwell';
   if (free.length > 0) return needsHelp ? limit : undefined;
   const held = waiting.find(({ blocker, unconfirmed }) => isStop(blocker) && !unconfirmed?.by.includes(rollout));

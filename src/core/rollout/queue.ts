@@ -2,13 +2,15 @@
 import type { Action } from './actions.ts';
 import type { Blocker } from './blocker.ts';
 import { budgetsGoverning, type RolloutBudget } from './budget.ts';
-import { withoutTurn } from './drain-step.ts';
+import { dependsOnPods, withoutTurn } from './drain-step.ts';
 import { newTurn } from './new-turn.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { NodeState } from './objects.ts';
 import { compareInQueue, type Queued } from './settings.ts';
 import { startBlocker } from './start-rules.ts';
+import { awaitsFirstTest } from './test-pod-outcome.ts';
+import { withTestPod } from './test-pod-rules.ts';
 import { isFailure, resultOf } from './turn-state.ts';
 
 interface QueueOutcome {
@@ -27,14 +29,14 @@ export function giveTurns(
   const turns: Action[] = [];
   const blockers = new Map<NodeRolloutStatus, Blocker>();
   const taken = new Map<RolloutBudget, number>();
-  for (const { nodeStatus, state, cost } of nodeStatuses.flatMap(entryOf).sort(compareInQueue)) {
+  for (const { nodeStatus, state, cost } of inOrder(nodeStatuses.flatMap(entryOf))) {
     const budgets = budgetsGoverning(nodeStatus, allBudgets);
     const blocker = startBlocker({ nodeStatus, budgets, taken, now });
     if (blocker) {
       blockers.set(nodeStatus, blocker);
       continue;
     }
-    const turn = newTurn(nodeStatus, cost, now);
+    const turn = withTestPod(newTurn(nodeStatus, cost, now), { nodeStatus, budgets });
     turns.push({ kind: 'write-spec', state, spec: withTurn(state.spec, turn) });
     if (turn.skips) continue;
     for (const budget of budgets) taken.set(budget, (taken.get(budget) ?? 0) + 1);
@@ -42,14 +44,21 @@ export function giveTurns(
   return { turns, blockers };
 }
 
+/** A node that an autoscaler is already removing would be lost as a canary. */
+function inOrder(entries: Entry[]): Entry[] {
+  const leaving = ({ nodeStatus }: Entry): number => Number(nodeStatus.node.isLeaving);
+  return entries.sort((a, b) => leaving(a) - leaving(b) || compareInQueue(a, b));
+}
+
 function entryOf(nodeStatus: NodeRolloutStatus): Entry[] {
   const { phase, node, state, cost } = nodeStatus;
   if (phase !== 'Waiting' || !state || !cost) return [];
-  return [{ nodeStatus, state, name: node.metadata.name, cost, hasFailedBefore: isFailure(resultOf(state)) }];
+  const hasFailedBefore = isFailure(resultOf(state));
+  return [{ nodeStatus, state, name: node.metadata.name, cost, hasFailedBefore }];
 }
 
-/** A turn is approved at once, unless the node's pods have to be looked at first. */
-function withTurn(spec: StateSpec, turn: Turn): StateSpec {
-  if (turn.cost === 'drain' || turn.skips === 'joining') return { ...withoutTurn(spec), turn };
+/** A turn is approved at once, unless the node's pods have to be looked at first, or a test pod run. */
+export function withTurn(spec: StateSpec, turn: Turn): StateSpec {
+  if (dependsOnPods(turn) || awaitsFirstTest(turn)) return { ...withoutTurn(spec), turn };
   return { ...withoutTurn(spec), turn, approved: { turn: turn.id, at: turn.at } };
 }

@@ -1,10 +1,13 @@
 // The rules that a waiting node must pass before it gets a turn. The first that applies gives the reason.
 import { formatSpan } from '../values/time.ts';
+import { fewOf } from '../values/wording.ts';
 import { firstBlocker, type Blocker, type Rule } from './blocker.ts';
 import type { RolloutBudget } from './budget.ts';
+import { isNewerThanRevision, MOST_REPLACED } from './departures.ts';
 import { MAX_BACKOFF_MS, repeatsOf, skipsOf } from './new-turn.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
-import { verifiedAt } from './turn-state.ts';
+import { testPodIsMissing } from './test-pod-rules.ts';
+import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
 
 export interface StopInput {
   nodeStatus: NodeRolloutStatus;
@@ -24,23 +27,34 @@ const USUAL_REPEATS = 3;
 
 /** These are asked again until the turn is approved, so they also end a drain. */
 const STOP_RULES: readonly Rule<StopInput>[] = [profileIsPaused, rolloutIsStopped, costIsNotConfirmed];
-const START_RULES: readonly Rule<StartInput>[] = [...STOP_RULES, nodeIsNotReady, noSlotIsLeft, repairIsTooSoon];
+const START_RULES: readonly Rule<StartInput>[] = [
+  ...STOP_RULES,
+  nodeIsNotReady,
+  nodesKeepBeingReplaced,
+  testPodIsMissing,
+  noSlotIsLeft,
+  repairIsTooSoon,
+];
 
 export function startBlocker(input: StartInput): Blocker | undefined {
   return firstBlocker(START_RULES, input);
 }
 
 export function stopBlocker(input: StopInput): Blocker | undefined {
+  // The other rules are about the newer revision.
+  if (isRepairTurn(openTurn(input.nodeStatus.state))) return profileIsPaused(input);
   return firstBlocker(STOP_RULES, input);
 }
 
 function profileIsPaused({ nodeStatus }: StopInput): Blocker | undefined {
+  // It gets what every node has run with, and may be of no use until it has.
+  if (nodeStatus.isJoining) return undefined;
   const paused = nodeStatus.awaiting.find(({ settings }) => settings.paused);
   return paused && { reason: 'Paused', message: `${paused.name} is paused` };
 }
 
 function rolloutIsStopped({ nodeStatus: { isJoining, unconfirmed }, budgets }: StopInput): Blocker | undefined {
-  // It gets the last good revision, which the trouble is not about.
+  // While there is trouble it gets the last good revision, which the trouble is not about.
   if (isJoining) return undefined;
   const { stop, rollout } = budgets.find((budget) => budget.stop) ?? {};
   if (!stop || !rollout) return undefined;
@@ -60,6 +74,16 @@ function nodeIsNotReady({ nodeStatus }: StartInput): Blocker | undefined {
   return { reason: 'NodeNotReady', message: 'the node is not Ready' };
 }
 
+function nodesKeepBeingReplaced({ nodeStatus: { node, cost, isJoining }, budgets }: StartInput): Blocker | undefined {
+  if (cost !== 'drain' || isJoining) return undefined;
+  const churning = budgets.find(
+    ({ rollout, replaced }) => replaced.length >= MOST_REPLACED && isNewerThanRevision(node, rollout),
+  );
+  if (!churning) return undefined;
+  const message = `new nodes are no longer drained, since ${fewOf(churning.replaced)} were deleted soon after their drains`;
+  return { reason: 'NodesReplaced', message };
+}
+
 function noSlotIsLeft({ nodeStatus, budgets, taken }: StartInput): Blocker | undefined {
   if (skipsOf(nodeStatus)) return undefined;
   const full = budgets.find((budget) => {
@@ -71,7 +95,7 @@ function noSlotIsLeft({ nodeStatus, budgets, taken }: StartInput): Blocker | und
 }
 
 /** Something that keeps undoing our change must not keep a kubelet restarting, so each repair waits longer. */
-function repairIsTooSoon({ nodeStatus, now }: StartInput): Blocker | undefined {
+export function repairIsTooSoon({ nodeStatus, now }: Pick<StartInput, 'nodeStatus' | 'now'>): Blocker | undefined {
   const repeats = repeatsOf(nodeStatus, now);
   if (repeats === 0) return undefined;
   const backoffMs = repeats < 2 ? 0 : Math.min(FIRST_BACKOFF_MS * 4 ** (repeats - 2), MAX_BACKOFF_MS);

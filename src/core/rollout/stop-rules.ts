@@ -1,13 +1,16 @@
 // The rules that stop a whole rollout, whatever its budget. The first that applies gives the reason.
+import { fewOf } from '../values/wording.ts';
 import { firstBlocker, type Blocker, type Rule } from './blocker.ts';
 import { describeNode, tookPart, type NodeRolloutStatus } from './node-status.ts';
+import type { Fleet } from './objects.ts';
 import type { Rollout } from './rollouts.ts';
+import type { CanaryRecord, Halt } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
 
 export interface StopInput {
   rollout: Rollout;
   members: readonly NodeRolloutStatus[];
-  halt: string | undefined;
+  halt: Halt | undefined;
 }
 
 const STOP_RULES: readonly Rule<StopInput>[] = [
@@ -25,11 +28,31 @@ export function stopOf(input: StopInput): Blocker | undefined {
 }
 
 /** A failure that the profile's status has to remember, since its node may be deleted. */
-export function haltOf(rollout: Rollout, members: readonly NodeRolloutStatus[]): string | undefined {
+export function haltOf(
+  rollout: Rollout,
+  members: readonly NodeRolloutStatus[],
+  { nodes }: Fleet,
+  canary: CanaryRecord | undefined,
+): Halt | undefined {
   const remembered = rollout.profile.status?.halt;
-  if (remembered?.rollout === rollout.id) return remembered.message;
+  if (remembered?.rollout === rollout.id && !isRescued(remembered, rollout, members, nodes)) return remembered;
   const failed = failedIn(rollout, members).find(({ state }) => !openTurn(state));
-  return failed && describeNode(failed);
+  if (failed) return { rollout: rollout.id, message: describeNode(failed), node: failed.node.metadata.name };
+
+  // One loss may be chance. More suggest that the change gets its nodes replaced.
+  if (!canary || rollout.isGood || canary.lost.length <= rollout.settings.canary) return undefined;
+  return { rollout: rollout.id, message: `the canaries ${fewOf(canary.lost)} were deleted before they had passed` };
+}
+
+/** A deletion goes on once somebody has restored the failed node by hand. */
+function isRescued(
+  { node }: Halt,
+  rollout: Rollout,
+  members: readonly NodeRolloutStatus[],
+  nodes: Fleet['nodes'],
+): boolean {
+  if (!rollout.isDeleting || node === undefined || !nodes.has(node)) return false;
+  return !members.some((member) => member.node.metadata.name === node && member.phase === 'Failed');
 }
 
 function failedIn(rollout: Rollout, members: readonly NodeRolloutStatus[]): NodeRolloutStatus[] {
@@ -49,7 +72,7 @@ function revisionIsNotStored({ rollout }: StopInput): Blocker | undefined {
 
 function nodeHasFailed({ halt }: StopInput): Blocker | undefined {
   if (halt === undefined) return undefined;
-  return { reason: 'Halted', message: halt };
+  return { reason: 'Halted', message: halt.message };
 }
 
 /** This halt lifts itself if the agent comes back with good news, or the node is deleted. */

@@ -23,6 +23,17 @@ export function remarkOf(state: NodeState | undefined): string | undefined {
   return result?.outcome === 'committed' ? result.message : undefined;
 }
 
+const REPAIR_SUFFIX = '/repair';
+
+/** What stands for a rollout in a turn that goes back to `status.applied`, and so is no part of that rollout. */
+export function repairId(rolloutId: string): string {
+  return rolloutId + REPAIR_SUFFIX;
+}
+
+export function isRepairTurn(turn: Turn | undefined): boolean {
+  return turn?.rollouts.some((id) => id.endsWith(REPAIR_SUFFIX)) ?? false;
+}
+
 export function isApproved({ spec }: NodeState): boolean {
   return spec.turn !== undefined && spec.approved?.turn === spec.turn.id;
 }

@@ -14,7 +14,7 @@ import type { NodeState } from './objects.ts';
 import { stopBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
 import { isRetestDue } from './test-pod-rules.ts';
-import { isApproved, openTurn } from './turn-state.ts';
+import { isApproved, isRepairTurn, openTurn } from './turn-state.ts';
 
 interface Subject {
   nodeStatus: NodeRolloutStatus;
@@ -74,7 +74,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
 
 function mustTakeBack(turn: Turn, { nodeStatus, budgets }: Subject): boolean {
   const { node, desired, governing } = nodeStatus;
-  if (turn.hash !== desired.hash) return true;
+  if (turn.hash !== desired.hash && !isRepairTurn(turn)) return true;
   // A node that has come back has to queue like the others, before it loses a pod.
   if (turn.skips === 'down' && node.isReady) return true;
   if (turn.cost === 'drain' && governing.some(({ settings }) => settings.drain === 'Never')) return true;

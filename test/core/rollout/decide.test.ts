@@ -54,8 +54,9 @@ describe('a rollout', () => {
     const [canary, ...rest] = fleet.run(300).turns;
     expect(rest[0]!.at - canary!.at).toBeGreaterThan(60_000);
     expect(rest.filter(({ at }) => at === rest[0]!.at)).toHaveLength(3);
-    expect([reason(fleet), fleet.writes]).toEqual(['Complete', 7 * 7]);
-    expect(fleet.run(3600).writes).toBe(7 * 7);
+    // Two more protect the canary from autoscalers, and end that.
+    expect([reason(fleet), fleet.writes]).toEqual(['Complete', 7 * 7 + 2]);
+    expect(fleet.run(3600).writes).toBe(7 * 7 + 2);
   });
 
   it('takes the cheapest node as its canary', () => {
@@ -254,7 +255,9 @@ describe('after a failure', () => {
     const fleet = halted(3);
     fleet.setReady('n02', false);
     fleet.put(pods(50));
-    expect([reason(fleet.run(60)), names(fleet)]).toEqual(['Complete', ['n01']]);
+    expect(names(fleet.run(60))).toEqual(['n01']);
+    expect(fleet.profiles.get('p').status.goodRevisions).toEqual([1, 3]);
+    expect(reason(fleet)).toBe('NodesDown');
   });
 
   it('lets a correction pass a node that is down, but not one that the correction took down', () => {
