@@ -5,7 +5,8 @@ import type { NodeState } from './objects.ts';
 import { resultOf } from './turn-state.ts';
 
 const STEPS: readonly PodOutcome['reached'][] = ['nothing', 'sandbox', 'start', 'service'];
-const SKIPPED: PodOutcome = { reached: 'nothing', cause: 'rollout.testPod is Skip' };
+export const SKIP_IS_SET = 'rollout.testPod is Skip';
+const SKIPPED: PodOutcome = { reached: 'nothing', cause: SKIP_IS_SET };
 const NOT_RUN: PodOutcome = { reached: 'nothing', cause: 'no test pod was run after the change' };
 
 export function isComplete(outcome: PodOutcome | undefined): boolean {

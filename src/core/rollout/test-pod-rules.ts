@@ -3,7 +3,7 @@ import { formatSpan, formatTime, parseTime } from '../values/time.ts';
 import type { PodOutcome, StateSpec, Turn, TurnTest } from './node-state.ts';
 import type { NodeRolloutStatus, Phase } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
-import { isComplete, isFullyVerified } from './test-pod-outcome.ts';
+import { isComplete, isFullyVerified, SKIP_IS_SET } from './test-pod-outcome.ts';
 import { resultOf, verifiedAt } from './turn-state.ts';
 
 /** Whether a test pod has shown, on some node, that a rollout's revision works. */
@@ -88,9 +88,13 @@ function isCorrected(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
 
 function ruleFor({ nodeStatus, budgets }: Subject): TurnTest['rule'] {
   if (nodeStatus.state?.status?.plan?.changesHost === false) return 'unneeded';
-  if (budgets.length > 0 && budgets.every(({ rollout }) => rollout.settings.skipsTestPod)) return 'skipped';
-  if (unproven({ nodeStatus, budgets }).length > 0) return 'required';
-  return budgets.every(({ rollout }) => isUndoing(nodeStatus, rollout)) ? 'undoing' : 'optional';
+  if (budgets.every(({ rollout }) => isUndoing(nodeStatus, rollout))) return 'undoing';
+  if (isSkipped(budgets)) return 'skipped';
+  return unproven({ nodeStatus, budgets }).length > 0 ? 'required' : 'optional';
+}
+
+function isSkipped(budgets: readonly Verifying[]): boolean {
+  return budgets.length > 0 && budgets.every(({ rollout }) => rollout.settings.skipsTestPod);
 }
 
 function unproven({ nodeStatus, budgets }: Subject): Verifying[] {
@@ -125,11 +129,12 @@ export function testPodIsMissing(subject: Subject): Wait | undefined {
 
 export function withTestPod(turn: Turn, subject: Subject): Turn {
   const rule = ruleFor(subject);
-  const cause = rule === 'optional' || rule === 'undoing' ? whyNotToTry(subject.nodeStatus) : undefined;
+  const cause = rule === 'optional' || rule === 'undoing' ? whyNotToTry(subject) : undefined;
   return { ...turn, testPod: { rule, ...(cause && { before: { reached: 'nothing', cause } }) } };
 }
 
-function whyNotToTry(nodeStatus: NodeRolloutStatus): string | undefined {
+function whyNotToTry({ nodeStatus, budgets }: Subject): string | undefined {
+  if (isSkipped(budgets)) return SKIP_IS_SET;
   if (!nodeStatus.node.isReady) return 'the node was not Ready';
   return hasOldAgent(nodeStatus) ? 'its agent was of an earlier version' : undefined;
 }
