@@ -1,6 +1,8 @@
 // The commands that change a cluster, and `status`.
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { isQualifiedName } from '../../core/values/names.ts';
+import { INSTALLED_PORT } from '../../webhook/names.ts';
+import { PROBE_PORT } from '../../cluster/shared/names.ts';
 import { define, type Loader } from '../common/define.ts';
 import { collect, durationOption, imageOption, parseCount, withClusterOptions } from '../common/options.ts';
 
@@ -22,6 +24,15 @@ function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
     throw new InvalidArgumentError("Write a taint's key, such as example.com/starting.");
   }
   return keys;
+}
+
+/** The controller does not run as root. */
+function parseWebhookPort(text: string): number {
+  const port = /^\d{4,5}$/.test(text) ? Number(text) : 0;
+  if (port < 1024 || port > 65535 || port === PROBE_PORT) {
+    throw new InvalidArgumentError(`Write a port from 1024 to 65535, other than ${PROBE_PORT}, which serves metrics.`);
+  }
+  return port;
 }
 
 export function addRolloutCommands(program: Command): void {
@@ -83,6 +94,7 @@ export function addRolloutCommands(program: Command): void {
     .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys)
     .option('--webhook', 'serve the admission webhook, which is the default for a first install')
     .option('--no-webhook', 'leave the admission webhook out')
+    .option('--webhook-port <port>', `the webhook's port in its pods (default: ${INSTALLED_PORT})`, parseWebhookPort)
     .option('--provider <file>', "also serve Gardener's control-plane ensurer, for this GardenerProvider")
     .option('--no-provider', 'remove the provider of an earlier install');
 

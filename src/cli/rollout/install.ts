@@ -16,6 +16,7 @@ interface Options extends ClusterFlags, OutputOption {
   dryRun?: boolean;
   tolerate?: string[];
   webhook?: boolean;
+  webhookPort?: number;
   provider?: string | false;
 }
 
@@ -23,6 +24,7 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
   const chosen = {
     ...chosenImage(command),
     ...(options.tolerate && { tolerate: options.tolerate }),
+    ...(options.webhookPort && { webhookPort: options.webhookPort }),
     ...chosenAdmission(options),
   };
   if (options.dryRun) {

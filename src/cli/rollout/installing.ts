@@ -16,6 +16,7 @@ import { installation, type InstallSettings } from '../../cluster/install/manife
 import { isMigrated } from '../../cluster/shared/migration.ts';
 import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
 import { storedProvider } from '../../cluster/shared/stored-provider.ts';
+import { INSTALLED_PORT } from '../../webhook/names.ts';
 import { builtProgram } from '../common/built.ts';
 import { Failure } from '../common/exit.ts';
 import { printable, say } from '../common/terminal.ts';
@@ -23,7 +24,12 @@ import { printable, say } from '../common/terminal.ts';
 const START_WAIT_MS = 180_000;
 const TROUBLE_WAIT_MS = 45_000;
 
-export const DEFAULT_SETTINGS: InstallSettings = { image: DEFAULT_IMAGE, tolerate: [], webhook: true };
+export const DEFAULT_SETTINGS: InstallSettings = {
+  image: DEFAULT_IMAGE,
+  tolerate: [],
+  webhook: true,
+  webhookPort: INSTALLED_PORT,
+};
 
 /** The image only if the user named one, so that the default does not replace an installed mirror. */
 export function chosenImage(command: Command): { image?: string } {

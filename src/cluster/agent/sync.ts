@@ -4,7 +4,7 @@ import { taintItems, type ChangeItem } from '../../core/change/describe-change.t
 import { taintsOf } from '../../core/rollout/desired-state.ts';
 import { reportOf } from '../../core/rollout/report.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
-import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
+import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
@@ -22,12 +22,23 @@ const LONGEST_MESSAGE = 2000;
 
 type Ending = Pick<TurnResult, 'outcome' | 'reason' | 'message'>;
 
+/** A configuration to plan for, or to change to. */
+interface Target {
+  configuration: Configuration;
+  profiles: Profile[];
+  taintChanges: ChangeItem[];
+}
+
+interface Targets {
+  desired: Target;
+  /** What the node last committed, if that is something else, and not nothing. */
+  applied?: Target | undefined;
+}
+
 /** The turn was given for a plan that no longer holds. */
 const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
 
 export class AgentSync {
-  private profiles: Profile[] = [];
-  private taintChanges: ChangeItem[] = [];
   private latest: Plan | undefined;
 
   constructor(
@@ -40,44 +51,50 @@ export class AgentSync {
     const { state } = this.record;
     const turn = isApproved(state) ? openTurn(state) : undefined;
     if (turn && mayHaveBeenInterrupted) await this.countInterruption(turn);
+    const isNewlyDesired = this.record.status.plan?.hash !== state.spec.desired.hash;
     try {
-      await this.loadProfiles();
-      const plan = await this.examine();
-      if (turn) await this.take(turn, plan);
-      else await this.record.write(this.findings(plan));
+      const targets = await this.loadTargets();
+      if (turn) await this.take(turn, targets);
+      else await this.record.write(await this.findings(targets, !isNewlyDesired));
     } catch (error) {
       const trouble = (error as Error).message.slice(0, LONGEST_MESSAGE);
       if (trouble !== this.record.status.trouble) console.log(`Trying again: ${trouble}`);
       await this.record.write({ trouble }).catch(() => undefined);
       return { files: [], values: [], againInMs: AGAIN_MS.troubled };
     }
-    const { plan } = this.record.status;
+    const { plan, applied } = this.record.status;
     // The pod that causes a refusal or a drain may go at any time.
     const waits = plan?.refusal !== undefined || (plan?.hasWork === true && plan.cost === 'drain');
-    const againInMs = waits ? AGAIN_MS.refused : AGAIN_MS.settled;
+    const owesDriftCheck = isNewlyDesired && applied !== undefined && applied.hash !== state.spec.desired.hash;
+    const againInMs = waits || owesDriftCheck ? AGAIN_MS.refused : AGAIN_MS.settled;
     return { ...watchedOn(this.host, this.latest?.facts), againInMs };
   }
 
-  private get desired(): Configuration {
+  private async loadTargets(): Promise<Targets> {
     const { hash, profiles } = this.record.state.spec.desired;
-    return { hash, profiles };
-  }
-
-  private async loadProfiles(): Promise<void> {
-    const { desired } = this.record.state.spec;
     const { applied = { hash: '', profiles: [] } } = this.record.status;
-    this.profiles = await this.record.profilesOf(desired);
-    if (applied.hash === desired.hash) return;
-    const before = taintsOf(await this.record.profilesOf(applied));
-    this.taintChanges = taintItems(before, taintsOf(this.profiles));
+    const desired = await this.targetOf({ hash, profiles });
+    if (applied.hash === hash) return { desired };
+    const committed = await this.targetOf(applied);
+    desired.taintChanges = taintItems(taintsOf(committed.profiles), taintsOf(desired.profiles));
+    return { desired, applied: committed.profiles.length > 0 ? committed : undefined };
   }
 
-  private async examine(): Promise<NodePlan> {
-    const outcome = await this.reconcile({ drain: 'possible', stableForMs: 0, verifyTimeoutMs: 0 }, () => false);
-    return nodePlanOf(this.record.state.spec.desired.hash, outcome, this.latest?.assessment, this.taintChanges);
+  private async targetOf(configuration: Configuration): Promise<Target> {
+    return { configuration, profiles: await this.record.profilesOf(configuration), taintChanges: [] };
+  }
+
+  private async examine(target: Target): Promise<NodePlan> {
+    const outcome = await this.reconcile(
+      target,
+      { drain: 'possible', stableForMs: 0, verifyTimeoutMs: 0 },
+      () => false,
+    );
+    return nodePlanOf(target.configuration.hash, outcome, this.latest?.assessment, target.taintChanges);
   }
 
   private async reconcile(
+    { profiles }: Target,
     terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo'>,
     mayChange: ApplyRequest['mayChange'],
   ): Promise<Outcome> {
@@ -85,7 +102,7 @@ export class AgentSync {
     const outcome = await reconcile(this.host, this.observer, {
       ...terms,
       actor: actorFor(this.record.state),
-      profiles: () => this.profiles,
+      profiles: () => profiles,
       mayChange: (plan) => mayChange((this.latest = plan)),
       report: (line) => console.log(line),
     });
@@ -93,34 +110,42 @@ export class AgentSync {
     return outcome;
   }
 
-  private findings(plan: NodePlan): StatusChange {
-    const isRight = !plan.hasWork && plan.refusal === undefined;
+  /** Looking for drift under a newer revision takes a second plan, so a node that may be about to change leaves it out. */
+  private async findings({ desired, applied }: Targets, isWaiting: boolean): Promise<StatusChange> {
+    const plan = await this.examine(desired);
+    const report = this.latest && reportOf(this.latest.facts);
+    const isRefused = plan.refusal !== undefined;
+    const isRight = !plan.hasWork && !isRefused;
+    const drift = applied && !isRight && (isWaiting || isRefused) ? await this.examine(applied) : undefined;
     return {
       plan,
-      ...(isRight && { applied: this.desired }),
-      report: this.latest && reportOf(this.latest.facts),
+      ...(isRight && { applied: desired.configuration }),
+      drift: drift?.hasWork ? drift : undefined,
+      report,
       bootID: this.host.read('/proc/sys/kernel/random/boot_id')?.trim(),
       trouble: undefined,
     };
   }
 
   /** The result and the new plan go in one write, so the controller never sees the one without the other. */
-  private async take(turn: Turn, plan: NodePlan): Promise<void> {
-    const ending = await this.attempt(turn, plan);
+  private async take(turn: Turn, targets: Targets): Promise<void> {
+    const target = (isRepairTurn(turn) ? targets.applied : undefined) ?? targets.desired;
+    const ending = await this.attempt(turn, target);
     console.log(`The turn ended: ${ending.message ?? ending.outcome}`);
-    const isCommitted = ending.outcome === 'committed';
-    if (isCommitted) this.taintChanges = [];
-    const after = await this.examine().catch((error: Error) => error);
+    const hasDesired = ending.outcome === 'committed' && target === targets.desired;
+    const remaining = hasDesired ? { desired: { ...target, taintChanges: [] } } : targets;
+    const after = await this.findings(remaining, true).catch((error: Error) => error);
     await this.record.writeWithRetry({
-      ...(after instanceof Error ? { plan: undefined } : this.findings(after)),
-      ...(isCommitted && { applied: this.desired }),
+      ...(after instanceof Error ? { plan: undefined, drift: undefined } : after),
+      ...(hasDesired && { applied: target.configuration }),
       result: { ...ending, turn: turn.id, at: new Date().toISOString() },
       trial: undefined,
     });
     if (after instanceof Error) throw after;
   }
 
-  private async attempt(turn: Turn, plan: NodePlan): Promise<Ending> {
+  private async attempt(turn: Turn, target: Target): Promise<Ending> {
+    const plan = await this.examine(target);
     // A node that has come back has to queue like the others.
     const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
     if (isBack || turn.hash !== plan.hash || plan.refusal !== undefined) return OUTDATED;
@@ -133,7 +158,7 @@ export class AgentSync {
     }
     const undoing = turn.testPod?.rule === 'undoing' && { isUndo: true };
     const terms = { ...turn, ...undoing, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
-    const outcome = await this.reconcile(terms, ({ assessment }) => {
+    const outcome = await this.reconcile(target, terms, ({ assessment }) => {
       this.observer.beginTrial(turn, assessment.changes);
       // Such a turn was given for a change to the Node object alone.
       if (turn.testPod?.rule === 'unneeded') return false;

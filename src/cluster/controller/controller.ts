@@ -8,6 +8,7 @@ import { migrate } from '../shared/migration.ts';
 import type { Context } from './context.ts';
 import { NodeReconciler } from './node-reconciler.ts';
 import { ProfileReconciler } from './profile-reconciler.ts';
+import { isBeingRemoved, RemovalAccess } from './removal.ts';
 
 /** Soaks and timeouts end with no event. */
 const BUSY_TICK_MS = 1000;
@@ -23,12 +24,14 @@ export class Controller {
   private readonly cache: FleetCache;
   private readonly profiles: ProfileReconciler;
   private readonly nodes: NodeReconciler;
+  private readonly removalAccess: RemovalAccess;
   private workMs = 0;
 
   constructor(private readonly context: Context) {
     this.cache = new FleetCache(context.client);
     this.profiles = new ProfileReconciler(context, this.cache);
     this.nodes = new NodeReconciler(context, this.cache, this.notifier.ring);
+    this.removalAccess = new RemovalAccess(context);
   }
 
   async run(): Promise<void> {
@@ -83,6 +86,13 @@ export class Controller {
     const { budgets, actions } = decide(this.departures.observe(this.cache.fleet, now), now);
     this.context.metrics.show(budgets);
     this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
+
+    // Deleting the CRDs deletes the profiles and their revisions, which must not be taken for a wish to restore the nodes.
+    const mayBeRemoval =
+      budgets.some(({ rollout }) => rollout.isDeleting || rollout.needsRevision) ||
+      actions.some(({ kind }) => kind === 'patch-node');
+    if (mayBeRemoval && (await isBeingRemoved(this.context.client))) return false;
+    await this.removalAccess.hold(budgets.length > 0);
 
     // The status first: a halt has to be on record before anything else happens.
     const areProfilesAtRest = await this.profiles.reconcile(budgets);

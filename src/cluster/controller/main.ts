@@ -11,12 +11,13 @@ import { Election } from '../../kube/leadership.ts';
 import { answerProbe } from '../../kube/probes.ts';
 import { createLog, createRegistry, signalToStop } from '../../kube/telemetry.ts';
 import { CertificateRotator } from '../../webhook/certificate-rotator.ts';
-import { PROVIDER, WEBHOOK_PORT } from '../../webhook/names.ts';
+import { PROVIDER, PORT_VARIABLE } from '../../webhook/names.ts';
 import { reviewersFor } from '../../webhook/reviewers.ts';
 import { AdmissionServer } from '../../webhook/server.ts';
 import { TokenRotator } from '../../webhook/token-rotator.ts';
 import { Controller } from './controller.ts';
 import { Metrics } from './metrics.ts';
+import { releaseIfRemoved } from './removal.ts';
 import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../shared/names.ts';
 
 const ROLLOUT_TIMEOUT_MS = 30_000;
@@ -51,7 +52,7 @@ async function main(): Promise<void> {
   }).listen(PROBE_PORT);
 
   const serveWebhook = async (server: AdmissionServer): Promise<void> => {
-    await server.listen(WEBHOOK_PORT);
+    await server.listen(Number(process.env[PORT_VARIABLE]));
     await new CertificateRotator(client, log, (pair) => server.useCertificate(pair)).run(signal);
     await server.stop(SHUTDOWN_DELAY_MS);
   };
@@ -65,7 +66,7 @@ async function main(): Promise<void> {
   const context = { client: new Client(endpoint, ROLLOUT_TIMEOUT_MS), log, metrics: new Metrics(registry) };
   log.info('started');
   await Promise.all([
-    election.run((term) => new Controller({ ...context, term }).run()),
+    election.run((term) => new Controller({ ...context, term }).run()).then(() => releaseIfRemoved({ client, log })),
     webhook && serveWebhook(webhook),
     provider && tokens.run(signal),
   ]);

@@ -10,9 +10,10 @@ import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME } from '../../webhook/na
 import { AGENT_NAME, CONTROLLER_NAME } from '../shared/names.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
+import { NAMESPACE_PATH } from '../shared/removal-access.ts';
 import { storedProvider } from '../shared/stored-provider.ts';
 
-export const NAMESPACE_PATH = `/api/v1/namespaces/${NAMESPACE}`;
+export { NAMESPACE_PATH };
 export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${CONTROLLER_NAME}`;
 export const AGENTS_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/${AGENT_NAME}`;
 export const OURS = { labelSelector: 'app.kubernetes.io/managed-by=nodetailor' };

@@ -6,6 +6,7 @@ import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
 import { permissions } from './permissions.ts';
+import { removalPermissions } from './removal.ts';
 import type { InstallSettings } from './settings.ts';
 import { agents, controller } from './workloads.ts';
 
@@ -35,9 +36,11 @@ export function installation(settings: InstallSettings, programs: Programs): Man
   };
   const configMaps = [...code.controller.configMaps, ...code.agent.configMaps];
   return [
+    // The controller takes its deletion for the start of a removal.
     namespace(settings),
     ...definitions(),
     ...permissions(),
+    ...removalPermissions(),
     criticalPodsQuota(),
     ...configMaps.map(({ name, body }) => namespaced('v1', 'ConfigMap', name, body)),
     ...(settings.webhook ? webhookParts(settings.provider) : []),

@@ -6,5 +6,6 @@ export interface InstallSettings {
   /** The keys of further taints that the controller tolerates. */
   tolerate: string[];
   webhook: boolean;
+  webhookPort: number;
   provider?: GardenerProvider | undefined;
 }

@@ -2,7 +2,7 @@
 import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
 import { API_GROUP } from '../../../core/k8s/kinds.ts';
 import type { Container, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
-import { PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
+import { PORT_VARIABLE, PROVIDER } from '../../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
@@ -19,7 +19,8 @@ export const STANDARD_TOLERATIONS = [
   'CriticalAddonsOnly',
 ];
 
-export function controller({ image, tolerate, webhook, provider }: InstallSettings, code: CodeBundle): Manifest[] {
+export function controller(settings: InstallSettings, code: CodeBundle): Manifest[] {
+  const { image, tolerate, webhook, webhookPort, provider } = settings;
   const selector = { matchLabels: CONTROLLER_LABELS };
   const probe = (path: string): Probe => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
   const container: Container = {
@@ -29,11 +30,17 @@ export function controller({ image, tolerate, webhook, provider }: InstallSettin
     env: [
       code.hashVariable,
       fieldVariable('POD_NAME', 'metadata.name'),
-      ...(webhook ? [{ name: WEBHOOK_VARIABLE, value: 'true' }] : []),
+      ...(webhook
+        ? [
+            { name: WEBHOOK_VARIABLE, value: 'true' },
+            { name: PORT_VARIABLE, value: String(webhookPort) },
+          ]
+        : []),
     ],
     ports: [
       { name: 'metrics', containerPort: PROBE_PORT },
-      ...(webhook ? [{ name: 'webhook', containerPort: WEBHOOK_PORT }] : []),
+      // The Service goes by this name, so old and new pods both serve while the port changes.
+      ...(webhook ? [{ name: 'webhook', containerPort: webhookPort }] : []),
     ],
     readinessProbe: { ...probe('/readyz'), periodSeconds: 2 },
     livenessProbe: { ...probe('/healthz'), periodSeconds: 20 },
