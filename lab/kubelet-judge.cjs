@@ -29,7 +29,7 @@ put(`${sys}/cpu/online`, '0-7');
 put('/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages', 0);
 put('/fake/cpuinfo', cpuinfo);
 put('/fake/meminfo', 'MemTotal: 16777216 kB\nMemFree: 16000000 kB\nSwapTotal: 0 kB');
-put('/fake/swaps', 'Filename Type Size Used Priority');
+put('/fake/swaps', `Filename Type Size Used Priority${process.env.SWAP ? '\n/swap file 1048576 0 -2' : ''}`);
 
 // Default (webhook) auth needs an API client. Nothing listens on this namespace's loopback port.
 put(

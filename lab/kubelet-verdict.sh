@@ -7,7 +7,7 @@
 # 1 rejected, 2 no verdict (the sandbox is at fault). DROPINS=dir is shown at /case/conf.d;
 # LOG=file keeps the kubelet's whole log (at --v=2 it lists every flag). CONFIG may be "none".
 # OBSERVE=1 keeps an accepted kubelet up and adds its "configz" and "metrics" to the answer;
-# the configuration must then let anonymous requests in on port 10250.
+# the configuration must then let anonymous requests in on port 10250. SWAP=1 gives the machine swap.
 #
 # The kubelet has no dry run, so it is really started: as the unprivileged user 65534, in
 # new user, mount, network, PID, IPC, UTS and cgroup namespaces, in a tmpfs root, with a mock

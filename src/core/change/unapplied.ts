@@ -17,7 +17,7 @@ const CAUSES: readonly [complaint: RegExp, isGone: (host: HostFacts, error: stri
       error.match(/\/sys\/fs\/cgroup\/[\w./@-]+(,\w[\w./@-]*)*/g)?.every((path) => host.entry(path)) ?? false,
   ],
   // For these the plan has an error for as long as the CPUs or the memory are missing.
-  [/online-cpus|static policy requires|None policy|a NUMA node|Node Allocatable(?!.*ephemeral-storage)/, () => true],
+  [/online-cpus|static policy|None policy|a NUMA node|Node Allocatable(?!.*ephemeral-storage)/, () => true],
 ];
 
 /**
@@ -35,7 +35,9 @@ export function unappliedSettings(
     const advice = 'They come back once the cause is gone, at the latest when the kubelet is next restarted.';
     return `The kubelet rejected some of these settings, and runs without them: ${setAsideBecause}\n${advice}`;
   }
-  const ours = (host.platform?.failedTuning ?? []).filter((unit) => Object.hasOwn(host.state.units, unit));
+  // For an instance, the record names its template.
+  const isOurs = (unit: string): boolean => Object.hasOwn(host.state.units, unit.replace(/@.*\./, '@.'));
+  const ours = (host.platform?.failedTuning ?? []).filter(isOurs);
   return transaction || hasErrors ? undefined : failedTuningInWords(ours);
 }
 
@@ -43,7 +45,7 @@ function isCauseGone(error: string, host: HostFacts): boolean {
   return CAUSES.some(([complaint, isGone]) => complaint.test(error) && isGone(host, error));
 }
 
-export function failedTuningInWords(units: readonly string[]): string | undefined {
+function failedTuningInWords(units: readonly string[]): string | undefined {
   const [first] = units;
   if (first === undefined) return undefined;
   return `The node lacks part of its tuning, since ${listOf(units)} failed. See on the node: journalctl -u ${first}`;

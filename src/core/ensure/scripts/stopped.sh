@@ -30,8 +30,8 @@ say() {
 faults='failed to (parse kubelet flag|load kubelet config|merge kubelet config|validate kubelet|set feature gates|precedence)'
 faults="$faults|^panic: .*(feature|gate)|invalid (kubelet |Node Allocatable )?configuration|unknown flag|from checkpoint"
 faults="$faults|Manager Policy|eviction signal|initialize logging|determined by Node Allocatable"
-faults="$faults|not a subset of online-cpus|static policy requires|None policy: received|references a NUMA node"
-faults="$faults|invalid kernel flag|Reserved Cgroup Limits|unning with swap on"
+faults="$faults|not a subset of online-cpus|static policy requires|reserved CPU resources|not enough cpus|None policy: received"
+faults="$faults|references a NUMA node|on machines with more than|invalid kernel flag|Reserved Cgroup Limits|unning with swap on"
 journalctl --sync
 error=$(journalctl -q -o cat -n 200 "_SYSTEMD_INVOCATION_ID=${INVOCATION_ID:-}" | grep -v '^[IW][0-9]' | grep -E "$faults" | tail -n 1 |
   sed -E 's#^[EF][0-9]{4} [^]]*] ##; s#"ts":[0-9.]*,##; s#(invalid argument ).*( for [\\"]*--manifest-url)#\1redacted\2#; s#://[^ ]*[@?][^ ]*#://redacted#g')
@@ -68,7 +68,9 @@ verdict=$(SETTINGS=$SETTINGS ERROR=$error LAST=$(cat "$run/suspect" 2>/dev/null)
     }
     # These name none of the settings that they are about, or the wrong ones.
     about["not a subset of online-cpus"] = "reservedsystemcpus"
-    about["static policy requires"] = "cpumanagerpolicy cpumanagerpolicyoptions"
+    about["static policy requires"] = about["reserved cpu resources"] = "cpumanagerpolicy cpumanagerpolicyoptions"
+    about["not enough cpus"] = "cpumanagerpolicy cpumanagerpolicyoptions"
+    about["on machines with more than"] = "topologymanagerpolicy"
     about["none policy: received"] = "cpumanagerpolicyoptions"
     about["references a numa node"] = "reservedmemory memorymanagerpolicy"
     about["invalid kernel flag"] = "protectkerneldefaults"
