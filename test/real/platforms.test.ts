@@ -13,8 +13,18 @@ const TOUCH = `sleep 2; touch /var/lib/kubelet/config.yaml /var/lib/kubelet/kube
 const PROTECTED = { maxPods: 60, protectKernelDefaults: true };
 
 function sleeper(name: string, memory: string, spec: object = {}) {
-  const container = { name, image: 'lab.local/busybox:1', command: ['sleep', '9999'], resources: { requests: { memory } } };
-  return { apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec: { containers: [container], terminationGracePeriodSeconds: 0, ...spec } };
+  const container = {
+    name,
+    image: 'lab.local/busybox:1',
+    command: ['sleep', '9999'],
+    resources: { requests: { memory } },
+  };
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name },
+    spec: { containers: [container], terminationGracePeriodSeconds: 0, ...spec },
+  };
 }
 
 /** `start` runs the kubelet as that distribution does, with the node's own arguments. */
@@ -43,8 +53,13 @@ describeInFull('other platforms', 'cluster', () => {
   });
 
   it('refuses a restart after an edit that kept its old time', async () => {
-    await on(`cd /var/lib/kubelet; cp -p config.yaml old; echo 'eventBurst: 77' >>config.yaml; touch -r old config.yaml`);
-    await eventually(async () => (await plan(kubeletConfig({ maxPods: 62 }))).includes('changed after the kubelet started'), 30);
+    await on(
+      `cd /var/lib/kubelet; cp -p config.yaml old; echo 'eventBurst: 77' >>config.yaml; touch -r old config.yaml`,
+    );
+    await eventually(
+      async () => (await plan(kubeletConfig({ maxPods: 62 }))).includes('changed after the kubelet started'),
+      30,
+    );
     await on('cd /var/lib/kubelet; cat old >config.yaml; rm old');
     await eventually(async () => (await plan(kubeletConfig({ maxPods: 62 }))).includes('1 change, 0 refused'), 30);
   });
