@@ -11,7 +11,7 @@ import { abandonedNote, rollbackTarget } from '../../src/core/rollout/rollbacks.
 import { costsMore } from '../../src/core/rollout/settings.ts';
 import { awaitsFirstTest, isTestedAfter, verdictOf } from '../../src/core/rollout/test-pod-outcome.ts';
 import { afterFirstTest, afterRetest } from '../../src/core/rollout/test-pod-rules.ts';
-import { isApproved, openTurn } from '../../src/core/rollout/turn-state.ts';
+import { isApproved, isRepairTurn, openTurn } from '../../src/core/rollout/turn-state.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
@@ -21,6 +21,8 @@ export interface Temper {
   cost?: 'none' | 'restart' | 'drain';
   fails?: boolean;
   refuses?: boolean;
+  /** It refuses only the specs for which this holds. */
+  refusesSpec?: (spec: any) => boolean;
   /** A disruption budget keeps its pods. */
   isBlocked?: boolean;
   /** Its agent does nothing. */
@@ -156,6 +158,16 @@ export class FakeRollout {
     this.hosts.set(name, 'edited');
   }
 
+  /** As running restore.sh on the node would. */
+  rescue(name: string): void {
+    this.hosts.delete(name);
+    this.committed.delete(name);
+  }
+
+  hasDrifted(name: string): boolean {
+    return this.hosts.get(name) === 'edited';
+  }
+
   isModified(name: string): boolean {
     return Boolean(this.hosts.get(name));
   }
@@ -274,33 +286,48 @@ export class FakeRollout {
   /** One step of one node's agent. */
   act(name: string): void {
     const [state, node] = [this.states.get(name), this.nodes.get(name)];
-    const { cost = 'restart', fails, refuses, isSilent, isOld } = this.tempers.get(name)!;
+    const { cost = 'restart', fails, refuses, refusesSpec, isSilent, isOld } = this.tempers.get(name)!;
     if (!state || !node?.metadata.labels[AGENT_LABEL] || !viewOf(node).isReady || isSilent) return;
     const { confirmed } = state.spec;
     const desired = { hash: state.spec.desired.hash, profiles: state.spec.desired.profiles };
-    const wanted = desired.profiles.map(({ content }: any) => content).join();
+    const contentOf = ({ profiles }: any) => profiles.map(({ content }: any) => content).join();
+    const wanted = contentOf(desired);
     const { trial, ...status } = state.status ?? {};
     const turn = isApproved(state) ? openTurn(state) : undefined;
+    const target = isRepairTurn(turn) ? status.applied : desired;
     const end = (outcome: string) => (status.result = { turn: turn!.id, at: this.time, outcome, message: 'it broke' });
 
-    if (turn && trial?.turn !== turn.id && (turn.hash !== desired.hash || turn.skips === 'down')) end('dropped');
+    if (turn && trial?.turn !== turn.id && (turn.hash !== target.hash || turn.skips === 'down')) end('dropped');
     else if (turn && trial?.turn !== turn.id && costsMore(cost, turn.cost)) end('dropped');
     else if (turn && fails && wanted !== '') end('restored');
     else if (turn && trial?.turn !== turn.id) {
-      status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired, testPod: isTestedAfter(turn) };
+      status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired: target, testPod: isTestedAfter(turn) };
     } else if (turn && confirmed?.trial !== trial.id) status.trial = trial;
     else if (turn && verdictOf(turn.testPod, confirmed.testPod).result === 'broken') end('restored');
     else if (turn) {
-      this.hosts.set(name, trial.desired.profiles.map(({ content }: any) => content).join());
+      this.hosts.set(name, contentOf(trial.desired));
       this.committed.set(name, this.specsOf(trial.desired));
       status.applied = trial.desired;
       end('committed');
     }
     const hasWork = (this.hosts.get(name) ?? '') !== wanted;
-    const refusal = refuses && hasWork ? { refusal: 'it cannot' } : {};
+    const isRefused = refuses ?? (refusesSpec && this.specsOf(desired).some(refusesSpec));
+    const refusal = isRefused && hasWork ? { refusal: 'it cannot' } : {};
     status.plan = { hash: desired.hash, hasWork, cost, summary: ['x'], drainReasons: [], diagnostics: [], ...refusal };
     if (!isOld) status.plan.changesHost = hasWork;
     if (!hasWork) status.applied = desired;
+    delete status.drift;
+    const { applied } = status;
+    if (
+      !isOld &&
+      !refuses &&
+      applied?.profiles.length > 0 &&
+      applied.hash !== desired.hash &&
+      this.hosts.get(name) !== contentOf(applied)
+    ) {
+      const { refusal: _refusal, ...plan } = status.plan;
+      status.drift = { ...plan, hash: applied.hash };
+    }
     if (!sameJson(status, state.status)) this.writes++;
     state.status = status;
   }

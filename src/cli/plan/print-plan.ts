@@ -131,7 +131,19 @@ function costBlock(changing: readonly PlannedNode[]): string {
     ...rowsOf('lost', lossLines),
     ...rowsOf('warning', ({ warnings }) => warnings),
   ];
-  return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}`;
+  return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}${lines(testPodLines(changing))}`;
+}
+
+function testPodLines(changing: readonly PlannedNode[]): string[] {
+  const count = (runs: boolean): number => changing.filter(({ testPod }) => testPod === runs).length;
+  const texts: string[] = [];
+  if (count(true) > 0) texts.push(`A test pod runs on ${plural(count(true), 'node')}, before and after the change.`);
+  if (count(false) > 0) {
+    texts.push(
+      `rollout.testPod is Skip, so nothing verifies that pods still start on ${plural(count(false), 'node')}.`,
+    );
+  }
+  return texts;
 }
 
 /** What the profiles allow the drain to destroy. The rest blocks it. */

@@ -4,6 +4,7 @@ import { describeLosses, permitsOf } from '../rollout/losses.ts';
 import { howToConsent, withholding } from '../rollout/cost-limit.ts';
 import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
+import type { Rollout } from '../rollout/rollouts.ts';
 import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
 import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
@@ -83,6 +84,7 @@ export function planNode(
     needed,
   );
   if (!cost) return { ...known, result: 'refused', reason: drainIsForbidden(details.drainReasons) };
+  const changesHost = trustsAgent ? (own.changesHost ?? hasWork) : hasWork || repairs.length > 0;
   const evicted = cost === 'drain' ? workloads.pods.filter(isWorkload) : [];
   const losses = lossesAmong(evicted, permitsOf(governing, selecting));
   return {
@@ -90,6 +92,7 @@ export function planNode(
     ...details,
     result: 'change',
     cost,
+    testPod: changesHost ? runsTestPod(governing) : undefined,
     otherChanges,
     drainReasons: cost === needed ? details.drainReasons : ['rollout.drain is Always'],
     blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, workloads.budgets)],
@@ -99,6 +102,10 @@ export function planNode(
     needs: losses.map(({ field }) => field),
     warnings: [...details.warnings, ...circumstances(input), ...othersConsent(input, cost)],
   };
+}
+
+function runsTestPod(governing: readonly Rollout[]): boolean {
+  return governing.length === 0 || governing.some(({ settings }) => !settings.skipsTestPod);
 }
 
 function blankPlan({ node, state, desired }: NodePlanInput): PlannedNode {

@@ -39,6 +39,8 @@ export interface PlannedNode {
   result: 'change' | 'unchanged' | 'refused' | 'unknown';
   /** Of a change. */
   cost?: Cost | undefined;
+  /** Of a change to the host: whether a test pod runs before and after it. */
+  testPod?: boolean | undefined;
   /** Why it is refused or unknown. */
   reason?: string | undefined;
   facts?: FactSource | undefined;

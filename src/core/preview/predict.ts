@@ -1,5 +1,6 @@
 // What a change would do to one node, worked out from its facts by the rules that its agent will use.
 import type { Cost } from '../rollout/node-state.ts';
+import { AGENT_LABELS } from '../rollout/names.ts';
 import { assessor, type Assessment, type Assessor } from '../change/assess.ts';
 import { inWords } from '../change/describe-change.ts';
 import type { HostFacts, Observation } from '../change/facts.ts';
@@ -8,6 +9,9 @@ import { allocatable } from '../change/pod-safety.ts';
 import type { Pod } from '../k8s/pods.ts';
 import { redactField } from '../change/secrets.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
+import { matchesLabels } from '../k8s/selector.ts';
+import { usualInputsOf } from '../change/service-inputs.ts';
+import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import type { Profile } from '../profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
@@ -38,6 +42,11 @@ interface Evaluation {
 /** It takes one of the node's places for pods, so it is counted before it is there. */
 const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid: '' }, spec: { containers: [] } };
 
+/** One that is left from an earlier profile gives way to the new one. */
+function isAgent({ metadata: { namespace, labels = {} } }: Pod): boolean {
+  return namespace === NAMESPACE && matchesLabels({ matchLabels: AGENT_LABELS }, labels);
+}
+
 /** Evaluates the profiles once for all the nodes that have the same facts. */
 export class Predictor {
   private readonly evaluations = new Map<string, Evaluation>();
@@ -50,7 +59,7 @@ export class Predictor {
       allocatable: node.allocatable,
       isReady: node.isReady,
       pressures: node.pressures.map(({ type }) => type),
-      pods: facts.source === 'agent' ? [...pods] : [...pods, FUTURE_AGENT],
+      pods: facts.source === 'agent' ? [...pods] : [...pods.filter((pod) => !isAgent(pod)), FUTURE_AGENT],
     };
     const assessment = assess(seen, 'possible');
     const { diagnostics, changes, items, transaction, cost, drainReasons } = assessment;
@@ -60,6 +69,7 @@ export class Predictor {
     if (facts.source === 'configz' && mirrors.length > 0 && host.machine.runtime === 'containerd') {
       warnings.push('Whether containerd would read the mirrors was not checked: /configz does not show it.');
     }
+    if (facts.source === 'configz') warnings.push(...unseenKubeletFiles(wanted));
     const notInTable = items.filter(({ kind }) => kind !== 'setting' && kind !== 'allocatable');
     return {
       hasWork: transaction !== undefined,
@@ -91,6 +101,16 @@ export class Predictor {
     }
     return evaluation;
   }
+}
+
+function unseenKubeletFiles(wanted: readonly Profile[]): string[] {
+  const paths = wanted.flatMap(({ spec }) => (spec.value.files ?? []).map(({ path }) => path));
+  return paths
+    .filter((path) => usualInputsOf(KUBELET_UNIT).includes(path))
+    .map(
+      (path) =>
+        `The agent refuses ${path} if it configures this node's kubelet. /configz does not show that; plan --probe does.`,
+    );
 }
 
 function blindSpot({ wanted, applied }: KnownInput, changes: readonly SettingChange[]): string | undefined {

@@ -13,7 +13,7 @@ useFakeClock();
 const STATE = `${PATHS.states}/a`;
 const spec = { kubelet: { config: { maxPods: 50 } } };
 const desired = { hash: 'new', profiles: [{ name: 'p', revision: 'p-1', content: 'c' }] };
-const turn = { id: 't1', hash: 'new', cost: 'restart', stableForMs: 0, verifyTimeoutMs: 60_000 };
+const turn = { id: 't1', hash: 'new', rollouts: ['p/1'], cost: 'restart', stableForMs: 0, verifyTimeoutMs: 60_000 };
 const UNVERIFIED = { result: 'restored', cause: 'not-verified', reason: 'The change was undone.' };
 
 let plan: engine.Plan;
@@ -54,6 +54,24 @@ it('only plans until this very turn is approved', async () => {
   expect(node.attempts).toBe(0);
   expect(status().plan).toMatchObject({ hash: 'new', hasWork: true, cost: 'restart' });
   expect(status().applied).toBeUndefined();
+});
+
+it('reports drift under a revision that it refuses, and repairs it without taking that revision', async () => {
+  const applied = { hash: 'old', profiles: [{ name: 'p', revision: 'p-0', content: 'b' }] };
+  api.put(`${PATHS.revisions}/p-0`, { data: { spec: {} } });
+  api.put(STATE, { spec: { desired }, status: { applied } });
+  const ofOld = vi.mocked(engine.reconcile).getMockImplementation()!;
+  vi.mocked(engine.reconcile).mockImplementation(async (host, observer, request: any) =>
+    request.profiles()[0].spec.value.kubelet ? { result: 'refused', reason: 'no' } : ofOld(host, observer, request),
+  );
+  await sync();
+  expect(status()).toMatchObject({ plan: { hash: 'new', refusal: 'no' }, drift: { hash: 'old', hasWork: true } });
+
+  api.edit(STATE, { spec: { turn: { ...turn, hash: 'old', rollouts: ['p/repair'] }, approved: { turn: 't1' } } });
+  await sync();
+  expect(node.attempts).toBe(1);
+  expect(status()).toMatchObject({ applied, plan: { refusal: 'no' }, result: { outcome: 'committed' } });
+  expect(status().drift).toBeUndefined();
 });
 
 it('reports the result and the new plan in one write', async () => {

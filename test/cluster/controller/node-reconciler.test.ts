@@ -23,6 +23,24 @@ beforeEach(async () => {
   leader = await leaderOn(api);
 });
 
+it('records a denied patch of a Node, announces it once, and forgets it once the patch is allowed', async () => {
+  const node = api.put(`${PATHS.nodes}/a`, {});
+  const action: any = { kind: 'patch-node', node, patch: { spec: { taints: [] } } };
+  const denial = () => api.at(STATE).metadata.annotations?.['nodetailor.dev/node-patch-denied'];
+  api.inject(`PATCH ${PATHS.nodes}/a`, 403, 2);
+  for (const waitMs of [0, 1000, 20_000]) {
+    await advance(waitMs);
+    await leader.nodes.reconcile([action]);
+  }
+  expect(api.count(`PATCH ${PATHS.nodes}/a`)).toBe(2);
+  expect(denial()).toBe('HTTP 403');
+  expect(api.under(EVENTS)).toMatchObject([{ reason: 'NodePatchDenied', type: 'Warning' }]);
+
+  await advance(20_000);
+  await leader.nodes.reconcile([action]);
+  expect(denial()).toBeUndefined();
+});
+
 describe('a write', () => {
   it('is in the cache before any watch reports it', async () => {
     await leader.nodes.reconcile([giveTurn()]);

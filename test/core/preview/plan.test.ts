@@ -57,6 +57,7 @@ describe('with nothing installed', () => {
         blocked  a  a drain would delete pods with no controller (shop/shell): remove those pods, or set rollout.evictUnmanagedPods: true in batch
         blocked  a  budget shop/db allows 0 disruptions (db)
         warning  b  Before 1.35 a restart briefly marks probed pods unready: shop/api. Give their services a replica on another node.
+      A test pod runs on 3 nodes, before and after the change.
 
       Not planned:
         unknown  d  /configz failed: no route
@@ -156,6 +157,50 @@ describe('with nothing installed', () => {
     expect(cluster.requests.filter((path) => path === '/api/v1/pods')).toHaveLength(1);
     expect(formatPlan(plan).split('\n').length).toBeLessThan(20);
   }, 60_000);
+});
+
+describe('a refusal', () => {
+  it.each([
+    config({ resolvConf: '/run/systemd/resolve/resolv.conf' }),
+    config({ resolvConf: '' }),
+    { kubelet: { flags: { 'resolv-conf': '/etc/other.conf' } } },
+    { kubelet: { flags: { 'max-pods': '20' } } },
+    { kubelet: { flags: { v: '4' } } },
+  ])('does not come from a value in /configz that %j overrules', async (spec) => {
+    expect(await new FakeFleet().planOfNode(spec)).toMatchObject({ result: 'change', cost: 'restart' });
+  });
+
+  it.each([
+    ['nodetailor', 'DaemonSet', 'restart'],
+    ['shop', 'DaemonSet', 'restart'],
+    ['shop', 'ReplicaSet', 'drain'],
+  ])('does not come from a pod in %s, of a %s, that no longer selects its node', async (namespace, owner, cost) => {
+    const cluster = new FakeFleet();
+    const stray: any = pod('stray', 'a', {}, owner);
+    stray.metadata.namespace = namespace;
+    stray.spec.nodeSelector = { 'nodetailor.dev/agent': 'true' };
+    cluster.pods = [stray];
+    expect(await cluster.planOfNode(config({ maxPods: 20 }))).toMatchObject({ result: 'change', cost });
+  });
+
+  it("of one of the kubelet's own files is foreseen with the node's facts, and warned of without", async () => {
+    const spec = { files: [{ path: FLAG_FILE, content: 'KUBELET_EXTRA_ARGS=--v=2\n' }] };
+    expect(await new FakeFleet().addAgent().planOfNode(spec)).toMatchObject({
+      result: 'refused',
+      reason: expect.stringContaining("distribution's kubelet files"),
+    });
+    expect((await new FakeFleet().planOfNode(spec)).warnings).toContainEqual(expect.stringContaining(FLAG_FILE));
+  });
+});
+
+it.each([
+  [config({ maxPods: 20 }), true, /A test pod runs on 1 node/],
+  [{ ...config({ maxPods: 20 }), rollout: { testPod: 'Skip' } }, false, /nothing verifies that pods still start/],
+  [{ dedicatedTo: ['example.com/gpu'] }, undefined, /^(?!.*test ?pod)/is],
+])('says whether a test pod runs for %j', async (spec, testPod, text) => {
+  const plan = await new FakeFleet().plan(spec);
+  expect(plan.nodes[0]!.testPod).toBe(testPod);
+  expect(formatPlan(plan)).toMatch(text);
 });
 
 describe('with agents', () => {
