@@ -4,7 +4,7 @@ import { NAMESPACE } from '../core/k8s/kinds.ts';
 export const SERVICE_NAME = 'webhook';
 export const SERVICE_HOST = `${SERVICE_NAME}.${NAMESPACE}.svc`;
 export const SECRET_NAME = 'webhook-tls';
-/** Of the `webhook` command. */
+/** Of the `webhook` command, and of the controller's pods in 0.1.0. */
 export const WEBHOOK_PORT = 8443;
 /** In the controller's pods. By default, the control plane of a private GKE cluster reaches only this port and 443. */
 export const INSTALLED_PORT = 10250;

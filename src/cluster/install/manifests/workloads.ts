@@ -1,8 +1,8 @@
 // The controller's Deployment and the agents' DaemonSet.
 import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
 import { API_GROUP } from '../../../core/k8s/kinds.ts';
-import type { Container, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
-import { PORT_VARIABLE, PROVIDER } from '../../../webhook/names.ts';
+import type { Container, ContainerPort, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
+import { PORT_VARIABLE, PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
 import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
@@ -37,11 +37,7 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
           ]
         : []),
     ],
-    ports: [
-      { name: 'metrics', containerPort: PROBE_PORT },
-      // The Service goes by this name, so old and new pods both serve while the port changes.
-      ...(webhook ? [{ name: 'webhook', containerPort: webhookPort }] : []),
-    ],
+    ports: [{ name: 'metrics', containerPort: PROBE_PORT }, ...(webhook ? webhookPorts(webhookPort) : [])],
     readinessProbe: { ...probe('/readyz'), periodSeconds: 2 },
     livenessProbe: { ...probe('/healthz'), periodSeconds: 20 },
     resources: { requests: { cpu: '10m', memory: '64Mi' } },
@@ -70,6 +66,13 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
     }),
     namespaced('policy/v1', 'PodDisruptionBudget', CONTROLLER_NAME, { spec: { maxUnavailable: 1, selector } }),
   ];
+}
+
+/** The Service goes by the name, so old and new pods both serve while the port changes. */
+function webhookPorts(port: number): ContainerPort[] {
+  const served = { name: 'webhook', containerPort: port };
+  // Ports merge by number. If another tool applied 0.1.0, its port would stay, and two of one name are rejected.
+  return port === WEBHOOK_PORT ? [served] : [served, { name: 'unused', containerPort: WEBHOOK_PORT }];
 }
 
 export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
