@@ -1,14 +1,11 @@
 // The parts of a profile that flags cannot reach, on a real systemd, containerd and kubelet.
-import { buildSync } from 'esbuild';
-import { readFileSync } from 'node:fs';
 import { beforeAll, expect, it } from 'vitest';
+import { installEngine, runEngine as apply } from './support/engine.ts';
 import { describeInFull } from './support/judges.ts';
 import { configz, eventually, onNode, useLab } from './support/lab.ts';
 import { kubeletPid, traces } from './support/updater.ts';
 
 const on = (script: string, input?: string | Uint8Array) => onNode('node1', script, input);
-const apply = async (spec: object | null) =>
-  JSON.parse(await on('/opt/node /opt/driver.cjs "$(cat)"', JSON.stringify(spec)));
 const service = (command: string) =>
   `[Service]\nType=exec\nExecStart=${command}\n[Install]\nWantedBy=multi-user.target\n`;
 
@@ -27,24 +24,14 @@ const STATE = `cat /etc/debian_version /proc/sys/net/ipv4/tcp_keepalive_time
 
 describeInFull('the engine on a real host', 'cluster', () => {
   useLab(1);
-  beforeAll(async () => {
-    const entryPoints = ['test/real/support/engine-driver.ts'];
-    const { outputFiles } = buildSync({
-      entryPoints,
-      bundle: true,
-      platform: 'node',
-      loader: { '.sh': 'text' },
-      write: false,
-    });
-    await on('cat >/opt/driver.cjs', outputFiles[0]!.contents);
-    await on('cat >/opt/node; chmod +x /opt/node', readFileSync(process.execPath));
-  });
+  beforeAll(installEngine);
 
   it('changes files, sysctls and units with no restart, undoes a unit that fails, and reverts', async () => {
     const [found, pid] = [await on(STATE), await kubeletPid('node1')];
     const broken = { name: 'failing.service', enabled: true, content: service('/bin/absent') };
     expect(await apply({ ...SPEC, units: [...SPEC.units, broken] })).toMatchObject({
       result: 'restored',
+      cause: 'host-fault',
       reason: expect.stringContaining('failing.service'),
     });
     expect(await on(STATE)).toBe(found);

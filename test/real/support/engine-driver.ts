@@ -1,4 +1,4 @@
-// Runs the engine inside a lab node, on the profile in its argument. The host is real; the API server is left out.
+// Runs the engine inside a lab node, on a profile and a deadline. The host is real; the API server is left out.
 import { locatedAt } from '../../../src/core/formats/located.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { reconcile } from '../../../src/host/engine.ts';
@@ -21,7 +21,7 @@ const observer = {
 const order = {
   profiles: () => (spec ? [{ name: 'test', spec: locatedAt(spec, startOf('test')) }] : []),
   stableForMs: 2000,
-  verifyTimeoutMs: 40_000,
+  verifyTimeoutMs: Number(process.argv[3] ?? 40_000),
   drain: 'done',
   mayChange: () => true,
   report: () => {},
