@@ -116,7 +116,9 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   const errors = errorsIn(diagnostics).map(describe);
   const unapplied = profiles.length > 0 && unappliedSettings(facts, assessment.transaction, errors.length > 0);
   if (unapplied) return { result: 'refused', reason: unapplied };
-  if (errors.length > 0) return { result: 'refused', reason: errors.join(' ') };
+  const withWayOut = (reason: string): string =>
+    profiles.length > 0 || reason.includes(RESCUE_COMMAND) ? reason : `${reason}\nOne command undoes all of nodetailor's changes. ${RESCUE}`;
+  if (errors.length > 0) return { result: 'refused', reason: withWayOut(errors.join(' ')) };
   if (!assessment.transaction) {
     if (profiles.length === 0 && isEmptyState(facts.state)) removeRemains(host);
     return { result: 'unchanged' };
@@ -124,13 +126,9 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   if (!mayChange) return { result: 'has-work' };
 
   for (const warning of diagnostics) request.report(`Warning: ${describe(warning)}`);
-  return change(
-    host,
-    observer,
-    { ...request, isUndo: request.isUndo ?? profiles.length === 0 },
-    plan,
-    assessment.transaction,
-  );
+  const isUndo = request.isUndo ?? profiles.length === 0;
+  const outcome = await change(host, observer, { ...request, isUndo }, plan, assessment.transaction);
+  return 'reason' in outcome ? { ...outcome, reason: withWayOut(outcome.reason) } : outcome;
 }
 
 /** No change can be planned or verified without a kubelet, but the host's own script needs none. */

@@ -5,7 +5,7 @@ import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
-import { checkBootFiles, modulesAtBoot } from './boot-files.ts';
+import { checkBootFiles, modulesAtBoot, unitsNotRestarted } from './boot-files.ts';
 import { bootSysctls } from './boot-sysctls.ts';
 import { describeChange, type ChangeItem } from './describe-change.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
@@ -16,7 +16,7 @@ import type { FileEdit, WantedFile } from './file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
 import { isEmptyState } from './host-state.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
-import { withDropInsOf } from './kubelet-drop-ins.ts';
+import { withBaseAfter } from './kubelet-base.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { checkPlatform } from './platform-rules.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
@@ -73,13 +73,13 @@ export function assess(profiles: readonly Profile[], host: HostFacts, seen: Obse
 /** Does the costly part once, for nodes that differ only in their pods. */
 export function assessor(profiles: readonly Profile[], host: HostFacts): Assessor {
   const release = releaseOf(host.machine.kubeletVersion);
-  const goal = goalOf(profiles, withDropInsOf(profiles, host));
+  const goal = goalOf(profiles, withBaseAfter(profiles, host));
   const before = layerConfig(host.kubelet.running, release);
   // Whoever has nothing on a node and wants nothing of it does not repair what others own.
   const isIdle = profiles.length === 0 && isBystander(host);
   const changes = isIdle ? [] : kubeletChanges(before, goal.effective, release);
   const edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
-  const asFound = layerConfig(withDropInsOf([], host).kubelet.base, release);
+  const asFound = layerConfig(withBaseAfter([], host).kubelet.base, release);
   const checkpointsFrom = (config: EffectiveConfig): string[] =>
     staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
   const checkpoints = checkpointsFrom(goal.effective);
@@ -108,6 +108,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     ...disabledServices(goal.wanted, host),
     ...lostContainers(restartsRuntime, written, host),
     ...checkBootFiles(written, after.config, host),
+    ...unitsNotRestarted(written, edits.units, host),
     ...atBoot.diagnostics,
   );
 

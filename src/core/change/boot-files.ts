@@ -1,9 +1,13 @@
 // Files that act only at the next boot: what the node can tell of them now, and which of them it cannot try.
+import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
+import type { UnitEdit } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
+import { runtimeUnitsOf } from './runtime-units.ts';
 import { textOf } from './shared-files.ts';
+import { isOneUnit, unitFileAt } from './unit-paths.ts';
 
 const FSTAB = '/etc/fstab';
 const MODULE_LIST = /^\/etc\/modules$|\/modules-load\.d\/[^/]+\.conf$/;
@@ -47,6 +51,17 @@ export function modulesAtBoot(written: readonly WantedFile[], host: HostFacts): 
     .filter(({ path }) => MODULE_LIST.test(path))
     .flatMap(({ path, content }) => newLines(content, textOf(host.entry(path))))
     .flatMap(([name]) => (name === undefined || host.isModuleLoaded(name) ? [] : [name]));
+}
+
+/** A file restarts only the kubelet or the runtime. */
+export function unitsNotRestarted(written: WantedFile[], edits: readonly UnitEdit[], host: HostFacts): Diagnostic[] {
+  const restarted = [KUBELET_UNIT, ...runtimeUnitsOf(host), ...edits.map(({ name }) => name)];
+  return written.flatMap(({ path, origin }) => {
+    const { name = '' } = unitFileAt(path) ?? {};
+    if (!isOneUnit(name) || restarted.includes(name) || !host.unit(name).active) return [];
+    const message = `Not tried: ${path}, which takes effect when ${name} next starts.`;
+    return [diagnose('needs-attention', origin, message, 'Put it under spec.units to have that unit restarted.')];
+  });
 }
 
 function untried({ path, origin }: WantedFile): Diagnostic {

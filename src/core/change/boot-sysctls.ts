@@ -8,6 +8,8 @@ import type { Edits, SysctlEdit } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
 import { sysctlText, textOf, type Reader } from './shared-files.ts';
+import { sysctlPath } from './steps.ts';
+import { storageOf } from './storage.ts';
 
 /** Of two files with one name, the one in the later folder counts. */
 const FOLDERS = ['/lib', '/usr/lib', '/usr/local/lib', '/run', '/etc'].map((prefix) => `${prefix}/sysctl.d`);
@@ -67,7 +69,8 @@ function isSysctlFile(path: string): boolean {
 /** A node that is a container shares all but its network's sysctls with the machine that runs it. */
 function canBeTried(name: string, host: HostFacts): boolean {
   if (CANNOT_BE_TRIED.test(name) || !/^[\w.:@/-]+$/.test(name) || name.includes('//')) return false;
-  return !host.entry('/run/systemd/container') || /^net\.(ipv4|ipv6|core\.somaxconn$)/.test(name);
+  if (storageOf(host, sysctlPath(name)).isReadOnly) return false;
+  return host.platform?.container === undefined || /^net\.(ipv4|ipv6|core\.somaxconn$)/.test(name);
 }
 
 function textAfter(path: string, { files }: Edits, host: HostFacts): string {

@@ -75,7 +75,7 @@ export function stage(transaction: Transaction, id: string): Staged {
   const lists = {
     prepare,
     do: around(swap, moveAside, transaction),
-    undo: around(swapBack, moveBack, reversed(transaction), transaction.vitalUnits),
+    undo: [...around(swapBack, moveBack, reversed(transaction), transaction.vitalUnits), ['-start-stopped']],
     tidy,
     watch: transaction.vitalUnits.map(({ role, name }) => [role, name]),
   };
@@ -185,9 +185,10 @@ function around(
 }
 
 /** While the unit's old files are still there. These may fail, since an undo can find the unit not yet installed. */
-function windDown({ name, from, to }: UnitEdit): Step[] {
+function windDown({ name, from, to, isRewritten }: UnitEdit): Step[] {
   return [
     ...(from.active && !to.active ? [['-systemctl', 'stop', name]] : []),
+    ...(!to.active && (from.active || isRewritten) ? [['-systemctl', 'reset-failed', name]] : []),
     ...(from.enabled && !to.enabled ? [['-systemctl', 'disable', name]] : []),
   ];
 }

@@ -189,6 +189,18 @@ revive() {
   if [ "$1" = runtime ]; then start_runtime "$2"; else start_unit restart "$2"; fi
 }
 
+running_services() {
+  systemctl list-units --type=service --state=running --plain --no-legend --full | cut -d ' ' -f 1
+}
+
+# systemd stops what conflicts with a unit or requires it, and does not start that again.
+start_stopped() {
+  [ "$system" = running ] && [ -s "$run/services" ] || return 0
+  running_services | grep -vxFf - "$run/services" | while IFS= read -r unit; do
+    [ "$(systemctl is-enabled -- "$unit")" != enabled ] || systemctl --no-block start -- "$unit"
+  done
+}
+
 # k3s and RKE2 have no such unit.
 has_kubelet_unit() {
   [ "$(property kubelet.service LoadState)" != not-found ]
@@ -228,6 +240,7 @@ step() {
     try-sysctl) try_sysctl "$2" "$3" ;;
     end-tries) ! is_there "$run/tried" || { follow "$run/tried" continue && rm "$run/tried"; } ;;
     keep-enabled) [ "$(systemctl is-enabled -- "$2")" = enabled ] || systemctl enable -- "$2" ;;
+    start-stopped) start_stopped ;;
     revive) revive "$2" "$3" ;;
     start-runtime) start_runtime "$2" ;;
     systemctl) systemctl "$2" -- "$3" ;;
@@ -280,6 +293,7 @@ END
 run_change() {
   mv -T "$home/staged" "$home/pending" || { note_cause step-failed "cannot rename $home/staged" && exit 1; }
   rm -f "$run/starting" "$run/new-runtime" "$run/tried"
+  running_services >"$run/services"
   log "change: $(cat "$home/pending/about")"
   arm_boot_unit || { note_cause step-failed "cannot write $boot_unit" && exit 1; }
   follow "$home/pending/prepare" stop || exit 1
