@@ -212,9 +212,11 @@ async function change(
   }
   const { fault, caveats } = await verifyUndo({ host, observer, assessment, transaction, before, patienceMs });
   const notes = [...caveats, ...takeRemarks(host)];
+  // A status shows the lines as one.
+  const why = notes.length > 0 ? reason.replace(/\.?$/, '.') : reason;
   if (fault !== undefined) {
-    const lines = [`The old files are back, but ${fault}`, `The change failed because ${reason}`, ...notes];
+    const lines = [`The old files are back, but ${fault}`, `The change failed because ${why}`, ...notes];
     return { result: 'stuck', reason: lines.join('\n') };
   }
-  return { result: 'restored', cause, reason: [`The change was undone, because ${reason}`, ...notes].join('\n') };
+  return { result: 'restored', cause, reason: [`The change was undone, because ${why}`, ...notes].join('\n') };
 }

@@ -106,6 +106,18 @@ it("judges a file in the kubelet's drop-in folder as the settings that it holds"
   expect(cost).toBe('drain');
 });
 
+it("judges the flags in a drop-in's environment in the same way", () => {
+  const unit = '/lib/systemd/system/kubelet.service';
+  const content = `[Service]\nExecStart=/usr/bin/kubelet ${FLAGS.join(' ')} $MORE\n`;
+  const host: HostFacts = {
+    ...facts,
+    kubelet: { ...facts.kubelet, sources: [unit] },
+    entry: (path) => (path === unit ? { kind: 'file', content, mode: 0o644 } : facts.entry(path)),
+  };
+  const dropIns = [{ name: 'a.conf', content: '[Service]\nEnvironment=MORE=--topology-manager-policy=restricted\n' }];
+  expect(assessed({ units: [{ name: 'kubelet.service', dropIns }] }, host).cost).toBe('drain');
+});
+
 describe('refusals', () => {
   const KEPT = NODE['etc/fstab'];
   const protecting = { kubelet: { config: { protectKernelDefaults: true } } };

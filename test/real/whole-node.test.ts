@@ -13,7 +13,7 @@ const service = (text: string) => ({ units: [unit('mine.service', text)] });
 const SLEEPS = '[Service]\nExecStart=/bin/sleep infinity';
 const ONCE = '[Service]\nType=oneshot\nExecStart=/bin/true';
 const state = () =>
-  on(`systemctl is-active containerd kubelet; systemctl is-enabled containerd kubelet; cat ${CONFIG} /etc/cni/net.d/*`);
+  on(`systemctl is-active containerd kubelet kube-proxy; systemctl --failed --plain --no-legend; systemctl is-enabled containerd kubelet; cat ${CONFIG} /etc/cni/net.d/*`);
 const runtimePid = () => on('systemctl show --value -p MainPID containerd');
 
 describeInFull('the whole node', 'cluster', () => {
@@ -32,6 +32,7 @@ describeInFull('the whole node', 'cluster', () => {
     ['mine.service failed \\(exit status 203', service('[Service]\nExecStart=/usr/bin/absent')],
     ['mine.service did not keep running', service('[Service]\nExecStart=/bin/sleep 1\nRestart=always')],
     ["Unknown key.*'Restat'", service(`${SLEEPS}\nRestat=always`)],
+    ['mine.service failed', service('[Unit]\nConflicts=kube-proxy.service\n[Service]\nExecStart=/bin/false')],
     ['ordering cycle', service(`[Unit]\nAfter=kubelet.service\nBefore=containerd.service\n${ONCE}`)],
     ['mine.service was still starting', service('[Service]\nType=oneshot\nExecStart=/bin/sleep infinity')],
     ['the kubelet exited: .*signal|code=killed', service(`${SLEEPS}\nExecStartPost=-/usr/bin/systemd-run --on-active=2 --timer-property=AccuracySec=1ms systemctl kill -s KILL kubelet`)],
@@ -57,12 +58,19 @@ describeInFull('the whole node', 'cluster', () => {
       ],
     };
     const retries = await on('cat /proc/sys/net/ipv4/tcp_syn_retries');
-    expect(await runEngine(spec)).toMatchObject({ result: 'committed' });
+    expect(await runEngine(spec)).toEqual({ result: 'committed', unchecked: ['Not running, with no failure: job.service and skipped.service.'] });
     expect(await runtimePid()).not.toBe(pid);
     expect(await on('cat /proc/sys/net/ipv4/tcp_syn_retries')).toBe(retries);
     expect(await runEngine(spec)).toEqual({ result: 'unchanged' });
 
     await on('systemctl stop containerd; sh /var/lib/nodetailor/restore.sh');
+    expect(await state()).toBe(found);
+  });
+
+  it('finishes a deletion on a node whose runtime is down', async () => {
+    expect(await runEngine(file(CONFIG, `${await on(`cat ${CONFIG}`)}# ours\n`))).toEqual({ result: 'committed' });
+    await on('systemctl stop containerd');
+    expect(await runEngine(null)).toEqual({ result: 'committed' });
     expect(await state()).toBe(found);
   });
 

@@ -1,7 +1,5 @@
 // The units of a node's container runtime, which a change may restart but never stop.
 import { KUBELET_UNIT, UNIT_FOLDER } from '../ensure/host-layout.ts';
-import type { NodeUnit } from '../ensure/node-config.ts';
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Runtime } from '../values/machine.ts';
 import type { UnitEdit } from './edits.ts';
 import type { HostFacts } from './facts.ts';
@@ -43,13 +41,4 @@ export function restartedRuntimeUnits(paths: readonly string[], edits: readonly 
 function isInUse(unit: string, host: HostFacts): boolean {
   const { active, enabled } = host.unit(unit);
   return active || enabled || Object.hasOwn(host.state.files, `${UNIT_FOLDER}/${unit}`);
-}
-
-export function stoppedRuntime(units: readonly NodeUnit[], runtime: Runtime): Diagnostic[] {
-  return units
-    .filter(({ name, enabled }) => enabled === false && RUNTIME_UNITS[runtime].includes(name))
-    .map(({ name, origin }) => {
-      const message = `${name} belongs to this node's container runtime. With it stopped or disabled, the node could start no pod.`;
-      return diagnose('stops-node-service', origin, message, 'Remove enabled: false from that unit.');
-    });
 }
