@@ -117,7 +117,9 @@ async function reconcileLocked(host: Host, observer: NodeObserver, request: Appl
   const unapplied = profiles.length > 0 && unappliedSettings(facts, assessment.transaction, errors.length > 0);
   if (unapplied) return { result: 'refused', reason: unapplied };
   const withWayOut = (reason: string): string =>
-    profiles.length > 0 || reason.includes(RESCUE_COMMAND) ? reason : `${reason}\nOne command undoes all of nodetailor's changes. ${RESCUE}`;
+    profiles.length > 0 || reason.includes(RESCUE_COMMAND)
+      ? reason
+      : `${reason}\nOne command undoes all of nodetailor's changes. ${RESCUE}`;
   if (errors.length > 0) return { result: 'refused', reason: withWayOut(errors.join(' ')) };
   if (!assessment.transaction) {
     if (profiles.length === 0 && isEmptyState(facts.state)) removeRemains(host);

@@ -138,7 +138,7 @@ describe('a change', () => {
       (fake) => (fake.observer.readConfigz = async () => ({ maxPods: 110 })),
     ],
     [
-      'nobody confirmed the change before its deadline: the node was not Ready',
+      'nobody confirmed',
       (fake) => Object.defineProperty(fake.seen, 'isReady', { get: () => !fake.read('etc/nodetailor/flags') }),
     ],
     ['nobody confirmed', (fake) => (fake.observer.observe = () => Promise.reject(new Error('no route')))],

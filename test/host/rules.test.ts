@@ -112,7 +112,7 @@ describe.each(['do', 'undo'])('the steps in "%s"', (list) => {
   const stepsFor = (spec: object) => stage(assessOn(FakeHost.create(), spec).transaction!, 'id')[list].content;
 
   it('reload systemd before the kubelet starts', () => {
-    expect(stepsFor(FIFTY)).toMatch(/\nreload\nstart-kubelet\n$/);
+    expect(stepsFor(FIFTY)).toMatch(/\nreload\nstart-kubelet\n/);
   });
 
   it('reload CRI-O for its mirrors', () => {

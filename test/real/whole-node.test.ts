@@ -8,12 +8,18 @@ import { onNode } from './support/lab.ts';
 const CONFIG = '/etc/containerd/config.toml';
 const on = (script: string) => onNode('node1', script);
 const file = (path: string, content: string) => ({ files: [{ path, content }] });
-const unit = (name: string, text: string) => ({ name, enabled: true, content: `${text}\n[Install]\nWantedBy=multi-user.target\n` });
+const unit = (name: string, text: string) => ({
+  name,
+  enabled: true,
+  content: `${text}\n[Install]\nWantedBy=multi-user.target\n`,
+});
 const service = (text: string) => ({ units: [unit('mine.service', text)] });
 const SLEEPS = '[Service]\nExecStart=/bin/sleep infinity';
 const ONCE = '[Service]\nType=oneshot\nExecStart=/bin/true';
 const state = () =>
-  on(`systemctl is-active containerd kubelet kube-proxy; systemctl --failed --plain --no-legend; systemctl is-enabled containerd kubelet; cat ${CONFIG} /etc/cni/net.d/*`);
+  on(
+    `systemctl is-active containerd kubelet kube-proxy; systemctl --failed --plain --no-legend; systemctl is-enabled containerd kubelet; cat ${CONFIG} /etc/cni/net.d/*`,
+  );
 const runtimePid = () => on('systemctl show --value -p MainPID containerd');
 
 describeInFull('the whole node', 'cluster', () => {
@@ -28,14 +34,22 @@ describeInFull('the whole node', 'cluster', () => {
     ['containerd.service\\) did not start: .*TOML', file(CONFIG, 'version = 2\n[plugins\n')],
     ['unknown service runtime.v1', file(CONFIG, 'disabled_plugins = ["cri"]\n')],
     ['has no pod network', file('/etc/cni/net.d/10-lab.conflist', '')],
-    ['the container runtime \\(containerd.service\\) exited', service(`[Unit]\nConflicts=containerd.service\n${SLEEPS}`)],
+    [
+      'the container runtime \\(containerd.service\\) exited',
+      service(`[Unit]\nConflicts=containerd.service\n${SLEEPS}`),
+    ],
     ['mine.service failed \\(exit status 203', service('[Service]\nExecStart=/usr/bin/absent')],
     ['mine.service did not keep running', service('[Service]\nExecStart=/bin/sleep 1\nRestart=always')],
     ["Unknown key.*'Restat'", service(`${SLEEPS}\nRestat=always`)],
     ['mine.service failed', service('[Unit]\nConflicts=kube-proxy.service\n[Service]\nExecStart=/bin/false')],
     ['ordering cycle', service(`[Unit]\nAfter=kubelet.service\nBefore=containerd.service\n${ONCE}`)],
     ['mine.service was still starting', service('[Service]\nType=oneshot\nExecStart=/bin/sleep infinity')],
-    ['the kubelet exited: .*signal|code=killed', service(`${SLEEPS}\nExecStartPost=-/usr/bin/systemd-run --on-active=2 --timer-property=AccuracySec=1ms systemctl kill -s KILL kubelet`)],
+    [
+      'the kubelet exited: .*signal|code=killed',
+      service(
+        `${SLEEPS}\nExecStartPost=-/usr/bin/systemd-run --on-active=2 --timer-property=AccuracySec=1ms systemctl kill -s KILL kubelet`,
+      ),
+    ],
   ])('is restored: %s', async (reason, spec) => {
     const outcome = await runEngine(spec, reason.includes('still starting') ? 4000 : undefined);
     expect(outcome).toMatchObject({ result: 'restored', reason: expect.stringMatching(reason) });
@@ -54,11 +68,17 @@ describeInFull('the whole node', 'cluster', () => {
         unit('skipped.service', `[Unit]\nX-Owner=us\nConditionPathExists=/absent\n${SLEEPS}`),
         { name: 'each@.service', content: '[Service]\nExecStart=/bin/echo %i\n' },
         unit('job.timer', '[Timer]\nOnCalendar=daily'),
-        { name: 'kubelet.service', dropIns: [{ name: 'v.conf', content: '[Service]\nEnvironment=KUBELET_EXTRA_ARGS=--v=3\n' }] },
+        {
+          name: 'kubelet.service',
+          dropIns: [{ name: 'v.conf', content: '[Service]\nEnvironment=KUBELET_EXTRA_ARGS=--v=3\n' }],
+        },
       ],
     };
     const retries = await on('cat /proc/sys/net/ipv4/tcp_syn_retries');
-    expect(await runEngine(spec)).toEqual({ result: 'committed', unchecked: ['Not running, with no failure: job.service and skipped.service.'] });
+    expect(await runEngine(spec)).toEqual({
+      result: 'committed',
+      unchecked: ['Not running, with no failure: job.service and skipped.service.'],
+    });
     expect(await runtimePid()).not.toBe(pid);
     expect(await on('cat /proc/sys/net/ipv4/tcp_syn_retries')).toBe(retries);
     expect(await runEngine(spec)).toEqual({ result: 'unchanged' });

@@ -36,7 +36,11 @@ function textsAfter(profiles: readonly Profile[], host: HostFacts): Texts {
       if (ifExists === 'Keep' && host.entry(path)) texts.delete(path);
       else texts.set(path, content);
     }
-    const units = (spec.value.units ?? []).map((unit) => ({ ...unit, dropIns: unit.dropIns ?? [], origin: spec.at([]) }));
+    const units = (spec.value.units ?? []).map((unit) => ({
+      ...unit,
+      dropIns: unit.dropIns ?? [],
+      origin: spec.at([]),
+    }));
     for (const { path, content } of units.flatMap(unitFiles)) texts.set(path, content);
   }
   return texts;
@@ -56,7 +60,9 @@ function flagsAfter(texts: Texts, host: HostFacts): readonly FlagUse[] {
   if (spelt(flagsFrom(sources, readNow)) !== spelt(base.flags)) return base.flags;
 
   const after = flagsFrom([...sources, ...texts.keys()], (path) => texts.get(path) ?? readNow(path));
-  const readsSameFiles = ['config', 'config-dir'].every((flag) => lastValue(after, flag) === lastValue(base.flags, flag));
+  const readsSameFiles = ['config', 'config-dir'].every(
+    (flag) => lastValue(after, flag) === lastValue(base.flags, flag),
+  );
   return readsSameFiles && spelt(after) !== spelt(base.flags) ? after : base.flags;
 }
 

@@ -12,7 +12,11 @@ const IMAGE = {
 it.each<[string, Record<string, string>, string]>([
   ["the image's files", {}, '--v=1 --max-pods=9 --node-ip=::1'],
   ['a later drop-in', { [`${DROP_INS}/20-b.conf`]: '[Service]\r\nEnvironment=A=--v=2\r\n' }, '--v=2 --node-ip=::1'],
-  ['an earlier one', { [`${DROP_INS}/05-b.conf`]: '[Service]\nEnvironment=A=--v=2' }, '--v=1 --max-pods=9 --node-ip=::1'],
+  [
+    'an earlier one',
+    { [`${DROP_INS}/05-b.conf`]: '[Service]\nEnvironment=A=--v=2' },
+    '--v=1 --max-pods=9 --node-ip=::1',
+  ],
   ['one of the same name', { [`${DROP_INS}/10-a.conf`]: '[Service]\n' }, '--old'],
   ['an environment file, which wins', { '/etc/env': 'A=\nB="--v=3"\n' }, '--v=3 --node-ip=::1'],
 ])('%s', (_name, more, expected) => {

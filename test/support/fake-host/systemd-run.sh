@@ -16,6 +16,8 @@ now() { echo $((${EPOCHREALTIME/./} / 1000)); }
     sleep 0.02
     (($(now) < end)) || result=timeout
   done
+  # A stop can come before the command has its own process group.
+  kill $!
   kill -- -$!
   wait
   SERVICE_RESULT=$result sh "$root/var/lib/nodetailor/restore.sh" settle
