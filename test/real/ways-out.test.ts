@@ -1,9 +1,10 @@
 // What keeps a fleet from being stuck, on an installation from the printed manifests. Each test goes on from the one before.
 import { beforeAll, beforeEach, expect, it } from 'vitest';
-import { awaitCondition, awaitPhase, cli, IMAGE, nodeStatus, profile } from './support/fleet.ts';
+import { awaitCondition, awaitPhase, cli, IMAGE, nodeStatus, ownPods, profile } from './support/fleet.ts';
 import { showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
 import { configz, eventually, get, isReady, kubectl, onNode } from './support/lab.ts';
+import { releasedCli } from './support/released.ts';
 
 const KARPENTER = 'karpenter.sh/do-not-disrupt';
 const AUTOSCALER = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
@@ -19,6 +20,15 @@ const revision = (content: string, rollout: object = {}, rest: object = {}) =>
   });
 const annotationsOf = async (node: string) => (await get(`node ${node}`)).metadata.annotations;
 const fileOn = (node: string) => onNode(node, 'cat /etc/example.conf');
+
+async function toleratesDevice() {
+  const containers = [
+    { name: 'main', image: 'lab.local/busybox:1', resources: { limits: { 'example.com/device': 1 } } },
+  ];
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'probe' }, spec: { containers } };
+  const { spec } = JSON.parse(await kubectl('create --dry-run=server -o json -f -', pod));
+  return JSON.stringify(spec.tolerations).includes('example.com/device');
+}
 
 const KEEP_TAINT = {
   apiVersion: 'v1',
@@ -58,7 +68,28 @@ describeInFull('the ways out', 'cluster', () => {
 
   beforeAll(async () => {
     manifests = (await succeeds(cli(`install --dry-run ${IMAGE.join(' ')}`))).stdout;
-    await install();
+  });
+
+  it("replaces the release's installation, and every request to the webhook is served while its port changes", async () => {
+    await succeeds(releasedCli(`install ${IMAGE.join(' ')}`));
+    await eventually(toleratesDevice);
+    const answers: unknown[] = [];
+    let isOver = false;
+    const asking = (async () => {
+      while (!isOver) answers.push(await toleratesDevice().catch(String));
+    })();
+    const isUpgraded = async () => {
+      const ports = (await ownPods('controller')).map(
+        ({ spec }) => spec.containers[0].ports.find(({ name }) => name === 'webhook').containerPort,
+      );
+      return ports.join() === '10250,10250';
+    };
+    await install()
+      .then(() => eventually(isUpgraded))
+      .finally(() => (isOver = true));
+    await asking;
+    expect(answers.length).toBeGreaterThan(10);
+    expect(answers.filter((answer) => answer !== true)).toEqual([]);
   });
 
   it('keeps the canary from both autoscalers through its soak, and removes only its own annotations', async () => {

@@ -1,4 +1,5 @@
 // The `delete` command: plans, asks, deletes a profile and follows its nodes back.
+import { decide } from '../../core/rollout/decide.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { settingsOf } from '../../core/rollout/settings.ts';
@@ -6,7 +7,9 @@ import { unless } from '../../kube/client.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { Failure, type ExitCode } from '../common/exit.ts';
+import { say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
+import { returnedNodeWarnings } from './advice.ts';
 import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
@@ -16,9 +19,12 @@ interface Options extends ClusterFlags, RolloutOptions {
 export function run(name: string, options: Options): Promise<ExitCode> {
   return withCluster(options, async (cluster) => {
     const { client } = cluster;
-    const { profile } = await loadProfile(client, name);
+    const { profile, fleet } = await loadProfile(client, name);
     const plan = await makePlan(cluster, { put: [], remove: [name] });
     showPlan(plan, options);
+    // This record goes with the profile.
+    const budgets = decide(fleet, Date.now()).budgets.filter(({ rollout }) => rollout.name === name);
+    for (const warning of budgets.flatMap((budget) => returnedNodeWarnings(budget))) say(`Warning: ${warning}`);
     const effect = settingsOf(profile.spec?.rollout).keepsChanges
       ? 'leave its changes on the nodes'
       : 'restore its nodes';

@@ -20,7 +20,6 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
 import { printPlan } from '../plan/print-plan.ts';
-import { returnedNodeWarnings } from './advice.ts';
 import { follow } from './follow.ts';
 
 const MOST_WARNINGS = 5;
@@ -116,9 +115,6 @@ export async function finishRollout(
   const names = profiles.map(({ metadata }) => metadata.name);
   const cache = new FleetCache(client);
   await cache.load();
-  // First, since this record goes with a profile that is being deleted.
-  const before = decide(cache.fleet, Date.now()).budgets.filter(({ rollout }) => names.includes(rollout.name));
-  for (const warning of before.flatMap((budget) => returnedNodeWarnings(budget))) say(`Warning: ${warning}`);
   const problem = wait
     ? await follow(client, cache, names, {
         timeoutMs: timeout,
