@@ -54,10 +54,14 @@ export class HostChecks {
   }
 
   /** After the test pod, since a network plugin sets sysctls as it starts one. */
-  lastingFault(): Fault | undefined {
+  lastingFault(isUndo: boolean): Fault | undefined {
     const disabled = this.transaction.vitalUnits.find((unit) => unit.isEnabled && !isEnabled(this.host, unit.name));
-    const reason = disabled ? `${disabled.name} would no longer start at boot` : this.lostSysctl();
-    return reason === undefined ? undefined : { code: 'step-failed', reason };
+    if (disabled) return { code: 'step-failed', reason: `${disabled.name} would no longer start at boot` };
+    const reason = this.lostSysctl();
+    if (reason === undefined) return undefined;
+    if (!isUndo) return { code: 'step-failed', reason };
+    this.notes.push(`The node went back, though ${reason}.`);
+    return undefined;
   }
 
   unchecked(): string[] {

@@ -99,7 +99,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
       ...(await confirmConfigz(trial)),
     ];
     await checkHost(trial, onHost);
-    failFor(onHost.lastingFault());
+    failFor(onHost.lastingFault(trial.isUndo));
     return { passed: true, caveats, unchecked: [...unforeseen, ...notReady, ...onHost.unchecked()] };
   } catch (error) {
     return {

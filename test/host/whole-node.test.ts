@@ -1,6 +1,6 @@
 // A trial and its undo are held to all that worked before, on a fake host.
 import { spawn } from 'node:child_process';
-import { existsSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { FakeHost } from '../support/fake-host/index.ts';
 import { writeFiles } from '../support/run.ts';
@@ -134,6 +134,30 @@ describe('the way back', () => {
     if (how === 'restore.sh') await fake.shell('restore');
     else expect(await fake.apply(undefined)).toMatchObject({ result: 'committed' });
     expect(fake.snapshot()).toEqual(found);
+  });
+
+  it('is not held up by the faults of the revision that it returns to', async () => {
+    const fake = FakeHost.create();
+    onPod(fake, () => writeFiles(fake.root, { 'proc/sys/vm/swappiness': '60\n' }));
+    const spec = { ...unit('a.service', '#says a.service: Unknown key\n'), sysctls: { 'vm.swappiness': '1' } };
+    expect(await fake.apply(spec, { isUndo: true })).toEqual({
+      result: 'committed',
+      unchecked: [expect.stringContaining('Unknown key'), expect.stringContaining('did not stay at 1')],
+    });
+  });
+
+  it('settles a change that the script of 0.1.0 began', async () => {
+    const released = JSON.parse(readFileSync('test/data/released/node-files.json', 'utf8'));
+    const fake = FakeHost.create({
+      'var/lib/nodetailor/restore.sh': released['var/lib/nodetailor/restore.sh'].content,
+      'var/lib/nodetailor/pending/doing': '',
+      'var/lib/nodetailor/pending/undo': 'move\t/etc/.a.old\t/etc/a\n',
+      'var/lib/nodetailor/pending/tidy': '',
+      'etc/a': 'on trial',
+      'etc/.a.old': 'old',
+    });
+    expect(await fake.apply(undefined)).toEqual({ result: 'unchanged' });
+    expect(fake.read('etc/a')).toBe('old');
   });
 
   it('does not take an original that cannot be read for one that is absent', async () => {
