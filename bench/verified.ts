@@ -12,7 +12,7 @@ const STABLE_SECONDS = 5;
 const FATAL_CONFIG = { path: '/etc/containerd/config.toml', content: 'version = 2\nroot = 5\n' };
 
 function apply(change: object, ...options: string[]): void {
-  const spec = { nodeSelector: {}, ...change, rollout: { stableFor: `${STABLE_SECONDS}s`, soak: '0s' } };
+  const spec = { nodeSelector: { matchLabels: { 'kubernetes.io/hostname': 'node1' } }, ...change, rollout: { stableFor: `${STABLE_SECONDS}s`, soak: '0s' } };
   const profile = { apiVersion: 'nodetailor.dev/v1alpha1', kind: 'NodeProfile', metadata: { name: 'bench' }, spec };
   lab(['run', process.execPath, CLI, 'apply', '-', '--yes', '--image', IMAGE, ...options], JSON.stringify(profile));
 }

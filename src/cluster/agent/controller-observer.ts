@@ -14,12 +14,13 @@ import { DirectObserver } from '../node/direct-observer.ts';
 import type { StateRecord } from './state-record.ts';
 
 type Confirmation = NonNullable<StateSpec['confirmed']>;
-type Question = Omit<NonNullable<StateStatus['trial']>, 'id'>;
+/** Each has an id of its own, so that no earlier answer is taken for it. */
+type Question = NonNullable<StateStatus['trial']>;
 
 interface Trial {
   turn: Turn;
-  fields: string[];
-  /** Every question of a trial shares one request, and so one write by each side. */
+  /** All checks of a trial share one question, and so one write by each side. */
+  question: Question;
   answer?: Confirmation;
 }
 
@@ -48,7 +49,8 @@ export class ControllerObserver extends DirectObserver {
   }
 
   beginTrial(turn: Turn, changes: readonly SettingChange[]): void {
-    this.trial = { turn, fields: fieldsToConfirm(changes) };
+    const question = { id: randomUUID(), turn: turn.id, fields: fieldsToConfirm(changes) };
+    this.trial = { turn, question: isTestedAfter(turn) ? { ...question, testPod: true } : question };
     this.sawOutage = false;
   }
 
@@ -75,6 +77,11 @@ export class ControllerObserver extends DirectObserver {
     return !this.wasReachable && turn?.testPod?.reachedKubelet === true;
   }
 
+  /** If this write fails, `testPod` makes it again. */
+  async startTestPod(): Promise<void> {
+    if (this.trial?.question.testPod) await this.record.write({ trial: this.trial.question }).catch(() => undefined);
+  }
+
   override async testPod(stage: PodTestStage): Promise<PodVerdict> {
     if (!this.trial) throw new Error('no trial has begun');
     const { turn } = this.trial;
@@ -93,7 +100,8 @@ export class ControllerObserver extends DirectObserver {
     const end = Date.now() + AFTER_UNDO_MS;
     // An outage that begins only now does not excuse the change.
     const { sawOutage } = this;
-    const answer = await this.askController({ turn: id, fields: [], testPod: true }, () => Date.now() < end);
+    const question = { id: randomUUID(), turn: id, fields: [], testPod: true };
+    const answer = await this.askController(question, () => Date.now() < end);
     this.sawOutage = sawOutage;
     return verdictOf(testPod, answer?.testPod);
   }
@@ -109,16 +117,14 @@ export class ControllerObserver extends DirectObserver {
 
   override async runningConfig(_kubelet: EffectiveConfig, fields: string[]): Promise<JsonObject | string> {
     const end = Date.now() + OUTSIDE_TRIAL_MS;
-    const answer = await this.askController({ turn: NO_TURN, fields }, () => Date.now() < end);
+    const answer = await this.askController({ id: randomUUID(), turn: NO_TURN, fields }, () => Date.now() < end);
     await this.record.write({ trial: undefined });
     return answer?.config ?? answer?.unread ?? 'the controller did not answer';
   }
 
   private async confirmationOf(trial: Trial): Promise<Confirmation> {
-    const { turn, fields } = trial;
-    const question = { turn: turn.id, fields, ...(isTestedAfter(turn) && { testPod: true }) };
     // The host's own deadline ends the wait.
-    const answer = trial.answer ?? (await this.askController(question, () => isOpen(this.host)));
+    const answer = trial.answer ?? (await this.askController(trial.question, () => isOpen(this.host)));
     if (!answer) {
       this.sawOutage = true;
       throw new Error('the controller did not confirm it in time');
@@ -127,17 +133,15 @@ export class ControllerObserver extends DirectObserver {
     return answer;
   }
 
-  /** Each request has an id of its own, so that no earlier answer is taken for this one. */
   private async askController(question: Question, mayWait: () => boolean): Promise<Confirmation | undefined> {
-    const request = { id: randomUUID(), ...question };
     const exchange = async (): Promise<StateSpec> => {
-      await this.record.write({ trial: request });
+      await this.record.write({ trial: question });
       return this.record.readSpec();
     };
     const ask = async (): Promise<Confirmation | false | undefined> => {
       if (!mayWait()) return false;
       const spec = await this.trackOutage(exchange()).catch(() => undefined);
-      return spec?.confirmed?.trial === request.id ? spec.confirmed : undefined;
+      return spec?.confirmed?.trial === question.id ? spec.confirmed : undefined;
     };
     return (await poll(ask, { limitMs: Infinity, pauseMs: 100, longestPauseMs: 250 })) || undefined;
   }

@@ -1,5 +1,6 @@
 // Which nodes must run a test pod before they change, and when one that cannot may follow the others.
 import { formatSpan, formatTime, parseTime } from '../values/time.ts';
+import type { Blocker } from './blocker.ts';
 import type { PodOutcome, StateSpec, Turn, TurnTest } from './node-state.ts';
 import type { NodeRolloutStatus, Phase } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
@@ -18,11 +19,6 @@ interface Subject {
   nodeStatus: NodeRolloutStatus;
   /** Those of the rollouts that govern the node. */
   budgets: readonly Verifying[];
-}
-
-interface Wait {
-  reason: 'AgentOutdated' | 'AwaitingVerifiedCanary' | 'NoTestPod' | 'Soak';
-  message: string;
 }
 
 type Untestable = NonNullable<StateSpec['untestable']>;
@@ -73,7 +69,8 @@ function isUndoing(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
 
 function needsProof(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
   if (rollout.settings.skipsTestPod || rollout.isProven || nodeStatus.isJoining) return false;
-  return !isUndoing(nodeStatus, rollout) && !isCorrected(nodeStatus, rollout);
+  const isDriftRepair = desiredContent(nodeStatus, rollout) === appliedContent(nodeStatus, rollout);
+  return !isDriftRepair && !isUndoing(nodeStatus, rollout) && !isCorrected(nodeStatus, rollout);
 }
 
 /** The revision is a correction, and the one that it corrects may be why no pod runs on this node. */
@@ -107,7 +104,7 @@ function hasOldAgent({ state }: NodeRolloutStatus): boolean {
 }
 
 /** A start rule. */
-export function testPodIsMissing(subject: Subject): Wait | undefined {
+export function testPodIsMissing(subject: Subject): Blocker | undefined {
   const { nodeStatus, budgets } = subject;
   if (hasOldAgent(nodeStatus) && budgets.some(({ rollout }) => needsProof(nodeStatus, rollout))) {
     return { reason: 'AgentOutdated', message: 'waiting for its agent to be upgraded' };
@@ -158,8 +155,7 @@ export function afterFirstTest(
 /** While no node can be the canary, each is tried again now and then, outside the queue. */
 export function isRetestDue(nodeStatus: NodeRolloutStatus, now: number): boolean {
   const record = untestableOf(nodeStatus);
-  const reason: string | undefined = nodeStatus.blocker?.reason;
-  if (!record || reason !== 'NoTestPod') return false;
+  if (!record || nodeStatus.blocker?.reason !== 'NoTestPod') return false;
   return now >= parseTime(record.at) + Math.min(FIRST_RETEST_MS * 2 ** (record.tries - 1), LONGEST_RETEST_MS);
 }
 

@@ -88,6 +88,8 @@ describe('a test pod', () => {
 
   it('shares one request with the other checks', async () => {
     begin('required', 'service');
+    await observer.startTestPod();
+    expect(api.at(STATE).status.trial.testPod).toBe(true);
     await testWith({ reached: 'service' });
     vi.mocked(DirectObserver.prototype).isReachable.mockResolvedValue(false);
     expect([await observer.isReachable(), await observer.readConfigz(), api.count('PATCH')]).toEqual([true, {}, 1]);

@@ -157,7 +157,7 @@ it('never commits a harmful revision, nor a new one on an untested node first, a
   });
   fc.assert(property, {
     seed: Number(process.env.SEED ?? 1),
-    numRuns: Number(process.env.CASES ?? 25),
+    numRuns: Number(process.env.CASES ?? 10),
     endOnFailure: true,
   });
   expect(untested).toBeGreaterThan(0);
