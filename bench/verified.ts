@@ -12,7 +12,11 @@ const STABLE_SECONDS = 5;
 const FATAL_CONFIG = { path: '/etc/containerd/config.toml', content: 'version = 2\nroot = 5\n' };
 
 function apply(change: object, ...options: string[]): void {
-  const spec = { nodeSelector: { matchLabels: { 'kubernetes.io/hostname': 'node1' } }, ...change, rollout: { stableFor: `${STABLE_SECONDS}s`, soak: '0s' } };
+  const spec = {
+    nodeSelector: { matchLabels: { 'kubernetes.io/hostname': 'node1' } },
+    ...change,
+    rollout: { stableFor: `${STABLE_SECONDS}s`, soak: '0s' },
+  };
   const profile = { apiVersion: 'nodetailor.dev/v1alpha1', kind: 'NodeProfile', metadata: { name: 'bench' }, spec };
   lab(['run', process.execPath, CLI, 'apply', '-', '--yes', '--image', IMAGE, ...options], JSON.stringify(profile));
 }
@@ -23,6 +27,14 @@ function timeChange(maxPods: number): number {
   const { spec, status } = JSON.parse(lab(['kubectl', 'get', 'nodestate', 'node1', '-o', 'json'])) as NodeState;
   if (spec.confirmed?.testPod?.reached !== 'service') throw new Error('the change was not verified by a pod');
   return (Date.parse(status!.result!.at) - Date.parse(spec.turn!.at)) / 1000 - STABLE_SECONDS;
+}
+
+/** By the API server's own count, without the statuses that the kubelet writes. */
+function countWrites(): number {
+  const lines = lab(['kubectl', 'get', '--raw', '/metrics']).split('\n');
+  const isOurs =
+    /^apiserver_request_total\{.*resource="(nodestates"|pods".*subresource="",).*verb="(POST|PUT|PATCH|DELETE\w*)"/;
+  return lines.filter((line) => isOurs.test(line)).reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
 }
 
 function timeBarePod(): number {
@@ -54,10 +66,15 @@ export async function benchVerified(): Promise<Figure[]> {
   try {
     execFileSync('lab/node-image.sh', { stdio: 'pipe' });
     const bare = median([31, 32, 33, 34, 35].map((maxPods) => timeBareChange(maxPods) + timeBarePod()));
-    const ours = median([41, 42, 43, 44, 45].map(timeChange));
+    timeChange(40);
+    const writesBefore = countWrites();
+    const times = [41, 42, 43, 44, 45].map(timeChange);
+    const writes = (countWrites() - writesBefore) / times.length;
+    const ours = median(times);
     return [
       { name: 'a bare restart, and then a bare pod start', value: bare, unit: ' s' },
       { name: 'a verified kubelet change, less stableFor / that', value: ours / bare, unit: 'x', atMost: 2 },
+      { name: 'writes to its NodeState and to pods', value: writes, unit: '', atMost: 12 },
       { name: 'a dead runtime, until it answers again', value: await timeDeadRuntime(), unit: ' s', atMost: 10 },
     ];
   } finally {
