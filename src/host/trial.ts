@@ -29,6 +29,8 @@ export interface NodeObserver extends ConfigSource {
   isReachable(): Promise<boolean>;
   /** The kubelet's `/configz`, or why it will not show it. */
   readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string>;
+  /** Sets the trial's pod going, so that `testPod` need not wait as long. */
+  startTestPod?(): Promise<void>;
   /** Whether a new pod gets as far as it did before the change. */
   testPod(stage: PodTestStage): Promise<PodVerdict>;
 }
@@ -53,6 +55,8 @@ export type Verdict = { passed: true; caveats: string[]; unchecked: string[] } |
 const HOST_POLLING = { pauseMs: 50, longestPauseMs: 100 };
 export const API_POLLING = { pauseMs: 250, longestPauseMs: 250 };
 const HEALTH_POLL_MS = 500;
+/** A test pod takes about this long, so it starts that much before the end of a longer `stableFor`. */
+const TEST_POD_LEAD_MS = 3000;
 const OBSERVE_EVERY_MS = 2000;
 /** A kubelet that is cut off has to be back before its node is marked NotReady, 40 s after its last heartbeat. */
 export const PATIENCE_MS = 20_000;
@@ -172,11 +176,16 @@ async function holdSteady(trial: Trial, onHost: HostChecks, signal: AbortSignal)
   const { host, observer, assessment, checks, stableForMs } = trial;
   const end = Date.now() + (checks.has('stable-for') ? stableForMs : Math.min(stableForMs, OBSERVE_EVERY_MS));
   let observedAt = Date.now();
+  let startsPodEarly = end - observedAt > TEST_POD_LEAD_MS;
   while (Date.now() < end) {
     await sleep(Math.max(0, Math.min(HEALTH_POLL_MS, end - Date.now())), undefined, { signal });
     failFor(onHost.unitFault());
     if (!isOpen(host) || !(await observer.isHealthy(assessment.after))) {
       throw new Failed('the kubelet became unhealthy');
+    }
+    if (startsPodEarly && end - Date.now() < TEST_POD_LEAD_MS) {
+      startsPodEarly = false;
+      await observer.startTestPod?.();
     }
     if (Date.now() - observedAt < OBSERVE_EVERY_MS || end - Date.now() < OBSERVE_EVERY_MS) continue;
     observedAt = Date.now();

@@ -42,6 +42,10 @@ describeInFull('the whole node', 'cluster', () => {
     ['mine.service did not keep running', service('[Service]\nExecStart=/bin/sleep 1\nRestart=always')],
     ["Unknown key.*'Restat'", service(`${SLEEPS}\nRestat=always`)],
     ['mine.service failed', service('[Unit]\nConflicts=kube-proxy.service\n[Service]\nExecStart=/bin/false')],
+    [
+      'a condition in its unit',
+      file('/etc/systemd/system/kubelet.service.d/a.conf', '[Unit]\nConditionPathExists=/absent\n'),
+    ],
     ['ordering cycle', service(`[Unit]\nAfter=kubelet.service\nBefore=containerd.service\n${ONCE}`)],
     ['mine.service was still starting', service('[Service]\nType=oneshot\nExecStart=/bin/sleep infinity')],
     [

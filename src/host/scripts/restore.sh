@@ -324,9 +324,14 @@ watch_units() {
 # check_unit ROLE UNIT PID INVOCATION
 check_unit() {
   if [ "$3" != 0 ] && kill -0 "$3" 2>/dev/null; then return 0; fi
+  if [ "$3" = 0 ] && [ "$(property "$2" ConditionResult)" = no ]; then
+    ending="did not start, since a condition in its unit does not hold"
+  else
+    ending="exited: $(last_words "${4:-}")"
+  fi
   case $1 in
-    runtime) note_cause runtime-failed "the container runtime ($2) exited: $(last_words "${4:-}")" ;;
-    *) note_cause kubelet-exited "the kubelet exited: $(last_words "${4:-}")" ;;
+    runtime) note_cause runtime-failed "the container runtime ($2) $ending" ;;
+    *) note_cause kubelet-exited "the kubelet $ending" ;;
   esac
   exit 1
 }
