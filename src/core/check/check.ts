@@ -14,6 +14,7 @@ import type { Labels } from '../k8s/selector.ts';
 import type { Minor } from '../values/version.ts';
 import { readAssumptions, type Assumptions, type MachineOptions } from './assumptions.ts';
 import { combinations, evaluate, machineFor } from './check-profile.ts';
+import { checkContent } from './content/content.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
@@ -107,7 +108,7 @@ class Checker {
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
     const outcome = evaluate(profiles, machine, base);
     for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
-    found.push(...reportGaps(outcome));
+    found.push(...reportGaps(outcome), ...checkContent(outcome));
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {

@@ -43,6 +43,7 @@ export function ownLosses({ config }: Outcome): Diagnostic[] {
     .map((found) => diagnose('ignored-value', found, found.message, found.fix));
 }
 
-function isLeftOut({ code }: Diagnostic): boolean {
-  return code === 'left-out';
+/** A sysctl that the kubelet resets stays a warning: it does hold from the boot until the kubelet starts. */
+function isLeftOut({ code, path }: Diagnostic): boolean {
+  return code === 'left-out' && !/\bsysctls\b/.test(path);
 }

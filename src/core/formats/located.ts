@@ -2,11 +2,17 @@
 import type { Position } from '../values/diagnostic.ts';
 import { formatPath, getAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
 
+/** A place inside a text value, counted from 1. */
+export interface TextPlace {
+  line: number;
+  column: number;
+}
+
 /** A value that knows where each of its parts was written. */
 export interface Located<T = Json> {
   value: T;
-  /** The position of a part, or of its nearest parent if it is absent. */
-  at(path: Path, part?: 'key'): Position;
+  /** The position of a part, or of its nearest parent if it is absent. Only a `|` block has positions inside it. */
+  at(path: Path, part?: 'key' | TextPlace): Position;
   /** How an unquoted number or boolean was spelt: `1.30` is the number 1.3. */
   spelling(path: Path): string | undefined;
   /** Whether the kubelet would read this file with its JSON parser, which is stricter about numbers. */

@@ -34,7 +34,7 @@ export function readToml(source: Source, diagnostics: Diagnostic[]): Located<Jso
 /** toml-eslint-parser can build the value too, but it lets a key named `__proto__` change every object. */
 function readValue({ file, text }: Source, diagnostics: Diagnostic[]): JsonObject | undefined {
   try {
-    return parse(text, { maxDepth: 64 }) as JsonObject;
+    return withoutBigIntegers(parse(text, { maxDepth: 64, integersAsBigInt: 'asNeeded' })) as JsonObject;
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     const at: Position = { file, line: error.line, column: error.column, path: '' };
@@ -45,6 +45,18 @@ function readValue({ file, text }: Source, diagnostics: Diagnostic[]): JsonObjec
     diagnostics.push(pasted ?? diagnose('syntax', at, `Not valid TOML: ${reason}.`, fix));
     return undefined;
   }
+}
+
+/** TOML's integers have 64 bits. No rule needs the last digits of one that a number cannot hold. */
+function withoutBigIntegers(root: object): object {
+  const open = [root];
+  for (let table = open.pop(); table; table = open.pop()) {
+    for (const [key, value] of Object.entries(table) as [string, unknown][]) {
+      if (typeof value === 'bigint') Object.defineProperty(table, key, { value: Number(value) });
+      else if (typeof value === 'object' && value !== null) open.push(value);
+    }
+  }
+  return root;
 }
 
 /** For what pasting leaves behind, the parser's own message points away from the cause. */

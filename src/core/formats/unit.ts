@@ -1,9 +1,14 @@
 // Reads and writes systemd unit files.
 
-interface Directive {
+export interface Directive {
   section: string;
   key: string;
   value: string;
+}
+
+interface UnitLines {
+  directives: (Directive & { line: number })[];
+  headers: { section: string; line: number }[];
 }
 
 export type Section = readonly [name: string, lines: readonly string[]];
@@ -17,41 +22,50 @@ export function isContinued(line: string): boolean {
 }
 
 /** The lines as systemd sees them: comments and blank lines gone, continued lines joined. */
-function logicalLines(text: string): string[] {
-  const lines: string[] = [];
+function logicalLines(text: string): { text: string; line: number }[] {
+  const lines: { text: string; line: number }[] = [];
   let pending = '';
-  for (const line of [...text.split(/\r?\n/), '']) {
+  let start = 0;
+  for (const [index, line] of [...text.split(/\r?\n/), ''].entries()) {
     if (/^\s*[#;]/.test(line)) continue;
+    if (pending === '') start = index + 1;
     if (isContinued(line)) {
       pending += `${line.slice(0, -1)} `;
       continue;
     }
-    lines.push((pending + line).trim());
+    lines.push({ text: (pending + line).trim(), line: start });
     pending = '';
   }
-  return lines.filter((line) => line !== '');
+  return lines.filter((line) => line.text !== '');
 }
 
 /** Reads a systemd unit or drop-in. */
 export function parseUnit(text: string): Directive[] {
-  const directives: Directive[] = [];
-  let section = '';
-  for (const line of logicalLines(text)) {
-    const header = SECTION_HEADER.exec(line);
-    const equals = line.indexOf('=');
-    if (header) section = header[1]!;
-    else if (equals > 0) {
-      directives.push({ section, key: line.slice(0, equals).trim(), value: line.slice(equals + 1).trim() });
-    }
-  }
-  return directives;
+  return parseUnitLines(text).directives.map(({ section, key, value }) => ({ section, key, value }));
 }
 
-/** The first line that is neither a section header nor a setting inside a section. */
-export function malformedLine(text: string): string | undefined {
-  return logicalLines(text).find(
-    (line, index) => !SECTION_HEADER.test(line) && (index === 0 || !/^[\w-]+\s*=/.test(line)),
-  );
+/** As `parseUnit`, with the line on which each setting and each section starts. */
+export function parseUnitLines(unit: string): UnitLines {
+  const lines: UnitLines = { directives: [], headers: [] };
+  let section = '';
+  for (const { text, line } of logicalLines(unit)) {
+    const header = SECTION_HEADER.exec(text);
+    const equals = text.indexOf('=');
+    if (header) {
+      section = header[1]!;
+      lines.headers.push({ section, line });
+    } else if (equals > 0) {
+      lines.directives.push({ section, key: text.slice(0, equals).trim(), value: text.slice(equals + 1).trim(), line });
+    }
+  }
+  return lines;
+}
+
+/** The numbers of the lines that are neither a section header nor a setting inside a section. */
+export function malformedLines(unit: string): number[] {
+  return logicalLines(unit)
+    .filter(({ text }, index) => !SECTION_HEADER.test(text) && (index === 0 || !/^[\w-]+\s*=/.test(text)))
+    .map(({ line }) => line);
 }
 
 /** The words of a list setting such as `WantedBy`, which an empty assignment resets. */

@@ -26,7 +26,9 @@ export function readYaml(source: Source): YamlDocument[] {
   const budget: AliasBudget = { values: MOST_ALIASED_VALUES, text: MOST_ALIASED_TEXT };
   const documents: YamlDocument[] = [];
   try {
-    for (const root of parseYaml(source.text)) documents.push(new Converter(find, budget).convertDocument(root));
+    for (const root of parseYaml(source.text)) {
+      documents.push(new Converter(source.text, find, budget).convertDocument(root));
+    }
   } catch (error) {
     if (!(error instanceof Fault)) throw error;
     documents.push({ diagnostics: [diagnose(error.code, find(error.offset, ''), error.message, error.fix)] });
@@ -45,6 +47,8 @@ interface Marked {
   offset: number;
   keyOffset?: number;
   spelling?: string;
+  /** Of a `|` block, whose lines are those of the file. */
+  indent?: number;
   children?: Map<string | number, Marked>;
 }
 
@@ -56,6 +60,7 @@ class Converter {
   private readonly expanding = new Set<ParsedNode>();
 
   constructor(
+    private readonly text: string,
     private readonly find: PositionFinder,
     private readonly budget: AliasBudget,
   ) {}
@@ -76,6 +81,7 @@ class Converter {
       return isMap(node) ? this.convertMap(node, path) : this.convertList(node, path);
     }
     const value = scalarValue(node);
+    if (node.type === 'BLOCK_LITERAL' && !node.tag) return { value, offset, indent: indentOf(node, this.text) };
     const isUnquoted = typeof value === 'number' || typeof value === 'boolean';
     return isUnquoted ? { value, offset, spelling: node.source } : { value, offset };
   }
@@ -164,6 +170,13 @@ function mergedEntries(merge: Marked): [string | number, Marked][] {
   return maps.flatMap((map) => [...(map.children ?? [])]);
 }
 
+/** The blanks that the first line with text has in the file, less those that are part of the value. */
+function indentOf({ range: [start, end], source }: ScalarNode.Parsed, text: string): number {
+  const blanksIn = (lines: string): number => /^( *)[^ \n]/m.exec(lines)?.[1]?.length ?? 0;
+  const block = text.slice(start, end);
+  return blanksIn(block.slice(block.indexOf('\n') + 1)) - blanksIn(source);
+}
+
 function scalarValue(node: ScalarNode.Parsed): Scalar {
   const text = node.source;
   const tag = node.tag?.replace('tag:yaml.org,2002:', '');
@@ -190,6 +203,10 @@ function locate(root: Marked, find: PositionFinder): Located {
     value: root.value,
     at(path, part) {
       const { marked, exact } = walk(path);
+      if (typeof part === 'object' && exact && marked.indent !== undefined) {
+        const header = find(marked.offset, formatPath(path));
+        return { ...header, line: header.line + part.line, column: marked.indent + part.column };
+      }
       // A whole map or list, or something absent, is best shown by its key.
       const showKey = part === 'key' || !exact || typeof marked.value === 'object';
       return find(showKey ? (marked.keyOffset ?? marked.offset) : marked.offset, formatPath(path));

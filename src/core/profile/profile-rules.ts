@@ -1,7 +1,7 @@
 // Rules about one profile that its schema cannot state.
 import { locatedAt, type Located } from '../formats/located.ts';
 import { readToml } from '../formats/toml.ts';
-import { listSetting, malformedLine, parseUnit } from '../formats/unit.ts';
+import { listSetting, malformedLines, parseUnit } from '../formats/unit.ts';
 import { cleartextCredentials } from '../values/cleartext.ts';
 import { parseDuration } from '../values/duration.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
@@ -118,13 +118,16 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
     ]),
   ];
   for (const [where, text] of texts) {
-    const line = malformedLine(text ?? '');
+    const [line] = malformedLines(text ?? '');
     if (line === undefined && text?.trim() !== '') continue;
+    // By its number, since a unit's environment may hold a secret.
     const message =
-      line === undefined ? `A file of ${unit.name} is empty.` : unreadableLine(unit.name, text ?? '', line);
+      line === undefined
+        ? `A file of ${unit.name} is empty.`
+        : `systemd cannot read line ${line} of this file of ${unit.name}.`;
     yield diagnose(
       'invalid-value',
-      spec.at(where),
+      spec.at(where, line === undefined ? undefined : { line, column: 1 }),
       message,
       'Start with a [Section] line, then write Key=value lines.',
     );
@@ -132,7 +135,11 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
 
   if (unit.enabled !== true || unit.content === undefined) return;
   const directives = texts.flatMap(([, text]) => parseUnit(text ?? ''));
-  if (['WantedBy', 'RequiredBy', 'Also', 'Alias'].some((key) => listSetting(directives, 'Install', key).length > 0)) {
+  if (
+    ['WantedBy', 'RequiredBy', 'UpheldBy', 'Also', 'Alias'].some(
+      (key) => listSetting(directives, 'Install', key).length > 0,
+    )
+  ) {
     return;
   }
   const message = `${unit.name} is enabled, but nothing would start it: it has no [Install] section.`;
@@ -142,15 +149,6 @@ function* unitText(spec: Spec, unit: UnitSpec, path: Path): Iterable<Diagnostic>
     message,
     'Add [Install] with WantedBy=multi-user.target.',
   );
-}
-
-/** By its number, since a unit's environment may hold a secret. */
-function unreadableLine(unit: string, text: string, line: string): string {
-  const index = text.split('\n').findIndex((each) => {
-    const start = each.trim().replace(/\\$/, '');
-    return start !== '' && (each.trim() === line || (each.trim() !== start && line.startsWith(start)));
-  });
-  return `systemd cannot read ${index < 0 ? 'a line' : `line ${index + 1}`} of this file of ${unit}.`;
 }
 
 /** JSON numbers above 2^53 change as they pass through nodetailor or the API server. */

@@ -1,6 +1,7 @@
 // Renders a set of inputs for one target.
 import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
+import { checkContent } from '../check/content/content.ts';
 import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
@@ -73,7 +74,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   const outcomes = combinations(profiles, options.nodeLabels, found).map((set) => {
     const machine = machineFor(set, assumptions, found, TARGETS[options.to].traits);
     const outcome = evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
-    found.push(...withOwnLossesAsErrors(outcome, set.length));
+    found.push(...withOwnLossesAsErrors(outcome, set.length), ...checkContent(outcome));
     return outcome;
   });
 

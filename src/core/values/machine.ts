@@ -32,3 +32,10 @@ export function traitsOf({ traits }: Machine): TargetTraits {
 export function wholeCores(cpus: CpuSet, machine: Machine): CpuSet {
   return (machine.cores ?? []).reduce((whole, core) => ((core & cpus) === 0n ? whole : whole | core), cpus);
 }
+
+/** The systemd units of each runtime. */
+export const RUNTIME_UNITS: Readonly<Record<Runtime, readonly string[]>> = {
+  containerd: ['containerd.service'],
+  'cri-o': ['crio.service'],
+  docker: ['cri-docker.service', 'cri-docker.socket', 'docker.service', 'docker.socket', 'containerd.service'],
+};

@@ -54,7 +54,6 @@ describe('a value that would not be in the output', () => {
 
   it.each([
     { tuning: { cpu: { reserved: '0-1', isolated: '2-7' } }, kubelet: { config: { cpuManagerPolicy: 'none' } } },
-    { sysctls: { 'vm.overcommit_memory': '0' } },
   ])('stops check, plan and apply for %j, before any cluster is asked', async (spec) => {
     const text = JSON.stringify(profile({ nodeSelector: { matchLabels: { pool: 'a' } }, ...spec }));
     const cwd = scratch({ 'p.yaml': text });

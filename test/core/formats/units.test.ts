@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import {
   commandWord,
   listSetting,
-  malformedLine,
+  malformedLines,
   parseUnit,
   unitWord,
   writeUnit,
@@ -41,7 +41,7 @@ describe('a unit', () => {
   ])('reads back the words of %s', (_name, write, signs) => {
     const property = fc.property(fc.array(awkward), (words) => {
       const unit = service(words.map(write));
-      expect(malformedLine(unit)).toBeUndefined();
+      expect(malformedLines(unit)).toEqual([]);
       expect(parseUnit(unit).map(({ value }) => wordsOf(value, signs))).toEqual([['/kubelet', ...words]]);
     });
     fc.assert(property, SEEDED);
@@ -50,7 +50,7 @@ describe('a unit', () => {
   it('of any text is read and edited without a crash', () => {
     const property = fc.property(fc.array(awkward), (parts) => {
       const unit = `[Service]\nExecStart=/kubelet ${parts.join('')}`;
-      expect(() => [parseUnit(unit), malformedLine(unit), edit(unit, [rule('add', 'v', '2')])]).not.toThrow();
+      expect(() => [parseUnit(unit), malformedLines(unit), edit(unit, [rule('add', 'v', '2')])]).not.toThrow();
     });
     fc.assert(property, SEEDED);
   });

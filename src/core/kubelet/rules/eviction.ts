@@ -141,4 +141,14 @@ function* partialHardThresholds(settings: Settings): Iterable<Finding> {
   );
 }
 
-export const evictionRules: Rule[] = [signalsAndValues, softThresholds, partialHardThresholds];
+/** The flag's help promises otherwise, but the eviction manager takes the smaller of this and the pod's own period. */
+function* negativeGracePeriod(settings: Settings): Iterable<Finding> {
+  const field = 'evictionMaxPodGracePeriod';
+  const seconds = settings.get(field);
+  if (typeof seconds !== 'number' || seconds >= 0) return;
+  const message = `${field} is negative, which does not give an evicted pod its own grace period: the pod is killed at once.`;
+  const fix = 'Write the longest period that a pod may get, such as 120.';
+  yield { ...finding('ignored-value', [field], message, fix), warnOnly: true };
+}
+
+export const evictionRules: Rule[] = [signalsAndValues, softThresholds, partialHardThresholds, negativeGracePeriod];

@@ -1,0 +1,178 @@
+// The well-known mistakes in a profile's sysctls, whether it has them under `sysctls` or in a sysctl.d file.
+import type { NodeConfig } from '../../ensure/node-config.ts';
+import { KERNEL_DEFAULTS } from '../../kubelet/kernel-defaults.ts';
+import type { Diagnostic } from '../../values/diagnostic.ts';
+import { own } from '../../values/json.ts';
+import { normaliseSysctl } from '../../values/names.ts';
+import { reportAt, type Embedded, type Fault, type Spec } from './embedded.ts';
+import { loadsModule } from './modules.ts';
+import { formOf, meantSysctl } from './sysctl-names.ts';
+import { whyDropped } from './sysctl-table.ts';
+import { misfitOf, parseInteger, parseIntegers, parsePortList } from './sysctl-values.ts';
+import type { Unit } from './unit-files.ts';
+
+interface Setting {
+  name: string;
+  value: string;
+  /** Its line starts with `-`, so a kernel may lack it. */
+  mayFail: boolean;
+  isInFile: boolean;
+  report: (fault: Fault) => Diagnostic;
+}
+
+interface Context {
+  ipFamily: string;
+  loadsBridgeFilter: () => boolean;
+  reservedPorts: string;
+  protectsKernelDefaults: boolean;
+}
+
+type Rule = (setting: Setting, context: Context) => Fault | undefined;
+
+const SYSCTL_FILES = /^\/etc\/sysctl\.conf$|^(\/etc|\/run|(\/usr(\/local)?)?\/lib)\/sysctl\.d\/[^/]+\.conf$/;
+const NODE_PORTS = [30000n, 32767n] as const;
+const RESERVED_PORTS = 'net.ipv4.ip_local_reserved_ports';
+
+export function checkSysctls(
+  spec: Spec,
+  files: readonly Embedded[],
+  units: readonly Unit[],
+  config: NodeConfig,
+): Diagnostic[] {
+  const found: Diagnostic[] = [];
+  const settings = [...files.flatMap((file) => settingsIn(file, found)), ...ownSettings(spec)];
+  let isLoaded: boolean | undefined;
+  const context: Context = {
+    ipFamily: spec.value.bootstrap?.ipFamily ?? 'IPv4',
+    loadsBridgeFilter: () =>
+      (isLoaded ??= loadsModule('br_netfilter', config, [...files, ...units.flatMap(({ texts }) => texts)])),
+    reservedPorts: settings.findLast(({ name }) => name === RESERVED_PORTS)?.value ?? '',
+    protectsKernelDefaults: config.kubelet.config.value.protectKernelDefaults === true,
+  };
+  for (const setting of settings) {
+    for (const rule of RULES) {
+      const fault = rule(setting, context);
+      if (fault) found.push(setting.report(fault));
+    }
+  }
+  return found;
+}
+
+function ownSettings(spec: Spec): Setting[] {
+  return Object.entries(spec.value.sysctls ?? {}).map(([name, value]) => ({
+    name: normaliseSysctl(name),
+    value,
+    mayFail: false,
+    isInFile: false,
+    report: (fault) => reportAt(spec.at(['sysctls', name], fault.code === 'unknown-sysctl' ? 'key' : undefined), fault),
+  }));
+}
+
+function settingsIn(file: Embedded, found: Diagnostic[]): Setting[] {
+  if (!SYSCTL_FILES.test(file.path)) return [];
+  const settings: Setting[] = [];
+  if (file.hasByteOrderMark) {
+    const message = 'The byte-order mark would be read as part of the first line.';
+    found.push(file.reportLine({ code: 'invalid-file', message, fix: 'Remove it.', warnOnly: true }, 1));
+  }
+  for (const { text, line } of file.settings()) {
+    const report = (fault: Fault): Diagnostic => file.reportLine(fault, line);
+    const [, dash, name, rest] = /^(-?)([^\s=]+)(?:\s*=(.*))?$/.exec(text) ?? [];
+    if (name !== undefined && rest !== undefined) {
+      // The kernel reads the numbers that it needs and no further, so a comment may follow them.
+      const value = (/^\s*[-\d]/.test(rest) ? rest.replace(/\s[#;].*/, '') : rest).trim();
+      settings.push({ name: normaliseSysctl(name), value, mayFail: dash === '-', isInFile: true, report });
+    } else if (dash !== '-') {
+      // A lone "-name" takes a key out of a pattern.
+      found.push(report({ code: 'invalid-file', message: 'This line sets no sysctl.', fix: 'Write name = value.' }));
+    }
+  }
+  return settings;
+}
+
+function wrongName({ name, mayFail }: Setting): Fault | undefined {
+  if (mayFail || formOf(name) !== undefined || /[*?[]/.test(name)) return undefined;
+  const dropped = whyDropped(name);
+  if (dropped) return { code: 'unknown-sysctl', ...dropped };
+  const meant = meantSysctl(name);
+  if (meant === undefined) return undefined;
+  return { code: 'unknown-sysctl', message: `${name} is not a well-known sysctl.`, fix: `Did you mean ${meant}?` };
+}
+
+function wrongValue({ name, value, mayFail }: Setting): Fault | undefined {
+  const misfit = misfitOf(formOf(name) ?? 'text', value);
+  if (!misfit) return undefined;
+  const message = `${name} takes ${misfit.wanted}.`;
+  return { code: 'invalid-value', message, fix: 'Correct the value.', warnOnly: mayFail || misfit.isAccepted === true };
+}
+
+function forwardingOff({ name, value }: Setting, { ipFamily }: Context): Fault | undefined {
+  const [, version, device = 'all'] = /^net\.ipv([46])\.(?:ip_forward|conf\.([^.]+)\.forwarding)$/.exec(name) ?? [];
+  if (version === undefined || formOf(name) === undefined || device === 'lo' || parseInteger(value) !== 0n) {
+    return undefined;
+  }
+  const family = `IPv${version}`;
+  const isCertain = (device === 'all' || device === '*') && ipFamily.includes(family);
+  const effect = isCertain
+    ? 'which cuts pods off from other nodes and from Services'
+    : `which cuts off any pods whose ${family} traffic needs it`;
+  const message = `${name} switches ${family} forwarding off, ${effect}.`;
+  return { code: 'harmful-sysctl', message, fix: 'Remove it, or write 1.', warnOnly: !isCertain };
+}
+
+function noNamespaces({ name, value }: Setting): Fault | undefined {
+  if (!/^user\.max_(ipc|mnt|net|pid|uts)_namespaces$/.test(name) || parseInteger(value) !== 0n) return undefined;
+  return { code: 'harmful-sysctl', message: `With ${name} at 0 no pod can start.`, fix: 'Remove it.' };
+}
+
+function bridgeWithoutModule({ name, mayFail }: Setting, { loadsBridgeFilter }: Context): Fault | undefined {
+  if (mayFail || !name.startsWith('net.bridge.') || formOf(name) === undefined || loadsBridgeFilter()) return undefined;
+  const message = `${name} exists only once br_netfilter is loaded, and this profile does not load it.`;
+  return { code: 'missing-setting', message, fix: 'Add br_netfilter to kernelModules.', warnOnly: true };
+}
+
+function bridgeUnfiltered({ name, value }: Setting): Fault | undefined {
+  if (name !== 'net.bridge.bridge-nf-call-iptables' || parseInteger(value) !== 0n) return undefined;
+  const message = `With ${name} at 0, pods on a bridge cannot reach a Service's pods on their own node.`;
+  return {
+    code: 'harmful-sysctl',
+    message,
+    fix: "Write 1, unless the cluster's network uses no bridge.",
+    warnOnly: true,
+  };
+}
+
+function coversNodePorts({ name, value }: Setting, { reservedPorts }: Context): Fault | undefined {
+  if (name !== 'net.ipv4.ip_local_port_range' || misfitOf('portRange', value)) return undefined;
+  const [low = 0n, high = 0n] = parseIntegers(value) ?? [];
+  let firstOpen = low > NODE_PORTS[0] ? low : NODE_PORTS[0];
+  for (const [from, to] of (parsePortList(reservedPorts) ?? []).sort(([a], [b]) => Number(a - b))) {
+    if (from <= firstOpen && to >= firstOpen) firstOpen = to + 1n;
+  }
+  if (firstOpen > high || firstOpen > NODE_PORTS[1]) return undefined;
+  const range = NODE_PORTS.join('-');
+  const message = `${name} lets outgoing connections take ports in ${range}, the default NodePort range.`;
+  const fix = `Start it at 32768, or set ${RESERVED_PORTS} to "${range}".`;
+  return { code: 'harmful-sysctl', message, fix, warnOnly: true };
+}
+
+/** The ensurers report those under `sysctls`. With protectKernelDefaults, our own file wins over this one. */
+function resetByKubelet({ name, value, isInFile }: Setting, { protectsKernelDefaults }: Context): Fault | undefined {
+  const needed = own(KERNEL_DEFAULTS, name);
+  if (!isInFile || needed === undefined || parseInteger(value) === BigInt(needed)) return undefined;
+  const message = protectsKernelDefaults
+    ? `With protectKernelDefaults, ${name} must be ${needed}.`
+    : `The kubelet sets ${name} to ${needed} at every start, or exits if it has protectKernelDefaults.`;
+  return { code: 'kernel-defaults', message, fix: 'Remove this line.', warnOnly: true };
+}
+
+const RULES: readonly Rule[] = [
+  wrongName,
+  wrongValue,
+  forwardingOff,
+  noNamespaces,
+  bridgeWithoutModule,
+  bridgeUnfiltered,
+  coversNodePorts,
+  resetByKubelet,
+];
