@@ -162,4 +162,17 @@ describeInFull('the ways out', 'cluster', () => {
     await kubectl('wait --for=delete nodeprofile/workers --timeout=100s');
     expect((await configz('node2')).maxPods).toBe(110);
   });
+
+  it('lets uninstall finish a removal by kubectl during which no controller ran', async () => {
+    if ((await kubectl('get crds -o name')) === '') await install();
+    await kubectl('apply -f -', revision('five', { paused: true }));
+    await eventually(async () => (await get('nodeprofile workers')).metadata.finalizers !== undefined);
+    await kubectl('scale deployment/controller -n nodetailor --replicas 0');
+    await eventually(async () => (await ownPods('controller')).length === 0);
+    await expect(kubectl('delete --timeout 15s -f -', manifests)).rejects.toThrow('timed out');
+
+    await succeeds(cli('uninstall'));
+    expect(await kubectl('get crds,namespaces,clusterroles,clusterrolebindings -o name')).not.toContain('nodetailor');
+    expect(JSON.stringify((await get('nodes')).items.map(({ metadata }: any) => metadata))).not.toContain('nodetailor');
+  });
 });

@@ -3,7 +3,7 @@ import { decide } from '../../core/rollout/decide.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
-import { removeInstallation } from '../../cluster/install/uninstall.ts';
+import { isHalfRemoved, removeInstallation } from '../../cluster/install/uninstall.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
@@ -17,7 +17,11 @@ interface Options extends ClusterFlags, OutputOption {
 export function run(options: Options): Promise<ExitCode> {
   return withCluster(options, async ({ client }) => {
     const cache = new FleetCache(client);
-    await cache.load();
+    if (await isHalfRemoved(client)) {
+      say(`Finishing a removal that had begun. Nodes keep their changes. To undo them, run there: ${RESCUE_COMMAND}`);
+    } else {
+      await cache.load();
+    }
     const held = decide(cache.fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
     const modified = held.filter(({ phase }) => phase !== 'Kept');
     if (modified.length > 0 && !options.keepChanges) {

@@ -70,11 +70,18 @@ async function grantRemoval(client: Client, { name, uid }: Metadata): Promise<vo
   });
 }
 
+/** A GitOps tool deletes the namespace last, and would wait for the account before it does. */
+async function isLastToRun(client: Client): Promise<boolean> {
+  if (await isBeingRemoved(client)) return true;
+  const account = await unless(403, client.get<{ metadata: Metadata }>(ACCOUNT_PATH));
+  return account?.metadata.deletionTimestamp !== undefined;
+}
+
 /** For a replica that has been told to stop. Each does all of it, and the first to finish ends the other's access. */
 export async function releaseIfRemoved({ client, log }: Pick<Context, 'client' | 'log'>): Promise<void> {
   const warn = (error: Error): void => log.warn({ error: error.message }, 'cannot release the nodes and profiles');
   try {
-    if (!(await retry(() => isBeingRemoved(client), RETRIES))) return;
+    if (!(await retry(() => isLastToRun(client), RETRIES))) return;
     log.info('nodetailor is being removed: the nodes keep their changes');
     const waiting = new AbortController();
     const releasing = retry(() => releaseNodes(client), RETRIES).catch(warn);

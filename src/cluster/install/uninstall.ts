@@ -1,4 +1,6 @@
 // Takes everything of nodetailor's out of a cluster. Each step can be repeated, so an interrupted run can be too.
+import { API_GROUP } from '../../core/k8s/kinds.ts';
+import type { Metadata } from '../../core/rollout/objects.ts';
 import { withQuery, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { until } from '../../kube/retry.ts';
@@ -11,6 +13,12 @@ import { optionalParts } from './manifests/installation.ts';
 const PODS = `${NAMESPACE_PATH}/pods`;
 const POD_WAIT_MS = 40_000;
 const REMOVAL_WAIT_MS = 120_000;
+
+/** Somebody has deleted the manifests, and finalizers hold the rest. No node can be restored from here any more. */
+export async function isHalfRemoved(client: Client): Promise<boolean> {
+  const path = `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodeprofiles.${API_GROUP}`;
+  return (await client.find<{ metadata: Metadata }>(path))?.metadata.deletionTimestamp !== undefined;
+}
 
 /** Returns the paths of the objects that had not gone in time. */
 export async function removeInstallation(client: Client, manifests: readonly Manifest[]): Promise<string[]> {
