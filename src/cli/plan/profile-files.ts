@@ -1,4 +1,5 @@
 // Profiles on their way from files to a cluster.
+import { contentFaults } from '../../core/check/content/live.ts';
 import { gather } from '../../core/check/gather.ts';
 import { COST_ANNOTATION, LAST_APPLIED } from '../../core/rollout/names.ts';
 import { liveFaults, valuesWithoutEffect } from '../../core/rollout/validity.ts';
@@ -76,5 +77,9 @@ function readOne(document: Located, earlier: readonly StoredProfile[], diagnosti
 
 /** A typing mistake is worth reporting before the cluster is asked for its versions. */
 function faultsOnAnyKubelet(profile: Profile): Diagnostic[] {
-  return [...liveFaults(profile, [DEFAULT_VERSION, ...KNOWN_VERSIONS]), ...valuesWithoutEffect(profile)];
+  return [
+    ...liveFaults(profile, [DEFAULT_VERSION, ...KNOWN_VERSIONS]),
+    ...valuesWithoutEffect(profile),
+    ...contentFaults(profile),
+  ];
 }

@@ -11,7 +11,7 @@ export const EXAMPLE_SIZE = { cpus: 8, memory: '32Gi' } as const;
 const DEFAULT_MAX_PODS = 110;
 
 const STARTER_HINTS = `# Replace nodeSelector and machine with your own, then try:
-#   nodetailor explain evictionHard
+#   nodetailor explain containerLogMaxFiles
 #   nodetailor check FILE
 #   nodetailor render FILE --to cloud-init
 `;
@@ -21,7 +21,8 @@ export function starterSpec(name: string, given: ProfileSpec): ProfileSpec {
   return {
     nodeSelector: { matchLabels: { pool } },
     machine: { ...EXAMPLE_SIZE, ...given.machine },
-    kubelet: { config: { maxPods: DEFAULT_MAX_PODS, evictionHard: { 'memory.available': '500Mi' } } },
+    // An example that does no harm if it is applied unread: a pod limit or a threshold would replace the image's own.
+    kubelet: { config: { containerLogMaxFiles: 6 } },
   };
 }
 

@@ -1,4 +1,5 @@
 // One profile's present attempt to reach its nodes.
+import { storedContentErrors } from '../check/content/live.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { selectsNode } from '../k8s/selector.ts';
 import { parseTime } from '../values/time.ts';
@@ -51,7 +52,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const revision = history.at(-1);
   const lastGood = trustedRevisions(profile, history).at(-1);
   const isDeleting = metadata.deletionTimestamp !== undefined;
-  const faults = isDeleting ? [] : storedFaults(metadata.name, spec, versionsSelectedBy(profile, fleet));
+  const faults = isDeleting ? [] : faultsOf(profile, history, fleet);
   const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec);
   const isGood = !isDeleting && revision !== undefined && status?.goodRevisions?.includes(revision.revision) === true;
 
@@ -80,6 +81,14 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
     isRollback: !isGood && lastGood !== undefined && specHash(lastGood.data.spec) === specHash(spec),
     confirmation: confirmationOf(profile, revision?.revision ?? 0),
   };
+}
+
+/** A spec that was once stored is spared the rules on files and units, so that a new rule blocks no repair or rollback. */
+function faultsOf(profile: ProfileObject, history: readonly Revision[], fleet: Fleet): Diagnostic[] {
+  const { metadata, spec = EMPTY_SPEC }: ProfileObject = profile;
+  const faults = storedFaults(metadata.name, spec, versionsSelectedBy(profile, fleet));
+  const wasStored = history.some(({ data }) => specHash(data.spec) === specHash(spec));
+  return faults.length > 0 || wasStored ? faults : storedContentErrors(metadata.name, spec);
 }
 
 export function selects({ revision, isDeleting }: Rollout, node: NodeView): boolean {

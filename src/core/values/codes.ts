@@ -97,7 +97,7 @@ export const CODES = {
   ),
 
   // Layers
-  'hidden-by-flag': ignores('A flag beats the same setting in a file, and a map flag replaces the whole map.'),
+  'hidden-by-flag': ignores('A flag overrides the same setting in a file, and a map flag replaces the whole map.'),
   'ignored-drop-in': ignores('In a --config-dir folder the kubelet reads only files whose names end in .conf.'),
   'unusable-drop-in': refuses(
     'Before 1.29 a drop-in can reset settings that it does not mention. nodetailor writes none there, and warns about those it finds.',
@@ -114,24 +114,26 @@ export const CODES = {
 
   // Profiles and rendering
   'duplicate-entry': refuses(
-    'Two entries of a list name the same file, unit, drop-in, mirror, registry or kind of huge page.',
+    'Two entries of a list name the same file, unit, drop-in, mirror, registry or kind of huge page, or two profiles have one name.',
   ),
   'file-conflict': refuses(
-    'Two parts of a profile write the same path, or one needs a folder where the other puts a file.',
+    "Two parts of a profile write the same path, or one needs a folder where the other puts a file. A file that holds the distribution's own kubelet settings is a warning offline, and refused on a node.",
   ),
   'profile-conflict': refuses(
     'Two profiles of equal priority select one node and disagree on a value, or two PerformanceProfiles have one selector.',
   ),
   'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
-  'left-out': warning('Part of the input is not needed here, or its loss was accepted, and it is not in the output.'),
+  'left-out': warning(
+    'Part of the input is not needed here, or --allow-missing names it, and it is not in the output.',
+  ),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
   'cannot-express': refuses(
-    'The target, the kubelet version or a profile has no way to say this. With --allow-missing NAME it is left out, and this is a warning. The check command warns of what no target can say.',
+    'The target, the kubelet version or a profile cannot express this setting. With --allow-missing NAME it is left out, and this is a warning. The check command warns of what no target can say.',
   ),
 
   // Files, units and sysctls
   'invalid-file': refuses(
-    'The program that reads a file at this path cannot use its content. It is a warning where that program is not known, or skips only the faulty line.',
+    'The program that reads a file at this path cannot use its content. It is a warning where the content may be right for a program or plugin that nodetailor does not know.',
   ),
   'invalid-unit': refuses(
     'systemd refuses to load or start the unit, or a node finds a fault when it verifies the unit.',
@@ -140,7 +142,7 @@ export const CODES = {
     'systemd ignores this line of a unit: the key is misspelt or in the wrong section, or cannot take the value.',
   ),
   'stops-node-service': refuses(
-    'The profile disables, masks or stops the kubelet or the container runtime, or switches off its CRI plugin.',
+    'The profile disables, masks or stops the kubelet or the container runtime, or switches off its CRI plugin. It is a warning where the nodes may not use that service.',
   ),
   'unknown-sysctl': warning('Linux has dropped this sysctl, or its name is close to that of a well-known one.'),
   'harmful-sysctl': refuses(
@@ -154,10 +156,10 @@ export const CODES = {
 
   // Running nodes
   'needs-new-node': refuses('The change would cut a running node off, strand its pods or need a reboot.'),
-  'needs-drain': refuses('The running pods would not survive the change, and nothing may drain the node.'),
+  'needs-drain': refuses('The running pods would not survive the change, and draining is not allowed.'),
   'threshold-crossed': refuses('The node is already past this eviction threshold, so pods would be evicted at once.'),
   'untried-edit': refuses(
-    "One of the kubelet's files changed after it started, so its next start may fail whatever we do.",
+    "One of the kubelet's files changed after it started, so its next start may fail even without this change.",
   ),
   'not-on-this-node': refuses('The profile needs something that this node does not have.'),
   'read-only-path': refuses('The node has this path on a read-only file system.'),
