@@ -91,7 +91,9 @@ export interface Fault {
 /** Why the change is undone: the host's reason, if it has one, since that quotes the program that failed. */
 export async function failureOf(host: Host, fault: Fault): Promise<Failure> {
   const pid = kubeletOnTrial(host);
-  const hostWillSay = (): boolean => (isOpen(host) ? pid !== undefined && !host.stat(`/proc/${pid}`) : true);
+  // A dying process loses its command line before its ports close, and keeps its id for longer.
+  const hasEnded = (): boolean => pid !== undefined && !host.read(`/proc/${pid}/cmdline`);
+  const hostWillSay = (): boolean => !isOpen(host) || hasEnded();
   await until(() => !hostWillSay() || Boolean(host.read(REASON_PATH)), 5000, { pauseMs: 100 });
   const earlier = host.read(REASON_PATH)?.trim();
   if (earlier) {

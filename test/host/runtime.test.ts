@@ -48,6 +48,15 @@ describe.each([
   });
 });
 
+it("restarts Docker's units in the order in which they need each other", () => {
+  const order = ['containerd.service', 'docker.service', 'cri-docker.service'];
+  const fake = running('docker.service', 'cri-dockerd');
+  writeFiles(fake.root, Object.fromEntries(order.map((unit) => [`fake/units/${unit}.active`, ''])));
+  const files = [{ path: '/etc/systemd/system/service.d/a.conf', content: '[Service]\nNice=1\n' }];
+  const { transaction } = assess([profileOf({ files })], discover(fake.host), fake.seen, 'possible');
+  expect(transaction!.restartsRuntime).toEqual(order);
+});
+
 it('treats a runtime that the kubelet does not use as any other unit', () => {
   expect(costOn(running('docker.service'), { units: [{ name: 'docker.service', enabled: false }] })).toBe('none');
 });

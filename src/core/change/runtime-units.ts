@@ -1,21 +1,16 @@
 // The units of a node's container runtime, which a change may restart but never stop.
 import { KUBELET_UNIT, UNIT_FOLDER } from '../ensure/host-layout.ts';
-import type { Runtime } from '../values/machine.ts';
+import { RUNTIME_UNITS } from '../values/machine.ts';
 import type { UnitEdit } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import { readBy } from './service-inputs.ts';
 import type { VitalUnit } from './steps.ts';
 
-/** In the order in which they start. */
-export const RUNTIME_UNITS: Readonly<Record<Runtime, readonly string[]>> = {
-  containerd: ['containerd.service'],
-  'cri-o': ['crio.service'],
-  docker: ['containerd.service', 'docker.socket', 'docker.service', 'cri-docker.socket', 'cri-docker.service'],
-};
+export { RUNTIME_UNITS };
 
-/** k3s and RKE2 run a containerd of their own, which has no unit. */
+/** In the order in which they start. k3s and RKE2 run a containerd of their own, which has no unit. */
 export function runtimeUnitsOf({ machine, kubelet }: HostFacts): readonly string[] {
-  return kubelet.supervisor && machine.runtime === 'containerd' ? [] : RUNTIME_UNITS[machine.runtime];
+  return kubelet.supervisor && machine.runtime === 'containerd' ? [] : RUNTIME_UNITS[machine.runtime].toReversed();
 }
 
 export function vitalUnitsOf(restartsRuntime: readonly string[], host: HostFacts): VitalUnit[] {
