@@ -7,7 +7,7 @@ import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation } from '../change/facts.ts';
 import type { RegistrySettings } from '../change/host-rules.ts';
 import { emptyState } from '../change/host-state.ts';
-import { RUNTIME_UNITS } from '../change/runtime-units.ts';
+import { RUNTIME_UNITS } from '../values/machine.ts';
 import type { Transaction } from '../change/steps.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Nanos } from '../values/quantity.ts';
