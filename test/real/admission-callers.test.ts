@@ -6,7 +6,7 @@ import { issueCertificate } from '../../src/webhook/issue-certificate.ts';
 import { KUBELET_FILE, providerWith, SHOOT, systemConfig } from '../support/gardener.ts';
 import { CLI, scratch } from '../support/run.ts';
 import { cli, IMAGE, ownPods, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
-import { describeReal } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { eventually, get, kubectl } from './support/lab.ts';
 import { releasedCli } from './support/released.ts';
 
@@ -52,7 +52,7 @@ async function askDirectly(path: string): Promise<any> {
 
 const REFUSED = { uid: 'u', allowed: false, status: { code: 401, message: expect.not.stringContaining(MARKER) } };
 
-describeReal("a provider's private parts", 'cluster', () => {
+describeInFull("a provider's private parts", 'cluster', () => {
   useFleetLab(1, 0);
   beforeEach(showLogsOnFailure);
   beforeAll(async () => {

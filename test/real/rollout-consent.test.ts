@@ -2,7 +2,7 @@
 import { beforeEach, expect, it } from 'vitest';
 import { apply, awaitCondition, awaitPhase, cli, kubeletConfig } from './support/fleet.ts';
 import { showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
-import { describeReal } from './support/judges.ts';
+import { describeReal, FULL } from './support/judges.ts';
 import { configz, eventually, get, kubectl, lab } from './support/lab.ts';
 import { runWorkload } from './support/updater.ts';
 
@@ -62,7 +62,7 @@ describeReal('drains and consent', 'cluster', () => {
     await kubectl('rollout status deployment/web');
   });
 
-  it('shows the plan of a rollback, asks before its drain, and never returns to what it left', async () => {
+  it.runIf(FULL)('shows the plan of a rollback, asks before its drain, and never returns to what it left', async () => {
     const before = await uids('-l app=web');
     expect((await succeeds(cli('rollback workers --dry-run'))).stdout).toContain('Cost: 1 drain');
     const unasked = await cli('rollback workers');
@@ -75,7 +75,7 @@ describeReal('drains and consent', 'cluster', () => {
     await kubectl('rollout status deployment/web');
   });
 
-  it('drains for a profile from kubectl only once it says rollout.drain', async () => {
+  it.runIf(FULL)('drains for a profile from kubectl only once it says rollout.drain', async () => {
     const before = await uids('-l app=web');
     await kubectl('apply -f -', kubeletConfig(STATIC));
     const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
@@ -87,7 +87,7 @@ describeReal('drains and consent', 'cluster', () => {
     await setRollout({ drain: null });
   });
 
-  it('lets a new node with no workloads join with no consent, and holds one that has some', async () => {
+  it.runIf(FULL)('lets a new node with no workloads join with no consent, and holds one that has some', async () => {
     await lab(['add', 'node2']);
     await deploy('late', 'node2');
     const before = await uids('-l app=late');
@@ -100,7 +100,7 @@ describeReal('drains and consent', 'cluster', () => {
     expect([await policy('node2'), (await get('nodestate node2')).spec.turn.skips]).toEqual(['static', 'joining']);
   });
 
-  it('drains after kubectl delete only once the plan of the deletion is confirmed', async () => {
+  it.runIf(FULL)('drains after kubectl delete only once the plan of the deletion is confirmed', async () => {
     const before = await uids('-l app=web');
     await kubectl('delete nodeprofile workers --wait=false');
     const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
