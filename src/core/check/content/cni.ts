@@ -105,7 +105,7 @@ function* pluginFaults(plugin: Json, path: Path, paths: readonly string[]): Iter
 
 /** A warning, since a node may have a plugin of any name. */
 function* misspelt(type: string, known: string, path: Path, paths: readonly string[]): Iterable<Finding> {
-  const meant = closest(type, known.split(/\s+/));
+  const meant = closest(type.normalize('NFKC').trim(), known.split(/\s+/));
   if (meant === undefined || meant === type || paths.some((other) => other.endsWith(`/${type}`))) return;
   const message = `No well-known CNI plugin is named ${type}. Unless the node has that program, no pod can start.`;
   yield [path, message, `Did you mean ${meant}?`, true];

@@ -35,7 +35,8 @@ export class Embedded {
     content: string,
   ) {
     this.hasByteOrderMark = content.startsWith('\uFEFF');
-    this.text = content.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+    // systemd and YAML also end a line at a lone CR, which TOML forbids.
+    this.text = content.replace(/^\uFEFF/, '').replace(path.endsWith('.toml') ? /\r\n/g : /\r\n?/g, '\n');
   }
 
   placeOf(offset: number): TextPlace {

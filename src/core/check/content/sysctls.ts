@@ -23,14 +23,14 @@ interface Setting {
 interface Context {
   ipFamily: string;
   loadsBridgeFilter: () => boolean;
-  reservedPorts: string;
+  openNodePorts: () => number[];
   protectsKernelDefaults: boolean;
 }
 
 type Rule = (setting: Setting, context: Context) => Fault | undefined;
 
 const SYSCTL_FILES = /^\/etc\/sysctl\.conf$|^(\/etc|\/run|(\/usr(\/local)?)?\/lib)\/sysctl\.d\/[^/]+\.conf$/;
-const NODE_PORTS = [30000n, 32767n] as const;
+const NODE_PORTS = [30000, 32767] as const;
 const RESERVED_PORTS = 'net.ipv4.ip_local_reserved_ports';
 
 export function checkSysctls(
@@ -42,11 +42,13 @@ export function checkSysctls(
   const found: Diagnostic[] = [];
   const settings = [...files.flatMap((file) => settingsIn(file, found)), ...ownSettings(spec)];
   let isLoaded: boolean | undefined;
+  let open: number[] | undefined;
   const context: Context = {
     ipFamily: spec.value.bootstrap?.ipFamily ?? 'IPv4',
     loadsBridgeFilter: () =>
       (isLoaded ??= loadsModule('br_netfilter', config, [...files, ...units.flatMap(({ texts }) => texts)])),
-    reservedPorts: settings.findLast(({ name }) => name === RESERVED_PORTS)?.value ?? '',
+    openNodePorts: () =>
+      (open ??= openNodePorts(settings.findLast(({ name }) => name === RESERVED_PORTS)?.value ?? '')),
     protectsKernelDefaults: config.kubelet.config.value.protectKernelDefaults === true,
   };
   for (const setting of settings) {
@@ -142,14 +144,23 @@ function bridgeUnfiltered({ name, value }: Setting): Fault | undefined {
   };
 }
 
-function coversNodePorts({ name, value }: Setting, { reservedPorts }: Context): Fault | undefined {
-  if (name !== 'net.ipv4.ip_local_port_range' || misfitOf('portRange', value)) return undefined;
-  const [low = 0n, high = 0n] = parseIntegers(value) ?? [];
-  let firstOpen = low > NODE_PORTS[0] ? low : NODE_PORTS[0];
-  for (const [from, to] of (parsePortList(reservedPorts) ?? []).sort(([a], [b]) => Number(a - b))) {
-    if (from <= firstOpen && to >= firstOpen) firstOpen = to + 1n;
+/** The ports of the default NodePort range that are not reserved. */
+function openNodePorts(reserved: string): number[] {
+  const [first, last] = NODE_PORTS;
+  const ranges = (parsePortList(reserved) ?? []).map(([from, to]) => [Number(from), Number(to)] as const);
+  const open: number[] = [];
+  let next: number = first;
+  for (const [from, to] of [...ranges.sort(([a], [b]) => a - b), [Infinity, Infinity] as const]) {
+    for (; next < from && next <= last; next++) open.push(next);
+    next = Math.max(next, to + 1);
   }
-  if (firstOpen > high || firstOpen > NODE_PORTS[1]) return undefined;
+  return open;
+}
+
+function coversNodePorts({ name, value }: Setting, context: Context): Fault | undefined {
+  if (name !== 'net.ipv4.ip_local_port_range' || misfitOf('portRange', value)) return undefined;
+  const [low = 0, high = 0] = parseIntegers(value)?.map(Number) ?? [];
+  if (!context.openNodePorts().some((port) => port >= low && port <= high)) return undefined;
   const range = NODE_PORTS.join('-');
   const message = `${name} lets outgoing connections take ports in ${range}, the default NodePort range.`;
   const fix = `Start it at 32768, or set ${RESERVED_PORTS} to "${range}".`;

@@ -59,6 +59,7 @@ it.each<[string, string, string[]]>([
   [LIST, network({ plugins: [{ type: 'calico', ipam: { type: 'host-local', subnet: 'usePodCidr' } }] }), []],
   [LIST, network({ plugins: [{ type: 'brigde' }] }), WARNING],
   [LIST, network({ plugins: [{ type: 'Bridge' }] }), WARNING],
+  [LIST, network({ plugins: [{ type: ' bridge ' }] }), WARNING],
   [LIST, network({ plugins: [{ type: 'ptp', ipam: { type: 'hostlocal' } }] }), WARNING],
   [
     LIST,

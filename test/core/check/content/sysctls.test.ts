@@ -76,6 +76,7 @@ it.each<[string, string[]]>([
   ['sysctl -w vm.swappiness=10', ['error invalid-file']],
   ['vm.swappiness = 10 # low', []],
   ['vm.swappiness =', INVALID],
+  ['# a\rnet.ipv4.ip_forward = 0\r', HARMFUL],
   ['net.ipv4.ip_forward = 0 # hardening', HARMFUL],
   ['-net.ipv4.ip_forward = 0', HARMFUL],
   ['-net.ipv4.tcp_tw_recycle = 0\n-net.ipv4.conf.all.rp_filter\n; a', []],
