@@ -48,7 +48,7 @@ export async function createFakeNodes(client: Client, count: number): Promise<vo
 export async function runFakeAgents(client: Client, signal: AbortSignal): Promise<void> {
   const notifier = new Notifier();
   const informer = new Informer<NodeState, NodeState>(client, { path: PATHS.states, trim: (state) => state });
-  void informer.follow({ signal, onChange: notifier.ring, onError: (error) => console.error(error.message) });
+  void informer.follow({ signal, onChange: notifier.notify, onError: (error) => console.error(error.message) });
   while (!signal.aborted) {
     await notifier.wait(1000);
     await mapConcurrently([...informer.items.values()].filter(nextStatus), async (state) => {

@@ -30,7 +30,7 @@ export async function runFakeTestPods(client: Client, signal: AbortSignal): Prom
   const notifier = new Notifier();
   const query = { labelSelector: 'app.kubernetes.io/component=test-pod', fieldSelector: 'status.phase=Pending' };
   const pending = new Informer<PendingPod, PendingPod>(client, { path: PODS, query, trim: (pod) => pod });
-  void pending.follow({ signal, onChange: notifier.ring, onError: (error) => console.error(error.message) });
+  void pending.follow({ signal, onChange: notifier.notify, onError: (error) => console.error(error.message) });
   while (!signal.aborted) {
     await notifier.wait(1000);
     await mapConcurrently([...pending.items.keys()], async (name) => {

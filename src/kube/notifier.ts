@@ -1,17 +1,17 @@
 // Wakes a loop that is waiting for something to change.
 /** Lets a loop sleep until there is news. News that came while it was awake is not lost. */
 export class Notifier {
-  private hasRung = false;
+  private isNotified = false;
   private wake: (() => void) | undefined;
 
-  readonly ring = (): void => {
-    this.hasRung = true;
+  readonly notify = (): void => {
+    this.isNotified = true;
     this.wake?.();
   };
 
-  /** True if it rang. */
+  /** True if there was news. */
   async wait(atMostMs: number): Promise<boolean> {
-    if (!this.hasRung) {
+    if (!this.isNotified) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
         this.wake = resolve;
@@ -19,8 +19,8 @@ export class Notifier {
       });
       clearTimeout(timer);
     }
-    const { hasRung } = this;
-    this.hasRung = false;
-    return hasRung;
+    const { isNotified } = this;
+    this.isNotified = false;
+    return isNotified;
   }
 }

@@ -51,8 +51,8 @@ export class CertificateRotator {
     const onError = (error: Error): void =>
       this.log.warn({ error: error.message }, "cannot update the webhook's certificate");
     const informers = [this.secrets, ...this.registrations];
-    signal.addEventListener('abort', notifier.ring);
-    for (const informer of informers) void informer.follow({ signal, onChange: notifier.ring, onError });
+    signal.addEventListener('abort', notifier.notify);
+    for (const informer of informers) void informer.follow({ signal, onChange: notifier.notify, onError });
     while (!signal.aborted) {
       let isSettled = false;
       try {

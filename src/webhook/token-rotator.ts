@@ -46,9 +46,9 @@ export class TokenRotator {
     const onError = (error: Error): void => this.log.warn({ error: error.message }, 'cannot rotate the token');
     const onChange = (): void => {
       this.readToken();
-      notifier.ring();
+      notifier.notify();
     };
-    signal.addEventListener('abort', notifier.ring);
+    signal.addEventListener('abort', notifier.notify);
     void this.informer.follow({ signal, onChange, onError });
     while (!signal.aborted) {
       let isSettled = false;

@@ -52,7 +52,7 @@ export async function follow(
   if (!signal) process.once('SIGINT', leave);
   const following = cache.follow({
     signal: ending.signal,
-    onChange: notifier.ring,
+    onChange: notifier.notify,
     onError: (error) => lines.note(`Trying again to reach the cluster: ${error.message}`),
   });
   try {

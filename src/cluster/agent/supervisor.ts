@@ -22,7 +22,7 @@ export async function run(): Promise<void> {
     },
   });
   const onError = (error: Error): void => console.log(`Cannot watch the NodeState: ${error.message}`);
-  void informer.follow({ signal: new AbortController().signal, onChange: notifier.ring, onError });
+  void informer.follow({ signal: new AbortController().signal, onChange: notifier.notify, onError });
 
   await notifier.wait(LOOK_EVERY_MS);
   for (let requeue: Requeue | undefined; ;) {

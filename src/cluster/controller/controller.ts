@@ -30,7 +30,7 @@ export class Controller {
   constructor(private readonly context: Context) {
     this.cache = new FleetCache(context.client);
     this.profiles = new ProfileReconciler(context, this.cache);
-    this.nodes = new NodeReconciler(context, this.cache, this.notifier.ring);
+    this.nodes = new NodeReconciler(context, this.cache, this.notifier.notify);
     this.removalAccess = new RemovalAccess(context);
   }
 
@@ -45,8 +45,8 @@ export class Controller {
     if (!(await this.cache.load())) throw new Error("nodetailor's CRDs are not installed");
     log.info({ nodes: this.cache.nodes.items.size }, 'leading');
     metrics.leader.set(1);
-    term.addEventListener('abort', this.notifier.ring);
-    const following = this.cache.follow({ signal: term, onChange: this.notifier.ring, onError });
+    term.addEventListener('abort', this.notifier.notify);
+    const following = this.cache.follow({ signal: term, onChange: this.notifier.notify, onError });
 
     while (!term.aborted) {
       let isAtRest = false;

@@ -6,20 +6,13 @@ import { releaseOf } from '../kubelet/release.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import { fewOf, listOf } from '../values/wording.ts';
-import type { ChangeItem } from './describe-change.ts';
 import type { Edits } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import { kubeletChanges, staleCheckpoints } from './kubelet-changes.ts';
 import type { Drain, Restart } from './pod-safety.ts';
-import { checkStaticPods } from './static-pods.ts';
+import { checkStaticPods, type PlatformVerdict } from './static-pods.ts';
 import { sysctlPath } from './steps.ts';
 import { storageOf } from './storage.ts';
-
-export interface PlatformVerdict {
-  diagnostics: Diagnostic[];
-  drainReasons: string[];
-  items: ChangeItem[];
-}
 
 /** On a Node, with the value `allow`. */
 export const SHARED_KERNEL_LABEL = 'nodetailor.dev/shared-kernel';

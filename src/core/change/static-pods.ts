@@ -1,7 +1,7 @@
 // The static pods that a change starts, alters or stops. To admit one, the kubelet kills other pods.
 import { isRunning, leavesInDrain, podName, requestOf, somePods, staticSourceOf, type Pod } from '../k8s/pods.ts';
-import { hostPortsOf, portsClash, readStaticPod, requestedResources } from '../k8s/static-pod.ts';
-import { diagnose, startOf } from '../values/diagnostic.ts';
+import { hostPortsOf, portsClash, readStaticPod, requestedResources } from './static-pod-manifest.ts';
+import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
 import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../values/quantity.ts';
 import { plural } from '../values/wording.ts';
@@ -9,9 +9,14 @@ import type { ChangeItem } from './describe-change.ts';
 import type { Edits } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { FileEdit } from './file-edits.ts';
-import type { PlatformVerdict } from './platform-rules.ts';
 import { allocatable, podLimit, RESOURCES, type Drain, type Restart } from './pod-safety.ts';
 import { textOf } from './shared-files.ts';
+
+export interface PlatformVerdict {
+  diagnostics: Diagnostic[];
+  drainReasons: string[];
+  items: ChangeItem[];
+}
 
 interface ManifestChange {
   path: string;

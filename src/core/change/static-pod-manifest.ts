@@ -1,7 +1,7 @@
 // A static pod's manifest, with the defaults that decide whether a kubelet admits it.
 import * as z from 'zod';
 import { readYaml } from '../formats/yaml-read.ts';
-import type { Pod } from './pods.ts';
+import type { Pod } from '../k8s/pods.ts';
 
 export interface HostPort {
   number: number;
