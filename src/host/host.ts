@@ -15,6 +15,8 @@ const COMMAND_TIMEOUT_MS = 6 * 60_000;
 
 export interface Ran {
   ok: boolean;
+  /** False if it was killed or never started, so that its output is not all that it had to say. */
+  hasExited: boolean;
   stdout: string;
   stderr: string;
 }
@@ -107,7 +109,12 @@ export class Host {
     const [program = '', ...args] = [...this.enter, ...command];
     const options = { env: this.env, encoding: 'utf8', timeout: COMMAND_TIMEOUT_MS } as const;
     const { status, stdout, stderr, error } = spawnSync(program, args, options);
-    return { ok: status === 0, stdout: stdout ?? '', stderr: error?.message ?? stderr.trim() };
+    return {
+      ok: status === 0,
+      hasExited: status !== null,
+      stdout: stdout ?? '',
+      stderr: error?.message ?? stderr.trim(),
+    };
   }
 
   start(...command: string[]): ChildProcessWithoutNullStreams {

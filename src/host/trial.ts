@@ -202,9 +202,11 @@ async function awaitHeartbeat(trial: Trial, startedAt: number, signal: AbortSign
   await waitFor(trial.host, 'the new kubelet did not reach the API server', { ...PATIENTLY, signal }, hasBeaten);
 }
 
-function checkForHarm({ before }: Trial, seen: Observation): void {
+function checkForHarm({ before, isUndo }: Trial, seen: Observation): void {
   const pressure = seen.pressures.find((condition) => !before.pressures.includes(condition));
   if (pressure) throw new Failed(`the node came under ${pressure}`);
+  // The kubelet was evicting already, perhaps because of what is being undone. Failing would put that back.
+  if (isUndo && before.pressures.length > 0) return;
   const endedBefore = new Set(before.pods.filter(endingByKubelet).map(({ metadata }) => metadata.uid));
   for (const pod of seen.pods) {
     const ending = endingByKubelet(pod);

@@ -32,7 +32,7 @@ export function prepareVerify(host: Host, subjects: readonly string[]): () => Fi
 
 function verify(host: Host, units: readonly string[]): string | undefined {
   if (!host.run('systemd-analyze', '--version').ok) return undefined;
-  const { stdout, stderr } = host.run('systemd-analyze', 'verify', '--man=no', '--', BOOT_TARGET, ...units);
+  const { hasExited, stdout, stderr } = host.run('systemd-analyze', 'verify', '--man=no', '--', BOOT_TARGET, ...units);
   const output = `${stderr}\n${stdout}`;
-  return hasVerified(output) ? output : undefined;
+  return hasExited && hasVerified(output) ? output : undefined;
 }

@@ -113,6 +113,13 @@ it('names what it could not check', async () => {
   });
 });
 
+it('does not take a killed systemd-analyze for one with no complaint', async () => {
+  const fake = FakeHost.create({ 'bin/systemd-analyze': '#!/bin/sh\n[ "$1" != verify ] || kill -9 $$\n' });
+  expect(await fake.apply(unit('a.service'))).toMatchObject({
+    unchecked: [expect.stringContaining("Not verified: the units' files")],
+  });
+});
+
 it("sets a sysctl file's values for the trial only", async () => {
   const fake = FakeHost.create();
   let tried;
@@ -144,6 +151,19 @@ describe('the way back', () => {
       result: 'committed',
       unchecked: [expect.stringContaining('Unknown key'), expect.stringContaining('did not stay at 1')],
     });
+  });
+
+  it.each([
+    ['committed', ['DiskPressure']],
+    ['restored', []],
+  ])('is %s if a pod is evicted, on a node that was under %j', async (result, pressures) => {
+    const fake = FakeHost.create();
+    await fake.apply(A_FILE);
+    fake.seen.pressures = pressures;
+    const metadata = { name: 'web', namespace: 'shop', uid: 'web' };
+    const evicted = { metadata, spec: { containers: [] }, status: { phase: 'Failed', reason: 'Evicted' } };
+    onPod(fake, () => (fake.seen.pods = [evicted]));
+    expect(await fake.apply(undefined)).toMatchObject({ result });
   });
 
   it('settles a change that the script of 0.1.0 began', async () => {

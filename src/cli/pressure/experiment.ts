@@ -50,6 +50,7 @@ const HIGHEST_PRIORITY = 2 ** 31 - 1;
 const KEPT_ROLLOUT_FIELDS = [
   'stableFor',
   'verifyTimeout',
+  'testPod',
   'drain',
   'drainTimeout',
   'deleteEmptyDirData',
@@ -63,7 +64,7 @@ export function readExperiment(path: string): Profile {
 }
 
 /** Whatever the file selects, it goes to the test nodes alone, all at once, and over any other profile. */
-function temporary({ profile, nodes, cordon }: Terms): Profile {
+export function temporary({ profile, nodes, cordon }: Pick<Terms, 'profile' | 'nodes' | 'cordon'>): Profile {
   const { rollout, ...spec } = profile.spec.value;
   const kept = Object.entries(rollout ?? {}).filter(([field]) => KEPT_ROLLOUT_FIELDS.includes(field));
   const roles = CONTROL_PLANE_ROLES.filter((role) => nodes.every(({ labels }) => role in labels));

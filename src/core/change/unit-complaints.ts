@@ -2,7 +2,9 @@
 
 /** systemd does what the unit says, and only advises against it. */
 const ADVICE =
-  /deprecated|obsolete|legacy directory|is marked (executable|world-)|is masked|is not safe|unsafe|Proceeding anyway|Please (update|consider)|has been removed|firewall/i;
+  /deprecated|obsolete|legacy directory|is marked (executable|world-)|is masked|is not safe|unsafe|Proceeding anyway|Please (update|consider)|has been removed|IP firewall/i;
+/** These quote a command line or an environment, which may hold a secret. The line's number says enough. */
+const QUOTES_A_VALUE = /^(\S+ .*?(?:(?:environment|syntax|quoting|escape)[^:]*(?=: )|specifiers(?= in ))).*/i;
 const CYCLE = /ordering cycle|Found dependency on|order is cyclic/i;
 const DID_NOT_RUN = /^Failed to (initialize|start up|start) manager|^Failed to setup working directory/m;
 
@@ -21,11 +23,18 @@ export function newComplaints(before: string, after: string, subjects: readonly 
   const known = new Set(old.map(withoutLineNumber));
   const fresh = now
     .filter((line) => !CYCLE.test(line) && !known.has(withoutLineNumber(line)))
-    .filter((line) => subjects.some((subject) => mentions(line, subject)));
+    .filter((line) => subjects.some((subject) => mentions(line, subject)))
+    .map((line) => line.replace(QUOTES_A_VALUE, '$1'));
   return {
-    faults: [...newCycle(old, now, subjects), ...fresh.filter((line) => !ADVICE.test(line))],
-    advice: fresh.filter((line) => ADVICE.test(line)),
+    faults: [...newCycle(old, now, subjects), ...fresh.filter((line) => !isAdvice(line))],
+    advice: fresh.filter(isAdvice),
   };
+}
+
+/** Only systemd's own words count, and not those in a path, a unit's name or a rejected value. */
+function isAdvice(line: string): boolean {
+  const words = line.replace(/ignoring: .*/, '').split(' ');
+  return ADVICE.test(words.filter((word) => !/\/|\.\w/.test(word)).join(' '));
 }
 
 /** systemd enters and breaks a cycle at another unit each time, so its lines cannot be compared. */

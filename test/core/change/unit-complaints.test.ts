@@ -25,6 +25,27 @@ it.each<[string, string, string, number]>([
   expect(newComplaints(before, after, SUBJECTS).faults).toHaveLength(faults);
 });
 
+it.each([
+  ['firewall.service', "Unknown key 'Restat' in section [Service], ignoring."],
+  ['remove-obsolete.service', "Unknown key 'Restat' in section [Service], ignoring."],
+  ['a.service', 'Failed to parse service restart specifier, ignoring: unsafe'],
+])('takes no word of the user for advice: %s, %s', (name, message) => {
+  const path = `/etc/systemd/system/${name}`;
+  const line = `${path}:3: ${message}`;
+  expect(newComplaints('', line, [path])).toEqual({ faults: [line], advice: [] });
+});
+
+it.each([
+  ['Invalid environment assignment, ignoring', ': A-B=secret'],
+  ['Invalid syntax, ignoring', ': "A=secret syntax: secret'],
+  ['Unbalanced quoting, ignoring', ': "/bin/true --token=secret "x"'],
+  ['Ignoring unknown escape sequences', ': "secret\\q"'],
+  ['Failed to resolve specifiers', ' in PROXY=http://me:secret%40x@proxy, ignoring: Invalid slot'],
+  ['Failed to resolve unit specifiers', ' in secret%z: Invalid slot'],
+])('quotes no value after "%s"', (message, value) => {
+  expect(newComplaints('', `${PATH}:4: ${message}${value}`, SUBJECTS).faults).toEqual([`${PATH}:4: ${message}`]);
+});
+
 it('does not take a tool that could not start for one with no complaint', () => {
   expect(hasVerified('Failed to initialize manager: Permission denied')).toBe(false);
 });
