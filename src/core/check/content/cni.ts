@@ -10,8 +10,12 @@ import { byteOrderMark, jsonFaults } from './syntax.ts';
 type Finding = [path: Path, message: string, fix: string, warnOnly?: true];
 
 const VERSIONS = ['0.1.0', '0.2.0', '0.3.0', '0.3.1', '0.4.0', '1.0.0', '1.1.0'];
-/** The reference plugins, and those of the common networks. */
-const PLUGINS = `bandwidth bridge dummy firewall host-device ipvlan loopback macvlan portmap ptp sbr tap tuning vlan vrf
+const REFERENCE_PLUGINS =
+  'bandwidth bridge dummy firewall host-device ipvlan loopback macvlan portmap ptp sbr tap tuning vlan vrf';
+const NUMBER_KEY = /^(mtu|vlan|vlanId|(in|e)gress(Rate|Burst))$/;
+const SWITCH_KEY = /^(isGateway|isDefaultGateway|ipMasq|hairpinMode|promiscMode|forceAddress|snat)$/;
+/** With those of the common networks. */
+const PLUGINS = `${REFERENCE_PLUGINS}
   antrea aws-cni azure-vnet calico cilium-cni egress-cni flannel ib-sriov istio-cni kube-ovn linkerd-cni multus multus-shim
   ovn-k8s-cni-overlay ovs sriov weave-net vxlan`;
 const IPAM_PLUGINS = 'dhcp host-local static azure-cns azure-vnet-ipam calico-ipam whereabouts';
@@ -25,7 +29,7 @@ export function* checkCni(file: Embedded, paths: readonly string[]): Iterable<Di
   yield* byteOrderMark(file, false);
   yield* jsonFaults(file, 'known');
   const network = parseJson(file.text);
-  if (network === undefined) return;
+  if (!isObject(network)) return;
   const findings = [...networkFaults(network, file.path, paths)];
   const positions = findings.length > 0 ? readYaml({ file: file.path, text: file.text })[0]?.content : undefined;
   for (const [path, message, fix, warnOnly = false] of findings) {
@@ -33,11 +37,7 @@ export function* checkCni(file: Embedded, paths: readonly string[]): Iterable<Di
   }
 }
 
-function* networkFaults(network: Json, path: string, paths: readonly string[]): Iterable<Finding> {
-  if (!isObject(network)) {
-    yield [[], 'A CNI network must be a JSON object.', 'Write {"cniVersion": ..., "name": ..., "plugins": [...]}.'];
-    return;
-  }
+function* networkFaults(network: JsonObject, path: string, paths: readonly string[]): Iterable<Finding> {
   yield* headerFaults(network);
   const { name, plugins } = network;
   const ownFolder = `${path.slice(0, path.lastIndexOf('/'))}/${typeof name === 'string' ? name : ''}/`;
@@ -97,15 +97,30 @@ function* pluginFaults(plugin: Json, path: Path, paths: readonly string[]): Iter
     return;
   }
   yield* misspelt(type, PLUGINS, [...path, key], paths);
+  yield* wrongTypes(plugin, type, path);
   const ipam = getAt(plugin, ['ipam']);
   if (!isObject(ipam) || typeof ipam.type !== 'string') return;
   yield* misspelt(ipam.type, IPAM_PLUGINS, [...path, 'ipam', 'type'], paths);
   if (ipam.type === 'host-local') yield* subnetFaults(ipam, [...path, 'ipam']);
 }
 
+function* wrongTypes(plugin: Json, type: string, path: Path): Iterable<Finding> {
+  if (!REFERENCE_PLUGINS.split(' ').includes(type)) return;
+  for (const [key, value] of Object.entries(isObject(plugin) ? plugin : {})) {
+    const wanted = NUMBER_KEY.test(key) ? 'number' : SWITCH_KEY.test(key) && 'boolean';
+    if (!wanted || value === null || typeof value === wanted) continue;
+    yield [
+      [...path, key],
+      `"${key}" must be ${wanted === 'number' ? 'a number' : 'true or false'}.`,
+      'Write it without quotes.',
+    ];
+  }
+}
+
 /** A warning, since a node may have a plugin of any name. */
 function* misspelt(type: string, known: string, path: Path, paths: readonly string[]): Iterable<Finding> {
-  const meant = closest(type.normalize('NFKC').trim(), known.split(/\s+/));
+  const names = known.split(/\s+/);
+  const meant = closest(type.normalize('NFKC').trim(), names) ?? names.find((name) => name === `${type}-cni`);
   if (meant === undefined || meant === type || paths.some((other) => other.endsWith(`/${type}`))) return;
   const message = `No well-known CNI plugin is named ${type}. Unless the node has that program, no pod can start.`;
   yield [path, message, `Did you mean ${meant}?`, true];

@@ -11,6 +11,7 @@ type Finding = [path: Path, message: string, fix: string, warnOnly?: true];
 
 const USUAL_FOLDERS =
   /^(\/etc\/kubernetes\/manifests|\/etc\/kubelet\.d|\/var\/lib\/rancher\/(k3s|rke2)\/agent\/pod-manifests)$/;
+const TYPE_NAMES = { boolean: 'true or false', number: 'a number', list: 'a list' };
 const NAME_FIX = 'Use lower-case letters, digits and "-".';
 
 export function isStaticPod(path: string, spec: Spec): boolean {
@@ -74,6 +75,9 @@ function* podFaults(pod: Json): Iterable<Finding> {
       'Add a container.',
     ];
   }
+  for (const field of ['hostNetwork', 'hostPID', 'hostIPC']) yield* typeAt(pod, ['spec', field], 'boolean');
+  for (const field of ['priority', 'terminationGracePeriodSeconds']) yield* typeAt(pod, ['spec', field], 'number');
+  for (const field of ['volumes', 'initContainers', 'tolerations']) yield* typeAt(pod, ['spec', field], 'list');
   const all = [...itemsAt(pod, ['spec', 'initContainers']), ...containers];
   const volumes = new Set(itemsAt(pod, ['spec', 'volumes']).map((volume) => getAt(pod, [...volume, 'name'])));
   const names = new Set<Json | undefined>();
@@ -98,6 +102,11 @@ function* containerFaults(pod: Json, container: Path, volumes: ReadonlySet<Json 
     if (Array.isArray(getAt(pod, path) ?? [])) yield* textsAt(pod, path, field);
     else yield [path, `${field} must be a list.`, `Write ${field}: ["one", "two"].`];
   }
+  for (const field of ['env', 'ports', 'volumeMounts']) yield* typeAt(pod, [...container, field], 'list');
+  yield* typeAt(pod, [...container, 'securityContext', 'privileged'], 'boolean');
+  for (const port of itemsAt(pod, [...container, 'ports'])) {
+    for (const field of ['containerPort', 'hostPort']) yield* typeAt(pod, [...port, field], 'number');
+  }
   for (const variable of itemsAt(pod, [...container, 'env'])) yield* textAt(pod, [...variable, 'value'], 'env');
   for (const mount of itemsAt(pod, [...container, 'volumeMounts'])) {
     if (volumes.has(getAt(pod, [...mount, 'name']))) continue;
@@ -115,6 +124,16 @@ function* containerFaults(pod: Json, container: Path, volumes: ReadonlySet<Json 
       ];
     }
   }
+}
+
+function* typeAt(pod: Json, path: Path, type: keyof typeof TYPE_NAMES): Iterable<Finding> {
+  const value = getAt(pod, path) ?? null;
+  if (value === null || (Array.isArray(value) ? 'list' : typeof value) === type) return;
+  yield [
+    path,
+    `${path.at(-1)} must be ${TYPE_NAMES[type]}.`,
+    type === 'list' ? 'Start each item with "- ".' : 'Write it without quotes.',
+  ];
 }
 
 function* textsAt(pod: Json, path: Path, field: string): Iterable<Finding> {

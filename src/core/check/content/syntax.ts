@@ -1,4 +1,5 @@
 // The syntax of a TOML, JSON or YAML file inside a profile.
+import { isAlias, visit, type ParsedNode } from 'yaml';
 import { scanJson, type JsonFault } from '../../formats/json-syntax.ts';
 import type { TextPlace } from '../../formats/located.ts';
 import { readToml } from '../../formats/toml.ts';
@@ -39,7 +40,7 @@ export function* tomlFaults(file: Embedded, reader: Reader | 'containerd'): Iter
 
 export function* yamlFaults(file: Embedded, reader: Reader): Iterable<Diagnostic> {
   try {
-    Array.from(parseYaml(file.text));
+    for (const root of parseYaml(file.text)) requireAnchors(root);
   } catch (error) {
     if (!(error instanceof YamlFault)) throw error;
     // A limit is ours, and says nothing about the file.
@@ -51,6 +52,19 @@ export function* yamlFaults(file: Embedded, reader: Reader): Iterable<Diagnostic
     };
     yield* report(file, reader, fault, file.placeOf(error.offset));
   }
+}
+
+/** Text that starts with `*`, such as a host pattern, is read as an alias. */
+function requireAnchors(root: ParsedNode | null): void {
+  const anchors = new Set<string>();
+  visit(root, {
+    Node(_key, node) {
+      if (node.anchor) anchors.add(node.anchor);
+      if (!isAlias(node) || anchors.has(node.source)) return;
+      const fix = 'Define its &anchor above it, or quote the text if the * is part of it.';
+      throw new YamlFault('syntax', node.range?.[0] ?? 0, 'This alias has no anchor.', fix);
+    },
+  });
 }
 
 export function* jsonFaults(file: Embedded, reader: Reader): Iterable<Diagnostic> {
@@ -71,6 +85,11 @@ export function* jsonFaults(file: Embedded, reader: Reader): Iterable<Diagnostic
   // The readers that take comments mostly take these too.
   if (trailingComma !== undefined && (isKnown || comment === undefined)) {
     yield* invalid({ offset: trailingComma, reason: 'no item follows this comma' }, 'Remove the comma.');
+  }
+  const start = file.text.search(/\S/);
+  if (isKnown && !fault && comment === undefined && start >= 0 && file.text[start] !== '{') {
+    const message = 'The file must hold a JSON object.';
+    yield file.report({ code: 'invalid-file', message, fix: 'Write {"key": value}.' }, file.placeOf(start));
   }
   if (secondDocument !== undefined && isKnown) {
     yield* invalid({ offset: secondDocument, reason: 'a second document starts here' }, 'Merge the two.');

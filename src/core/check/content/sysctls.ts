@@ -2,7 +2,7 @@
 import type { NodeConfig } from '../../ensure/node-config.ts';
 import { KERNEL_DEFAULTS } from '../../kubelet/kernel-defaults.ts';
 import type { Diagnostic } from '../../values/diagnostic.ts';
-import { own } from '../../values/json.ts';
+import { compareText, own } from '../../values/json.ts';
 import { normaliseSysctl } from '../../values/names.ts';
 import { reportAt, type Embedded, type Fault, type Spec } from './embedded.ts';
 import { loadsModule } from './modules.ts';
@@ -40,7 +40,8 @@ export function checkSysctls(
   config: NodeConfig,
 ): Diagnostic[] {
   const found: Diagnostic[] = [];
-  const settings = [...files.flatMap((file) => settingsIn(file, found)), ...ownSettings(spec)];
+  const settings = [...inReadingOrder(files).flatMap((file) => settingsIn(file, found)), ...ownSettings(spec)];
+  const winners = new Map(settings.map((setting) => [setting.name, setting]));
   let isLoaded: boolean | undefined;
   let open: number[] | undefined;
   const context: Context = {
@@ -52,12 +53,21 @@ export function checkSysctls(
     protectsKernelDefaults: config.kubelet.config.value.protectKernelDefaults === true,
   };
   for (const setting of settings) {
-    for (const rule of RULES) {
+    // A hardening file is often followed by one that takes back what Kubernetes needs.
+    const rules = winners.get(setting.name) === setting ? [...FORM_RULES, ...EFFECT_RULES] : FORM_RULES;
+    for (const rule of rules) {
       const fault = rule(setting, context);
       if (fault) found.push(setting.report(fault));
     }
   }
   return found;
+}
+
+/** By name, whatever the folder. /etc/sysctl.conf is read through a link of this name, and our own file comes last. */
+function inReadingOrder(files: readonly Embedded[]): Embedded[] {
+  const nameOf = ({ path }: Embedded): string =>
+    path === '/etc/sysctl.conf' ? '/99-sysctl.conf' : path.slice(path.lastIndexOf('/'));
+  return files.toSorted((a, b) => compareText(nameOf(a), nameOf(b)));
 }
 
 function ownSettings(spec: Spec): Setting[] {
@@ -177,9 +187,8 @@ function resetByKubelet({ name, value, isInFile }: Setting, { protectsKernelDefa
   return { code: 'kernel-defaults', message, fix: 'Remove this line.', warnOnly: true };
 }
 
-const RULES: readonly Rule[] = [
-  wrongName,
-  wrongValue,
+const FORM_RULES: readonly Rule[] = [wrongName, wrongValue];
+const EFFECT_RULES: readonly Rule[] = [
   forwardingOff,
   noNamespaces,
   bridgeWithoutModule,

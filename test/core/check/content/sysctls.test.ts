@@ -76,6 +76,8 @@ it.each<[string, string[]]>([
   ['sysctl -w vm.swappiness=10', ['error invalid-file']],
   ['vm.swappiness = 10 # low', []],
   ['vm.swappiness =', INVALID],
+  ['net.ipv4.ip_forward = 0\nnet/ipv4/ip_forward = 1', []],
+  ['net.ipv4.ip_forward = 1\nnet.ipv4.ip_forward = 0', HARMFUL],
   ['# a\rnet.ipv4.ip_forward = 0\r', HARMFUL],
   ['net.ipv4.ip_forward = 0 # hardening', HARMFUL],
   ['-net.ipv4.ip_forward = 0', HARMFUL],
@@ -101,6 +103,14 @@ it.each([
 ])('a wide port range with %s reserved gives %j', (reserved, expected) => {
   const sysctls = { 'net.ipv4.ip_local_port_range': '1024 65535', 'net.ipv4.ip_local_reserved_ports': reserved };
   expect(verdictsOn({ sysctls })).toEqual(expected);
+});
+
+it.each([
+  ['10-a.conf', []],
+  ['99-a.conf', HARMFUL],
+])('forwarding that %s switches off, and 90-a.conf on, gives %j', (name, expected) => {
+  const off = { path: `/etc/sysctl.d/${name}`, content: 'net.ipv4.ip_forward = 0' };
+  expect(verdictsOn({ files: [{ path: FILE, content: 'net.ipv4.ip_forward = 1' }, off] })).toEqual(expected);
 });
 
 it('is sure about IPv6 forwarding where the profile names that family', () => {
