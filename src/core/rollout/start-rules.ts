@@ -69,8 +69,9 @@ function costIsNotConfirmed({ nodeStatus: { unconfirmed } }: StopInput): Blocker
   return unconfirmed && { reason: 'CostNotConfirmed', message: unconfirmed.message };
 }
 
+/** A joining node may lack its network plugin until it has the profile, or has lost the startup taint. */
 function nodeIsNotReady({ nodeStatus }: StartInput): Blocker | undefined {
-  if (nodeStatus.node.isReady || skipsOf(nodeStatus) === 'down') return undefined;
+  if (nodeStatus.node.isReady || skipsOf(nodeStatus)) return undefined;
   return { reason: 'NodeNotReady', message: 'the node is not Ready' };
 }
 

@@ -26,10 +26,13 @@ export function awaitsFirstTest({ testPod }: Turn): boolean {
   return runsPods(testPod) && testPod.before === undefined;
 }
 
-/** With nothing to compare, a pod can still show that the change works. A node in a hurry does not wait for that. */
+/**
+ * With nothing to compare, a pod can still show that the change works, or that an undo has mended the node.
+ * A node that skips the queue does not wait for that, nor does an undo for which no pod was created beforehand.
+ */
 export function isTestedAfter({ testPod, skips }: Turn): boolean {
   if (!runsPods(testPod) || !testPod.before) return false;
-  const isInHurry = skips !== undefined || testPod.rule === 'undoing';
+  const isInHurry = skips !== undefined || (testPod.rule === 'undoing' && testPod.before.notCreated === true);
   return testPod.before.reached !== 'nothing' || !isInHurry;
 }
 

@@ -63,7 +63,8 @@ function untestableOf({ state, governing }: NodeRolloutStatus): Untestable | und
 function isUndoing(nodeStatus: NodeRolloutStatus, rollout: Rollout): boolean {
   const wanted = desiredContent(nodeStatus, rollout);
   if (wanted === undefined) return true;
-  if (rollout.isGood || nodeStatus.isJoining) return false;
+  // A wider selector brings the last good content to nodes that have never had it.
+  if (rollout.isGood || appliedContent(nodeStatus, rollout) === undefined) return false;
   return rollout.isProven || wanted === rollout.lastGood?.content;
 }
 
@@ -127,7 +128,7 @@ export function testPodIsMissing(subject: Subject): Blocker | undefined {
 export function withTestPod(turn: Turn, subject: Subject): Turn {
   const rule = ruleFor(subject);
   const cause = rule === 'optional' || rule === 'undoing' ? whyNotToTry(subject) : undefined;
-  return { ...turn, testPod: { rule, ...(cause && { before: { reached: 'nothing', cause } }) } };
+  return { ...turn, testPod: { rule, ...(cause && { before: { reached: 'nothing', cause, notCreated: true } }) } };
 }
 
 function whyNotToTry({ nodeStatus, budgets }: Subject): string | undefined {
