@@ -16,7 +16,6 @@ const NODES = ['node1', 'node2'];
 const CASES: [string, Outcome, RegExp][] = [
   ['cni-broken', 'undone', /brigde/],
   ['containerd-nopause', 'undone', /does-not-exist/],
-  ['containerd-nocri', 'undone', /containerd|runtime/],
   ['containerd-execstart', 'undone', /containerd/],
   ['resolvconf', 'undone', /resolv\.conf: no such file/],
   ['unit-fails', 'undone', /mine\.service/],
@@ -28,6 +27,7 @@ const CASES: [string, Outcome, RegExp][] = [
   // The mistakes that `check` refuses, in forms that it cannot see.
   ['containerd-wrong-type', 'undone', /containerd/],
   ['containerd-syntax-elsewhere', 'undone', /containerd/],
+  ['containerd-nocri-elsewhere', 'undone', /containerd|runtime/],
   ['containerd-skipped', 'undone', /containerd/],
   ['kubelet-skipped', 'undone', /kubelet/],
   ['kubelet-environment-elsewhere', 'undone', /no-such-flag/],
@@ -35,6 +35,7 @@ const CASES: [string, Outcome, RegExp][] = [
 
   ['containerd-syntax', 'refused by check', /TOML/],
   ['containerd-syntax-2', 'refused by check', /TOML/],
+  ['containerd-nocri', 'refused by check', /cri/],
   ['containerd-disabled', 'refused by check', /containerd\.service/],
   ['kubelet-disabled', 'refused by check', /kubelet\.service/],
   ['kubelet-default-file', 'refused by check', /\/etc\/default\/kubelet/],
