@@ -23,6 +23,7 @@ const CASES: [string, Outcome, RegExp][] = [
   ['kubelet-dropin', 'undone', /no-such-flag/],
   ['kubelet-dropin-file', 'undone', /no-such-flag/],
   ['static-pod', 'refused by the node', /mine/],
+  ['kubelet-default-file', 'refused by the node', /distribution's kubelet files/],
 
   // The mistakes that `check` refuses, in forms that it cannot see.
   ['containerd-wrong-type', 'undone', /containerd/],
@@ -31,14 +32,13 @@ const CASES: [string, Outcome, RegExp][] = [
   ['containerd-skipped', 'undone', /containerd/],
   ['kubelet-skipped', 'undone', /kubelet/],
   ['kubelet-environment-elsewhere', 'undone', /no-such-flag/],
-  ['pods-cut-off', 'undone', /API service/],
+  ['pods-cut-off', 'undone', /API Service/],
 
   ['containerd-syntax', 'refused by check', /TOML/],
   ['containerd-syntax-2', 'refused by check', /TOML/],
-  ['containerd-nocri', 'refused by check', /cri/],
+  ['containerd-nocri', 'refused by check', /CRI plugin/],
   ['containerd-disabled', 'refused by check', /containerd\.service/],
   ['kubelet-disabled', 'refused by check', /kubelet\.service/],
-  ['kubelet-default-file', 'refused by check', /\/etc\/default\/kubelet/],
   ['ip-forward', 'refused by check', /ip_forward/],
 ];
 
