@@ -55,7 +55,7 @@ export async function tryOn(node: string, spec: object): Promise<{ outcome: Outc
   const document = profileFor(node, spec);
   const lastResult = async () => (await get(`nodestate ${node}`)).status.result;
   const [before, checked] = await Promise.all([lastResult(), cli('check -', document)]);
-  const { status, all: said } = await tryApply(document, '--timeout 2m');
+  const { status, all: said } = await tryApply(document);
   const result = await lastResult();
 
   if (status === 0) return { outcome: 'applied', said };
