@@ -142,7 +142,8 @@ const TIMER: Keys = {
   time: `
     OnActiveSec OnBootSec OnStartupSec OnUnitActiveSec OnUnitInactiveSec AccuracySec RandomizedDelaySec`,
   boolean: 'OnClockChange OnTimezoneChange Persistent WakeSystem RemainAfterElapse FixedRandomDelay',
-  other: 'OnCalendar Unit DeferReactivation RandomizedOffsetSec',
+  calendar: 'OnCalendar',
+  other: 'Unit DeferReactivation RandomizedOffsetSec',
 };
 
 const PATH: Keys = {

@@ -4,6 +4,7 @@ import { own } from '../../values/json.ts';
 import type { Fault } from './embedded.ts';
 import type { NodeServices } from './node-services.ts';
 import { listed, type Setting, type Unit } from './unit-files.ts';
+import { keysOf } from './unit-keys.ts';
 import { parseBoolean, RESTART_RULES, SERVICE_TYPES, valueFault } from './unit-values.ts';
 import { commandsOf } from './unit-words.ts';
 
@@ -38,11 +39,15 @@ function at({ file, line }: Setting, fault: Fault): Diagnostic {
   return file.reportLine(fault, line);
 }
 
+function isReadable({ section, key, value }: Setting): boolean {
+  return valueFault(key, keysOf(section).get(key) ?? 'other', value) === undefined;
+}
+
 export function* unmetNeeds(unit: Unit, services: NodeServices): Iterable<Diagnostic> {
   if (unit.type === 'service') yield* serviceNeeds(unit, services);
   const [section, keys, example] = own(REQUIRED, unit.type) ?? [];
-  if (unit.main && section && keys && listed(unit, section, keys).length === 0) {
-    yield unit.main.report(refused(unit, `has no setting such as ${example}`, `Add one to [${section}].`));
+  if (unit.main && section && keys && !listed(unit, section, keys).some(isReadable)) {
+    yield unit.main.report(refused(unit, `has no valid setting such as ${example}`, `Add one to [${section}].`));
   }
   const namedAfter = own(NAMED_AFTER, unit.type);
   const path = namedAfter && listed(unit, ...namedAfter).at(-1);

@@ -1,4 +1,5 @@
 // Whether the value of a unit's setting has the form that its key takes.
+import { isCalendarEvent } from '../../formats/unit-calendar.ts';
 import { listOf } from '../../values/wording.ts';
 import type { Fault } from './embedded.ts';
 import { commandsOf, wordsOf, type Command } from './unit-words.ts';
@@ -15,6 +16,9 @@ const SHARE = `${NUMBER}[%‰‱]`;
 const UNIT_NAME = /^[\w:.\\@%-]+\.(service|socket|target|device|mount|automount|swap|timer|path|slice|scope)$|%[nN]/;
 /** The letters and digits that no release has given a meaning after `%`. */
 const UNKNOWN_SPECIFIER = /%[\dFKOQXZekxz]/;
+/** A format of `date` or a share of LVM's, whose letters are also specifiers. */
+const MEANT_FOR_PROGRAM = /\bdate (?:-\w{1,20} ){0,3}["']?\+["']?%[A-Za-z]|\d%(?:VG|PVS)\b/;
+const PERCENT_FIX = 'Write %% for a percent sign.';
 /** No longer value has one of these forms, and it bounds the time that a pattern takes. */
 const LONGEST_VALUE = 200;
 
@@ -51,6 +55,7 @@ function eachWord(pattern: RegExp, wanted: string): Form {
 const FORMS = {
   boolean: [(value) => parseBoolean(value) !== undefined, 'yes or no'],
   time: matching(TIME, 'a time such as 30s or 5min'),
+  calendar: [isCalendarEvent, 'a calendar event such as daily or Mon *-*-* 02:00'],
   count: matching(COUNT, 'a whole number'),
   countLimit: matching(
     `(?:${COUNT}|infinity)(?::(?:${COUNT}|infinity))?`,
@@ -82,12 +87,20 @@ export type ValueForm = keyof typeof FORMS | 'command' | 'other';
 export function valueFault(key: string, form: ValueForm, value: string): Fault | undefined {
   if (form === 'other' || value === '') return undefined;
   if (form === 'command') return commandFault(key, value);
+  if (form === 'environment' && hasUnknownSpecifier(value)) {
+    const message = `${key} has a % that starts no known specifier, so systemd ignores that variable.`;
+    return { code: 'ignored-unit-setting', message, fix: PERCENT_FIX };
+  }
   const [holds, wanted] = FORMS[form];
   if (holds(value)) return undefined;
   const fix = /\s[#;]/.test(value) ? 'Move the comment to a line of its own.' : 'Correct the value.';
   const isFatal = key === 'DynamicUser' || (form === 'folder' && !value.startsWith('-'));
   if (isFatal) return { code: 'invalid-unit', message: `${key} takes ${wanted}, so systemd refuses the unit.`, fix };
   return { code: 'ignored-unit-setting', message: `${key} takes ${wanted}, so systemd ignores this value.`, fix };
+}
+
+function hasUnknownSpecifier(text: string): boolean {
+  return UNKNOWN_SPECIFIER.test(text.replaceAll('%%', ''));
 }
 
 function commandFault(key: string, value: string): Fault | undefined {
@@ -102,6 +115,10 @@ function commandFault(key: string, value: string): Fault | undefined {
     }
     return { code: 'invalid-unit', message: `${key} ${problem}, so systemd refuses the unit.`, fix };
   }
+  if (MEANT_FOR_PROGRAM.test(value)) {
+    const message = `systemd replaces each % and its letter in ${key} before the program sees them.`;
+    return { code: 'needs-attention', message, fix: PERCENT_FIX };
+  }
   if (!commands?.some(needsShell)) return undefined;
   const message = `systemd runs no shell, so ${key} passes its |, && or > to the program as an argument.`;
   return { code: 'needs-attention', message, fix: "Write /bin/sh -c '...'." };
@@ -109,8 +126,8 @@ function commandFault(key: string, value: string): Fault | undefined {
 
 function unusable({ prefix, program, words }: Command): [problem: string, fix: string] | undefined {
   const texts = [program, ...words.map(({ text }) => text)];
-  if (texts.some((text) => UNKNOWN_SPECIFIER.test(text.replaceAll('%%', '')))) {
-    return ['has a % that starts no known specifier', 'Write %% for a percent sign.'];
+  if (texts.some(hasUnknownSpecifier)) {
+    return ['has a % that starts no known specifier', PERCENT_FIX];
   }
   // From systemd 258, "|" runs the rest in a shell.
   if (prefix.includes('|')) return undefined;

@@ -97,3 +97,40 @@ it.each<[object, string[]]>([
   const { outputs } = render(JSON.stringify(profile(spec)), { to: 'cloud-init' });
   expect(outputs).toHaveLength(expected === STOPS ? 0 : 1);
 });
+
+it.each<[string, string[]]>([
+  ['Environment="HTTP_PROXY=http://a:b%40c@proxy"', IGNORED],
+  ['Environment="HTTP_PROXY=http://a:b%%40c@proxy" HOST=%H SHARE=5%', []],
+  ["ExecStartPre=/bin/sh -c 'touch /a/$(date -u +%Y%m%d)'", ['warning needs-attention']],
+  ["ExecStartPre=/bin/sh -c 'touch /a/%H-$(date +%%Y)'", []],
+  ['ExecStartPre=/sbin/lvcreate -l 100%VG a', ['warning needs-attention']],
+  ['ExecStartPre=/sbin/lvcreate -l 100%%VG a', []],
+])('the percent sign in %s gives %j', (line, expected) => {
+  expect(verdictsOn(dropIn('a.service', `[Service]\n${line}\n`))).toEqual(expected);
+});
+
+const timer = (lines: string) => ({ units: [{ name: 'a.timer', content: `[Timer]\n${lines}\n` }] });
+
+it.each([
+  'Daily',
+  'weekly Pacific/Auckland',
+  'Mon..Fri *-*-* 02:00:00 UTC',
+  'Wed, 17:48',
+  '*:0/15',
+  '*-02~03',
+  '@1700000000',
+  '%i',
+])('a timer may run at %s', (event) => expect(verdictsOn(timer(`OnCalendar=${event}`))).toEqual([]));
+
+it.each([
+  'OnCalendar=0 2 * * *',
+  'OnCalendar=@daily',
+  'OnCalendar=nightly',
+  'OnCalendar=daily 02:00',
+  'OnCalendar=Mon Fri',
+  'OnCalendar=*:*/5',
+  'OnBootSec=daily',
+])('%s is ignored, and a timer with no other time is refused', (line) => {
+  expect(verdictsOn(timer(`${line}\nOnActiveSec=1h`))).toEqual(IGNORED);
+  expect(verdictsOn(timer(line))).toEqual([...REFUSED, ...IGNORED]);
+});
