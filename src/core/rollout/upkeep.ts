@@ -62,7 +62,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
   if (mustTakeBack(turn, subject)) {
     return write(state, { ...withoutTurn(state.spec), desired: desiredAt(nodeStatus, now) });
   }
-  if (!awaitsFirstTest(turn) && now > parseTime(turn.at) + turn.drainTimeoutMs) {
+  if (!awaitsFirstTest(turn) && now > parseTime(turn.clearedAt ?? turn.at) + turn.drainTimeoutMs) {
     return write(state, { ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
   }
   // The cordon comes before any eviction.
