@@ -57,6 +57,7 @@ async function timeDeadRuntime(): Promise<number> {
   watcher.stdout.on('data', (text: Buffer) => (seconds += text.toString()));
   apply({ files: [FATAL_CONFIG] }, '--no-wait');
   await once(watcher, 'close');
+  lab(['kubectl', 'wait', 'nodestate/node1', '--for=jsonpath={.status.result.outcome}=restored', '--timeout=90s']);
   return parseFloat(seconds);
 }
 
