@@ -35,7 +35,7 @@ function* headerFaults(config: JsonObject): Iterable<[path: Path, message: strin
   if (typeof version !== 'number' || version < 2) return;
   for (const name of Object.keys(isObject(plugins) ? plugins : {}).filter((each) => each.split('.').length < 4)) {
     const fix = 'Write the whole name in quotes, as in [plugins."io.containerd.grpc.v1.cri"].';
-    yield [['plugins', name], "From version 2, containerd exits on a plugin's short name.", fix];
+    yield [['plugins', name], 'With version 2 or later, containerd exits on a short plugin name, or ignores it.', fix];
   }
 }
 
