@@ -28,6 +28,8 @@ interface FollowOptions {
   whyOvertaken?: (fleet: Fleet) => string | undefined;
   /** A rollback has done its job even if a node that it had no need to change is down. */
   ignoresUntouchedNodes?: boolean | undefined;
+  /** Told of each state of the rollouts that is seen. */
+  onProgress?: (budgets: readonly RolloutBudget[]) => void;
   /** For a caller that has to tidy up after Ctrl-C. */
   signal?: AbortSignal | undefined;
 }
@@ -37,7 +39,7 @@ export async function follow(
   client: Client,
   cache: FleetCache,
   names: readonly string[],
-  { timeoutMs = 0, whyOvertaken, ignoresUntouchedNodes, signal }: FollowOptions,
+  { timeoutMs = 0, whyOvertaken, ignoresUntouchedNodes, onProgress, signal }: FollowOptions,
 ): Promise<string | undefined> {
   const notifier = new Notifier();
   const ending = new AbortController();
@@ -64,6 +66,7 @@ export async function follow(
       const overtaken = whyOvertaken?.(cache.fleet);
       if (overtaken !== undefined) return overtaken;
       lines.show(budgets);
+      onProgress?.(budgets);
       if (budgets.every(isComplete)) return undefined;
       if (ignoresUntouchedNodes && budgets.every(isOnRecordAsGood)) return undefined;
       const problem = stalls.standstill(budgets) ?? (await stalls.silence(budgets));

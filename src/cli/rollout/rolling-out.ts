@@ -1,15 +1,13 @@
 // What the commands that start a rollout share.
 import { downNodes } from '../../core/rollout/broken-nodes.ts';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { formatConfirmation, type ShownNode } from '../../core/rollout/consent.ts';
 import { decide } from '../../core/rollout/decide.ts';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../core/rollout/names.ts';
-import { namesOf, type NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import { namesOf } from '../../core/rollout/node-status.ts';
 import type { Fleet, ProfileObject } from '../../core/rollout/objects.ts';
 import { profileOverview } from '../../core/rollout/overview.ts';
 import { specHash } from '../../core/rollout/revisions.ts';
 import { conditionOf } from '../../core/rollout/status-schema.ts';
-import { unverifiedOf } from '../../core/rollout/test-pod-outcome.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
@@ -20,9 +18,8 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
 import { printPlan } from '../plan/print-plan.ts';
+import { Caveats } from './caveats.ts';
 import { follow } from './follow.ts';
-
-const MOST_WARNINGS = 5;
 
 export interface RolloutOptions extends OutputOption {
   wait: boolean;
@@ -91,20 +88,6 @@ function whyOvertaken(written: readonly ProfileObject[], { profiles }: Fleet): s
   return undefined;
 }
 
-/** What was not checked is named, and never passes for ok. */
-function unverifiedLines(budgets: readonly RolloutBudget[]): string[] {
-  const members = new Set(budgets.flatMap((budget) => budget.members));
-  const byGap = new Map<string, NodeRolloutStatus[]>();
-  for (const member of members) {
-    const gap = unverifiedOf(member.state);
-    if (gap === undefined) continue;
-    if (!byGap.has(gap)) byGap.set(gap, []);
-    byGap.get(gap)!.push(member);
-  }
-  const lines = [...byGap].map(([gap, nodes]) => `Warning: on ${namesOf(nodes)}, ${gap}.`);
-  return lines.length > MOST_WARNINGS ? [...lines.slice(0, MOST_WARNINGS), 'nodetailor status shows the rest.'] : lines;
-}
-
 /** `profiles` are as this command left them. */
 export async function finishRollout(
   client: Client,
@@ -115,10 +98,12 @@ export async function finishRollout(
   const names = profiles.map(({ metadata }) => metadata.name);
   const cache = new FleetCache(client);
   await cache.load();
+  const caveats = new Caveats();
   const problem = wait
     ? await follow(client, cache, names, {
         timeoutMs: timeout,
         ignoresUntouchedNodes,
+        onProgress: (budgets) => caveats.note(budgets),
         whyOvertaken: (fleet) => whyOvertaken(profiles, fleet),
       })
     : undefined;
@@ -133,7 +118,7 @@ export async function finishRollout(
   if (problem !== undefined) throw new Failure(problem);
   const down = wait ? budgets.flatMap(({ rollout, members }) => downNodes(rollout, members)) : [];
   if (down.length > 0) say(`Warning: not Ready, though this rollout changed nothing there: ${namesOf(down)}.`);
-  for (const line of wait ? unverifiedLines(budgets) : []) say(printable(line));
+  for (const line of caveats.warnings()) say(printable(line));
   if (!wait) say(`The rollout has been requested. Follow it with: nodetailor status ${names[0]} --wait`);
   else if (output === 'text') {
     for (const name of names) {

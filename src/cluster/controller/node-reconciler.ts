@@ -123,7 +123,7 @@ export class NodeReconciler {
     if (!message || !turn || this.remarked.get(name) === turn.id) return;
     this.remarked.set(name, turn.id);
     if (Date.now() - verifiedAt(state) > turn.verifyTimeoutMs + RECENT_MS) return;
-    announce(this.context, nodeOf(state), { type: 'Warning', reason: 'OthersContent', message });
+    announce(this.context, nodeOf(state), { type: 'Warning', reason: 'ChangedWithRemarks', message });
   }
 
   private noteTurn(state: NodeState, { turn }: StateSpec): void {

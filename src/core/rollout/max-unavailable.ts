@@ -1,5 +1,6 @@
 // How many more nodes of a rollout may start within its `maxUnavailable`.
 import type { Blocker } from './blocker.ts';
+import { awaitsNetwork } from './new-turn.ts';
 import { namesOf, type NodeRolloutStatus } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
 import { maxUnavailableOf } from './settings.ts';
@@ -12,7 +13,7 @@ export interface Slots {
 }
 
 export function maxUnavailableSlots(rollout: Rollout, members: readonly NodeRolloutStatus[], now: number): Slots {
-  const counted = members.filter(({ isJoining }) => !isJoining);
+  const counted = members.filter((member) => !member.isJoining && !awaitsNetwork(member));
   const changing = counted.filter((member) => isChanging(member, now));
   const down = counted.filter(
     (member) => isDown(member, now) && !isChanging(member, now) && !isExcused(member, rollout),

@@ -30,10 +30,17 @@ export function newTurn(nodeStatus: NodeRolloutStatus, cost: Cost, now: number):
   };
 }
 
+/** It has no network plugin yet, and no change of ours can be the cause: none was made while it was Ready. */
+export function awaitsNetwork({ node, state }: NodeRolloutStatus): boolean {
+  const turn = state?.spec.turn;
+  return node.lacksNetwork && (turn === undefined || turn.skips !== undefined);
+}
+
 /** Why the node needs no slot. One that is down takes nothing away by changing, and the change may be its repair. */
 export function skipsOf(nodeStatus: NodeRolloutStatus): Turn['skips'] {
   if (nodeStatus.isJoining) return 'joining';
   if (nodeStatus.node.isReady) return undefined;
+  if (awaitsNetwork(nodeStatus) && !isFailure(resultOf(nodeStatus.state))) return 'down';
   return nodeStatus.governing.every((rollout) => mayChangeWhileDown(nodeStatus, rollout)) ? 'down' : undefined;
 }
 

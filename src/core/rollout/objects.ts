@@ -48,7 +48,7 @@ export interface NodeObject {
   status?: {
     capacity?: Record<string, string>;
     allocatable?: Record<string, string>;
-    conditions?: { type: string; status: string; lastTransitionTime?: string }[];
+    conditions?: { type: string; status: string; lastTransitionTime?: string; message?: string }[];
     nodeInfo?: Partial<Record<string, string>>;
   };
 }
@@ -61,6 +61,8 @@ export interface NodeView {
   kubeletVersion: Minor | undefined;
   bootID: string | undefined;
   isReady: boolean;
+  /** Its kubelet reports, but has no network plugin. */
+  lacksNetwork: boolean;
   readySince: number;
   /** Each pressure condition that holds, and since when. */
   pressures: { type: string; since: number }[];
@@ -92,6 +94,8 @@ export interface Fleet {
   departures?: readonly Departure[];
 }
 
+/** The reason that containerd and CRI-O give, which the kubelet puts only into the Ready condition's message. */
+const NO_NETWORK = 'NetworkPluginNotReady';
 const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
 export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeView {
@@ -107,6 +111,9 @@ export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeVi
     kubeletVersion: parseVersion(status.nodeInfo?.kubeletVersion ?? ''),
     bootID: status.nodeInfo?.bootID,
     isReady: ready !== undefined,
+    lacksNetwork: (status.conditions ?? []).some(
+      ({ type, status: holds, message = '' }) => type === 'Ready' && holds === 'False' && message.includes(NO_NETWORK),
+    ),
     readySince: ready?.since ?? 0,
     pressures: holding.filter(({ type }) => PRESSURES.includes(type)),
     isCordoned: spec.unschedulable === true,

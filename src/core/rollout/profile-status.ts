@@ -5,6 +5,7 @@ import { isStop } from './blocker.ts';
 import { downNodes, isUntouched } from './broken-nodes.ts';
 import type { RolloutBudget } from './budget.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
+import { awaitsNetwork } from './new-turn.ts';
 import { describeNode, namesOf, type Phase, type NodeRolloutStatus } from './node-status.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
@@ -143,7 +144,7 @@ function standstillOf(
   if (rollout.needsRevision || members.some(isBusy) || members.some(isMending)) return undefined;
   if (stop) return stop;
 
-  const waiting = members.filter(({ phase, node }) => phase === 'Waiting' && node.isReady);
+  const waiting = members.filter((each) => each.phase === 'Waiting' && (each.node.isReady || awaitsNetwork(each)));
   const free = waiting.filter(({ blocker }) => !isStop(blocker) && !NEEDS_HELP.includes(blocker?.reason));
   const needsHelp = limit.reason === 'NodesDown' || limit.reason === 'CanaryUnwell';
   if (free.length > 0) return needsHelp ? limit : undefined;

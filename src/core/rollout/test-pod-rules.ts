@@ -1,6 +1,7 @@
 // Which nodes must run a test pod before they change, and when one that cannot may follow the others.
 import { formatSpan, formatTime, parseTime } from '../values/time.ts';
 import type { Blocker } from './blocker.ts';
+import { awaitsNetwork } from './new-turn.ts';
 import type { PodOutcome, StateSpec, Turn, TurnTest } from './node-state.ts';
 import type { NodeRolloutStatus, Phase } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
@@ -110,10 +111,10 @@ export function testPodIsMissing(subject: Subject): Blocker | undefined {
   if (hasOldAgent(nodeStatus) && budgets.some(({ rollout }) => needsProof(nodeStatus, rollout))) {
     return { reason: 'AgentOutdated', message: 'waiting for its agent to be upgraded' };
   }
-  const record = untestableOf(nodeStatus);
-  if (!record || ruleFor(subject) !== 'required') return undefined;
+  const obstacle = awaitsNetwork(nodeStatus) ? 'it has no network plugin yet' : untestableOf(nodeStatus)?.cause;
+  if (obstacle === undefined || ruleFor(subject) !== 'required') return undefined;
   const waits = unproven(subject);
-  const cause = `the test pod does not work on it even before the change (${record.cause})`;
+  const cause = `the test pod does not work on it even before the change (${obstacle})`;
   if (waits.some(({ verification }) => verification === 'impossible')) {
     const way = 'Remove the cause, or set rollout.testPod: Skip to change the nodes unverified';
     return { reason: 'NoTestPod', message: `${cause}, and no other node can be the canary. ${way}` };

@@ -54,3 +54,26 @@ it('gives a turn to a joining node that is not Ready, since its network plugin m
   expect(turn).toMatchObject({ skips: 'joining', testPod: { before: { cause: 'the node was not Ready' } } });
   expect(approved).toBeDefined();
 });
+
+function withoutNetwork(fleet: FakeRollout, spec: object): FakeRollout {
+  // The fake agent plans only on a node that is Ready.
+  fleet.put({ ...spec, rollout: { paused: true } });
+  const message = 'container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady';
+  Object.assign(fleet.run(15).nodes.get('n01').status.conditions[0], { status: 'False', message });
+  fleet.put(spec);
+  return fleet;
+}
+
+it('gives a node with no network plugin its turn only after a verified canary has soaked', () => {
+  const { turns } = withoutNetwork(new FakeRollout(2), specOf('1')).run(90);
+  expect(turns).toMatchObject([{ name: 'n02' }, { name: 'n01', skips: 'down' }]);
+  expect(turns[1]!.at - turns[0]!.at).toBeGreaterThanOrEqual(10_000);
+});
+
+it('changes nothing if no node has a network plugin, unless the test pod is skipped', () => {
+  const fleet = withoutNetwork(new FakeRollout(1), specOf('1')).run(90);
+  expect(fleet.turns).toEqual([]);
+  expect(fleet.condition('Degraded').message).toMatch(/no network plugin yet.*rollout.testPod: Skip/);
+  fleet.put(specOf('1', { testPod: 'Skip' }));
+  expect(fleet.run(30).turns).toMatchObject([{ name: 'n01' }]);
+});
