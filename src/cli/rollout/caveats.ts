@@ -27,7 +27,11 @@ export class Caveats {
         nodesByCaveat.set(caveat, names);
       }
     }
-    const lines = [...nodesByCaveat].map(([caveat, names]) => `Warning: on ${fewOf(names)}, ${caveat.replace(/\.?$/, '.')}`);
-    return lines.length > MOST_WARNINGS ? [...lines.slice(0, MOST_WARNINGS), 'nodetailor status shows the rest.'] : lines;
+    const lines = [...nodesByCaveat].map(
+      ([caveat, names]) => `Warning: on ${fewOf(names)}, ${caveat.replace(/\.?$/, '.')}`,
+    );
+    return lines.length > MOST_WARNINGS
+      ? [...lines.slice(0, MOST_WARNINGS), 'nodetailor status shows the rest.']
+      : lines;
   }
 }

@@ -11,5 +11,7 @@ it('names what a deletion could not verify, after the NodeState has gone', () =>
   const caveats = new Caveats();
   for (let step = 0; step < 60; step++) caveats.note(fleet.run(1).decide().budgets);
   expect(fleet.states.size).toBe(0);
-  expect(caveats.warnings()).toContainEqual(expect.stringMatching(/^Warning: on n01, not verified: that a new pod starts/));
+  expect(caveats.warnings()).toContainEqual(
+    expect.stringMatching(/^Warning: on n01, not verified: that a new pod starts/),
+  );
 });
