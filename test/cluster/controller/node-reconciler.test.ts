@@ -141,5 +141,5 @@ it("records an agent's remark as one Event, which a much later leader does not r
   await leader.nodes.reconcile([]);
   await advance(3_600_000);
   await (await leaderOn(api)).nodes.reconcile([]);
-  expect(api.under(EVENTS)).toMatchObject([{ reason: 'OthersContent', message: result.message }]);
+  expect(api.under(EVENTS)).toMatchObject([{ reason: 'ChangedWithRemarks', message: result.message }]);
 });
