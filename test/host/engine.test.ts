@@ -65,21 +65,19 @@ describe('a change', () => {
       'proc/sys/vm/swappiness': '100644 1\n',
       'fake/units/ours.service.active': '100644 ',
     });
-    expect([fake.read('fake/units/theirs.service.active'), existsSync(`${fake.root}/sys/module/br_netfilter`)]).toEqual(
-      [undefined, true],
-    );
-    expect([await fake.apply(EVERYTHING), fake.starts]).toEqual([{ result: 'unchanged' }, 2]);
+    expect(fake.read('fake/units/theirs.service.active')).toEqual(undefined);
+    expect(existsSync(`${fake.root}/sys/module/br_netfilter`)).toEqual(true);
+    expect(await fake.apply(EVERYTHING)).toEqual({ result: 'unchanged' });
+    expect(fake.starts).toEqual(2);
 
     await fake.apply({
       ...EVERYTHING,
       files: [{ path: '/etc/theirs.conf', content: 'newer' }],
       sysctls: { 'vm.swappiness': '2' },
     });
-    expect([fake.read('etc/theirs.conf'), fake.snapshot()['etc/link.conf'], fake.starts]).toEqual([
-      'newer',
-      '-> /etc/kept.conf',
-      2,
-    ]);
+    expect(fake.read('etc/theirs.conf')).toEqual('newer');
+    expect(fake.snapshot()['etc/link.conf']).toEqual('-> /etc/kept.conf');
+    expect(fake.starts).toEqual(2);
 
     if (who === 'an agent') await fake.apply(undefined);
     else await fake.shell('restore');
@@ -183,10 +181,10 @@ describe('a change', () => {
     expect(await fake.apply({ ...config({ maxPods: 110, syncFrequency: '60s' }), ...MIRROR })).toEqual({
       result: 'committed',
     });
-    expect([fake.starts, fake.read('etc/containerd/certs.d/docker.io/hosts.toml')]).toEqual([
-      1,
+    expect(fake.starts).toEqual(1);
+    expect(fake.read('etc/containerd/certs.d/docker.io/hosts.toml')).toEqual(
       expect.stringContaining('mirror.example.com'),
-    ]);
+    );
   });
 
   it("moves the CPU manager's checkpoint aside, and back on a restore", async () => {
@@ -321,7 +319,9 @@ describe('a refusal comes before any write', () => {
     fake.seen.pods = pods;
     const found = fake.snapshot();
     expect(await reasonOf(fake.apply(spec), 'refused')).toContain(reason);
-    expect([fake.snapshot(), fake.starts, fake.read('var/lib/nodetailor/restore.sh')]).toEqual([found, 1, undefined]);
+    expect(fake.snapshot()).toEqual(found);
+    expect(fake.starts).toEqual(1);
+    expect(fake.read('var/lib/nodetailor/restore.sh')).toEqual(undefined);
   });
 
   it('without systemd', async () => {
@@ -345,6 +345,7 @@ describe('setting aside', () => {
     await fake.apply(FIFTY);
     writeFiles(fake.root, { 'bin/cp': '#!/bin/sh\nexit 1\n' });
     await fake.shell('for try in 1 2; do sh etc/nodetailor/wrap.sh touch "started-$try"; done');
-    expect([fake.read('started-1'), fake.read('started-2')]).toEqual([undefined, '']);
+    expect(fake.read('started-1')).toEqual(undefined);
+    expect(fake.read('started-2')).toEqual('');
   });
 });

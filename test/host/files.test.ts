@@ -28,7 +28,8 @@ describe('a file that somebody edited after we wrote it', () => {
     writeFileSync(fake.root + PATH, 'edit');
     const { outcome, summary } = await fake.applyWithPlan(next);
 
-    expect([fake.read('etc/app.conf'), fake.copies()]).toEqual([ends, copies]);
+    expect(fake.read('etc/app.conf')).toEqual(ends);
+    expect(fake.copies()).toEqual(copies);
     expect(summary.filter((line) => line.includes(PATH))).toEqual(says ? [says] : []);
     const remarks = ('remarks' in outcome && outcome.remarks) || [];
     expect(remarks.some((line) => line.startsWith(`Left ${PATH}`))).toBe(says === LEAVING);
@@ -40,7 +41,8 @@ describe('a file that somebody edited after we wrote it', () => {
     await fake.apply(REPLACE);
     writeFileSync(fake.root + PATH, 'edit');
     await fake.shell('restore');
-    expect([fake.read('etc/app.conf'), fake.copies()]).toEqual(['edit', ['old']]);
+    expect(fake.read('etc/app.conf')).toEqual('edit');
+    expect(fake.copies()).toEqual(['old']);
   });
 
   it.each([
@@ -96,7 +98,8 @@ describe('a file that is replaced', () => {
     chmodSync(fake.root + PATH, 0o600);
     expect(await fake.apply(REPLACE)).toEqual({ result: 'unchanged' });
     await fake.apply(withFile({ content: 'newer' }));
-    expect([fake.read('etc/app.conf'), attributes(fake)[0]]).toEqual(['newer', 0o600]);
+    expect(fake.read('etc/app.conf')).toEqual('newer');
+    expect(attributes(fake)[0]).toEqual(0o600);
   });
 });
 
@@ -118,6 +121,8 @@ describe('a script of ours that differs', () => {
     }
 
     expect((await fake.apply(SPEC)).result).toBe(result);
-    expect([fake.read(SCRIPT), fake.starts, fake.copies()]).toEqual([current, starts, isRecorded ? [] : [other]]);
+    expect(fake.read(SCRIPT)).toEqual(current);
+    expect(fake.starts).toEqual(starts);
+    expect(fake.copies()).toEqual(isRecorded ? [] : [other]);
   });
 });

@@ -138,7 +138,8 @@ class Simulation {
         if (before[path.slice(1)].includes('theirs')) expect(after[path.slice(1)]).toBe(before[path.slice(1)]);
         continue;
       }
-      expect([now.uid, now.gid], `the owner of ${path}`).toEqual([was.uid, was.gid]);
+      expect(now.uid, `the owner of ${path}`).toEqual(was.uid);
+      expect(now.gid, `the owner of ${path}`).toEqual(was.gid);
       if (mode) expect(now.mode).toBe(parseInt(mode, 8));
       // No other writer uses 0640, and a profile's own mode goes with the revision that gave it.
       else if (was.mode !== 0o640) expect(now.mode & ~was.mode, `${path} is open to no more users`).toBe(0);

@@ -37,7 +37,8 @@ describe('an owner', () => {
     await fake.apply(PROFILE, { actor: FIRST });
     await fake.apply(config({ maxPods: 60 }), { actor: LATER });
     const { summary } = await fake.applyWithPlan(undefined, { actor: LATER });
-    expect([summary, fake.read('etc/app.conf')]).toEqual([['maxPods: 60 -> 110'], 'ours']);
+    expect(summary).toEqual(['maxPods: 60 -> 110']);
+    expect(fake.read('etc/app.conf')).toEqual('ours');
   });
 
   it("is refused flags for a setting that a running agent's profile holds", async () => {

@@ -92,7 +92,8 @@ describe('a node that is a container', () => {
   it('loads no module, but may name one that is loaded', () => {
     const fake = FakeHost.create({ ...KIND, 'sys/module/overlay/.keep': '' });
     const codes = (name: string) => errorsIn(assessOn(fake, { kernelModules: [name] }).diagnostics).map((d) => d.code);
-    expect([codes('nf_nat'), codes('overlay')]).toEqual([['shared-kernel'], []]);
+    expect(codes('nf_nat')).toEqual(['shared-kernel']);
+    expect(codes('overlay')).toEqual([]);
   });
 
   it('changes the kernel once its label allows it, and can go back without the label', async () => {
@@ -163,7 +164,8 @@ describe('reserved cgroups', () => {
     ]);
     const { changes, transaction } = assessOn(FakeHost.create(Object.fromEntries(old)), PINNED);
     const settings = (transaction?.files ?? []).filter(({ path }) => /^\/etc\/nodetailor\/(flags|kubelet)/.test(path));
-    expect([changes, settings]).toEqual([[], []]);
+    expect(changes).toEqual([]);
+    expect(settings).toEqual([]);
   });
 });
 
@@ -194,7 +196,8 @@ describe.each([
     expect(await fake.apply(SWAPPINESS)).toEqual({ result: 'committed' });
     expect(fake.read('proc/sys/vm/swappiness')).toBe('10\n');
     await fake.shell('restore');
-    expect([fake.read('proc/sys/vm/swappiness'), fake.read('fake/forbidden')]).toEqual(['60\n', undefined]);
+    expect(fake.read('proc/sys/vm/swappiness')).toEqual('60\n');
+    expect(fake.read('fake/forbidden')).toEqual(undefined);
   });
 });
 
@@ -238,7 +241,8 @@ describe('a node that lacks some of its settings', () => {
     if (cause) rmSync(`${fake.root}/${cause}`);
     else mkdirSync(`${fake.root}/sys/fs/cgroup/cpu,cpuacct/a`, { recursive: true });
     expect(await fake.apply(spec)).toEqual({ result: 'committed' });
-    expect([fake.kubeletConfig().maxPods, fake.read('run/nodetailor/set-aside')]).toEqual([50, undefined]);
+    expect(fake.kubeletConfig().maxPods).toEqual(50);
+    expect(fake.read('run/nodetailor/set-aside')).toEqual(undefined);
   });
 
   it('is not up to date while a unit of its tuning has failed', async () => {

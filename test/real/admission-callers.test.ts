@@ -93,7 +93,8 @@ describeInFull("a provider's private parts", 'cluster', () => {
     await eventually(async () => (await ownPods('controller')).length === 2);
     isOver = true;
     await asking;
-    expect([answers.length > 20, answers.filter((answer) => answer !== 2)]).toEqual([true, []]);
+    expect(answers.length > 20).toEqual(true);
+    expect(answers.filter((answer) => answer !== 2)).toEqual([]);
     await eventually(async () => expect(await askDirectly(old)).toEqual(REFUSED), 30);
   });
 

@@ -114,8 +114,10 @@ describeReal('the admission webhook', 'cluster', () => {
   it('is not called for a plain pod, nor in kube-system', async () => {
     const before = await webhookCalls();
     await dryRun(pod('probe', { containers: [container({ requests: { cpu: '1m' } })] }));
-    expect([await toleratesDevice(' -n kube-system'), await webhookCalls()]).toEqual([false, before]);
-    expect([await toleratesDevice(), (await webhookCalls()) > before]).toEqual([true, true]);
+    expect(await toleratesDevice(' -n kube-system')).toEqual(false);
+    expect(await webhookCalls()).toEqual(before);
+    expect(await toleratesDevice()).toEqual(true);
+    expect((await webhookCalls()) > before).toEqual(true);
   });
 
   it.runIf(FULL)('fails no request while its certificate is renewed and its pods are replaced', async () => {
@@ -151,7 +153,8 @@ describeReal('the admission webhook', 'cluster', () => {
     await eventually(async () => (await ownPods('controller')).length === 2);
     isOver = true;
     await asking;
-    expect([asked > 20, missed]).toEqual([true, 0]);
+    expect(asked > 20).toEqual(true);
+    expect(missed).toEqual(0);
   });
 
   it('puts its CA bundle back when someone removes it', async () => {
@@ -182,7 +185,8 @@ describeReal('the admission webhook', 'cluster', () => {
       const stored = JSON.parse(await kubectl('create -o json -f -', before));
       expect(comparable(stored).spec, name).toMatchObject(comparable(after).spec);
       const again = JSON.parse(await kubectl('label -o json -f - seen=twice', before));
-      expect([again.spec, again.metadata.generation]).toEqual([stored.spec, 1]);
+      expect(again.spec).toEqual(stored.spec);
+      expect(again.metadata.generation).toEqual(1);
     }
     await kubectl(`delete deployments --all -n ${SHOOT}`);
     const held = systemConfig({ files: [{ path: KUBELET_FILE, content: { secretRef: { name: 's', dataKey: 'k' } } }] });

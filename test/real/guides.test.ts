@@ -63,7 +63,9 @@ describeReal('the guides', 'cluster', () => {
     await onNode('node2', 'systemctl stop kubelet');
     await eventually(async () => !(await isReady('node2')));
     expect((await follow('halted-rollout')).printed).toMatch(/node2 +\w+,NotReady[^]*Failed node1: .*no-such-ca/);
-    expect([await traces('node1'), await traces('node2'), (await configz('node2')).maxPods]).toEqual(['', '', 110]);
+    expect(await traces('node1')).toEqual('');
+    expect(await traces('node2')).toEqual('');
+    expect((await configz('node2')).maxPods).toEqual(110);
   });
 
   it('raise a threshold on a pool of flags-only kubelets', async () => {

@@ -40,7 +40,9 @@ describeInFull('the engine on a real host', 'cluster', () => {
     expect(await on(STATE)).toMatch(/^ours\n77\nactive\nactive\nA=1\n.*wants\/example.service/s);
     expect(await apply(SPEC)).toEqual({ result: 'unchanged' });
     expect(await apply(null)).toEqual({ result: 'committed' });
-    expect([await on(STATE), await kubeletPid('node1'), await traces('node1')]).toEqual([found, pid, '']);
+    expect(await on(STATE)).toEqual(found);
+    expect(await kubeletPid('node1')).toEqual(pid);
+    expect(await traces('node1')).toEqual('');
   });
 
   it('takes a mirror only where containerd would read it', async () => {

@@ -64,7 +64,8 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     await kubectl(`label node ${NODE} pool-`);
     expect((await failureOf('--max-pods=51')).failure).toContain('any restart rejects default/choosy');
 
-    expect([await kubeletPid(NODE), await hostLog()]).toEqual([pid, log]);
+    expect(await kubeletPid(NODE)).toEqual(pid);
+    expect(await hostLog()).toEqual(log);
     expect((await get('pods')).items.map(({ status }: any) => status.phase)).toEqual(['Running', 'Running']);
     await kubectl('delete pods --all');
   });
@@ -74,7 +75,10 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
       kubectl(`get node ${NODE} -o jsonpath={..conditions[?(@.type=="Ready")].lastTransitionTime}`);
     const since = await readySince();
     expect((await failureOf('--client-ca-file=/etc/absent.crt')).failure).toContain('/etc/absent.crt: no such file');
-    expect([await maxPods(), await on(DEBRIS), await isReady(NODE), await readySince()]).toEqual([50, '', true, since]);
+    expect(await maxPods()).toEqual(50);
+    expect(await on(DEBRIS)).toEqual('');
+    expect(await isReady(NODE)).toEqual(true);
+    expect(await readySince()).toEqual(since);
   });
 
   it('restores at the deadline when the agent is gone', async () => {
@@ -84,7 +88,8 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     expect(await maxPods()).toBe(52);
     await untilSettled();
     expect(await hostLog()).toMatch(/restored, because nobody confirmed the change before its deadline\n$/);
-    expect([await maxPods(), await on(DEBRIS)]).toEqual([50, '']);
+    expect(await maxPods()).toEqual(50);
+    expect(await on(DEBRIS)).toEqual('');
   });
 
   it('finishes the job when the agent is killed and comes back', async () => {
@@ -97,7 +102,8 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     await on(`ctr -n k8s.io tasks kill --all --signal KILL ${containerID.split('//')[1]}`);
     await rolledOut();
     expect(await logOn(NODE)).toContain('Settling a change that an earlier agent left unfinished.');
-    expect([await maxPods(), await on(DEBRIS)]).toEqual([53, '']);
+    expect(await maxPods()).toEqual(53);
+    expect(await on(DEBRIS)).toEqual('');
   });
 
   it.each([
@@ -108,11 +114,9 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     await interrupt();
     await awaitKubelet(NODE);
     expect(await hostLog()).toMatch(/restored, because the node restarted\n$/);
-    expect([await maxPods(), await on(DEBRIS), await on('systemctl show --value -p NRestarts kubelet')]).toEqual([
-      50,
-      '',
-      '0\n',
-    ]);
+    expect(await maxPods()).toEqual(50);
+    expect(await on(DEBRIS)).toEqual('');
+    expect(await on('systemctl show --value -p NRestarts kubelet')).toEqual('0\n');
   });
 
   it('restores when the node is cut off from the API server', async () => {
@@ -122,7 +126,8 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     await untilSettled();
     await on('ip route del blackhole 10.77.0.1/32');
     expect(await hostLog()).toMatch(/restored, because [^\n]*\n$/);
-    expect([await maxPods(), await on(DEBRIS)]).toEqual([50, '']);
+    expect(await maxPods()).toEqual(50);
+    expect(await on(DEBRIS)).toEqual('');
   });
 
   it('restores on a full disk, and does not begin on one', async () => {
@@ -130,7 +135,8 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     await leaveOnTrial('--max-pods=56');
     await on(`${fill}; kill -9 $(cat /run/nodetailor/on-trial)`);
     await untilSettled();
-    expect([await maxPods(), await on(DEBRIS)]).toEqual([50, '']);
+    expect(await maxPods()).toEqual(50);
+    expect(await on(DEBRIS)).toEqual('');
     // The restart ends the DiskPressure condition, which would otherwise stay for five minutes.
     await on('rm /var/filler; lab-images; systemctl restart kubelet');
     await awaitKubelet(NODE);

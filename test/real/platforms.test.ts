@@ -81,7 +81,8 @@ describeInFull('other platforms', 'cluster', () => {
       return kubeletConfig(PROTECTED, { files, rollout: { drain: 'Never' } });
     };
     const refused = await tryApply(withStatic('900Mi'));
-    expect([refused.status, refused.all]).toEqual([1, expect.stringContaining('with the static pod default/mine')]);
+    expect(refused.status).toEqual(1);
+    expect(refused.all).toEqual(expect.stringContaining('with the static pod default/mine'));
     expect((await apply(withStatic('100Mi'))).stdout).toContain('start the static pod default/mine');
     await eventually(async () => (await get('pod mine-node1')).status.phase === 'Running');
     expect((await get('pod work')).status.phase).toBe('Running');
@@ -121,8 +122,10 @@ describeInFull('other platforms', 'cluster', () => {
     await apply(profile(harmless));
     expect(await on('cat /proc/sys/net/core/somaxconn /etc/hello')).toBe(`777\n${program}`);
     const refused = await tryApply(kubeletConfig({ maxPods: 50 }, harmless));
-    expect([refused.status, refused.all]).toEqual([1, expect.stringContaining('Use kubelet-arg')]);
+    expect(refused.status).toEqual(1);
+    expect(refused.all).toEqual(expect.stringContaining('Use kubelet-arg'));
     await succeeds(cli('delete workers --yes'));
-    expect([await pid(), await on('ls /etc')]).toEqual([before, expect.not.stringContaining('hello')]);
+    expect(await pid()).toEqual(before);
+    expect(await on('ls /etc')).toEqual(expect.not.stringContaining('hello'));
   });
 });

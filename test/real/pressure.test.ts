@@ -64,11 +64,9 @@ describeReal('nodes under pressure', 'cluster', () => {
   it.runIf(FULL)('refuses a node that runs a workload', async () => {
     await runWorkload('shop', 'node1');
     const { status, stderr } = await cli(`${RUN} --load memory`);
-    expect([status, stderr, await testNamespaces()]).toEqual([
-      1,
-      expect.stringMatching(/node1 runs default\/shop.*--allow-workloads/),
-      '',
-    ]);
+    expect(status).toEqual(1);
+    expect(stderr).toEqual(expect.stringMatching(/node1 runs default\/shop.*--allow-workloads/));
+    expect(await testNamespaces()).toEqual('');
     await kubectl('delete pod shop');
   });
 
@@ -130,11 +128,14 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(await cordonOf('node1')).toEqual(HELD);
     await kubectl(`run late --image ${IMAGE[1]} --command -- sleep 600`);
     const second = await cli(`${RUN} ${LIGHT}`);
-    expect([second.status, second.stderr]).toEqual([1, expect.stringContaining('in use by another pressure test')]);
-    expect([(await get('pod late')).spec.nodeName, await cordonOf('node1')]).toEqual([undefined, HELD]);
+    expect(second.status).toEqual(1);
+    expect(second.stderr).toEqual(expect.stringContaining('in use by another pressure test'));
+    expect((await get('pod late')).spec.nodeName).toEqual(undefined);
+    expect(await cordonOf('node1')).toEqual(HELD);
     await kubectl('delete pod late');
     await end('SIGINT');
-    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
+    expect(await testNamespaces()).toEqual('');
+    expect(await cordonOf('node1')).toEqual(FREE);
   });
 
   it.runIf(FULL)("stops for a pod that gets past the cordon, and keeps somebody else's cordon", async () => {
@@ -142,7 +143,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     const end = await startRun(`${LIGHT} --duration 2m`, 'Repeat 1');
     await kubectl(`run pinned --image ${IMAGE[1]} --overrides {"spec":{"nodeName":"node1"}} --command -- sleep 600`);
     expect(await end()).toEqual({ status: 1, said: expect.stringContaining('default/pinned has landed on node1') });
-    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', { isCordoned: true, isClaimed: false }]);
+    expect(await testNamespaces()).toEqual('');
+    expect(await cordonOf('node1')).toEqual({ isCordoned: true, isClaimed: false });
     await kubectl('delete pod pinned --grace-period 1');
     await kubectl('uncordon node1');
   });
@@ -153,7 +155,9 @@ describeReal('nodes under pressure', 'cluster', () => {
     const end = await startRun(`${LIGHT} --duration 1s --profile ${file('draining.json')}`, 'node1 +Updated');
     expect(await cordonOf('node1')).toEqual(HELD);
     const { status, said } = await end();
-    expect([status, await cordonOf('node1'), await traces('node1')], said).toEqual([0, FREE, '']);
+    expect(status, said).toEqual(0);
+    expect(await cordonOf('node1'), said).toEqual(FREE);
+    expect(await traces('node1'), said).toEqual('');
   });
 
   it.runIf(FULL)('lets the load end by itself after a kill, and the next run lift the cordon', async () => {
@@ -163,7 +167,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     await eventually(async () => (await load()).status.phase === 'Succeeded', 20);
     expect(await cordonOf('node1')).toEqual(HELD);
     await measure(`${LIGHT} --duration 1s`);
-    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
+    expect(await testNamespaces()).toEqual('');
+    expect(await cordonOf('node1')).toEqual(FREE);
   });
 
   it.runIf(FULL)('keeps a cordon that somebody set anew after a kill', async () => {
@@ -172,7 +177,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     await kubectl('uncordon node1');
     await kubectl('cordon node1');
     await succeeds(cli('pressure cleanup'));
-    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', { isCordoned: true, isClaimed: false }]);
+    expect(await testNamespaces()).toEqual('');
+    expect(await cordonOf('node1')).toEqual({ isCordoned: true, isClaimed: false });
     await kubectl('uncordon node1');
   });
 
@@ -205,8 +211,10 @@ describeReal('nodes under pressure', 'cluster', () => {
     const reverse = await cli(
       `pressure compare ${file('after.json')} ${file('after.before.json')} --fail-on regression`,
     );
-    expect([reverse.status, reverse.stdout]).toEqual([1, expect.stringContaining('Verdict: worse')]);
-    expect([(await configz('node1')).evictionHard, await traces('node1')]).toEqual([{ 'memory.available': '5Mi' }, '']);
+    expect(reverse.status).toEqual(1);
+    expect(reverse.stdout).toEqual(expect.stringContaining('Verdict: worse'));
+    expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '5Mi' });
+    expect(await traces('node1')).toEqual('');
     expect(await kubectl('get namespaces,crds -o name')).not.toContain('nodetailor');
   });
 
@@ -219,7 +227,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     await eventually(async () => (await kubectl('get nodeprofiles -o name')) === '', 60);
     expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '5Mi' });
     await succeeds(cli('pressure cleanup'));
-    expect([await testNamespaces(), await cordonOf('node1')]).toEqual(['', FREE]);
+    expect(await testNamespaces()).toEqual('');
+    expect(await cordonOf('node1')).toEqual(FREE);
   });
 
   it("runs Telescope's pipeline from end to end, and lifts its cordon", async () => {
@@ -238,7 +247,8 @@ describeReal('nodes under pressure', 'cluster', () => {
     };
     const { status, stdout, stderr } = await run('lab/lab.sh', ['run', 'examples/telescope/run.sh'], { env });
     if (process.env.SHOW) process.stderr.write(stdout + stderr);
-    expect([status, await cordonOf('node1')], stdout + stderr).toEqual([0, FREE]);
+    expect(status, stdout + stderr).toEqual(0);
+    expect(await cordonOf('node1'), stdout + stderr).toEqual(FREE);
     const records = readFileSync(file('telescope/result.jsonl'), 'utf8')
       .trim()
       .split('\n')

@@ -46,12 +46,14 @@ describeReal('drains and consent', 'cluster', () => {
     const { status, stdout, stderr } = await tryApply(kubeletConfig(STATIC));
     expect(stdout).toMatch(/blocked +node1 .*default\/shell.*rollout\.evictUnmanagedPods/);
     expect(stdout).toMatch(/blocked +node1 .*default\/cache-.*rollout\.deleteEmptyDirData/);
-    expect([status, stderr]).toEqual([1, expect.stringContaining('DrainBlocked')]);
+    expect(status).toEqual(1);
+    expect(stderr).toEqual(expect.stringContaining('DrainBlocked'));
     expect((await cli('status workers')).stdout).toMatch(/Blocked node1: .*default\/shell.*default\/cache-/);
 
     await setRollout({ evictUnmanagedPods: true });
     await eventually(async () => expect((await awaitPhase('node1', 'Blocked')).message).not.toContain('shell'));
-    expect([await uids(), await policy()]).toEqual([before, 'none']);
+    expect(await uids()).toEqual(before);
+    expect(await policy()).toEqual('none');
     expect(await kubectl('get events -A')).not.toMatch(/Draining|NodeNotSchedulable/);
 
     await setRollout({ deleteEmptyDirData: true });
@@ -66,12 +68,16 @@ describeReal('drains and consent', 'cluster', () => {
     const before = await uids('-l app=web');
     expect((await succeeds(cli('rollback workers --dry-run'))).stdout).toContain('Cost: 1 drain');
     const unasked = await cli('rollback workers');
-    expect([unasked.status, unasked.stderr]).toEqual([2, expect.stringContaining('add --yes')]);
-    expect([await uids('-l app=web'), (await get('nodeprofile workers')).status.revision]).toEqual([before, 2]);
+    expect(unasked.status).toEqual(2);
+    expect(unasked.stderr).toEqual(expect.stringContaining('add --yes'));
+    expect(await uids('-l app=web')).toEqual(before);
+    expect((await get('nodeprofile workers')).status.revision).toEqual(2);
 
     await succeeds(cli('rollback workers --yes'));
     const again = await cli('rollback workers --yes');
-    expect([again.status, again.stderr, await policy()]).toEqual([1, expect.stringContaining('--to'), 'none']);
+    expect(again.status).toEqual(1);
+    expect(again.stderr).toEqual(expect.stringContaining('--to'));
+    expect(await policy()).toEqual('none');
     await kubectl('rollout status deployment/web');
   });
 
@@ -80,7 +86,8 @@ describeReal('drains and consent', 'cluster', () => {
     await kubectl('apply -f -', kubeletConfig(STATIC));
     const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
     expect(message).toMatch(/node1 needs a drain.*rollout\.drain: Auto/);
-    expect([await uids('-l app=web'), await policy()]).toEqual([before, 'none']);
+    expect(await uids('-l app=web')).toEqual(before);
+    expect(await policy()).toEqual('none');
     await setRollout({ drain: 'Auto' });
     await succeeds(cli('status workers --wait'));
     expect(await policy()).toBe('static');
@@ -93,19 +100,23 @@ describeReal('drains and consent', 'cluster', () => {
     const before = await uids('-l app=late');
     await kubectl('label node node2 pool=a');
     expect((await awaitCondition('workers', 'Degraded', 'CostNotConfirmed')).message).toContain('node2 needs a drain');
-    expect([await uids('-l app=late'), (await get('node node2')).spec.unschedulable]).toEqual([before, undefined]);
+    expect(await uids('-l app=late')).toEqual(before);
+    expect((await get('node node2')).spec.unschedulable).toEqual(undefined);
 
     await kubectl('delete deployment late');
     await awaitPhase('node2', 'Updated');
-    expect([await policy('node2'), (await get('nodestate node2')).spec.turn.skips]).toEqual(['static', 'joining']);
+    expect(await policy('node2')).toEqual('static');
+    expect((await get('nodestate node2')).spec.turn.skips).toEqual('joining');
   });
 
   it.runIf(FULL)('drains after kubectl delete only once the plan of the deletion is confirmed', async () => {
     const before = await uids('-l app=web');
     await kubectl('delete nodeprofile workers --wait=false');
     const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
-    expect([message, await uids('-l app=web')]).toEqual([expect.stringContaining('nodetailor delete workers'), before]);
+    expect(message).toEqual(expect.stringContaining('nodetailor delete workers'));
+    expect(await uids('-l app=web')).toEqual(before);
     await succeeds(cli('delete workers --yes'));
-    expect([await policy(), await policy('node2')]).toEqual(['none', 'none']);
+    expect(await policy()).toEqual('none');
+    expect(await policy('node2')).toEqual('none');
   });
 });

@@ -46,7 +46,8 @@ describeInFull('a rollout under faults', 'cluster', () => {
     await kubectl('patch nodeprofile workers --type merge -p {"spec":{"rollout":{"paused":false}}}');
     const { message } = await awaitCondition('workers', 'Degraded', 'CostNotConfirmed');
     expect(message).toMatch(/node1 needs a drain.*would admit only 5/);
-    expect([await kubeletPid('node1'), (await get('pods')).items.length]).toEqual([before, 4]);
+    expect(await kubeletPid('node1')).toEqual(before);
+    expect((await get('pods')).items.length).toEqual(4);
     await kubectl('delete pods --all');
     await succeeds(cli('rollback workers'));
   });

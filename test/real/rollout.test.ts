@@ -30,7 +30,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
   it('asks first, and changes nothing without an answer', async () => {
     const { status, stderr } = await cli('apply -', kubeletConfig(GOOD));
-    expect([status, stderr]).toEqual([2, expect.stringContaining('add --yes')]);
+    expect(status).toEqual(2);
+    expect(stderr).toEqual(expect.stringContaining('add --yes'));
     expect(await kubectl('get namespaces -o name')).not.toContain('nodetailor');
   });
 
@@ -50,7 +51,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
     expect((await ownPods('agent')).map(({ spec }) => spec.nodeName).sort((a, b) => a.localeCompare(b))).toEqual(
       SELECTED,
     );
-    expect([await kubeletPid('node3'), await traces('node3')]).toEqual([before[2], '']);
+    expect(await kubeletPid('node3')).toEqual(before[2]);
+    expect(await traces('node3')).toEqual('');
     expect(await kubectl('get nodeprofiles')).toMatch(/READY +REASON +REVISION.*\nworkers +True +Complete +1 +2 +2 +0/);
     expect((await cli('status')).stdout).toMatch(/node1 +Updated +1 +\d+s ago/);
   });
@@ -66,17 +68,16 @@ describeReal('a profile across a fleet', 'cluster', () => {
     expect(await pids()).toEqual(before);
     expect((await cli('plan - --detailed-exitcode', kubeletConfig(GOOD))).status).toBe(0);
     const next = await cli('plan - --detailed-exitcode', kubeletConfig({ ...GOOD, maxPods: 61 }));
-    expect([next.status, next.stdout]).toEqual([3, expect.stringMatching(/facts from agents[^]*maxPods +60 +61/)]);
+    expect(next.status).toEqual(3);
+    expect(next.stdout).toEqual(expect.stringMatching(/facts from agents[^]*maxPods +60 +61/));
   });
 
   it('stops a bad revision at the canary, which stays Ready, and rolls back', async () => {
     const before = await pids();
     const readiness = await readinessDuring(async () => {
       const { status, stderr } = await tryApply(kubeletConfig(FATAL));
-      expect([status, stderr]).toEqual([
-        1,
-        expect.stringMatching(/Halted.*node1.*no-such-ca\.crt[^]*nodetailor rollback/),
-      ]);
+      expect(status).toEqual(1);
+      expect(stderr).toEqual(expect.stringMatching(/Halted.*node1.*no-such-ca\.crt[^]*nodetailor rollback/));
     });
     expect(readiness).toEqual(['True']);
     expect((await awaitCondition('workers', 'Degraded', 'Halted')).message).toContain('no-such-ca.crt');
@@ -163,8 +164,10 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
     const { status, stdout, stderr } = await tryApply(kubeletConfig(STATIC, { rollout: { drainTimeout: '6s' } }));
     expect(stdout).toMatch(/blocked +node1 +budget default\/db allows 0 disruptions/);
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/DrainBlocked.*node1.*budget default\/db.*\(db-/)]);
-    expect([await kubeletPid('node1'), await kubectl('get pods -l app=db -o name')]).toEqual([before, dbPod]);
+    expect(status).toEqual(1);
+    expect(stderr).toEqual(expect.stringMatching(/DrainBlocked.*node1.*budget default\/db.*\(db-/));
+    expect(await kubeletPid('node1')).toEqual(before);
+    expect(await kubectl('get pods -l app=db -o name')).toEqual(dbPod);
     expect((await nodeSpec('node1')).unschedulable).toBeUndefined();
 
     await kubectl('delete pdb db');
@@ -175,17 +178,13 @@ describeReal('a profile across a fleet', 'cluster', () => {
       );
     expect(await policies()).toEqual(Array(2).fill('"policyName":"static"\n'));
     expect(await kubectl('get pods -l app=db -o name')).not.toBe(dbPod);
-    expect([(await nodeSpec('node1')).unschedulable, (await nodeSpec('node2')).unschedulable]).toEqual([
-      undefined,
-      true,
-    ]);
+    expect((await nodeSpec('node1')).unschedulable).toEqual(undefined);
+    expect((await nodeSpec('node2')).unschedulable).toEqual(true);
 
     await apply(kubeletConfig(GOOD));
     expect(await policies()).toEqual(Array(2).fill('"policyName":"none"\n'));
-    expect([(await nodeSpec('node1')).unschedulable, (await nodeSpec('node2')).unschedulable]).toEqual([
-      undefined,
-      true,
-    ]);
+    expect((await nodeSpec('node1')).unschedulable).toEqual(undefined);
+    expect((await nodeSpec('node2')).unschedulable).toEqual(true);
     await kubectl('uncordon node2');
     await kubectl('delete deployment db');
   });
@@ -193,10 +192,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
   it.runIf(FULL)('refuses a mirror that containerd would not read, and otherwise restarts nothing for it', async () => {
     const wanted = kubeletConfig(GOOD, { registries: MIRROR, dedicatedTo: ['example.com/device'] });
     const refused = await tryApply(wanted);
-    expect([refused.status, refused.stdout]).toEqual([
-      1,
-      expect.stringContaining('containerd would not read the mirrors'),
-    ]);
+    expect(refused.status).toEqual(1);
+    expect(refused.stdout).toEqual(expect.stringContaining('containerd would not read the mirrors'));
 
     const setPath = `printf '[plugins."io.containerd.grpc.v1.cri".registry]\\nconfig_path = "/etc/containerd/certs.d"\\n'`;
     for (const node of SELECTED) {
@@ -212,7 +209,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
     expect((await nodeSpec('node1')).taints).toEqual([{ key: 'example.com/device', effect: 'NoSchedule' }]);
     await apply(kubeletConfig(GOOD));
-    expect([(await nodeSpec('node1')).taints, await pids()]).toEqual([undefined, before]);
+    expect((await nodeSpec('node1')).taints).toEqual(undefined);
+    expect(await pids()).toEqual(before);
   });
 
   it.runIf(FULL)('merges two profiles, and leaves the nodes alone when two conflict', async () => {
@@ -246,7 +244,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
       const turnBefore = (await get('nodestate node1')).spec.turn;
       const files = [{ path: '/etc/example/tuning/extra.conf', content: 'x' }];
       const { status, all } = await tryApply(kubeletConfig(STATIC, { files }));
-      expect([status, all]).toEqual([1, expect.stringContaining('/etc/example/tuning is a file on this node')]);
+      expect(status).toEqual(1);
+      expect(all).toEqual(expect.stringContaining('/etc/example/tuning is a file on this node'));
       expect((await get('nodestate node1')).spec.turn).toEqual(turnBefore);
       await apply(kubeletConfig(GOOD));
     },
@@ -267,7 +266,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
     await pause(false);
     await succeeds(cli('status workers --wait'));
-    expect([await onNode('node1', 'cat /etc/example.conf'), await maxPods()]).toEqual(['ours\n', [60, 60]]);
+    expect(await onNode('node1', 'cat /etc/example.conf')).toEqual('ours\n');
+    expect(await maxPods()).toEqual([60, 60]);
   });
 
   it.runIf(FULL)("keeps its values when the distribution rewrites the kubelet's files", async () => {
@@ -299,13 +299,15 @@ describeReal('a profile across a fleet', 'cluster', () => {
     await succeeds(cli('status workers --wait'));
     expect(await pids()).toEqual(before);
     const codeAfter = await kubectl('get configmaps -n nodetailor -o name');
-    expect([codeAfter === codeBefore, codeAfter.length]).toEqual([false, codeBefore.length]);
+    expect(codeAfter === codeBefore).toEqual(false);
+    expect(codeAfter.length).toEqual(codeBefore.length);
   });
 
   it.runIf(FULL)('restores a node that stops matching, and then takes its agent away', async () => {
     await kubectl('label node node2 pool-');
     await eventually(async () => (await ownPods('agent')).length === 1);
-    expect([await maxPods(), await traces('node2')]).toEqual([[60, 110], '']);
+    expect(await maxPods()).toEqual([60, 110]);
+    expect(await traces('node2')).toEqual('');
     expect(await kubectl('get nodestates -o name')).toBe('nodestate.nodetailor.dev/node1\n');
   });
 
@@ -324,12 +326,11 @@ describeReal('a profile across a fleet', 'cluster', () => {
 
   it.runIf(FULL)('refuses to uninstall while a node is modified, and leaves nothing after a delete', async () => {
     const refused = await cli('uninstall');
-    expect([refused.status, refused.stderr]).toEqual([
-      1,
-      expect.stringContaining('1 node is still modified by workers'),
-    ]);
+    expect(refused.status).toEqual(1);
+    expect(refused.stderr).toEqual(expect.stringContaining('1 node is still modified by workers'));
     await succeeds(cli('delete workers --yes'));
-    expect([await maxPods(), await traces('node1')]).toEqual([[110, 110], '']);
+    expect(await maxPods()).toEqual([110, 110]);
+    expect(await traces('node1')).toEqual('');
     await succeeds(cli('uninstall'));
     const kinds = (await kubectl('api-resources --verbs list -o name')).trim().split('\n');
     const everything = await kubectl(`get ${kinds.filter((kind) => kind !== 'nodes').join()} -A -o name --show-kind`);

@@ -149,7 +149,8 @@ describeReal('the override between real kubelets', 'tools', () => {
       const started = wrapperFor({ tuning }, { ...image, flags: [...image.flags, ...OPEN_API] }, version).start();
       const { configz, message } = await askKubelet({ version, ...started }, true);
       expect(configz, message).toMatchObject({ reservedSystemCPUs: '0-1', cpuManagerPolicy: 'static' });
-      expect([configz.systemReservedCgroup, configz.kubeReservedCgroup]).toEqual([undefined, undefined]);
+      expect(configz.systemReservedCgroup).toEqual(undefined);
+      expect(configz.kubeReservedCgroup).toEqual(undefined);
     });
   });
 

@@ -78,7 +78,8 @@ describeInFull('inspect and plan, with nothing installed', 'cluster', () => {
   it('lists what 1.35 would break, and admits what it cannot see without probes', async () => {
     const blind = await nodetailor(['inspect', '--kubelet-version', '1.35']);
     expect(blind.stdout).toContain('0 errors, 0 warnings in what could be seen');
-    expect([blind.status, blind.stdout]).toEqual([1, expect.stringContaining('Not checked on 2 nodes: flags')]);
+    expect(blind.status).toEqual(1);
+    expect(blind.stdout).toEqual(expect.stringContaining('Not checked on 2 nodes: flags'));
 
     const { status, stdout } = await nodetailor(['inspect', '--kubelet-version', '1.35', ...PROBE]);
     expect(stdout).toMatch(

@@ -22,14 +22,17 @@ describeReal('a test pod', 'cluster', () => {
     await kubectl('taint node node1 CriticalAddonsOnly:NoExecute');
     await apply(harmless('1'));
     const { turn, confirmed } = (await get('nodestate node1')).spec;
-    expect([turn.testPod.before, confirmed.testPod]).toEqual([{ reached: 'service' }, { reached: 'service' }]);
-    expect([await example(), await ownPods('test-pod')]).toEqual(['1', []]);
+    expect(turn.testPod.before).toEqual({ reached: 'service' });
+    expect(confirmed.testPod).toEqual({ reached: 'service' });
+    expect(await example()).toEqual('1');
+    expect(await ownPods('test-pod')).toEqual([]);
   });
 
   it('passes the restricted level, and has a misspelt network plugin undone', async () => {
     await kubectl('label namespace nodetailor pod-security.kubernetes.io/enforce=restricted --overwrite');
     const { status, stderr } = await tryApply(profile({ files: [MISSPELT] }));
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/undone.*a new pod no longer starts.*brigde/)]);
+    expect(status).toEqual(1);
+    expect(stderr).toEqual(expect.stringMatching(/undone.*a new pod no longer starts.*brigde/));
     await onNode('node1', `test ! -e ${CNI_LIST}`);
     expect((await get('nodestate node1')).spec.confirmed.testPod).toEqual({ reached: 'service' });
     expect(await ownPods('test-pod')).toEqual([]);
@@ -40,7 +43,8 @@ describeReal('a test pod', 'cluster', () => {
     const content = `[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/usr/sbin/iptables -I ${rule}
 ExecStop=/usr/sbin/iptables -D ${rule}\n[Install]\nWantedBy=multi-user.target\n`;
     const { status, stderr } = await tryApply(profile({ units: [{ name: 'wall.service', enabled: true, content }] }));
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/undone.*no longer reaches the API Service/)]);
+    expect(status).toEqual(1);
+    expect(stderr).toEqual(expect.stringMatching(/undone.*no longer reaches the API Service/));
   });
 
   it.runIf(FULL)(
@@ -48,14 +52,13 @@ ExecStop=/usr/sbin/iptables -D ${rule}\n[Install]\nWantedBy=multi-user.target\n`
     async () => {
       await kubectl('create quota none -n nodetailor --hard pods=0');
       const { status, stderr } = await tryApply(harmless('2'));
-      expect([status, stderr]).toEqual([1, expect.stringMatching(/NoTestPod.*quota.*rollout\.testPod: Skip/)]);
+      expect(status).toEqual(1);
+      expect(stderr).toEqual(expect.stringMatching(/NoTestPod.*quota.*rollout\.testPod: Skip/));
       expect(await example()).toBe('1');
 
       await apply(harmless('2', { testPod: 'Skip' }));
-      expect([await example(), (await nodeStatus('node1')).message]).toEqual([
-        '2',
-        expect.stringContaining('not verified'),
-      ]);
+      expect(await example()).toEqual('2');
+      expect((await nodeStatus('node1')).message).toEqual(expect.stringContaining('not verified'));
       await apply(harmless('2'));
       await succeeds(cli('delete workers --yes'));
       await onNode('node1', 'test ! -e /etc/example.conf');

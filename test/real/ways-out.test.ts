@@ -136,7 +136,8 @@ describeInFull('the ways out', 'cluster', () => {
     await eventually(async () => expect((await nodeStatus('node2')).message).toMatch(/soaks/));
     await kubectl('delete --timeout 100s -f -', manifests);
 
-    expect([await fileOn('node1'), await fileOn('node2')]).toEqual(['three', 'one']);
+    expect(await fileOn('node1')).toEqual('three');
+    expect(await fileOn('node2')).toEqual('one');
     expect((await configz('node1')).maxPods).toBe(50);
     const nodes = (await get('nodes')).items.map(({ metadata, spec }: any) => [metadata, spec]);
     expect(JSON.stringify(nodes)).not.toMatch(/nodetailor|karpenter/);

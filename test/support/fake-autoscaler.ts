@@ -1,5 +1,5 @@
 // An imitation of Karpenter's and the cluster autoscaler's rules, over the fake fleet. A node has room for one workload.
-import type { FakeRollout, Temper } from './fake-rollout.ts';
+import type { FakeRollout, NodeBehaviour } from './fake-rollout.ts';
 
 /**
  * Karpenter: ValidateNodeDisruptable, and the 15 s for which it validates a decision with `consolidateAfter: 0s`.
@@ -12,7 +12,7 @@ export const AUTOSCALERS = {
 
 interface Pool {
   kind: keyof typeof AUTOSCALERS;
-  temper: Temper;
+  behaviour: NodeBehaviour;
   bootMs: number;
   startupTaint?: string;
   emptyForMs?: number;
@@ -63,7 +63,7 @@ export class FakeAutoscaler {
       this.booting.shift();
       const name = `added-${this.added.length}`;
       this.added.push(name);
-      fleet.addNode(name, pool.temper, {
+      fleet.addNode(name, pool.behaviour, {
         taints: pool.startupTaint ? [{ key: pool.startupTaint, effect: 'NoSchedule' }] : [],
       });
       this.schedule();

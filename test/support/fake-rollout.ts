@@ -16,7 +16,7 @@ import { sameJson } from '../../src/core/values/json.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
 
-export interface Temper {
+export interface NodeBehaviour {
   /** What a change costs this node. */
   cost?: 'none' | 'restart' | 'drain';
   fails?: boolean;
@@ -58,7 +58,7 @@ export class FakeRollout {
   readonly profiles = new Map<string, any>();
   readonly revisions = new Map<string, any>();
   readonly states = new Map<string, any>();
-  readonly tempers = new Map<string, Temper>();
+  readonly behaviours = new Map<string, NodeBehaviour>();
   /** The name of each node as it is given a turn, with the time. */
   readonly turns: { name: string; at: number; skips?: string | undefined }[] = [];
   /** Every node but one that `addNode` adds starts with a `web` pod. */
@@ -82,8 +82,8 @@ export class FakeRollout {
   private readonly departures = new DepartureTracker();
   private uids = 0;
 
-  constructor(count: number, temper: Temper = {}) {
-    for (let n = 1; n <= count; n++) this.addNode(`n${String(n).padStart(2, '0')}`, temper);
+  constructor(count: number, behaviour: NodeBehaviour = {}) {
+    for (let n = 1; n <= count; n++) this.addNode(`n${String(n).padStart(2, '0')}`, behaviour);
     for (const name of this.nodes.keys()) this.addPod(name, 'web');
     this.now += 3_600_000;
   }
@@ -96,9 +96,9 @@ export class FakeRollout {
     return new Date(this.now).toISOString();
   }
 
-  addNode(name: string, temper: Temper = {}, spec: object = {}): void {
+  addNode(name: string, behaviour: NodeBehaviour = {}, spec: object = {}): void {
     this.nodes.set(name, { metadata: { ...this.metadata(name), labels: { pool: 'a' } }, spec });
-    this.tempers.set(name, { ...temper });
+    this.behaviours.set(name, { ...behaviour });
     this.pods.set(name, []);
     this.setReady(name, true);
   }
@@ -124,7 +124,7 @@ export class FakeRollout {
   }
 
   /** Records a confirmed plan of the stored spec, or of its deletion, which showed these costs. */
-  confirm(costs: Record<string, Temper['cost']>, name = 'p'): void {
+  confirm(costs: Record<string, NodeBehaviour['cost']>, name = 'p'): void {
     const profile = this.profiles.get(name);
     const newest = historyOf(profile, this.fleet).at(-1);
     const isStored = newest && specHash(newest.data.spec) === specHash(profile.spec);
@@ -219,7 +219,7 @@ export class FakeRollout {
 
   /** A fake test pod. */
   testPodOn(name: string, specs = this.committed.get(name) ?? []): any {
-    if (this.tempers.get(name)?.isFull) return { reached: 'nothing', cause: 'OutOfpods' };
+    if (this.behaviours.get(name)?.isFull) return { reached: 'nothing', cause: 'OutOfpods' };
     return specs.some(this.breaksPods) ? { reached: 'nothing', cause: 'no sandbox' } : { reached: 'service' };
   }
 
@@ -231,7 +231,7 @@ export class FakeRollout {
   private carryOut(action: Action): void {
     const { name } = ('node' in action ? action.node : action.state).metadata;
     const state = this.states.get(name);
-    const { isBlocked } = this.tempers.get(name) ?? {};
+    const { isBlocked } = this.behaviours.get(name) ?? {};
     const before = JSON.stringify([state, this.nodes.get(name)]);
     if (action.kind === 'patch-node' && (action.patch.spec as any).unschedulable) this.observer.cordon?.(name);
     const wasApproved = state?.spec.approved?.turn;
@@ -286,7 +286,7 @@ export class FakeRollout {
   /** One step of one node's agent. */
   act(name: string): void {
     const [state, node] = [this.states.get(name), this.nodes.get(name)];
-    const { cost = 'restart', fails, refuses, refusesSpec, isSilent, isOld } = this.tempers.get(name)!;
+    const { cost = 'restart', fails, refuses, refusesSpec, isSilent, isOld } = this.behaviours.get(name)!;
     if (!state || !node?.metadata.labels[AGENT_LABEL] || !viewOf(node).isReady || isSilent) return;
     const { confirmed } = state.spec;
     const desired = { hash: state.spec.desired.hash, profiles: state.spec.desired.profiles };

@@ -6,7 +6,7 @@ import { FakeRollout } from '../../support/fake-rollout.ts';
 it('names what a deletion could not verify, after the NodeState has gone', () => {
   const fleet = new FakeRollout(1);
   fleet.put({ sysctls: { 'vm.a': '1' } });
-  fleet.run(120).tempers.get('n01')!.isFull = true;
+  fleet.run(120).behaviours.get('n01')!.isFull = true;
   fleet.profiles.get('p').metadata.deletionTimestamp = new Date(fleet.now).toISOString();
   const caveats = new Caveats();
   for (let step = 0; step < 60; step++) caveats.note(fleet.run(1).decide().budgets);

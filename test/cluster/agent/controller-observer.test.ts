@@ -92,7 +92,9 @@ describe('a test pod', () => {
     expect(api.at(STATE).status.trial.testPod).toBe(true);
     await testWith({ reached: 'service' });
     vi.mocked(DirectObserver.prototype).isReachable.mockResolvedValue(false);
-    expect([await observer.isReachable(), await observer.readConfigz(), api.count('PATCH')]).toEqual([true, {}, 1]);
+    expect(await observer.isReachable()).toEqual(true);
+    expect(await observer.readConfigz()).toEqual({});
+    expect(api.count('PATCH')).toEqual(1);
   });
 
   it.each([undefined, { reached: 'nothing', notCreated: true }])(
@@ -111,6 +113,7 @@ describe('a test pod', () => {
     await testWith({ reached: 'service' });
     expect((await testWith({ reached: 'nothing' }, 'undone')).result).toBe('broken');
     api.inject('GET', 'down');
-    expect([(await finish(observer.testPod('undone'))).result, observer.sawOutage]).toEqual(['unverified', false]);
+    expect((await finish(observer.testPod('undone'))).result).toEqual('unverified');
+    expect(observer.sawOutage).toEqual(false);
   });
 });

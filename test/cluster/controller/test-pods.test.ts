@@ -51,7 +51,9 @@ it('records each outcome with the approval and the confirmation, and takes three
   const approved = (await prepare('required'))!;
   expect(approved).toMatchObject({ approved: { turn: 't' }, turn: { testPod: { before: { reached: 'service' } } } });
   expect((await verify(approved))?.confirmed).toMatchObject({ trial: 'new', testPod: { reached: 'service' } });
-  expect([api.count('POST'), api.count('DELETE'), api.under(PODS)]).toEqual([2, 1, []]);
+  expect(api.count('POST')).toEqual(2);
+  expect(api.count('DELETE')).toEqual(1);
+  expect(api.under(PODS)).toEqual([]);
 });
 
 it('tries again after one failure', async () => {
@@ -62,7 +64,8 @@ it('tries again after one failure', async () => {
 it.each(['restart', 'drain'])('takes back a turn of cost %s whose pod had to run', async (cost) => {
   api.statuses = [FULL];
   const untestable = expect.objectContaining({ rollouts: ['r'], cause: 'OutOfpods' });
-  expect([await prepare('required', cost), api.under(PODS)]).toEqual([{ desired: {}, untestable }, []]);
+  expect(await prepare('required', cost)).toEqual({ desired: {}, untestable });
+  expect(api.under(PODS)).toEqual([]);
 });
 
 it('names a refusal, and takes no outage for one', async () => {
@@ -106,5 +109,6 @@ it("is not among a node's pods", async () => {
 it('keeps the record of the last change when it reads /configz outside a turn', async () => {
   const record = { at: '2029-01-01T00:00:00Z', testPod: { reached: 'service' } };
   const spec = await verify({ confirmed: { trial: 'old', ...record } }, '');
-  expect([spec?.confirmed, api.count('POST')]).toEqual([{ trial: 'new', config: {}, ...record }, 0]);
+  expect(spec?.confirmed).toEqual({ trial: 'new', config: {}, ...record });
+  expect(api.count('POST')).toEqual(0);
 });

@@ -72,9 +72,9 @@ describe('what 0.1.0 stored', () => {
   }
 
   async function loaded(store: FakeStore) {
-    const mirror = new RevisionCache(store);
-    await mirror.load();
-    return [...mirror.items.values()];
+    const cache = new RevisionCache(store);
+    await cache.load();
+    return [...cache.items.values()];
   }
 
   it.each([0, 1, 2, 3, 4, 5])(
@@ -82,12 +82,14 @@ describe('what 0.1.0 stored', () => {
     async (writes) => {
       const store = Object.assign(released(), { writesLeft: writes });
       await expect(migrate(store, NOW)).rejects.toThrow('cut off');
-      expect([await isMigrated(store), await storedProvider(store)]).toEqual([false, provider]);
+      expect(await isMigrated(store)).toEqual(false);
+      expect(await storedProvider(store)).toEqual(provider);
       if (writes < 4) await expect(loaded(store)).rejects.toThrow('nodetailor install');
 
       store.writesLeft = Infinity;
       expect(await migrate(store, NOW)).toEqual([]);
-      expect([await isMigrated(store), await storedProvider(store)]).toEqual([true, provider]);
+      expect(await isMigrated(store)).toEqual(true);
+      expect(await storedProvider(store)).toEqual(provider);
       expect(await loaded(store)).toMatchObject(revisions);
     },
   );
@@ -101,7 +103,8 @@ describe('what 0.1.0 stored', () => {
   ])('stays only while it is needed, with an old controller that %s', async (_, metadata, phase, waits) => {
     const store = released();
     store.objects.set(`${PODS}/old`, { metadata: { name: 'old', ...metadata }, status: { phase } });
-    expect([await migrate(store, NOW), await isMigrated(store)]).toEqual([waits ? ['old'] : [], !waits]);
+    expect(await migrate(store, NOW)).toEqual(waits ? ['old'] : []);
+    expect(await isMigrated(store)).toEqual(!waits);
   });
 
   it('does not replace a provider that came with the upgrade', async () => {

@@ -14,7 +14,8 @@ it.each([
   ['https://me:MARK?MARK@a.test', 'https://redacted'],
   ['me:MARK@a.test', 'redacted@a.test'],
 ])('shows %s as %s', (url, shown) => {
-  expect([withoutLogin(url), withoutLogin(shown)]).toEqual([shown, shown]);
+  expect(withoutLogin(url)).toEqual(shown);
+  expect(withoutLogin(shown)).toEqual(shown);
 });
 
 it.each([
@@ -32,7 +33,8 @@ it.each([
   expect(asked).toEqual(['reservedSystemCPUs']);
   expect(`${fake.reported.join('\n')}${fake.read('var/lib/nodetailor/log')}`).not.toContain('MARK');
   await fake.shell('find etc run var -type f -perm -o=r -exec grep -l MARK {} + >readable');
-  expect([fake.read('readable'), fake.read('etc/nodetailor/kubelet.conf')!.includes('MARK')]).toEqual(['', true]);
+  expect(fake.read('readable')).toEqual('');
+  expect(fake.read('etc/nodetailor/kubelet.conf')!.includes('MARK')).toEqual(true);
 });
 
 it.each([

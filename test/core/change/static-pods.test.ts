@@ -62,7 +62,8 @@ describe('a new static pod', () => {
     ],
   ])('%s', (content, reason) => {
     const { cost, reasons, codes } = assessOn(fake, specOf(content));
-    expect([cost, codes]).toEqual([reason ? 'drain' : 'none', []]);
+    expect(cost).toEqual(reason ? 'drain' : 'none');
+    expect(codes).toEqual([]);
     expect(reasons).toContain(reason);
   });
 

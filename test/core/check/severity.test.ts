@@ -59,7 +59,8 @@ describe('a value that would not be in the output', () => {
     const cwd = scratch({ 'p.yaml': text });
     for (const args of [['check'], ['plan', '--kubeconfig', 'absent'], ['apply', '--kubeconfig', 'absent']]) {
       const { status, stdout, stderr } = await nodetailor([...args, 'p.yaml'], { cwd });
-      expect([status, stdout + stderr]).toEqual([1, expect.stringContaining('[ignored-value]')]);
+      expect(status).toEqual(1);
+      expect(stdout + stderr).toEqual(expect.stringContaining('[ignored-value]'));
     }
   });
 

@@ -179,7 +179,9 @@ esac
   it('says so if the kubelet is out of reach, and holds one that would run unprotected', async () => {
     const root = rootFor('[Service]\nExecStart=/opt/start.sh --manifest-url=https://me:MARK@a.test');
     const { status, stderr } = await refresh(root);
-    expect([status, stderr.includes('MARK'), existsSync(`${root}/${EXEC}`)]).toEqual([1, false, false]);
+    expect(status).toEqual(1);
+    expect(stderr.includes('MARK')).toEqual(false);
+    expect(existsSync(`${root}/${EXEC}`)).toEqual(false);
     expect(read(root, 'run/nodetailor/set-aside')).toContain('cannot reach it');
     writeFiles(root, rendered(profile({ kubelet: { config: { readOnlyPort: 0 } } })));
     expect((await refresh(root)).stderr).toContain('stays down');
@@ -216,11 +218,9 @@ describe('the scripts of a new kubelet service', () => {
       'etc/fstab.orig': 'first',
       'bin/swapoff': logging('swapoff'),
     });
-    expect([read(root, 'etc/fstab'), read(root, 'etc/fstab.orig'), read(root, 'calls')]).toEqual([
-      kept,
-      'first',
-      'swapoff -a\n',
-    ]);
+    expect(read(root, 'etc/fstab')).toEqual(kept);
+    expect(read(root, 'etc/fstab.orig')).toEqual('first');
+    expect(read(root, 'calls')).toEqual('swapoff -a\n');
   });
 
   it.each([

@@ -104,7 +104,8 @@ describe('stopped.sh', () => {
     writeFiles(machine.root, { 'k/cpu_manager_state': 'as found' });
     machine.stop(unknownGate('MemoryQoS'), 'signal');
     machine.stop(stale);
-    expect([machine.setAside(), machine.read('k/cpu_manager_state')]).toEqual([undefined, 'as found']);
+    expect(machine.setAside()).toEqual(undefined);
+    expect(machine.read('k/cpu_manager_state')).toEqual('as found');
     machine.stop(unknownGate('MemoryQoS'));
     machine.stop(stale);
     expect(machine.read('k/cpu_manager_state.set-aside')).toBe('as found');
@@ -142,7 +143,8 @@ describe('stopped.sh', () => {
     machine.stop('', 'signal');
     expect(effectiveOf(machine.start()).maxPods).toBe(30);
     machine.stop('', 'success');
-    expect([effectiveOf(machine.start()).maxPods, machine.read('run/nodetailor/set-aside')]).toEqual([50, undefined]);
+    expect(effectiveOf(machine.start()).maxPods).toEqual(50);
+    expect(machine.read('run/nodetailor/set-aside')).toEqual(undefined);
   });
 
   it('moves the checkpoint that was made while a policy was set aside', () => {

@@ -30,7 +30,8 @@ describe('hugepages-allocation', () => {
 
   it('allocates 1G pages', async () => {
     const machine = fakeMachine({ [PAGES]: '0\n' });
-    expect([(await machine.start('hugepages-allocation', [], env)).status, machine.read(PAGES)]).toEqual([0, '4']);
+    expect((await machine.start('hugepages-allocation', [], env)).status).toEqual(0);
+    expect(machine.read(PAGES)).toEqual('4');
   });
 
   it('fails when the kernel gives less, or the node is missing', async () => {
@@ -60,10 +61,8 @@ it.each(['etc/sysconfig/irqbalance', 'etc/default/irqbalance'])(
     const machine = fakeMachine(files, { cpu: { reserved: '0', isolated: '1' } });
     await machine.start('clear-irqbalance-banned-cpus');
     await machine.start('clear-irqbalance-banned-cpus');
-    expect([machine.read(path), machine.read('etc/sysconfig/orig_irq_banned_cpus')]).toEqual([
-      'A=1\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_BANNED_CPUS=',
-      '',
-    ]);
+    expect(machine.read(path)).toEqual('A=1\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_BANNED_CPUS=');
+    expect(machine.read('etc/sysconfig/orig_irq_banned_cpus')).toEqual('');
   },
 );
 
@@ -100,10 +99,8 @@ it('set-rps-mask follows a renamed device, and forgives one that has gone', asyn
   const machine = fakeMachine({ 'bin/systemctl': systemctl, 'sys/class/net/ens3/queues/rx-0/rps_cpus': '03\n' });
   expect((await machine.start('set-rps-mask', ['eth0', '0'])).status).toBe(0);
   expect(machine.read('sys/class/net/ens3/queues/rx-0/rps_cpus')).toBe('0');
-  expect([
-    (await machine.start('set-rps-mask', ['eth9', '0'])).status,
-    (await machine.start('set-rps-mask', ['eth0'])).status,
-  ]).toEqual([0, 1]);
+  expect((await machine.start('set-rps-mask', ['eth9', '0'])).status).toEqual(0);
+  expect((await machine.start('set-rps-mask', ['eth0'])).status).toEqual(1);
 });
 
 it('tune-kernel sets governors and frequency limits, and fails where a CPU has no control', async () => {

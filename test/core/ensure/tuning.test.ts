@@ -141,11 +141,10 @@ describe('OpenShift', () => {
     'with realTime %s and %j has a mask: %s, clears physical devices: %s',
     (realTime, annotations, hasMask, clears) => {
       const { files, units } = openShift(performance({ workloadHints: { realTime } }, annotations));
-      expect(['99-default-rps-mask.conf' in files, 'set-rps-mask.sh' in files]).toEqual([hasMask, hasMask]);
-      expect(['99-netdev-physical-rps.rules' in files, units.includes('update-rps@.service')]).toEqual([
-        clears,
-        clears,
-      ]);
+      expect('99-default-rps-mask.conf' in files).toEqual(hasMask);
+      expect('set-rps-mask.sh' in files).toEqual(hasMask);
+      expect('99-netdev-physical-rps.rules' in files).toEqual(clears);
+      expect(units.includes('update-rps@.service')).toEqual(clears);
     },
   );
 
@@ -181,10 +180,8 @@ describe('OpenShift', () => {
     [{ rps: 'None' }, [], ['rps_default_mask']],
   ])('the Tuned profile for %j', (tuning, present, absent) => {
     const text = openShift(tuned(tuning)).tuned;
-    expect([present.filter((part) => !text.includes(part)), absent.filter((part) => text.includes(part))]).toEqual([
-      [],
-      [],
-    ]);
+    expect(present.filter((part) => !text.includes(part))).toEqual([]);
+    expect(absent.filter((part) => text.includes(part))).toEqual([]);
   });
 
   it('carries the newer fields', () => {

@@ -83,7 +83,7 @@ function rollOut(fleet) {
     fleet.control();
     for (const [node, state] of fleet.states) {
       const [has, wants] = [appliedOn(fleet, node), state.spec.desired.profiles].map((each) => configOf(fleet, each));
-      fleet.tempers.get(node).cost = JSON.stringify(has) === JSON.stringify(wants) ? 'none' : 'restart';
+      fleet.behaviours.get(node).cost = JSON.stringify(has) === JSON.stringify(wants) ? 'none' : 'restart';
       fleet.act(node);
     }
     fleet.now += 5000;

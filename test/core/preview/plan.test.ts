@@ -341,6 +341,7 @@ describe('the files', () => {
   ])('are refused before any cluster is asked, for %s', async (_name, input, message) => {
     const { status, stdout, stderr } = await nodetailor(['plan', '-', '--kubeconfig', '/absent'], { input });
     expect(stderr).toMatch(message);
-    expect([status, stdout]).toEqual([1, '']);
+    expect(status).toEqual(1);
+    expect(stdout).toEqual('');
   });
 });

@@ -20,7 +20,7 @@ function updating(count, rollout = {}, cost = 'restart') {
   const fleet = new FakeRollout(count);
   fleet.put(spec(50, { canary: 0, maxUnavailable: '100%', startupTaint: rollout.startupTaint }));
   fleet.run(60);
-  for (const temper of fleet.tempers.values()) temper.cost = cost;
+  for (const behaviour of fleet.behaviours.values()) behaviour.cost = cost;
   fleet.put(spec(51, rollout));
   fleet.turns.length = 0;
   return fleet;
@@ -36,7 +36,7 @@ describe('replacements are bounded', () => {
   );
   it.each(cases)('under %j', ({ maxUnavailable, ...pool }) => {
     const fleet = updating(NODES, { drain: 'Auto', startupTaint: pool.startupTaint, maxUnavailable }, 'drain');
-    const autoscaler = new FakeAutoscaler(fleet, { ...pool, temper: { cost: 'drain' } });
+    const autoscaler = new FakeAutoscaler(fleet, { ...pool, behaviour: { cost: 'drain' } });
     autoscaler.run(1200);
     const { length: drains } = fleet.evicted;
     autoscaler.run(300);
@@ -55,7 +55,7 @@ describe('replacements are bounded', () => {
       kind: 'karpenter',
       bootMs: 0,
       emptyForMs: 0,
-      temper: { cost: 'drain' },
+      behaviour: { cost: 'drain' },
     });
     autoscaler.run(900);
     expect(reason(fleet)).toBe('NodesReplaced');
@@ -136,7 +136,7 @@ describe('a joining node', () => {
   /** The canary has passed, and the next node cannot be drained. */
   function underWay() {
     const fleet = updating(2, { startupTaint: TAINT, drain: 'Auto' });
-    Object.assign(fleet.tempers.get('n02'), { cost: 'drain', isBlocked: true });
+    Object.assign(fleet.behaviours.get('n02'), { cost: 'drain', isBlocked: true });
     return fleet.run(120);
   }
 
@@ -156,7 +156,7 @@ describe('a joining node', () => {
   it.each([
     [
       'refuses the new one',
-      (fleet) => (fleet.tempers.get('new').refusesSpec = (each) => each.kubelet.config.maxPods === 51),
+      (fleet) => (fleet.behaviours.get('new').refusesSpec = (each) => each.kubelet.config.maxPods === 51),
     ],
     ['meets a pause', (fleet) => fleet.put(spec(51, { startupTaint: TAINT, paused: true }))],
     ['meets a canary that has gone down', (fleet) => fleet.setReady('n01', false)],

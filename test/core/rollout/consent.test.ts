@@ -26,7 +26,7 @@ function needingDrains(count = 1, rollout: object = {}): FakeRollout {
   fleet.apply(pods(50, rollout));
   fleet.confirm({ n01: 'restart' });
   expect(ready(fleet.run(120)).reason).toBe('Complete');
-  for (const temper of fleet.tempers.values()) temper.cost = 'drain';
+  for (const behaviour of fleet.behaviours.values()) behaviour.cost = 'drain';
   fleet.turns.length = 0;
   return fleet;
 }
@@ -68,7 +68,8 @@ describe('a pod that would lose data', () => {
     fleet.addPod('n01', kind);
     fleet.put(pods(51, { drain: 'Auto' }));
     expect(fleet.run(1500).phases()).toEqual({ n01: 'Blocked', n02: 'Updated' });
-    expect([cordoned, fleet.pods.get('n01')!.length]).toEqual([['n02'], 2]);
+    expect(cordoned).toEqual(['n02']);
+    expect(fleet.pods.get('n01')!.length).toEqual(2);
     return fleet;
   }
 
@@ -81,27 +82,27 @@ describe('a pod that would lose data', () => {
     setRollout(fleet, { [wrongField]: true });
     expect(ready(fleet.run(60)).reason).toBe('DrainBlocked');
     setRollout(fleet, { [field]: true });
-    expect([ready(fleet.run(90)).reason, fleet.pods.get('n01')]).toEqual(['Complete', []]);
+    expect(ready(fleet.run(90)).reason).toEqual('Complete');
+    expect(fleet.pods.get('n01')).toEqual([]);
   });
 
   it.each([
     ['it is gone', (fleet: FakeRollout) => fleet.pods.get('n01')!.pop(), 0],
-    ['no drain is needed any more', (fleet: FakeRollout) => (fleet.tempers.get('n01')!.cost = 'restart'), 2],
+    ['no drain is needed any more', (fleet: FakeRollout) => (fleet.behaviours.get('n01')!.cost = 'restart'), 2],
   ])('stops blocking once %s', (_when, act, left) => {
     const fleet = blocked('bare');
     act(fleet);
-    expect([ready(fleet.run(90)).reason, fleet.pods.get('n01')!.length]).toEqual(['Complete', left]);
+    expect(ready(fleet.run(90)).reason).toEqual('Complete');
+    expect(fleet.pods.get('n01')!.length).toEqual(left);
   });
 
   it('ends a drain that has begun, if it arrives late', () => {
     const fleet = needingDrains();
     fleet.observer.cordon = (node) => fleet.addPod(node, 'scratch');
     fleet.put(pods(51, { drain: 'Auto' }));
-    expect([fleet.run(90).phases().n01, fleet.evicted, nodeOf(fleet).spec.unschedulable]).toEqual([
-      'Blocked',
-      [],
-      undefined,
-    ]);
+    expect(fleet.run(90).phases().n01).toEqual('Blocked');
+    expect(fleet.evicted).toEqual([]);
+    expect(nodeOf(fleet).spec.unschedulable).toEqual(undefined);
   });
 
   it.each([
@@ -134,7 +135,8 @@ describe('consent to a drain', () => {
       const fleet = needingDrains();
       act(fleet);
       const { reason, message } = ready(fleet.run(120));
-      expect([reason, fleet.turns]).toEqual(['CostNotConfirmed', []]);
+      expect(reason).toEqual('CostNotConfirmed');
+      expect(fleet.turns).toEqual([]);
       expect(message).toMatch(new RegExp(`n01 needs a drain.*${way}.*rollout.drain: Auto`));
       consent(fleet);
       expect(fleet.run(120).evicted).toHaveLength(1);
@@ -145,7 +147,8 @@ describe('consent to a drain', () => {
     const fleet = needingDrains(2);
     fleet.put(pods(51));
     fleet.confirm({ n01: 'drain', n02: 'restart' });
-    expect([ready(fleet.run(120)).message, fleet.evicted]).toEqual([expect.stringMatching(/^n02 needs a drain/), []]);
+    expect(ready(fleet.run(120)).message).toEqual(expect.stringMatching(/^n02 needs a drain/));
+    expect(fleet.evicted).toEqual([]);
     fleet.confirm({ n01: undefined, n02: 'drain' });
     expect(ready(fleet.run(180)).reason).toBe('Complete');
 
@@ -171,16 +174,14 @@ describe('consent to a drain', () => {
   it("is not borrowed from the node's other profile", () => {
     const fleet = needingDrains(1, { drain: 'Auto' });
     fleet.put(other(), 'q');
-    expect([ready(fleet.run(120), 'q').reason, ready(fleet).reason, fleet.evicted]).toEqual([
-      'CostNotConfirmed',
-      'OtherProfile',
-      [],
-    ]);
+    expect(ready(fleet.run(120), 'q').reason).toEqual('CostNotConfirmed');
+    expect(ready(fleet).reason).toEqual('OtherProfile');
+    expect(fleet.evicted).toEqual([]);
   });
 
   it('holds up only the node that lacks it, once every node has had the revision', () => {
     const fleet = needingDrains(2);
-    fleet.tempers.get('n02')!.cost = 'restart';
+    fleet.behaviours.get('n02')!.cost = 'restart';
     for (const name of fleet.nodes.keys()) fleet.drift(name);
     expect(fleet.run(120).phases()).toEqual({ n01: 'Waiting', n02: 'Updated' });
   });
@@ -197,7 +198,8 @@ describe('consent to a drain', () => {
     nodeOf(fleet).spec.unschedulable = true;
     nodeOf(fleet).metadata.annotations[CORDON_ANNOTATION] = 'true';
     fleet.put(pods(51), 'p', { [COST_ANNOTATION]: `${specHash(fleet.profiles.get('p').spec)}:${confirmed}` });
-    expect([ready(fleet.run(90)).reason, nodeOf(fleet).spec.unschedulable]).toEqual([reason, undefined]);
+    expect(ready(fleet.run(90)).reason).toEqual(reason);
+    expect(nodeOf(fleet).spec.unschedulable).toEqual(undefined);
     expect(fleet.evicted).toHaveLength(reason === 'Complete' ? 2 : 0);
   });
 
@@ -205,9 +207,11 @@ describe('consent to a drain', () => {
     const fleet = new FakeRollout(2, { cost: 'drain' });
     fleet.pods.set('n01', []);
     fleet.put(pods(50), 'p', { [EXPIRY_ANNOTATION]: '2040-01-01T00:00:00Z' });
-    expect([fleet.run(120).phases(), fleet.evicted]).toEqual([{ n01: 'Updated', n02: 'Waiting' }, []]);
+    expect(fleet.run(120).phases()).toEqual({ n01: 'Updated', n02: 'Waiting' });
+    expect(fleet.evicted).toEqual([]);
     fleet.remove();
-    expect([fleet.run(120).profiles.size, fleet.isModified('n01')]).toEqual([0, false]);
+    expect(fleet.run(120).profiles.size).toEqual(0);
+    expect(fleet.isModified('n01')).toEqual(false);
   });
 });
 
@@ -220,7 +224,8 @@ describe('a new node', () => {
     }
     const changingAtOnce: number[] = [];
     fleet.observer.approve = () => changingAtOnce.push([...fleet.states.values()].filter(openTurn).length);
-    expect([ready(fleet.run(180)).reason, changingAtOnce]).toEqual(['Complete', [1, 1]]);
+    expect(ready(fleet.run(180)).reason).toEqual('Complete');
+    expect(changingAtOnce).toEqual([1, 1]);
   });
 
   it('with none skips the queue, and needs no consent to a drain', () => {
@@ -229,21 +234,17 @@ describe('a new node', () => {
       fleet.addNode(name, { cost: 'drain' });
       fleet.addPod(name, 'daemon');
     }
-    expect([ready(fleet.run(90)).reason, fleet.turns.map(({ skips }) => skips)]).toEqual([
-      'Complete',
-      ['joining', 'joining'],
-    ]);
+    expect(ready(fleet.run(90)).reason).toEqual('Complete');
+    expect(fleet.turns.map(({ skips }) => skips)).toEqual(['joining', 'joining']);
   });
 
   it('keeps a pod that lands just before the cordon, and goes on once it has left', () => {
     const fleet = needingDrains();
     fleet.addNode('a', { cost: 'drain' });
     fleet.observer.cordon = (node) => fleet.addPod(node, 'web');
-    expect([ready(fleet.run(90)).reason, fleet.evicted, nodeOf(fleet, 'a').spec.unschedulable]).toEqual([
-      'CostNotConfirmed',
-      [],
-      undefined,
-    ]);
+    expect(ready(fleet.run(90)).reason).toEqual('CostNotConfirmed');
+    expect(fleet.evicted).toEqual([]);
+    expect(nodeOf(fleet, 'a').spec.unschedulable).toEqual(undefined);
     fleet.observer = {};
     fleet.pods.set('a', []);
     expect(ready(fleet.run(90)).reason).toBe('Complete');
@@ -262,7 +263,7 @@ describe('a new node', () => {
     fleet.apply(pods(50));
     const first = fleet.run(60).states.get('n01').status.applied.hash;
     fleet.apply(pods(51));
-    fleet.run(60).tempers.get('n01')!.isSilent = true;
+    fleet.run(60).behaviours.get('n01')!.isSilent = true;
     fleet.rollback();
     fleet.addNode('a');
     const given: string[] = [];

@@ -44,5 +44,6 @@ it.each(['plan', 'apply'])('stops %s before any cluster is asked', async (comman
   const spec = 'nodeSelector: {matchLabels: {pool: a}}\nunits: [{name: kubelet.service, enabled: false}]';
   const cwd = scratch({ 'p.yaml': profileText(spec) });
   const { status, stderr } = await nodetailor([command, '--kubeconfig', 'absent', 'p.yaml'], { cwd });
-  expect([status, stderr]).toEqual([1, expect.stringContaining('[stops-node-service]')]);
+  expect(status).toEqual(1);
+  expect(stderr).toEqual(expect.stringContaining('[stops-node-service]'));
 });

@@ -18,8 +18,8 @@ const names = (fleet: FakeRollout) => fleet.turns.map(({ name }) => name);
 const reason = (fleet: FakeRollout, type = 'Ready') => fleet.condition(type).reason;
 
 /** A fleet on which revision 1 is complete. */
-function settled(count: number, rollout: object = {}, temper: object = {}): FakeRollout {
-  const fleet = new FakeRollout(count, temper);
+function settled(count: number, rollout: object = {}, behaviour: object = {}): FakeRollout {
+  const fleet = new FakeRollout(count, behaviour);
   fleet.put(pods(50, rollout));
   expect(reason(fleet.run(600))).toBe('Complete');
   fleet.turns.length = 0;
@@ -28,10 +28,11 @@ function settled(count: number, rollout: object = {}, temper: object = {}): Fake
 
 function halted(count: number, rollout: object = {}): FakeRollout {
   const fleet = settled(count, rollout);
-  fleet.tempers.get('n01')!.fails = true;
+  fleet.behaviours.get('n01')!.fails = true;
   fleet.put(pods(51, rollout));
-  expect([reason(fleet.run(300)), names(fleet)]).toEqual(['Halted', ['n01']]);
-  fleet.tempers.get('n01')!.fails = false;
+  expect(reason(fleet.run(300))).toEqual('Halted');
+  expect(names(fleet)).toEqual(['n01']);
+  fleet.behaviours.get('n01')!.fails = false;
   return fleet;
 }
 
@@ -55,13 +56,14 @@ describe('a rollout', () => {
     expect(rest[0]!.at - canary!.at).toBeGreaterThan(60_000);
     expect(rest.filter(({ at }) => at === rest[0]!.at)).toHaveLength(3);
     // Two more protect the canary from autoscalers, and end that.
-    expect([reason(fleet), fleet.writes]).toEqual(['Complete', 7 * 7 + 2]);
+    expect(reason(fleet)).toEqual('Complete');
+    expect(fleet.writes).toEqual(7 * 7 + 2);
     expect(fleet.run(3600).writes).toBe(7 * 7 + 2);
   });
 
   it('takes the cheapest node as its canary', () => {
     const fleet = new FakeRollout(3, { cost: 'drain' });
-    fleet.tempers.get('n03')!.cost = 'restart';
+    fleet.behaviours.get('n03')!.cost = 'restart';
     fleet.put(pods(50, { drain: 'Auto' }));
     expect(names(fleet.run(300))).toEqual(['n03', 'n01', 'n02']);
   });
@@ -70,16 +72,18 @@ describe('a rollout', () => {
     const fleet = new FakeRollout(4);
     fleet.put(pods(50, { maxUnavailable: '100%' }));
     fleet.run(40).setReady('n01', false);
-    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01'], 'CanaryUnwell']);
+    expect(names(fleet.run(600))).toEqual(['n01']);
+    expect(reason(fleet)).toEqual('CanaryUnwell');
   });
 
   it('halts while an agent that had begun is silent', () => {
     const fleet = settled(4, { canary: 0, maxUnavailable: 2 });
     fleet.put(pods(51, { canary: 0, maxUnavailable: 2, paused: true }));
-    fleet.run(30).tempers.get('n01')!.isSilent = true;
+    fleet.run(30).behaviours.get('n01')!.isSilent = true;
     fleet.put(pods(51, { canary: 0, maxUnavailable: 1 }));
-    expect([reason(fleet.run(600)), names(fleet)]).toEqual(['Halted', ['n01']]);
-    fleet.tempers.get('n01')!.isSilent = false;
+    expect(reason(fleet.run(600))).toEqual('Halted');
+    expect(names(fleet)).toEqual(['n01']);
+    fleet.behaviours.get('n01')!.isSilent = false;
     expect(reason(fleet.run(600))).toBe('Complete');
   });
 
@@ -91,7 +95,8 @@ describe('a rollout', () => {
     const fleet = settled(3);
     const { writes } = fleet;
     fleet.put(pods(50, {}, rest));
-    expect([reason(fleet.run(60)), fleet.writes]).toEqual(['Complete', writes]);
+    expect(reason(fleet.run(60))).toEqual('Complete');
+    expect(fleet.writes).toEqual(writes);
   });
 
   it.each([
@@ -108,23 +113,26 @@ describe('a rollout', () => {
       reason: 'Invalid',
       message: expect.stringContaining(message),
     });
-    expect([fleet.condition('Ready').status, fleet.writes]).toEqual(['False', writes]);
+    expect(fleet.condition('Ready').status).toEqual('False');
+    expect(fleet.writes).toEqual(writes);
   });
 
   it('goes round a node that refuses, and is not Ready', () => {
     const fleet = new FakeRollout(3);
-    fleet.tempers.get('n01')!.refuses = true;
+    fleet.behaviours.get('n01')!.refuses = true;
     fleet.put(pods(50));
-    expect([names(fleet.run(300)), reason(fleet)]).toEqual([['n02', 'n03'], 'Refused']);
+    expect(names(fleet.run(300))).toEqual(['n02', 'n03']);
+    expect(reason(fleet)).toEqual('Refused');
   });
 
   it('starts nowhere if one node costs more than was confirmed', () => {
     const fleet = new FakeRollout(3);
-    fleet.tempers.get('n03')!.cost = 'drain';
+    fleet.behaviours.get('n03')!.cost = 'drain';
     fleet.put(pods(50));
     const { spec } = fleet.profiles.get('p');
     fleet.put(spec, 'p', { [COST_ANNOTATION]: `${specHash(spec)}:restart` });
-    expect([names(fleet.run(300)), reason(fleet)]).toEqual([[], 'CostNotConfirmed']);
+    expect(names(fleet.run(300))).toEqual([]);
+    expect(reason(fleet)).toEqual('CostNotConfirmed');
     fleet.confirm({ n01: 'restart', n02: 'restart', n03: 'drain' });
     expect(reason(fleet.run(300))).toBe('Complete');
   });
@@ -141,7 +149,9 @@ describe('a rollout', () => {
     const fleet = settled(5, { maxUnavailable: '100%' });
     for (const name of fleet.nodes.keys()) fleet.drift(name);
     const [canary, second] = fleet.run(300).turns;
-    expect([second!.at - canary!.at > 60_000, fleet.turns.length, reason(fleet)]).toEqual([true, 5, 'Complete']);
+    expect(second!.at - canary!.at > 60_000).toEqual(true);
+    expect(fleet.turns.length).toEqual(5);
+    expect(reason(fleet)).toEqual('Complete');
   });
 
   it('keeps ten revisions and the last good one', () => {
@@ -161,21 +171,23 @@ describe('what must not slip through', () => {
     const fleet = new FakeRollout(4);
     fleet.put(pods(50));
     fleet.run(40).drift('n01');
-    fleet.tempers.get('n01')!.refuses = true;
-    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01'], 'Halted']);
+    fleet.behaviours.get('n01')!.refuses = true;
+    expect(names(fleet.run(600))).toEqual(['n01']);
+    expect(reason(fleet)).toEqual('Halted');
   });
 
   it('repairs a canary that has drifted, and soaks it again', () => {
     const fleet = new FakeRollout(2);
     fleet.put(pods(50));
     fleet.run(40).drift('n01');
-    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01', 'n01', 'n02'], 'Complete']);
+    expect(names(fleet.run(600))).toEqual(['n01', 'n01', 'n02']);
+    expect(reason(fleet)).toEqual('Complete');
   });
 
   it('gives no untried correction to nodes that are briefly down', () => {
     const fleet = halted(4);
     fleet.put(pods(52, { paused: true }));
-    fleet.run(30).tempers.get('n01')!.fails = true;
+    fleet.run(30).behaviours.get('n01')!.fails = true;
     for (const name of ['n03', 'n04']) fleet.setReady(name, false);
     fleet.put(pods(52));
     expect(names(fleet.run(300))).toEqual(['n01', 'n01']);
@@ -186,7 +198,8 @@ describe('what must not slip through', () => {
     fleet.setReady('n03', false);
     fleet.put({ kubelet: { config: { maxPod: 1 } } });
     fleet.run(30).put(pods(51));
-    expect([names(fleet.run(300)), reason(fleet)]).toEqual([[], 'NodesDown']);
+    expect(names(fleet.run(300))).toEqual([]);
+    expect(reason(fleet)).toEqual('NodesDown');
   });
 
   it('takes its share of the nodes that work, not of those still joining', () => {
@@ -204,14 +217,15 @@ describe('what must not slip through', () => {
     const fleet = settled(1);
     fleet.addNode('odd', { refuses: true });
     fleet.run(60).put(pods(51));
-    fleet.run(15).tempers.get('odd')!.refuses = false;
-    expect([reason(fleet.run(300)), names(fleet)]).toEqual(['Complete', expect.arrayContaining(['n01', 'odd'])]);
+    fleet.run(15).behaviours.get('odd')!.refuses = false;
+    expect(reason(fleet.run(300))).toEqual('Complete');
+    expect(names(fleet)).toEqual(expect.arrayContaining(['n01', 'odd']));
     expect(fleet.turns.filter(({ skips }) => skips)).toEqual([]);
   });
 
   it('names an agent that never starts', () => {
     const fleet = new FakeRollout(2);
-    fleet.tempers.get('n02')!.isSilent = true;
+    fleet.behaviours.get('n02')!.isSilent = true;
     fleet.put(pods(50));
     expect(fleet.run(900).condition('Degraded')).toMatchObject({
       reason: 'AgentSilent',
@@ -223,14 +237,16 @@ describe('what must not slip through', () => {
   it('backs off from drift that keeps coming back, and says so', () => {
     const fleet = settled(1);
     for (let n = 0; n < 360; n++) fleet.run(10).drift('n01');
-    expect([fleet.turns.length, reason(fleet)]).toEqual([5, 'KeepsDrifting']);
+    expect(fleet.turns.length).toEqual(5);
+    expect(reason(fleet)).toEqual('KeepsDrifting');
   });
 
   it('comes to rest when the startup taint is also a dedication', () => {
     const fleet = new FakeRollout(1);
     fleet.put(pods(50, { startupTaint: TAINT }, { dedicatedTo: [TAINT] }));
     const { writes } = fleet.run(120);
-    expect([fleet.run(120).writes, reason(fleet)]).toEqual([writes, 'Complete']);
+    expect(fleet.run(120).writes).toEqual(writes);
+    expect(reason(fleet)).toEqual('Complete');
   });
 });
 
@@ -238,7 +254,8 @@ describe('after a failure', () => {
   it('stays halted when the failed node is deleted', () => {
     const fleet = halted(3);
     fleet.nodes.delete('n01');
-    expect([reason(fleet.run(600)), names(fleet)]).toEqual(['Halted', ['n01']]);
+    expect(reason(fleet.run(600))).toEqual('Halted');
+    expect(names(fleet)).toEqual(['n01']);
   });
 
   it.each([
@@ -266,14 +283,15 @@ describe('after a failure', () => {
     fleet.put(pods(52));
     while (fleet.phases().n02 !== 'Updated' || fleet.turns.length < 3) fleet.run(5);
     fleet.setReady('n02', false);
-    expect([names(fleet.run(600)), reason(fleet)]).toEqual([['n01', 'n01', 'n02'], 'NodesDown']);
+    expect(names(fleet.run(600))).toEqual(['n01', 'n01', 'n02']);
+    expect(reason(fleet)).toEqual('NodesDown');
   });
 
   it('gives a joining node the last good revision, and lifts its taint only then', () => {
     const fleet = halted(2, { startupTaint: TAINT });
     fleet.addNode('new', { isSilent: true }, { taints: [{ key: TAINT, effect: 'NoSchedule' }] });
     expect(fleet.run(60).nodes.get('new').spec.taints).toHaveLength(1);
-    fleet.tempers.get('new')!.isSilent = false;
+    fleet.behaviours.get('new')!.isSilent = false;
     expect(fleet.run(60).nodes.get('new').spec.taints).toEqual([]);
     expect(fleet.states.get('new').status.applied).toEqual(fleet.states.get('n02').status.applied);
   });
@@ -290,12 +308,13 @@ describe('after a failure', () => {
 describe('on the Node', () => {
   it('times a blocked drain out, uncordons, lets the others go, and resumes', () => {
     const fleet = new FakeRollout(2, { cost: 'drain' });
-    fleet.tempers.get('n01')!.isBlocked = true;
+    fleet.behaviours.get('n01')!.isBlocked = true;
     fleet.put(pods(50, { drain: 'Auto' }));
     expect(fleet.run(60).nodes.get('n01').spec.unschedulable).toBe(true);
     expect(fleet.run(900).phases()).toEqual({ n01: 'Blocked', n02: 'Updated' });
-    expect([fleet.nodes.get('n01').spec.unschedulable, reason(fleet)]).toEqual([undefined, 'DrainBlocked']);
-    fleet.tempers.get('n01')!.isBlocked = false;
+    expect(fleet.nodes.get('n01').spec.unschedulable).toEqual(undefined);
+    expect(reason(fleet)).toEqual('DrainBlocked');
+    fleet.behaviours.get('n01')!.isBlocked = false;
     expect(reason(fleet.run(120))).toBe('Complete');
   });
 
@@ -306,10 +325,8 @@ describe('on the Node', () => {
   ] as const)('with drain: %s, a cost of %s leaves the node %s', (drain, cost, phase, isCordoned) => {
     const fleet = new FakeRollout(1, { cost, isBlocked: true });
     fleet.put(pods(50, { drain }));
-    expect([fleet.run(60).phases().n01, Boolean(fleet.nodes.get('n01').spec.unschedulable)]).toEqual([
-      phase,
-      isCordoned,
-    ]);
+    expect(fleet.run(60).phases().n01).toEqual(phase);
+    expect(Boolean(fleet.nodes.get('n01').spec.unschedulable)).toEqual(isCordoned);
   });
 
   it('takes away only the cordon and the taints that it added', () => {
@@ -321,25 +338,26 @@ describe('on the Node', () => {
     expect(fleet.run(120).nodes.get('n').spec.taints).toHaveLength(2);
     fleet.remove();
     expect(fleet.run(120).nodes.get('n')).toEqual({ ...found, metadata: { ...found.metadata, annotations: {} } });
-    expect([fleet.profiles.size, fleet.states.size, fleet.revisions.size, fleet.isModified('n')]).toEqual([
-      0,
-      0,
-      0,
-      false,
-    ]);
+    expect(fleet.profiles.size).toEqual(0);
+    expect(fleet.states.size).toEqual(0);
+    expect(fleet.revisions.size).toEqual(0);
+    expect(fleet.isModified('n')).toEqual(false);
   });
 
   it("keeps a deleted profile's changes under a later profile, if told to", () => {
     const fleet = settled(1, { deletionPolicy: 'Keep' });
     fleet.remove();
-    expect([fleet.run(60).phases(), fleet.profiles.size, names(fleet)]).toEqual([{ n01: 'Kept' }, 0, []]);
+    expect(fleet.run(60).phases()).toEqual({ n01: 'Kept' });
+    expect(fleet.profiles.size).toEqual(0);
+    expect(names(fleet)).toEqual([]);
     fleet.put({ sysctls: { 'vm.swappiness': '1' } }, 'other');
     expect(fleet.run(120).states.get('n01').status.applied.profiles).toMatchObject([
       { name: 'other' },
       { name: 'p', kept: true },
     ]);
     fleet.remove('other');
-    expect([fleet.run(120).phases(), fleet.profiles.size]).toEqual([{ n01: 'Kept' }, 0]);
+    expect(fleet.run(120).phases()).toEqual({ n01: 'Kept' });
+    expect(fleet.profiles.size).toEqual(0);
     expect(fleet.states.get('n01').status.applied.profiles).toMatchObject([{ name: 'p' }]);
   });
 });
@@ -400,10 +418,10 @@ describe('under random failures', () => {
         const effects: Record<string, () => unknown> = {
           down: () => fleet.setReady(name, false),
           up: () => fleet.setReady(name, true),
-          fail: () => (fleet.tempers.get(name)!.fails = true),
-          block: () => (fleet.tempers.get(name)!.isBlocked = true),
-          silence: () => (fleet.tempers.get(name)!.isSilent = true),
-          heal: () => fleet.tempers.set(name, { cost } as any),
+          fail: () => (fleet.behaviours.get(name)!.fails = true),
+          block: () => (fleet.behaviours.get(name)!.isBlocked = true),
+          silence: () => (fleet.behaviours.get(name)!.isSilent = true),
+          heal: () => fleet.behaviours.set(name, { cost } as any),
           drift: () => fleet.isModified(name) && fleet.drift(name),
           edit: () => fleet.put(pods(++maxPods, rollout)),
           join: () => fleet.addNode(`new${number}`, { cost } as any),
@@ -416,7 +434,7 @@ describe('under random failures', () => {
       }
 
       for (const name of fleet.nodes.keys()) {
-        fleet.tempers.set(name, { cost } as any);
+        fleet.behaviours.set(name, { cost } as any);
         fleet.setReady(name, true);
       }
       // A failure needs a person's word; nothing else does.
@@ -425,7 +443,8 @@ describe('under random failures', () => {
       }
       expect(fleet.run(900).condition('Ready').status).toBe('True');
       for (const [name, { metadata, spec }] of fleet.nodes) {
-        expect([fleet.isModified(name), spec.unschedulable]).toEqual([metadata.labels.pool === 'a', undefined]);
+        expect(fleet.isModified(name)).toEqual(metadata.labels.pool === 'a');
+        expect(spec.unschedulable).toEqual(undefined);
       }
     });
     fc.assert(property, { seed: Number(process.env.SEED ?? 5), numRuns: sweep(15, 100) });

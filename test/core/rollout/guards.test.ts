@@ -46,7 +46,7 @@ describe('a drain', () => {
     fleet.confirm({ n01: 'drain' });
     expect(fleet.run(60).phases().n01).toBe('Draining');
     fleet.put(pods(rollout));
-    fleet.tempers.get('n01').isBlocked = false;
+    fleet.behaviours.get('n01').isBlocked = false;
     expect(fleet.run(60).evicted).toEqual([]);
     expect(fleet.isModified('n01')).toBe(false);
     expect(fleet.nodes.get('n01').spec.unschedulable).toBeUndefined();

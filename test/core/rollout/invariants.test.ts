@@ -2,10 +2,10 @@
 // from what each person did and saw, and not read from the annotations.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { FakeRollout, type Temper } from '../../support/fake-rollout.ts';
+import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 import { sweep } from '../../support/sweep.ts';
 
-type Cost = NonNullable<Temper['cost']>;
+type Cost = NonNullable<NodeBehaviour['cost']>;
 const COSTS: Cost[] = ['none', 'restart', 'drain'];
 const NEEDED: Record<string, string> = { bare: 'evictUnmanagedPods', scratch: 'deleteEmptyDirData' };
 const PACE = { soak: '0s', maxUnavailable: 2 };
@@ -105,7 +105,7 @@ class World {
 
   private confirm(name: string): void {
     const costs = Object.fromEntries(
-      [...this.fleet.nodes.keys()].map((node) => [node, this.fleet.tempers.get(node)!.cost ?? 'restart']),
+      [...this.fleet.nodes.keys()].map((node) => [node, this.fleet.behaviours.get(node)!.cost ?? 'restart']),
     );
     const change = this.changeOf(this.fleet.profiles.get(name));
     const earlier = [...(this.shown.get(change)?.values() ?? [])];
@@ -137,7 +137,7 @@ class World {
       apply: () => (!stored || isLive) && [fleet.apply(fresh(), name), this.confirm(name)],
       // Somebody changes a node between the plan and its turn.
       surprise: () => {
-        for (const temper of fleet.tempers.values()) temper.cost = index % 2 ? 'none' : 'restart';
+        for (const behaviour of fleet.behaviours.values()) behaviour.cost = index % 2 ? 'none' : 'restart';
         effects.apply!();
         effects.cost!();
       },
@@ -155,7 +155,7 @@ class World {
         fleet.addPod(joiner, index % 2 ? pod : 'daemon');
       },
       pod: () => fleet.addPod(node, pod),
-      cost: () => (fleet.tempers.get(node)!.cost = cost),
+      cost: () => (fleet.behaviours.get(node)!.cost = cost),
       down: () => fleet.setReady(node, false),
       up: () => fleet.setReady(node, true),
     };
@@ -194,7 +194,7 @@ it('evicts only with consent, loses data only with its field, and costs no more 
       world.happen({ ...events[0]!, kind: 'apply', profile: 'p', fields: {} });
       fleet.run(60);
     }
-    for (const [index, temper] of [...fleet.tempers.values()].entries()) temper.cost = costs[index]!;
+    for (const [index, behaviour] of [...fleet.behaviours.values()].entries()) behaviour.cost = costs[index]!;
     for (const each of events) {
       world.happen(each);
       for (let step = 0; step < each.steps; step++) {

@@ -22,7 +22,7 @@ it('does not take a wider selector for an undo', () => {
 it('wants a verified canary for a wider selector, if no pod has run with the content', () => {
   const fleet = new FakeRollout(2);
   fleet.nodes.get('n02').metadata.labels.pool = 'b';
-  fleet.tempers.get('n02')!.isFull = true;
+  fleet.behaviours.get('n02')!.isFull = true;
   fleet.put(specOf('1', { testPod: 'Skip' }));
   fleet.run(90).put({ ...specOf('1'), nodeSelector: BOTH_POOLS });
   expect(fleet.run(120).isModified('n02')).toBe(false);
@@ -37,7 +37,7 @@ it.each([
   fleet.put(specOf('1'));
   fleet.run(60).put(specOf('bad'));
   fleet.run(60).breaksPods = (spec) => spec.sysctls['vm.a'] === 'bad';
-  fleet.observer.approve = () => (fleet.tempers.get('n01')!.isFull = isFull);
+  fleet.observer.approve = () => (fleet.behaviours.get('n01')!.isFull = isFull);
   fleet.rollback(1);
   expect(fleet.run(90).condition('Ready').status).toBe('True');
   expect(messageOf(fleet, 'n01')).toMatch(message);

@@ -14,7 +14,7 @@ function fleetOf(count: number, ...full: string[]): FakeRollout {
   const fleet = new FakeRollout(count);
   fleet.hasSlowTestPods = true;
   fleet.breaksPods = isHarmful;
-  for (const name of full) fleet.tempers.get(name)!.isFull = true;
+  for (const name of full) fleet.behaviours.get(name)!.isFull = true;
   return fleet;
 }
 
@@ -45,7 +45,7 @@ describe('a node that cannot run the pod', () => {
 
   it('is neither cordoned nor drained for a change that it may not be the first to take', () => {
     const fleet = fleetOf(1, 'n01');
-    fleet.tempers.get('n01')!.cost = 'drain';
+    fleet.behaviours.get('n01')!.cost = 'drain';
     fleet.observer.cordon = () => expect.unreachable();
     fleet.put(specOf('1'));
     expect(fleet.run(120).evicted).toEqual([]);
@@ -83,7 +83,7 @@ describe('if no node can run it', () => {
 
   it('goes on by itself once one can', () => {
     const fleet = stalled();
-    fleet.tempers.get('n02')!.isFull = false;
+    fleet.behaviours.get('n02')!.isFull = false;
     expect(changed(fleet.run(300))).toEqual(['n01', 'n02']);
   });
 
@@ -108,10 +108,10 @@ describe('if no node can run it', () => {
 
 it('waits for an agent that would commit without a pod', () => {
   const fleet = fleetOf(1);
-  fleet.tempers.get('n01')!.isOld = true;
+  fleet.behaviours.get('n01')!.isOld = true;
   fleet.put(specOf('1'));
   expect(changed(fleet.run(120))).toEqual([]);
-  fleet.tempers.get('n01')!.isOld = false;
+  fleet.behaviours.get('n01')!.isOld = false;
   expect(changed(fleet.run(60))).toEqual(['n01']);
 });
 
@@ -139,19 +139,19 @@ it('never commits a harmful revision, nor a new one on an untested node first, a
     fleet.put(specOf('first', { canary }));
     for (const [count, { kind, index, steps }] of events.entries()) {
       const name = [...fleet.nodes.keys()][index % fleet.nodes.size]!;
-      const temper = fleet.tempers.get(name)!;
+      const behaviour = fleet.behaviours.get(name)!;
       if (kind === 'good' || kind === 'bad') fleet.apply(specOf(`${kind}${count}`, { canary }));
       if (kind === 'rollback') fleet.rollback();
-      if (kind === 'fill' || kind === 'empty') temper.isFull = kind === 'fill';
+      if (kind === 'fill' || kind === 'empty') behaviour.isFull = kind === 'fill';
       if (kind === 'join') fleet.addNode(`new${count}`, { isFull: index % 2 === 0 });
       if (kind === 'drift' && fleet.isModified(name)) fleet.drift(name);
-      if (kind === 'drain') temper.cost = 'drain';
+      if (kind === 'drain') behaviour.cost = 'drain';
       for (let step = 0; step < steps; step++, fleet.now += 5000) {
         fleet.control();
         for (const each of fleet.nodes.keys()) act(each);
       }
     }
-    for (const temper of fleet.tempers.values()) temper.isFull = true;
+    for (const behaviour of fleet.behaviours.values()) behaviour.isFull = true;
     fleet.run(30).remove();
     expect(changed(fleet.run(400))).toEqual([]);
   });

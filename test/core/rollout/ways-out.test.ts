@@ -89,13 +89,14 @@ describe('a deletion', () => {
 
 describe('drift under a newer revision', () => {
   const refuse = (fleet, rollout = {}) => {
-    for (const temper of fleet.tempers.values()) temper.refusesSpec = (each) => each.kubelet.config.maxPods === 51;
+    for (const behaviour of fleet.behaviours.values())
+      behaviour.refusesSpec = (each) => each.kubelet.config.maxPods === 51;
     fleet.put(spec(51, rollout));
   };
   const halt = (fleet) => {
-    fleet.tempers.get('n01').fails = true;
+    fleet.behaviours.get('n01').fails = true;
     fleet.put(spec(51));
-    fleet.run(60).tempers.get('n01').fails = false;
+    fleet.run(60).behaviours.get('n01').fails = false;
   };
 
   it.each([
@@ -122,7 +123,7 @@ describe('drift under a newer revision', () => {
   ])('where %s', (_what, rollout, cost, stays) => {
     const fleet = settled(1);
     refuse(fleet, rollout);
-    fleet.tempers.get('n01').cost = cost;
+    fleet.behaviours.get('n01').cost = cost;
     fleet.run(30).drift('n01');
     expect(fleet.run(200).hasDrifted('n01')).toBe(stays);
     expect(fleet.evicted).toHaveLength(stays ? 0 : 1);
@@ -131,7 +132,7 @@ describe('drift under a newer revision', () => {
   it('is repaired nowhere else once a repair has failed', () => {
     const fleet = settled(2);
     refuse(fleet);
-    fleet.run(120).tempers.get('n01').fails = true;
+    fleet.run(120).behaviours.get('n01').fails = true;
     for (const name of fleet.nodes.keys()) fleet.drift(name);
     expect(names(fleet.run(300))).toEqual(['n01']);
     expect(fleet.condition('Degraded').message).toContain('n01: the repair of its drift failed');

@@ -184,7 +184,8 @@ it('stops render, and reports no more than 100 errors', () => {
   const { outputs, diagnostics } = render(JSON.stringify(profile(withFile('/etc/sysctl.conf', 'a\n'.repeat(500)))), {
     to: 'ignition',
   });
-  expect([outputs.length, diagnostics.length]).toEqual([0, 100]);
+  expect(outputs.length).toEqual(0);
+  expect(diagnostics.length).toEqual(100);
 });
 
 it('finds a fault in JSON exactly where JSON.parse finds one', () => {
