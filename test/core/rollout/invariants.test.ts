@@ -2,6 +2,7 @@
 // from what each person did and saw, and not read from the annotations.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
+import { isRepairTurn } from '../../../src/core/rollout/turn-state.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 import { sweep } from '../../support/sweep.ts';
 
@@ -98,7 +99,8 @@ class World {
       const costs = [...(this.shown.get(this.changeOf(profile))?.values() ?? ['restart'])];
       const isOver =
         !profile.metadata.deletionTimestamp && profile.status.goodRevisions.includes(profile.status.revision);
-      const allowed = isOver || costs.some((cost) => cost !== 'none') ? ['none', 'restart'] : ['none'];
+      // A repair of drift, under a revision that waits, is no part of that revision's plan.
+      const allowed = isOver || isRepairTurn(turn) || costs.some((cost) => cost !== 'none') ? ['none', 'restart'] : ['none'];
       expect(allowed, 'costs what its plan showed').toContain(turn.cost);
     }
   }
