@@ -1,7 +1,15 @@
 // The agent's side of a change. The host's side, which makes and undoes it, is scripts/restore.sh.
 import { randomBytes } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { FLAGS_FILE, HOME, ON_TRIAL_PATH, REASON_PATH, RESTORE_SCRIPT, RUN } from '../core/ensure/host-layout.ts';
+import {
+  CHANGE_UNIT,
+  FLAGS_FILE,
+  HOME,
+  ON_TRIAL_PATH,
+  REASON_PATH,
+  RESTORE_SCRIPT,
+  RUN,
+} from '../core/ensure/host-layout.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
 import { own } from '../core/values/json.ts';
 import { until } from '../kube/retry.ts';
@@ -20,7 +28,6 @@ const CAUSES: Readonly<Record<string, Failure['cause']>> = {
   'step-failed': 'host-fault',
 };
 
-const UNIT = 'nodetailor-change.service';
 const UNSETTLED = ['pending', 'restoring', 'committing'];
 const SETTLE_SECONDS = 300;
 
@@ -48,7 +55,12 @@ function startUnit(host: Host, args: readonly string[]): void {
     `TimeoutStopSec=${SETTLE_SECONDS}`,
     'OOMScoreAdjust=-999',
   ];
-  const options = ['--quiet', '--collect', `--unit=${UNIT}`, ...settings.map((setting) => `--property=${setting}`)];
+  const options = [
+    '--quiet',
+    '--collect',
+    `--unit=${CHANGE_UNIT}`,
+    ...settings.map((setting) => `--property=${setting}`),
+  ];
   const { ok, stderr } = host.run('systemd-run', ...options, ...args);
   if (!ok) throw new Error(`systemd-run failed: ${stderr}`);
 }
@@ -115,10 +127,10 @@ export function isUnsettled(host: Host): boolean {
 /** Ends any change: a committed one is tidied up, any other is undone. False if the host could not. */
 export function settle(host: Host): boolean {
   // Stopping the unit runs the script's "settle", and waits for it.
-  host.run('systemctl', 'stop', UNIT);
+  host.run('systemctl', 'stop', CHANGE_UNIT);
   if (isUnsettled(host)) {
     startUnit(host, ['/bin/sleep', String(SETTLE_SECONDS)]);
-    host.run('systemctl', 'stop', UNIT);
+    host.run('systemctl', 'stop', CHANGE_UNIT);
   }
   rmSync(host.locate(`${HOME}/staged`), { recursive: true, force: true });
   return !isUnsettled(host);

@@ -130,6 +130,11 @@ describe('refusals', () => {
     ['containerd.service masked', file('/run/systemd/system/containerd.service', '\n')],
     ['end every container', file('/etc/systemd/system/service.d/a.conf', '[Service]\nKillMode=mixed\n')],
     ['end every container', file('/etc/systemd/system/containerd.service', '[Service]\nExecStart=/bin/containerd\n')],
+    ['set User for the unit that undoes', file('/etc/systemd/system/service.d/a.conf', '[Service]\nUser=absent\n')],
+    [
+      'set ProtectSystem for',
+      file('/run/systemd/system/nodetailor-.service.d/a.conf', '[Service]\nProtectSystem=full\n'),
+    ],
     ['lose track', file('/srv/main.toml', 'root = "/mnt/containerd"\n')],
     ['has no /dev/disk/by-uuid/12-ab', file('/etc/fstab', `${KEPT}UUID=12-ab /data ext4 defaults\n`)],
     ['the kubelet would then exit', file('/etc/fstab', `${KEPT}/dev/vdc none swap sw\n`)],

@@ -17,6 +17,7 @@ import { goalOf, type Goal } from './goal.ts';
 import { isEmptyState } from './host-state.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { withBaseAfter } from './kubelet-base.ts';
+import { threatsToUndo } from './own-units.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { checkPlatform } from './platform-rules.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
@@ -108,6 +109,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     ...disabledServices(goal.wanted, host),
     ...lostContainers(restartsRuntime, written, host),
     ...checkBootFiles(written, after.config, host),
+    ...threatsToUndo(written),
     ...unitsNotRestarted(written, edits.units, host),
     ...atBoot.diagnostics,
   );

@@ -1,5 +1,8 @@
 // Where nodetailor keeps things on a node. The scripts spell the same paths out, and a test compares the two.
 export const KUBELET_UNIT = 'kubelet.service';
+/** The one runs a change and undoes it. The other undoes it at the next boot, after a loss of power. */
+export const CHANGE_UNIT = 'nodetailor-change.service';
+export const RESTORE_UNIT = 'nodetailor-restore.service';
 export const UNIT_FOLDER = '/etc/systemd/system';
 
 /** The kubelet's settings, and the scripts that pass them to it. */

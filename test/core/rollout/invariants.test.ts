@@ -100,7 +100,8 @@ class World {
       const isOver =
         !profile.metadata.deletionTimestamp && profile.status.goodRevisions.includes(profile.status.revision);
       // A repair of drift, under a revision that waits, is no part of that revision's plan.
-      const allowed = isOver || isRepairTurn(turn) || costs.some((cost) => cost !== 'none') ? ['none', 'restart'] : ['none'];
+      const allowed =
+        isOver || isRepairTurn(turn) || costs.some((cost) => cost !== 'none') ? ['none', 'restart'] : ['none'];
       expect(allowed, 'costs what its plan showed').toContain(turn.cost);
     }
   }
