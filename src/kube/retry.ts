@@ -8,7 +8,8 @@ const OUTAGE_MS = 60_000;
 
 /** p-retry's options. By default it tries for ever, 2 s apart. A TypeError is a bug, and is never retried. */
 export function retry<T>(work: () => Promise<T>, options: Options = {}): Promise<T> {
-  return pRetry(work, { retries: Infinity, minTimeout: 2000, factor: 1, ...options });
+  // p-retry passes the attempt's number, which work with an optional parameter would take for its own.
+  return pRetry(() => work(), { retries: Infinity, minTimeout: 2000, factor: 1, ...options });
 }
 
 /** For work that can be repeated and has to happen, such as cleaning up: it outlasts a short outage of the API server. */

@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events';
 import { expect, it, vi } from 'vitest';
 import { ApiError } from '../../src/kube/client.ts';
 import { Unreachable } from '../../src/kube/http.ts';
-import { poll, retryTransient, until } from '../../src/kube/retry.ts';
+import { poll, retry, retryTransient, until } from '../../src/kube/retry.ts';
 
 it.each([
   [new Unreachable('refused', 'ECONNREFUSED'), 2],
@@ -35,4 +35,8 @@ it("ends a pause at once with the signal's reason", async () => {
   const waiting = until(() => false, Infinity, { pauseMs: 3_600_000, signal: stop.signal });
   setImmediate(() => stop.abort(new Error('interrupted')));
   await expect(waiting).rejects.toThrow('interrupted');
+});
+
+it('passes no argument to the work', async () => {
+  expect(await retry(async (...given: unknown[]) => given)).toEqual([]);
 });
