@@ -101,7 +101,7 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
     );
     await on(`ctr -n k8s.io tasks kill --all --signal KILL ${containerID.split('//')[1]}`);
     await rolledOut();
-    expect(await logOn(NODE)).toContain('Settling a change that an earlier agent left unfinished.');
+    expect(await logOn(NODE)).toContain('Cleaning up after a change that an earlier agent left unfinished.');
     expect(await maxPods()).toEqual(53);
     expect(await on(DEBRIS)).toEqual('');
   });
@@ -192,7 +192,7 @@ describeInFull('cri modify-kubelet under faults', 'cluster', () => {
 
   it('goes back to the node as found when a person runs restore.sh', async () => {
     await removeAgents();
-    expect(await on('sh /var/lib/nodetailor/restore.sh')).toContain('This node is as nodetailor found it.');
+    expect(await on('sh /var/lib/nodetailor/restore.sh')).toContain("nodetailor's changes to this node are undone.");
     expect(await maxPods()).not.toBe(50);
     expect(await traces(NODE)).toBe('');
   });

@@ -104,7 +104,7 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
         return ready.every(Boolean);
       });
       expect([...states].sort()).toEqual(['0 changing', '1 changing']);
-      expect(await logOn('node1')).toMatch(/maxPods: 110 -> 61\nCommitted\.\n$/);
+      expect(await logOn('node1')).toMatch(/maxPods: 110 -> 61\nNot verified: that a new pod starts.*\nCommitted\.\n$/);
 
       const pids = await onBoth(kubeletPid);
       await kubectl('delete pods -n kube-system -l app=kubelet-config-updater');
