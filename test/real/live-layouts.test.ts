@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { describeReal, FULL, kubeletPath } from './support/judges.ts';
+import { describeInFull, describeReal, FULL, kubeletPath } from './support/judges.ts';
 import { configz, eventually, isReady, kubectl, onNode } from './support/lab.ts';
 import {
   agentOn,
@@ -133,7 +133,7 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
   });
 });
 
-describeReal('a hardened kubelet with flags only', 'cluster', () => {
+describeInFull('a hardened kubelet with flags only', 'cluster', () => {
   useUpdaterLab(1, { LAB_KUBELET_node1: kubeletPath('1.29.4') });
   const HARDENED = {
     authentication: { anonymous: { enabled: false } },
