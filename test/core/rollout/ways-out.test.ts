@@ -89,8 +89,9 @@ describe('a deletion', () => {
 
 describe('drift under a newer revision', () => {
   const refuse = (fleet, rollout = {}) => {
-    for (const behaviour of fleet.behaviours.values())
+    for (const behaviour of fleet.behaviours.values()) {
       behaviour.refusesSpec = (each) => each.kubelet.config.maxPods === 51;
+    }
     fleet.put(spec(51, rollout));
   };
   const halt = (fleet) => {
