@@ -6,7 +6,15 @@ const shellScriptsAsText = {
   load: (id) => (id.endsWith('.sh') ? `export default ${JSON.stringify(readFileSync(id, 'utf8'))};` : undefined),
 };
 
-const EXHAUSTIVE = 'test/**/*.exhaustive.test.ts';
+const EXHAUSTIVE = [
+  'test/**/*.exhaustive.test.ts',
+  // These start a program for each case: the node's shell scripts on the fake host, or the built command.
+  'test/host/{engine,faults,files,owners,platforms,whole-node}.test.ts',
+  'test/cli/cri/*.test.ts',
+  'test/cli/offline/{init-from,render-out}.test.ts',
+  'test/cli/pressure/output-files.test.ts',
+  'test/webhook/server.test.ts',
+];
 
 // `unit` runs a sample of these files' cases, and `exhaustive` runs them all.
 const SWEEPS = readdirSync('test', { recursive: true, encoding: 'utf8' })
@@ -25,7 +33,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/real/**', EXHAUSTIVE],
+          exclude: ['test/real/**', ...EXHAUSTIVE],
           env: { NODETAILOR_SWEEPS: 'sample' },
           testTimeout: 60_000,
           isolate: false,
@@ -33,7 +41,7 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: { name: 'exhaustive', include: [EXHAUSTIVE, ...SWEEPS], testTimeout: 300_000, isolate: false },
+        test: { name: 'exhaustive', include: [...EXHAUSTIVE, ...SWEEPS], testTimeout: 300_000, isolate: false },
       },
       {
         extends: true,
