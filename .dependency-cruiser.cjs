@@ -4,6 +4,7 @@ const ORDER = [
   'core/k8s',
   'core/formats',
   'core/kubelet',
+  'core/containerd',
   'core/profile',
   'core/platforms',
   'core/ensure',
