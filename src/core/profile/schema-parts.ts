@@ -2,7 +2,14 @@
 import * as z from 'zod';
 import { CPU_LIST_FIX, parseCpuSet } from '../values/cpu-set.ts';
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';
-import { hasControlCharacter, isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
+import {
+  hasControlCharacter,
+  isDnsSubdomain,
+  isLabelValue,
+  isQualifiedName,
+  LABEL_KEY_FIX,
+  LABEL_VALUE_FIX,
+} from '../values/names.ts';
 
 /** Text with a rule. `what` completes "is not ...". */
 export function checkedText(rule: RegExp | ((text: string) => boolean), what: string, fix: string): z.ZodString {
@@ -26,3 +33,21 @@ export const labels = z.record(labelKey, labelValue);
 export const cpuList = checkedText((text) => parseCpuSet(text) !== undefined, 'a list of CPUs', CPU_LIST_FIX);
 export const duration = checkedText((text) => (parseDuration(text) ?? -1n) >= 0n, 'a duration', DURATION_FIX);
 export const ifExists = z.enum(['Replace', 'Keep']);
+
+export const objectName = checkedText(
+  isDnsSubdomain,
+  'a valid name',
+  'Use lower-case letters, digits, "-" and ".".',
+).describe('Its name, in the namespace nodetailor.');
+
+const keyReference = z.strictObject({
+  name: objectName,
+  key: checkedText(/^[\w.-]{1,253}$/, 'a valid key', 'Use letters, digits, "-", "_" and ".".').describe(
+    'The key that holds the value.',
+  ),
+});
+
+export const valueSource = z.strictObject({
+  secretKeyRef: keyReference.optional().describe('A key of a Secret.'),
+  configMapKeyRef: keyReference.optional().describe('A key of a ConfigMap.'),
+});

@@ -10,6 +10,7 @@ import { parseQuantity } from '../values/quantity.ts';
 import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { parseVersion } from '../values/version.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
+import { registrySchema, type mirrorSchema } from './registry-schema.ts';
 import {
   anyText,
   checkedText,
@@ -25,8 +26,6 @@ import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
 
 const UNIT_NAME =
   /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
-const REGISTRY_HOST = /^(_default|([a-z\d]+([.-]+[a-z\d]+)*|\[[\da-f:]+\])(:\d{1,5})?)$/;
-const REGISTRY_URL = /^https?:\/\/[\w.:[\]-]+(\/[\w.~%+=,:@/-]*)?$/;
 
 const nodeSelector = z.strictObject({
   matchLabels: labels.optional().describe('Labels that a node must have.'),
@@ -79,45 +78,12 @@ const kubelet = z.strictObject({
     .describe('Any kubelet flag, without its dashes. A flag that has a configuration field means that field.'),
 });
 
-const registryUrl = checkedText(
-  (text) => REGISTRY_URL.test(text) && URL.canParse(text) && !/\/\.\.?(\/|$)/.test(text),
-  'a registry URL',
-  'Write https://host or http://host, with an optional port and path, and no credentials.',
-);
-
-const mirror = z.strictObject({
-  url: registryUrl.describe('Such as https://mirror.example.com.'),
-  capabilities: z
-    .array(z.enum(['pull', 'resolve', 'push']))
-    .min(1)
-    .optional()
-    .describe('Default: pull and resolve.'),
-  ca: checkedText(
-    (text) => text.includes('-----BEGIN CERTIFICATE-----') && !text.includes('PRIVATE KEY'),
-    'a PEM certificate',
-    'Paste the certificate itself, with no private key, in place of a path.',
-  )
-    .optional()
-    .describe("The PEM certificate of the authority that signed the mirror's."),
-  skipVerify: z.boolean().optional().describe('Accept any certificate from the mirror.'),
-  overridePath: z.boolean().optional().describe("The URL's path is the API root, so /v2 is not added."),
-  headers: z
-    .record(checkedText(/^[\w!#$%&'*+.^`|~-]+$/, 'a header name', 'Use letters, digits and "-".'), oneLine)
+const containerd = z.strictObject({
+  config: anyText
     .optional()
     .describe(
-      'Headers to send. Only root can read a file that holds some. A credential needs https://, unless the mirror is on localhost.',
+      "TOML as in containerd's config.toml, with its version (2, 3 or 4). It is merged by key into the node's own, and translated to the version that the node uses.",
     ),
-});
-
-const registry = z.strictObject({
-  host: checkedText(
-    REGISTRY_HOST,
-    'a registry host',
-    'Write it as in an image name, such as docker.io or localhost:5000.',
-  ).describe('As in image names, such as docker.io; _default stands for all others.'),
-  server: registryUrl.optional().describe('Asked after the mirrors. Default: the host itself, over HTTPS.'),
-  mirrors: z.array(mirror).optional().describe('Asked in this order.'),
-  ifExists: ifExists.optional().describe("Keep leaves a machine's own file for this host alone. Default: Replace."),
 });
 
 function isWritablePath(path: string): boolean {
@@ -264,7 +230,8 @@ const spec = z.strictObject({
     .optional()
     .describe('What offline commands assume. A rule that needs a missing fact is skipped.'),
   kubelet: kubelet.optional().describe('Kubelet settings.'),
-  registries: z.array(registry).optional().describe('Image registry mirrors.'),
+  containerd: containerd.optional().describe('containerd settings.'),
+  registries: z.array(registrySchema).optional().describe('Image registry mirrors.'),
   dedicatedTo: z
     .array(
       checkedText(isExtendedResource, 'an extended resource', 'Write a name with a domain, such as nvidia.com/gpu.'),
@@ -314,7 +281,7 @@ export const profileSchema = z.strictObject({
 export type NodeProfile = z.infer<typeof profileSchema>;
 export type ProfileSpec = z.infer<typeof spec>;
 export type MachineSpec = z.infer<typeof machineSchema>;
-export type RegistrySpec = z.infer<typeof registry>;
-export type MirrorSpec = z.infer<typeof mirror>;
+export type RegistrySpec = z.infer<typeof registrySchema>;
+export type MirrorSpec = z.infer<typeof mirrorSchema>;
 export type BootstrapSpec = z.infer<typeof bootstrap>;
 export type UnitSpec = z.infer<typeof unit>;
