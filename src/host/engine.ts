@@ -47,6 +47,8 @@ export interface ApplyRequest {
   profiles(release: Release, diagnostics: Diagnostic[]): Profile[];
   /** A rollback or a deletion. Default: whether there are no profiles. */
   isUndo?: boolean | undefined;
+  /** The node is new, and a mirror that runs in the cluster may not be reachable from it yet. */
+  isJoining?: boolean | undefined;
   stableForMs: number;
   /** The host restores itself after this. */
   verifyTimeoutMs: number;

@@ -1,5 +1,6 @@
 // What planning needs to know of a running node. `host/` and `kube/` supply it.
 import type { KubeletSetup } from '../kubelet/layers.ts';
+import type { JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
 import type { Labels } from '../k8s/selector.ts';
@@ -82,6 +83,24 @@ export interface ServiceInputs {
 export interface Services {
   /** What the unit's program reads as it starts. Absent if there is no such unit. */
   inputsOf(unit: string): ServiceInputs | undefined;
+}
+
+/** The containerd that serves the kubelet. Its files are read through `HostFacts`. */
+export interface RunningContainerd {
+  /** Such as `1.6.20`. */
+  version: string;
+  /** What its process was given as `--config`, or the default. It need not exist. */
+  configFile: string;
+  /** Absent if something other than containerd.service starts it, so that nodetailor cannot restart it. */
+  unit?: string | undefined;
+  /** The files of its configuration that differ from what it started with or, without `startedWith`, may differ. */
+  changedSinceStart: string[];
+  /** The text of each file as it started, if the node has a record of that. It never leaves the node. */
+  startedWith?: Record<string, string> | undefined;
+  /** Its binary is not the one that it started from. */
+  isReplaced?: boolean | undefined;
+  /** `info.config` of CRI's Status, in its JSON names, without logins, headers and mirrors' addresses. */
+  reported?: JsonObject | undefined;
 }
 
 /** Whoever looks at a node or changes it. */
