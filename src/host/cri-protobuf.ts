@@ -4,7 +4,7 @@ const [VARINT, DELIMITED] = [0, 2];
 /** The bytes of each occurrence of one field of a message. */
 export function field(message: Buffer, number: number): Buffer[] {
   const values: Buffer[] = [];
-  for (let at = 0; at < message.length; ) {
+  for (let at = 0; at < message.length;) {
     const [tag, start] = readVarint(message, at);
     if (![VARINT, DELIMITED].includes(tag & 7)) throw new Error('the answer is not what CRI describes');
     const [length, next] = readVarint(message, start);
