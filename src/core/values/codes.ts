@@ -104,6 +104,21 @@ export const CODES = {
   ),
 
   // containerd
+  'containerd-config': refuses(
+    'containerd cannot load its configuration, or a key of containerd.config cannot be put into effect in it.',
+  ),
+  'containerd-no-equivalent': refuses(
+    'A key of containerd.config has no equivalent in the release or config version that the node has.',
+  ),
+  'containerd-ignores': ignores(
+    'containerd starts, but does not read this key or table. It is a warning where only some releases ignore it, or where it may be for a plugin or shim that nodetailor does not know.',
+  ),
+  'cgroup-driver-mismatch': refuses(
+    'containerd and the kubelet name different cgroup drivers, so pods fail to start or keep restarting.',
+  ),
+  'inline-password': warning("A registry's password is written in containerd.config, and so in the profile."),
+  'mirror-path': warning('containerd adds /v2 to the path of this mirror, which is unlikely to be meant.'),
+  'unverified-tls': warning("The mirror's certificate is not checked, so anyone on the way can pose as it."),
   'invalid-hosts-file': ignores(
     'containerd drops a whole hosts.toml for one bad value, and then pulls straight from the registry.',
   ),
