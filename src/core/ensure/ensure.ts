@@ -2,6 +2,7 @@
 import type { Profile } from '../profile/profile.ts';
 import type { Machine } from '../values/machine.ts';
 import { ensureBootstrap } from './bootstrap.ts';
+import { ensureContainerd } from './containerd.ts';
 import { ensureHealthChecks } from './health-checks.ts';
 import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kubelet.ts';
 import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
@@ -19,6 +20,7 @@ export const ENSURERS: readonly Ensurer[] = [
   ensureReservedMemory,
   ensureDedication,
   ensureRegistries,
+  ensureContainerd,
   ensureKernelModules,
   ensureSysctls,
   ensureKernelDefaults,

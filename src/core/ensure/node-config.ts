@@ -1,4 +1,5 @@
 // NodeConfig: what is to change on a node, in the one form that every target reads.
+import type { Setting } from '../containerd/settings.ts';
 import { locatedAt } from '../formats/located.ts';
 import type { KubeletSettings } from '../kubelet/override.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -18,6 +19,8 @@ export interface NodeFile extends Sourced {
   /** The profile names the mode. */
   isModeGiven?: boolean;
   content: string;
+  /** Its content comes from a Secret. */
+  isSecret?: boolean;
   /** Leave the machine's own file alone, if it has one. */
   keepExisting?: boolean;
 }
@@ -47,6 +50,8 @@ export interface Sysctl extends Sourced {
 export interface Gap extends Sourced {
   name: string;
   message: string;
+  /** What to do about it, where leaving it out is not the only way. */
+  fix?: string;
   /** A target with other traits can express it. */
   dependsOnTarget?: true;
 }
@@ -71,6 +76,8 @@ export interface NodeConfig {
   /** For the kernel type, the runtime class and TuneD, which only OpenShift has. */
   tuning?: TuningPlan;
   workloadPartitioning?: Sourced;
+  /** The keys of `containerd.config`. They are in no file yet, since they merge into the machine's own. */
+  containerd?: Setting[];
   kubelet: KubeletSettings;
   kubeletService?: KubeletService;
   /** Taints beyond those that the node has of its own. */
