@@ -9,6 +9,7 @@ import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { taintIdentity } from '../k8s/taint.ts';
 import { credentialsInHosts } from './hosts-credentials.ts';
+import { checkReferences } from './reference-rules.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';
 
@@ -29,6 +30,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...selectorValues(spec),
     ...mirrors(spec),
     ...hostsFiles(spec),
+    ...checkReferences(spec),
     ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
@@ -103,7 +105,7 @@ function* mirrors(spec: Spec): Iterable<Diagnostic> {
 }
 
 function* hostsFiles(spec: Spec): Iterable<Diagnostic> {
-  for (const [index, { path, content }] of (spec.value.files ?? []).entries()) {
+  for (const [index, { path, content = '' }] of (spec.value.files ?? []).entries()) {
     const hosts = path.endsWith('/hosts.toml') ? readToml({ file: path, text: content }, []) : undefined;
     if (hosts) yield* credentialsInHosts(locatedAt(hosts.value, spec.at(['files', index, 'path'])));
   }

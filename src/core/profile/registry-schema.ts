@@ -6,6 +6,10 @@ const REGISTRY_HOST = /^(_default|([a-z\d]+([.-]+[a-z\d]+)*|\[[\da-f:]+\])(:\d{1
 const REGISTRY_URL = /^https?:\/\/[\w.:[\]-]+(\/[\w.~%+=,:@/-]*)?$/;
 const IMAGE_IN_REGISTRY = /^[a-z\d][a-z\d._/-]{0,254}(:\w[\w.-]{0,127})?(@sha256:[\da-f]{64})?$/;
 
+export function isCertificate(text: string): boolean {
+  return text.includes('-----BEGIN CERTIFICATE-----') && !text.includes('PRIVATE KEY');
+}
+
 const registryUrl = checkedText(
   (text) => REGISTRY_URL.test(text) && URL.canParse(text) && !/\/\.\.?(\/|$)/.test(text),
   'a registry URL',
@@ -20,7 +24,7 @@ export const mirrorSchema = z.strictObject({
     .optional()
     .describe('Default: pull and resolve.'),
   ca: checkedText(
-    (text) => text.includes('-----BEGIN CERTIFICATE-----') && !text.includes('PRIVATE KEY'),
+    isCertificate,
     'a PEM certificate',
     'Paste the certificate itself, with no private key, in place of a path.',
   )

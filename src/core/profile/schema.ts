@@ -21,6 +21,7 @@ import {
   labels,
   labelValue,
   oneLine,
+  valueSource,
 } from './schema-parts.ts';
 import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
 
@@ -111,7 +112,10 @@ const file = z.strictObject({
     .describe(
       'Octal permissions. Default: those of the file that it replaces, or "0644" for a new file. Ignition and a tree of files always use "0644".',
     ),
-  content: anyText.describe('Written exactly as given.'),
+  content: anyText.describe('Written exactly as given. A file needs this or contentFrom.'),
+  contentFrom: valueSource
+    .optional()
+    .describe('Where the content is kept, as UTF-8 text. A file from a Secret has the default mode "0600".'),
   ifExists: ifExists
     .optional()
     .describe('Keep writes the file only where there is none, and never rewrites it. Default: Replace.'),
@@ -285,3 +289,4 @@ export type RegistrySpec = z.infer<typeof registrySchema>;
 export type MirrorSpec = z.infer<typeof mirrorSchema>;
 export type BootstrapSpec = z.infer<typeof bootstrap>;
 export type UnitSpec = z.infer<typeof unit>;
+export type FileSpec = z.infer<typeof file>;

@@ -7,14 +7,20 @@ const CREDENTIAL_NAME =
 const CREDENTIAL_VALUE = /^\s*(basic|bearer|digest|token)\s/i;
 const LOOPBACK = /^(localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f[\da-f]{2}:[\da-f]+\])$/;
 
+/** Whether a request to this URL leaves the machine unencrypted. */
+export function isCleartext(text: string): boolean {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return url?.protocol === 'http:' && !LOOPBACK.test(url.hostname);
+}
+
 /** `at` gives the position of a header, or with no name that of the URL. */
 export function cleartextCredentials(
   text: string,
   headers: Readonly<Record<string, Json>>,
   at: (header?: string) => Position,
 ): Diagnostic[] {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol !== 'http:' || LOOPBACK.test(url.hostname)) return [];
+  if (!isCleartext(text)) return [];
+  const url = new URL(text);
   const report = (what: string, header?: string): Diagnostic =>
     diagnose(
       'cleartext-credential',
