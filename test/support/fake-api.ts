@@ -9,7 +9,8 @@ import { Unreachable } from '../../src/kube/http.ts';
 /** `lost`: the request takes effect, and its answer never comes. `down`: it never arrives. A number is a status. */
 type Fault = 'lost' | 'down' | number | (() => unknown);
 
-const COLLECTION = /\/(node(s|profiles|states|profilerevisions)|controllerrevisions|pods|events|secrets|mutating\w+)$/;
+const COLLECTION =
+  /\/(node(s|profiles|states|profilerevisions)|controllerrevisions|pods|events|secrets|configmaps|mutating\w+)$/;
 
 export class FakeApi extends Client {
   readonly objects = new Map<string, any>();
@@ -105,6 +106,7 @@ export class FakeApi extends Client {
       return { items, metadata: { resourceVersion: String(this.history.length) } };
     }
     const old = this.at(path);
+    if (!old && url.includes('fieldManager=')) return this.put(path, body);
     if (!old) throw new ApiError(404, 'not found');
     if (method === 'GET') return old;
     const next =

@@ -1,8 +1,11 @@
 // What a person can do about a rollout that has stopped.
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
+import { hasReferences } from '../../core/profile/references.ts';
 import { nodesToRescue } from '../../core/rollout/broken-nodes.ts';
 import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { namesOf } from '../../core/rollout/node-status.ts';
+import type { Fleet } from '../../core/rollout/objects.ts';
+import { HELD_VALUES } from '../../core/rollout/profile-status.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
 
 export function pauseCommand(name: string, paused: boolean): string {
@@ -41,6 +44,16 @@ export function returnedNodeWarnings({ rollout, departed }: RolloutBudget, only?
     );
 }
 
+export function valueWarnings(budgets: readonly RolloutBudget[], { sources }: Fleet): string[] {
+  const rollouts = budgets.map(({ rollout }) => rollout);
+  const held = rollouts.filter(({ holdsValues }) => holdsValues).map(({ name }) => `for ${name}, ${HELD_VALUES}.`);
+  if (sources || !rollouts.some(({ profile }) => hasReferences(profile.spec ?? {}))) return held;
+  return [
+    ...held,
+    'you may not list the Secrets and ConfigMaps in nodetailor, so they count as the controller last saw them.',
+  ];
+}
+
 function nextStep(reason: string, rollout: Rollout): string {
   const { name, isDeleting } = rollout;
   const undo = undoCommand(rollout);
@@ -57,6 +70,9 @@ function nextStep(reason: string, rollout: Rollout): string {
     AgentSilent: 'See: kubectl get pods,events -n nodetailor',
     OtherProfile: 'The rollout resumes by itself once that profile does.',
   };
+  if (reason === 'Invalid' && rollout.wanted.faults.length > 0) {
+    return 'The nodes keep what they have. The rollout resumes by itself once the Secret or ConfigMap can be used.';
+  }
   const specific = advice[reason];
   if (specific) return specific;
   if (isDeleting) return `Remove the cause, and try again with: nodetailor delete ${name}`;

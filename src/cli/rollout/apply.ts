@@ -1,10 +1,12 @@
 // The `apply` command: plans, asks, installs if need be, stores the profiles and follows their rollout.
 import type { Command } from 'commander';
-import { PATHS } from '../../core/rollout/names.ts';
+import { holdNote } from '../../core/rollout/held-values.ts';
+import { PATHS, REREAD_ANNOTATION } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { historyOf } from '../../core/rollout/revisions.ts';
 import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
 import type { Profile } from '../../core/profile/profile.ts';
+import { hasReferences } from '../../core/profile/references.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
 import { plural } from '../../core/values/wording.ts';
@@ -12,6 +14,7 @@ import type { Client } from '../../kube/client.ts';
 import { findInstallation, type Presence } from '../../cluster/install/install.ts';
 import { STANDARD_TOLERATIONS } from '../../cluster/install/manifests/workloads.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
+import { SourceCache } from '../../cluster/shared/source-cache.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { Failure, type ExitCode } from '../common/exit.ts';
@@ -63,6 +66,8 @@ export function run(paths: string[], options: Options, command: Command): Promis
         ...costNote(plan, spec, replaces?.metadata ?? { name: profile.name }),
         ...retryNote(replaces, spec),
         ...(await rollbackRecord(client, replaces)),
+        ...holdNote([]),
+        ...(hasReferences(spec) && (await rereadNote(client))),
       };
       written.push(await storeProfile(client, { metadata, spec, notes, replaces }));
     }
@@ -75,6 +80,13 @@ async function rollbackRecord(client: Client, stored: ProfileObject | undefined)
   if (!stored || stored.metadata.annotations?.[ABANDONED_ANNOTATION] !== undefined) return abandonedNote(stored, []);
   const { fleet } = await loadProfile(client, stored.metadata.name);
   return abandonedNote(stored, historyOf(stored, fleet));
+}
+
+/** Whoever may not read Secrets cannot see that one has just changed, and so has the controller look. */
+async function rereadNote(client: Client): Promise<Labels> {
+  const cache = new SourceCache(client);
+  await cache.loadIfAllowed();
+  return cache.sources ? {} : { [REREAD_ANNOTATION]: new Date().toISOString() };
 }
 
 /** It never upgrades by itself: that is `install`'s job. */

@@ -1,5 +1,6 @@
 // The `rollback` command: stores an earlier revision's spec again, and follows its rollout.
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
+import { holdNote } from '../../core/rollout/held-values.ts';
 import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';
 import { hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
@@ -28,6 +29,12 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     const spec = { ...target.data.spec, ...(rollout && { rollout }) };
 
     say(`${options.dryRun ? 'This would roll' : 'Rolling'} ${name} back to revision ${target.revision}.`);
+    if (target.data.values && target.data.values.secret !== history.at(-1)?.data.values?.secret) {
+      say(
+        "The nodes get that revision's own values. Its Secrets and ConfigMaps are not edited: " +
+          'what they hold rolls out once it changes, or the profile is applied again.',
+      );
+    }
     const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [] });
     for (const planned of plan.profiles) {
       const { from, to } = planned.revision;
@@ -45,6 +52,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
       ...costNote(plan, spec, profile.metadata),
       ...retryNote(profile, spec),
       ...abandonedNote(profile, history, target),
+      ...holdNote(history, target),
     };
     const submission = { metadata: { name }, spec, notes, replaces: profile };
     const stored = await storeProfile(cluster.client, submission);

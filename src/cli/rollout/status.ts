@@ -13,7 +13,7 @@ import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
-import { returnedNodeWarnings } from './advice.ts';
+import { returnedNodeWarnings, valueWarnings } from './advice.ts';
 import { follow } from './follow.ts';
 import { formatHistory, formatNode, formatProfile } from './print-status.ts';
 import { profileNamed } from './rolling-out.ts';
@@ -39,7 +39,9 @@ export function run(name: string | undefined, options: Options): Promise<ExitCod
     const decision = decide(fleet, now);
     const budgets = decision.budgets.filter(({ rollout }) => names.includes(rollout.name));
     const returned = budgets.flatMap((budget) => returnedNodeWarnings(budget, options.node));
-    const warnings = isInstalled ? [...(await findWarnings(client)), ...returned] : [];
+    const warnings = isInstalled
+      ? [...(await findWarnings(client)), ...returned, ...valueWarnings(budgets, fleet)]
+      : [];
     for (const warning of warnings) say(`Warning: ${printable(warning)}`);
     if (options.node !== undefined) return showNode(options.node, decision, fleet, options);
 

@@ -3,12 +3,16 @@ import { PATHS } from '../../core/rollout/names.ts';
 import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
 import type { NodeState, Revision } from '../../core/rollout/objects.ts';
 import { profileOf } from '../../core/rollout/revisions.ts';
+import { valuesOfCopy } from '../../core/rollout/value-copies.ts';
+import { withValues, type Values } from '../../core/profile/resolve-references.ts';
+import { sourceObjectOf, type SourceFields } from '../../core/profile/sources.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import { hasStatus, type Client } from '../../kube/client.ts';
 import { retry } from '../../kube/retry.ts';
 
 const MIGRATION_WAIT_MS = 60_000;
+const GRANT_WAIT_MS = 15_000;
 
 export type StatusChange = { [Field in keyof StateStatus]?: StateStatus[Field] | undefined };
 
@@ -38,7 +42,8 @@ export class StateRecord {
     return Promise.all(
       profiles.map(async (ref) => {
         const { data } = await this.revisionNamed(ref.revision);
-        return profileOf(ref, data.spec);
+        const profile = profileOf(ref, data.spec);
+        return data.values ? withValues(profile, await this.valuesIn(data.values.secret)) : profile;
       }),
     );
   }
@@ -68,6 +73,15 @@ export class StateRecord {
       maxRetryTime: MIGRATION_WAIT_MS,
       shouldRetry: ({ error }) => hasStatus(error, 404),
     });
+  }
+
+  /** The right to read a copy may arrive just after its name. Without the copy, the node refuses that revision. */
+  private async valuesIn(name: string): Promise<Values> {
+    const secret = await retry(() => this.client.find<SourceFields>(`${PATHS.secrets}/${name}`), {
+      maxRetryTime: GRANT_WAIT_MS,
+      shouldRetry: ({ error }) => hasStatus(error, 403),
+    });
+    return valuesOfCopy(secret && sourceObjectOf('Secret', secret));
   }
 
   private get path(): string {

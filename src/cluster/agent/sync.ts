@@ -95,7 +95,7 @@ export class AgentSync {
 
   private async reconcile(
     { profiles }: Target,
-    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo'>,
+    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo' | 'isJoining'>,
     mayChange: ApplyRequest['mayChange'],
   ): Promise<Outcome> {
     this.latest = undefined;
@@ -157,7 +157,12 @@ export class AgentSync {
       };
     }
     const undoing = turn.testPod?.rule === 'undoing' && { isUndo: true };
-    const terms = { ...turn, ...undoing, drain: turn.cost === 'drain' ? 'done' : 'possible' } as const;
+    const terms = {
+      ...turn,
+      ...undoing,
+      isJoining: turn.skips === 'joining',
+      drain: turn.cost === 'drain' ? 'done' : 'possible',
+    } as const;
     const outcome = await this.reconcile(target, terms, ({ assessment }) => {
       this.observer.beginTrial(turn, assessment.changes);
       // Such a turn was given for a change to the Node object alone.

@@ -11,8 +11,8 @@ interface Submission {
   /** As its file has it. */
   metadata: { name: string; labels?: Labels | undefined; annotations?: Labels | undefined };
   spec: ProfileSpec;
-  /** Annotations for the controller. */
-  notes: Labels;
+  /** Annotations for the controller. `undefined` removes one. */
+  notes: Record<string, string | undefined>;
   /** What the plan was made against. */
   replaces: ProfileObject | undefined;
 }

@@ -9,6 +9,7 @@ import type { Context } from './context.ts';
 import { NodeReconciler } from './node-reconciler.ts';
 import { ProfileReconciler } from './profile-reconciler.ts';
 import { isBeingRemoved, RemovalAccess } from './removal.ts';
+import { ValueStore } from './value-store.ts';
 
 /** Soaks and timeouts end with no event. */
 const BUSY_TICK_MS = 1000;
@@ -23,13 +24,15 @@ export class Controller {
   private readonly departures = new DepartureTracker();
   private readonly cache: FleetCache;
   private readonly profiles: ProfileReconciler;
+  private readonly values: ValueStore;
   private readonly nodes: NodeReconciler;
   private readonly removalAccess: RemovalAccess;
   private workMs = 0;
 
   constructor(private readonly context: Context) {
     this.cache = new FleetCache(context.client);
-    this.profiles = new ProfileReconciler(context, this.cache);
+    this.values = new ValueStore(context, this.cache);
+    this.profiles = new ProfileReconciler(context, this.cache, this.values);
     this.nodes = new NodeReconciler(context, this.cache, this.notifier.notify);
     this.removalAccess = new RemovalAccess(context);
   }
@@ -42,6 +45,8 @@ export class Controller {
     };
     await this.awaitMigration(onError);
     if (term.aborted) return;
+    // Unlike a command, the controller cannot do without them.
+    await this.cache.sourceCache.load();
     if (!(await this.cache.load())) throw new Error("nodetailor's CRDs are not installed");
     log.info({ nodes: this.cache.nodes.items.size }, 'leading');
     metrics.leader.set(1);
@@ -81,6 +86,7 @@ export class Controller {
 
   private async pass(): Promise<boolean> {
     await this.nodes.refreshUnconfirmed();
+    await this.values.rereadIfAsked();
     const before = process.cpuUsage();
     const now = Date.now();
     const { budgets, actions } = decide(this.departures.observe(this.cache.fleet, now), now);
@@ -96,10 +102,12 @@ export class Controller {
 
     // The status first: a halt has to be on record before anything else happens.
     const areProfilesAtRest = await this.profiles.reconcile(budgets);
+    const isGranted = await this.values.grantToAgents(budgets.map(({ rollout }) => rollout));
     await this.nodes.reconcile(actions);
     await this.nodes.sweepTestPods();
-    if (actions.length > 0 || !areProfilesAtRest) return false;
+    if (actions.length > 0 || !areProfilesAtRest || !isGranted) return false;
     await this.profiles.pruneRevisions();
+    await this.values.prune();
     return true;
   }
 }

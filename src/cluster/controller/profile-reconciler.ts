@@ -4,6 +4,7 @@ import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/rollout/names.ts
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import { statusOf } from '../../core/rollout/profile-status.ts';
 import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions.ts';
+import type { Rollout } from '../../core/rollout/rollouts.ts';
 import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schema.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { sameJson, sortKeys, type Json } from '../../core/values/json.ts';
@@ -11,6 +12,7 @@ import { parseTime } from '../../core/values/time.ts';
 import type { EventSpec } from '../../kube/events.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
 import { announce, reportFailure, type Context } from './context.ts';
+import type { ValueStore } from './value-store.ts';
 
 /** A status in which only the counts have changed can wait this long. */
 const COUNTS_EVERY_MS = 2000;
@@ -21,6 +23,7 @@ export class ProfileReconciler {
   constructor(
     private readonly context: Context,
     private readonly cache: FleetCache,
+    private readonly values: ValueStore,
   ) {}
 
   /** True if every profile is Ready, and says so. One profile's trouble does not hold up the others. */
@@ -59,7 +62,7 @@ export class ProfileReconciler {
     } else if (!isDeleting && !hasFinalizer && (needsRevision || revision)) {
       await this.setFinalizers(profile, [...finalizers, FINALIZER]);
     } else if (needsRevision) {
-      await this.storeRevision(profile);
+      await this.storeRevision(budget.rollout);
     } else {
       // An expiry comes with no event.
       return (await this.writeStatus(profile, statusOf(budget, Date.now()))) && expiry === 0;
@@ -83,9 +86,15 @@ export class ProfileReconciler {
     });
   }
 
-  private async storeRevision(profile: ProfileObject): Promise<void> {
-    const wanted = nextRevision(profile, historyOf(profile, this.cache.fleet));
-    const { revision } = await this.context.client.create<Revision>(PATHS.revisions, wanted);
+  private async storeRevision({ profile, revision: newest, wanted }: Rollout): Promise<void> {
+    const history = historyOf(profile, this.cache.fleet);
+    // The copy's name was chosen for the revision after the one that the decision saw.
+    if (history.at(-1)?.revision !== newest?.revision) return;
+    const next = nextRevision(profile, history, wanted.values);
+    if (wanted.copy) await this.values.store(wanted.copy);
+    const stored = await this.context.client.create<Revision>(PATHS.revisions, next);
+    this.cache.revisions.remember(stored);
+    const { revision } = stored;
     this.context.metrics.actions.inc({ action: 'store-revision' });
     this.announce(profile, { type: 'Normal', reason: 'NewRevision', message: `Stored revision ${revision}.` });
   }
@@ -123,6 +132,7 @@ function withoutCounts({
   halt,
   canary,
   replaced,
+  references,
   conditions = [],
 }: ProfileStatus): string {
   const states = conditions.map(({ status, reason }) => `${status} ${reason}`);
@@ -130,7 +140,7 @@ function withoutCounts({
     observedGeneration,
     revision,
     halt?.rollout,
-    JSON.stringify(sortKeys({ canary, replaced } as Json)),
+    JSON.stringify(sortKeys({ canary, replaced, references } as Json)),
     ...states,
   ].join();
 }

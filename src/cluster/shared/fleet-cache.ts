@@ -1,4 +1,5 @@
-// The four collections that a rollout rests on, for the controller and for the commands that show its work.
+// The collections that a rollout rests on, for the controller and for the commands that show its work.
+import { hasReferences } from '../../core/profile/references.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import { viewOf } from '../../core/rollout/objects.ts';
 import type {
@@ -13,12 +14,14 @@ import type {
 import { unless, type Client } from '../../kube/client.ts';
 import { Informer, type Listener } from '../../kube/informer.ts';
 import { RevisionCache } from './revision-cache.ts';
+import { SourceCache } from './source-cache.ts';
 
 export class FleetCache {
   readonly profiles: Informer<ProfileObject, ProfileObject>;
   readonly revisions: Informer<Revision, Revision>;
   readonly nodes: Informer<NodeObject, NodeView>;
   readonly states: Informer<NodeState, NodeState>;
+  readonly sourceCache: SourceCache;
 
   /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
   constructor(client: Client, reports?: 'with reports') {
@@ -27,11 +30,18 @@ export class FleetCache {
     this.nodes = new Informer(client, { path: PATHS.nodes, trim: viewOf });
     const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
     this.states = new Informer(client, { path: PATHS.states, trim });
+    this.sourceCache = new SourceCache(client);
   }
 
   get fleet(): Fleet {
-    const { profiles, revisions, nodes, states } = this;
-    return { profiles: profiles.items, revisions: revisions.items, nodes: nodes.items, states: states.items };
+    const { profiles, revisions, nodes, states, sourceCache } = this;
+    return {
+      profiles: profiles.items,
+      revisions: revisions.items,
+      nodes: nodes.items,
+      states: states.items,
+      sources: sourceCache.sources,
+    };
   }
 
   /** False in a cluster without nodetailor, where only the nodes are loaded. */
@@ -42,13 +52,16 @@ export class FleetCache {
       return true;
     };
     const isInstalled = await unless(404, loadOurs());
+    const profiles = [...this.profiles.items.values()];
+    if (profiles.some(({ spec = {} }) => hasReferences(spec))) await this.sourceCache.loadIfAllowed();
     // Last, so that a state whose node is not here really has none.
     await this.nodes.load();
     return isInstalled ?? false;
   }
 
   async follow(listener: Listener): Promise<void> {
-    await Promise.all([this.profiles, this.revisions, this.nodes, this.states].map((each) => each.follow(listener)));
+    const caches = [this.profiles, this.revisions, this.nodes, this.states, this.sourceCache];
+    await Promise.all(caches.map((each) => each.follow(listener)));
   }
 }
 

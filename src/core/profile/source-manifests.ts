@@ -102,9 +102,9 @@ function fieldsOf({ kind, document }: SourceManifest, report: Report): SourceFie
 }
 
 function textsIn(map: Json | undefined, field: string, report: Report): Record<string, string> {
+  if (map === undefined || map === null) return {};
   if (!isObject(map)) {
-    if (map !== undefined && map !== null)
-      report('wrong-type', [field], `${field} must be a map.`, 'Write key: value.');
+    report('wrong-type', [field], `${field} must be a map.`, 'Write key: value.');
     return {};
   }
   const texts = Object.entries(map).flatMap(([key, value]): [string, string][] => {

@@ -1,4 +1,5 @@
 // The annotation in which a confirmed plan records the costs that it showed.
+import { hasReferences } from '../profile/references.ts';
 import { COST_ANNOTATION } from './names.ts';
 import type { Cost } from './node-state.ts';
 import type { ProfileObject } from './objects.ts';
@@ -31,13 +32,15 @@ export function tagOf(node: string): string {
   return (hash >>> 0).toString(36);
 }
 
-/** The annotation is `SUBJECT:COST`, and for a drain may go on with `:REVISION:TAG,TAG`. */
+/** The annotation is `SUBJECT:COST`. It may go on with `:REVISION`, and for a drain with `:TAG,TAG`. */
 export function confirmationOf(profile: Subject, revision: number): Confirmation | undefined {
   const [subject, word, planned, tags] = profile.metadata.annotations?.[COST_ANNOTATION]?.split(':') ?? [];
   const cost = COSTS.find((each) => each === word);
   if (!cost || subject !== subjectOf(profile)) return undefined;
   // A spec that comes back is at least two revisions on. One may have been stored while the plan was on the screen.
-  if (planned && revision > Number(planned) + 1) return undefined;
+  // But where values count too, the very next one may be a change that no plan has shown.
+  const margin = hasReferences(profile.spec ?? {}) ? 0 : 1;
+  if (planned && revision > Number(planned) + margin) return undefined;
   return { cost, spared: new Set(tags ? tags.split(',') : []) };
 }
 
@@ -46,7 +49,8 @@ export function formatConfirmation(profile: Subject, revision: number, nodes: re
   const earlier = confirmationOf(profile, revision);
   const costs = new Set([earlier?.cost, ...nodes.map((node) => node.cost)]);
   const cost = COSTS.findLast((each) => costs.has(each)) ?? 'none';
-  if (cost !== 'drain') return `${subjectOf(profile)}:${cost}`;
+  const confirmed = `${subjectOf(profile)}:${cost}`;
+  if (cost !== 'drain') return hasReferences(profile.spec ?? {}) ? `${confirmed}:${revision}` : confirmed;
 
   const spared = new Set(earlier?.spared);
   for (const node of nodes) {
@@ -56,5 +60,5 @@ export function formatConfirmation(profile: Subject, revision: number, nodes: re
     const keepsEarlier = node.cost === undefined && earlier?.cost === 'drain';
     if (node.cost !== 'drain' && !keepsEarlier) spared.add(tagOf(node.name));
   }
-  return `${subjectOf(profile)}:${cost}:${revision}:${[...spared].join()}`;
+  return `${confirmed}:${revision}:${[...spared].join()}`;
 }

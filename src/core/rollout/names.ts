@@ -6,6 +6,8 @@ export const PATHS = {
   profiles: `/apis/${API_VERSION}/nodeprofiles`,
   states: `/apis/${API_VERSION}/nodestates`,
   revisions: `/apis/${API_VERSION}/namespaces/${NAMESPACE}/nodeprofilerevisions`,
+  secrets: `/api/v1/namespaces/${NAMESPACE}/secrets`,
+  configMaps: `/api/v1/namespaces/${NAMESPACE}/configmaps`,
   /** Where 0.1.0 kept revisions. */
   controllerRevisions: `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`,
 } as const;
@@ -25,6 +27,10 @@ export const TAINTS_ANNOTATION = `${API_GROUP}/taints`;
 export const FINALIZER = `${API_GROUP}/restore-nodes`;
 /** On a profile: any new value starts a halted rollout again. */
 export const RETRY_ANNOTATION = `${API_GROUP}/retry`;
+/** On a profile: any new value has the controller read the Secrets and ConfigMaps again, and say so in the status. */
+export const REREAD_ANNOTATION = `${API_GROUP}/reread`;
+/** On a Secret: it holds a revision's values. */
+export const COPY_LABEL = `${API_GROUP}/revision-values`;
 /** On a profile: the highest cost that someone agreed to, as `<hash of the spec>:<cost>`. */
 export const COST_ANNOTATION = `${API_GROUP}/confirmed-cost`;
 /** On a profile: the controller deletes it at this time. On a test's namespace: the next test does. */

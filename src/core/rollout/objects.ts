@@ -1,5 +1,6 @@
 // The cluster's objects, with only the fields that a rollout reads.
 import type { ProfileSpec } from '../profile/schema.ts';
+import type { Sources } from '../profile/sources.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { Taint } from '../k8s/taint.ts';
 import { parseTime } from '../values/time.ts';
@@ -29,11 +30,25 @@ export interface ProfileObject {
   status?: ProfileStatus;
 }
 
+/** Where a revision keeps what it took from Secrets and ConfigMaps. */
+export interface RevisionValues {
+  /** The copy. Revisions with the same values share one. */
+  secret: string;
+  /** After a rollback: the copy of the values that it set aside. Empty if those could not be read. */
+  insteadOf?: string;
+}
+
 /** A NodeProfileRevision. It is never edited: a rollback makes a new one. */
 export interface Revision {
   metadata: Metadata;
   revision: number;
-  data: { apiVersion: string; kind: string; metadata: { name: string; uid: string }; spec: ProfileSpec };
+  data: {
+    apiVersion: string;
+    kind: string;
+    metadata: { name: string; uid: string };
+    spec: ProfileSpec;
+    values?: RevisionValues;
+  };
 }
 
 export interface NodeState {
@@ -90,6 +105,8 @@ export interface Fleet {
   revisions: ReadonlyMap<string, Revision>;
   nodes: ReadonlyMap<string, NodeView>;
   states: ReadonlyMap<string, NodeState>;
+  /** Absent for whoever may not list Secrets, or has no need to. */
+  sources?: Sources | undefined;
   /** Only the controller sees these, and it notes them in the profiles' status. */
   departures?: readonly Departure[];
 }

@@ -5,8 +5,10 @@ import { isStop } from './blocker.ts';
 import { downNodes, isUntouched } from './broken-nodes.ts';
 import type { RolloutBudget } from './budget.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
+import { REREAD_ANNOTATION } from './names.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import { describeNode, namesOf, type Phase, type NodeRolloutStatus } from './node-status.ts';
+import type { Rollout } from './rollouts.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
 
@@ -16,6 +18,9 @@ interface Finding {
 }
 
 const LONGEST_MESSAGE = 2000;
+const MOST_FAULTS = 20;
+export const HELD_VALUES =
+  'a rollback holds earlier values than those in its Secrets and ConfigMaps, until they change or the profile is applied again';
 export const SETBACKS: readonly Phase[] = ['Failed', 'Refused', 'Blocked'];
 /** Time alone does not end these waits. */
 const NEEDS_HELP: readonly (string | undefined)[] = [
@@ -45,7 +50,10 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   const degraded = isReady ? undefined : degradationOf(budget, now);
   const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(budget, degraded, now);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
-  const ready = { reason: members.length > 0 ? 'Complete' : 'NoNodes', message: tally };
+  const ready = {
+    reason: members.length > 0 ? 'Complete' : 'NoNodes',
+    message: rollout.holdsValues ? `${tally}; ${HELD_VALUES}` : tally,
+  };
   const condition = (type: string, holds: boolean, { reason, message }: Finding): Condition => {
     const [before, status] = [conditionOf(old, type), holds ? 'True' : 'False'];
     return {
@@ -72,12 +80,20 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     ...(canary && { canary }),
     ...(replaced.length > 0 && { replaced: { rollout: rollout.id, nodes: replaced } }),
     ...(departed.length > 0 && { departed }),
+    ...referencesStatus(rollout),
     conditions: [
       condition('Ready', isReady, isReady ? ready : unready),
       condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
       condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
     ],
   };
+}
+
+function referencesStatus({ profile, wanted }: Rollout): Pick<ProfileStatus, 'references'> {
+  const reread = profile.metadata.annotations?.[REREAD_ANNOTATION];
+  const faults = wanted.faults.slice(0, MOST_FAULTS).map(({ path, message, fix }) => ({ path, message, fix }));
+  const references = { ...(reread !== undefined && { reread }), ...(faults.length > 0 && { faults }) };
+  return Object.keys(references).length > 0 ? { references } : {};
 }
 
 /** Long enough to pull an image. */

@@ -6,7 +6,7 @@ import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, sortKeys, type Json } from '../values/json.ts';
 import { REPAIR_ANNOTATION } from './names.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
-import type { Fleet, ProfileObject, Revision } from './objects.ts';
+import type { Fleet, ProfileObject, Revision, RevisionValues } from './objects.ts';
 import { conditionOf } from './status-schema.ts';
 
 /** A kind of our own, since the `view` role reads ControllerRevisions. */
@@ -47,6 +47,16 @@ function landingPart(spec: ProfileSpec): ProfileSpec {
 export const specHash = hashedOnce(withoutRollout);
 const contentHash = hashedOnce(landingPart);
 
+/** Values count by the name of their copy, from which nothing about them can be learnt. */
+function withValuesOf(hash: string, values: RevisionValues | undefined): string {
+  return values ? digest([hash, values.secret]) : hash;
+}
+
+/** Equal for two revisions with the same spec and the same values. */
+export function revisionHash({ spec, values }: { spec: ProfileSpec; values?: RevisionValues | undefined }): string {
+  return withValuesOf(specHash(spec), values);
+}
+
 /** Oldest first. */
 export function historyOf({ metadata }: ProfileObject, { revisions }: Pick<Fleet, 'revisions'>): Revision[] {
   return [...revisions.values()]
@@ -54,12 +64,16 @@ export function historyOf({ metadata }: ProfileObject, { revisions }: Pick<Fleet
     .sort((a, b) => a.revision - b.revision);
 }
 
+export function nextNumber({ status }: ProfileObject, history: readonly Revision[]): number {
+  return Math.max(history.at(-1)?.revision ?? 0, status?.revision ?? 0) + 1;
+}
+
 /** The revision to create for a profile's present spec. */
-export function nextRevision(profile: ProfileObject, history: readonly Revision[]): object {
+export function nextRevision(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues): object {
   const { metadata, spec = {}, status } = profile;
-  const revision = Math.max(history.at(-1)?.revision ?? 0, status?.revision ?? 0) + 1;
+  const revision = nextNumber(profile, history);
   const goesBack = history.some(
-    (old) => status?.goodRevisions?.includes(old.revision) && specHash(old.data.spec) === specHash(spec),
+    (old) => status?.goodRevisions?.includes(old.revision) && revisionHash(old.data) === revisionHash({ spec, values }),
   );
   const hasFailed = status?.halt !== undefined || FAILURES.includes(conditionOf(status, 'Degraded')?.reason ?? '');
   const stem = metadata.name.slice(0, LONGEST_STEM).replace(/[.-]+$/, '');
@@ -76,6 +90,7 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
       kind: 'NodeProfile',
       metadata: { name: metadata.name, uid: metadata.uid },
       spec: withoutRollout(spec),
+      ...(values && { values }),
     },
   };
 }
@@ -95,7 +110,11 @@ export function obsoleteRevisions(fleet: Fleet): Revision[] {
 }
 
 export function revisionRefOf({ metadata, data }: Revision): RevisionRef {
-  return { name: data.metadata.name, revision: metadata.name, content: contentHash(data.spec) };
+  return {
+    name: data.metadata.name,
+    revision: metadata.name,
+    content: withValuesOf(contentHash(data.spec), data.values),
+  };
 }
 
 /** The hash covers only what lands on a node, so a new selector or `rollout` changes no node that stays selected. */

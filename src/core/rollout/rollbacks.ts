@@ -3,7 +3,7 @@ import { API_GROUP } from '../k8s/kinds.ts';
 import type { Labels } from '../k8s/selector.ts';
 import { REPAIR_ANNOTATION } from './names.ts';
 import type { ProfileObject, Revision } from './objects.ts';
-import { specHash } from './revisions.ts';
+import { revisionHash, specHash } from './revisions.ts';
 
 /** On a profile: `HASH@REVISION,...`, for each spec that was rolled back from, and its newest revision at the time. */
 export const ABANDONED_ANNOTATION = `${API_GROUP}/rolled-back-from`;
@@ -12,7 +12,7 @@ const MOST_REMEMBERED = 50;
 type Abandoned = Map<string, number>;
 
 function hashOf({ data }: Revision): string {
-  return specHash(data.spec);
+  return revisionHash(data);
 }
 
 function abandonedIn({ metadata }: ProfileObject, history: readonly Revision[]): Abandoned {
@@ -50,9 +50,13 @@ export function trustedRevisions(profile: ProfileObject, history: readonly Revis
 /** A rollback that is run again while it is under way, or has halted, still goes to the same revision. */
 export function rollbackTarget(profile: ProfileObject, history: readonly Revision[]): Revision | undefined {
   const trusted = trustedRevisions(profile, history);
-  const [newest, present] = [history.at(-1), specHash(profile.spec ?? {})];
-  const isSettled = newest !== undefined && newest === trusted.at(-1) && hashOf(newest) === present;
-  return isSettled ? trusted.findLast((each) => hashOf(each) !== present) : trusted.at(-1);
+  const newest = history.at(-1);
+  const isSettled =
+    newest !== undefined &&
+    newest === trusted.at(-1) &&
+    specHash(newest.data.spec) === specHash(profile.spec ?? {}) &&
+    profile.status?.references?.faults === undefined;
+  return isSettled ? trusted.findLast((each) => hashOf(each) !== hashOf(newest)) : trusted.at(-1);
 }
 
 /** The record to store with a profile. A rollback to `target` adds all that came after it. */

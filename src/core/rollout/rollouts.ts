@@ -4,10 +4,12 @@ import type { Diagnostic } from '../values/diagnostic.ts';
 import { selectsNode } from '../k8s/selector.ts';
 import { parseTime } from '../values/time.ts';
 import { confirmationOf, type Confirmation } from './consent.ts';
+import { isHolding } from './held-values.ts';
 import { EXPIRY_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
 import type { Fleet, NodeView, ProfileObject, Revision } from './objects.ts';
-import { revisionRefOf, historyOf, specHash } from './revisions.ts';
+import { NO_VALUES, wantedValues, type Fault, type WantedValues } from './revision-values.ts';
+import { revisionHash, revisionRefOf, historyOf, specHash } from './revisions.ts';
 import { trustedRevisions } from './rollbacks.ts';
 import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
@@ -26,8 +28,12 @@ export interface Rollout {
   /** Names one attempt at it. A retry, or new times for a trial, makes another. */
   id: string;
   startedAt: number;
-  faults: Diagnostic[];
-  /** The spec is valid, and has yet to be stored. */
+  /** Of the spec, or else of what it refers to. */
+  faults: Fault[];
+  wanted: WantedValues;
+  /** A rollback keeps earlier values on the nodes than those now in the Secrets. */
+  holdsValues: boolean;
+  /** The spec is valid, and it or its values have yet to be stored. */
   needsRevision: boolean;
   isDeleting: boolean;
   /** It deletes itself, with nobody there to confirm the way back. */
@@ -52,8 +58,10 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const revision = history.at(-1);
   const lastGood = trustedRevisions(profile, history).at(-1);
   const isDeleting = metadata.deletionTimestamp !== undefined;
-  const faults = isDeleting ? [] : faultsOf(profile, history, fleet);
-  const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec);
+  const specFaults = isDeleting ? [] : faultsOf(profile, history, fleet);
+  const wanted = isDeleting || specFaults.length > 0 ? NO_VALUES : wantedValues(profile, history, fleet.sources);
+  const faults = [...specFaults, ...wanted.faults];
+  const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec) && wanted.areStored;
   const isGood = !isDeleting && revision !== undefined && status?.goodRevisions?.includes(revision.revision) === true;
 
   const settings = settingsOf(profile.spec?.rollout);
@@ -72,13 +80,18 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
     id: series + attempt.join('/'),
     startedAt: parseTime(metadata.deletionTimestamp ?? revision?.metadata.creationTimestamp),
     faults,
+    wanted,
+    holdsValues: !isDeleting && isStored && isHolding(profile, revision),
     needsRevision: !isDeleting && !isStored && faults.length === 0,
     isDeleting,
     isTemporary: metadata.annotations?.[EXPIRY_ANNOTATION] !== undefined,
     isGood,
     isRepair: isDeleting || (repair !== undefined && !isGood),
     isProven: isDeleting || isGood || repair === 'rollback',
-    isRollback: !isGood && lastGood !== undefined && specHash(lastGood.data.spec) === specHash(spec),
+    isRollback:
+      !isGood &&
+      lastGood !== undefined &&
+      revisionHash(lastGood.data) === revisionHash({ spec, values: wanted.values }),
     confirmation: confirmationOf(profile, revision?.revision ?? 0),
   };
 }

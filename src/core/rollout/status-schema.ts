@@ -26,6 +26,14 @@ const departedNode = z.object({
   returned: z.boolean().optional().describe('The machine has registered again, and the profile does not select it.'),
 });
 
+const references = z.object({
+  reread: z.string().optional().describe('The value of the annotation nodetailor.dev/reread that has been acted on.'),
+  faults: z
+    .array(z.object({ path: z.string(), message: z.string(), fix: z.string() }))
+    .optional()
+    .describe('Why the Secrets and ConfigMaps cannot be used.'),
+});
+
 export const profileStatusSchema = z.object({
   observedGeneration: z.int().optional(),
   revision: z.int().optional().describe('The newest valid revision.'),
@@ -44,6 +52,7 @@ export const profileStatusSchema = z.object({
     .optional()
     .describe('Nodes newer than the revision that were drained for it, and deleted soon afterwards.'),
   departed: z.array(departedNode).optional().describe('The latest Nodes that were deleted while they had the profile.'),
+  references: references.optional().describe('What the controller found, for whoever may not read Secrets.'),
   conditions: z.array(condition).optional().describe('Ready, Progressing and Degraded.'),
 });
 

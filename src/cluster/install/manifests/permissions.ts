@@ -4,7 +4,7 @@ import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
 import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { PROVIDER } from '../../../webhook/names.ts';
 import { PLACEHOLDER_NAMES } from '../../node/reachability.ts';
-import { AGENT_NAME, CONTROLLER_NAME, TEST_POD_NAME } from '../../shared/names.ts';
+import { AGENT_NAME, CONTROLLER_NAME, TEST_POD_NAME, VALUES_ROLE } from '../../shared/names.ts';
 import { clusterObject, inNamespace, namespaced, type Manifest } from './common.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -53,7 +53,11 @@ function controllerPermissions(): Manifest[] {
     // To move what 0.1.0 stored.
     rule('apps', 'controllerrevisions', ['list', 'delete']),
     rule('', 'configmaps', ['get', 'delete'], PROVIDER.name),
-    rule('', 'secrets', ['create']),
+    // To copy what profiles refer to, and to let the agents read those copies.
+    rule('', 'secrets', [...READ, 'create', 'delete']),
+    rule('', 'configmaps', ['list', 'watch']),
+    rule(RBAC, 'roles', ['get', 'create', 'patch', 'delete'], VALUES_ROLE),
+    rule(RBAC, 'rolebindings', ['get', 'create', 'patch'], VALUES_ROLE),
     // For test pods.
     rule('', 'pods', ['get', 'create', 'deletecollection']),
     rule('', 'events', ['list']),
