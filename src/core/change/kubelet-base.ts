@@ -34,7 +34,7 @@ function textsAfter(profiles: readonly Profile[], host: HostFacts): Texts {
   for (const { spec } of inMergeOrder(profiles)) {
     for (const { path, content, ifExists } of spec.value.files ?? []) {
       if (ifExists === 'Keep' && host.entry(path)) texts.delete(path);
-      else texts.set(path, content);
+      else if (content !== undefined) texts.set(path, content);
     }
     const units = (spec.value.units ?? []).map((unit) => ({
       ...unit,
