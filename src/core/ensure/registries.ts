@@ -22,25 +22,46 @@ function registryFile(registry: RegistrySpec, path: string, content: string, ori
   return { path, content, mode: 0o644, keepExisting: registry.ifExists === 'Keep', origin };
 }
 
-function forContainerd(registry: RegistrySpec, origin: Position): Additions {
-  const { host, mirrors = [] } = registry;
-  const folder = `${CONTAINERD_HOSTS}/${host}`;
-  const authorityPath = (index: number): string => `${folder}/mirror-${index + 1}-ca.pem`;
+export function hostsPath(host: string): string {
+  return `${CONTAINERD_HOSTS}/${host}/hosts.toml`;
+}
 
+export function authorityPath(host: string, index: number): string {
+  return `${CONTAINERD_HOSTS}/${host}/mirror-${index + 1}-ca.pem`;
+}
+
+function authorityFile(registry: RegistrySpec, mirror: MirrorSpec, path: string, origin: Position): NodeFile[] {
+  if (!mirror.ca) return [];
+  const file = registryFile(registry, path, mirror.ca, origin);
+  return [mirror.caFrom?.secretKeyRef ? { ...file, mode: 0o600 } : file];
+}
+
+function hasHeaders({ headers = {} }: MirrorSpec): boolean {
+  return Object.keys(headers).length > 0;
+}
+
+/** The parts of a hosts.toml are a blank line apart. */
+export function hostsText(registry: RegistrySpec): string {
+  const { host, testImage, mirrors = [] } = registry;
   const server = registry.server ?? defaultServer(host);
-  const tables = [
+  return [
+    // With this in the file, a new test image is a change, and gets its trial.
+    ...(testImage === undefined ? [] : [`# testImage: ${testImage}\n`]),
     ...(server === undefined ? [] : [`server = ${tomlString(server)}\n`]),
-    ...mirrors.map((mirror, index) => hostTable(mirror, authorityPath(index))),
+    ...mirrors.map((mirror, index) => hostTable(mirror, authorityPath(host, index))),
     // containerd 1.6 and most of 1.7 ignore a file that lacks this table.
     ...(mirrors.length === 0 ? ['[host]\n'] : []),
-  ];
-  const hosts = registryFile(registry, `${folder}/hosts.toml`, tables.join('\n'), origin);
-  const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
-  const authorities = mirrors.flatMap(({ ca }, index) =>
-    ca ? [registryFile(registry, authorityPath(index), ca, origin)] : [],
+  ].join('\n');
+}
+
+function forContainerd(registry: RegistrySpec, origin: Position): Additions {
+  const { host, mirrors = [] } = registry;
+  const hosts = registryFile(registry, hostsPath(host), hostsText(registry), origin);
+  const authorities = mirrors.flatMap((mirror, index) =>
+    authorityFile(registry, mirror, authorityPath(host, index), origin),
   );
   return {
-    files: [hasHeaders ? { ...hosts, mode: 0o600 } : hosts, ...authorities],
+    files: [mirrors.some(hasHeaders) ? { ...hosts, mode: 0o600 } : hosts, ...authorities],
     notes: [`containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`],
   };
 }
@@ -50,14 +71,17 @@ function defaultServer(host: string): string | undefined {
   return `https://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
 }
 
-function hostTable(mirror: MirrorSpec, authorityPath: string): string {
+/** A login is a header of this table, so the server and the other mirrors never get it. */
+export function hostTable(mirror: MirrorSpec, caPath: string): string {
   const { url, capabilities = ['pull', 'resolve'], ca, skipVerify, overridePath, headers = {} } = mirror;
   const name = `host.${tomlString(url)}`;
   const lines = [`[${name}]`, `  capabilities = ${tomlList(capabilities)}`];
-  if (ca) lines.push(`  ca = ${tomlString(authorityPath)}`);
+  // With this in the file, a mirror is verified once its exemption ends.
+  if (mirror.verify === false) lines.push('  # verify: false');
+  if (ca) lines.push(`  ca = ${tomlString(caPath)}`);
   if (skipVerify) lines.push('  skip_verify = true');
   if (overridePath) lines.push('  override_path = true');
-  if (Object.keys(headers).length > 0) lines.push(`  [${name}.header]`);
+  if (hasHeaders(mirror)) lines.push(`  [${name}.header]`);
   for (const [header, value] of sortedEntries(headers)) lines.push(`    ${tomlString(header)} = ${tomlString(value)}`);
   return `${lines.join('\n')}\n`;
 }
@@ -85,9 +109,9 @@ function forCrio(registry: RegistrySpec, origin: Position): Additions {
     ]),
   ];
   const name = host.replace(/[^\w.-]/g, '_');
-  const authorities = mirrors.flatMap(({ url, ca }, index) => {
-    const path = `/etc/containers/certs.d/${new URL(url).host}/nodetailor-${name}-${index + 1}.crt`;
-    return ca ? [registryFile(registry, path, ca, origin)] : [];
+  const authorities = mirrors.flatMap((mirror, index) => {
+    const path = `/etc/containers/certs.d/${new URL(mirror.url).host}/nodetailor-${name}-${index + 1}.crt`;
+    return authorityFile(registry, mirror, path, origin);
   });
   const main = registryFile(
     registry,
@@ -95,10 +119,14 @@ function forCrio(registry: RegistrySpec, origin: Position): Additions {
     `${lines.join('\n')}\n`,
     origin,
   );
-  const hasHeaders = mirrors.some(({ headers = {} }) => Object.keys(headers).length > 0);
+  const hasOwnHeaders = ({ auth, headers = {} }: MirrorSpec): boolean =>
+    Object.keys(headers).some((header) => !auth || header !== 'Authorization');
   return {
     files: [main, ...authorities],
-    gaps: hasHeaders ? [gap('registry-headers', 'send headers to a mirror')] : [],
+    gaps: [
+      ...(mirrors.some(hasOwnHeaders) ? [gap('registry-headers', 'send headers to a mirror')] : []),
+      ...(mirrors.some(({ auth }) => auth) ? [gap('registry-auth', "keep a login among a mirror's settings")] : []),
+    ],
   };
 }
 
