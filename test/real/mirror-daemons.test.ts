@@ -44,7 +44,10 @@ function useDaemon(suite: string, env: Record<string, string>): Verify {
       child.stdin.write(`${JSON.stringify(job)}\n`);
       return JSON.parse((await lines.next()).value);
     };
-    stop = () => Promise.all([child.stdin.end(), ended]);
+    stop = () => {
+      child.stdin.end();
+      return ended;
+    };
   });
   afterAll(() => stop());
   return async (spec, rest) => {

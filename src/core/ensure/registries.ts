@@ -33,7 +33,7 @@ export function authorityPath(host: string, index: number): string {
 function authorityFile(registry: RegistrySpec, mirror: MirrorSpec, path: string, origin: Position): NodeFile[] {
   if (!mirror.ca) return [];
   const file = registryFile(registry, path, mirror.ca, origin);
-  return [mirror.caFrom?.secretKeyRef ? { ...file, mode: 0o600 } : file];
+  return [mirror.caFrom?.secretKeyRef ? { ...file, mode: 0o600, isSecret: true } : file];
 }
 
 function hasHeaders({ headers = {} }: MirrorSpec): boolean {
@@ -60,8 +60,10 @@ function forContainerd(registry: RegistrySpec, origin: Position): Additions {
   const authorities = mirrors.flatMap((mirror, index) =>
     authorityFile(registry, mirror, authorityPath(host, index), origin),
   );
+  if (mirrors.some(hasHeaders)) hosts.mode = 0o600;
+  if (mirrors.some(({ auth }) => auth)) hosts.isSecret = true;
   return {
-    files: [mirrors.some(hasHeaders) ? { ...hosts, mode: 0o600 } : hosts, ...authorities],
+    files: [hosts, ...authorities],
     notes: [`containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`],
   };
 }
