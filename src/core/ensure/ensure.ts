@@ -7,6 +7,7 @@ import { ensureHealthChecks } from './health-checks.ts';
 import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kubelet.ts';
 import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
 import { ensureDedication, ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
+import { ensureReferences } from './references.ts';
 import { ensureRegistries } from './registries.ts';
 import { ensurePartitioning, ensureTuning } from './tuning/tuning.ts';
 
@@ -26,6 +27,7 @@ export const ENSURERS: readonly Ensurer[] = [
   ensureKernelDefaults,
   ensureFiles,
   ensureUnits,
+  ensureReferences,
 ];
 
 export function ensureAll(profile: Profile, machine: Machine): NodeConfig {

@@ -1,16 +1,25 @@
 // The parts of a profile that reach a node just as they are written.
+import { isFromSecret } from '../profile/references.ts';
 import { normaliseSysctl } from '../values/names.ts';
-import { DEFAULT_MODE, ensureItems, type Ensurer } from './node-config.ts';
+import { DEFAULT_MODE, ensureItems, type Ensurer, type NodeFile } from './node-config.ts';
 
 export const ensureFiles: Ensurer = (config, { spec }) => {
-  const files = (spec.value.files ?? []).map(({ path, mode, content, ifExists }, index) => ({
-    path,
-    mode: mode === undefined ? DEFAULT_MODE : parseInt(mode.slice(-3), 8),
-    isModeGiven: mode !== undefined,
-    content,
-    keepExisting: ifExists === 'Keep',
-    origin: spec.at(['files', index, 'path']),
-  }));
+  const files = (spec.value.files ?? []).flatMap((file, index): NodeFile[] => {
+    const { path, mode, content, ifExists } = file;
+    // An unresolved reference, which ensureReferences reports.
+    if (content === undefined) return [];
+    return [
+      {
+        path,
+        mode: mode === undefined ? DEFAULT_MODE : parseInt(mode.slice(-3), 8),
+        isModeGiven: mode !== undefined,
+        content,
+        ...(isFromSecret(file) && { isSecret: true }),
+        keepExisting: ifExists === 'Keep',
+        origin: spec.at(['files', index, 'path']),
+      },
+    ];
+  });
   return ensureItems(config, { files });
 };
 
