@@ -8,14 +8,20 @@ import { ensureItems, type Ensurer, type Gap, type NodeConfig, type NodeFile } f
 
 export { CONTAINERD_HOSTS };
 
+export const CONFIG_PATH_NOTE = `containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`;
+
 type Additions = Partial<Pick<NodeConfig, 'files' | 'gaps' | 'notes'>>;
 
 export const ensureRegistries: Ensurer = (config, { spec }, machine) => {
   const forRuntime = { containerd: forContainerd, 'cri-o': forCrio, docker: forDocker }[machine.runtime];
-  return (spec.value.registries ?? []).reduce(
-    (next, registry, index) => ensureItems(next, forRuntime(registry, spec.at(['registries', index, 'host']))),
-    config,
+  const each = (spec.value.registries ?? []).map((registry, index) =>
+    forRuntime(registry, spec.at(['registries', index, 'host'])),
   );
+  return ensureItems(config, {
+    files: each.flatMap(({ files = [] }) => files),
+    gaps: each.flatMap(({ gaps = [] }) => gaps),
+    notes: each.flatMap(({ notes = [] }) => notes),
+  });
 };
 
 function registryFile(registry: RegistrySpec, path: string, content: string, origin: Position): NodeFile {
@@ -64,7 +70,7 @@ function forContainerd(registry: RegistrySpec, origin: Position): Additions {
   if (mirrors.some(({ auth }) => auth)) hosts.isSecret = true;
   return {
     files: [hosts, ...authorities],
-    notes: [`containerd uses the mirrors only if its registry config_path is ${CONTAINERD_HOSTS}.`],
+    notes: [CONFIG_PATH_NOTE],
   };
 }
 
