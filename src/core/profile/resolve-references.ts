@@ -15,10 +15,10 @@ export type Values = Record<string, string>;
 
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 const SECRET_MODE = '0600';
-const STAND_INS: Record<Target['use'], string> = {
-  content: '',
-  ca: '-----BEGIN CERTIFICATE-----\n-----END CERTIFICATE-----\n',
-  login: 'Basic unknown',
+const STAND_INS: Record<Target['use'], (mark: string) => string> = {
+  content: (mark) => `# ${mark}\n`,
+  ca: (mark) => `-----BEGIN CERTIFICATE-----\n${mark}\n-----END CERTIFICATE-----\n`,
+  login: (mark) => `Basic ${mark}`,
 };
 
 /** A reference that cannot be resolved stays as it is, with an error. */
@@ -47,10 +47,10 @@ export function withValues(profile: Profile, values: Readonly<Values>): Profile 
   return { ...profile, spec: withValue(profile.spec, specWithValues(profile.spec.value, values)) };
 }
 
-/** For a prediction, which needs to know only that a value is there. */
-export function withStandIns(profile: Profile): Profile {
+/** For a prediction, which needs to know only that a value is there. Those of two marks differ. */
+export function withStandIns(profile: Profile, mark = 'unknown'): Profile {
   const open = referencesOf(profile.spec.value).filter(({ isResolved }) => !isResolved);
-  return withValues(profile, Object.fromEntries(open.map((target) => [idOf(target), STAND_INS[target.use]])));
+  return withValues(profile, Object.fromEntries(open.map((target) => [idOf(target), STAND_INS[target.use](mark)])));
 }
 
 /** Stored copies of values are keyed by it. */
