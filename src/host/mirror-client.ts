@@ -4,6 +4,7 @@ import { STATUS_CODES, type IncomingMessage } from 'node:http';
 import {
   headersAfterRedirect,
   HEADERS_REACH_TOKEN_SERVICE,
+  headersReachTokenService,
   isUpstream,
   MANIFEST_TYPES,
   tokenUrl,
@@ -75,7 +76,7 @@ export class MirrorClient {
     const service = first.status === 401 ? tokenUrl(first.challenge, repository) : undefined;
     if (!service) return first;
 
-    const sendsHeaders = this.headersReachTokenService();
+    const sendsHeaders = headersReachTokenService(this.version);
     if (this.hasLogin && isUpstream(service, namespaceOf(this.check), url)) {
       const where = `its upstream's token service, ${this.quote(service.host)}, which must not get the mirror's login`;
       throw new MirrorFault(`sends its clients to ${where}`);
@@ -117,11 +118,6 @@ export class MirrorClient {
   private tokenAdvice(): string {
     const { major, minor } = HEADERS_REACH_TOKEN_SERVICE;
     return `It takes the login only at its token service, where containerd ${this.version} does not send it. That needs containerd ${major}.${minor}`;
-  }
-
-  private headersReachTokenService(): boolean {
-    const [major = 0, minor = 0] = this.version.match(/\d+/g)?.map(Number) ?? [];
-    return (major - HEADERS_REACH_TOKEN_SERVICE.major || minor - HEADERS_REACH_TOKEN_SERVICE.minor) >= 0;
   }
 
   private async follow(start: URL, startHeaders: Headers, algorithm: string): Promise<Reply> {

@@ -1,5 +1,6 @@
 // How containerd asks a registry for an image: the paths, the token service, and where a login may go.
 import { getAt, isObject, type Json } from '../values/json.ts';
+import { parseContainerdVersion } from './versions.ts';
 
 /** From this release, a mirror's headers also go to the token service that it names. */
 export const HEADERS_REACH_TOKEN_SERVICE = { major: 2, minor: 1 };
@@ -67,6 +68,11 @@ export function tokenUrl(challenge: string, repository: string | undefined): URL
   const scopes = [...(parameter('scope')?.split(' ') ?? []), ...(repository ? [`repository:${repository}:pull`] : [])];
   for (const scope of new Set(scopes)) url.searchParams.append('scope', scope);
   return url;
+}
+
+export function headersReachTokenService(version: string): boolean {
+  const { major = 0, minor = 0 } = parseContainerdVersion(version) ?? {};
+  return (major - HEADERS_REACH_TOKEN_SERVICE.major || minor - HEADERS_REACH_TOKEN_SERVICE.minor) >= 0;
 }
 
 /** Go's rule: after a redirect, a login and cookies go only to the same host or one below it. Other headers go anywhere. */
