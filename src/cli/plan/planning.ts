@@ -1,5 +1,7 @@
 // The plan, for `plan` and for the commands that show one before they act.
 import type { Profile } from '../../core/profile/profile.ts';
+import { hasReferences } from '../../core/profile/references.ts';
+import type { Revision } from '../../core/rollout/objects.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
 import { planNode, quickVerdict } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
@@ -20,13 +22,14 @@ interface PlanRequest {
   put: Profile[];
   /** The names of profiles to delete. */
   remove: string[];
+  rollsBackTo?: Revision | undefined;
   /** With an image, nodes that have no agent are read through probes. */
   probeImage?: string | undefined;
 }
 
 /** It fails for a profile that no node could take. What concerns one node is in that node's result. */
 export async function makePlan({ client, context }: Cluster, request: PlanRequest): Promise<FleetPlan> {
-  const { fleet, installed } = await loadFleet(client);
+  const { fleet, installed } = await loadFleet(client, request.put);
   const missing = request.remove.find((name) => !fleet.profiles.has(name));
   if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
   reportFaults(requestFaults(request, fleet));
@@ -67,10 +70,19 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
 }
 
 /** The cache's own nodes are left unloaded: they lack the sizes that a plan needs. */
-async function loadFleet(client: Client): Promise<{ fleet: SurveyedFleet; installed: boolean }> {
+async function loadFleet(
+  client: Client,
+  put: readonly Profile[],
+): Promise<{ fleet: SurveyedFleet; installed: boolean }> {
   const cache = new FleetCache(client, 'with reports');
   const ours = Promise.all([cache.profiles.load(), cache.revisions.load(), cache.states.load()]);
   const [loaded, nodes] = await Promise.all([unless(404, ours), listNodes(client)]);
+  // A node may still have a revision that refers to something, after its profile has ceased to.
+  const specs = [
+    ...put.map(({ spec }) => spec.value),
+    ...[...cache.revisions.items.values()].map(({ data }) => data.spec),
+  ];
+  if (specs.some(hasReferences)) await cache.sourceCache.loadIfAllowed();
   const fleet = { ...cache.fleet, nodes: new Map(nodes.map((node) => [node.name, node])) };
   return { fleet, installed: loaded !== undefined };
 }

@@ -16,6 +16,9 @@ import type { Prediction, Predictor } from './predict.ts';
 import type { NodePlanInput } from './proposal.ts';
 import type { Facts, Reading } from '../inspect/reading.ts';
 
+const UNREAD_SOURCES =
+  'Its Secrets and ConfigMaps were not checked: that needs the permission to list both in the namespace nodetailor.';
+
 interface Workloads {
   pods: readonly Pod[];
   budgets: readonly DisruptionBudget[];
@@ -175,8 +178,9 @@ function othersConsent({ node, desired, changes }: NodePlanInput, cost: Cost): s
   return [`It waits until another of its profiles agrees to the ${cost}. ${howToConsent(lacking, cost)}.`];
 }
 
-function circumstances({ node, state, hash, changes, desired }: NodePlanInput): string[] {
+function circumstances({ node, state, hash, changes, desired, hasStandIns }: NodePlanInput): string[] {
   const warnings: string[] = [];
+  if (hasStandIns) warnings.push(UNREAD_SOURCES);
   const result = resultOf(state);
   if (isFailure(result) && state?.spec.turn?.hash === hash) {
     warnings.push(`The same change has failed on this node before: ${result?.message ?? result?.outcome}`);

@@ -1,20 +1,25 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
-import { historyOf, nextRevision, specHash } from '../rollout/revisions.ts';
+import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
+import { specHash } from '../rollout/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
 import { cachingResolver, desiredFor, type DesiredState, type ResolvedRevisions } from '../rollout/desired-state.ts';
 import { liveFaults } from '../rollout/validity.ts';
 import type { Profile } from '../profile/profile.ts';
+import { hasReferences } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';
 import { selectsNode } from '../k8s/selector.ts';
 import { formatTime } from '../values/time.ts';
 import type { SurveyedNode } from '../inspect/node.ts';
+import { withPlannedValues } from './planned-values.ts';
 
 export interface Request {
   put: readonly Profile[];
   /** The names of profiles to delete. */
   remove: readonly string[];
+  /** A rollback brings back this revision's values too, whatever its Secrets hold now. */
+  rollsBackTo?: Revision | undefined;
 }
 
 export interface SurveyedFleet extends Fleet {
@@ -39,6 +44,8 @@ export interface NodePlanInput {
   /** Either is absent if a revision that it needs is no longer stored. */
   wanted: Profile[] | undefined;
   applied: Profile[] | undefined;
+  /** The Secrets could not be read, so stand-ins take the place of their values. */
+  hasStandIns: boolean;
 }
 
 interface Proposal {
@@ -47,7 +54,8 @@ interface Proposal {
 }
 
 /** What rules a profile out for every node. */
-export function requestFaults({ put }: Request, { nodes, profiles }: SurveyedFleet): Diagnostic[] {
+export function requestFaults({ put, rollsBackTo }: Request, fleet: SurveyedFleet): Diagnostic[] {
+  const { nodes, profiles } = fleet;
   return put.flatMap((profile) => {
     if (profiles.get(profile.name)?.metadata.deletionTimestamp !== undefined) {
       const message = `The profile ${profile.name} is being deleted.`;
@@ -58,7 +66,8 @@ export function requestFaults({ put }: Request, { nodes, profiles }: SurveyedFle
     const selected = [...nodes.values()].filter(({ labels }) =>
       selectsNode(profile.spec.value.nodeSelector ?? {}, labels),
     );
-    return liveFaults(profile, [...new Set(selected.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))]);
+    const versions = [...new Set(selected.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))];
+    return [...liveFaults(profile, versions), ...unusableReferences(profile, fleet, rollsBackTo)];
   });
 }
 
@@ -74,8 +83,13 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
     });
 
   const context = { rollouts, now, resolve: cachingResolver(future) };
-  const profilesOf = ({ profiles, isComplete }: ResolvedRevisions): Profile[] | undefined =>
-    isComplete ? profiles.map((profile) => asInFile(profile, request)) : undefined;
+  const filled = new Map<Profile[], Profile[]>();
+  const profilesOf = ({ profiles, configuration, isComplete }: ResolvedRevisions): Profile[] | undefined => {
+    if (!isComplete) return undefined;
+    const fill = (profile: Profile): Profile => withPlannedValues(asInFile(profile, request), configuration, future);
+    if (!filled.has(profiles)) filled.set(profiles, profiles.map(fill));
+    return filled.get(profiles);
+  };
 
   const inputs: NodePlanInput[] = [];
   for (const node of [...fleet.nodes.values()].sort((a, b) => compareText(a.name, b.name))) {
@@ -91,6 +105,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
       hash: desired.configuration.hash,
       wanted: profilesOf(desired),
       applied: profilesOf(context.resolve(state?.status?.applied?.profiles ?? [])),
+      hasStandIns: !fleet.sources && desired.profiles.some(({ spec }) => hasReferences(spec.value)),
     });
   }
   return { changes, inputs };
@@ -107,7 +122,7 @@ function concerns({ after }: ProfileChange, node: SurveyedNode, state: NodeState
   return selects(after, node) || known.some(({ name, kept }) => name === after.name && !kept);
 }
 
-function fleetAfter({ put, remove }: Request, fleet: Fleet, now: number): Fleet {
+function fleetAfter({ put, remove, rollsBackTo }: Request, fleet: Fleet, now: number): Fleet {
   const [profiles, revisions] = [new Map(fleet.profiles), new Map(fleet.revisions)];
   const created = (name: string): Metadata => ({
     name,
@@ -116,13 +131,10 @@ function fleetAfter({ put, remove }: Request, fleet: Fleet, now: number): Fleet 
     creationTimestamp: formatTime(now),
   });
   for (const { name, spec } of put) {
-    const profile: ProfileObject = { metadata: created(name), ...profiles.get(name), spec: spec.value };
+    const written: ProfileObject = { metadata: created(name), ...profiles.get(name), spec: spec.value };
+    const { profile, revision } = plannedRevision(written, fleet, rollsBackTo);
     profiles.set(name, profile);
-    const history = historyOf(profile, fleet);
-    const latest = history.at(-1);
-    if (latest && specHash(latest.data.spec) === specHash(spec.value)) continue;
-    const revision = nextRevision(profile, history) as Revision;
-    revisions.set(revision.metadata.name, revision);
+    if (revision) revisions.set(revision.metadata.name, revision);
   }
   for (const name of remove) {
     const profile = profiles.get(name);
