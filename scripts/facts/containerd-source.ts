@@ -61,7 +61,9 @@ export class Source {
   }
 
   private folderWith(pattern: string, part = ''): string {
-    const file = this.filesWith(pattern, 'vendor/github.com/containerd/containerd/api').find((each) => each.includes(part));
+    const file = this.filesWith(pattern, 'vendor/github.com/containerd/containerd/api').find((each) =>
+      each.includes(part),
+    );
     if (!file) throw new Error(`${this.tag} has no ${pattern}`);
     return dirname(file);
   }
@@ -110,7 +112,9 @@ export class Source {
       return this.add(`${key}/*`, folder, element);
     }
     const [home, name] = this.resolve(folder, type);
-    const declared = new RegExp(`^type ${name} (?:struct ?\\{(\\}|[^]*?^\\})|(?:= )?(\\S+))`, 'm').exec(this.package(home));
+    const declared = new RegExp(`^type ${name} (?:struct ?\\{(\\}|[^]*?^\\})|(?:= )?(\\S+))`, 'm').exec(
+      this.package(home),
+    );
     if (!declared) throw new Error(`${this.tag}: ${home} does not declare ${name}`);
     if (declared[2]) return this.add(key, home, declared[2]);
     this.keys.set(key, 'table');

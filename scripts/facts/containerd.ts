@@ -33,7 +33,13 @@ function collect(value: Json, key: string, keys: Keys, defaults: Map<string, Jso
   const type = key === '' ? 'table' : keys.get(key);
   if (type === 'any') return;
   const printed = Array.isArray(value) ? 'list' : typeof value;
-  const fits = { object: /table/, list: /list/, string: /string|duration|nano/, number: /int|float|nano/, boolean: /bool/ };
+  const fits = {
+    object: /table/,
+    list: /list/,
+    string: /string|duration|nano/,
+    number: /int|float|nano/,
+    boolean: /bool/,
+  };
   if (!fits[printed as keyof typeof fits].test(type ?? '')) throw new Error(`${key} is a ${printed}, not a ${type}`);
   if (!isObject(value)) return void defaults.set(key, value);
   for (const [name, child] of Object.entries(value)) {
@@ -75,5 +81,9 @@ const releases = Object.entries(RELEASES).map(([name, { suite, configVersion }])
   configVersion,
   from: suite ? 'binary' : 'source',
 }));
-const parts = [`"releases": ${JSON.stringify(releases)}`, `"types": ${timelines(types)}`, `"defaults": ${timelines(defaults)}`];
+const parts = [
+  `"releases": ${JSON.stringify(releases)}`,
+  `"types": ${timelines(types)}`,
+  `"defaults": ${timelines(defaults)}`,
+];
 writeFileSync(OUTPUT, `{\n${parts.join(',\n')}\n}\n`);

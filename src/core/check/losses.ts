@@ -4,11 +4,11 @@ import type { Gap } from '../ensure/node-config.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Outcome } from './check-profile.ts';
 
-export function reportGap({ name, message, origin }: Gap, allowed: readonly string[]): Diagnostic {
+export function reportGap({ name, message, origin, fix }: Gap, allowed: readonly string[]): Diagnostic {
   if (allowed.includes(name)) {
     return asWarning(diagnose('cannot-express', origin, message, 'It is left out: arrange it in another way.'));
   }
-  const remedy = BOOTSTRAP_GAPS.get(name) ?? 'Remove it';
+  const remedy = fix ?? BOOTSTRAP_GAPS.get(name) ?? 'Remove it';
   return diagnose(
     'cannot-express',
     origin,

@@ -2,7 +2,16 @@
 import { isObject, own, sameJson, type Json, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { nameOf, type Context, type Finding } from './finding.ts';
-import { IMAGE_KEYS, KEY_DEFAULTS, NEW_CRI_PLUGINS, RELEASES, schemaOf, SNAPSHOT_KEYS, typeAt, type KeyType } from './keys.ts';
+import {
+  IMAGE_KEYS,
+  KEY_DEFAULTS,
+  NEW_CRI_PLUGINS,
+  RELEASES,
+  schemaOf,
+  SNAPSHOT_KEYS,
+  typeAt,
+  type KeyType,
+} from './keys.ts';
 import { CRI, CRI_IMAGES, CRI_RUNTIME } from './names.ts';
 
 export interface Unknown {
@@ -45,9 +54,7 @@ export function explainUnknown(unknown: Unknown, context: Context): Finding | un
     const isLater = RELEASES.indexOf(having.at(-1) ?? first) > RELEASES.indexOf(context.release);
     const isNewCri = NEW_CRI_PLUGINS.includes(name);
     const message = `containerd ignores ${name}, which ${isLater ? 'only later' : 'only earlier'} releases have.`;
-    const upgrade = isNewCri
-      ? `Put its keys under ${CRI}.`
-      : `Remove it, or use containerd ${first.name} or later.`;
+    const upgrade = isNewCri ? `Put its keys under ${CRI}.` : `Remove it, or use containerd ${first.name} or later.`;
     const fix = isLater ? upgrade : (own(SUCCESSORS, name) ?? 'Remove it.');
     return { code: 'containerd-ignores', path, message, fix, ifOnlySome: isLater && !isNewCri ? 'drop' : 'warn' };
   }
@@ -101,8 +108,7 @@ function unknownPlugin({ path, steps, parent }: Unknown, context: Context): Find
 function fixFor({ steps, parent }: Unknown, { release, version }: Context): string {
   const name = steps.at(-1) ?? '';
   if (closest(name, ['SystemdCgroup'])) return SYSTEMD_CGROUP_FIX;
-  if (name === 'sandbox_image' && version > 2)
-    return `Write it as sandbox in [plugins."${CRI_IMAGES}".pinned_images].`;
+  if (name === 'sandbox_image' && version > 2) return `Write it as sandbox in [plugins."${CRI_IMAGES}".pinned_images].`;
   if (name === 'version') return 'Move it above the first table.';
   const meant = closest(name, parent.keys.keys());
   if (meant) return `Did you mean ${meant}?`;
@@ -111,8 +117,7 @@ function fixFor({ steps, parent }: Unknown, { release, version }: Context): stri
   }
   const { file, runc } = schemaOf(release, version);
   if (runc.keys.has(name)) return `Move it to ${RUNC_OPTIONS}.`;
-  const isCurrent = (home: string[]): boolean =>
-    version > 2 ? home[1] !== CRI : !/\.cri\.v1\./.test(home[1] ?? '');
+  const isCurrent = (home: string[]): boolean => (version > 2 ? home[1] !== CRI : !/\.cri\.v1\./.test(home[1] ?? ''));
   const homes = [...homesOf(name, file, [])].filter((home) => !/default_runtime|untrusted/.test(home.join()));
   const home = homes.find(isCurrent) ?? homes[0];
   if (!home) return 'Remove it. `containerd config default` prints the usual keys.';

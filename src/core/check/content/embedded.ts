@@ -69,5 +69,7 @@ export class Embedded {
 
 export function filesOf(spec: Spec): Embedded[] {
   const files = spec.value.files ?? [];
-  return files.map(({ path, content }, index) => new Embedded(spec, ['files', index, 'path'], path, content));
+  return files.flatMap(({ path, content }, index) =>
+    content === undefined ? [] : [new Embedded(spec, ['files', index, 'path'], path, content)],
+  );
 }
