@@ -230,7 +230,7 @@ function* registry(root: Read, { hostsFolder, isMerged }: Context): Iterable<Fin
   }
 }
 
-function* snapshotter(root: Read, context: Context): Iterable<Finding> {
+function* snapshots(root: Read, context: Context): Iterable<Finding> {
   const old = readAt(root, 'plugins', CRI, 'containerd');
   const isDropped = context.release.isSecondGeneration && !context.isPartial && !readAt(old, 'runtimes');
   for (const key of isDropped ? SNAPSHOT_KEYS : []) {
@@ -281,6 +281,6 @@ export const RULES: readonly Rule[] = [
   eachRuntime,
   oldRuntimeKeys,
   registry,
-  snapshotter,
+  snapshots,
   pairs,
 ];

@@ -103,7 +103,7 @@ class Decoder {
       nanoseconds: isDuration || isWhole,
       any: true,
       list: Array.isArray(value),
-      table: isObject(value) && !(value instanceof Date),
+      table: isObject(value) && Object.prototype.toString.call(value) !== '[object Date]',
     };
     return fitting[type];
   }

@@ -101,7 +101,7 @@ function unknownPlugin({ path, steps, parent }: Unknown, context: Context): Find
   const message = `containerd has no ${nameOf(name, 'such', context)} plugin, and ignores this table.`;
   let fix = meant ? `Did you mean ${meant}?` : 'Check the name, unless your build of containerd has this plugin.';
   if (isSubTable) fix = `Put only the plugin's name in quotes, as in [plugins."${CRI}".registry].`;
-  const isOurs = meant !== undefined || isSubTable || /^io\.containerd\.cri\./.test(name);
+  const isOurs = meant !== undefined || isSubTable || name.startsWith('io.containerd.cri.');
   return { code: 'containerd-ignores', path, message, fix, warnOnly: !isOurs };
 }
 
