@@ -3,6 +3,7 @@ import { decide, type Action, type Decision } from '../../src/core/rollout/decid
 import { formatConfirmation } from '../../src/core/rollout/consent.ts';
 import { DepartureTracker } from '../../src/core/rollout/departures.ts';
 import { afterEvictions, afterWaiting, dependsOnPods, drainStep } from '../../src/core/rollout/drain-step.ts';
+import { holdNote } from '../../src/core/rollout/held-values.ts';
 import { AGENT_LABEL, COST_ANNOTATION } from '../../src/core/rollout/names.ts';
 import { viewOf } from '../../src/core/rollout/objects.ts';
 import { statusOf } from '../../src/core/rollout/profile-status.ts';
@@ -12,6 +13,8 @@ import { costsMore } from '../../src/core/rollout/settings.ts';
 import { awaitsFirstTest, isTestedAfter, verdictOf } from '../../src/core/rollout/test-pod-outcome.ts';
 import { afterFirstTest, afterRetest } from '../../src/core/rollout/test-pod-rules.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../src/core/rollout/turn-state.ts';
+import { copySecret, obsoleteCopies } from '../../src/core/rollout/value-copies.ts';
+import { sourceObjectOf } from '../../src/core/profile/sources.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
 const START = Date.parse('2030-01-01T00:00:00Z');
@@ -58,6 +61,7 @@ export class FakeRollout {
   readonly profiles = new Map<string, any>();
   readonly revisions = new Map<string, any>();
   readonly states = new Map<string, any>();
+  readonly sources = { Secret: new Map<string, any>(), ConfigMap: new Map<string, any>() };
   readonly behaviours = new Map<string, NodeBehaviour>();
   /** The name of each node as it is given a turn, with the time. */
   readonly turns: { name: string; at: number; skips?: string | undefined }[] = [];
@@ -136,7 +140,7 @@ export class FakeRollout {
   /** As `nodetailor apply` would, apart from the plan. */
   apply(spec: object, name = 'p'): void {
     const old = this.profiles.get(name);
-    this.put(spec, name, abandonedNote(old, old ? historyOf(old, this.fleet) : []));
+    this.put(spec, name, { ...abandonedNote(old, old ? historyOf(old, this.fleet) : []), ...holdNote([]) });
   }
 
   /** Returns the revision that it goes to. */
@@ -145,7 +149,8 @@ export class FakeRollout {
     const history = historyOf(profile, this.fleet);
     const target = to ? history.find(({ revision }) => revision === to) : rollbackTarget(profile, history);
     if (target) {
-      this.put({ ...target.data.spec, rollout: profile.spec.rollout }, name, abandonedNote(profile, history, target));
+      const notes = { ...abandonedNote(profile, history, target), ...holdNote(history, target) };
+      this.put({ ...target.data.spec, rollout: profile.spec.rollout }, name, notes);
     }
     return target;
   }
@@ -174,7 +179,7 @@ export class FakeRollout {
 
   get fleet() {
     const nodes = new Map([...this.nodes].map(([name, node]) => [name, viewOf(node)]));
-    return { nodes, profiles: this.profiles, revisions: this.revisions, states: this.states };
+    return { nodes, profiles: this.profiles, revisions: this.revisions, states: this.states, sources: this.sources };
   }
 
   decide(): Decision {
@@ -193,11 +198,12 @@ export class FakeRollout {
   control(lands: () => boolean = () => true): void {
     const { budgets: gates, actions } = this.decide();
     for (const gate of gates) {
-      const { profile, needsRevision, isDeleting, name } = gate.rollout;
+      const { profile, needsRevision, isDeleting, name, wanted } = gate.rollout;
       if (isDeleting && gate.members.length === 0) this.profiles.delete(name);
       else if (!needsRevision) profile.status = statusOf(gate, this.now);
       else {
-        const revision: any = nextRevision(profile, historyOf(profile, this.fleet));
+        const revision: any = nextRevision(profile, historyOf(profile, this.fleet), wanted.values);
+        if (wanted.copy) this.sources.Secret.set(wanted.copy.name, sourceObjectOf('Secret', copySecret(wanted.copy)));
         revision.metadata.creationTimestamp = this.time;
         this.revisions.set(revision.metadata.name, revision);
       }
@@ -211,6 +217,7 @@ export class FakeRollout {
     }
     if (actions.length > 0) return;
     for (const { metadata } of obsoleteRevisions(this.fleet)) this.revisions.delete(metadata.name);
+    for (const name of obsoleteCopies(this.fleet)) this.sources.Secret.delete(name);
   }
 
   private specsOf({ profiles }: any): any[] {
