@@ -1,12 +1,12 @@
 // A marker in every field that can hold a secret, under the last release and after an upgrade. Then a search for it.
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
-import { scratch } from '../support/run.ts';
-import { cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
-import { describeReal } from './support/judges.ts';
+import { output, scratch } from '../support/run.ts';
+import { apply, awaitCondition, cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
+import { describeInFull, describeReal } from './support/judges.ts';
 import { eventually, get, kubectl, onNode } from './support/lab.ts';
-import { addViewer, leaksIn, leaksOnNode, leaksToViewer, marker } from './support/leaks.ts';
+import { addViewer, leaksIn, leaksOnNode, leaksToViewer, marker, watchHashesOf } from './support/leaks.ts';
 import { releasedCli } from './support/released.ts';
 import { agentOn, kubeletPid, rolledOut } from './support/updater.ts';
 
@@ -174,5 +174,155 @@ describeReal('secrets', 'cluster', () => {
     expect(leaks).toEqual([]);
     expect(await onNode('node1', 'cat /etc/example/private')).toBe(marker('newFile'));
     expect(await kubectl('get pods -A')).not.toContain('placeholder');
+  });
+});
+
+describeInFull('values from Secrets', 'cluster', () => {
+  const [NODES, TOKEN, HOSTS] = [['node1', 'node2'], '/etc/example/token', '/etc/containerd/certs.d/docker.io/hosts.toml'];
+  const AS_AGENT = '--as system:serviceaccount:nodetailor:agent';
+  const printed: string[] = [];
+  const noted = async (running: ReturnType<typeof cli>) => {
+    const ran = await running;
+    printed.push(ran.all);
+    return ran;
+  };
+  const tokens = () => Promise.all(NODES.map((node) => onNode(node, `cat ${TOKEN}`)));
+  const revision = async () => (await get('nodeprofile workers')).status.revision;
+
+  function put(kind: string, name: string, fields: object): Promise<string> {
+    const object = { apiVersion: 'v1', kind, metadata: { name, namespace: 'nodetailor' }, ...fields };
+    return kubectl('apply --server-side --force-conflicts -f -', object);
+  }
+
+  function putToken(field: string, key = 'token'): Promise<string> {
+    watchHashesOf(marker(field));
+    return put('Secret', 'example', { data: { [key]: btoa(marker(field)), other: btoa(marker('unreferenced')) } });
+  }
+
+  function putLogin(field: string): Promise<string> {
+    const [password, pair] = [marker(field), `puller:${marker(field)}`];
+    watchHashesOf(password, pair, `Basic ${btoa(pair)}`);
+    const data = { username: btoa('puller'), password: btoa(`${password}\n`) };
+    return put('Secret', 'login', { type: 'kubernetes.io/basic-auth', data });
+  }
+
+  function referring(rollout: object = {}) {
+    const caFrom = { configMapKeyRef: { name: 'authority', key: 'ca.crt' } };
+    const mirrors = [{ url: 'https://10.77.0.1:5000', auth: { secretRef: { name: 'login' } }, caFrom }];
+    const files = [{ path: TOKEN, contentFrom: { secretKeyRef: { name: 'example', key: 'token' } } }];
+    return profile({ registries: [{ host: 'docker.io', mirrors }], files, rollout });
+  }
+
+  useFleetLab(2, 2);
+  beforeEach(showLogsOnFailure);
+  beforeAll(async () => {
+    await addViewer();
+    const folder = (await output('lab/registry.sh', ['up'])).trim();
+    await output('lab/registry.sh', ['logins', `puller:${marker('login')}`]);
+    await kubectl('create namespace nodetailor');
+    await put('ConfigMap', 'authority', { data: { 'ca.crt': readFileSync(join(folder, 'ca.crt'), 'utf8') } });
+    await putLogin('login');
+    // The file that is replaced is somebody else's, and public.
+    await onNode('node1', `mkdir -p /etc/example; echo found >${TOKEN}; chown 4711 ${TOKEN}`);
+  });
+
+  it('reach no node while one is missing, and then only root', async () => {
+    const missing = 'The Secret example was not found';
+    expect.soft(await tryApply(referring())).toMatchObject({ status: 1, all: expect.stringContaining(missing) });
+    await putToken('first', 'misspelt');
+    await succeeds(cli(`install ${IMAGE.join(' ')}`));
+    await kubectl('apply -f -', referring());
+    await eventually(async () => {
+      expect((await awaitCondition('workers', 'Degraded', 'Invalid')).message).toContain('example has no key token');
+    }, 20);
+    expect((await get('nodestates,nodeprofilerevisions -A')).items).toEqual([]);
+
+    await putToken('first');
+    await succeeds(noted(cli('status workers --wait --timeout 3m')));
+    expect(await tokens()).toEqual([marker('first'), marker('first')]);
+    expect.soft(await onNode('node1', `stat -c '%a %u' ${TOKEN} ${HOSTS}`)).toMatch(/^600 0\n600 0\s*$/);
+    watchHashesOf(await onNode('node1', `cat ${HOSTS}`));
+    expect(await cli('plan - -o json', referring())).toMatchObject({
+      status: 0,
+      stdout: expect.not.stringContaining('"result": "change"'),
+    });
+  });
+
+  it('are all that an agent can read, also after another install', async () => {
+    await succeeds(cli(`install ${IMAGE.join(' ')}`));
+    const [{ data }] = (await get('nodeprofilerevisions -n nodetailor')).items;
+    const copy = await get(`secret -n nodetailor ${data.values.secret} ${AS_AGENT}`);
+    expect(atob(copy.data['values.json'])).toContain(marker('first'));
+    expect(atob(copy.data['values.json'])).not.toContain(marker('unreferenced'));
+    for (const what of ['secret webhook-tls', 'secret example', 'secret login', 'secrets', 'configmaps']) {
+      await expect(get(`${what} -n nodetailor ${AS_AGENT}`), what).rejects.toThrow('Forbidden');
+    }
+  });
+
+  it('change on the canary first, and come back with a rollback', async () => {
+    await kubectl('apply -f -', referring({ soak: '10m' }));
+    await kubectl('label secret -n nodetailor example team=a');
+    await putToken('second');
+    await eventually(async () => (await get('nodeprofile workers')).status.updated === 1, 60);
+    expect([await revision(), await tokens()]).toEqual([2, [marker('second'), marker('first')]]);
+    await kubectl('apply -f -', referring());
+    await succeeds(noted(cli('status workers --wait --timeout 1m')));
+    expect(await tokens()).toEqual([marker('second'), marker('second')]);
+
+    await succeeds(noted(cli('rollback workers --timeout 1m')));
+    expect(await tokens()).toEqual([marker('first'), marker('first')]);
+    expect((await noted(cli('status workers'))).all).toContain('a rollback holds earlier values');
+  });
+
+  it('are waited for by an apply that may not read Secrets', async () => {
+    const rules = [
+      { apiGroups: ['nodetailor.dev'], resources: ['*'], verbs: ['*'] },
+      { apiGroups: ['', 'apiextensions.k8s.io'], resources: ['nodes', 'nodes/proxy', 'customresourcedefinitions'], verbs: ['get', 'list', 'watch'] },
+    ];
+    await kubectl('apply -f -', { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'applier' }, rules });
+    for (const role of ['view', 'applier']) await kubectl(`create clusterrolebinding applier-${role} --clusterrole ${role} --user applier`);
+    const config = JSON.parse(await kubectl('config view --raw --flatten --minify -o json'));
+    config.users[0].user.as = 'applier';
+    const kubeconfig = `--kubeconfig ${join(scratch({ config: JSON.stringify(config) }), 'config')}`;
+
+    await putToken('third');
+    await noted(apply(referring(), kubeconfig));
+    expect(await tokens()).toEqual([marker('third'), marker('third')]);
+    expect((await succeeds(cli(`status ${kubeconfig}`))).stderr).toContain('you may not list the Secrets');
+  });
+
+  it('halt at the canary when the login is wrong, and are found nowhere', async () => {
+    const before = await Promise.all(NODES.map((node) => onNode(node, `cat ${HOSTS}`)));
+    await putLogin('wrongLogin');
+    const failed = await noted(cli('status workers --wait --timeout 2m'));
+    expect.soft(failed).toMatchObject({ status: 1, all: expect.stringContaining('Halted') });
+    expect.soft(await Promise.all(NODES.map((node) => onNode(node, `cat ${HOSTS}`)))).toEqual(before);
+
+    const commands = ['status -o json', 'status workers --history', 'status --node node1 -o json', 'inspect -o json'];
+    for (const command of commands) await noted(cli(command));
+    await noted(cli('plan - -o json', referring()));
+    await noted(cli('plan -', referring()));
+    const objects = await kubectl('get nodeprofiles,nodeprofilerevisions,nodestates,events,roles -A -o json');
+    const journals = await Promise.all(NODES.map((node) => onNode(node, 'journalctl --no-pager')));
+    expect([
+      ...printed.flatMap((text) => leaksIn(text.split('\n')[0]!, text)),
+      ...leaksIn('an object', objects),
+      ...leaksIn('a journal', journals.join()),
+      ...(await leaksToViewer()),
+      ...(await Promise.all(NODES.map((node) => leaksOnNode(node, [])))).flat(),
+    ]).toEqual([]);
+    expect(leaksIn('the control', await onNode('node1', `cat ${HOSTS}; sha256sum ${TOKEN}`))).toHaveLength(2);
+  });
+
+  it("go with a profile whose Secret is gone, and uninstall keeps the user's own", async () => {
+    await kubectl('delete secret -n nodetailor example');
+    await succeeds(cli('delete workers --yes --timeout 2m'));
+    expect(await onNode('node1', `cat ${TOKEN}; stat -c '%a %u' ${TOKEN}`)).toMatch(/^found\n644 4711/);
+    await eventually(async () => !(await kubectl('get secrets -n nodetailor')).includes('nodetailor-values'), 20);
+
+    expect((await succeeds(cli('uninstall'))).stderr).toContain('Secret/login');
+    const kinds = 'all,secrets,configmaps,roles,rolebindings,serviceaccounts,leases,resourcequotas,pdb';
+    const left = (await kubectl(`get ${kinds} -n nodetailor -o name`)).trim().split('\n');
+    expect(left.filter((name) => !/\/(default|kube-root-ca.crt)$/.test(name))).toEqual(['secret/login', 'configmap/authority']);
   });
 });

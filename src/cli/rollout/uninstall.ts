@@ -1,9 +1,10 @@
 // The `uninstall` command: removes nodetailor from a cluster, unless nodes are still modified.
 import { decide } from '../../core/rollout/decide.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
-import { listOf, plural } from '../../core/values/wording.ts';
+import { fewOf, listOf, plural } from '../../core/values/wording.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { isHalfRemoved, removeInstallation } from '../../cluster/install/uninstall.ts';
+import { findUserObjects } from '../../cluster/install/user-objects.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
@@ -38,9 +39,13 @@ export function run(options: Options): Promise<ExitCode> {
     say('Removing the controller, the agents and their objects.');
     const left = await removeInstallation(client, manifestsFor(DEFAULT_SETTINGS));
     if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
+    const keptObjects = await findUserObjects(client);
     const keptNodes = held.map(({ node }) => node.metadata.name);
-    if (options.output === 'json') printJson({ uninstalled: true, keptNodes });
+    if (options.output === 'json') printJson({ uninstalled: true, keptNodes, ...(keptObjects.length > 0 && { keptObjects }) });
     else process.stdout.write("Nothing of nodetailor's is left in the cluster.\n");
+    if (keptObjects.length > 0) {
+      say(`The namespace stays, for your ${fewOf(keptObjects)}. To delete all that: kubectl delete namespace nodetailor`);
+    }
     if (keptNodes.length > 0) {
       say(`Changes were kept on ${plural(keptNodes.length, 'node')}. To undo them, run there: ${RESCUE_COMMAND}`);
     }

@@ -6,7 +6,7 @@ import type { Rollout } from '../../core/rollout/rollouts.ts';
 import { copiesForAgents, copySecret, obsoleteCopies, textOfCopy, type Copy } from '../../core/rollout/value-copies.ts';
 import { getAt, sameJson, type Json, type JsonObject } from '../../core/values/json.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
-import { AGENT_NAME, VALUES_ROLE } from '../shared/names.ts';
+import { AGENT_NAME, VALUES_PATHS, VALUES_ROLE } from '../shared/names.ts';
 import { RBAC_GROUP } from '../shared/removal-access.ts';
 import type { StoredSource } from '../shared/source-cache.ts';
 import { reportFailure, type Context } from './context.ts';
@@ -71,7 +71,7 @@ export class ValueStore {
   private async keepRole(resourceNames: string[]): Promise<void> {
     if (resourceNames.length === 0) {
       // A rule with no names would allow every Secret.
-      if (await this.context.client.find(pathOf('Role'))) await this.context.client.delete(pathOf('Role'));
+      if (await this.context.client.find(VALUES_PATHS.Role)) await this.context.client.delete(VALUES_PATHS.Role);
       return;
     }
     const rule = { verbs: ['get'], apiGroups: [''], resources: ['secrets'], resourceNames } satisfies PolicyRule;
@@ -82,20 +82,16 @@ export class ValueStore {
     });
   }
 
-  private async keep(kind: string, fields: JsonObject): Promise<void> {
+  private async keep(kind: keyof typeof VALUES_PATHS, fields: JsonObject): Promise<void> {
     const { client } = this.context;
-    const found = await client.find<Json>(pathOf(kind));
+    const found = await client.find<Json>(VALUES_PATHS[kind]);
     if (Object.entries(fields).every(([field, value]) => sameJson(getAt(found, [field]), value))) return;
     const metadata = { name: VALUES_ROLE, namespace: NAMESPACE };
-    await client.apply(pathOf(kind), { apiVersion: `${RBAC_GROUP}/v1`, kind, metadata, ...fields });
+    await client.apply(VALUES_PATHS[kind], { apiVersion: `${RBAC_GROUP}/v1`, kind, metadata, ...fields });
   }
 
   private async delete(name: string): Promise<void> {
     await this.context.client.delete(`${PATHS.secrets}/${name}`);
     this.cache.sourceCache.secrets.items.delete(name);
   }
-}
-
-function pathOf(kind: string): string {
-  return `/apis/${RBAC_GROUP}/v1/namespaces/${NAMESPACE}/${kind.toLowerCase()}s/${VALUES_ROLE}`;
 }

@@ -9,6 +9,7 @@ import { ACCOUNT_PATH, NAMESPACE_PATH, REMOVAL_PATHS } from '../shared/removal-a
 import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, OURS, unwantedParts } from './install.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts } from './manifests/installation.ts';
+import { findUserObjects, vacateNamespace } from './user-objects.ts';
 
 const PODS = `${NAMESPACE_PATH}/pods`;
 const POD_WAIT_MS = 40_000;
@@ -20,19 +21,21 @@ export async function isHalfRemoved(client: Client): Promise<boolean> {
   return (await client.find<{ metadata: Metadata }>(path))?.metadata.deletionTimestamp !== undefined;
 }
 
-/** Returns the paths of the objects that had not gone in time. */
+/** The namespace stays if users keep Secrets or ConfigMaps there. Returns the paths of the objects that had not gone in time. */
 export async function removeInstallation(client: Client, manifests: readonly Manifest[]): Promise<string[]> {
+  const keepsNamespace = (await findUserObjects(client)).length > 0;
   for (const part of optionalParts().filter(isRegistration)) await client.delete(pathOf(part));
   await stopPods(client);
   await releaseNodes(client);
   await releaseProfiles(client);
   await setFinalizer(client, ACCOUNT_PATH, false);
   await client.delete(withQuery('/api/v1/namespaces/default/events', OURS));
+  if (keepsNamespace) await vacateNamespace(client, manifests);
 
   let left = [...manifests, ...unwantedParts(manifests)]
     .map(pathOf)
     .concat(Object.values(REMOVAL_PATHS))
-    .filter((path) => !path.startsWith(`${NAMESPACE_PATH}/`))
+    .filter((path) => !path.startsWith(`${NAMESPACE_PATH}/`) && !(keepsNamespace && path === NAMESPACE_PATH))
     .toReversed();
   for (const path of left) await client.delete(path);
   await until(async () => {

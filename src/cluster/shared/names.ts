@@ -1,10 +1,17 @@
 // What the installer's manifests and the programs that they start must agree on.
+import { NAMESPACE } from '../../core/k8s/kinds.ts';
+
 export const CONTROLLER_NAME = 'controller';
 export const AGENT_NAME = 'agent';
 /** Of the test pods' PriorityClass, and the start of each pod's name. */
 export const TEST_POD_NAME = 'nodetailor-test-pod';
 /** Of the Role, and its binding, with which agents read their revisions' values. The controller keeps both. */
 export const VALUES_ROLE = 'nodetailor-agent-values';
+const RBAC_PATH = `/apis/rbac.authorization.k8s.io/v1/namespaces/${NAMESPACE}`;
+export const VALUES_PATHS = {
+  Role: `${RBAC_PATH}/roles/${VALUES_ROLE}`,
+  RoleBinding: `${RBAC_PATH}/rolebindings/${VALUES_ROLE}`,
+} as const;
 export const PROBE_PORT = 8080;
 /** Set in the controller's pods if they serve the webhook. */
 export const WEBHOOK_VARIABLE = 'SERVE_WEBHOOK';

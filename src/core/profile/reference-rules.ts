@@ -14,6 +14,10 @@ const OWN_OBJECTS: Record<SourceKind, RegExp> = {
   ConfigMap: /^(gardener-provider|nodetailor-code-.*)$/,
 };
 
+export function isOwnObject(kind: SourceKind, name: string): boolean {
+  return OWN_OBJECTS[kind].test(name);
+}
+
 export function* checkReferences(spec: Spec): Iterable<Diagnostic> {
   const { files = [], registries = [] } = spec.value;
   for (const [index, file] of files.entries()) yield* checkFile(spec, file, ['files', index]);
@@ -21,7 +25,7 @@ export function* checkReferences(spec: Spec): Iterable<Diagnostic> {
     for (const [j, mirror] of mirrors.entries()) yield* checkMirror(spec, mirror, ['registries', i, 'mirrors', j]);
   }
   for (const { kind, name, path } of referencesOf(spec.value)) {
-    if (!OWN_OBJECTS[kind].test(name)) continue;
+    if (!isOwnObject(kind, name)) continue;
     const message = `The ${kind} ${name} is nodetailor's own, and no profile may read it.`;
     yield diagnose('invalid-value', spec.at(path), message, `Refer to a ${kind} of yours.`);
   }

@@ -1,12 +1,26 @@
 // Looks for secrets wherever someone without the right to them could: as the `view` role, and as a user on a node.
+import { createHash } from 'node:crypto';
 import { get, kubectl, lab, onNode } from './lab.ts';
 
 export const VIEWER = 'viewer';
 /** Every marker begins so, and goes on with the name of its field. */
 const STEM = 'hushhush4711';
 
+/** The start of each plain hash of a secret. */
+const HASHES = new Set<string>();
+
 export function marker(field: string): string {
   return `${STEM}${field}`;
+}
+
+/** From now on, a plain hash of one of these counts as a leak too. */
+export function watchHashesOf(...texts: string[]): void {
+  for (const text of texts.flatMap((each) => [each, Buffer.from(each).toString('base64')])) {
+    for (const algorithm of ['md5', 'sha1', 'sha256', 'sha512']) {
+      const digest = createHash(algorithm).update(text).digest();
+      HASHES.add(digest.toString('hex').slice(0, 10)).add(digest.toString('base64').slice(0, 10));
+    }
+  }
 }
 
 /** The stem as it is, and the part of its base64 that is the same whatever surrounds it, at each of three offsets. */
@@ -22,7 +36,8 @@ const SPELLINGS = [
 /** A line for each marker in a text, with its place. */
 export function leaksIn(place: string, text: string): string[] {
   const found = text.match(new RegExp(`(${SPELLINGS.join('|')})[a-zA-Z]{0,20}`, 'g')) ?? [];
-  return [...new Set(found)].map((each) => `${place}: ${each}`);
+  const hashes = [...HASHES].filter((hash) => text.includes(hash)).map((hash) => `the hash ${hash}`);
+  return [...new Set(found), ...hashes].map((each) => `${place}: ${each}`);
 }
 
 export async function addViewer(): Promise<void> {
@@ -70,7 +85,7 @@ export async function leaksOnNode(node: string, expected: string[]): Promise<str
   const asUser = (command: string, input?: string) =>
     lab(['exec', node, 'setpriv', '--reuid=4711', '--regid=4711', '--clear-groups', 'sh', '-c', command], { input });
   const leaks = leaksIn('a command line', await asUser('cat /proc/[0-9]*/cmdline 2>/dev/null; true'));
-  for (const file of (await asUser(script, SPELLINGS.join('\n'))).split('\n')) {
+  for (const file of (await asUser(script, [...SPELLINGS, ...HASHES].join('\n'))).split('\n')) {
     if (file !== '' && !expected.includes(file)) leaks.push(...leaksIn(file, await asUser(`cat '${file}'`)));
   }
   // systemd shows these to any user over D-Bus. The lab has none, so root asks.
