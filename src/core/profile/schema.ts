@@ -112,7 +112,7 @@ const file = z.strictObject({
     .describe(
       'Octal permissions. Default: those of the file that it replaces, or "0644" for a new file. Ignition and a tree of files always use "0644".',
     ),
-  content: anyText.describe('Written exactly as given. A file needs this or contentFrom.'),
+  content: anyText.optional().describe('Written exactly as given. A file needs this or contentFrom.'),
   contentFrom: valueSource
     .optional()
     .describe('Where the content is kept, as UTF-8 text. A file from a Secret has the default mode "0600".'),
