@@ -3,7 +3,18 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { output, scratch } from '../support/run.ts';
-import { apply, awaitCondition, cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
+import {
+  apply,
+  awaitCondition,
+  cli,
+  IMAGE,
+  ownPods,
+  profile,
+  showLogsOnFailure,
+  succeeds,
+  tryApply,
+  useFleetLab,
+} from './support/fleet.ts';
 import { describeInFull, describeReal } from './support/judges.ts';
 import { eventually, get, kubectl, onNode } from './support/lab.ts';
 import { addViewer, leaksIn, leaksOnNode, leaksToViewer, marker, watchHashesOf } from './support/leaks.ts';
@@ -178,7 +189,11 @@ describeReal('secrets', 'cluster', () => {
 });
 
 describeInFull('values from Secrets', 'cluster', () => {
-  const [NODES, TOKEN, HOSTS] = [['node1', 'node2'], '/etc/example/token', '/etc/containerd/certs.d/docker.io/hosts.toml'];
+  const [NODES, TOKEN, HOSTS] = [
+    ['node1', 'node2'],
+    '/etc/example/token',
+    '/etc/containerd/certs.d/docker.io/hosts.toml',
+  ];
   const AS_AGENT = '--as system:serviceaccount:nodetailor:agent';
   const printed: string[] = [];
   const noted = async (running: ReturnType<typeof cli>) => {
@@ -277,10 +292,21 @@ describeInFull('values from Secrets', 'cluster', () => {
   it('are waited for by an apply that may not read Secrets', async () => {
     const rules = [
       { apiGroups: ['nodetailor.dev'], resources: ['*'], verbs: ['*'] },
-      { apiGroups: ['', 'apiextensions.k8s.io'], resources: ['nodes', 'nodes/proxy', 'customresourcedefinitions'], verbs: ['get', 'list', 'watch'] },
+      {
+        apiGroups: ['', 'apiextensions.k8s.io'],
+        resources: ['nodes', 'nodes/proxy', 'customresourcedefinitions'],
+        verbs: ['get', 'list', 'watch'],
+      },
     ];
-    await kubectl('apply -f -', { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'applier' }, rules });
-    for (const role of ['view', 'applier']) await kubectl(`create clusterrolebinding applier-${role} --clusterrole ${role} --user applier`);
+    await kubectl('apply -f -', {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: { name: 'applier' },
+      rules,
+    });
+    for (const role of ['view', 'applier']) {
+      await kubectl(`create clusterrolebinding applier-${role} --clusterrole ${role} --user applier`);
+    }
     const config = JSON.parse(await kubectl('config view --raw --flatten --minify -o json'));
     config.users[0].user.as = 'applier';
     const kubeconfig = `--kubeconfig ${join(scratch({ config: JSON.stringify(config) }), 'config')}`;
@@ -323,6 +349,9 @@ describeInFull('values from Secrets', 'cluster', () => {
     expect((await succeeds(cli('uninstall'))).stderr).toContain('Secret/login');
     const kinds = 'all,secrets,configmaps,roles,rolebindings,serviceaccounts,leases,resourcequotas,pdb';
     const left = (await kubectl(`get ${kinds} -n nodetailor -o name`)).trim().split('\n');
-    expect(left.filter((name) => !/\/(default|kube-root-ca.crt)$/.test(name))).toEqual(['secret/login', 'configmap/authority']);
+    expect(left.filter((name) => !/\/(default|kube-root-ca.crt)$/.test(name))).toEqual([
+      'secret/login',
+      'configmap/authority',
+    ]);
   });
 });

@@ -35,7 +35,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
           'what they hold rolls out once it changes, or the profile is applied again.',
       );
     }
-    const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [] });
+    const plan = await makePlan(cluster, { put: [profileOf({ name }, spec)], remove: [], rollsBackTo: target });
     for (const planned of plan.profiles) {
       const { from, to } = planned.revision;
       planned.undo = from === undefined || from === to ? undefined : `nodetailor rollback ${name} --to ${from}`;

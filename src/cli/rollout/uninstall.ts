@@ -41,10 +41,13 @@ export function run(options: Options): Promise<ExitCode> {
     if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
     const keptObjects = await findUserObjects(client);
     const keptNodes = held.map(({ node }) => node.metadata.name);
-    if (options.output === 'json') printJson({ uninstalled: true, keptNodes, ...(keptObjects.length > 0 && { keptObjects }) });
+    const kept = keptObjects.length > 0 ? { keptNodes, keptObjects } : { keptNodes };
+    if (options.output === 'json') printJson({ uninstalled: true, ...kept });
     else process.stdout.write("Nothing of nodetailor's is left in the cluster.\n");
     if (keptObjects.length > 0) {
-      say(`The namespace stays, for your ${fewOf(keptObjects)}. To delete all that: kubectl delete namespace nodetailor`);
+      say(
+        `The namespace stays, for your ${fewOf(keptObjects)}. To delete all that: kubectl delete namespace nodetailor`,
+      );
     }
     if (keptNodes.length > 0) {
       say(`Changes were kept on ${plural(keptNodes.length, 'node')}. To undo them, run there: ${RESCUE_COMMAND}`);
