@@ -9,6 +9,7 @@ import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/change/owners.ts';
 import { refusalOfHost } from '../core/change/refused-platforms.ts';
 import { sysctlPath } from '../core/change/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
+import { discoverContainerd, filesOn } from './containerd.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';
 import { discoverKubelet } from './kubelet.ts';
@@ -19,12 +20,16 @@ import { servicesOn } from './services.ts';
 export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
   refuseUnsuitablePlatform(host);
   const { version, ...kubelet } = discoverKubelet(host);
-  const { containerRuntimeEndpoint: endpoint, cgroupRoot } = layerConfig(kubelet.running, releaseOf(version)).config;
+  const effective = layerConfig(kubelet.running, releaseOf(version));
+  const { containerRuntimeEndpoint: endpoint, cgroupRoot } = effective.config;
+  const runtime = runtimeAt(typeof endpoint === 'string' ? endpoint : '');
   const entry = readingOnce(host);
+  const files = { ...filesOn(host), entry };
+  const containerd = runtime === 'containerd' ? discoverContainerd(host, effective, files) : undefined;
   return {
     machine: {
       kubeletVersion: version,
-      runtime: runtimeAt(typeof endpoint === 'string' ? endpoint : ''),
+      runtime,
       ...readHardware(host),
     },
     kubelet,
@@ -33,19 +38,14 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
     kernelArguments: (host.read('/proc/cmdline') ?? '').trim().split(/\s+/),
     platform: readPlatform(host),
     services: servicesOn(host),
-    list: (folder) => host.list(folder),
     canonical: (path) => host.canonical(path),
-    entry,
+    ...files,
     sysctl: (name) => host.read(sysctlPath(name))?.trim().replace(/\s+/g, ' '),
     unit: (name) => unitState(host, name),
     isModuleLoaded: (name) => isModuleLoaded(host, name),
     supply: (signal, rootDir) => supplyOf(host, signal, rootDir),
     podMemory: () => podMemory(host, typeof cgroupRoot === 'string' ? cgroupRoot : ''),
-    containerd() {
-      const dump = host.run('containerd', 'config', 'dump');
-      const release = /\d+\.\d+\.\d+/.exec(host.run('containerd', '--version').stdout)?.[0] ?? '';
-      return dump.ok ? { version: release, config: dump.stdout } : undefined;
-    },
+    containerd: () => containerd,
   };
 }
 

@@ -14,11 +14,14 @@ import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { until } from '../kube/retry.ts';
 import { baselineOf } from './baseline.ts';
+import { recordContainerdStart } from './containerd.ts';
 import { refuseUnsuitablePlatform } from './discover.ts';
 import { examine } from './examine.ts';
 import { Refusal, type Host } from './host.ts';
 import { kubeletUnitOf } from './kubelet.ts';
 import { tryLock } from './lock.ts';
+import { mirrorChecks } from './mirror-checks.ts';
+import { removeMirrorTests } from './mirror.ts';
 import {
   begin,
   commit,
@@ -89,6 +92,7 @@ export async function reconcile(host: Host, observer: NodeObserver, request: App
 async function reconcileLocked(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
   if (isUnsettled(host)) {
     request.report('Cleaning up after a change that an earlier agent left unfinished.');
+    removeMirrorTests(host);
     if (!settle(host)) return { result: 'stuck', reason: `An earlier change could not be undone. ${RESCUE}` };
   }
 
@@ -181,6 +185,12 @@ async function change(
   request.report(
     `Changing, ${transaction.restartsKubelet ? 'with a restart of the kubelet' : 'with no restart'}: ${about}`,
   );
+  const { scrub, registries, containerd } = assessment;
+  const present = (path: string): string | undefined => (containerd.beginsToReadMirrors ? undefined : host.read(path));
+  const mirrors = request.isUndo || request.isJoining ? [] : mirrorChecks(registries, present);
+  const daemon = facts.containerd();
+  // Preparing a change alters the ctime of the files that it replaces.
+  if (daemon && !daemon.startedWith) recordContainerdStart(host, assessment.before);
   begin(host, transaction, about, request.verifyTimeoutMs);
 
   const release = releaseOf(facts.machine.kubeletVersion);
@@ -191,13 +201,14 @@ async function change(
     checks,
     transaction,
     isUndo: request.isUndo === true,
+    mirrors,
     release,
     before,
     stableForMs: request.stableForMs,
     deadlineMs: request.verifyTimeoutMs,
   });
   if (verdict.passed && commit(host)) {
-    for (const caveat of [...verdict.caveats, ...verdict.unchecked]) request.report(caveat);
+    for (const caveat of [...verdict.caveats, ...verdict.unchecked]) request.report(scrub(caveat));
     request.report('Committed.');
     settle(host);
     const remarks = [
@@ -205,21 +216,25 @@ async function change(
       ...takeRemarks(host),
     ];
     for (const remark of remarks) request.report(remark);
-    const { unchecked } = verdict;
+    const unchecked = verdict.unchecked.map(scrub);
     return { result: 'committed', ...(remarks.length > 0 && { remarks }), ...(unchecked.length > 0 && { unchecked }) };
   }
 
   const tooLate = { code: 'not-verified', reason: 'the last check passed too late' } as const;
-  const { cause, reason } = await failureOf(host, verdict.passed ? tooLate : verdict);
+  const failure = await failureOf(host, verdict.passed ? tooLate : verdict);
+  const [cause, reason] = [failure.cause, scrub(failure.reason)];
   if (!settle(host)) {
     return { result: 'stuck', reason: `The change could not be undone. ${RESCUE}\nIt failed because ${reason}` };
   }
   const { fault, caveats } = await verifyUndo({ host, observer, assessment, transaction, before, patienceMs });
+  if (daemon?.startedWith && transaction.restartsRuntime.length > 0 && fault === undefined) {
+    recordContainerdStart(host, assessment.before, daemon.startedWith);
+  }
   const notes = [...caveats, ...takeRemarks(host)];
   // A status shows the lines as one.
   const why = notes.length > 0 ? reason.replace(/\.?$/, '.') : reason;
   if (fault !== undefined) {
-    const lines = [`The old files are back, but ${fault}`, `The change failed because ${why}`, ...notes];
+    const lines = [`The old files are back, but ${scrub(fault)}`, `The change failed because ${why}`, ...notes];
     return { result: 'stuck', reason: lines.join('\n') };
   }
   return { result: 'restored', cause, reason: [`The change was undone, because ${why}`, ...notes].join('\n') };

@@ -1,9 +1,11 @@
 // Reads a host for a change. Where a kubelet file was written and nobody saw it before, it asks the kubelet what it has.
 import type { Actor, HostFacts } from '../core/change/facts.ts';
 import { fieldsToCompare, runsWithItsFiles } from '../core/change/touched-config.ts';
+import { HOME } from '../core/ensure/host-layout.ts';
 import { layerConfig, type EffectiveConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
 import type { JsonObject } from '../core/values/json.ts';
+import { recordContainerdStart, withReported } from './containerd.ts';
 import { discover } from './discover.ts';
 import type { Host } from './host.ts';
 import { recordStart } from './kubelet-edits.ts';
@@ -15,7 +17,12 @@ export interface ConfigSource {
 }
 
 export async function examine(host: Host, actor: Actor, source: ConfigSource): Promise<HostFacts> {
-  const facts = discover(host, actor);
+  const facts = await withReported(host, discover(host, actor));
+  const daemon = facts.containerd();
+  // A node that has nothing of ours is left without a trace.
+  if (daemon && !daemon.startedWith && host.stat(HOME)) {
+    recordContainerdStart(host, layerConfig(facts.kubelet.running, releaseOf(facts.machine.kubeletVersion)));
+  }
   const { writtenSinceStart: written = [], ...kubelet } = facts.kubelet;
   const isSame = written.length === 0 || (await runsAsWritten(facts, written, source));
   const changedSinceStart = [...kubelet.changedSinceStart, ...(isSame ? [] : written)];

@@ -58,6 +58,11 @@ export class Host {
     return this.locate(path, false).slice(this.root.length) || '/';
   }
 
+  /** The path with every link resolved. */
+  resolve(path: string): string {
+    return this.locate(path).slice(this.root.length) || '/';
+  }
+
   stat(path: string): Stats | undefined {
     return statOf(this.locate(path));
   }

@@ -108,7 +108,10 @@ function presentDigests(host: Host, { configFiles, environmentFiles, unitFiles }
 }
 
 /** A package that is installed again replaces the binary with an equal one. */
-function isReplaced(host: Host, { pid, command: [binary = ''] }: KubeletStart): boolean {
+export function isReplaced(
+  host: Host,
+  { pid, command: [binary = ''] }: Pick<KubeletStart, 'pid' | 'command'>,
+): boolean {
   const running = host.locate(`/proc/${pid}/exe`, false);
   let isDeleted = false;
   try {

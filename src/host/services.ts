@@ -59,7 +59,7 @@ function programsOf([program = '', ...args]: readonly string[]): string[] {
   return INTERPRETER.test(program) ? [program, ...args] : [program];
 }
 
-function linkAt(host: Host, path: string): string | undefined {
+export function linkAt(host: Host, path: string): string | undefined {
   try {
     return readlinkSync(host.locate(path, false));
   } catch {
@@ -78,7 +78,7 @@ function withTargets(host: Host, start: string): string[] {
   return paths;
 }
 
-function flagIn(command: readonly string[], ...names: string[]): string | undefined {
+export function flagIn(command: readonly string[], ...names: string[]): string | undefined {
   const values = command.flatMap((word, index) => {
     const [, name = '', value = command[index + 1]] = /^--?([\w-]+)(?:=(.*))?$/.exec(word) ?? [];
     return names.includes(name) && value !== undefined ? [value] : [];

@@ -12,11 +12,15 @@ import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import { until, type PollOptions } from '../kube/retry.ts';
 import type { Baseline } from './baseline.ts';
+import { recordContainerdStart } from './containerd.ts';
 import type { ConfigSource } from './examine.ts';
 import type { Host } from './host.ts';
 import { HostChecks } from './host-checks.ts';
 import { setupOfProcess } from './kubelet.ts';
+import type { MirrorCheck } from './mirror-checks.ts';
+import { verifyMirrors } from './mirror.ts';
 import { isOpen, kubeletOnTrial, type Fault } from './transaction.ts';
+import { containerdFault } from './verify-containerd.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
 export interface NodeObserver extends ConfigSource {
@@ -43,6 +47,8 @@ interface Trial {
   transaction: Transaction;
   /** A rollback or a deletion, which is not held up by faults that it does not bring. */
   isUndo: boolean;
+  /** The new and changed mirrors, which have to answer. */
+  mirrors: MirrorCheck[];
   release: Release;
   before: Baseline;
   stableForMs: number;
@@ -63,6 +69,9 @@ export const PATIENCE_MS = 20_000;
 
 const PATIENTLY: PollOptions = { limitMs: PATIENCE_MS, ...API_POLLING };
 
+/** A registry's own words have to arrive before the host ends the trial. */
+const MIRROR_MARGIN_MS = 10_000;
+
 /** A runtime that has served a healthy kubelet may miss a call while it is busy, but not for this long. */
 const RUNTIME_LAPSE_MS = 5000;
 
@@ -78,6 +87,8 @@ class Failed extends Error {
 export async function runTrial(trial: Trial): Promise<Verdict> {
   const { host, observer, assessment } = trial;
   const ending = new AbortController();
+  const mirrorDeadline = Date.now() + Math.max(trial.deadlineMs - MIRROR_MARGIN_MS, trial.deadlineMs / 2);
+  let mirrors: Promise<string[]> = Promise.resolve([]);
   try {
     const untilDeadline = { limitMs: trial.deadlineMs + PATIENCE_MS, ...HOST_POLLING };
     let pid: string | undefined;
@@ -91,7 +102,11 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
     const unforeseen = checkProcess(trial, pid ?? '');
     await checkHost(trial, onHost);
+    if (trial.transaction.restartsRuntime.length > 0) recordContainerdStart(host, assessment.after);
+    failFor(await containerdFault(host, assessment));
+    mirrors = confirmMirrors(trial, mirrorDeadline, ending.signal);
     await Promise.all([
+      mirrors,
       holdSteady(trial, onHost, ending.signal),
       awaitHeartbeat(trial, startedAt, ending.signal),
       Promise.resolve().then(() => failFor(onHost.faultAtNextBoot(trial.isUndo))),
@@ -103,8 +118,13 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
       ...(await confirmConfigz(trial)),
     ];
     await checkHost(trial, onHost);
+    failFor(await containerdFault(host, assessment));
     failFor(onHost.lastingFault(trial.isUndo));
-    return { passed: true, caveats, unchecked: [...unforeseen, ...notReady, ...onHost.unchecked()] };
+    return {
+      passed: true,
+      caveats,
+      unchecked: [...unforeseen, ...notReady, ...(await mirrors), ...onHost.unchecked()],
+    };
   } catch (error) {
     return {
       passed: false,
@@ -113,6 +133,8 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     };
   } finally {
     ending.abort();
+    // A test pull cleans up after itself, in a folder that the undo may remove.
+    await mirrors.catch(() => undefined);
   }
 }
 
@@ -229,6 +251,14 @@ async function awaitReady(trial: Trial): Promise<string[]> {
     return isReadyNow || isExcused;
   });
   return isReadyNow ? [] : ['Not verified: that the node becomes Ready. It was not Ready before the change.'];
+}
+
+/** Returns what could not be checked. */
+async function confirmMirrors(trial: Trial, deadline: number, signal: AbortSignal): Promise<string[]> {
+  const { host, assessment, mirrors } = trial;
+  const { fault, unchecked } = await verifyMirrors(host, assessment.after, mirrors, { deadline, signal });
+  if (fault !== undefined) throw new Failed(fault);
+  return unchecked;
 }
 
 /** Returns what could not be checked. */

@@ -1,5 +1,5 @@
 // Keeps nodetailor's own files on a host current and private. Each is replaced by one rename, so no trial is needed.
-import { chmodSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import {
   COMMAND_PATH,
@@ -48,6 +48,7 @@ function touch(host: Host, { path, content, ...attributes }: Touch): void {
   if (content === undefined) return setAttributes(place, attributes);
   const fresh = `${dirname(place)}/.nodetailor-upkeep`;
   try {
+    if (path.startsWith(`${HOME}/`)) mkdirSync(dirname(place), { recursive: true, mode: 0o700 });
     writeDurably(fresh, content, attributes);
     renameSync(fresh, place);
   } finally {

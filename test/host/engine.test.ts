@@ -15,10 +15,6 @@ const reasonOf = async (outcome: Promise<any>, result: string) => {
 };
 const pod = (name: string, spec: object = {}, status: object = {}) =>
   ({ metadata: { name, namespace: 'shop', uid: name }, spec: { containers: [{}], ...spec }, status }) as any;
-const containerd = (version: string, registry: string) => ({
-  'bin/containerd': `#!/bin/sh\n[ "$1" = config ] || exec echo containerd v${version}\ncat <<'END'\n[plugins."io.containerd.grpc.v1.cri".registry]\n${registry}\nEND\n`,
-});
-const MIRROR = { registries: [{ host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com' }] }] };
 
 describe('the summary of a change', () => {
   it("names a user's file whatever it is called, and none of our own", async () => {
@@ -176,15 +172,10 @@ describe('a change', () => {
     expect(await fake.apply(FIFTY, { report })).toEqual({ result: 'committed' });
   });
 
-  it('restarts nothing if no value changes, or for a mirror', async () => {
-    const fake = FakeHost.create(containerd('1.7.0', 'config_path = "/etc/containerd/certs.d"'));
-    expect(await fake.apply({ ...config({ maxPods: 110, syncFrequency: '60s' }), ...MIRROR })).toEqual({
-      result: 'committed',
-    });
+  it('restarts nothing if no value changes', async () => {
+    const fake = FakeHost.create();
+    expect(await fake.apply(config({ maxPods: 110, syncFrequency: '60s' }))).toEqual({ result: 'committed' });
     expect(fake.starts).toEqual(1);
-    expect(fake.read('etc/containerd/certs.d/docker.io/hosts.toml')).toEqual(
-      expect.stringContaining('mirror.example.com'),
-    );
   });
 
   it("moves the CPU manager's checkpoint aside, and back on a restore", async () => {
@@ -312,8 +303,6 @@ describe('a refusal comes before any write', () => {
     ['not a plain file', { files: [{ path: '/etc/systemd', content: '' }] }],
     ["distribution's kubelet files", { files: [{ path: '/var/lib/kubelet/config.yaml', content: '' }] }],
     ['no sysctl vm.absent', { sysctls: { 'vm.absent': '1' } }],
-    ['config_path is ""', MIRROR, containerd('1.7.0', 'config_path = ""')],
-    ['inline mirrors', MIRROR, containerd('2.2.0', 'mirrors = { "quay.io" = { endpoint = ["https://a"] } }')],
   ])('%s', async (reason, spec, files = {}, pods = []) => {
     const fake = FakeHost.create(files);
     fake.seen.pods = pods;

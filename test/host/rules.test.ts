@@ -142,6 +142,6 @@ describe("somebody else's content", () => {
     });
     await fake.shell('restore');
     expect(fake.read('etc/theirs.conf')).toBe('theirs');
-    expect(fake.read(`${HOME}/log`)).toContain('the step "rescue /etc/theirs.conf -" failed');
+    expect(fake.read(`${HOME}/log`)).toContain('the step "rescue /etc/theirs.conf" failed');
   });
 });

@@ -45,16 +45,6 @@ describeInFull('the engine on a real host', 'cluster', () => {
     expect(await traces('node1')).toEqual('');
   });
 
-  it('takes a mirror only where containerd would read it', async () => {
-    const spec = { registries: [{ host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com' }] }] };
-    expect((await apply(spec)).reason).toContain('config_path is ""');
-    await on(
-      'cat >>/etc/containerd/config.toml',
-      '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n',
-    );
-    expect(await apply(spec)).toEqual({ result: 'committed' });
-  });
-
   it("moves the CPU manager's checkpoint, on the way there, on a restore and on the way back", async () => {
     const policy = async () => [
       (await eventually(() => configz('node1'))).cpuManagerPolicy,

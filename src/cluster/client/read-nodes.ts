@@ -74,7 +74,7 @@ export async function podsByNode(client: Client, nodes: readonly string[]): Prom
 /** A large cluster's pods would not fit in memory whole. */
 function trimmed({ metadata, spec, status }: Pod): Pod {
   const { name, namespace, uid, labels, annotations = {}, deletionTimestamp, ownerReferences } = metadata;
-  const { nodeName, resources, overhead, nodeSelector, securityContext, affinity } = spec;
+  const { nodeName, runtimeClassName, resources, overhead, nodeSelector, securityContext, affinity } = spec;
   const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => STATIC_POD_MARKS.includes(key)));
   const trim = (container: Pod['spec']['containers'][number]): typeof container => ({
     resources: { requests: container.resources?.requests },
@@ -86,6 +86,7 @@ function trimmed({ metadata, spec, status }: Pod): Pod {
     metadata: { name, namespace, uid, labels, annotations: marks, deletionTimestamp, ownerReferences },
     spec: {
       nodeName,
+      runtimeClassName,
       containers: spec.containers.map(trim),
       initContainers: spec.initContainers?.map(trim),
       resources,

@@ -3,10 +3,13 @@ import { FLAGS_FILE, OWN_FOLDER } from '../ensure/host-layout.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
+import type { RegistrySpec } from '../profile/schema.ts';
 import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
 import { checkBootFiles, modulesAtBoot, unitsNotRestarted } from './boot-files.ts';
 import { bootSysctls } from './boot-sysctls.ts';
+import { containerdChange, type ContainerdChange } from './containerd-change.ts';
+import type { ContainerdNeeds } from './containerd-running.ts';
 import { describeChange, type ChangeItem } from './describe-change.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
 import { planEdits, type Edits } from './edits.ts';
@@ -23,7 +26,8 @@ import { checkPlatform } from './platform-rules.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
-import { restartedRuntimeUnits, vitalUnitsOf } from './runtime-units.ts';
+import { CONTAINERD_UNIT, restartedRuntimeUnits, vitalUnitsOf } from './runtime-units.ts';
+import { scrubberOf, type Scrub } from './secret-files.ts';
 import { othersPaths, readByKubelet } from './service-inputs.ts';
 import { disabledServices, lostContainers } from './service-rules.ts';
 import type { Transaction } from './steps.ts';
@@ -45,6 +49,11 @@ export interface Assessment {
   unitsToVerify: string[];
   /** Modules that the next boot has to find. */
   bootModules: string[];
+  /** What the trial holds the runtime to. The registries have their logins. */
+  containerd: { needs: ContainerdNeeds; beginsToReadMirrors: boolean };
+  registries: readonly RegistrySpec[];
+  /** Takes the content of files from Secrets out of a message. */
+  scrub: Scrub;
   before: EffectiveConfig;
   after: EffectiveConfig;
   /** Absent if the node is already as wanted. */
@@ -58,6 +67,8 @@ interface Difference {
   before: EffectiveConfig;
   changes: SettingChange[];
   edits: Edits;
+  containerd: ContainerdChange;
+  scrub: Scrub;
   records: FileEdit[];
   upkeep: (hasWork: boolean) => Touch[];
 }
@@ -79,7 +90,10 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
   // Whoever has nothing on a node and wants nothing of it does not repair what others own.
   const isIdle = profiles.length === 0 && isBystander(host);
   const changes = isIdle ? [] : kubeletChanges(before, goal.effective, release);
-  const edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
+  const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
+  const containerd = containerdChange(goal, planned, host);
+  const readsMirrors = containerd.readsMirrors || host.state.readsMirrors;
+  const edits = readsMirrors ? { ...planned, state: { ...planned.state, readsMirrors } } : planned;
   const asFound = layerConfig(withBaseAfter([], host).kubelet.base, release);
   const checkpointsFrom = (config: EffectiveConfig): string[] =>
     staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
@@ -88,26 +102,35 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
 
   const upkeep = (hasWork: boolean): Touch[] => {
     const { touches, state } = planUpkeep(goal.wanted.files, host);
-    if (!hasWork) return [...touches, ...recordTouches(edits.state, checkpoints, host)];
+    const originals = (edits.rebased ?? []).flatMap(({ path, source }) =>
+      source && 'content' in source ? [{ path, ...source }] : [],
+    );
+    if (!hasWork) return [...touches, ...originals, ...recordTouches(edits.state, checkpoints, host)];
     // Settings that are set aside come back at the next boot, so their checkpoints still count.
     const present = host.kubelet.setAsideBecause === undefined ? checkpointsFrom(before) : checkpoints;
     return [...touches, ...recordTouches(state, present, host)];
   };
-  return (seen, drain) => withPods({ goal, before, changes, edits, records, upkeep }, host, seen, drain);
+  const scrub = scrubberOf(goal.wanted.files, host);
+  return (seen, drain) =>
+    withPods({ goal, before, changes, edits, containerd, scrub, records, upkeep }, host, seen, drain);
 }
 
 function withPods(difference: Difference, host: HostFacts, seen: Observation, drain: Drain): Assessment {
-  const { goal, before, changes, edits, records } = difference;
+  const { goal, before, changes, edits, containerd, scrub, records } = difference;
   const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
   const paths = othersPaths(edits.files);
   const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
   const kubeletInputs = readByKubelet(paths, host, before);
   const restartsRuntime = restartedRuntimeUnits(paths, edits.units, host);
+  if (containerd.restarts && !restartsRuntime.includes(CONTAINERD_UNIT)) restartsRuntime.unshift(CONTAINERD_UNIT);
+  const forPods = containerd.withPods(seen, drain);
   const atBoot = bootSysctls(written, edits, after.config, host);
   diagnostics.push(
     ...disabledServices(goal.wanted, host),
     ...lostContainers(restartsRuntime, written, host),
+    ...containerd.diagnostics,
+    ...forPods.diagnostics,
     ...checkBootFiles(written, after.config, host),
     ...threatsToUndo(written),
     ...unitsNotRestarted(written, edits.units, host),
@@ -130,7 +153,11 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   if (writesSettings) diagnostics.push(...untriedEdits(restart));
   const platform = checkPlatform(restart, edits, drain);
   diagnostics.push(...platform.diagnostics);
-  const drainReasons = [...(restartsKubelet ? reasonsToDrain(restart) : []), ...platform.drainReasons];
+  const drainReasons = [
+    ...(restartsKubelet ? reasonsToDrain(restart) : []),
+    ...forPods.drainReasons,
+    ...platform.drainReasons,
+  ].map(scrub);
 
   // A change to the record alone is upkeep, unless the record begins or ends with it.
   const hasWork =
@@ -139,7 +166,8 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     isEmptyState(edits.state) !== isEmptyState(host.state);
   const transaction: Transaction = {
     ...edits,
-    files: [...edits.files, ...records],
+    files: [...(edits.rebased ?? []), ...edits.files, ...records],
+    untried: containerd.untried,
     restartsKubelet,
     restartsRuntime,
     vitalUnits: hasWork ? vitalUnitsOf(restartsRuntime, host) : [],
@@ -149,15 +177,21 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   };
   const effects = effectsOf(transaction);
   return {
-    diagnostics: tidy(diagnostics),
+    diagnostics: tidy(diagnostics).map((each) => ({ ...each, message: scrub(each.message), fix: scrub(each.fix) })),
     cost: drainReasons.length > 0 ? 'drain' : costOf(effects),
     drainReasons,
     changes,
-    items: [...describeChange(restart, edits, effects), ...platform.items],
+    items: [...describeChange(restart, edits, containerd.keys, effects), ...platform.items],
     effects,
     kubeletInputs,
     unitsToVerify: unitsToVerify(written, edits),
     bootModules: modulesAtBoot(written, host),
+    containerd: {
+      needs: goal.containerd ?? { settings: [], registries: [] },
+      beginsToReadMirrors: containerd.beginsToReadMirrors,
+    },
+    registries: goal.registries ?? [],
+    scrub,
     before,
     after,
     transaction: hasWork ? transaction : undefined,

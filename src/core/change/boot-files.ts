@@ -39,7 +39,7 @@ interface Mount {
 
 export function checkBootFiles(written: readonly WantedFile[], kubelet: JsonObject, host: HostFacts): Diagnostic[] {
   return written.flatMap((file) => [
-    ...(file.path === FSTAB && host.services ? checkFstab(file, kubelet, host) : []),
+    ...(file.path === FSTAB && host.canonical ? checkFstab(file, kubelet, host) : []),
     ...(MODULE_OPTIONS.test(file.path) ? blockedModules(file, host) : []),
     ...(UNTRIED.some((pattern) => pattern.test(file.path)) ? [untried(file)] : []),
   ]);

@@ -1,6 +1,8 @@
 // A change as a list of typed items, and each item in words. Only the words are safe to show: they are redacted.
 import { HOME } from '../ensure/host-layout.ts';
+import { own } from '../values/json.ts';
 import { formatMebibytes, type Nanos } from '../values/quantity.ts';
+import { describeKey, type KeyChange } from './containerd-keys.ts';
 import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Effect } from './effects.ts';
 import type { FileEdit } from './file-edits.ts';
@@ -11,8 +13,10 @@ import { withoutLogin } from './secrets.ts';
 /** `isGivenBack`: no profile names it any more, so it returns to how it was found. */
 export type ChangeItem = { name: string } & (
   | ({ kind: 'setting' } & SettingChange)
+  | ({ kind: 'containerd' } & KeyChange)
   | { kind: 'allocatable'; before: Nanos; after: Nanos }
   | { kind: 'file'; isGivenBack: boolean; keepsCopy: boolean }
+  | { kind: 'keys'; isGivenBack: boolean }
   | ({ kind: 'sysctl' } & SysctlEdit)
   | ({ kind: 'unit'; isGivenBack: boolean } & UnitEdit)
   | { kind: 'mirrors'; isGivenBack: boolean; urls: string[] }
@@ -22,7 +26,12 @@ export type ChangeItem = { name: string } & (
 );
 
 /** Our own files are left out, since they only carry the settings, sysctls and modules that are listed anyway. */
-export function describeChange(restart: Restart, edits: Edits, effects: readonly Effect[]): ChangeItem[] {
+export function describeChange(
+  restart: Restart,
+  edits: Edits,
+  keys: readonly KeyChange[],
+  effects: readonly Effect[],
+): ChangeItem[] {
   const { files, sysctls, modules, units, left, state } = edits;
   const memory = allocatable('memory', restart);
   const isShown = ({ path, isShared, guard }: FileEdit): boolean =>
@@ -30,7 +39,14 @@ export function describeChange(restart: Restart, edits: Edits, effects: readonly
 
   const items = restart.changes.map((change): ChangeItem => ({ kind: 'setting', ...change }));
   if (memory.before !== memory.after) items.push({ kind: 'allocatable', name: 'memory', ...memory });
-  for (const edit of files.filter(isShown)) items.push(fileItem(edit, !Object.hasOwn(state.files, edit.path)));
+  for (const key of keys) items.push({ kind: 'containerd', ...key });
+  for (const edit of files.filter(isShown)) {
+    const known = own(state.files, edit.path) ?? own(restart.host.state.files, edit.path);
+    const isGivenBack = !Object.hasOwn(state.files, edit.path);
+    items.push(
+      known?.merged === undefined ? fileItem(edit, isGivenBack) : { kind: 'keys', name: edit.path, isGivenBack },
+    );
+  }
   for (const name of left) items.push({ kind: 'left', name });
   for (const edit of sysctls) items.push({ kind: 'sysctl', ...edit });
   for (const name of modules) items.push({ kind: 'module', name });
@@ -62,6 +78,10 @@ export function inWords(item: ChangeItem): string {
       const action = item.isGivenBack ? `put ${name} back as found` : `write ${name}`;
       return item.keepsCopy ? `${action}, keeping a copy of what is there` : action;
     }
+    case 'containerd':
+      return `containerd ${describeKey(item)}`;
+    case 'keys':
+      return item.isGivenBack ? `put the keys in ${name} back as found` : `edit ${name}`;
     case 'left':
       return `leave ${name} as it is, since something else changed it`;
     case 'sysctl':

@@ -6,6 +6,7 @@ import type { HostFacts, UnitState } from './facts.ts';
 import { planFiles, type FileEdit, type WantedFile } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { emptyState, type HostState, type Owner } from './host-state.ts';
+import type { MergedFile } from './merged-files.ts';
 import { actorOf, ownersAfter } from './owners.ts';
 import { sysctlText } from './shared-files.ts';
 
@@ -28,6 +29,7 @@ export interface Wanted {
   /** Absent if the actor wants nothing any more. */
   owner?: Owner;
   files: readonly WantedFile[];
+  merged?: readonly MergedFile[];
   units: readonly NodeUnit[];
   sysctls: readonly Sysctl[];
   modules: readonly string[];
@@ -35,6 +37,8 @@ export interface Wanted {
 
 export interface Edits {
   files: FileEdit[];
+  /** Saved originals that take in what others have edited. */
+  rebased?: FileEdit[];
   newFolders: string[];
   sysctls: SysctlEdit[];
   modules: string[];
@@ -47,7 +51,7 @@ export interface Edits {
 
 /** Whatever the actor owns and `wanted` does not name goes back to how it was found. Other owners' entries stay. */
 export function planEdits(wanted: Wanted, host: HostFacts): Edits {
-  const { edits: files, records, left } = planFiles(wanted.files, host);
+  const { edits: files, rebased, records, left } = planFiles(wanted.files, wanted.merged ?? [], host);
   const state = { ...emptyState(), files: records };
   const parents = [...new Set(Object.keys(records).flatMap(parentsOf))].sort();
   const needed = new Set(files.filter(({ source }) => source).flatMap(({ path }) => parentsOf(path)));
@@ -57,7 +61,7 @@ export function planEdits(wanted: Wanted, host: HostFacts): Edits {
   const units = unitEdits(wanted.units, files, host, state);
   state.owners = ownersAfter(host, wanted.owner, state);
   const modules = wanted.modules.filter((name) => !host.isModuleLoaded(name));
-  return { files, newFolders, sysctls, modules, units, left, state };
+  return { files, rebased, newFolders, sysctls, modules, units, left, state };
 }
 
 function rewritesUnit(files: readonly FileEdit[], name: string): boolean {

@@ -120,12 +120,14 @@ export interface HostFacts {
   kernelArguments: string[];
   /** Absent in the report of an older agent. */
   platform?: PlatformFacts | undefined;
-  /** Absent, like the next two, where the host cannot be seen, as in `plan`. */
+  /** Without it, the usual paths are assumed. */
   services?: Services;
   /** The names in a folder. */
   list?(folder: string): string[];
-  /** The path with the links among its folders resolved. */
+  /** The path with the links among its folders resolved. Absent where the host cannot be seen, as in `plan`. */
   canonical?(path: string): string;
+  /** The path with every link resolved. */
+  linkTarget?(path: string): string;
   entry(path: string): Entry | undefined;
   sysctl(name: string): string | undefined;
   unit(name: string): UnitState;
@@ -134,7 +136,7 @@ export interface HostFacts {
   supply(signal: string, rootDir: string): Supply | undefined;
   /** The working set of all pods together, if it can be read. */
   podMemory(): Nanos | undefined;
-  containerd(): { version: string; config: string } | undefined;
+  containerd(): RunningContainerd | undefined;
 }
 
 /** One node as the API server sees it. */

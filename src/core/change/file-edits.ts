@@ -2,8 +2,10 @@
 import { keepsExistingMode, DEFAULT_MODE, type NodeFile } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
-import type { Account, HostFacts } from './facts.ts';
-import { originalOf, SHARED, type FileRecord, type HostState } from './host-state.ts';
+import type { HostFacts } from './facts.ts';
+import type { Attributes, FileEdit, FileEdits } from './file-edit.ts';
+import { originalOf, SHARED, type FileRecord } from './host-state.ts';
+import { merge, unmerge, type MergedFile } from './merged-files.ts';
 import { actorOf } from './owners.ts';
 
 export interface WantedFile extends NodeFile {
@@ -11,40 +13,12 @@ export interface WantedFile extends NodeFile {
   source: 'profile' | 'generated' | 'shared';
 }
 
-export interface Attributes {
-  mode: number;
-  /** Absent for a new file, which is root's. */
-  account?: Account | undefined;
-}
+export type { Attributes, FileEdit };
 
-export interface FileEdit {
-  path: string;
-  existed: boolean;
-  /** Absent for a removal. */
-  source?: ({ content: string } & Attributes) | { copyOf: string };
-  /** Absent for our own records, which nobody else writes. */
-  guard?: Guard;
-  isShared?: boolean;
-}
-
-/** Digests, by which the host tells whether somebody wrote to the path since it was read. */
-interface Guard {
-  before: string | undefined;
-  after: string | undefined;
-  /** What stands there is not ours and exists nowhere else, so a copy is kept under this path's name. */
-  copyAs?: string | undefined;
-}
-
-export interface FileEdits {
-  edits: FileEdit[];
-  records: HostState['files'];
-  /** Paths that stop being ours, and stay as somebody else has made them. */
-  left: string[];
-}
-
-export function planFiles(files: readonly WantedFile[], host: HostFacts): FileEdits {
-  const plan: FileEdits = { edits: [], records: {}, left: [] };
+export function planFiles(files: readonly WantedFile[], merged: readonly MergedFile[], host: HostFacts): FileEdits {
+  const plan: FileEdits = { edits: [], rebased: [], records: {}, left: [] };
   for (const file of files) (file.keepExisting ? seed : replace)(file, host, plan);
+  for (const file of merged) merge(file, host, plan);
   const named = new Set(files.map(({ path }) => path));
   for (const [path, known] of sortedEntries(host.state.files)) {
     if (own(plan.records, path)) continue;
@@ -66,14 +40,22 @@ function replace(file: WantedFile, host: HostFacts, { edits, records }: FileEdit
   const [entry, known] = [host.entry(path), own(host.state.files, path)];
   const [before, after] = [digestOfEntry(entry), digestOf(content)];
   const attributes = attributesFor(file, host);
-  const isRight = before === after && entry?.mode === attributes.mode;
+  const isRoots = !file.isSecret || known?.isSecret === true || (entry?.account?.uid ?? 0) === 0;
+  const isRight = before === after && entry?.mode === attributes.mode && isRoots;
   // A file that was right when we came is not ours to take away later.
   if (!known && isRight) return;
 
   const isShared = file.source === 'shared';
   const owner = isShared ? SHARED : actorOf(host);
   const { hadOriginal, originalMode } = known ?? { hadOriginal: entry !== undefined, originalMode: entry?.mode };
-  records[path] = { owner, hadOriginal, originalMode, written: after, mode: askedMode(file, originalMode) };
+  records[path] = {
+    owner,
+    hadOriginal,
+    originalMode,
+    written: after,
+    mode: askedMode(file, originalMode),
+    ...(file.isSecret && { isSecret: true }),
+  };
   if (isRight) return;
 
   if (!known && entry) {
@@ -92,9 +74,10 @@ export function askedMode(file: NodeFile, originalMode: number | undefined): num
   return keepsExistingMode(file) ? (originalMode ?? DEFAULT_MODE) : file.mode;
 }
 
-/** A file keeps its owner, and its mode unless one is given. A mode that somebody has tightened since stays tight. */
+/** A file keeps its owner, unless it is from a Secret, and its mode unless one is given. A mode that somebody has tightened since stays tight. */
 export function attributesFor(file: NodeFile, host: HostFacts): Attributes {
   const [entry, known] = [host.entry(file.path), own(host.state.files, file.path)];
+  if (file.isSecret) return { mode: file.mode };
   if (!known) return { mode: askedMode(file, entry?.mode), account: entry?.account };
 
   const asked = askedMode(file, known.originalMode);
@@ -110,7 +93,9 @@ function originalDigest(path: string, { hadOriginal }: FileRecord, host: HostFac
   return hadOriginal ? digestOfEntry(host.entry(originalOf(path))) : undefined;
 }
 
-function giveBack(path: string, known: FileRecord, host: HostFacts, { edits, left }: FileEdits): void {
+function giveBack(path: string, known: FileRecord, host: HostFacts, plan: FileEdits): void {
+  if (known.merged !== undefined && unmerge(path, known, host, plan)) return;
+  const { edits, left } = plan;
   const entry = host.entry(path);
   const [before, original] = [digestOfEntry(entry), originalDigest(path, known, host)];
   const isShared = known.owner === SHARED;

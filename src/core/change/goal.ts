@@ -11,12 +11,14 @@ import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
+import type { RegistrySpec } from '../profile/schema.ts';
 import { asWarning, newSince, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
+import { containerdGoal, type ContainerdGoal } from './containerd-goal.ts';
 import type { Wanted } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
-import { needsReboot, unknownSysctls, unmetNeeds, unreadMirrors, unwritableFiles } from './host-rules.ts';
+import { needsReboot, unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
@@ -25,6 +27,9 @@ import { touchesSupervisor } from './supervised-kubelet.ts';
 export interface Goal {
   wanted: Wanted;
   effective: EffectiveConfig;
+  /** Absent if no profile asks anything of the node. */
+  containerd?: ContainerdGoal['needs'];
+  registries?: readonly RegistrySpec[] | undefined;
   diagnostics: Diagnostic[];
 }
 
@@ -63,8 +68,11 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   }
   // The distribution's own oddities are not this change's to answer for: the kubelet runs with them today.
   const ours = newSince(base.diagnostics, diagnostics).filter((found) => !isOverruledByUs(found, host));
+  const containerd = containerdGoal(profile, config, content.files, host);
   return {
-    wanted: { ...content, owner, sysctls, modules: owner.modules },
+    containerd: containerd.needs,
+    registries: profile.spec.value.registries,
+    wanted: { ...content, files: containerd.files, merged: containerd.merged, owner, sysctls, modules: owner.modules },
     effective,
     diagnostics: [
       ...withoutRunningFaults(ours, host),
@@ -72,7 +80,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
       ...needsReboot(config, host),
-      ...unreadMirrors(profile, host),
+      ...containerd.diagnostics,
     ],
   };
 }

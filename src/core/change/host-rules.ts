@@ -1,16 +1,9 @@
 // What a profile needs of the host that it is applied to.
-import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
-import { readToml } from '../formats/toml.ts';
-import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own } from '../values/json.ts';
+import { own } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
 import type { HostFacts } from './facts.ts';
-
-const CRI_PLUGINS = ['io.containerd.cri.v1.images', 'io.containerd.grpc.v1.cri'];
-/** Releases that take a list of folders for one folder's name. */
-const IGNORES_FOLDER_LISTS = ['2.2.0'];
 
 export function parentsOf(path: string): string[] {
   const names = path.split('/').slice(1, -1);
@@ -18,7 +11,7 @@ export function parentsOf(path: string): string[] {
 }
 
 export function unwritableFiles(files: readonly NodeFile[], host: HostFacts): Diagnostic[] {
-  return files.flatMap(({ path, origin }) => {
+  return files.flatMap(({ path, origin, isSecret }) => {
     const refuse = (message: string, fix = 'Choose another path.'): Diagnostic[] => [
       diagnose('file-conflict', origin, message, fix),
     ];
@@ -26,9 +19,18 @@ export function unwritableFiles(files: readonly NodeFile[], host: HostFacts): Di
     if (kind === 'folder' || kind === 'special') return refuse(`${path} is not a plain file on this node.`);
     const blocker = parentsOf(path).find((parent) => (host.entry(parent)?.kind ?? 'folder') !== 'folder');
     if (blocker) return refuse(`${blocker} is a file on this node, but ${path} needs it as a folder.`);
+    if (isSecret && isKubeletDropIn(path, host)) {
+      const message = `${path} configures the kubelet, which shows its settings to others, so it cannot be from a Secret.`;
+      return refuse(message, 'Put the settings under spec.kubelet.');
+    }
     if (!host.kubelet.sources.includes(path) || own(host.state.files, path)) return [];
     return refuse(`${path} is one of the distribution's kubelet files.`, 'Put the settings under spec.kubelet.');
   });
+}
+
+function isKubeletDropIn(path: string, { kubelet }: HostFacts): boolean {
+  const folder = kubelet.base.flags.findLast(({ name }) => name === 'config-dir')?.text?.replace(/\/+$/, '');
+  return Boolean(folder) && path.startsWith(`${folder}/`) && path.endsWith('.conf');
 }
 
 export function unknownSysctls({ sysctls, kernelModules }: NodeConfig, host: HostFacts): Diagnostic[] {
@@ -66,44 +68,4 @@ function occurInOrder(words: readonly string[], commandLine: readonly string[]):
   let found = 0;
   for (const word of commandLine) if (word === words[found]) found++;
   return found === words.length;
-}
-
-/** What decides whether containerd reads a hosts.toml. */
-export interface RegistrySettings {
-  version: string;
-  configPath: string;
-  hasInlineMirrors: boolean;
-}
-
-export function registrySettingsOf(host: HostFacts): RegistrySettings | undefined {
-  const containerd = host.containerd();
-  const config = containerd && readToml({ file: 'containerd', text: containerd.config }, [])?.value;
-  if (!containerd || !config) return undefined;
-  const registries = CRI_PLUGINS.map((plugin) => getAt(config, ['plugins', plugin, 'registry'])).filter(isObject);
-  const setting = registries.map((registry) => registry.config_path).find(Boolean);
-  return {
-    version: containerd.version,
-    configPath: typeof setting === 'string' ? setting : '',
-    hasInlineMirrors: registries.some(({ mirrors }) => isObject(mirrors) && Object.keys(mirrors).length > 0),
-  };
-}
-
-export function unreadMirrors({ spec }: Profile, host: HostFacts): Diagnostic[] {
-  if (!spec.value.registries?.length || host.machine.runtime !== 'containerd') return [];
-  const refuse = (problem: string, fix: string): Diagnostic[] => [
-    diagnose('not-on-this-node', spec.at(['registries']), `containerd would not read the mirrors: ${problem}.`, fix),
-  ];
-  const containerd = registrySettingsOf(host);
-  if (!containerd) return refuse('"containerd config dump" fails', "Repair containerd's configuration.");
-
-  const folders = containerd.configPath.split(':').map((path) => path.replace(/\/+$/, ''));
-  const setPath = `set its registry config_path to ${CONTAINERD_HOSTS} in the image, and restart containerd.`;
-  if (containerd.hasInlineMirrors) {
-    const fix = `With both, its CRI plugin does not load. Move those mirrors into the profile, then ${setPath}`;
-    return refuse('its configuration has inline mirrors, which rule out config_path', fix);
-  }
-  if (!folders.includes(CONTAINERD_HOSTS)) return refuse(`config_path is "${folders.join(':')}"`, `First ${setPath}`);
-  if (folders.length === 1 || !IGNORES_FOLDER_LISTS.includes(containerd.version)) return [];
-  const message = `containerd ${containerd.version} ignores a config_path with several folders, so it may skip the mirrors.`;
-  return [diagnose('needs-attention', spec.at(['registries']), message, `To be sure, ${setPath}`)];
 }

@@ -33,6 +33,10 @@ const fileSchema = z.object({
   /** The SHA-256 of what we wrote, and the mode that was asked for. Format 1 recorded neither. */
   written: z.string().optional(),
   mode: z.int().optional(),
+  /** The text that we wrote, where the file is the node's own and only some of its keys are ours. */
+  merged: z.string().optional(),
+  /** Its content comes from a Secret. */
+  isSecret: z.boolean().optional(),
 });
 
 const sysctlSchema = z.object({
@@ -52,6 +56,8 @@ const hostStateSchema = z.object({
   folders: z.array(z.string()),
   sysctls: z.record(z.string(), sysctlSchema),
   units: z.record(z.string(), unitAsFound.extend({ owner: z.string(), setsEnabled: z.boolean().optional() })),
+  /** containerd has been seen to read our mirrors, which 0.1.0 never asked it. */
+  readsMirrors: z.boolean().optional(),
 });
 
 const firstStateSchema = z.object({

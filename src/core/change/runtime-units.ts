@@ -6,6 +6,8 @@ import type { HostFacts } from './facts.ts';
 import { readBy } from './service-inputs.ts';
 import type { VitalUnit } from './steps.ts';
 
+export const CONTAINERD_UNIT = 'containerd.service';
+
 /** In the order in which they start. k3s and RKE2 run a containerd of their own, which has no unit. */
 export function runtimeUnitsOf({ machine, kubelet }: HostFacts): readonly string[] {
   return kubelet.supervisor && machine.runtime === 'containerd' ? [] : RUNTIME_UNITS[machine.runtime].toReversed();

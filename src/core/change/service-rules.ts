@@ -3,19 +3,20 @@ import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import { readToml } from '../formats/toml.ts';
 import { parseUnit } from '../formats/unit.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { daemonOf } from './containerd-files.ts';
 import type { Wanted } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
 import { RESCUE_COMMAND } from './host-state.ts';
-import { runtimeUnitsOf } from './runtime-units.ts';
+import { CONTAINERD_UNIT, runtimeUnitsOf } from './runtime-units.ts';
 import { readBy } from './service-inputs.ts';
 import { textOf } from './shared-files.ts';
 import { shapesUnit, unitFileAt } from './unit-paths.ts';
 
-const CONTAINERD = 'containerd.service';
 /** With any other KillMode, stopping containerd's unit ends the shims that hold the containers. */
 export const SPARES_CONTAINERS = ['process', 'none'];
 const CONTAINERD_FOLDERS = { root: '/var/lib/containerd', state: '/run/containerd' };
+const SPARE_THEM = 'On the node, give that unit KillMode=process by a drop-in, and run: systemctl daemon-reload';
 const RENDER_IT = 'Give it to new nodes instead, with nodetailor render.';
 
 /** A unit is known by its aliases too, and an empty unit file masks it. */
@@ -47,15 +48,16 @@ export function lostContainers(restarted: readonly string[], written: WantedFile
     const reason = host.services?.inputsOf(unit)?.killsContainers;
     if (reason === undefined) return [];
     const message = `This change restarts ${unit}, which would end every container on the node: ${reason}.`;
-    const fix = written.length > 0 ? RENDER_IT : `Drain the node, and run on it: ${RESCUE_COMMAND}`;
+    const otherwise = unit === CONTAINERD_UNIT ? SPARE_THEM : `Drain the node, and run on it: ${RESCUE_COMMAND}`;
+    const fix = written.length > 0 ? RENDER_IT : otherwise;
     return [diagnose('needs-new-node', written[0]?.origin ?? startOf(unit), message, fix)];
   });
-  if (!restarted.includes(CONTAINERD)) return refusals;
+  if (!restarted.includes(CONTAINERD_UNIT)) return refusals;
   return [...refusals, ...written.flatMap((file) => [...killsShims(file), ...movesContainerd(file, host)])];
 }
 
 function killsShims({ path, content, origin }: WantedFile): Diagnostic[] {
-  if (!shapesUnit(path, CONTAINERD)) return [];
+  if (!shapesUnit(path, CONTAINERD_UNIT)) return [];
   const set = parseUnit(content).findLast(({ section, key }) => section === 'Service' && key === 'KillMode');
   const isWholeUnit = unitFileAt(path)?.isDropIn === false;
   if (set ? SPARES_CONTAINERS.includes(set.value) : !isWholeUnit) return [];
@@ -63,11 +65,13 @@ function killsShims({ path, content, origin }: WantedFile): Diagnostic[] {
   return [diagnose('stops-node-service', origin, message, 'Set KillMode=process under [Service].')];
 }
 
+/** For a daemon that does not say which release it is, so that its files cannot be loaded as it loads them. */
 function movesContainerd({ path, content, origin }: WantedFile, host: HostFacts): Diagnostic[] {
-  if (!path.endsWith('.toml') || readBy(CONTAINERD, [path], host).length === 0) return [];
+  if (daemonOf(host)) return [];
+  if (!path.endsWith('.toml') || readBy(CONTAINERD_UNIT, [path], host).length === 0) return [];
   const [before, after] = [textOf(host.entry(path)), content].map((text) => readToml({ file: path, text }, [])?.value);
   // From afar the present file is unknown. One that does not parse is not what the daemon runs with.
-  if (!host.services || !before || !after) return [];
+  if (!host.canonical || !before || !after) return [];
   return Object.entries(CONTAINERD_FOLDERS).flatMap(([key, usual]) => {
     const folderIn = (config: typeof before): string =>
       ((typeof config[key] === 'string' && config[key]) || usual).replace(/\/+$/, '');

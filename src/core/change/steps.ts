@@ -1,6 +1,7 @@
 // A change as lists of plain steps, which restore.sh carries out on the host with no help from the agent.
 import { HOME, STATE_PATH } from '../ensure/host-layout.ts';
 import { sortedEntries } from '../values/json.ts';
+import { digestOf } from './digest.ts';
 import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
@@ -17,7 +18,18 @@ export interface VitalUnit {
   isEnabled: boolean;
 }
 
+/** A file of the runtime's that somebody edited after it started. */
+export interface UntriedFile {
+  path: string;
+  /** What it held then. */
+  started: string;
+  /** Of what it holds now; absent if it has been deleted. */
+  digest: string | undefined;
+}
+
 export interface Transaction extends Edits {
+  /** An undo starts the runtime without these edits, and then puts them back, untried as they were. */
+  untried?: UntriedFile[];
   restartsKubelet: boolean;
   /** The runtime's units to restart, in order. */
   restartsRuntime: string[];
@@ -66,6 +78,16 @@ export function stage(transaction: Transaction, id: string): Staged {
     tidy.push(['remove', fresh], ['remove', old]);
   });
 
+  const afterRuntime: Step[] = [];
+  (transaction.untried ?? []).forEach(({ path, started, digest }, index) => {
+    const [tried, theirs] = [beside(path, `${id}-${index}.tried`), beside(path, `${id}-${index}.theirs`)];
+    staged[`tried-${index}`] = { content: started, mode: 0o600 };
+    prepare.push(['copy', `${HOME}/pending/tried-${index}`, tried], ...(digest ? [['copy', path, theirs]] : []));
+    swapBack.push(['rescue', path, digests(digest, digestOf(started))], ['move', tried, path]);
+    afterRuntime.push(digest ? ['move', theirs, path] : ['remove', path]);
+    tidy.push(['remove', tried], ['remove', theirs]);
+  });
+
   const aside = checkpoints.map((each, index) => ({ ...each, old: beside(each.path, `${id}-state-${index}.old`) }));
   const moveAside = aside.map(({ path, old }) => ['move', path, old]);
   const moveBack = aside.map(({ path, existed, old }) => (existed ? ['move', old, path] : ['remove', path]));
@@ -75,7 +97,10 @@ export function stage(transaction: Transaction, id: string): Staged {
   const lists = {
     prepare,
     do: around(swap, moveAside, transaction),
-    undo: [...around(swapBack, moveBack, reversed(transaction), transaction.vitalUnits), ['-start-stopped']],
+    undo: [
+      ...around(swapBack, moveBack, { ...reversed(transaction), afterRuntime }, transaction.vitalUnits),
+      ['-start-stopped'],
+    ],
     tidy,
     watch: transaction.vitalUnits.map(({ role, name }) => [role, name]),
   };
@@ -99,9 +124,11 @@ function digests(...list: (string | undefined)[]): string {
 /** The way back to the node as found, for a person who has no agent. */
 export function revertSteps(state: HostState, checkpoints: readonly string[], restartsRuntime: string[] = []): Step[] {
   const paths = sortedEntries(state.files);
-  const swap = paths.flatMap(([path, { owner, hadOriginal, written }]): Step[] => {
+  const swap = paths.flatMap(([path, { owner, hadOriginal, written, merged }]): Step[] => {
     const original = hadOriginal ? originalOf(path) : NONE;
-    if (owner !== SHARED && written !== undefined) return [['give-back', path, written, original]];
+    // Left in place, such keys would name a file that is gone.
+    const namesOurFile = paths.some(([other, known]) => !known.hadOriginal && merged?.includes(other));
+    if (owner !== SHARED && written !== undefined && !namesOurFile) return [['give-back', path, written, original]];
     return [
       ['rescue', path, digests(written)],
       ['put-back', path, original],
@@ -114,6 +141,11 @@ export function revertSteps(state: HostState, checkpoints: readonly string[], re
     found === null ? [] : [['-sysctl-back', sysctlPath(name), written || NONE, found]],
   );
   const files = paths.map(([path]) => ({ path, existed: true }));
+  const afterRuntime = paths
+    .filter(([, { merged }]) => merged !== undefined)
+    .flatMap(([path, { hadOriginal }]) =>
+      restartsRuntime.map((unit) => ['fall-back', path, hadOriginal ? originalOf(path) : NONE, unit]),
+    );
   const removals = checkpoints.map((path) => ['remove', path]);
   const steps = around([...swap, ...pruning(state.folders), ...sysctls], removals, {
     files,
@@ -122,6 +154,7 @@ export function revertSteps(state: HostState, checkpoints: readonly string[], re
     triedSysctls: [],
     modules: [],
     restartsRuntime,
+    afterRuntime,
     restartsKubelet: true,
   });
   return [['format', REVERT_FORMAT], ...steps, ['remove', STATE_PATH]];
@@ -130,7 +163,7 @@ export function revertSteps(state: HostState, checkpoints: readonly string[], re
 type Effects = Pick<
   Transaction,
   'files' | 'units' | 'sysctls' | 'triedSysctls' | 'modules' | 'restartsRuntime' | 'restartsKubelet'
->;
+> & { afterRuntime?: readonly Step[] };
 
 /** Modules stay loaded: something may have come to depend on them. */
 function reversed({ files, units, sysctls, triedSysctls, restartsRuntime, restartsKubelet }: Effects): Effects {
@@ -174,6 +207,7 @@ function around(
     ...modules.map((name) => ['modprobe', name]),
     ...setting('sysctl', sysctls),
     ...restartsRuntime.map((name) => ['start-runtime', name]),
+    ...(effects.afterRuntime ?? []),
     ...reviving('runtime'),
     ...units.flatMap(windUp),
     ...setting('try-sysctl', triedSysctls),

@@ -25,7 +25,7 @@ export function supervisorOfBuild(kubeletBuild: string): Supervisor | undefined 
 /** Empty if the profile leaves the kubelet and its runtime alone, or if they have units of their own. */
 export function touchesSupervisor(
   { spec }: Profile,
-  { kubelet }: NodeConfig,
+  { kubelet, containerd = [] }: NodeConfig,
   { files, units }: Pick<Wanted, 'files' | 'units'>,
   host: HostFacts,
 ): Diagnostic[] {
@@ -47,6 +47,13 @@ export function touchesSupervisor(
   if (setting) return [refuse(setting, 'no kubelet setting can reach it', `Use kubelet-arg in ${folder}/config.yaml.`)];
   if (spec.value.registries?.length) {
     return [refuse(spec.at(['registries']), 'it would not read the mirrors', `Put them in ${folder}/registries.yaml.`)];
+  }
+  const [key] = containerd;
+  if (key) {
+    const template = `/var/lib/rancher/${name.toLowerCase()}/agent/etc/containerd/config.toml.tmpl`;
+    return [
+      refuse(key.origin, "it writes containerd's config.toml anew at each start", `Put the keys in ${template}.`),
+    ];
   }
 
   const byHand = `Make that change with ${name}'s own tools, and restart ${name}.`;

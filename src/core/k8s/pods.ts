@@ -26,6 +26,7 @@ export interface Pod {
   };
   spec: {
     nodeName?: string;
+    runtimeClassName?: string;
     containers: Container[];
     initContainers?: Container[];
     resources?: { requests?: Amounts };

@@ -1,11 +1,12 @@
 // A host as a report and its applied profiles suggest it to be, for `assess` to work on from afar.
 import { CONFIG_FILE, FLAGS_FILE } from '../ensure/host-layout.ts';
 import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
+import { MAIN_FILE } from '../containerd/names.ts';
 import type { Report } from '../rollout/report.ts';
 import { tomlString } from '../formats/toml.ts';
 import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation } from '../change/facts.ts';
-import type { RegistrySettings } from '../change/host-rules.ts';
+import type { RegistrySettings } from '../change/containerd-hosts.ts';
 import { emptyState } from '../change/host-state.ts';
 import { RUNTIME_UNITS } from '../values/machine.ts';
 import type { Transaction } from '../change/steps.ts';
@@ -16,7 +17,7 @@ import type { Facts } from '../inspect/reading.ts';
 /** Stands for a sysctl's value, which no report holds. */
 const AS_FOUND = 'as found';
 const NO_PODS: Observation = { labels: {}, allocatable: {}, isReady: true, pressures: [], pods: [] };
-const READS_MIRRORS: RegistrySettings = { version: '', configPath: CONTAINERD_HOSTS, hasInlineMirrors: false };
+const READS_MIRRORS: RegistrySettings = { version: '1.7.0', configPath: CONTAINERD_HOSTS, hasInlineMirrors: false };
 
 interface Simulation {
   facts: Facts;
@@ -30,6 +31,7 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity }: Simulati
   const { source, report } = facts;
   const files = renderedFiles(report);
   const registry = source === 'configz' ? READS_MIRRORS : report.containerd;
+  if (registry) files.set(MAIN_FILE, { kind: 'file', content: containerdConfig(registry), mode: 0o644 });
   const units = [...applied, ...wanted].flatMap(({ spec }) => spec.value.units ?? []);
   const asFound: HostFacts = {
     machine: report.machine,
@@ -49,7 +51,13 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity }: Simulati
     supply: (signal) =>
       signal === 'nodefs.available' && diskCapacity ? { capacity: diskCapacity, available: diskCapacity } : undefined,
     podMemory: () => 0n,
-    containerd: () => registry && { version: registry.version, config: containerdConfig(registry) },
+    containerd: () =>
+      registry && {
+        version: registry.version,
+        configFile: MAIN_FILE,
+        unit: 'containerd.service',
+        changedSinceStart: [],
+      },
   };
   const earlier = applied.length > 0 ? assess(applied, asFound, NO_PODS, 'possible').transaction : undefined;
   return earlier ? after(earlier, asFound) : asFound;
@@ -81,6 +89,12 @@ function renderedFiles({ rendered }: Report): Map<string, Entry> {
 }
 
 function containerdConfig({ configPath, hasInlineMirrors }: RegistrySettings): string {
-  const lines = ['[plugins."io.containerd.grpc.v1.cri".registry]', `config_path = ${tomlString(configPath)}`];
-  return [...lines, ...(hasInlineMirrors ? ['mirrors = { inline = {} }'] : [])].join('\n');
+  const lines = [
+    'version = 2',
+    '[plugins."io.containerd.grpc.v1.cri".registry]',
+    `config_path = ${tomlString(configPath)}`,
+  ];
+  return [...lines, ...(hasInlineMirrors ? ['mirrors = { inline = { endpoint = ["https://inline"] } }'] : [])].join(
+    '\n',
+  );
 }

@@ -5,7 +5,7 @@ import { locatedAt, type Located } from '../formats/located.ts';
 import type { FlagUse } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { HostFacts, PlatformFacts, RunningKubelet } from '../change/facts.ts';
-import { registrySettingsOf, type RegistrySettings } from '../change/host-rules.ts';
+import { registrySettingsOf, type RegistrySettings } from '../change/containerd-hosts.ts';
 import { inheritedProfiles } from '../change/inherited.ts';
 import { redactConfig, redactFlag } from '../change/secrets.ts';
 import { formatCpuSet, parseCpuSet } from '../values/cpu-set.ts';

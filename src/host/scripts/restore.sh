@@ -96,7 +96,13 @@ save() {
   exists "$1" || return 0
   sum=$(digest "$1") || return 1
   case " $2 " in *" ${sum:-unknown} "*) return 0 ;; esac
-  copy=/var/lib/nodetailor/copies/$(printf %.16s "$sum")$3
+  # A copy's name leaves the node, and a digest in it would let the content be guessed.
+  number=1
+  copy=/var/lib/nodetailor/copies/1$3
+  while exists "$copy" && [ "$(digest "$copy")" != "$sum" ]; do
+    number=$((number + 1))
+    copy=/var/lib/nodetailor/copies/$number$3
+  done
   if ! exists "$copy"; then
     (umask 077 && mkdir -p "$root${copy%/*}") && rm -f "$home/copy" && cp -Pp "$root$1" "$home/copy" &&
       mv -T "$home/copy" "$root$copy" || return 1
@@ -107,9 +113,8 @@ save() {
 
 # For a path that is about to be replaced or removed. On a full disk, a rename has to do.
 rescue() {
-  sum=
   save "$1" "$2" "$1" && return 0
-  aside=${1%/*}/.nodetailor-copy-$(printf %.16s "${sum:-$$}")
+  aside=${1%/*}/.nodetailor-copy-$(stat -c %i "$root$1")
   mv -T "$root$1" "$root$aside" && remark "Kept a copy of $1 at $aside."
 }
 
@@ -131,6 +136,12 @@ give_back() {
   elif [ "$3" = - ] || [ "$sum" != "$(digest "$3")" ]; then
     remark "Left $1 as it is, since something else changed it."
   fi
+}
+
+# fall_back PATH ORIGINAL UNIT: somebody's edit stays only if the runtime starts with it.
+fall_back() {
+  [ "$system" = running ] && [ "$(systemctl is-active -- "$3")" != active ] || return 0
+  rescue "$1" "$(digest "$2")" && put_back "$1" "$2" && start_runtime "$3"
 }
 
 sysctl_at() {
@@ -233,6 +244,7 @@ step() {
     rescue) rescue "$2" "$3" ;;
     put-back) put_back "$2" "$3" ;;
     give-back) give_back "$2" "$3" "$4" ;;
+    fall-back) fall_back "$2" "$3" "$4" ;;
     sysctl-back) sysctl_back "$2" "$3" "$4" ;;
     reload) systemctl daemon-reload ;;
     modprobe) modprobe -- "$2" ;;
@@ -259,6 +271,7 @@ follow() {
   cat "$1" >/dev/null || return 1
   while IFS=$tab read -r verb first second third <&3; do
     if output=$(step "${verb#-}" "$first" "$second" "$third" 2>&1 3<&-) || [ "$verb" != "${verb#-}" ]; then continue; fi
+    case $verb in save | rescue | give-back) second= ;; esac
     failure="the step \"$verb $first${second:+ $second}\" failed: $output"
     log "$failure"
     if [ "$verb $first" = "start restart" ]; then

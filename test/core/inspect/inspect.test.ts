@@ -41,10 +41,12 @@ describe('a report', () => {
 
   it('holds no credentials', () => {
     const config = `${KUBELET_FILE}staticPodURL: https://me:secret@example.com\nstaticPodURLHeader: {Token: [secret]}\n`;
-    const fake = fakeHostWith(['--manifest-url-header=Token:secret'], { 'var/lib/kubelet/config.yaml': config });
     const registry = '[plugins."io.containerd.grpc.v1.cri".registry';
     const dump = `${registry}.mirrors."quay.io"]\nendpoint = ["https://secret"]\n${registry}.configs.a.auth]\npassword = "secret"`;
-    const report = reportOf({ ...discover(fake.host), containerd: () => ({ version: '2.2.0', config: dump }) });
+    const files = { 'var/lib/kubelet/config.yaml': config, 'etc/c.toml': `version = 2\n${dump}` };
+    const fake = fakeHostWith(['--manifest-url-header=Token:secret'], files);
+    const daemon = { version: '2.2.0', configFile: '/etc/c.toml', changedSinceStart: [] };
+    const report = reportOf({ ...discover(fake.host), containerd: () => daemon });
     expect(report.containerd).toEqual({ version: '2.2.0', configPath: '', hasInlineMirrors: true });
     expect(JSON.stringify([report, inspect([probed('a', fake)])])).not.toContain('secret');
   });

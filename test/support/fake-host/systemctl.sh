@@ -52,6 +52,7 @@ case $1/$unit in
   restart/hanging.service) exec sleep 60 ;;
   restart/*)
     echo "$unit" >>"$fake/restarts"
+    [ ! -f "$fake/start/$unit" ] || sh "$fake/start/$unit" || exit 1
     [ "$unit" != broken.service ] && : >"$fake/units/$unit.active"
     ;;
   stop/*) /bin/rm -f "$fake/units/$unit.active" ;;
