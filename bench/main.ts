@@ -6,12 +6,14 @@ import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
 import { benchPressure } from './pressure.ts';
+import { benchRender } from './render.ts';
 import { benchVerified } from './verified.ts';
 import { benchScale } from './webhook-scale.ts';
 import { benchWebhook } from './webhook.ts';
 
 const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   check: benchCheck,
+  render: benchRender,
   collect: benchCollect,
   live: benchLive,
   verified: benchVerified,

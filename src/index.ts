@@ -38,6 +38,12 @@ export interface RenderOptions extends MachineOptions {
   to: TargetName;
   /** What may be left out if the target cannot express it. */
   allowMissing?: string[];
+  /** The image's own config.toml, to merge containerd's settings into. */
+  containerdConfig?: string | { file: string; content: string | Uint8Array };
+  /** The image's release of containerd, such as `2.1`. Default: the oldest that reads that file. */
+  containerdVersion?: string;
+  /** Manifests of the Secrets and ConfigMaps that the profiles refer to, each as text, a file or an object. */
+  secrets?: (string | { file: string; content: string | Uint8Array } | object)[];
 }
 
 /** The NodeProfiles in a file, or those that its PerformanceProfiles stand for. It checks their form only; `profiles` is empty if that has an error. */
@@ -72,8 +78,11 @@ export function render(inputs: Input | Input[], options: RenderOptions): RenderR
   const files = args.files(inputs);
   const given = args.options(RENDER_OPTIONS, options);
   const machine = given?.machine && args.document(given.machine, 'machine');
+  const containerdConfig =
+    given?.containerdConfig === undefined ? undefined : args.file(given.containerdConfig, 'containerdConfig');
+  const secrets = given?.secrets?.flatMap((input, index) => args.file(input, `secrets-${index + 1}`) ?? []);
   if (!given || hasErrors(args.diagnostics)) return { outputs: [], diagnostics: args.diagnostics };
-  return renderInputs(files, { ...given, machine });
+  return renderInputs(files, { ...given, machine, containerdConfig, secrets });
 }
 
 export interface MutateOptions {

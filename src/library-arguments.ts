@@ -29,6 +29,14 @@ export const RENDER_OPTIONS = z.object(
     ...MACHINE_OPTIONS,
     to: z.enum(TARGET_NAMES, listOf(TARGET_NAMES, 'or')),
     allowMissing: optional(z.array(z.string('a string'), 'a list of names')),
+    containerdConfig: optional(
+      z.custom<unknown>(
+        (input) => typeof input === 'string' || (isData(input) && 'content' in input),
+        'text, or {file, content}',
+      ),
+    ),
+    containerdVersion: optional(z.string('a string, such as "2.1"')),
+    secrets: optional(z.array(z.unknown(), 'a list of manifests')),
   },
   AN_OBJECT,
 );

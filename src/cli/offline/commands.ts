@@ -71,6 +71,9 @@ export function addOfflineCommands(program: Command): void {
     .addOption(new Option('--to <target>', 'what to write').choices(TARGET_NAMES).makeOptionMandatory())
     .option('--out <folder>', 'write into this folder instead of printing; required for files')
     .option('--allow-missing <name,...>', 'leave out these things if the target cannot express them', collect)
+    .option('--containerd-config <file>', "the image's own config.toml, to merge containerd's settings into")
+    .option('--containerd-version <version>', "the image's containerd (default: the oldest that reads that file)")
+    .option('--secrets <file...>', 'manifests of the Secrets and ConfigMaps that the profiles refer to')
     .addOption(kubeletVersionOption())
     .addOption(machineOption())
     .addOption(nodeLabelsOption());

@@ -22,27 +22,43 @@ interface Options extends MachineFlags {
   out?: string;
   allowMissing?: string[];
   nodeLabels?: Labels;
+  containerdConfig?: string;
+  containerdVersion?: string;
+  secrets?: string[];
 }
 
 export function run(paths: string[], options: Options): ExitCode {
-  const { to, out, allowMissing, nodeLabels } = options;
+  const { to, out, allowMissing, nodeLabels, containerdConfig, containerdVersion, secrets } = options;
   if (out === '' || (to === 'files' && out === undefined)) {
     throw new Failure('give the folder to write into with --out', EXIT.usage);
   }
 
+  if ([paths.includes('-'), containerdConfig === '-', secrets?.includes('-')].filter(Boolean).length > 1) {
+    throw new Failure(
+      'standard input can be given for only one of the profiles, --containerd-config and --secrets',
+      EXIT.usage,
+    );
+  }
+
   const reader = new Reader();
   const sources = reader.readAll(paths);
+  // These may hold passwords, so the reader that shows source lines never sees them.
+  const quiet = new Reader();
   const { outputs, diagnostics } = renderInputs(sources, {
     to,
     allowMissing,
     nodeLabels,
+    containerdConfig: containerdConfig === undefined ? undefined : quiet.readFile(containerdConfig),
+    containerdVersion,
+    secrets: secrets?.map((path) => quiet.readFile(path)),
     ...reader.machineOptions(options),
   });
   printDiagnostics(diagnostics, reader, process.stderr);
   if (hasErrors(diagnostics)) throw new Failure(`nothing was rendered: ${countDiagnostics(diagnostics)}`);
 
+  const inputs = [...paths, options.machine, containerdConfig, ...(secrets ?? [])].filter((path) => path !== undefined);
   if (out === undefined) print(outputs);
-  else write(outputs, out, to, inputFiles([...paths, ...(options.machine ? [options.machine] : [])], reader));
+  else write(outputs, out, to, inputFiles(inputs, reader));
   const notes = new Set(outputs.flatMap((output) => output.notes));
   if (notes.size > 0) say(['Still to do:', ...[...notes].map((note) => `  - ${printable(note)}`)].join('\n'));
   return EXIT.ok;

@@ -118,10 +118,13 @@ function* versionFaults(
       yield fault(at, `${name} exits, since ${file.path} is newer than the main file.`, `Use version ${first}.`);
     }
   }
-  for (const { path, value } of loader.migrates === 'never' && version > 1 ? files : []) {
-    for (const plugin of Object.keys(isObject(value.plugins) ? value.plugins : {})) {
-      if (plugin.split('.').length >= 4) continue;
-      const message = `${name} exits on the short name ${formatKey(['plugins', plugin])} in ${path}.`;
+  for (const { path, value } of files) {
+    const isOld = loader.migrates === 'never';
+    if ((isOld ? version : configVersionOf(value)) === 1) continue;
+    const listed = PLUGIN_LISTS.flatMap((list) => value[list] ?? []).filter((item) => typeof item === 'string');
+    const tables = isOld && isObject(value.plugins) ? Object.keys(value.plugins) : [];
+    for (const plugin of [...listed, ...tables].filter((each) => !each.includes('.'))) {
+      const message = `${name} exits on the short name ${formatKey([plugin])} of a plugin in ${path}.`;
       yield fault(startOf(path), message, 'Write the whole name in quotes.');
     }
   }

@@ -1,10 +1,13 @@
 // Gives the keys of a configuration their neutral names as a release does, and drops those that it ignores.
 import { isObject, startsWithPath, type Path } from '../values/json.ts';
-import { CRI, CRI_IMAGES, formatKey, fromNeutral, isSnapshotKey, toNeutral, type Key } from './names.ts';
+import { CRI, formatKey, fromNeutral, isSnapshotKey, toNeutral, type Key } from './names.ts';
 import type { ConfigVersion, Loader } from './versions.ts';
 
 /** These tables move key by key. Every other moves whole, and so replaces the table of its new name, or yields to it. */
 const MOVED_BY_KEY = new Set<unknown>(['containerd', 'cni', 'pinned_images']);
+
+/** An old file may have new names too. In these plugins the old name wins, and elsewhere the new one. */
+const OLD_NAME_WINS = /^io\.containerd\.(cri\.v1\.images$|monitor\.)/;
 
 export function migrateKeys<T extends Key>(keys: readonly T[], stated: ConfigVersion, loader: Loader): T[] {
   if (loader.migrates === 'never') return keys.flatMap((key) => readByContainerd1(key, stated));
@@ -28,7 +31,6 @@ function readByContainerd1<T extends Key>(key: T, stated: ConfigVersion): T[] {
   return formatKey(name) === formatKey(key.path) ? [{ ...key, ...neutral }] : [];
 }
 
-/** An old file may have new names too. For images the old name wins, and elsewhere the new one. */
 function migrateOld<T extends Key>(keys: readonly T[]): T[] {
   const hasRuntimes = keys.some(({ path }) => startsWithPath(path, ['plugins', CRI, 'containerd', 'runtimes']));
   const isLost = (key: Key): boolean => !hasRuntimes && key.path[1] === CRI && isSnapshotKey(toNeutral(key, 2).path);
@@ -37,7 +39,7 @@ function migrateOld<T extends Key>(keys: readonly T[]): T[] {
     .map((key) => {
       const neutral = toNeutral(key, 2);
       const isOld = neutral.path[1] !== key.path[1];
-      const isStronger = isOld === (neutral.path[1] === CRI_IMAGES);
+      const isStronger = isOld === OLD_NAME_WINS.test(String(neutral.path[1]));
       return { key: { ...key, ...neutral }, isStronger, isRenamed: neutral.path.at(-1) !== key.path.at(-1) };
     });
   const taken = new Set(named.filter(({ isStronger }) => isStronger).map(({ key }) => unitOf(key.path)));

@@ -1,6 +1,6 @@
 // Takes our keys out of one of containerd's files, and keeps what others have edited in it since.
 import { editToml, valueOfToml, type TomlChange } from '../formats/toml-edit.ts';
-import { clone, getAt, isObject, leaves, sameJson, setAt } from '../values/json.ts';
+import { clone, getAt, isObject, leaves, sameJson, setAt, startsWithPath } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { FLOAT_KEYS, formatKey, fromNeutral, toNeutral, type Key } from './names.ts';
 import { configVersionOf, type ConfigVersion } from './versions.ts';
@@ -24,7 +24,7 @@ export function revertFile({ original, written, current }: FileHistory): Reverte
   const result = clone(now);
   const changes = undoings(before, ours, now);
   for (const { path, value } of changes) setAt(result, path, value);
-  const needed = new Set(changes.filter((change) => isStillNeeded(change, result)));
+  const needed = new Set(changes.filter((change) => isStillNeeded(change, result, before)));
   for (const { path } of needed) setAt(result, path, getAt(now, path));
 
   const widened = changes
@@ -64,12 +64,13 @@ function valuesOf(root: JsonObject): Key[] {
 }
 
 /** What others have added may rest on a key of ours: the file's version, or the type of a runtime. */
-function isStillNeeded({ path, value }: TomlChange, result: JsonObject): boolean {
+function isStillNeeded({ path, value }: TomlChange, result: JsonObject, before: JsonObject): boolean {
   if (value !== undefined) return false;
   if (path[0] === 'version') return !isEmpty(result.plugins) || result.imports !== undefined;
   if (path.at(-1) !== 'runtime_type') return false;
   // containerd 1 has no built-in runc while a file names any runtime.
-  return !isEmpty(getAt(result, path.slice(0, path.at(-2) === 'runc' ? -2 : -1)));
+  const table = path.slice(0, path.at(-2) === 'runc' ? -2 : -1);
+  return valuesOf(result).some((key) => startsWithPath(key.path, table) && getAt(before, key.path) === undefined);
 }
 
 /** A table of ours must go with its last key: in containerd 1, even an empty one hides the defaults. */

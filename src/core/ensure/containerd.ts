@@ -1,6 +1,7 @@
 // Puts the keys of `containerd.config` into the NodeConfig. Only who can see containerd's own files can write them.
+import { MAIN_FILE } from '../containerd/names.ts';
 import { CONFIG_FIELD, readSettings } from '../containerd/settings.ts';
-import type { Diagnostic } from '../values/diagnostic.ts';
+import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { ensureItems, type Ensurer } from './node-config.ts';
 
 export const ensureContainerd: Ensurer = (config, { spec }, { runtime }) => {
@@ -13,5 +14,11 @@ export const ensureContainerd: Ensurer = (config, { spec }, { runtime }) => {
   }
   const diagnostics: Diagnostic[] = [];
   const settings = readSettings(spec, CONFIG_FIELD, diagnostics);
+  const index = spec.value.files?.findIndex(({ path }) => path === MAIN_FILE) ?? -1;
+  if (index >= 0 && settings.length > 0) {
+    const message = `${MAIN_FILE} is written whole here, and by key in containerd.config (${describePosition(spec.at(CONFIG_FIELD, 'key'))}).`;
+    const fix = "Move this file's keys into containerd.config, or those keys into this file.";
+    diagnostics.push(diagnose('file-conflict', spec.at(['files', index, 'path']), message, fix));
+  }
   return ensureItems(settings.length > 0 ? { ...config, containerd: settings } : config, { diagnostics });
 };

@@ -3,10 +3,12 @@ import { overlay, redirect, withValue, type Located } from '../formats/located.t
 import { formatPairs, syntaxOf } from '../kubelet/flag-values.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
-import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import type { Diagnostic } from '../values/diagnostic.ts';
 import { clone, compareText, formatPath, getAt, isObject, leaves, own, sameJson, setAt } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
+import { withMergedContainerd } from './merge-containerd.ts';
+import { conflict, priorityOf, type Side } from './priority.ts';
 import type { Profile } from './profile.ts';
 import type { ProfileSpec } from './schema.ts';
 
@@ -37,21 +39,27 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
   for (const [index, later] of ordered.entries()) {
     for (const earlier of ordered.slice(0, index).filter((other) => priorityOf(other) === priorityOf(later))) {
       for (const path of disagreements(earlier.keyed.value, later.keyed.value, release)) {
-        const other = describePosition(earlier.keyed.at(path));
-        const message = `${later.name} and ${earlier.name} (${other}) have the same priority but disagree on ${formatPath(path)}.`;
-        diagnostics.push(
-          diagnose(
-            'profile-conflict',
-            later.keyed.at(path),
-            message,
-            'Make them agree, or give one a higher priority.',
-          ),
-        );
+        const sideOf = ({ name, keyed }: typeof later): Side => ({ name, at: keyed.at(path) });
+        diagnostics.push(conflict(sideOf(earlier), sideOf(later), formatPath(path)));
       }
     }
   }
-  const merged = ordered.map(({ keyed }) => keyed).reduce((base, over) => overlay(base, over));
-  return { name: ordered.map(({ name }) => name).join('+'), spec: fromKeyed(withLabels(merged, formatPairs)) };
+  const merged = ordered
+    .map(({ keyed }) => keyed)
+    .reduce((base, over) => overlay(withoutReplacedContent(base, over.value), over));
+  const spec = withMergedContainerd(fromKeyed(withLabels(merged, formatPairs)), ordered, diagnostics);
+  return { name: ordered.map(({ name }) => name).join('+'), spec };
+}
+
+/** A file's content and its source are one value: the later profile's replaces both. */
+function withoutReplacedContent(base: Located<JsonObject>, over: JsonObject): Located<JsonObject> {
+  if (!isObject(base.value.files)) return base;
+  const files = Object.entries(base.value.files).map(([path, file]): [string, Json] => {
+    if (!isObject(file) || getAt(over, ['files', path]) === undefined) return [path, file];
+    const { content: _content, contentFrom: _contentFrom, ...rest } = file;
+    return [path, rest];
+  });
+  return withValue(base, { ...base.value, files: Object.fromEntries(files) });
 }
 
 /** `--node-labels` is the one map with no field, so it is a map while profiles merge and text otherwise. */
@@ -64,22 +72,26 @@ function withLabels(spec: Located<JsonObject>, convert: (labels: Json) => Json |
   return withValue(spec, value);
 }
 
-function priorityOf(profile: Profile): number {
-  return profile.spec.value.priority ?? 0;
-}
-
 function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
   const differs = ([path, value]: [Path, Json]): boolean => {
     const other = getAt(a, path);
+    // These two are compared in their own ways.
+    if (path[0] === 'containerd' || (path[0] === 'files' && path[2] === 'contentFrom')) return false;
     if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) {
       return false;
     }
     const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
     return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
   };
-  return leaves(b)
-    .filter(differs)
-    .map(([path]) => path);
+  const values = leaves(b).filter(differs);
+  return [...values.map(([path]) => path), ...differentSources(a, b)];
+}
+
+/** Files that both profiles write, but not from the same Secret or ConfigMap. */
+function differentSources(a: JsonObject, b: JsonObject): Path[] {
+  const shared = Object.keys(isObject(b.files) ? b.files : {}).filter((name) => getAt(a, ['files', name]));
+  const sources = shared.map((name) => ['files', name, 'contentFrom']);
+  return sources.filter((path) => !sameJson(getAt(a, path), getAt(b, path)));
 }
 
 /** The name of an entry's identifying field, if `path` leads to a list that merges by identity. */

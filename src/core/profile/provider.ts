@@ -9,6 +9,7 @@ import { API_VERSION } from '../k8s/kinds.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { emptyKubeletValues, type Profile } from './profile.ts';
 import { checkedText, labelKey } from './schema-parts.ts';
+import { describeReference, referencesOf } from './references.ts';
 import { profileSchema, type UnitSpec } from './schema.ts';
 import { validate } from './validate.ts';
 
@@ -72,6 +73,7 @@ export interface Provider {
 
 const NOT_FOR_GARDENER = {
   bootstrap: "Gardener writes the kubelet's service itself",
+  containerd: "Gardener's node agent writes containerd's configuration itself",
   openshift: 'a shoot is not OpenShift',
   tuning: 'an OperatingSystemConfig cannot hold kernel arguments',
 };
@@ -80,12 +82,22 @@ const WITHOUT_EFFECT = ['nodeSelector', 'priority', 'rollout'];
 export function readProvider(document: Located, diagnostics: Diagnostic[]): Provider {
   const valid = validate(providerSchema, document, diagnostics);
   const located = within(document, ['spec', 'profile']);
-  const { bootstrap: _bootstrap, openshift: _openshift, tuning: _tuning, ...usable } = valid?.spec?.profile ?? {};
+  const {
+    bootstrap: _bootstrap,
+    containerd: _containerd,
+    openshift: _openshift,
+    tuning: _tuning,
+    ...usable
+  } = valid?.spec?.profile ?? {};
   const name = valid?.metadata.name ?? 'unnamed';
   const profile = { name, spec: withValue(located, usable) };
   diagnostics.push(...emptyKubeletValues(within(located, ['kubelet'])), ...checkProfileRules(profile.spec));
 
   diagnostics.push(...kubeletTakeovers(profile));
+  for (const reference of referencesOf(usable)) {
+    const message = `The webhook reads no Secret or ConfigMap, so it cannot supply ${describeReference(reference)}.`;
+    diagnostics.push(diagnose('cannot-express', located.at(reference.path), message, 'Remove it.'));
+  }
   const given: JsonObject = isObject(located.value) ? located.value : {};
   for (const [part, why] of Object.entries(NOT_FOR_GARDENER)) {
     if (!(part in given)) continue;

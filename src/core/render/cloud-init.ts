@@ -66,13 +66,16 @@ function activation(config: NodeConfig, { files, units }: FilesAndUnits): string
     units.filter((unit) => unit.enabled === enabled).map((unit) => unit.name);
   const startable = (names: string[]): string[] => names.filter((unit) => !unit.includes('@.'));
   const switches = [...systemctl(['disable', '--now'], named(false)), ...systemctl(['enable'], named(true))];
-  if (config.kernelArguments) return [...switches, [SET_ARGUMENTS]];
+  // containerd reads its files only as it starts. If it has not started yet, this does nothing.
+  const runtime = systemctl(['try-restart', '--no-block'], config.containerd ? ['containerd.service'] : []);
+  if (config.kernelArguments) return [...switches, ...runtime, [SET_ARGUMENTS]];
   return [
     ...(files.some(({ path }) => path === KEEP_RULES) ? [['systemd-tmpfiles', '--create', KEEP_RULES]] : []),
     ...(units.length > 0 ? [['systemctl', 'daemon-reload']] : []),
     ...systemctl(['restart'], config.kernelModules.length > 0 ? ['systemd-modules-load.service'] : []),
     ...systemctl(['restart'], config.sysctls.length > 0 ? ['systemd-sysctl.service'] : []),
     ...switches,
+    ...runtime,
     // Waiting would hang on a unit that is ordered after cloud-init.
     ...systemctl(['try-restart', '--no-block'], startable(named(undefined))),
     ...systemctl(['restart', '--no-block'], startable(named(true))),

@@ -33,7 +33,7 @@ export function storeKeptFiles(files: NodeFile[]): NodeFile[] {
   return [...files.filter((file) => !file.keepExisting), ...stored, ruleFile];
 }
 
-/** A single document is readable by all unless it carries a file that is not. */
+/** A single document is readable by all unless it carries a file that is not, or one from a Secret. */
 export function documentMode(files: readonly NodeFile[]): number {
-  return files.some(isPrivate) ? 0o600 : 0o644;
+  return files.some((file) => file.isSecret || isPrivate(file)) ? 0o600 : 0o644;
 }

@@ -7,13 +7,19 @@ import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
 import { isProfilePart, profilesOf, repeatedNames } from '../check/profiles.ts';
 import { defaultSetup } from '../check/setup.ts';
-import type { InputFile } from '../formats/source.ts';
+import { parseContainerdVersion } from '../containerd/versions.ts';
+import { readSource, type InputFile } from '../formats/source.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
+import { referencesOf } from '../profile/references.ts';
+import { resolveReferences } from '../profile/resolve-references.ts';
+import { readSources } from '../profile/source-manifests.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
+import { show } from '../values/wording.ts';
 import type { Labels } from '../k8s/selector.ts';
 import { renderCloudInit } from './cloud-init.ts';
+import { withContainerdFiles, type ContainerdImage } from './containerd.ts';
 import { renderFiles } from './files.ts';
 import { renderIgnition } from './ignition.ts';
 import { renderOpenShift } from './openshift.ts';
@@ -27,12 +33,21 @@ const TARGETS: Record<TargetName, { traits: TargetTraits; write: Target }> = {
   openshift: { traits: OPENSHIFT, write: renderOpenShift },
 };
 
+const SECRET_NOTE =
+  "Keep this output out of git: it holds a Secret's value. User data is readable by whoever may describe the machine, and by any pod that reaches its metadata service.";
+
 export interface RenderOptions extends MachineOptions {
   to: TargetName;
   /** Render the merge of the profiles that select a node with these labels. */
   nodeLabels?: Labels | undefined;
   /** What may be left out if the target cannot express it, by the names that the errors give. */
   allowMissing?: readonly string[] | undefined;
+  /** The image's own config.toml. */
+  containerdConfig?: InputFile | undefined;
+  /** The image's release of containerd, such as `2.1`. */
+  containerdVersion?: string | undefined;
+  /** Manifests of the Secrets and ConfigMaps that the profiles refer to. */
+  secrets?: readonly InputFile[] | undefined;
 }
 
 export interface Rendered {
@@ -71,21 +86,43 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   }
   found.push(...repeatedNames(profiles), ...selectorClashes(profiles));
 
-  const outcomes = combinations(profiles, options.nodeLabels, found).map((set) => {
+  const image = readImage(options, found);
+  const values = options.secrets && readSources(options.secrets, found);
+  const outcomes = combinations(profiles, options.nodeLabels, found).map((selected) => {
+    const set = values ? selected.map((profile) => resolveReferences(profile, values, found)) : selected;
     const machine = machineFor(set, assumptions, found, TARGETS[options.to].traits);
     const outcome = evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
     found.push(...withOwnLossesAsErrors(outcome, set.length), ...checkContent(outcome));
     return outcome;
   });
 
-  const outputs = outcomes.map((outcome) => renderOne(outcome, options, found));
+  const outputs = outcomes.map((outcome) => renderOne(outcome, options, image, found));
   const diagnostics = tidy(explainPlaceholders(inputsOf(parts), found));
   return { outputs: hasErrors(diagnostics) ? [] : outputs, diagnostics };
 }
 
-function renderOne({ profile, config, machine }: Outcome, options: RenderOptions, diagnostics: Diagnostic[]): Rendered {
+function readImage({ containerdConfig, containerdVersion }: RenderOptions, diagnostics: Diagnostic[]): ContainerdImage {
+  const release = containerdVersion === undefined ? undefined : parseContainerdVersion(containerdVersion);
+  if (containerdVersion !== undefined && !release) {
+    const message = `${show(containerdVersion)} is not a release of containerd.`;
+    diagnostics.push(diagnose('invalid-value', startOf('--containerd-version'), message, 'Write it as 1.7 or 2.1.4.'));
+  }
+  return { config: containerdConfig && readSource(containerdConfig, diagnostics), release };
+}
+
+function renderOne(
+  outcome: Outcome,
+  options: RenderOptions,
+  image: ContainerdImage,
+  diagnostics: Diagnostic[],
+): Rendered {
+  const { profile, machine } = outcome;
+  const config = withContainerdFiles(outcome.config, profile, machine, image, diagnostics);
   const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to].write(config, machine, profile);
   diagnostics.push(...own);
-  diagnostics.push(...[...config.gaps, ...gaps].map((gap) => reportGap(gap, options.allowMissing ?? [])));
-  return { name: profile.name, files, notes: [...config.notes, ...notes] };
+  // What --secrets lacks already has an error, which says why.
+  const open = [...config.gaps, ...gaps].filter(({ name }) => name !== 'secrets' || !options.secrets);
+  diagnostics.push(...open.map((gap) => reportGap(gap, options.allowMissing ?? [])));
+  const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+  return { name: profile.name, files, notes: [...config.notes, ...notes, ...(hasSecret ? [SECRET_NOTE] : [])] };
 }
