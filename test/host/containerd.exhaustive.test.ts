@@ -216,3 +216,13 @@ it.each([
   });
   expect(discover(fake.host).containerd()).toMatchObject({ configFile, version: '1.7.24' });
 });
+
+it('takes back a --config of the profile with its file, and does not take that for a loss of its keys', async () => {
+  const content = `${OWN}[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]\nSystemdCgroup = true\n`;
+  const start = '[Service]\nExecStart=\nExecStart=/bin/containerd -c /etc/mine.toml\n';
+  const units = [{ name: 'containerd.service', dropIns: [{ name: 'a.conf', content: start }] }];
+  const fake = await changed('1.7.24', { files: [{ path: '/etc/mine.toml', content }], units }, content);
+  writeFileSync(`${fake.root}/proc/7/cmdline`, 'containerd\0-c\0/etc/mine.toml\0');
+  rmSync(`${fake.root}/run/nodetailor/containerd-started-with.json`);
+  expect(await resultOf(fake, undefined)).toBe('committed');
+});

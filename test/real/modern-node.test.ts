@@ -71,7 +71,8 @@ describeInFull('a node with GRUB, cgroup v2 and containerd 2', 'cluster', () => 
   });
 
   it('undoes a file that containerd cannot load, and has harmed no pod', async () => {
-    const broken = { path: '/etc/containerd/config.toml', content: 'version = 3\noom_score = "low"\n' };
+    const path = '/etc/containerd/config.toml';
+    const broken = { path, content: `${await onNode(VM, `cat ${path}`)}[metrics]\naddress = "no address"\n` };
     await expectUndone({ files: [...GOOD.files, broken] }, /Halted.*containerd/);
     await Promise.all([expectNewPodToWork(VM, POD_SECONDS), expectResidentUnharmed(VM)]);
     await kubectl(`delete pod resident-${VM} --wait=false`);

@@ -26,7 +26,7 @@ const CASES: [string, Outcome, RegExp][] = [
   ['kubelet-default-file', 'refused by the node', /distribution's kubelet files/],
 
   // The mistakes that `check` refuses, in forms that it cannot see.
-  ['containerd-wrong-type', 'undone', /containerd/],
+  ['containerd-bad-address', 'undone', /containerd/],
   ['containerd-syntax-elsewhere', 'undone', /containerd/],
   ['containerd-nocri-elsewhere', 'undone', /containerd|runtime/],
   ['containerd-skipped', 'undone', /containerd/],

@@ -17,7 +17,10 @@ const GOOD = { maxPods: 60, evictionHard: { 'memory.available': '150Mi' } };
 const FATAL = { ...GOOD, authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
 const STATIC = { ...GOOD, cpuManagerPolicy: 'static', reservedSystemCPUs: '0' };
 const MIRROR = [
-  { host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com', headers: { 'x-key': 's3cret' } }] },
+  {
+    host: 'docker.io',
+    mirrors: [{ url: 'https://mirror.example.com', headers: { 'x-key': 's3cret' }, verify: false }],
+  },
 ];
 
 const pids = () => Promise.all(['node1', 'node2', 'node3'].map((node) => kubeletPid(node)));
@@ -189,12 +192,8 @@ describeReal('a profile across a fleet', 'cluster', () => {
     await kubectl('delete deployment db');
   });
 
-  it.runIf(FULL)('refuses a mirror that containerd would not read, and otherwise restarts nothing for it', async () => {
+  it.runIf(FULL)('restarts nothing for a mirror where config_path is in effect', async () => {
     const wanted = kubeletConfig(GOOD, { registries: MIRROR, dedicatedTo: ['example.com/device'] });
-    const refused = await tryApply(wanted);
-    expect(refused.status).toEqual(1);
-    expect(refused.stdout).toEqual(expect.stringContaining('containerd would not read the mirrors'));
-
     const setPath = `printf '[plugins."io.containerd.grpc.v1.cri".registry]\\nconfig_path = "/etc/containerd/certs.d"\\n'`;
     for (const node of SELECTED) {
       await onNode(node, `${setPath} >>/etc/containerd/config.toml; systemctl restart containerd`);

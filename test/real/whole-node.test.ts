@@ -16,6 +16,7 @@ const unit = (name: string, text: string) => ({
 const service = (text: string) => ({ units: [unit('mine.service', text)] });
 const SLEEPS = '[Service]\nExecStart=/bin/sleep infinity';
 const ONCE = '[Service]\nType=oneshot\nExecStart=/bin/true';
+const SAME_DRIVER = '[plugins.cri.containerd.runtimes.runc.options]\nSystemdCgroup = true\n';
 const state = () =>
   on(
     `systemctl is-active containerd kubelet kube-proxy; systemctl --failed --plain --no-legend; systemctl is-enabled containerd kubelet; cat ${CONFIG} /etc/cni/net.d/*`,
@@ -32,7 +33,7 @@ describeInFull('the whole node', 'cluster', () => {
 
   it.each<[string, object]>([
     ['containerd.service\\) did not start: .*TOML', file(CONFIG, 'version = 2\n[plugins\n')],
-    ['unknown service runtime.v1', file(CONFIG, 'disabled_plugins = ["cri"]\n')],
+    ['unknown service runtime.v1', file(CONFIG, `disabled_plugins = ["cri"]\n${SAME_DRIVER}`)],
     ['has no pod network', file('/etc/cni/net.d/10-lab.conflist', '')],
     [
       'the container runtime \\(containerd.service\\) exited',

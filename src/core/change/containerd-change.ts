@@ -1,7 +1,7 @@
 // What a change does to the running containerd: the keys that differ, whether it restarts, and what speaks against that.
 import { broughtFaults } from '../containerd/brought-faults.ts';
 import { loadConfig, type LoadedConfig } from '../containerd/load.ts';
-import { CONFIG_PATH_KEY, formatKey } from '../containerd/names.ts';
+import { CONFIG_PATH_KEY, formatKey, MAIN_FILE } from '../containerd/names.ts';
 import { HOME } from '../ensure/host-layout.ts';
 import { asWarning, diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { getAt, own, sameJson, startsWithPath, type Path } from '../values/json.ts';
@@ -17,7 +17,12 @@ import { RESCUE_COMMAND } from './host-state.ts';
 import type { Drain } from './pod-safety.ts';
 import { CONTAINERD_UNIT, restartedRuntimeUnits } from './runtime-units.ts';
 import { othersPaths } from './service-inputs.ts';
+import { textOf } from './shared-files.ts';
 import type { UntriedFile } from './steps.ts';
+import { shapesUnit } from './unit-paths.ts';
+
+/** From this kubelet on, containerd 2 tells it the cgroup driver. */
+const ASKS_FOR_DRIVER_FROM = 31;
 
 export interface ContainerdChange {
   keys: KeyChange[];
@@ -58,6 +63,9 @@ export function containerdChange(goal: Goal, edits: Edits, host: HostFacts): Con
   const daemon = isRestarted || settings.length + registries.length > 0 ? daemonOf(host) : undefined;
   if (!daemon) return { ...NO_CHANGE, restarts: editsKeys };
 
+  // Which file it reads instead shows only in the trial.
+  if (isRestarted && leavesItsFile(daemon, edits, host)) return { ...NO_CHANGE, restarts: true };
+
   const running = runningOn(host, daemon);
   const lacks = lacksOf(running, { settings, registries }, host);
   const readsMirrors = registries.length > 0;
@@ -78,18 +86,22 @@ export function containerdChange(goal: Goal, edits: Edits, host: HostFacts): Con
     readsMirrors,
     beginsToReadMirrors: readsMirrors && lacks.some(({ path }) => startsWithPath(path, CONFIG_PATH_KEY)),
     untried: untriedFiles(running, host),
-    diagnostics: [
-      ...unrestartable(daemon, comparison),
-      ...after.diagnostics,
-      ...newFaults(comparison),
-      ...untried(lacks, comparison),
-    ],
+    diagnostics: [...unrestartable(daemon, comparison), ...newFaults(comparison), ...untried(lacks, comparison)],
     withPods: (seen, drain) => harmToPods(comparison, seen, drain),
   };
 }
 
 function isMerged(path: string, { state }: Edits, host: HostFacts): boolean {
   return (own(state.files, path) ?? own(host.state.files, path))?.merged !== undefined;
+}
+
+/** Whether a file of its unit stops naming the file that it runs with. */
+function leavesItsFile({ configFile }: Daemon, { files }: Edits, host: HostFacts): boolean {
+  return files.some(({ path, source }) => {
+    if (configFile === MAIN_FILE || !shapesUnit(path, CONTAINERD_UNIT)) return false;
+    const after = source && ('copyOf' in source ? textOf(host.entry(source.copyOf)) : source.content);
+    return textOf(host.entry(path)).includes(configFile) && !after?.includes(configFile);
+  });
 }
 
 function isSecretFile(path: string, edits: Edits, host: HostFacts): boolean {
@@ -154,7 +166,7 @@ function unrestartable(daemon: Daemon, { goal }: Comparison): Diagnostic[] {
   return [diagnose('not-on-this-node', originOf([], goal, daemon), message, fix)];
 }
 
-/** A deletion only puts back what was there, so its trial is its judge. */
+/** A file that a profile spells out, or that goes back as found, has its trial for a judge. */
 function newFaults({ goal, edits, host, running, present, after }: Comparison): Diagnostic[] {
   const { daemon } = running;
   const faults = broughtFaults({
@@ -166,7 +178,10 @@ function newFaults({ goal, edits, host, running, present, after }: Comparison): 
     hidesNames: after.order.some((path) => isSecretFile(path, edits, host)),
     originOf: (path) => originOf(path, goal, daemon),
   });
-  return goal.wanted.owner ? faults : faults.map(asWarning);
+  const found = [...after.diagnostics, ...faults];
+  const hasKeys = Boolean(goal.containerd?.settings.length);
+  const setsPath = Boolean(goal.wanted.merged?.length);
+  return found.map((each) => (hasKeys || (setsPath && each.effect === 'refuses') ? each : asWarning(each)));
 }
 
 function untried(lacks: readonly Lack[], { goal, edits, host, running, present, after }: Comparison): Diagnostic[] {
@@ -183,12 +198,14 @@ function untried(lacks: readonly Lack[], { goal, edits, host, running, present, 
 }
 
 function harmToPods(
-  { goal, running, after }: Comparison,
+  { goal, host, running, after }: Comparison,
   seen: Observation,
   drain: Drain,
 ): ReturnType<ContainerdChange['withPods']> {
   if (after.diagnostics.length > 0) return { diagnostics: [], drainReasons: [] };
-  const { refusals, drainReasons, beyondDrain } = strandingOf(running, after.config, seen.pods);
+  const asksRuntime = running.daemon.release.major >= 2 && host.machine.kubeletVersion >= ASKS_FOR_DRIVER_FROM;
+  const kubeletDriver = asksRuntime ? undefined : goal.effective.config.cgroupDriver;
+  const { refusals, drainReasons, beyondDrain } = strandingOf(running, after.config, kubeletDriver, seen.pods);
   const wayOut = goal.wanted.owner
     ? 'Give it to new nodes instead, with nodetailor render.'
     : `Drain the node, and run on it: ${RESCUE_COMMAND}`;

@@ -43,7 +43,13 @@ export interface Stranding {
 
 type Lookup = (path: Path) => Json | undefined;
 
-export function strandingOf(running: Running, config: JsonObject, pods: readonly Pod[]): Stranding {
+/** `kubeletDriver` is absent for a kubelet that takes its cgroup driver from containerd. */
+export function strandingOf(
+  running: Running,
+  config: JsonObject,
+  kubeletDriver: Json | undefined,
+  pods: readonly Pod[],
+): Stranding {
   // The report holds defaults and derived values too, so it counts only where the files cannot be trusted.
   const before: Lookup = (path) =>
     running.isUnsure ? runningValue(running, path) : getAt(running.loaded.config, path);
@@ -54,7 +60,12 @@ export function strandingOf(running: Running, config: JsonObject, pods: readonly
     if (from !== to) stranding.refusals.push({ path, reason: `With another ${keyName(path)}, ${harm}` });
   }
   const [from, to] = [before, after].map(driverOf);
-  if (from !== undefined && to !== undefined && from !== to) {
+  const movesCgroups = from !== undefined && to !== undefined && from !== to;
+  if (movesCgroups && to === kubeletDriver) {
+    stranding.drainReasons.push(
+      `containerd's cgroup driver becomes the kubelet's, ${to}: running pods keep the old one`,
+    );
+  } else if (movesCgroups) {
     const reason = `containerd's cgroup driver would change from ${from} to ${to}, while the kubelet and the running pods keep theirs`;
     stranding.refusals.push({ path: [...RUNTIMES, defaultHandler(after), 'options', 'SystemdCgroup'], reason });
   }

@@ -17,6 +17,9 @@ const handler = (name: string, type = 'io.containerd.runc.v2') =>
   cri(`.containerd.runtimes.${name}`, `runtime_type = "${type}"`);
 const path = (folders: string) => cri('.registry', `config_path = "${folders}"`);
 const keys = (text: string) => ({ containerd: { config: `version = 2\n${text}` } });
+const whole = (text: string) => ({ files: [{ path: MAIN, content: `version = 2\n${text}` }] });
+const driver = (isSystemd: boolean) =>
+  handler('runc') + cri('.containerd.runtimes.runc.options', `SystemdCgroup = ${isSystemd}`);
 const DOWNLOADS = cri('', 'max_concurrent_downloads = 8');
 const MIRROR = { registries: [{ host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com' }] }] };
 const pod = (spec: object = {}, kind = 'ReplicaSet') => ({
@@ -93,6 +96,10 @@ describe('a key', () => {
     [/^refused: .*lose track/, {}, keys('state = "/run/other"')],
     [/^refused: .*old socket/, {}, keys('[grpc]\naddress = "/run/other.sock"')],
     [/^refused: .*cgroup driver/, {}, keys(cri('.containerd.runtimes.runc.options', 'SystemdCgroup = true'))],
+    [/^drain: containerd's cgroup driver becomes the kubelet's/, { text: driver(true) }, keys(driver(false))],
+    [/^refused: .*cgroup driver/, { version: '2.1.9', text: driver(true) }, keys(driver(false))],
+    [/^refused: .*cgroup driver/, {}, whole(driver(true))],
+    [/^restart: write /, {}, whole('misspelt = 1')],
     [/^refused: .*absent/, {}, keys(cri('.containerd', 'default_runtime_name = "absent"'))],
     [/^refused: .*enable_cdi/, { version: '1.6.20' }, keys(cri('', 'enable_cdi = true'))],
     [
