@@ -113,11 +113,11 @@ describeInFull('inspect and plan, with nothing installed', 'cluster', () => {
     await expectNothingLeft();
   });
 
-  it('refuses a mirror that containerd would not read', async () => {
+  it("plans the config_path that a mirror needs, from the daemon's own value", async () => {
     const registries = [{ host: 'docker.io', mirrors: [{ url: 'https://mirror.example.com' }] }];
     const { status, stdout } = await nodetailor(['plan', '-', ...PROBE], { registries });
-    expect(stdout).toMatch(/refused +node1, node2 +containerd would not read the mirrors/);
-    expect(status).toBe(1);
+    expect(stdout).toMatch(/containerd registry\.config_path +"" +\/etc\/containerd\/certs\.d\n[^]*Cost: 2 restart/);
+    expect(status).toBe(0);
   });
 
   it('names the budget that would block a drain, and the pod that a drain must spare', async () => {

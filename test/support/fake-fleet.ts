@@ -16,6 +16,8 @@ export class FakeFleet extends Client {
   nodes: any[] = [fakeNodeObject('a')];
   pods: any[] = [];
   budgets: any[] = [];
+  /** `undefined` if they may not be read. */
+  secrets: object[] | undefined = [];
   configz = (_node: string): object => CONFIGZ;
   readonly stored = { profiles: [] as any[], revisions: [] as any[], states: [] as any[] };
 
@@ -30,6 +32,7 @@ export class FakeFleet extends Client {
     if (path.endsWith('/configz')) return JSON.stringify({ kubeletconfig: this.configz(path.split('/')[4]!) });
     const { profiles, revisions, states } = this.stored;
     if (path === PATHS.profiles && profiles.length + states.length === 0) throw new ApiError(404, 'not found');
+    if (path === PATHS.secrets && !this.secrets) throw new ApiError(403, 'forbidden');
     const running = { containerStatuses: [{ state: { running: {} } }] };
     const only = /nodeName%3D([^&]+)/.exec(url)?.[1];
     const items = {
@@ -38,6 +41,8 @@ export class FakeFleet extends Client {
       [PATHS.revisions]: revisions,
       [PATHS.controllerRevisions]: [],
       [PATHS.states]: states,
+      [PATHS.secrets]: this.secrets,
+      [PATHS.configMaps]: [],
       '/api/v1/pods': this.pods.filter(({ spec }) => !only || spec.nodeName === only),
       '/api/v1/namespaces/nodetailor/pods': states.map(({ metadata }) => ({
         spec: { nodeName: metadata.name },

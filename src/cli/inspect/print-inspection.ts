@@ -8,6 +8,7 @@ import { plural } from '../../core/values/wording.ts';
 import { severityLabel } from '../common/print-diagnostics.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
+import { containerdBlock } from './print-containerd.ts';
 import { describeSources, noteRows, showValue, someNames } from './wording.ts';
 
 const GROUPS_SHOWN = 20;
@@ -39,6 +40,7 @@ export function formatInspection(inspection: Inspection): string {
     differencesBlock(inspection),
     groupsBlock(groups),
     sharedBlock(inspection),
+    inspection.containerd ? containerdBlock(inspection.containerd) : '',
     formatTable(notes),
     upgrade && groups.length > 0 ? upgradeBlock(upgrade, unread.length > 0) : '',
     facts.configz > failedProbes && !upgrade

@@ -19,6 +19,11 @@ export function showValue(value: Json | undefined): string {
   return text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE - 3)}...` : text;
 }
 
+/** One of containerd's keys without the name of the CRI plugin, which differs between config versions anyway. */
+export function shortKey(name: string): string {
+  return name.replace(/^plugins\."io\.containerd\.cri\.v1\.(images|runtime)"\.(containerd\.)?/, '');
+}
+
 /** Empty if no node was read. */
 export function describeSources(counts: Record<FactSource, number>): string {
   const used = (Object.keys(SOURCE_NAMES) as FactSource[]).filter((source) => counts[source] > 0);

@@ -1,7 +1,13 @@
 // A plan as text.
 import { COSTS } from '../../core/rollout/settings.ts';
 import { describeMachine, roundedSize } from '../../core/inspect/node.ts';
-import type { FleetPlan, PlannedNode, PlannedProfile, PlannedSetting } from '../../core/preview/plan-types.ts';
+import type {
+  FleetPlan,
+  PlannedKey,
+  PlannedNode,
+  PlannedProfile,
+  PlannedSetting,
+} from '../../core/preview/plan-types.ts';
 import type { FactSource } from '../../core/inspect/reading.ts';
 import { describeSetBy } from '../../core/inspect/set-by.ts';
 import { parseQuantity } from '../../core/values/quantity.ts';
@@ -9,7 +15,7 @@ import { formatSpan } from '../../core/values/time.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
-import { describeSources, noteRows, showValue, someNames } from '../inspect/wording.ts';
+import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
@@ -87,7 +93,7 @@ function changeBlocks(changing: readonly PlannedNode[]): string[] {
     : blocks;
 }
 
-function changesOf({ settings, allocatable, otherChanges, profiles, leaves }: PlannedNode): string {
+function changesOf({ settings, containerd, allocatable, otherChanges, profiles, leaves }: PlannedNode): string {
   const knowsLayers = settings.some(({ setBy }) => setBy.layer !== 'unknown');
   const rows = [
     ['SETTING', 'NOW', 'AFTER', knowsLayers ? 'NOW SET BY' : ''],
@@ -96,6 +102,7 @@ function changesOf({ settings, allocatable, otherChanges, profiles, leaves }: Pl
       `allocatable ${resource}`,
       ...amounts(resource, before, after),
     ]),
+    ...containerd.map(keyRow),
   ];
   const notes = [...otherChanges];
   if (rows.length === 1 && notes.length === 0) notes.push("no value changes; only nodetailor's own files do");
@@ -107,6 +114,11 @@ function changesOf({ settings, allocatable, otherChanges, profiles, leaves }: Pl
 function settingRow({ name, before, after, setBy }: PlannedSetting, knowsLayers: boolean): string[] {
   const isUnread = name.startsWith('--') && setBy.layer === 'unknown';
   return [name, isUnread ? '?' : showValue(before), showValue(after), knowsLayers ? describeSetBy(setBy) : ''];
+}
+
+function keyRow({ name, before, after, beforeUnknown, hidden }: PlannedKey): string[] {
+  const values = hidden ? ['(hidden)', '(hidden)'] : [beforeUnknown ? '?' : showValue(before), showValue(after)];
+  return [`containerd ${shortKey(name)}`, ...values];
 }
 
 /** Rounded, unless that would hide the difference. */

@@ -6,6 +6,7 @@ import { redactConfig } from '../change/secrets.ts';
 import type { JsonObject } from '../values/json.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
+import { containerdWarnings, inspectContainerd, type ContainerdInspection } from './containerd.ts';
 import { groupNodes, type Difference, type Inspected, type NodeGroup } from './groups.ts';
 import type { SurveyedNode } from './node.ts';
 import { readingOfConfigz, type FactSource, type Reading, type Unread } from './reading.ts';
@@ -30,6 +31,7 @@ export interface Inspection {
   facts: Record<FactSource, number>;
   groups: NodeGroup[];
   differences: Difference[];
+  containerd?: ContainerdInspection | undefined;
   /** A node whose probe failed is here, and also in a group if `/configz` answered. */
   unread: NodeNote[];
   warnings: NodeNote[];
@@ -77,6 +79,7 @@ export function inspectionOf(
     totalNodes: allFacts.length,
     facts: { agent: from('agent').length, probe: from('probe').length, configz: from('configz').length },
     ...groupNodes(inspected),
+    containerd: inspectContainerd(inspected),
     unread,
     warnings: inspected.flatMap(warningsOf),
     upgrade: upgradeTo === undefined ? undefined : upgradeOf(upgradeTo),
@@ -115,6 +118,7 @@ function warningsOf({ node, facts }: Inspected): NodeNote[] {
   if (setAsideBecause !== undefined) reasons.push(`nodetailor's settings were set aside: ${setAsideBecause}`);
   const failed = facts.report.platform?.failedTuning ?? [];
   if (failed.length > 0) reasons.push(`it lacks part of its tuning, since ${listOf(failed)} failed`);
+  reasons.push(...containerdWarnings(facts.report.containerd));
   return reasons.map((reason) => ({ node: node.name, reason }));
 }
 

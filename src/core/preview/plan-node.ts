@@ -67,12 +67,12 @@ export function planNode(
     doubt,
     ...details
   } = trustsAgent ? withAgentsVerdict(predicted, own) : predicted;
-  if (doubt !== undefined) return { ...known, result: 'unknown', reason: `${doubt}; plan --probe reads it` };
+  if (doubt !== undefined) return { ...known, result: 'unknown', reason: doubt };
   if (refusal !== undefined) return { ...known, result: 'refused', reason: refusal };
 
   const repairs = trustsAgent ? [] : driftRepairs(input, reading);
   const lines = [...new Set([...details.otherChanges, ...taintChanges(node, wanted), ...repairs])];
-  const shown = details.settings.length + details.allocatable.length + lines.length;
+  const shown = details.settings.length + details.containerd.length + details.allocatable.length + lines.length;
   const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
     if (reading.source === 'agent' || applied.length === 0) return known;
@@ -120,6 +120,7 @@ function blankPlan({ node, state, desired }: NodePlanInput): PlannedNode {
     profiles,
     leaves: had.filter((name) => !profiles.includes(name)),
     settings: [],
+    containerd: [],
     allocatable: [],
     otherChanges: [],
     drainReasons: [],
@@ -146,9 +147,10 @@ function driftRepairs({ state }: NodePlanInput, { source }: Facts): string[] {
 /** The agent decides the verdict and the cost. Its list of changes may be cut short, so it only adds to ours. */
 function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
   const { hasWork, cost, refusal, drainReasons, summary, subjects = [] } = plan;
-  const { settings = [], allocatable = [], otherChanges = [] } = hasWork ? predicted : {};
+  const { settings = [], containerd = [], allocatable = [], otherChanges = [] } = hasWork ? predicted : {};
   const isInTable = ({ kind = '', name = '' } = {}): boolean => {
     if (kind === 'setting') return settings.some((setting) => setting.name === name);
+    if (kind === 'containerd') return containerd.some((key) => key.name === name);
     return kind === 'allocatable' && allocatable.some(({ resource }) => resource === name);
   };
   const reported = summary.filter((_line, index) => !isInTable(subjects[index]));
@@ -159,6 +161,7 @@ function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
     refusal,
     drainReasons,
     settings,
+    containerd,
     allocatable,
     otherChanges: [...otherChanges, ...reported],
     warnings: warnings.map(({ message, fix }) => `${message} ${fix}`),

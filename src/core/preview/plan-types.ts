@@ -49,6 +49,7 @@ export interface PlannedNode {
   profiles: string[];
   leaves: string[];
   settings: PlannedSetting[];
+  containerd: PlannedKey[];
   allocatable: { resource: string; before: string; after: string }[];
   /** Files, mirrors, sysctls, modules, units and taints, in words. */
   otherChanges: string[];
@@ -66,6 +67,18 @@ export interface PlannedNode {
   /** It is in the middle of another change. */
   busy?: true | undefined;
   warnings: string[];
+}
+
+export interface PlannedKey {
+  /** As a TOML file of config version 3 spells it. */
+  name: string;
+  /** Absent where no file sets it and the daemon does not report it. */
+  before?: Json | undefined;
+  after?: Json | undefined;
+  /** The daemon was not read, or may not have read its file. */
+  beforeUnknown?: true;
+  /** It may be a credential, so both values are left out. */
+  hidden?: true;
 }
 
 export interface PlannedSetting {

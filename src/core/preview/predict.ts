@@ -2,27 +2,40 @@
 import type { Cost } from '../rollout/node-state.ts';
 import { AGENT_LABELS } from '../rollout/names.ts';
 import { assessor, type Assessment, type Assessor } from '../change/assess.ts';
-import { inWords } from '../change/describe-change.ts';
+import { inWords, type ChangeItem } from '../change/describe-change.ts';
 import type { HostFacts, Observation } from '../change/facts.ts';
 import { rootDirOf, type SettingChange } from '../change/kubelet-changes.ts';
 import { allocatable } from '../change/pod-safety.ts';
 import type { Pod } from '../k8s/pods.ts';
 import { redactField } from '../change/secrets.ts';
+import type { KeyChange } from '../change/containerd-keys.ts';
+import { MAIN_FILE } from '../containerd/names.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
 import { matchesLabels } from '../k8s/selector.ts';
 import { usualInputsOf } from '../change/service-inputs.ts';
 import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import type { Profile } from '../profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
+import { sameJson } from '../values/json.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
+import {
+  assumedContainerd,
+  needsContainerd,
+  reportedContainerd,
+  type SimulatedContainerd,
+} from './simulated-containerd.ts';
 import { simulatedHost } from './simulated-host.ts';
 import { mirrorItems } from './other-changes.ts';
-import type { PlannedNode, PlannedSetting } from './plan-types.ts';
+import type { PlannedKey, PlannedNode, PlannedSetting } from './plan-types.ts';
 import type { NodePlanInput } from './proposal.ts';
+import { releaseOn } from '../inspect/containerd.ts';
 import { CONFIGZ, factsKey, namesIdentity, type Facts } from '../inspect/reading.ts';
 import { layerFinder, type SetBy, type Setting } from '../inspect/set-by.ts';
 
-export interface Prediction extends Pick<PlannedNode, 'settings' | 'allocatable' | 'otherChanges' | 'drainReasons'> {
+export interface Prediction extends Pick<
+  PlannedNode,
+  'settings' | 'containerd' | 'allocatable' | 'otherChanges' | 'drainReasons'
+> {
   hasWork: boolean;
   cost: Cost;
   warnings: string[];
@@ -38,6 +51,9 @@ interface Evaluation {
   assess: Assessor;
   setBy: (setting: Setting) => SetBy;
 }
+
+const PROBE_READS_IT = 'plan --probe reads it';
+const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'allocatable'];
 
 /** It takes one of the node's places for pods, so it is counted before it is there. */
 const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid: '' }, spec: { containers: [] } };
@@ -66,21 +82,28 @@ export class Predictor {
     const errors = errorsIn(diagnostics);
     const warnings = diagnostics.filter(({ severity }) => severity === 'warning').map(sentenceOf);
     const mirrors = mirrorItems(applied, wanted);
-    if (facts.source === 'configz' && mirrors.length > 0 && host.machine.runtime === 'containerd') {
-      warnings.push('Whether containerd would read the mirrors was not checked: /configz does not show it.');
+    const isAssumed = !facts.report.containerd && host.containerd() !== undefined;
+    const keys = items.flatMap((item) => (item.kind === 'containerd' ? [plannedKey(item, isAssumed)] : []));
+    if (isAssumed && keys.length + mirrors.length > 0) {
+      warnings.push(
+        `${unseenContainerd(facts)}. The agent may find that it needs no restart, or needs a drain, or may refuse the change.`,
+      );
     }
     if (facts.source === 'configz') warnings.push(...unseenKubeletFiles(wanted));
-    const notInTable = items.filter(({ kind }) => kind !== 'setting' && kind !== 'allocatable');
+    const notInTable = items.filter(({ kind }) => !IN_TABLE.includes(kind));
     return {
       hasWork: transaction !== undefined,
       cost,
       settings: changes.map((change) => plannedSetting(change, setBy(change))),
+      containerd: keys,
       allocatable: allocatableChanges(assessment, host, seen),
       otherChanges: [...mirrors, ...notInTable].map(inWords),
       drainReasons,
       warnings,
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
-      doubt: facts.source === 'configz' ? blindSpot(input, changes) : undefined,
+      doubt:
+        (facts.source === 'configz' ? blindSpot(input, changes) : undefined) ??
+        doubtedRefusal(errors, input, isAssumed ? facts : undefined),
     };
   }
 
@@ -91,16 +114,61 @@ export class Predictor {
     const ownIdentity = specs.some(({ kubelet }) => namesIdentity(JSON.stringify(kubelet ?? {}))) ? node.name : '';
     // Command lines name disks and the like, so they count only where the profiles depend on them.
     const kernel = specs.some(({ tuning }) => tuning) ? facts.report.kernelArguments : [];
-    const key = [hash, state?.status?.applied?.hash, disk, ownIdentity, ...kernel, factsKey(facts, node)].join('\n');
+    const key = [
+      hash,
+      state?.status?.applied?.hash,
+      disk,
+      ownIdentity,
+      releaseOn(node),
+      ...kernel,
+      factsKey(facts, node),
+    ].join('\n');
 
     let evaluation = this.evaluations.get(key);
     if (!evaluation) {
-      const host = simulatedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk) });
+      const containerd = containerdFor(input, facts);
+      const host = simulatedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk), containerd });
       evaluation = { host, assess: assessor(wanted, host), setBy: layerFinder(facts) };
       this.evaluations.set(key, evaluation);
     }
     return evaluation;
   }
+}
+
+function containerdFor({ node, wanted, applied }: KnownInput, { report }: Facts): SimulatedContainerd | undefined {
+  if (report.containerd) return reportedContainerd(report.containerd);
+  const isNeeded = report.machine.runtime === 'containerd' && [...wanted, ...applied].some(needsContainerd);
+  return isNeeded ? assumedContainerd(report, releaseOn(node)) : undefined;
+}
+
+function unseenContainerd({ source }: Facts): string {
+  if (source === 'configz') return `/configz does not show containerd's configuration; ${PROBE_READS_IT}`;
+  return `The ${source} did not report containerd's configuration`;
+}
+
+/** A refusal that rests on an assumption or a stand-in is no refusal. */
+function doubtedRefusal(
+  errors: readonly Diagnostic[],
+  input: KnownInput,
+  assumed: Facts | undefined,
+): string | undefined {
+  const [first] = errors;
+  if (!first) return undefined;
+  const isOfContainerd = ({ path, file }: Diagnostic): boolean =>
+    /^spec\.(containerd|registries$)/.test(path) || file === MAIN_FILE;
+  if (assumed && errors.every(isOfContainerd)) {
+    return `it may be refused: ${first.message} ${unseenContainerd(assumed)}`;
+  }
+  const fillsFiles = input.wanted.some(({ spec }) => spec.value.files?.some(({ contentFrom }) => contentFrom));
+  const isOfFiles = (error: Diagnostic): boolean => error.path.startsWith('spec.files') || isOfContainerd(error);
+  if (!input.hasStandIns || !fillsFiles || !errors.every(isOfFiles)) return undefined;
+  return `it may be refused, depending on content that you may not read: ${first.message}`;
+}
+
+function plannedKey({ name, before, after, isHidden }: KeyChange, isAssumed: boolean): PlannedKey {
+  if (isHidden) return { name, hidden: true };
+  // The value is the same only where the file has it, and nothing shows that the daemon does.
+  return isAssumed || sameJson(before, after) ? { name, after, beforeUnknown: true } : { name, before, after };
 }
 
 function unseenKubeletFiles(wanted: readonly Profile[]): string[] {
@@ -115,13 +183,16 @@ function unseenKubeletFiles(wanted: readonly Profile[]): string[] {
 
 function blindSpot({ wanted, applied }: KnownInput, changes: readonly SettingChange[]): string | undefined {
   if (applied.length > 0) {
-    return 'its agent has no current report, and /configz does not show what lies under our changes';
+    return `its agent has no current report, and /configz does not show what lies under our changes; ${PROBE_READS_IT}`;
   }
   if (wanted.some(({ spec }) => spec.value.tuning)) {
-    return "tuning depends on the node's topology and kernel arguments, which /configz does not show";
+    return `tuning depends on the node's topology and kernel arguments, which /configz does not show; ${PROBE_READS_IT}`;
   }
   const flag = changes.find(({ path, cost }) => path.length === 0 && cost === 'new node');
-  return flag && `${flag.name} cannot change on a running node, and /configz does not show its present value`;
+  return (
+    flag &&
+    `${flag.name} cannot change on a running node, and /configz does not show its present value; ${PROBE_READS_IT}`
+  );
 }
 
 function sentenceOf({ message, fix, file, line, path }: Diagnostic): string {

@@ -5,7 +5,6 @@ import { locatedAt, type Located } from '../formats/located.ts';
 import type { FlagUse } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { HostFacts, PlatformFacts, RunningKubelet } from '../change/facts.ts';
-import { registrySettingsOf, type RegistrySettings } from '../change/containerd-hosts.ts';
 import { inheritedProfiles } from '../change/inherited.ts';
 import { redactConfig, redactFlag } from '../change/secrets.ts';
 import { formatCpuSet, parseCpuSet } from '../values/cpu-set.ts';
@@ -13,6 +12,7 @@ import type { Position } from '../values/diagnostic.ts';
 import { clone, isObject, own, parseJson, sameJson, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
+import { containerdReportOf, containerdReportSchema, type ContainerdReport } from './containerd-report.ts';
 
 const VERSION = 1;
 /** Where a flag comes from when no file can be named. */
@@ -25,8 +25,8 @@ export interface Report {
   platform?: PlatformFacts | undefined;
   /** The kubelet settings that `render` gave the machine. */
   rendered?: { config: JsonObject; flags: Record<string, string> } | undefined;
-  /** Absent if containerd does not run here, or cannot print its configuration. */
-  containerd?: RegistrySettings | undefined;
+  /** Absent too in the report of an older agent. */
+  containerd?: ContainerdReport | undefined;
 }
 
 /** Configuration travels as text, because a patch or the API server's pruning would drop its nulls. */
@@ -81,7 +81,8 @@ const reportSchema = z.object({
     })
     .optional(),
   rendered: z.object({ config: configText, flags: z.record(z.string(), z.string()) }).optional(),
-  containerd: z.object({ version: z.string(), configPath: z.string(), hasInlineMirrors: z.boolean() }).optional(),
+  /** 0.1.0 has other content under `containerd`. */
+  runningContainerd: containerdReportSchema.optional(),
 });
 
 /** The same host gives the same report. It holds no credentials. */
@@ -110,7 +111,7 @@ export function reportOf(facts: HostFacts): JsonObject {
     },
     platform,
     rendered: storeRendered(facts),
-    containerd: machine.runtime === 'containerd' ? registrySettingsOf(facts) : undefined,
+    runningContainerd: containerdReportOf(facts),
   };
   return sortKeys(clone(report as unknown as JsonObject));
 }
@@ -119,7 +120,7 @@ export function reportOf(facts: HostFacts): JsonObject {
 export function readReport(stored: unknown): Report | undefined {
   const parsed = reportSchema.safeParse(stored);
   if (!parsed.success) return undefined;
-  const { machine, kernelArguments, platform, rendered, containerd } = parsed.data;
+  const { machine, kernelArguments, platform, rendered, runningContainerd: containerd } = parsed.data;
   const { files, base, running = base, setAsideBecause, ...rest } = parsed.data.kubelet;
   const named = [base, running].flatMap(({ file, dropIns = [] }) =>
     file === undefined ? dropIns : [file, ...dropIns],

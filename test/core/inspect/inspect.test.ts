@@ -47,7 +47,10 @@ describe('a report', () => {
     const fake = fakeHostWith(['--manifest-url-header=Token:secret'], files);
     const daemon = { version: '2.2.0', configFile: '/etc/c.toml', changedSinceStart: [] };
     const report = reportOf({ ...discover(fake.host), containerd: () => daemon });
-    expect(report.containerd).toEqual({ version: '2.2.0', configPath: '', hasInlineMirrors: true });
+    expect(readReport(report)!.containerd).toMatchObject({
+      version: '2.2.0',
+      files: { '/etc/c.toml': { version: 2 } },
+    });
     expect(JSON.stringify([report, inspect([probed('a', fake)])])).not.toContain('secret');
   });
 

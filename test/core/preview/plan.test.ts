@@ -134,8 +134,10 @@ describe('with nothing installed', () => {
       'mirrors of quay.io: https://mirror.example',
       'write /etc/containerd/certs.d/quay.io/hosts.toml',
       'write /etc/example.conf',
+      'edit /etc/containerd/config.toml',
       'sysctl vm.swappiness: as found -> 1',
       'disable and stop the unit apt.timer',
+      'restart the container runtime (containerd), and then the kubelet',
       'add the taint example.com/gpu:NoSchedule',
     ]);
     expect(JSON.stringify(plan)).not.toContain('secret');
