@@ -39,10 +39,17 @@ async function serveNoStaticPods(node: string): Promise<void> {
   await onNode(node, 'systemctl daemon-reload; systemctl start no-pods.socket');
 }
 
+function readHostsFiles(node: string): Promise<string> {
+  const mirrors = '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n';
+  return onNode(node, 'cat >>/etc/containerd/config.toml; systemctl restart containerd', mirrors);
+}
+
 function parts(stage: string) {
   const mirror = { url: 'https://mirror.invalid', headers: { Authorization: `Bearer ${marker(`${stage}Mirror`)}` } };
+  // Nothing answers there. The release has no such field, and verifies nothing.
+  const unverified = ['old', 'provider'].includes(stage) ? {} : { verify: false };
   return {
-    registries: [{ host: 'registry.invalid', mirrors: [mirror] }],
+    registries: [{ host: 'registry.invalid', mirrors: [{ ...mirror, ...unverified }] }],
     files: [
       { path: '/etc/example/private', mode: '0600', content: marker(`${stage}File`) },
       { path: PUBLIC_FILE, mode: '0644', content: marker(`${stage}Public`) },
@@ -103,8 +110,7 @@ describeReal('secrets', 'cluster', () => {
   beforeAll(async () => {
     await addViewer();
     await kubectl('label node node2 pool=b');
-    const mirrors = '[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "/etc/containerd/certs.d"\n';
-    await onNode('node1', 'cat >>/etc/containerd/config.toml; systemctl restart containerd', mirrors);
+    await readHostsFiles('node1');
     await Promise.all(['node1', 'node2'].map(serveNoStaticPods));
   });
 
@@ -237,6 +243,7 @@ describeInFull('values from Secrets', 'cluster', () => {
     await kubectl('create namespace nodetailor');
     await put('ConfigMap', 'authority', { data: { 'ca.crt': readFileSync(join(folder, 'ca.crt'), 'utf8') } });
     await putLogin('login');
+    await Promise.all(NODES.map(readHostsFiles));
     // The file that is replaced is somebody else's, and public.
     await onNode('node1', `mkdir -p /etc/example; echo found >${TOKEN}; chown 4711 ${TOKEN}`);
   });
