@@ -7,6 +7,7 @@ import { closest } from '../../core/values/wording.ts';
 const WORD = /([\w-]+)(\\?["']?[ \t]*[:=.\]]|[ \t]|$)?/g;
 /** Too short to be a secret. */
 const PLAIN_VALUE = /^(\d{1,4}|true|false)$/;
+const LOGIN_TABLE = /\.\s*["']?(auths?|headers?)["']?\s*[.\]]/i;
 const HIDDEN = ' (hidden)';
 /** A file that does not parse has no unknown keys to report, so a mistyped one has to be known by its likeness. */
 const SECRET_NAMES = [
@@ -66,6 +67,7 @@ export class SourceLines {
     let followsSecret = false;
     let secretIndent: number | undefined;
     let isInHeaderTable = false;
+    let tableIndent = 0;
     for (let text = this.lineOf(file, 1); text !== undefined; text = this.lineOf(file, lines.length + 1)) {
       const indent = text.search(/[^\s-]/);
       if (indent >= 0 && secretIndent !== undefined && indent <= secretIndent) secretIndent = undefined;
@@ -77,9 +79,13 @@ export class SourceLines {
           .startsWith('kubelet:');
       const secretKey = holdsConfig ? undefined : firstSecretKey(text);
       const secret = earlier(secretKey, keyAt(text, this.unknownKeys.get(`${file}:${lines.length + 1}`)));
-      const isTable = /^\s*\[\s*(host|header)\b/.test(text);
+      const isTable = /^\s*\[\s*(host|header|plugins)\b/.test(text);
       if (isTable) isInHeaderTable = false;
+      // The TOML may be inside a profile, where the table ends with its block.
+      if (indent >= 0 && indent < tableIndent && /^[\s-]*[\w.]+:(\s|$)/.test(text)) isInHeaderTable = false;
       lines.push({ text, secret, isInSecret: secretIndent !== undefined || isInHeaderTable, followsSecret });
+      if (isTable) tableIndent = indent;
+      if (isTable && LOGIN_TABLE.test(text)) isInHeaderTable = true;
       if (!secret) continue;
       followsSecret ||= secretKey !== undefined;
       if (isTable) isInHeaderTable = true;
@@ -113,7 +119,9 @@ function firstSecretKey(text: string): Line['secret'] {
       word.startsWith('--') ||
       /[:=]$/.test(ending) ||
       (/[.\]]$/.test(ending) && closest(word, ['header']) !== undefined);
-    if (isKey && isLikeSecretKey(word)) return { end: index + whole.length };
+    // In containerd's configuration, `auth` holds a login, and `env` may.
+    const isLogin = /^(auths?|env)$/i.test(word) && ending.endsWith('=');
+    if (isLogin || (isKey && isLikeSecretKey(word))) return { end: index + whole.length };
   }
   return undefined;
 }

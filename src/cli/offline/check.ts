@@ -12,6 +12,7 @@ import { printJson } from '../common/terminal.ts';
 
 interface Options extends MachineFlags, OutputOption {
   flags?: string;
+  containerdVersion?: string;
   asNode?: boolean;
   nodeLabels?: Labels;
   strict?: boolean;
@@ -25,9 +26,10 @@ export function run(paths: string[], options: Options): ExitCode {
   const sources = reader.readAll(paths);
   const checked = paths.length > 0 ? plural(reader.fileCount, 'file') : 'the flags';
   reader.remember('--flags', options.flags);
-  const { flags, asNode, nodeLabels } = options;
+  const { flags, containerdVersion, asNode, nodeLabels } = options;
   const { diagnostics, versions, unselected } = checkInputs(sources, {
     flags,
+    containerdVersion,
     asNode,
     nodeLabels,
     ...reader.machineOptions(options),

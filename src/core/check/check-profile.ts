@@ -23,6 +23,8 @@ import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.
 /** What one or more merged profiles come to on one machine. */
 export interface Outcome {
   profile: Profile;
+  /** The profiles that were merged, the winning one last. */
+  merged: readonly Profile[];
   machine: Machine;
   config: NodeConfig;
   effective: EffectiveConfig;
@@ -89,7 +91,7 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     ...sysctlsAgainstBase(config, effective),
     ...(traitsOf(machine).ownsKubelet ? [] : unusableDropIn(config, setup, release)),
   );
-  return { profile, machine, config, effective, diagnostics };
+  return { profile, merged: inMergeOrder(profiles), machine, config, effective, diagnostics };
 }
 
 function unusableDropIn(config: NodeConfig, setup: KubeletSetup, release: Release): Diagnostic[] {

@@ -14,10 +14,12 @@ import type { Labels } from '../k8s/selector.ts';
 import type { Minor } from '../values/version.ts';
 import { readAssumptions, type Assumptions, type MachineOptions } from './assumptions.ts';
 import { combinations, evaluate, machineFor } from './check-profile.ts';
+import { checkLayers, fileLayer, kubeletDriver, readContainerdVersion, type Layer } from './containerd.ts';
 import { checkContent } from './content/content.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
+import { hostsWarnings } from './mirror-warnings.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { profilesOf, repeatedNames } from './profiles.ts';
 import { setupOf } from './setup.ts';
@@ -25,6 +27,8 @@ import { setupOf } from './setup.ts';
 export interface CheckOptions extends MachineOptions {
   /** The kubelet's command line, as one string. */
   flags?: string | undefined;
+  /** Such as `1.7`. Without it, a configuration is checked against every release that reads its version. */
+  containerdVersion?: string | undefined;
   /** Layer all the inputs as one kubelet would, instead of checking each alone. */
   asNode?: boolean | undefined;
   /** Check the merge of the profiles that select a node with these labels. */
@@ -56,6 +60,16 @@ function isKubeletPart({ kind }: Part): boolean {
   return kind === 'kubelet-config' || kind === 'drop-ins' || kind === 'flags';
 }
 
+function hasKubeletConfig(parts: readonly Part[]): boolean {
+  return parts.some(({ kind }) => kind === 'kubelet-config');
+}
+
+function containerdLayers(parts: readonly Part[]): Layer[] {
+  return parts.flatMap((part) =>
+    part.kind === 'containerd' ? fileLayer(part.document.at([]).file, part.document, part.text) : [],
+  );
+}
+
 class Checker {
   readonly diagnostics: Diagnostic[] = [];
   readonly versions = new Set<Minor>();
@@ -63,10 +77,12 @@ class Checker {
   readonly performanceProfiles: Profile[] = [];
   private readonly assumptions: Assumptions;
   private readonly extraFlags: Argument[];
+  private readonly containerdVersion: string | undefined;
 
   constructor(private readonly options: CheckOptions) {
     this.assumptions = readAssumptions(options, this.diagnostics);
     this.extraFlags = readFlagText('--flags', options.flags ?? '', this.diagnostics);
+    this.containerdVersion = readContainerdVersion(options.containerdVersion, this.diagnostics);
   }
 
   checkGroups(groups: readonly Group[]): void {
@@ -85,7 +101,8 @@ class Checker {
     if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }
-    for (const part of parts) if (part.kind === 'hosts') found.push(...checkHosts(part.document));
+    for (const part of parts)
+      if (part.kind === 'hosts') found.push(...checkHosts(part.document), ...hostsWarnings(part.document));
     for (const set of sets) this.checkProfiles(set, asNode ? parts : [], found);
     if (groups.length === 0 || (asNode && sets.length === 0)) {
       this.checkKubeletParts(parts, groups[0]?.name ?? '--flags', found);
@@ -101,6 +118,10 @@ class Checker {
     const configs = parts.filter((part) => part.kind === 'kubelet-config');
     if (configs.length > 1) for (const config of configs) this.checkKubeletParts([config], name, found);
     else if (parts.some(isKubeletPart)) this.checkKubeletParts(parts, name, found);
+    else if (parts.some(({ kind }) => kind === 'containerd')) {
+      const machine = machineFor([], this.assumptions, found);
+      found.push(...checkLayers(containerdLayers(parts), { machine, release: this.containerdVersion }));
+    }
   }
 
   private checkProfiles(profiles: Profile[], baseParts: readonly Part[], found: Diagnostic[]): void {
@@ -108,7 +129,13 @@ class Checker {
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
     const outcome = evaluate(profiles, machine, base);
     for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
-    found.push(...reportGaps(outcome), ...checkContent(outcome));
+    const { containerdVersion } = this;
+    const node = {
+      layers: containerdLayers(baseParts),
+      hasKubeletConfig: hasKubeletConfig(baseParts),
+      containerdVersion,
+    };
+    found.push(...reportGaps(outcome), ...checkContent(outcome, node));
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {
@@ -117,6 +144,10 @@ class Checker {
     const { effective, diagnostics } = checkKubelet(setup, machine, startOf(name));
     for (const diagnostic of diagnostics) found.push(diagnostic);
     found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine));
+    const layers = containerdLayers(parts);
+    if (layers.length === 0) return;
+    const kubelet = kubeletDriver(effective, machine, hasKubeletConfig(parts));
+    found.push(...checkLayers(layers, { machine, kubelet, release: this.containerdVersion }));
   }
 
   private machineFor(profiles: readonly Profile[], found: Diagnostic[]): Machine {

@@ -50,7 +50,7 @@ export function convert(
       dropped,
     ),
   ];
-  found.push(...dropped, ...otherPools(profiles));
+  found.push(...dropped, ...otherPools(profiles), ...containerdFiles(parts));
   const machine = machineFor(profiles, assumptions, found);
   const release = releaseOf(machine.kubeletVersion);
   const start = startOf(groups[0]?.name ?? '');
@@ -113,6 +113,15 @@ function mayBeInUse({ code, path, severity }: Diagnostic, release: Release, isVe
   const field = path.split('.').at(-1) ?? '';
   const isOfOtherVersions = lifetimeOf('fields', field) !== undefined && !Object.hasOwn(release.fields, field);
   return !isVersionGiven && isOfOtherVersions;
+}
+
+/** A node's whole config.toml would pin the image's own settings. With nothing else to convert, that is an error. */
+function containerdFiles(parts: readonly Part[]): Diagnostic[] {
+  const files = parts.flatMap((part) => (part.kind === 'containerd' ? [part.document.at([]).file] : []));
+  const code = files.length === parts.length ? 'unrecognised-input' : 'left-out';
+  const message = "containerd's configuration is not converted, since most of it belongs to the node's image.";
+  const fix = 'Copy the keys that you changed, with its version, to spec.containerd.config.';
+  return files.map((file) => diagnose(code, startOf(file), message, fix));
 }
 
 /** One profile has one selector, so the others' nodes would be lost. */

@@ -258,6 +258,14 @@ function* snapshots(root: Read, context: Context): Iterable<Finding> {
   };
 }
 
+/** Migration copies the old table's runtimes only where the new table has none. */
+function* hiddenRuntimes(root: Read): Iterable<Finding> {
+  const [old, current] = [CRI, CRI_RUNTIME].map((plugin) => readAt(root, 'plugins', plugin, 'containerd', 'runtimes'));
+  if (!old || !current) return;
+  const message = `containerd ignores these runtimes, since ${CRI_RUNTIME} has runtimes too.`;
+  yield { code: 'containerd-ignores', path: old.path, message, fix: 'Move them there.', ifOnlySome: 'warn' };
+}
+
 function* pairs(root: Read, { isPartial }: Context): Iterable<Finding> {
   const cni = readAt(root, 'plugins', CRI_RUNTIME, 'cni');
   const [one, many] = [readAt(cni, 'bin_dir'), readAt(cni, 'bin_dirs')];
@@ -282,5 +290,6 @@ export const RULES: readonly Rule[] = [
   oldRuntimeKeys,
   registry,
   snapshots,
+  hiddenRuntimes,
   pairs,
 ];

@@ -58,6 +58,12 @@ export const IMAGE_KEYS = [
 /** Under `containerd` in the old CRI table, and directly in the new one for images. */
 export const SNAPSHOT_KEYS = ['snapshotter', 'disable_snapshot_annotations', 'discard_unpacked_layers'];
 
+/** By their names in containerd 1. containerd 2 migrates their tables from a file of an older version. */
+export const RENAMED_PLUGINS: Record<string, string> = {
+  'io.containerd.internal.v1.restart': 'io.containerd.monitor.container.v1.restart',
+  'io.containerd.monitor.v1.cgroups': 'io.containerd.monitor.task.v1.cgroups',
+};
+
 function rank(text: string): number {
   const [, major = 0, minor = 0, patch = 999] = /(\d+)\.(\d+)(?:\.(\d+))?/.exec(text) ?? [];
   return Number(major) * 1e6 + Number(minor) * 1e3 + Number(patch);
@@ -127,6 +133,11 @@ function buildSchema(release: Release, migrates: boolean): Schema {
     if (SNAPSHOT_KEYS.includes(key)) add(`${old}/containerd/${key}`, type, true);
     else if (IMAGE_KEYS.includes(key.replace(/\/.*/, ''))) add(`${old}/${key}`, type, !key.includes('/'));
   }
+  for (const [was, is] of Object.entries(RENAMED_PLUGINS)) {
+    add(`plugins/${was}`, 'table');
+    for (const { key, type } of under(is)) add(`plugins/${was}/${key}`, type);
+  }
+  add('plugins/io.containerd.runtime.v2.task/sched_core', 'bool', true);
   add(`${old}/sandbox_image`, 'string', true);
   add(`${old}/containerd/runtimes/*/sandbox_mode`, 'string', true);
   return schema;

@@ -1,12 +1,12 @@
 // Judges containerd's configuration: for one release, or for all that could read it.
 import { CODES } from '../values/codes.ts';
-import type { JsonObject } from '../values/json.ts';
+import { getAt, type JsonObject } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
 import { cgroupDriverFaults, driverOf, type KubeletDriver } from './cgroup-driver.ts';
 import { RULES } from './cri-rules.ts';
 import { decode } from './decode.ts';
 import type { Circumstances, Finding } from './finding.ts';
-import { nearestRelease, RELEASES, type Release } from './keys.ts';
+import { nearestRelease, NEW_CRI_PLUGINS, RELEASES, type Release } from './keys.ts';
 import { configVersionOf } from './versions.ts';
 
 export type { Finding, KubeletDriver };
@@ -49,12 +49,16 @@ export function judgeConfig(config: JsonObject, options: JudgeOptions): Finding[
     ];
   }
 
+  // Some images for containerd 2 have its tables in a file of version 2.
+  const hasNewTables = NEW_CRI_PLUGINS.some((name) => getAt(config, ['plugins', name]));
   const verdicts = readers.map((release): Verdict => {
     const context = { ...options, release, version };
     const { root, findings } = decode(config, context);
     const broken = RULES.flatMap((rule) => [...rule(root, context)]);
     const cgroups = options.kubelet ? [...cgroupDriverFaults(root, context, options.kubelet)] : [];
-    return { release, findings: [...findings, ...broken, ...cgroups] };
+    const all = [...findings, ...broken, ...cgroups];
+    const isUnlikely = hasNewTables && !release.isSecondGeneration;
+    return { release, findings: isUnlikely ? all.map((finding) => ({ ifOnlySome: 'warn', ...finding })) : all };
   });
   return combine(verdicts).map((finding) =>
     known?.isNewer && finding.code === 'unknown-field' ? { ...finding, warnOnly: true } : finding,
@@ -77,8 +81,8 @@ interface Verdict {
 
 function gravity({ code, warnOnly, ifOnlySome }: Finding): number {
   if (warnOnly || CODES[code].outcome === 'warning') return 0;
-  if (CODES[code].outcome === 'refuses') return 4;
-  return ifOnlySome ? { drop: 1, warn: 2 }[ifOnlySome] : 3;
+  if (ifOnlySome) return { drop: 1, warn: 2 }[ifOnlySome];
+  return CODES[code].outcome === 'refuses' ? 4 : 3;
 }
 
 /** Keeps the gravest finding at each place, and names the releases if it does not hold for all. */

@@ -7,6 +7,7 @@ import {
   KEY_DEFAULTS,
   NEW_CRI_PLUGINS,
   RELEASES,
+  RENAMED_PLUGINS,
   schemaOf,
   SNAPSHOT_KEYS,
   typeAt,
@@ -35,11 +36,10 @@ const SUCCESSORS: Record<string, string> = {
   default_runtime: 'Define it under containerd.runtimes, and name it in default_runtime_name.',
   untrusted_workload_runtime: 'Define it as containerd.runtimes.untrusted.',
   tls: "Put it in the registry's hosts.toml, or in a profile's registries.",
-  'io.containerd.internal.v1.restart': 'containerd 2 calls it io.containerd.monitor.container.v1.restart.',
-  'io.containerd.monitor.v1.cgroups': 'containerd 2 calls it io.containerd.monitor.task.v1.cgroups.',
+  ...Object.fromEntries(Object.entries(RENAMED_PLUGINS).map(([was, is]) => [was, `Write ${is}.`])),
 };
-/** Gone before 1.6, and still in many files. */
-const LONG_GONE = ['subreaper', 'no_subreaper'];
+/** No release from 1.6 on has these, but the stock files of kind and other images do. */
+const IN_STOCK_FILES = ['subreaper', 'no_subreaper', 'tolerate_missing_hugepages_controller'];
 
 export function explainUnknown(unknown: Unknown, context: Context): Finding | undefined {
   const { path, steps, value } = unknown;
@@ -60,7 +60,7 @@ export function explainUnknown(unknown: Unknown, context: Context): Finding | un
   }
   if (steps.length === 2 && steps[0] === 'plugins') return unknownPlugin(unknown, context);
   const message = `containerd has no ${nameOf(name, 'such key', context)} here, and ignores it.`;
-  const isHarmless = steps.length === 1 && LONG_GONE.includes(name);
+  const isHarmless = IN_STOCK_FILES.includes(name);
   return { code: 'unknown-field', path, message, fix: fixFor(unknown, context), warnOnly: isHarmless };
 }
 

@@ -14,7 +14,7 @@ import { CHOICES } from './rules/ranges.ts';
 import { replacementFor } from './unknown-names.ts';
 
 export interface Explanation {
-  kind: 'field' | 'flag' | 'gate' | 'code';
+  kind: 'field' | 'flag' | 'gate' | 'code' | 'containerd';
   name: string;
   description: string;
   /** Short facts by label, such as `type`, `default`, `versions` and `cost`. */

@@ -15,6 +15,7 @@ export type Input =
   | { kind: 'lscpu'; document: Located<MachineSpec> }
   | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
   | { kind: 'hosts'; document: Located<JsonObject> }
+  | { kind: 'containerd'; document: Located<JsonObject>; text: string }
   | { kind: 'flags'; args: Argument[] };
 
 /** Reads a format that is not YAML or JSON. */
@@ -38,7 +39,7 @@ export interface DocumentReader {
 }
 
 const SUPPORTED =
-  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags or a hosts.toml';
+  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags, a config.toml of containerd or a hosts.toml';
 
 /** A misspelt kind still goes to its reader, which reports the spelling. */
 export function isKindLike(kind: string, wanted: string): boolean {

@@ -1,5 +1,6 @@
 // Every format that nodetailor reads. The first reader that recognises an input reads it.
 import { configzReader } from './configz.ts';
+import { containerdTomlReader } from './containerd-toml.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
 import { kubeadmConfigMapReader, kubeadmReader } from './kubeadm.ts';
 import { kubeletConfigReader } from './kubelet-config.ts';
@@ -15,6 +16,7 @@ import { systemdUnitReader } from './systemd-unit.ts';
 /** A file that none of these recognises is read as YAML. */
 export const FILE_READERS: readonly FileReader[] = [
   hostsTomlReader,
+  containerdTomlReader,
   lscpuReader,
   kubeletFlagsReader,
   systemdUnitReader,

@@ -13,7 +13,7 @@ interface Case {
 }
 
 /** Add a kind once `check` reads its inputs. */
-const KINDS = ['profile', 'kubelet', 'performance-profile'];
+const KINDS = ['profile', 'kubelet', 'performance-profile', 'containerd'];
 
 const cases: Case[] = JSON.parse(readFileSync('test/data/reported-cases.json', 'utf8'));
 

@@ -1,48 +1,55 @@
-// containerd's config.toml and hosts.toml, where a profile writes them as files.
+// containerd's configuration in a profile: under `containerd.config`, and as config.toml and hosts.toml under `files`.
+import { CONFIG_FIELD, readEmbeddedToml } from '../../containerd/settings.ts';
+import { configVersionOf } from '../../containerd/versions.ts';
 import { readToml } from '../../formats/toml.ts';
+import { CONTAINERD_HOSTS } from '../../platforms/from-hosts.ts';
+import type { Code } from '../../values/codes.ts';
 import type { Diagnostic } from '../../values/diagnostic.ts';
-import { isObject, type JsonObject, type Path } from '../../values/json.ts';
-import type { Machine } from '../../values/machine.ts';
+import { compareText } from '../../values/json.ts';
+import type { Outcome } from '../check-profile.ts';
+import { fileLayer, type Layer } from '../containerd.ts';
 import { checkHosts } from '../hosts.ts';
-import type { Embedded } from './embedded.ts';
-import { OTHER_RUNTIME_FIX } from './node-services.ts';
+import { hostsWarnings } from '../mirror-warnings.ts';
+import { reportAt, type Embedded, type Spec } from './embedded.ts';
 import { tomlFaults } from './syntax.ts';
 
-const CRI_PLUGIN = /^(cri|io\.containerd\.grpc\.v1\.cri|io\.containerd\.cri\.v1\.(runtime|images))$/;
+export const CONTAINERD_CONFIG = /^\/etc\/containerd\/(config|(conf|config)\.d\/[^/]+)\.toml$/;
 
-export function* checkContainerdConfig(file: Embedded, { runtime }: Machine): Iterable<Diagnostic> {
-  yield* tomlFaults(file, 'containerd');
-  const config = readToml({ file: file.path, text: file.text }, []);
-  if (!config) return;
-  for (const [path, message, fix] of headerFaults(config.value)) {
-    yield file.report({ code: 'invalid-file', message, fix }, config.at(path));
-  }
-  const disabled = config.value.disabled_plugins;
-  if (!Array.isArray(disabled) || runtime !== 'containerd') return;
-  const index = disabled.findIndex((name) => typeof name === 'string' && CRI_PLUGIN.test(name));
-  if (index < 0) return;
-  const message = 'disabled_plugins switches off the CRI plugin, through which the kubelet runs every pod.';
-  const fix = `Take it off the list. ${OTHER_RUNTIME_FIX}`;
-  yield file.report({ code: 'stops-node-service', message, fix }, config.at(['disabled_plugins', index]));
+/** In the order in which they take effect. Text that does not parse is reported elsewhere. */
+export function layersOf({ profile, merged }: Outcome, files: readonly Embedded[]): Layer[] {
+  const depth = ({ path }: Embedded): number => path.split('/').length;
+  const configs = files.filter(({ path }) => CONTAINERD_CONFIG.test(path));
+  const hostsFolder = profile.spec.value.registries?.length ? CONTAINERD_HOSTS : undefined;
+  return [
+    ...configs.toSorted((a, b) => depth(a) - depth(b) || compareText(a.path, b.path)).flatMap(embeddedLayer),
+    ...merged.flatMap(({ spec }) => settingsLayer(spec, hostsFolder)),
+  ];
 }
 
-function* headerFaults(config: JsonObject): Iterable<[path: Path, message: string, fix: string]> {
-  const { version = 1, plugins } = config;
-  if (typeof version !== 'number') yield [['version'], 'version must be a number.', 'Write it without quotes.'];
-  for (const key of ['disabled_plugins', 'required_plugins', 'imports']) {
-    if (!Array.isArray(config[key] ?? [])) yield [[key], `${key} must be a list.`, `Write ${key} = ["..."].`];
-  }
-  if (typeof version !== 'number' || version < 2) return;
-  for (const name of Object.keys(isObject(plugins) ? plugins : {}).filter((each) => each.split('.').length < 4)) {
-    const fix = 'Write the whole name in quotes, as in [plugins."io.containerd.grpc.v1.cri"].';
-    yield [['plugins', name], 'With version 2 or later, containerd exits on a short plugin name, or ignores it.', fix];
-  }
+function embeddedLayer(file: Embedded): Layer[] {
+  const faults: Diagnostic[] = [];
+  const document = readToml({ file: file.path, text: file.text }, faults);
+  if (!document || faults.length > 0) return [];
+  const layer = fileLayer(file.path, document, file.text);
+  const report: Layer['report'] = (fault, path) => file.report(fault, document.at(path));
+  return [{ ...layer, options: { ...layer.options, hidesNames: true }, report }];
+}
+
+function settingsLayer(spec: Spec, hostsFolder: string | undefined): Layer[] {
+  const text = spec.value.containerd?.config;
+  const document = text === undefined ? undefined : readEmbeddedToml(spec, CONFIG_FIELD, []);
+  if (text === undefined || !document || configVersionOf(document.value) === 1) return [];
+  const report: Layer['report'] = (fault, path) => reportAt(document.at(path), fault);
+  return [{ config: document.value, text, options: { isPartial: true, isMerged: true, hostsFolder }, report }];
 }
 
 /** The messages of `checkHosts` quote the file, and its fixes do not. */
 export function* checkHostsFile(file: Embedded): Iterable<Diagnostic> {
   yield* tomlFaults(file, 'containerd');
   const hosts = readToml({ file: file.path, text: file.text }, []);
+  for (const found of hosts ? hostsWarnings(hosts) : []) {
+    yield file.report({ code: found.code as Code, message: found.message, fix: found.fix }, found);
+  }
   for (const found of hosts ? checkHosts(hosts) : []) {
     const { code, severity, fix } = found;
     if (code === 'invalid-hosts-file' && severity === 'error') {

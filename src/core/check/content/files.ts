@@ -1,8 +1,7 @@
 // Chooses the checks for a file by its path.
 import type { Diagnostic } from '../../values/diagnostic.ts';
-import type { Machine } from '../../values/machine.ts';
 import { checkCni } from './cni.ts';
-import { checkContainerdConfig, checkHostsFile } from './containerd.ts';
+import { checkHostsFile, CONTAINERD_CONFIG } from './containerd.ts';
 import type { Embedded, Spec } from './embedded.ts';
 import { checkModulesFile, MODULES_FILES } from './modules.ts';
 import { checkStaticPod, isStaticPod } from './static-pod.ts';
@@ -10,14 +9,12 @@ import { jsonFaults, tomlFaults, yamlFaults } from './syntax.ts';
 
 interface Context {
   spec: Spec;
-  machine: Machine;
   /** Of all the profile's files. */
   paths: readonly string[];
 }
 
 const CNI_NETWORK = /\/cni\/net\.d\/[^/]+\.(conf|conflist|json)$/;
 const HOSTS_FILE = /\/certs\.d\/[^/]+\/hosts\.toml$/;
-const CONTAINERD_CONFIG = /^\/etc\/containerd\/(config|(conf|config)\.d\/[^/]+)\.toml$/;
 const TOML_BY_OTHER_NAMES =
   /^\/etc\/(crio\/crio\.conf(\.d\/[^/]+)?|containers\/(registries|storage|containers)\.conf(\.d\/[^/]+\.conf)?)$/;
 /** Their readers take one document, with no comments. */
@@ -41,12 +38,12 @@ export function* checkFile(file: Embedded, context: Context): Iterable<Diagnosti
   yield* textFaults(file, context);
 }
 
-function textFaults(file: Embedded, { spec, machine, paths }: Context): Iterable<Diagnostic> {
+function textFaults(file: Embedded, { spec, paths }: Context): Iterable<Diagnostic> {
   const { path } = file;
   if (CNI_NETWORK.test(path)) return checkCni(file, paths);
   if (isStaticPod(path, spec)) return checkStaticPod(file);
   if (HOSTS_FILE.test(path)) return checkHostsFile(file);
-  if (CONTAINERD_CONFIG.test(path)) return checkContainerdConfig(file, machine);
+  if (CONTAINERD_CONFIG.test(path)) return tomlFaults(file, 'containerd');
   if (MODULES_FILES.test(path)) return checkModulesFile(file);
   if (TOML_BY_OTHER_NAMES.test(path)) return tomlFaults(file, 'known');
   if (KUBELET_JSON.test(path)) return yamlFaults(file, 'known');
