@@ -101,8 +101,9 @@ class Checker {
     if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }
-    for (const part of parts)
+    for (const part of parts) {
       if (part.kind === 'hosts') found.push(...checkHosts(part.document), ...hostsWarnings(part.document));
+    }
     for (const set of sets) this.checkProfiles(set, asNode ? parts : [], found);
     if (groups.length === 0 || (asNode && sets.length === 0)) {
       this.checkKubeletParts(parts, groups[0]?.name ?? '--flags', found);

@@ -83,6 +83,8 @@ function scenes(version: number): Setting[][] {
   ];
 }
 
+const OTHER_TABLE: Record<string, string> = { [CRI_IMAGES]: CRI_RUNTIME, [CRI_RUNTIME]: CRI_IMAGES };
+
 function mistaken([path, value]: Setting, { pick }: Random): Setting {
   const name = String(path.at(-1));
   const renamed = (to: string): Setting => [[...path.slice(0, -1), to], value];
@@ -94,7 +96,7 @@ function mistaken([path, value]: Setting, { pick }: Random): Setting {
     () => renamed(name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())),
     () => renamed(name.replaceAll('_', '-')),
     () => [[...path.slice(0, -2), name], value],
-    () => [path.map((step) => (step === CRI_IMAGES ? CRI_RUNTIME : step === CRI_RUNTIME ? CRI_IMAGES : step)), value],
+    () => [path.map((step) => OTHER_TABLE[step] ?? step), value],
     () => [path, pick<Json>(['yes', 12, 1.5, ['a'], [1], { a: 1 }, '10', 'true'])],
     () => [path, JSON.stringify(value)],
   ])();
