@@ -32,6 +32,8 @@ export interface CheckOptions extends MachineOptions {
   flags?: string;
   /** Layer all the inputs as one kubelet would. */
   asNode?: boolean;
+  /** The release of containerd to check for, such as `2.1`. Default: every one that reads the file. */
+  containerdVersion?: string;
 }
 
 export interface RenderOptions extends MachineOptions {

@@ -13,6 +13,7 @@ function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 }
 
 const AN_OBJECT = 'an object';
+const CONTAINERD_VERSION = optional(z.string('a string, such as "2.1"'));
 const MACHINE_OPTIONS = {
   kubeletVersion: optional(z.string('a string, such as "1.34"')),
   machine: optional(z.custom<object>(isData, 'an object, such as {cpus: 8}')),
@@ -20,7 +21,7 @@ const MACHINE_OPTIONS = {
 };
 
 export const CHECK_OPTIONS = z.object(
-  { ...MACHINE_OPTIONS, flags: optional(z.string('one string')), asNode: optional(z.boolean('true or false')) },
+  { ...MACHINE_OPTIONS, flags: optional(z.string('one string')), asNode: optional(z.boolean('true or false')), containerdVersion: CONTAINERD_VERSION },
   AN_OBJECT,
 );
 
@@ -35,7 +36,7 @@ export const RENDER_OPTIONS = z.object(
         'text, or {file, content}',
       ),
     ),
-    containerdVersion: optional(z.string('a string, such as "2.1"')),
+    containerdVersion: CONTAINERD_VERSION,
     secrets: optional(z.array(z.unknown(), 'a list of manifests')),
   },
   AN_OBJECT,

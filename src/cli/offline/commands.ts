@@ -33,7 +33,7 @@ export function addOfflineCommands(program: Command): void {
   define(
     program,
     'check [path...]',
-    'check for mistakes in profiles, kubelet configuration, flag files and hosts.toml',
+    'check for mistakes in profiles, kubelet configuration, flag files, config.toml and hosts.toml',
     [
       'check workers.yaml',
       'check /var/lib/kubelet/config.yaml --kubelet-version 1.35',
@@ -42,6 +42,7 @@ export function addOfflineCommands(program: Command): void {
     () => import('./check.ts'),
   )
     .addOption(kubeletVersionOption())
+    .option('--containerd-version <version>', "containerd's version (default: all that read the file)")
     .option('--flags <flags>', "the kubelet's command line, in one string")
     .addOption(machineOption())
     .option('--as-node', 'layer the paths as one kubelet would: main file, drop-ins, flags, profiles')
@@ -52,7 +53,7 @@ export function addOfflineCommands(program: Command): void {
   define(
     program,
     'explain <name>',
-    'describe a kubelet field, flag or feature gate, or a diagnostic code',
+    'describe a kubelet field, flag or feature gate, a containerd key, or a diagnostic code',
     ['explain evictionHard', 'explain --max-pods', 'explain NodeSwap', 'explain partial-eviction'],
     () => import('./explain.ts'),
   )
