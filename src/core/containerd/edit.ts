@@ -4,7 +4,7 @@ import { diagnose, hasErrors, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, sameJson, startsWithPath, type JsonObject, type Path } from '../values/json.ts';
 import { loadConfig, wholeTableOf, type ConfigFiles, type DecidedKey, type LoadedConfig } from './load.ts';
 import { FLOAT_KEYS, formatKey, fromNeutral, fullPluginName, PLUGIN_LISTS, RUNTIMES_KEY } from './names.ts';
-import { isSnapshotKey, renamePlugins, shortPluginName, withOneCniFolder, type Key } from './names.ts';
+import { identifyKey, isSnapshotKey, renamePlugins, shortPluginName, withOneCniFolder, type Key } from './names.ts';
 import type { Setting } from './settings.ts';
 import { configVersionOf, formatContainerdVersion, loaderOf } from './versions.ts';
 import type { ConfigVersion, ContainerdVersion, Loader } from './versions.ts';
@@ -36,11 +36,11 @@ export function editConfig(given: ConfigFiles, release: ContainerdVersion, wante
   if (hasErrors(before.diagnostics)) return { texts: {}, diagnostics: before.diagnostics };
 
   const settings = [...wanted, ...lostDefaults(before, wanted, loader)];
-  const deciders = new Map(before.keys.map((key) => [formatKey(key.path), key]));
+  const deciders = new Map(before.keys.map((key) => [identifyKey(key.path), key]));
   const attempts = settings
     .filter((setting) => !isInEffect(setting, before))
     .map((setting) => {
-      const decider = deciders.get(formatKey(setting.path));
+      const decider = deciders.get(identifyKey(setting.path));
       return { setting, placements: placementsOf(setting, decider, before, loader) };
     });
   if (attempts.length === 0) return { texts: {}, diagnostics: [] };
@@ -155,12 +155,12 @@ function applyPlacements(files: ConfigFiles, attempts: readonly Attempt[]): Reco
 }
 
 function sideEffects(before: LoadedConfig, after: LoadedConfig, settings: readonly Setting[]): Path[] {
-  const wanted = new Set(settings.map(({ path }) => formatKey(path)));
+  const wanted = new Set(settings.map(({ path }) => identifyKey(path)));
   const changed = [
     ...before.keys.filter((key) => !isInEffect(key, after)),
     ...after.keys.filter(({ path }) => getAt(before.config, path) === undefined),
   ];
-  return changed.map(({ path }) => path).filter((path) => !wanted.has(formatKey(path)));
+  return changed.map(({ path }) => path).filter((path) => !wanted.has(identifyKey(path)));
 }
 
 function obstacle(attempt: Attempt, before: LoadedConfig, release: ContainerdVersion): Diagnostic | undefined {

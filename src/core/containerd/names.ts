@@ -177,6 +177,11 @@ export function formatKey(path: Path): string {
   return tomlKey(path);
 }
 
+/** containerd finds a key in other cases too, so such a key competes with ours. The names of tables may be the user's. */
+export function identifyKey(path: Path): string {
+  return formatKey([...path.slice(0, -1), String(path.at(-1)).toLowerCase()]);
+}
+
 /** Logins, headers and the environment of helper programs. */
 export function isSecretKey(path: Path): boolean {
   return isSecretPath(path) || path.some((step) => /^(auths?|env)$/i.test(String(step)));

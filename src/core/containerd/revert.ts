@@ -2,7 +2,7 @@
 import { editToml, valueOfToml, type TomlChange } from '../formats/toml-edit.ts';
 import { clone, getAt, isObject, leaves, sameJson, setAt, startsWithPath } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
-import { FLOAT_KEYS, formatKey, fromNeutral, toNeutral, type Key } from './names.ts';
+import { FLOAT_KEYS, fromNeutral, identifyKey, toNeutral, type Key } from './names.ts';
 import { configVersionOf, type ConfigVersion } from './versions.ts';
 
 export interface FileHistory {
@@ -49,7 +49,7 @@ function undoings(before: JsonObject, ours: JsonObject, now: JsonObject): TomlCh
     changes.push({ path: found.path, value: old === undefined ? undefined : find({ ...key, value: old }).value });
   }
   // A key that we replaced by one with another name comes back, unless others have changed that one.
-  const neutralName = (key: Key): string => formatKey(toNeutral(key, configVersionOf(ours) === 4 ? 4 : 2).path);
+  const neutralName = (key: Key): string => identifyKey(toNeutral(key, configVersionOf(ours) === 4 ? 4 : 2).path);
   const undone = new Set(changes.map(({ path }) => neutralName({ path, value: getAt(now, path) ?? '' })));
   const removed = valuesOf(before).filter(({ path }) => getAt(ours, path) === undefined);
   return [...changes, ...removed.filter((key) => undone.has(neutralName(key))).map(find)];

@@ -106,6 +106,13 @@ describe('editing', () => {
     expect(edit('', V20, '["/b", "/c"]')).toBeUndefined();
   });
 
+  it('replaces a key that the node has in another case, and gives it back', () => {
+    const original = `version = 2\n${RUNC}${SYSTEMD.replace('SystemdCgroup = true', 'systemdCgroup = false')}`;
+    const written = editConfig(filesOf(original), V21, wanted(`version = 2\n${SYSTEMD}`)).texts[MAIN_FILE] ?? '';
+    expect(written).toEqual(`version = 2\n${RUNC}${SYSTEMD}`);
+    expect(revertFile({ original, written, current: `# theirs\n${written}` })).toEqual({ text: `# theirs\n${original}` });
+  });
+
   it('replaces a list of tables', () => {
     const unpack = '[[plugins."io.containerd.transfer.v1.local".unpack_config]]\n';
     const files = filesOf(`version = 2\n${unpack}platform = "a"\n${unpack}platform = "b"\n`);
