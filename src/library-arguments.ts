@@ -21,7 +21,12 @@ const MACHINE_OPTIONS = {
 };
 
 export const CHECK_OPTIONS = z.object(
-  { ...MACHINE_OPTIONS, flags: optional(z.string('one string')), asNode: optional(z.boolean('true or false')), containerdVersion: CONTAINERD_VERSION },
+  {
+    ...MACHINE_OPTIONS,
+    flags: optional(z.string('one string')),
+    asNode: optional(z.boolean('true or false')),
+    containerdVersion: CONTAINERD_VERSION,
+  },
   AN_OBJECT,
 );
 

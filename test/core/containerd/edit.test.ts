@@ -110,7 +110,9 @@ describe('editing', () => {
     const original = `version = 2\n${RUNC}${SYSTEMD.replace('SystemdCgroup = true', 'systemdCgroup = false')}`;
     const written = editConfig(filesOf(original), V21, wanted(`version = 2\n${SYSTEMD}`)).texts[MAIN_FILE] ?? '';
     expect(written).toEqual(`version = 2\n${RUNC}${SYSTEMD}`);
-    expect(revertFile({ original, written, current: `# theirs\n${written}` })).toEqual({ text: `# theirs\n${original}` });
+    expect(revertFile({ original, written, current: `# theirs\n${written}` })).toEqual({
+      text: `# theirs\n${original}`,
+    });
   });
 
   it('replaces a list of tables', () => {
