@@ -1,6 +1,7 @@
 // Renders a set of inputs for one target.
 import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
+import { readContainerdVersion } from '../check/containerd.ts';
 import { checkContent } from '../check/content/content.ts';
 import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
@@ -16,7 +17,6 @@ import { resolveReferences } from '../profile/resolve-references.ts';
 import { readSources } from '../profile/source-manifests.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
-import { show } from '../values/wording.ts';
 import type { Labels } from '../k8s/selector.ts';
 import { renderCloudInit } from './cloud-init.ts';
 import { withContainerdFiles, type ContainerdImage } from './containerd.ts';
@@ -102,11 +102,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
 }
 
 function readImage({ containerdConfig, containerdVersion }: RenderOptions, diagnostics: Diagnostic[]): ContainerdImage {
-  const release = containerdVersion === undefined ? undefined : parseContainerdVersion(containerdVersion);
-  if (containerdVersion !== undefined && !release) {
-    const message = `${show(containerdVersion)} is not a release of containerd.`;
-    diagnostics.push(diagnose('invalid-value', startOf('--containerd-version'), message, 'Write it as 1.7 or 2.1.4.'));
-  }
+  const release = parseContainerdVersion(readContainerdVersion(containerdVersion, diagnostics) ?? '');
   return { config: containerdConfig && readSource(containerdConfig, diagnostics), release };
 }
 
