@@ -4,8 +4,7 @@ import type { ContainerdVersion } from '../containerd/versions.ts';
 import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
 import { getAt, isObject, type Json, type JsonObject } from '../values/json.ts';
 import { fewOf } from '../values/wording.ts';
-import { daemonOf, loadPresent, type FileView } from './containerd-files.ts';
-import type { HostFacts } from './facts.ts';
+import type { FileView } from './containerd-files.ts';
 
 const DEFAULT_PATH = `${CONTAINERD_HOSTS}:/etc/docker/certs.d`;
 const EVERY_HOST = '_default';
@@ -60,20 +59,6 @@ export function hostFolders(config: JsonObject, release: ContainerdVersion): Hos
   const names = pullMode === 'local' ? configPath.split(':') : [configPath];
   const folders = names.filter(Boolean).map((name) => name.replace(/\/+/g, '/').replace(/(?<=.)\/$/, ''));
   return { configPath, folders, pullMode, hasInlineMirrors };
-}
-
-/** What decides whether containerd reads a hosts.toml. */
-export interface RegistrySettings {
-  version: string;
-  configPath: string;
-  hasInlineMirrors: boolean;
-}
-
-export function registrySettingsOf(host: HostFacts): RegistrySettings | undefined {
-  const daemon = daemonOf(host);
-  if (!daemon) return undefined;
-  const { configPath, hasInlineMirrors } = hostFolders(loadPresent(host, daemon).config, daemon.release);
-  return { version: daemon.version, configPath, hasInlineMirrors };
 }
 
 /** The first folder that has a registry, or a default for all, decides for it. */
