@@ -86,7 +86,7 @@ describeReal("check against containerd's daemon", 'tools', () => {
       const defaults = defaultsOf(folder);
       const release = /\d+\.\d+\.\d+/.exec(ask(folder, '--version'))?.[0] ?? '';
       const [ownSettings = [], otherSettings = []] = [own, FULL ? other : own].map((each) =>
-        settingsFrom(defaultsOf(folderOf(each))),
+        settingsFrom(defaultsOf(folderOf(each)), defaults),
       );
       const counts = { refuses: 0, ignores: 0, takes: 0 };
       const differences: string[] = [];

@@ -261,7 +261,7 @@ function* snapshots(root: Read, context: Context): Iterable<Finding> {
 /** Migration copies the old table's runtimes only where the new table has none. */
 function* hiddenRuntimes(root: Read): Iterable<Finding> {
   const [old, current] = [CRI, CRI_RUNTIME].map((plugin) => readAt(root, 'plugins', plugin, 'containerd', 'runtimes'));
-  if (!old || !current) return;
+  if (!old || !current || [...old.keys.keys()].every((name) => current.keys.has(name))) return;
   const message = `containerd ignores these runtimes, since ${CRI_RUNTIME} has runtimes too.`;
   yield { code: 'containerd-ignores', path: old.path, message, fix: 'Move them there.', ifOnlySome: 'warn' };
 }

@@ -21,6 +21,8 @@ export const TYPE_WORDS: Record<TypeName, string> = {
   list: 'a list in square brackets',
   table: 'a table',
 };
+/** Looking for what was meant takes time, and a large file of the wrong kind has an unknown key on every line. */
+const MOST_UNKNOWN = 200;
 const WHOLE_NAME_FIX = `Write the whole name in quotes, as in [plugins."${CRI}"].`;
 
 export function decode(config: JsonObject, context: Context): { root: Read; findings: Finding[] } {
@@ -46,6 +48,7 @@ export function isMalformedName(name: string, { release, version }: Context): bo
 
 class Decoder {
   readonly findings: Finding[] = [];
+  private unknownErrors = 0;
 
   constructor(private readonly context: Context) {}
 
@@ -61,9 +64,10 @@ class Decoder {
       const childSteps = [...steps, isOpen ? '*' : name];
       const found = childType && this.value(child, childType, where, childSteps);
       if (found) read.keys.set(name, found);
-      if (childType) continue;
+      if (childType || this.unknownErrors >= MOST_UNKNOWN) continue;
       const finding = explainUnknown({ path: where, steps: childSteps, value: child, parent: type }, this.context);
       if (finding) this.findings.push(finding);
+      if (finding && !finding.warnOnly && !finding.ifOnlySome) this.unknownErrors++;
     }
     if (type.keys.has('runtime_type')) this.runcOptions(read);
     return read;

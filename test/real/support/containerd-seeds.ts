@@ -20,7 +20,7 @@ const NEEDS_A_REAL_VALUE =
 const LEFT_OUT = /options|default_runtime,|untrusted|stream_processors|tracing|aufs|zfs|btrfs/;
 
 /** `defaults` is what the binaries print, so the keys come from them, and not from the tables under test. */
-export function settingsFrom(defaults: JsonObject): Setting[] {
+function changedDefaults(defaults: JsonObject): Setting[] {
   const usable = leaves(defaults).filter(
     ([path]) => !NEEDS_A_REAL_VALUE.test(String(path.at(-1))) && !LEFT_OUT.test(path.join()),
   );
@@ -31,6 +31,13 @@ export function settingsFrom(defaults: JsonObject): Setting[] {
     if (typeof value !== 'string') return [];
     return [[path, /^\d.*s$/.test(value) || /timeout/.test(path.join()) ? '77s' : 'example']];
   });
+}
+
+/** A value that is the default of the release under test changes nothing, and would look ignored. */
+export function settingsFrom(defaults: JsonObject, underTest: JsonObject): Setting[] {
+  const identify = ([path, value]: Setting): string => JSON.stringify([path.at(-1), value]);
+  const usual = new Set(leaves(underTest).map(identify));
+  return changedDefaults(defaults).filter((setting) => !usual.has(identify(setting)));
 }
 
 /** Groups of settings that the CRI plugin's validation looks at, right and wrong. */
