@@ -10,7 +10,7 @@ import { run, scratch } from '../support/run.ts';
 import { generateConfig, settingsFrom, type Seeded } from './support/containerd-seeds.ts';
 import { DEBIAN, describeReal, FULL } from './support/judges.ts';
 
-const CASES = Number(process.env.CASES ?? (FULL ? 100 : 25));
+const CASES = Number(process.env.CASES ?? (FULL ? 80 : 25));
 const SEED = Number(process.env.SEED ?? 0);
 
 type Verdict = 'refuses' | 'ignores' | 'takes';

@@ -13,9 +13,9 @@ export interface Seeded {
   without: string[];
 }
 
-/** They name files, addresses, cgroups or a choice of words, so a made-up value would test the sandbox. */
+/** They name files, addresses, features of the machine or a choice of words, so a made-up value would test the sandbox. */
 const NEEDS_A_REAL_VALUE =
-  /^(version|root|state|temp|imports|plugin_dir|oom_score|.*_plugins|.*address|.*port|.*path|.*_dirs?|.*_file|tcp_.*|.*_spec|.*_template|.*_profile|[ug]id|platforms|default|env|level|format|.*_policy|snapshotter|sandbox(er|_mode)|.*_type|.*_name|unpack_config|cgroup_writable|pool_name|protocol|endpoint|key_model|enable_selinux|mkfs_options)$/;
+  /^(version|root|state|temp|imports|plugin_dir|oom_score|.*_plugins|.*address|.*port|.*path|.*_dirs?|.*_file|tcp_.*|.*_spec|.*_template|.*_profile|[ug]id|platforms|default|env|level|format|.*_policy|snapshotter|sandbox(er|_mode)|.*_type|.*_name|unpack_config|cgroup_writable|pool_name|protocol|endpoint|key_model|enable_selinux|enable_fsverity|mkfs_options)$/;
 /** A shim's options are decoded only when a pod starts. The rest is not written by hand. */
 const LEFT_OUT = /options|default_runtime,|untrusted|stream_processors|tracing|aufs|zfs|btrfs/;
 
