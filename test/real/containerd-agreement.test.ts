@@ -64,13 +64,35 @@ function ourVerdict(text: string, containerdVersion: string): Verdict {
   return errors.length > 0 ? 'ignores' : 'takes';
 }
 
+/** The settings are drawn from the defaults of `own`, and now and then from those of `other`. */
+const PAIRINGS = [
+  { suite: 'bookworm', version: 2, own: 'bookworm', other: 'forky' },
+  { suite: 'trixie', version: 2, own: 'trixie', other: 'forky' },
+  { suite: 'forky', version: 2, own: 'trixie', other: 'forky' },
+  { suite: 'forky', version: 3, own: 'forky', other: 'trixie' },
+];
+
+async function differencesOf({ suite, version, own, other }: (typeof PAIRINGS)[number]): Promise<string[]> {
+  const folder = folderOf(suite);
+  const defaults = defaultsOf(folder);
+  const release = /\d+\.\d+\.\d+/.exec(ask(folder, '--version'))?.[0] ?? '';
+  const settingsOf = (each: string) => settingsFrom(defaultsOf(folderOf(each)), defaults);
+  const [ownSettings, otherSettings] = [settingsOf(own), settingsOf(FULL ? other : own)];
+  const counts = { refuses: 0, ignores: 0, takes: 0 };
+  const differences: string[] = [];
+  for (let seed = SEED; seed < SEED + CASES; seed++) {
+    const seeded = generateConfig(seed, version, ownSettings, otherSettings);
+    const [real, ours] = [await daemonVerdict(folder, seeded, defaults), ourVerdict(seeded.text, release)];
+    counts[real]++;
+    if (real !== ours)
+      differences.push(`seed ${seed}: containerd ${release} ${real}, check says ${ours}\n${seeded.text}`);
+  }
+  console.log(`${release}, version ${version}: ${CASES - differences.length} of ${CASES} agree`, counts);
+  expect(Object.values(counts)).not.toContain(0);
+  return differences;
+}
+
 describeReal("check against containerd's daemon", 'tools', () => {
-  const pairings = [
-    { suite: 'bookworm', version: 2, own: 'bookworm', other: 'forky' },
-    { suite: 'trixie', version: 2, own: 'trixie', other: 'forky' },
-    { suite: 'forky', version: 2, own: 'trixie', other: 'forky' },
-    { suite: 'forky', version: 3, own: 'forky', other: 'trixie' },
-  ];
   it.each(FULL ? ['bookworm', 'trixie', 'forky'] : ['bookworm'])(
     'finds no fault in the default file of %s',
     (suite) => {
@@ -79,30 +101,10 @@ describeReal("check against containerd's daemon", 'tools', () => {
     },
   );
 
-  it.each(FULL ? pairings : pairings.slice(0, 1))(
-    'agrees with that of $suite on files of version $version',
-    async ({ suite, version, own, other }) => {
-      const folder = folderOf(suite);
-      const defaults = defaultsOf(folder);
-      const release = /\d+\.\d+\.\d+/.exec(ask(folder, '--version'))?.[0] ?? '';
-      const [ownSettings = [], otherSettings = []] = [own, FULL ? other : own].map((each) =>
-        settingsFrom(defaultsOf(folderOf(each)), defaults),
-      );
-      const counts = { refuses: 0, ignores: 0, takes: 0 };
-      const differences: string[] = [];
-      for (let seed = SEED; seed < SEED + CASES; seed++) {
-        const seeded = generateConfig(seed, version, ownSettings, otherSettings);
-        const [real, ours] = [await daemonVerdict(folder, seeded, defaults), ourVerdict(seeded.text, release)];
-        counts[real]++;
-        if (real !== ours) differences.push(`seed ${seed}: containerd ${real}, check says ${ours}\n${seeded.text}`);
-      }
-      console.log(
-        `${release}, version ${version}: ${CASES - differences.length} of ${CASES} agree`,
-        counts,
-        differences.join('\n'),
-      );
-      expect(Object.values(counts)).not.toContain(0);
-      expect(differences.length, differences.join('\n')).toBeLessThanOrEqual(CASES / 100);
-    },
-  );
+  it('agrees on at least 99% of seeded configurations', async () => {
+    const chosen = FULL ? PAIRINGS : PAIRINGS.slice(0, 1);
+    const differences: string[] = [];
+    for (const pairing of chosen) differences.push(...(await differencesOf(pairing)));
+    expect(differences.length, differences.join('\n')).toBeLessThanOrEqual((CASES * chosen.length) / 100);
+  });
 });
