@@ -84,8 +84,8 @@ async function differencesOf({ suite, version, own, other }: (typeof PAIRINGS)[n
     const seeded = generateConfig(seed, version, ownSettings, otherSettings);
     const [real, ours] = [await daemonVerdict(folder, seeded, defaults), ourVerdict(seeded.text, release)];
     counts[real]++;
-    if (real !== ours)
-      differences.push(`seed ${seed}: containerd ${release} ${real}, check says ${ours}\n${seeded.text}`);
+    if (real === ours) continue;
+    differences.push(`seed ${seed}: containerd ${release} ${real}, check says ${ours}\n${seeded.text}`);
   }
   console.log(`${release}, version ${version}: ${CASES - differences.length} of ${CASES} agree`, counts);
   expect(Object.values(counts)).not.toContain(0);
