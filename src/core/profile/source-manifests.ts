@@ -17,6 +17,7 @@ interface SourceManifest {
   document: Located;
 }
 
+const KINDS: readonly SourceKind[] = ['Secret', 'ConfigMap'];
 const DATA_FIELDS = {
   Secret: { encoded: 'data', plain: 'stringData' },
   ConfigMap: { encoded: 'binaryData', plain: 'data' },
@@ -67,14 +68,17 @@ function manifestsIn(document: Located, listed?: string): SourceManifest[] {
     // The API server leaves the kind out of a list's items.
     return items.flatMap((_, index) => manifestsIn(within(document, ['items', index]), kind.slice(0, -'List'.length)));
   }
-  return kind === 'Secret' || kind === 'ConfigMap' ? [{ kind, document }] : [];
+  const meant = KINDS.find((each) => typeof kind === 'string' && each.toLowerCase() === kind.toLowerCase());
+  return meant ? [{ kind: meant, document }] : [];
 }
 
 /** `undefined` for an object that cannot be used. */
 function nameOf({ kind, document }: SourceManifest, report: Report): string | undefined {
   const name = getAt(document.value, ['metadata', 'name']);
   const namespace = getAt(document.value, ['metadata', 'namespace']) ?? '';
-  if (typeof name !== 'string' || !isDnsSubdomain(name)) {
+  if ((getAt(document.value, ['kind']) ?? kind) !== kind) {
+    report('wrong-kind', ['kind'], 'The kind is in the wrong case.', `Write kind: ${kind}.`);
+  } else if (typeof name !== 'string' || !isDnsSubdomain(name)) {
     report('missing-setting', ['metadata', 'name'], `This ${kind} has no valid name.`, 'Write metadata.name.');
   } else if (namespace !== '' && namespace !== NAMESPACE) {
     const message = `The ${kind} ${name} is left out: profiles read only the namespace ${NAMESPACE}.`;

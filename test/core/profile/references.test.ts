@@ -170,6 +170,7 @@ describe('manifests', () => {
     [`${head}stringData:\n  k:${HUSH}\n`, 'wrong-type'],
     [`${head}stringData:\n  ${HUSH}: a\n  ${HUSH}: b\n`, 'duplicate-key'],
     [`${head}data:\n  k: ${HUSH}!\n`, 'invalid-value'],
+    [plain.replace('Secret', 'secret'), 'wrong-kind'],
     [`${plain}sops: {}\n`, 'invalid-value'],
     [`${plain}---\n${plain}`, 'duplicate-entry'],
     [plain.replace('name: s', 'name: s, namespace: default'), 'left-out'],
