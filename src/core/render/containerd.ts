@@ -1,20 +1,27 @@
 // Merges a profile's containerd keys into the image's own config.toml, as files that every target can write.
+import type { Outcome } from '../check/check-profile.ts';
+import { kubeletDriver } from '../check/containerd.ts';
 import { broughtFaults } from '../containerd/brought-faults.ts';
 import { editConfig, type ConfigEdit } from '../containerd/edit.ts';
+import { cgroupDriverKey, cgroupDriverOf } from '../containerd/handlers.ts';
 import { importsOf, isGlob } from '../containerd/imports.ts';
 import { loadConfig, type ConfigFiles, type LoadedConfig } from '../containerd/load.ts';
 import { CONFIG_PATH_KEY, MAIN_FILE } from '../containerd/names.ts';
 import { holdsLogin } from '../containerd/logins.ts';
+import type { KubeletDriver } from '../containerd/rules.ts';
 import type { Setting } from '../containerd/settings.ts';
-import { configVersionOf, type ConfigVersion, type ContainerdVersion } from '../containerd/versions.ts';
+import {
+  configVersionOf,
+  newestConfigVersion,
+  type ConfigVersion,
+  type ContainerdVersion,
+} from '../containerd/versions.ts';
 import { DEFAULT_MODE, ensureItems, type NodeConfig, type NodeFile } from '../ensure/node-config.ts';
 import { CONFIG_PATH_NOTE, CONTAINERD_HOSTS } from '../ensure/registries.ts';
 import type { Source } from '../formats/source.ts';
 import { valueOfToml } from '../formats/toml-edit.ts';
-import type { Profile } from '../profile/profile.ts';
-import { diagnose, hasErrors, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { getAt, startsWithPath, type Path } from '../values/json.ts';
-import type { Machine } from '../values/machine.ts';
+import { diagnose, hasErrors, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { getAt, startsWithPath, type Json, type Path } from '../values/json.ts';
 
 /** What the user has told us of the image's containerd. */
 export interface ContainerdImage {
@@ -33,13 +40,10 @@ const ASSUMED: Record<ConfigVersion, readonly [ContainerdVersion, ...ContainerdV
 };
 
 /** In the result, `containerd` is set only if a file of containerd's changes, so that it needs a restart. */
-export function withContainerdFiles(
-  { containerd: settings = [], ...config }: NodeConfig,
-  { spec }: Profile,
-  machine: Machine,
-  image: ContainerdImage,
-  diagnostics: Diagnostic[],
-): NodeConfig {
+export function withContainerdFiles(outcome: Outcome, image: ContainerdImage, diagnostics: Diagnostic[]): NodeConfig {
+  const { containerd: settings = [], ...config } = outcome.config;
+  const { machine } = outcome;
+  const { spec } = outcome.profile;
   const hasMirrors = machine.runtime === 'containerd' && (spec.value.registries ?? []).length > 0;
   if (settings.length === 0 && !hasMirrors) return config;
   const origin = spec.at(settings.length > 0 ? ['containerd', 'config'] : ['registries'], 'key');
@@ -51,11 +55,17 @@ export function withContainerdFiles(
     ...Object.fromEntries(ownFiles.map((file) => [file.path, file.content])),
   };
   const mirrorsAt = hasMirrors ? spec.at(['registries'], 'key') : undefined;
-  const [oldest, ...later] = image.release
-    ? [image.release]
-    : ASSUMED[configVersionOf(valueOfToml(known[MAIN_FILE]) ?? {})];
-  const first = merge(known, oldest, settings, mirrorsAt, origin);
-  const tries = [first, ...later.map((each) => merge(known, each, settings, mirrorsAt, origin))];
+  const version = configVersionOf(valueOfToml(known[MAIN_FILE]) ?? {});
+  if (image.release && version > newestConfigVersion(image.release)) {
+    const message = `The file has version ${version}, which the containerd of --containerd-version cannot read.`;
+    const fix = "Give the image's own file, and its release of containerd.";
+    diagnostics.push(diagnose('containerd-config', startOf(image.config.file), message, fix));
+    return config;
+  }
+  const request = { known, settings, mirrorsAt, origin, kubelet: kubeletDriver(outcome.effective, machine, false) };
+  const [oldest, ...later] = image.release ? [image.release] : ASSUMED[version];
+  const first = merge(request, oldest);
+  const tries = [first, ...later.map((each) => merge(request, each))];
   const { texts, diagnostics: found } = tries.find((each) => !hasErrors(each.diagnostics)) ?? first;
 
   const isOwnMain = ownFiles.some(({ path }) => path === MAIN_FILE);
@@ -90,13 +100,17 @@ function withGap(config: NodeConfig, origin: Position): NodeConfig {
   return ensureItems(config, { gaps: [{ name: 'containerd.config', message, fix, origin }] });
 }
 
-function merge(
-  known: Readonly<Record<string, string>>,
-  containerd: ContainerdVersion,
-  settings: readonly Setting[],
-  mirrorsAt: Position | undefined,
-  origin: Position,
-): ConfigEdit {
+interface MergeRequest {
+  known: Readonly<Record<string, string>>;
+  settings: readonly Setting[];
+  mirrorsAt: Position | undefined;
+  origin: Position;
+  /** Absent unless the profile names the kubelet's driver. */
+  kubelet: KubeletDriver | undefined;
+}
+
+function merge(request: MergeRequest, containerd: ContainerdVersion): ConfigEdit {
+  const { known, settings, mirrorsAt, origin } = request;
   const unseen = unseenImports(known, containerd);
   const standIns = unseen.filter((name) => !isGlob(name)).map((name) => [name, ''] as const);
   const files: ConfigFiles = { main: MAIN_FILE, texts: { ...Object.fromEntries(standIns), ...known } };
@@ -112,22 +126,46 @@ function merge(
   const after = loadConfig({ ...files, texts: { ...files.texts, ...texts } }, containerd);
   if (hasErrors(diagnostics)) return { texts, diagnostics };
   const originOf = (path: Path): Position => wanted.find((key) => startsWithPath(key.path, path))?.origin ?? origin;
+  // Nothing runs yet, so the image's own fatal faults count too, unless an import that we cannot see may mend them.
+  const running = unseen.length > 0 ? before : loadConfig({ main: MAIN_FILE, texts: {} }, containerd);
   return {
     texts,
     diagnostics: [
       ...broughtFaults({
         release: containerd,
-        running: before,
+        running,
         present: before,
         after,
         wanted,
         hidesNames: false,
         originOf,
       }),
+      ...driverFaults(request, containerd, before, after),
       ...(mirrorsAt ? configPathFaults(after, mirrorsAt) : []),
       ...unseen.map((name) => unseenImport(name, origin)),
     ],
   };
+}
+
+/** Where the profile names neither driver, the image's kubelet is taken to agree with the image's containerd. */
+function driverFaults(
+  { kubelet, settings, origin }: MergeRequest,
+  containerd: ContainerdVersion,
+  before: LoadedConfig,
+  after: LoadedConfig,
+): Diagnostic[] {
+  const read = (path: Path): Json | undefined => getAt(after.config, path);
+  const key = cgroupDriverKey(read);
+  // The profile's own check has compared a driver that it names.
+  if (settings.some(({ path }) => startsWithPath(path, key))) return [];
+  if (kubelet?.asksRuntime && containerd.major >= 2) return [];
+  const driver = cgroupDriverOf(read);
+  const expected = kubelet?.name ?? cgroupDriverOf((path) => getAt(before.config, path));
+  if (driver === undefined || expected === undefined || driver === expected) return [];
+  const other = kubelet ? "the kubelet's" : "the image's";
+  const message = `containerd's cgroup driver would be ${driver}, but ${other} is ${expected}. Pods fail to start, or keep restarting.`;
+  const fix = `Write SystemdCgroup = ${expected === 'systemd'} in the default runtime's options, in containerd.config.`;
+  return [diagnose('cgroup-driver-mismatch', origin, message, fix)];
 }
 
 /** A glob may match files of the image's too, beside those that the profile writes. */

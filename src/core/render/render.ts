@@ -113,7 +113,7 @@ function renderOne(
   diagnostics: Diagnostic[],
 ): Rendered {
   const { profile, machine } = outcome;
-  const config = withContainerdFiles(outcome.config, profile, machine, image, diagnostics);
+  const config = withContainerdFiles(outcome, image, diagnostics);
   const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to].write(config, machine, profile);
   diagnostics.push(...own);
   // What --secrets lacks already has an error, which says why.

@@ -64,6 +64,25 @@ describe('containerd.config', () => {
     );
   });
 
+  const RUNTIMES = `${CRI}.containerd.runtimes`;
+  const SYSTEMD = `version = 2\n[${RUNTIMES}.runc]\nruntime_type = "io.containerd.runc.v2"\noptions.SystemdCgroup = true\n`;
+  const NVIDIA = `version = 2\n[${CRI}.containerd]\ndefault_runtime_name = "nvidia"\n[${RUNTIMES}.nvidia]\nruntime_type = "io.containerd.runc.v2"\n`;
+  const mismatch = ['cgroup-driver-mismatch'];
+  it.each([
+    { name: 'a default runtime that drops the driver', image: SYSTEMD, config: NVIDIA, codes: mismatch },
+    { name: 'one that keeps it', image: SYSTEMD, config: `${NVIDIA}options.SystemdCgroup = true\n`, codes: [] },
+    { name: "a driver that is not the kubelet's", image: IMAGE, driver: 'systemd', codes: mismatch },
+    { name: "the kubelet's driver", image: SYSTEMD, driver: 'systemd', codes: [] },
+    { name: 'a kubelet that asks containerd 2', image: IMAGE, driver: 'systemd', release: '2.1', codes: [] },
+    { name: 'an image with CRI off', image: 'disabled_plugins = ["cri"]\n', codes: ['stops-node-service'] },
+    { name: "an image's own unknown key", image: `${IMAGE}  sandbox_imag = "x"\n`, codes: [] },
+    { name: 'a file too new for its release', image: 'version = 3\n', release: '1.7', codes: ['containerd-config'] },
+  ])('judges the merged file: $name', ({ image, config = DOWNLOADS, driver, release, codes }) => {
+    const input = profile({ containerd: { config }, ...(driver && { kubelet: { config: { cgroupDriver: driver } } }) });
+    const found = faults(input, { containerdConfig: image, containerdVersion: release });
+    expect(found.map(({ code }) => code)).toEqual(codes);
+  });
+
   it('names the imports that it cannot see, and edits those that the profile writes', () => {
     const containerdConfig = `imports = ["/etc/containerd/conf.d/*.toml", "other.toml"]\n${IMAGE}`;
     expect(faults(downloads, { containerdConfig }).map(({ message }) => /imports (\S+),/.exec(message)?.[1])).toEqual([
