@@ -123,7 +123,13 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     return {
       passed: true,
       caveats,
-      unchecked: [...unforeseen, ...notReady, ...(await mirrors), ...onHost.unchecked()],
+      unchecked: [
+        ...unforeseen,
+        ...notReady,
+        ...(await mirrors),
+        ...assessment.containerd.unchecked,
+        ...onHost.unchecked(),
+      ],
     };
   } catch (error) {
     return {

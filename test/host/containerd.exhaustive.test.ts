@@ -7,6 +7,7 @@ import { describe, expect, it } from 'vitest';
 import { discover } from '../../src/host/discover.ts';
 import { CONFIG, hostWithContainerd, REPORTED_PASSWORD, runtimeRestarts } from '../support/fake-host/containerd.ts';
 import { KUBELET_FILE, type FakeHost } from '../support/fake-host/index.ts';
+import { writeFiles } from '../support/run.ts';
 
 const CRI = '[plugins."io.containerd.grpc.v1.cri"]';
 const OWN = `# The image's own.\nversion = 2\n${CRI}\n  sandbox_image = "pause:1" # pinned\n`;
@@ -225,4 +226,19 @@ it('takes back a --config of the profile with its file, and does not take that f
   writeFileSync(`${fake.root}/proc/7/cmdline`, 'containerd\0-c\0/etc/mine.toml\0');
   rmSync(`${fake.root}/run/nodetailor/containerd-started-with.json`);
   expect(await resultOf(fake, undefined)).toBe('committed');
+});
+
+it('says that a new handler was not tried, and that its program is missing', async () => {
+  const fake = hostWithContainerd('1.7.24', { [CONFIG]: OWN });
+  const table = '[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.vm]';
+  const outcome = await fake.apply(keys(`${table}\nruntime_type = "io.containerd.kata.v2"\nruntime_path = "/absent"`));
+  expect(outcome).toEqual({ result: 'committed', unchecked: [expect.stringContaining('handler vm runs pods')] });
+  expect(fake.reported.join()).toContain('This node has no /absent');
+});
+
+it("names other people's registries that lose config_path with the last mirror", async () => {
+  const fake = await changed('1.7.24', mirror());
+  writeFiles(fake.root, { 'etc/containerd/certs.d/corp.invalid/hosts.toml': '' });
+  expect(await resultOf(fake, undefined)).toBe('committed');
+  expect(fake.reported.join()).toMatch(/stops reading .*corp.invalid/);
 });

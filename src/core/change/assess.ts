@@ -50,7 +50,7 @@ export interface Assessment {
   /** Modules that the next boot has to find. */
   bootModules: string[];
   /** What the trial holds the runtime to. The registries have their logins. */
-  containerd: { needs: ContainerdNeeds; beginsToReadMirrors: boolean };
+  containerd: { needs: ContainerdNeeds; beginsToReadMirrors: boolean; unchecked: string[] };
   registries: readonly RegistrySpec[];
   /** Takes the content of files from Secrets out of a message. */
   scrub: Scrub;
@@ -189,6 +189,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     containerd: {
       needs: goal.containerd ?? { settings: [], registries: [] },
       beginsToReadMirrors: containerd.beginsToReadMirrors,
+      unchecked: containerd.unchecked,
     },
     registries: goal.registries ?? [],
     scrub,

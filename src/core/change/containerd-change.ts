@@ -5,6 +5,7 @@ import { CONFIG_PATH_KEY, formatKey, MAIN_FILE } from '../containerd/names.ts';
 import { HOME } from '../ensure/host-layout.ts';
 import { asWarning, diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { getAt, own, sameJson, startsWithPath, type Path } from '../values/json.ts';
+import { missingPrograms, othersRegistries, untriedHandlers } from './containerd-caveats.ts';
 import { daemonOf, filesAfter, loadPresent, placeOf, type Daemon } from './containerd-files.ts';
 import { differingKeys, keyChange, type KeyChange } from './containerd-keys.ts';
 import { strandingOf } from './containerd-pods.ts';
@@ -32,6 +33,7 @@ export interface ContainerdChange {
   /** It did not before, so none of them has been used yet. */
   beginsToReadMirrors: boolean;
   untried: UntriedFile[];
+  unchecked: string[];
   diagnostics: Diagnostic[];
   withPods(seen: Observation, drain: Drain): { diagnostics: Diagnostic[]; drainReasons: string[] };
 }
@@ -42,6 +44,7 @@ const NO_CHANGE: ContainerdChange = {
   readsMirrors: false,
   beginsToReadMirrors: false,
   untried: [],
+  unchecked: [],
   diagnostics: [],
   withPods: () => ({ diagnostics: [], drainReasons: [] }),
 };
@@ -86,7 +89,14 @@ export function containerdChange(goal: Goal, edits: Edits, host: HostFacts): Con
     readsMirrors,
     beginsToReadMirrors: readsMirrors && lacks.some(({ path }) => startsWithPath(path, CONFIG_PATH_KEY)),
     untried: untriedFiles(running, host),
-    diagnostics: [...unrestartable(daemon, comparison), ...newFaults(comparison), ...untried(lacks, comparison)],
+    unchecked: untriedHandlers(comparison),
+    diagnostics: [
+      ...unrestartable(daemon, comparison),
+      ...newFaults(comparison),
+      ...missingPrograms(comparison),
+      ...othersRegistries(comparison, originOf(CONFIG_PATH_KEY, goal, daemon)),
+      ...untried(lacks, comparison),
+    ],
     withPods: (seen, drain) => harmToPods(comparison, seen, drain),
   };
 }

@@ -1,4 +1,5 @@
 // Which changes to containerd's configuration would strand the pods that run on a node.
+import { cgroupDriverOf, defaultHandler, handlerType, type Lookup } from '../containerd/handlers.ts';
 import { CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import { isRunning, leavesInDrain, somePods, type Pod } from '../k8s/pods.ts';
 import { getAt, isObject, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
@@ -8,7 +9,6 @@ import { reportedValue, runningValue, type Running } from './containerd-running.
 const CONTAINERD = ['plugins', CRI_RUNTIME, 'containerd'];
 const RUNTIMES = [...CONTAINERD, 'runtimes'];
 const SNAPSHOTTER = ['plugins', CRI_IMAGES, 'snapshotter'];
-const RUNC = { name: 'runc', type: 'io.containerd.runc.v2' };
 const SOCKET = '/run/containerd/containerd.sock';
 const LOSES_TRACK = 'containerd would lose track of the running containers';
 const LOSES_SOCKET = 'the kubelet and the running containers would still call the old socket';
@@ -41,8 +41,6 @@ export interface Stranding {
   beyondDrain: string[];
 }
 
-type Lookup = (path: Path) => Json | undefined;
-
 /** `kubeletDriver` is absent for a kubelet that takes its cgroup driver from containerd. */
 export function strandingOf(
   running: Running,
@@ -59,7 +57,7 @@ export function strandingOf(
     const [from, to] = [before, after].map((read) => textOr(read(path), usual).replace(/\/+$/, ''));
     if (from !== to) stranding.refusals.push({ path, reason: `With another ${keyName(path)}, ${harm}` });
   }
-  const [from, to] = [before, after].map(driverOf);
+  const [from, to] = [before, after].map(cgroupDriverOf);
   const movesCgroups = from !== undefined && to !== undefined && from !== to;
   if (movesCgroups && to === kubeletDriver) {
     stranding.drainReasons.push(
@@ -75,7 +73,7 @@ export function strandingOf(
 
   const live = pods.filter(isRunning);
   const handlers = [getAt(running.config, RUNTIMES), reportedValue(running.daemon.reported, RUNTIMES)];
-  for (const name of new Set([RUNC.name, ...handlers.filter(isObject).flatMap((table) => Object.keys(table))])) {
+  for (const name of new Set(['runc', ...handlers.filter(isObject).flatMap((table) => Object.keys(table))])) {
     const fate = fateOf(name, before, after);
     if (fate === undefined) continue;
     // A RuntimeClass may have another name than its handler, so any pod that names one may use this.
@@ -93,23 +91,8 @@ function textOr(value: Json | undefined, usual: string): string {
   return typeof value === 'string' && value !== '' ? value : usual;
 }
 
-function defaultHandler(read: Lookup): string {
-  return textOr(read([...CONTAINERD, 'default_runtime_name']), RUNC.name);
-}
-
-function typeOf(name: string, read: Lookup): string {
-  return textOr(read([...RUNTIMES, name, 'runtime_type']), name === RUNC.name ? RUNC.type : '');
-}
-
-/** Only runc's shim has the setting. */
-function driverOf(read: Lookup): string | undefined {
-  const name = defaultHandler(read);
-  if (!typeOf(name, read).startsWith('io.containerd.runc.')) return undefined;
-  return read([...RUNTIMES, name, 'options', 'SystemdCgroup']) === true ? 'systemd' : 'cgroupfs';
-}
-
 function fateOf(name: string, before: Lookup, after: Lookup): string | undefined {
-  const [from, to] = [typeOf(name, before), typeOf(name, after)];
+  const [from, to] = [handlerType(name, before), handlerType(name, after)];
   if (from === '') return undefined;
   if (from !== to) return to === '' ? 'is removed' : 'gets another runtime_type';
   const changed = OF_A_HANDLER.find(([path, usual]) => {

@@ -44,6 +44,7 @@ function planOn({ text = '', folders = [], pods = [pod()], facts, ...daemon }: N
     kernelArguments: [],
     entry(name) {
       if (name === MAIN) return { kind: 'file', content: `version = 2\n${text}`, mode: 0o644 };
+      if (folders.some((folder) => name === `${folder}/hosts.toml`)) return { kind: 'file', content: '', mode: 0o644 };
       return folders.includes(name) ? { kind: 'folder' } : undefined;
     },
     list: (folder) => folders.filter((each) => each.startsWith(`${folder}/`)).map((each) => each.split('/').at(-1)!),
@@ -144,6 +145,7 @@ describe('a mirror', () => {
     ['another folder with a default', other('_default'), /^restart: .*-> "\/etc\/containerd\/certs.d:\/etc\/hosts.d"/],
     ['another folder with the same registry', other('docker.io'), /^refused: .*settings for docker.io/],
     ['another folder, with the transfer service', { version: '2.1.9', ...other('quay.io') }, /^refused: .*quay.io/],
+    ['settings that were never in effect', { folders: [`${OURS}/_default`] }, /^refused: .*begins to use .*_default/],
     ['inline mirrors', { text: cri('.registry.mirrors."quay.io"', 'endpoint = ["https://a"]') }, /^refused: .*inline/],
   ])('on a node with %s', (_name, node, expected) => {
     expect(planOn(node, MIRROR)).toMatch(expected);
