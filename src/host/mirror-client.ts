@@ -110,7 +110,7 @@ export class MirrorClient {
     const sentences = [
       `answered ${what} at ${this.quote(url.origin + url.pathname)}${words && ` ("${words}")`}`,
       reply.cannotLogIn ? this.tokenAdvice() : advice,
-      isDenial && !this.hasLogin ? LOGIN_ADVICE : '',
+      isDenial && !this.hasLogin && !this.check.isServer ? LOGIN_ADVICE : '',
     ];
     return new MirrorFault(sentences.filter(Boolean).join('. '), isDenial);
   }

@@ -56,7 +56,9 @@ export async function verifyMirrors(
   try {
     const wanted = checks.filter(({ mirror }) => mirror.verify !== false);
     const exempt = checks.filter(({ mirror }) => mirror.verify === false);
-    for (const check of exempt) gaps.add(check, 'answers, since it has verify: false');
+    for (const check of exempt) {
+      gaps.add(check, `answers, since it has ${check.isServer ? 'no testImage' : 'verify: false'}`);
+    }
     if (wanted.length === 0) return { unchecked: gaps.lines() };
 
     const { name, version } = await runtimeVersion(host, kubelet);
@@ -102,7 +104,7 @@ async function verifyAll(
       const gap = await verifyOne(test);
       if (gap) gaps.add(check, gap);
     } catch (error) {
-      fault ??= `the mirror ${check.mirror.url} of ${check.registry.host} ${whatFailed(client, error, signal)}`;
+      fault ??= `the ${kindOf(check)} ${check.mirror.url} of ${check.registry.host} ${whatFailed(client, error, signal)}`;
       ending.abort();
     }
   };
@@ -128,6 +130,10 @@ function shadowOf(host: Host, { registry }: MirrorCheck): string | undefined {
   return isShadowed ? `containerd reads ${other} in place of the mirrors of ${registry.host}` : undefined;
 }
 
+function kindOf({ isServer }: MirrorCheck): string {
+  return isServer ? 'server' : 'mirror';
+}
+
 function whatFailed(client: MirrorClient, error: unknown, signal: AbortSignal): string {
   if (signal.aborted) {
     const advice = client.check.testImage ? ', or choose a smaller testImage' : '';
@@ -142,7 +148,10 @@ function whatFailed(client: MirrorClient, error: unknown, signal: AbortSignal): 
  */
 async function verifyOne(test: Test): Promise<string | undefined> {
   const { client, alias } = test;
-  const { testImage } = client.check;
+  const { testImage, mirror } = client.check;
+  if (testImage !== undefined && mirror.capabilities?.includes('pull') === false) {
+    throw new MirrorFault('lacks the capability pull, so the test image cannot come through it');
+  }
   const image = testImage === undefined ? undefined : imageIn(namespaceOf(client.check), testImage);
   let gap: string | undefined;
   try {
@@ -204,14 +213,19 @@ function pullFault({ client, alias }: Test, { message }: RuntimeError): MirrorFa
 
 /** What was not verified, with the mirrors that share a reason on one line. */
 class Gaps {
-  private readonly urls = new Map<string, Set<string>>();
+  private readonly groups = new Map<string, { kind: string; what: string; urls: Set<string> }>();
 
   /** `what` reads after "that the mirror". */
-  add({ mirror }: MirrorCheck, what: string): void {
-    this.urls.set(what, (this.urls.get(what) ?? new Set<string>()).add(mirror.url));
+  add(check: MirrorCheck, what: string): void {
+    const kind = kindOf(check);
+    const group = this.groups.get(kind + what) ?? { kind, what, urls: new Set<string>() };
+    group.urls.add(check.mirror.url);
+    this.groups.set(kind + what, group);
   }
 
   lines(): string[] {
-    return [...this.urls].map(([what, urls]) => `Not verified: that the mirror ${fewOf([...urls].sort())} ${what}.`);
+    return [...this.groups.values()].map(
+      ({ kind, what, urls }) => `Not verified: that the ${kind} ${fewOf([...urls].sort())} ${what}.`,
+    );
   }
 }

@@ -39,6 +39,13 @@ describe('the mirrors to verify', () => {
     });
   });
 
+  it('leave out, and name, a server with no mirrors and no test image', async () => {
+    const checks = mirrorChecks([{ host: 'docker.io', server: B.url }, { host: 'quay.io' }], () => undefined);
+    expect(await verifyMirrors(new Host(scratch()), { config: {} }, checks, { deadline: 0 })).toEqual({
+      unchecked: ['Not verified: that the server https://b.invalid answers, since it has no testImage.'],
+    });
+  });
+
   it('fail if the runtime does not answer', async () => {
     const checks = mirrorChecks([registry([A])], () => undefined);
     const { fault } = await verifyMirrors(new Host(scratch()), { config: {} }, checks, { deadline: 0 });

@@ -166,6 +166,16 @@ describeInFull("a mirror's verification", 'tools', () => {
       expect((await verify(registry({ url: `${FRONT}/${mock}` }, image))).fault).toMatch(words);
     });
 
+    it('takes the test image from the server, where there is no mirror', async () => {
+      const alone = { host: 'upstream.test', testImage: IMAGE };
+      expectVerified(await verify({ ...alone, server: PLAIN }));
+      expect((await verify({ ...alone, server: `${PLAIN}/wrong` })).fault).toMatch(/^the server .*page not found/);
+    });
+
+    it('fails a test image whose mirror is not for pulls', async () => {
+      expect((await verify(registry({ capabilities: ['resolve'] }, IMAGE))).fault).toMatch(/lacks the capability pull/);
+    });
+
     it('fails a wrong CA', async () => {
       expect((await verify(registry({ ca: otherCa }))).fault).toMatch(/cannot be reached .*certificate/);
     });

@@ -74,7 +74,7 @@ function forContainerd(registry: RegistrySpec, origin: Position): Additions {
   };
 }
 
-function defaultServer(host: string): string | undefined {
+export function defaultServer(host: string): string | undefined {
   if (host === '_default') return undefined;
   return `https://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
 }
