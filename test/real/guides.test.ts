@@ -1,11 +1,11 @@
-// The guides' commands, in the lab. Only the image and the waiting times differ from what a reader would get.
+// The guides' commands, in the lab. Only names, addresses and the waiting times differ from what a reader would get.
 import { readFileSync } from 'node:fs';
-import { beforeEach, expect, it } from 'vitest';
+import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { blocksOf } from '../support/markdown.ts';
-import { CLI, run, scratch, writeFiles } from '../support/run.ts';
+import { CLI, output, run, scratch, writeFiles } from '../support/run.ts';
 import { apply, IMAGE, kubeletConfig, showLogsOnFailure, tryApply, useFleetLab } from './support/fleet.ts';
-import { describeReal } from './support/judges.ts';
-import { configz, eventually, isReady, kubectl, onNode } from './support/lab.ts';
+import { describeReal, FULL } from './support/judges.ts';
+import { configz, eventually, get, isReady, kubectl, onNode } from './support/lab.ts';
 import { awaitKubelet, traces } from './support/updater.ts';
 
 const NODETAILOR = `#!/bin/sh
@@ -20,13 +20,32 @@ const FLAGS_ONLY = [
   '--eviction-hard=memory.available<50Mi,nodefs.available<7%',
 ].join(' ');
 
+const QUICK_ROLLOUT = '  rollout: {stableFor: 2s, soak: 1s}\n';
+const CONFIG_TOML = 'cat /etc/containerd/config.toml';
+/** The label `pool` selects the nodes of the earlier guides' profiles. */
+const POOL = { 'pool: web': 'tier: web', 'pool=web': 'tier=web' };
+const MIRROR = '10.77.0.1:5000';
+const [PASSWORD, NEW_PASSWORD] = ['lab-password', 'rotated-password'];
+
+interface Reading {
+  /** The numbers of the steps to take. By default, all. */
+  steps?: number[];
+  /** What the reader has at hand. */
+  files?: Record<string, string>;
+  /** Texts of the guide, and what stands for them in the lab. */
+  standIns?: Record<string, string>;
+}
+
 /** Runs a guide's `sh cluster` blocks on the lab's network and its `sh node` blocks on node2. Returns what they print. */
-async function follow(name: string): Promise<{ printed: string; folder: string }> {
-  const folder = scratch({ 'bin/nodetailor': NODETAILOR });
+async function follow(name: string, reading: Reading = {}): Promise<{ printed: string; folder: string }> {
+  const { steps, files, standIns = {} } = reading;
+  const folder = scratch({ 'bin/nodetailor': NODETAILOR, ...files });
   let printed = '';
-  for (const { info, text } of blocksOf(`docs/guides/${name}.md`)) {
+  for (const { info, step, text: written } of blocksOf(`docs/guides/${name}.md`)) {
+    const text = Object.entries(standIns).reduce((each, [from, to]) => each.replaceAll(from, to), written);
     const file = /file=(\S+)/.exec(info)?.[1];
-    if (file) writeFiles(folder, { [file]: text.replace(/^spec:\n/m, '$&  rollout: {stableFor: 2s, soak: 1s}\n') });
+    if (file) writeFiles(folder, { [file]: text.replace(/^kind: NodeProfile\n[^]*?^spec:\n/m, `$&${QUICK_ROLLOUT}`) });
+    if (steps && !steps.includes(step)) continue;
     if (info === 'sh node') printed += await onNode('node2', text);
     for (const command of info === 'sh cluster' ? text.replaceAll('\\\n', '').trim().split('\n') : []) {
       const script = `cd '${folder}'; PATH=$PWD/bin:$PATH; exec 2>&1; ${command}`;
@@ -84,5 +103,72 @@ describeReal('the guides', 'cluster', () => {
     );
     expect((await configz('node1')).evictionHard).toEqual({ 'memory.available': '500Mi', 'nodefs.available': '7%' });
     expect(readFileSync(`${folder}/user-data`, 'utf8')).toMatch(/^#cloud-config/);
+  });
+
+  describe('on containerd', () => {
+    const pool = FULL ? ['node1', 'node2'] : ['node2'];
+    let registry = '';
+    const mirrorSteps = async (...steps: number[]): Promise<string> => {
+      const files = {
+        password: PASSWORD,
+        'new-password': NEW_PASSWORD,
+        'ca.crt': readFileSync(`${registry}/ca.crt`, 'utf8'),
+      };
+      const { printed } = await follow('registry-mirror', {
+        steps,
+        files,
+        standIns: { ...POOL, 'mirror.example.com': MIRROR },
+      });
+      for (const password of [PASSWORD, NEW_PASSWORD]) expect(printed).not.toContain(password);
+      return printed;
+    };
+    const handlerSteps = async (...steps: number[]): Promise<string> => {
+      const standIns = { ...POOL, 'busybox:1.36': 'lab.local/busybox:1' };
+      return (await follow('runtime-handler', { steps, standIns })).printed;
+    };
+    const daemons = () => Promise.all(pool.map((node) => onNode(node, 'systemctl show -P InvocationID containerd')));
+    const logins = () =>
+      Promise.all(pool.map((node) => onNode(node, 'cat /etc/containerd/certs.d/docker.io/hosts.toml')));
+    let before = '';
+
+    beforeAll(async () => {
+      registry = (await output('lab/registry.sh', ['up'])).trim();
+      await kubectl(`label node ${pool.join(' ')} tier=web`);
+      // A pod of the guide names no node, and only the pool has the mirror.
+      if (!FULL) await kubectl('cordon node1');
+    });
+
+    it('send pulls through a mirror that needs a login', async () => {
+      const printed = await mirrorSteps(1, 2, 3, 4);
+      expect(printed).toMatch(/config_path +(""|unset) +\/etc\/containerd\/certs\.d/);
+      expect(printed).toContain(`Cost: ${pool.length} restart`);
+      // The lab has no other way to Docker Hub, so the pod that succeeded has pulled through the mirror.
+      expect(printed).toContain('pod/hello condition met');
+    });
+
+    it.runIf(FULL)('change the password with no restart, and halt at a wrong one', async () => {
+      const started = await daemons();
+      await output('lab/registry.sh', ['logins', `puller:${NEW_PASSWORD}`]);
+      await mirrorSteps(5);
+      for (const text of await logins()) expect(text).toContain(btoa(`puller:${NEW_PASSWORD}`));
+      expect(await mirrorSteps(6)).toMatch(/Halted[^]*401[^]*authentication required/);
+      for (const text of await logins()) expect(text).toContain(btoa(`puller:${NEW_PASSWORD}`));
+      expect(await daemons()).toEqual(started);
+    });
+
+    it('add a runtime handler', async () => {
+      before = await onNode('node2', CONFIG_TOML);
+      const printed = await handlerSteps(1, 2, 3, 4);
+      expect(printed).toMatch(/release +1\.6\.\d+[^]*cgroup driver +systemd[^]*sandbox image +lab\.local\/pause:1/);
+      expect(printed).toMatch(/runtimes\.no-devices\.runtime_type +unset +io\.containerd\.runc\.v2/);
+      expect(printed).toMatch(/^urandom$/m);
+      expect(printed).not.toMatch(/^(kmsg|loop)/m);
+      expect((await get('pod list-devices')).spec.runtimeClassName).toBe('no-devices');
+    });
+
+    it.runIf(FULL)('remove the handler', async () => {
+      await handlerSteps(5);
+      expect(await onNode('node2', CONFIG_TOML)).toBe(before);
+    });
   });
 });

@@ -3,10 +3,13 @@ import { readdirSync, readFileSync } from 'node:fs';
 const underDocs = readdirSync('docs', { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.md'));
 export const PAGES = ['README.md', 'CONTRIBUTING.md', ...underDocs.map((name) => `docs/${name}`)];
 
+/** `step` is the number of the heading that a block stands under, as in "## 2. Write the profile". */
 export function blocksOf(page: string) {
-  return [...readFileSync(page, 'utf8').matchAll(/^```(.*)\n([^]*?)^```$/gm)].map(([, info, text]) => ({
+  const whole = readFileSync(page, 'utf8');
+  return [...whole.matchAll(/^```(.*)\n([^]*?)^```$/gm)].map(({ 1: info, 2: text, index }) => ({
     info: info!,
     text: text!,
+    step: Number([...whole.slice(0, index).matchAll(/^## (\d+)\./gm)].at(-1)?.[1]),
   }));
 }
 

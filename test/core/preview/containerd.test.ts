@@ -7,6 +7,7 @@ import { FakeFleet } from '../../support/fake-fleet.ts';
 import { cri, handler, keys, MAIN, MIRROR, PlainNode, type Start } from '../../support/plain-node.ts';
 import { profileOf } from '../../support/fake-host/index.ts';
 import { fakeNodeObject } from '../../support/survey.ts';
+import { sweepRows } from '../../support/sweep.ts';
 
 const OURS = '/etc/containerd/certs.d';
 const IMPORT = '/etc/containerd/conf.d/99-nvidia.toml';
@@ -70,7 +71,7 @@ async function expectAgreement(node: PlainNode, applied: object | undefined, wan
   return true;
 }
 
-describe.each(Object.entries(NODES))('on a node with %s', (_name, start) => {
+describe.each(sweepRows(Object.entries(NODES)))('on a node with %s', (_name, start) => {
   it.each(Object.entries(SPECS))('plan and agent agree on %s, on adding to it and on its removal', async (_, spec) => {
     const node = new PlainNode(start);
     if (!(await expectAgreement(node, undefined, spec))) return;
