@@ -90,6 +90,15 @@ function* selectorValues(spec: Spec): Iterable<Diagnostic> {
 
 function* mirrors(spec: Spec): Iterable<Diagnostic> {
   for (const [i, registry] of (spec.value.registries ?? []).entries()) {
+    if (registry.testImage !== undefined && registry.mirrors?.[0]?.capabilities?.includes('pull') === false) {
+      const message = 'No image comes through the first mirror, since it lacks the capability pull.';
+      yield diagnose(
+        'conflicting-settings',
+        spec.at(['registries', i, 'testImage']),
+        message,
+        'Add pull, or remove testImage.',
+      );
+    }
     for (const [j, { url, capabilities, headers = {} }] of (registry.mirrors ?? []).entries()) {
       yield* cleartextCredentials(url, headers, () => spec.at(['registries', i, 'mirrors', j, 'url']));
       if (!capabilities || capabilities.includes('resolve')) continue;

@@ -63,6 +63,13 @@ describe('the rules of a reference', () => {
   });
 });
 
+it('refuses a test image that the first mirror may not serve', () => {
+  const [registry] = mirrored({ capabilities: ['resolve'] }).registries;
+  expect(check({ registries: [{ ...registry, testImage: 'library/busybox:1.36' }] })).toContainEqual(
+    expect.objectContaining({ code: 'conflicting-settings', path: 'spec.registries[0].testImage' }),
+  );
+});
+
 describe('a file', () => {
   it.each(['', 'a\r\nb\n', '\uFEFFé\u{1F600}', 'a\0b'])('gets the exact content %j', (text) => {
     const { config } = resolve({ files: [fromSecret] }, object('Secret', { data: { k: base64(text) } }));
