@@ -103,7 +103,7 @@ export class Predictor {
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
       doubt:
         (facts.source === 'configz' ? blindSpot(input, changes) : undefined) ??
-        doubtedRefusal(errors, input, isAssumed ? facts : undefined),
+        doubtedRefusal(errors, input, facts, isAssumed),
     };
   }
 
@@ -150,14 +150,16 @@ function unseenContainerd({ source }: Facts): string {
 function doubtedRefusal(
   errors: readonly Diagnostic[],
   input: KnownInput,
-  assumed: Facts | undefined,
+  facts: Facts,
+  isAssumed: boolean,
 ): string | undefined {
   const [first] = errors;
-  if (!first) return undefined;
+  // k3s and RKE2 refuse by what a profile touches, whatever their containerd or the content is.
+  if (!first || facts.report.kubelet.supervisor) return undefined;
   const isOfContainerd = ({ path, file }: Diagnostic): boolean =>
     /^spec\.(containerd|registries$)/.test(path) || file === MAIN_FILE;
-  if (assumed && errors.every(isOfContainerd)) {
-    return `it may be refused: ${first.message} ${unseenContainerd(assumed)}`;
+  if (isAssumed && errors.every(isOfContainerd)) {
+    return `it may be refused: ${first.message} ${unseenContainerd(facts)}`;
   }
   const fillsFiles = input.wanted.some(({ spec }) => spec.value.files?.some(({ contentFrom }) => contentFrom));
   const isOfFiles = (error: Diagnostic): boolean => error.path.startsWith('spec.files') || isOfContainerd(error);

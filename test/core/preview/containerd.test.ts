@@ -118,6 +118,15 @@ describe('a plan', () => {
   );
 });
 
+it.each([MIRROR, keys(downloads(8))])('k3s refuses %j, however little is known of its containerd', async (spec) => {
+  const fleet = new FakeFleet();
+  fleet.nodes = [fakeNodeObject('a', { nodeInfo: { kubeletVersion: 'v1.34.3+k3s1' } })];
+  expect(await fleet.planOfNode(spec)).toMatchObject({
+    result: 'refused',
+    reason: expect.stringContaining('This is k3s'),
+  });
+});
+
 describe('a profile with a login', () => {
   const mirrors = [{ url: 'https://mirror.example.com', auth: { secretRef: { name: 'login' } } }];
   const spec = { registries: [{ host: 'docker.io', mirrors }] };
