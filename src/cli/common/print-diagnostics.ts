@@ -3,7 +3,7 @@ import { errorsIn, type Diagnostic } from '../../core/values/diagnostic.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Reader } from './read-paths.ts';
 import { SourceLines } from './source-lines.ts';
-import { painterFor, printable, type Paint } from './terminal.ts';
+import { painterFor, printable, withoutWorkflowCommands, type Paint } from './terminal.ts';
 
 const WIDEST_EXCERPT = 110;
 
@@ -16,7 +16,7 @@ export function printDiagnostics(
   const paint = painterFor(stream);
   const lines = new SourceLines((file, line) => reader.lineOf(file, line), diagnostics);
   const blocks = diagnostics.map((found) => formatDiagnostic(found, lines.under(found), paint));
-  stream.write(`${blocks.join('\n\n')}\n\n`);
+  stream.write(withoutWorkflowCommands(`${blocks.join('\n\n')}\n\n`));
 }
 
 export function countDiagnostics(diagnostics: readonly Diagnostic[]): string {
