@@ -49,7 +49,9 @@ export function explainPlaceholders(inputs: readonly Input[], diagnostics: Diagn
 }
 
 function placeholdersIn(input: Input): Placeholder[] {
-  if (input.kind !== 'flags') return [...search(input.document, input.document.value, [])];
+  if (input.kind === 'related') return [];
+  if ('document' in input) return [...search(input.document, input.document.value, [])];
+  if (input.kind !== 'flags') return [];
   return input.args.flatMap(({ text, at }, index) => {
     const name = VARIABLE.exec(text)?.[0];
     // A flag's faults are reported at the flag, also when its value is the next word.

@@ -38,11 +38,12 @@ function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
 function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
   const all = readYaml(source);
   const documents = all.filter(({ content }) => content?.value !== null);
+  const context = { file: source.file, siblings: documents.flatMap(({ content }) => content ?? []) };
   const inputs: Input[] = [];
   const strays: Located[] = [];
   let mainConfig: Located | undefined;
   for (const { content, diagnostics: found } of documents) {
-    const recognised = content ? recogniseDocument(content, diagnostics) : [];
+    const recognised = content ? recogniseDocument(content, diagnostics, context) : [];
     const isConfig = recognised[0]?.kind === 'kubelet-config' && recognised[0].document === content;
     if (content && isConfig && mainConfig) {
       const message = 'The kubelet reads only the first KubeletConfiguration of a file, so this one is ignored.';

@@ -3,9 +3,10 @@ import type { Argument } from '../formats/flag-file.ts';
 import type { Located } from '../formats/located.ts';
 import type { Source } from '../formats/source.ts';
 import type { MachineSpec } from '../profile/schema.ts';
-import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
+import type { Pool, Skipped } from './pool.ts';
 
 export type Input =
   | {
@@ -16,7 +17,13 @@ export type Input =
   | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
   | { kind: 'hosts'; document: Located<JsonObject> }
   | { kind: 'containerd'; document: Located<JsonObject>; text: string }
-  | { kind: 'flags'; args: Argument[] };
+  | { kind: 'flags'; args: Argument[] }
+  | { kind: 'pool'; pool: Pool }
+  /** Not checked itself: a pool of any file finds it by its key. */
+  | { kind: 'related'; key: string; document: Located }
+  /** Its reader has judged it whole. */
+  | { kind: 'checked'; format: string; at: Position }
+  | ({ kind: 'skipped' } & Skipped);
 
 /** Reads a format that is not YAML or JSON. */
 export interface FileReader {
@@ -30,12 +37,19 @@ export interface Candidate {
   group: string;
   kind: string;
   value: JsonObject;
+  file: string;
+}
+
+export interface DocumentContext {
+  file: string;
+  /** Every document of the file in order, this one too. */
+  siblings: readonly Located[];
 }
 
 /** Reads one kind of YAML or JSON document. */
 export interface DocumentReader {
   recognise(candidate: Candidate): boolean;
-  read(document: Located, diagnostics: Diagnostic[]): Input[];
+  read(document: Located, diagnostics: Diagnostic[], context: DocumentContext): Input[];
 }
 
 const SUPPORTED =

@@ -40,6 +40,8 @@ export const CODES = {
   'unsupported-field': refuses(
     'A newer PerformanceProfile has this field or annotation, but nodetailor does not support it.',
   ),
+  'platform-refuses': refuses('The platform that reads this document has no such setting, or does not allow it here.'),
+  'platform-overrides': ignores('The platform, or a later part of the document, puts another value over this one.'),
   'wrong-type': refuses('The value has the wrong type, such as a number where the kubelet wants quoted text.'),
   'unknown-flag': refuses('This kubelet version has no such flag, and exits on it.'),
   'invalid-flag': refuses('The flag has no value, or one that cannot be parsed, or a word is not a flag at all.'),
