@@ -2,8 +2,8 @@
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
+import { loadedAtFirstCall } from './lazy-imports.mjs';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
 
@@ -18,24 +18,8 @@ const commanderWithoutChildProcess = {
   },
 };
 
-/** Modules that most runs never call, each with the one function that it exports. */
-const LAZY_MODULES = { 'toml-offsets.ts': 'findTomlOffsets' };
-
-/** esbuild runs a module that is reached only by `require` at that call, and not at start-up. */
-const loadedAtFirstCall = {
-  name: 'loaded-at-first-call',
-  setup(bundler) {
-    for (const [file, name] of Object.entries(LAZY_MODULES)) {
-      bundler.onResolve({ filter: new RegExp(`/${file}$`) }, ({ path, kind, resolveDir }) =>
-        kind === 'import-statement' ? { path: join(resolveDir, path), namespace: name } : undefined,
-      );
-      bundler.onLoad({ filter: /./, namespace: name }, ({ path }) => ({
-        contents: `export const ${name} = (...args) => require(${JSON.stringify(path)}).${name}(...args);`,
-        resolveDir: dirname(path),
-      }));
-    }
-  },
-};
+/** Modules that most runs never call. */
+const LAZY = [/core\/platforms\//, /core\/containerd\//, /core\/formats\/(toml|mime)/];
 
 const program = {
   ...shared,
@@ -45,7 +29,7 @@ const program = {
   supported: { 'dynamic-import': false },
   // yaml's build for Node.js reads the environment for every token. This one is the same code without that.
   alias: { yaml: './node_modules/yaml/browser/index.js' },
-  plugins: [commanderWithoutChildProcess, loadedAtFirstCall],
+  plugins: [commanderWithoutChildProcess],
 };
 
 // V8 would take a stale cache for any bundle of the same length.
@@ -53,7 +37,12 @@ mkdirSync('dist', { recursive: true });
 for (const file of readdirSync('dist').filter((name) => /\.(cjs|br|cache)$/.test(name))) rmSync(`dist/${file}`);
 await Promise.all([
   build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
-  build({ ...program, entryPoints: ['src/cli/offline-main.ts'], outfile: 'dist/offline.cjs' }),
+  build({
+    ...program,
+    entryPoints: ['src/cli/offline-main.ts'],
+    outfile: 'dist/offline.cjs',
+    plugins: [...program.plugins, loadedAtFirstCall(LAZY)],
+  }),
   build({
     ...program,
     entryPoints: ['src/cli/launcher.ts'],
