@@ -50,7 +50,7 @@ export function fileLayer(name: string, document: Located<JsonObject>, text: str
 }
 
 /** An import with no version has the main file's, which its names suggest. */
-function withImpliedVersion(config: JsonObject): JsonObject {
+export function withImpliedVersion(config: JsonObject): JsonObject {
   const names = Object.keys(isObject(config.plugins) ? config.plugins : {});
   if (names.includes(CRI_RUNTIME) || names.includes(CRI_IMAGES)) return { ...config, version: 3 };
   return names.some((name) => name.includes('.')) ? { ...config, version: 2 } : config;

@@ -2,6 +2,7 @@
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import { layerConfig, type EffectiveConfig, type KubeletSetup } from './layers.ts';
+import { isPlatforms } from './preset.ts';
 import { releaseOf } from './release.ts';
 import { cgroupRules } from './rules/cgroups.ts';
 import { evictionRules } from './rules/eviction.ts';
@@ -51,8 +52,8 @@ export function checkKubelet(setup: KubeletSetup, machine: Machine, fallback: Po
 }
 
 function toDiagnostic(finding: Finding, effective: EffectiveConfig, fallback: Position): Diagnostic {
-  const positions = finding.about.map((subject) => positionOf(subject, effective));
-  const at = positions.find((position) => position !== undefined) ?? fallback;
+  const written = finding.about.flatMap((subject) => positionOf(subject, effective) ?? []);
+  const at = written.find((position) => !isPlatforms(position)) ?? written[0] ?? fallback;
   const diagnostic = diagnose(finding.code, at, finding.message, finding.fix);
   return finding.warnOnly ? asWarning(diagnostic) : diagnostic;
 }

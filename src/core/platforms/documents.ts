@@ -15,6 +15,6 @@ export function recogniseDocument(document: Located, diagnostics: Diagnostic[], 
   const kind = typeof value.kind === 'string' ? value.kind : '';
   const [group = ''] = typeof value.apiVersion === 'string' ? value.apiVersion.split('/') : [];
   if (kind.endsWith('List') && Array.isArray(value.items)) return itemsOf(value.items, ['items']);
-  const reader = DOCUMENT_READERS.find((each) => each.recognise({ group, kind, value, file: context.file }));
+  const reader = DOCUMENT_READERS.find((each) => each.recognise({ group, kind, value, ...context }));
   return reader?.read(document, diagnostics, context) ?? [];
 }

@@ -2,8 +2,9 @@
 import type { Argument } from '../formats/flag-file.ts';
 import { redirect, within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { clone, getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { clone, formatPath, getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { chooseFrom, closest, listOf, show } from '../values/wording.ts';
+import { placeholderIn, unfilled } from './pool-placeholders.ts';
 
 /** A value, and its place in the result. A number in the path makes a list. */
 export type Placed = readonly [to: Path, from: Located<unknown>];
@@ -76,6 +77,17 @@ export interface FieldRule {
 /** By the platform's name. Text alone is a rule's `to`, with dots between its steps. */
 export type FieldTable = Readonly<Record<string, string | FieldRule>>;
 
+/** The platform's name for each field of the result, for a pool's `names`. */
+export function namesOf(table: FieldTable, prefix = ''): Record<string, string> {
+  const names: Record<string, string> = {};
+  for (const [name, entry] of Object.entries(table)) {
+    const { to, fields }: FieldRule = typeof entry === 'string' ? { to: entry } : entry;
+    if (fields) Object.assign(names, namesOf(fields, `${prefix}${name}.`));
+    else if (to !== undefined) names[typeof to === 'string' ? to : formatPath(to)] = prefix + name;
+  }
+  return names;
+}
+
 export interface Vocabulary {
   platform: string;
   /**
@@ -131,7 +143,12 @@ export function checkValue(field: Located, rule: FieldRule, platform: string, di
   const { type, min = -Infinity, max = Infinity, oneOf } = rule;
   const refuse = (code: 'wrong-type' | 'invalid-value', problem: string, fix: string): false => {
     const at = field.at([]);
-    diagnostics.push(diagnose(code, at, `${at.path || 'The document'} ${problem}.`, fix));
+    const placeholder = typeof value === 'string' ? placeholderIn(value) : undefined;
+    diagnostics.push(
+      placeholder === undefined
+        ? diagnose(code, at, `${at.path || 'The document'} ${problem}.`, fix)
+        : unfilled(placeholder, at),
+    );
     return false;
   };
   if (type && !TYPES[type][0](value)) {

@@ -1,9 +1,11 @@
 // One group of nodes as a platform's document describes it: what every platform's reader returns.
 import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
+import { setBy } from '../kubelet/preset.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import { getAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
+import type { EmbeddedText } from './pool-embedded.ts';
 
 export interface Pool {
   /** As the summary shows it, such as `Karpenter EC2NodeClass`. */
@@ -20,6 +22,10 @@ export interface Pool {
    * `machine`. `assemble` builds it.
    */
   spec?: Located<JsonObject> | undefined;
+  /** TOML that is merged into the platform's own configuration of containerd. */
+  containerd?: EmbeddedText[];
+  /** The user's name for a kubelet's field or `--flag`. One that the user has set is found by its position. */
+  names?: Readonly<Record<string, string>>;
   /** What a profile has no place for. Only `init --from` reports it. */
   unconverted?: Unconverted[];
   /** What could not be judged. */
@@ -77,15 +83,9 @@ export interface Skipped {
   reason: string;
 }
 
-/** What a platform sets itself has no line. It is never reported or converted. */
-export function isPlatforms(at: Position): boolean {
-  return at.line === 0;
-}
+export { isPlatforms } from '../kubelet/preset.ts';
 
-function setBy(platform: string): Position {
-  return { file: `set by ${platform}`, line: 0, column: 0, path: '' };
-}
-
+/** What a platform sets itself is never reported or converted. */
 export function platformConfig(
   platform: string,
   config: JsonObject,

@@ -33,11 +33,10 @@ export interface FileReader {
 }
 
 /** A YAML or JSON object. `group` and `kind` are empty if it names none. */
-export interface Candidate {
+export interface Candidate extends DocumentContext {
   group: string;
   kind: string;
   value: JsonObject;
-  file: string;
 }
 
 export interface DocumentContext {

@@ -17,7 +17,7 @@ export const CODES = {
   // Reading a file
   'not-text': refuses('The file is not text in UTF-8, or in UTF-16 with a byte-order mark.'),
   'input-limit': refuses(
-    'The file is larger than 4 MiB (256 KiB for TOML), nests deeper than 64 levels, or its aliases expand to more than 100,000 values or 16 MiB.',
+    'The file is larger than 4 MiB (256 KiB for TOML and flags), holds more than 250,000 values, nests deeper than 64 levels, or its aliases expand to more than 100,000 values or 16 MiB.',
   ),
   syntax: refuses('The YAML, JSON, TOML or flag file cannot be parsed.'),
   'unrecognised-input': refuses('The file holds nothing that this command reads. Files are recognised by content.'),
@@ -73,6 +73,7 @@ export const CODES = {
   'ineffective-threshold': ignores(
     'A soft eviction threshold can never fire before the hard one. It is a warning for 100%, which means off, and where a later layer raised the hard one.',
   ),
+  'late-image-collection': warning('The disk reaches an eviction threshold before imageGCHighThresholdPercent, so unused images are removed only once the node is under disk pressure.'),
   'suspicious-unit': ignores(
     'A size comes to under 10,000 bytes: it ends in m, which means thousandths of a byte, or has no unit. As a threshold or a reservation it protects nothing.',
   ),
