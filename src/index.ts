@@ -1,5 +1,6 @@
 // The library. Everything exported here is promised for good.
 import { checkInputs } from './core/check/check.ts';
+import type { CheckedItem, SkippedItem } from './core/check/coverage.ts';
 import { gather } from './core/check/gather.ts';
 import { profilesOf } from './core/check/profiles.ts';
 import { readYaml } from './core/formats/yaml-read.ts';
@@ -13,7 +14,7 @@ import type { TargetName } from './core/render/target-names.ts';
 import { hasErrors, tidy, type Diagnostic } from './core/values/diagnostic.ts';
 import { Arguments, CHECK_OPTIONS, MUTATE_OPTIONS, RENDER_OPTIONS } from './library-arguments.ts';
 
-export type { Diagnostic, GardenerProvider, NodeProfile, RenderResult };
+export type { CheckedItem, SkippedItem, Diagnostic, GardenerProvider, NodeProfile, RenderResult };
 
 /** A file's text, a file with a name for its diagnostics, or a profile built in code. */
 export type Input = string | { file: string; content: string | Uint8Array } | NodeProfile;
@@ -64,14 +65,23 @@ export function parse(input: Input): { profiles: NodeProfile[]; diagnostics: Dia
   return { profiles: hasErrors(diagnostics) ? [] : profiles, diagnostics: tidy(diagnostics) };
 }
 
+export interface CheckResult {
+  diagnostics: Diagnostic[];
+  /** What was judged, as which format and for which kubelet. */
+  checked: CheckedItem[];
+  /** What looked like node configuration, and was not judged. */
+  skipped: SkippedItem[];
+}
+
 /** Every fault in the inputs, as `nodetailor check -o json` prints them. */
-export function check(inputs: Input | Input[], options: CheckOptions = {}): { diagnostics: Diagnostic[] } {
+export function check(inputs: Input | Input[], options: CheckOptions = {}): CheckResult {
   const args = new Arguments();
   const files = args.files(inputs);
   const given = args.options(CHECK_OPTIONS, options);
   const machine = given?.machine && args.document(given.machine, 'machine');
-  if (!given || hasErrors(args.diagnostics)) return { diagnostics: args.diagnostics };
-  return { diagnostics: checkInputs(files, { ...given, machine }).diagnostics };
+  if (!given || hasErrors(args.diagnostics)) return { diagnostics: args.diagnostics, checked: [], skipped: [] };
+  const { diagnostics, checked, skipped } = checkInputs(files, { ...given, machine });
+  return { diagnostics, checked, skipped };
 }
 
 /** Configuration for new machines: one output for each profile, or none if there is an error. */

@@ -2,11 +2,11 @@
 import { readFlagText, type Argument } from '../formats/flag-file.ts';
 import type { InputFile } from '../formats/source.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
-import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
-import type { EffectiveConfig, KubeletSetup } from '../kubelet/layers.ts';
+import type { KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
+import type { Pool, Skipped } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
@@ -16,13 +16,18 @@ import { readAssumptions, type Assumptions, type MachineOptions } from './assump
 import { combinations, evaluate, machineFor } from './check-profile.ts';
 import { checkLayers, fileLayer, kubeletDriver, readContainerdVersion, type Layer } from './containerd.ts';
 import { checkContent } from './content/content.ts';
+import { Coverage, formatOf, type CheckedItem, type SkippedItem } from './coverage.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
-import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
+import { reportGaps, unseenValues, withOwnLossesAsErrors } from './losses.ts';
 import { hostsWarnings } from './mirror-warnings.ts';
 import { explainPlaceholders } from './placeholders.ts';
-import { profilesOf, repeatedNames } from './profiles.ts';
+import { checkPool, isJudged, withoutFilled } from './pool-check.ts';
+import { poolsIn, Relations } from './pool-relations.ts';
+import { flagPartsOf, layersOfParts } from './pool-setup.ts';
+import { isProfilePart, profilesOf, repeatedNames } from './profiles.ts';
 import { setupOf } from './setup.ts';
+import { unseenSysctls } from './unseen-sysctls.ts';
 
 export interface CheckOptions extends MachineOptions {
   /** The kubelet's command line, as one string. */
@@ -41,6 +46,9 @@ interface CheckReport {
   versions: Minor[];
   /** Profiles that `nodeLabels` did not select, and that were only read. */
   unselected: string[];
+  checked: CheckedItem[];
+  /** What looked like node configuration, and was not judged. */
+  skipped: SkippedItem[];
 }
 
 /** Finds every fault in the inputs. */
@@ -52,8 +60,13 @@ export function checkInputs(sources: readonly (InputFile | InputFolder)[], optio
     // One file at a time, so that a long list never has to be in memory at once.
     for (const source of sources) checker.checkGroups(gather(source));
   }
+  checker.checkWaitingPools();
   const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(checker.performanceProfiles)]);
-  return { diagnostics, unselected: checker.unselected, versions: [...checker.versions].sort((a, b) => a - b) };
+  const {
+    unselected,
+    coverage: { checked, skipped },
+  } = checker;
+  return { diagnostics, unselected, versions: [...checker.versions].sort((a, b) => a - b), checked, skipped };
 }
 
 function isKubeletPart({ kind }: Part): boolean {
@@ -75,6 +88,11 @@ class Checker {
   readonly versions = new Set<Minor>();
   readonly unselected: string[] = [];
   readonly performanceProfiles: Profile[] = [];
+  readonly coverage = new Coverage();
+  private readonly relations = new Relations();
+  /** Pools that may belong with documents of files that have not been read yet. */
+  private readonly waiting: Pool[] = [];
+  private readonly formats = new WeakMap<Profile, string>();
   private readonly assumptions: Assumptions;
   private readonly extraFlags: Argument[];
   private readonly containerdVersion: string | undefined;
@@ -86,9 +104,21 @@ class Checker {
   }
 
   checkGroups(groups: readonly Group[]): void {
-    const found = groups.flatMap((group) => group.diagnostics);
     const parts = groups.flatMap((group) => group.parts);
+    const pools = poolsIn(parts);
+    const skipped: Skipped[] = parts.filter((part) => part.kind === 'skipped');
+    const found = withoutFilled(
+      pools,
+      groups.flatMap((group) => group.diagnostics),
+      skipped,
+    );
+    this.coverage.skip(skipped);
+    this.relations.add(parts);
     const profiles = profilesOf(parts, found);
+    for (const [index, part] of parts.filter(isProfilePart).entries()) {
+      const profile = profiles[index];
+      if (profile) this.formats.set(profile, formatOf(part));
+    }
     this.performanceProfiles.push(...profiles.filter((profile) => profile.performanceProfile));
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
@@ -101,17 +131,89 @@ class Checker {
     if (nodeLabels) {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }
-    for (const part of parts) {
-      if (part.kind === 'hosts') found.push(...checkHosts(part.document), ...hostsWarnings(part.document));
-    }
-    for (const set of sets) this.checkProfiles(set, asNode ? parts : [], found);
-    if (groups.length === 0 || (asNode && sets.length === 0)) {
-      this.checkKubeletParts(parts, groups[0]?.name ?? '--flags', found);
-    } else if (!asNode) {
+    for (const part of parts) this.checkStandalone(part, found);
+    if (groups.length === 0) {
+      this.checkKubeletParts([], '--flags', found);
+    } else if (asNode) {
+      this.checkAsNode(groups, sets[0] ?? [], found);
+    } else {
+      for (const set of sets) this.checkProfiles(set, [], found);
       for (const group of groups) this.checkGroupAlone(group, found);
+      for (const pool of pools) {
+        if (pool.relate) this.waiting.push(pool);
+        else this.checkPool(pool, [], []);
+      }
     }
     const flags = { kind: 'flags', args: this.extraFlags } as const;
     for (const diagnostic of explainPlaceholders([...inputsOf(parts), flags], found)) this.diagnostics.push(diagnostic);
+  }
+
+  checkWaitingPools(): void {
+    for (const pool of this.resolve(this.waiting)) this.checkPool(pool, [], []);
+  }
+
+  private resolve(pools: readonly Pool[]): Pool[] {
+    const found: Diagnostic[] = [];
+    const skipped: Skipped[] = [];
+    const resolved = pools.flatMap((pool) => this.relations.resolve(pool, found));
+    for (const diagnostic of withoutFilled(resolved, found, skipped)) this.diagnostics.push(diagnostic);
+    this.coverage.skip(skipped);
+    return resolved;
+  }
+
+  /** Parts that mean the same whatever lies beside them. */
+  private checkStandalone(part: Part, found: Diagnostic[]): void {
+    if (part.kind === 'hosts') found.push(...checkHosts(part.document), ...hostsWarnings(part.document));
+    if (part.kind === 'checked' && part.judge) {
+      const { kubeletVersion } = this.machineFor([], found);
+      found.push(...part.judge(kubeletVersion));
+      this.coverage.addPart(part, '', kubeletVersion);
+    } else if (['hosts', 'containerd', 'lscpu', 'checked'].includes(part.kind)) {
+      this.coverage.addPart(part, '');
+    }
+  }
+
+  /** Each pool is a node of its own, with all the other inputs over it. */
+  private checkAsNode(groups: readonly Group[], profiles: Profile[], found: Diagnostic[]): void {
+    const nodes: Pool[] = [];
+    const parts = groups
+      .flatMap((group) => group.parts)
+      .flatMap((part) => {
+        if (part.kind !== 'pool') return [part];
+        const pools = this.resolve([part.pool]);
+        for (const pool of pools) {
+          if (pool.isPartial) this.coverage.skip(pool.skipped ?? []);
+          else if (pool.layers.length === 0) this.checkPool(pool, [], []);
+          else nodes.push(pool);
+        }
+        return pools.filter(({ isPartial }) => isPartial).flatMap(flagPartsOf);
+      });
+    if (nodes.length > 0) for (const pool of nodes) this.checkPool(pool, parts, profiles);
+    else if (profiles.length > 0) this.checkProfiles(profiles, parts, found);
+    else this.checkKubeletParts(parts, groups[0]?.name ?? '--flags', found);
+  }
+
+  private checkPool(pool: Pool, parts: readonly Part[], profiles: readonly Profile[]): void {
+    const { assumptions, containerdVersion } = this;
+    const flags = pool.layers.length > 0 ? [{ args: this.extraFlags }] : [];
+    const layers = [...layersOfParts(parts), ...flags];
+    const containerd = containerdLayers(parts);
+    const verdict = checkPool(pool, { assumptions, layers, profiles, containerd, containerdVersion });
+    for (const diagnostic of verdict.diagnostics) this.diagnostics.push(diagnostic);
+    this.coverage.skip([...(pool.skipped ?? []), ...verdict.skipped]);
+    const { kubeletVersion } = verdict.machine;
+    this.cover(parts, profiles, pool.at.file, kubeletVersion);
+    if (!isJudged(pool, verdict)) return;
+    this.versions.add(kubeletVersion);
+    this.coverage.add(pool.at.file, pool.format, kubeletVersion);
+  }
+
+  private cover(parts: readonly Part[], profiles: readonly Profile[], name: string, version: Minor): void {
+    for (const part of parts.filter(isKubeletPart)) this.coverage.addPart(part, name, version);
+    for (const profile of profiles) {
+      this.coverage.add(profile.spec.at([]).file, this.formats.get(profile) ?? 'NodeProfile', version);
+      this.coverage.skip(unseenValues(profile));
+    }
   }
 
   /** A kubeadm file's flags belong with its configuration, but the configurations of a list do not belong together. */
@@ -127,6 +229,7 @@ class Checker {
 
   private checkProfiles(profiles: Profile[], baseParts: readonly Part[], found: Diagnostic[]): void {
     const machine = this.machineFor(profiles, found);
+    this.cover(baseParts, profiles, '--flags', machine.kubeletVersion);
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
     const outcome = evaluate(profiles, machine, base);
     for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
@@ -141,6 +244,7 @@ class Checker {
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {
     const machine = this.machineFor([], found);
+    this.cover(parts, [], name, machine.kubeletVersion);
     const setup = setupOf(parts, this.extraFlags, releaseOf(machine.kubeletVersion), startOf(name));
     const { effective, diagnostics } = checkKubelet(setup, machine, startOf(name));
     for (const diagnostic of diagnostics) found.push(diagnostic);
@@ -156,17 +260,6 @@ class Checker {
     this.versions.add(machine.kubeletVersion);
     return machine;
   }
-}
-
-/** A profile brings these sysctls along. A kubelet's own files say nothing about them. */
-function unseenSysctls(effective: EffectiveConfig): Diagnostic[] {
-  if (effective.config.protectKernelDefaults !== true) return [];
-  const origin = effective.originOf(['protectKernelDefaults']);
-  if (origin.layer === 'default') return [];
-  const settings = Object.entries(KERNEL_DEFAULTS).map(([name, value]) => `${name}=${value}`);
-  const message = 'With protectKernelDefaults the kubelet exits after a reboot unless a sysctl file sets six values.';
-  const fix = `Make sure that /etc/sysctl.d sets ${settings.join(', ')}. A NodeProfile renders them by itself.`;
-  return [asWarning(diagnose('kernel-defaults', origin.at, message, fix))];
 }
 
 function oldDropIns({ dropIns = [] }: KubeletSetup, machine: Machine): Diagnostic[] {

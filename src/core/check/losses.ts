@@ -1,6 +1,9 @@
 // What a profile asks for and a new machine would not get, whatever the target.
 import { BOOTSTRAP_GAPS } from '../ensure/bootstrap-flags.ts';
 import type { Gap } from '../ensure/node-config.ts';
+import type { Skipped } from '../platforms/pool.ts';
+import type { Profile } from '../profile/profile.ts';
+import { describeReference, referencesOf } from '../profile/references.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Outcome } from './check-profile.ts';
 
@@ -19,11 +22,19 @@ export function reportGap({ name, message, origin, fix }: Gap, allowed: readonly
 
 /** The gaps that `check` reports, since no target can close them. Only those of `bootstrap` are errors. */
 export function reportGaps({ config }: Outcome): Diagnostic[] {
-  const certain = config.gaps.filter(({ dependsOnTarget }) => !dependsOnTarget);
+  const certain = config.gaps.filter(({ dependsOnTarget, name }) => !dependsOnTarget && name !== 'secrets');
   return certain.map((gap) => {
     const diagnostic = reportGap(gap, []);
     return BOOTSTRAP_GAPS.has(gap.name) ? diagnostic : asWarning(diagnostic);
   });
+}
+
+/** Only a cluster has the values of Secrets and ConfigMaps. */
+export function unseenValues({ spec }: Profile): Skipped[] {
+  return referencesOf(spec.value).map((reference) => ({
+    at: spec.at(reference.path),
+    reason: `${describeReference(reference)} is not known here`,
+  }));
 }
 
 /**

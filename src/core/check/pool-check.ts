@@ -94,6 +94,26 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
   return { machine, effective, profile, containerd: fragments, diagnostics: adjusted, skipped };
 }
 
+/** A pool whose only settings were skipped has not been checked. */
+export function isJudged(pool: Pool, { profile, containerd, skipped }: PoolVerdict): boolean {
+  const hasSettings = (layer: KubeletLayer): boolean =>
+    !isPlatformLayer(layer) && Object.keys('args' in layer ? layer.args : (layer.config.value ?? {})).length > 0;
+  const hasSkipped = skipped.length > 0 || (pool.skipped ?? []).length > 0;
+  return !hasSkipped || profile !== undefined || containerd.length > 0 || pool.layers.some(hasSettings);
+}
+
+/** Takes out a reader's complaints about placeholders that the platform fills. */
+export function withoutFilled(pools: readonly Pool[], found: readonly Diagnostic[], skipped: Skipped[]): Diagnostic[] {
+  const files = new Set(pools.flatMap(({ fillsPlaceholders, at }) => (fillsPlaceholders ? [at.file] : [])));
+  const isFilled = ({ code, file }: Diagnostic): boolean => code === 'unfilled-placeholder' && files.has(file);
+  for (const at of found.filter(isFilled)) skipped.push(holdsPlaceholder(at));
+  return found.filter((diagnostic) => !isFilled(diagnostic));
+}
+
+function holdsPlaceholder(at: Position): Skipped {
+  return { at, reason: `${at.path || 'a value'} holds a placeholder` };
+}
+
 function assumptionsFor(pool: Pool, given: Assumptions): Assumptions {
   const { version } = pool;
   const stated = version && locatedAt({ kubeletVersion: formatVersion(version.minor) }, version.at);
@@ -172,8 +192,8 @@ function withPlaceholders(
   diagnostics: Diagnostic[],
   skipped: Skipped[],
 ): Diagnostic[] {
-  const inputs = layers.map(
-    (layer): Input => ('args' in layer ? { kind: 'flags', ...layer } : { kind: 'profile', document: layer.config }),
+  const inputs = layers.map((layer): Input =>
+    'args' in layer ? { kind: 'flags', ...layer } : { kind: 'profile', document: layer.config },
   );
   if (pool.spec) {
     const { files: _files, units: _units, containerd: _containerd, ...rest } = pool.spec.value;
@@ -181,7 +201,7 @@ function withPlaceholders(
   }
   if (!pool.fillsPlaceholders) return explainPlaceholders(inputs, diagnostics);
   const placeholders = inputs.flatMap(placeholdersIn);
-  for (const { at } of placeholders) skipped.push({ at, reason: `${at.path || 'a value'} holds a placeholder` });
+  for (const { at } of placeholders) skipped.push(holdsPlaceholder(at));
   const spots = new Set(placeholders.map(({ at }) => spotOf(at)));
   return diagnostics.filter((diagnostic) => !spots.has(spotOf(diagnostic)));
 }

@@ -22,7 +22,11 @@ export class Relations {
   }
 
   resolve(pool: Pool, diagnostics: Diagnostic[]): Pool[] {
-    return pool.relate?.((key) => this.nearest(key, stepsOf(pool.at.file)), diagnostics) ?? [pool];
+    return (
+      pool.relate?.((key, scope) => this.nearest(key, scope === 'all' ? [] : stepsOf(pool.at.file)), diagnostics) ?? [
+        pool,
+      ]
+    );
   }
 
   private nearest(key: string, from: readonly string[]): Located[] {

@@ -8,6 +8,7 @@ import type { Release } from '../kubelet/release.ts';
 import type { ConfigLayer, KubeletLayer, Pool } from '../platforms/pool.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, mergeByKey, type JsonObject } from '../values/json.ts';
+import { inputsOf, type Part } from './gather.ts';
 
 export function isPlatformLayer(layer: KubeletLayer): boolean {
   return 'config' in layer ? isPlatforms(layer.config.at([])) : layer.args.some(({ at }) => isPlatforms(at));
@@ -23,6 +24,18 @@ export function userConfigs(layers: readonly KubeletLayer[]): Located<JsonObject
 
 export function configLayers(layers: readonly KubeletLayer[]): ConfigLayer[] {
   return layers.filter((layer) => 'config' in layer);
+}
+
+/** What other inputs put over a pool. */
+export function layersOfParts(parts: readonly Part[]): KubeletLayer[] {
+  return inputsOf(parts).flatMap((input): KubeletLayer[] => {
+    if (input.kind === 'flags') return [{ args: input.args }];
+    return input.kind === 'kubelet-config' ? [{ config: input.document, as: 'drop-in' }] : [];
+  });
+}
+
+export function flagPartsOf({ layers }: Pool): Part[] {
+  return layers.flatMap((layer): Part[] => ('args' in layer ? [{ kind: 'flags', args: layer.args }] : []));
 }
 
 export function poolSetup(layers: readonly KubeletLayer[], release: Release, at: Position): KubeletSetup {

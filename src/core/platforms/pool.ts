@@ -32,6 +32,8 @@ export interface Pool {
   skipped?: Skipped[];
   /** Set if the platform's own tooling fills placeholders. A value that holds one is then skipped. */
   fillsPlaceholders?: boolean;
+  /** Set if it is only some flags of a kubelet, which join the other inputs with `--as-node` and in `init --from`. */
+  isPartial?: true;
   /** The platform's last word on a diagnostic of the shared rules. `undefined` drops it. */
   adjust?(diagnostic: Diagnostic): Diagnostic | undefined;
   /** Called once every file has been read. The pools that it returns take this one's place. */
@@ -39,7 +41,7 @@ export interface Pool {
 }
 
 /** The `related` inputs with this key that lie nearest: in the same file, or else under the closest shared folder. */
-export type FindRelated = (key: string) => Located[];
+export type FindRelated = (key: string, scope?: 'all') => Located[];
 
 export interface PoolVersion {
   minor: Minor;

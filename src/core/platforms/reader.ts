@@ -5,6 +5,7 @@ import type { Source } from '../formats/source.ts';
 import type { MachineSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
+import type { Minor } from '../values/version.ts';
 import { closest } from '../values/wording.ts';
 import type { Pool, Skipped } from './pool.ts';
 
@@ -22,7 +23,7 @@ export type Input =
   /** Not checked itself: a pool of any file finds it by its key. */
   | { kind: 'related'; key: string; document: Located }
   /** Its reader has judged it whole. */
-  | { kind: 'checked'; format: string; at: Position }
+  | { kind: 'checked'; format: string; at: Position; judge?(version: Minor): Diagnostic[] }
   | ({ kind: 'skipped' } & Skipped);
 
 /** Reads a format that is not YAML or JSON. */
@@ -52,7 +53,7 @@ export interface DocumentReader {
 }
 
 const SUPPORTED =
-  'a NodeProfile, a PerformanceProfile, a KubeletConfiguration, a file of kubelet flags, a config.toml of containerd or a hosts.toml';
+  "a NodeProfile, a KubeletConfiguration, a file of kubelet flags, a file of containerd or a platform's node configuration";
 
 /** A misspelt kind still goes to its reader, which reports the spelling. */
 export function isKindLike(kind: string, wanted: string): boolean {

@@ -21,6 +21,7 @@ export const CODES = {
   ),
   syntax: refuses('The YAML, JSON, TOML or flag file cannot be parsed.'),
   'unrecognised-input': refuses('The file holds nothing that this command reads. Files are recognised by content.'),
+  'nothing-checked': refuses('None of the inputs holds node configuration that could be checked.'),
   'wrong-kind': refuses('apiVersion or kind is missing, or is not the one that this document needs.'),
   'duplicate-key': ignores('A key appears twice in one map. Only the last value counts.'),
   'extra-document': ignores(
@@ -73,7 +74,9 @@ export const CODES = {
   'ineffective-threshold': ignores(
     'A soft eviction threshold can never fire before the hard one. It is a warning for 100%, which means off, and where a later layer raised the hard one.',
   ),
-  'late-image-collection': warning('The disk reaches an eviction threshold before imageGCHighThresholdPercent, so unused images are removed only once the node is under disk pressure.'),
+  'late-image-collection': warning(
+    'The disk reaches an eviction threshold before imageGCHighThresholdPercent, so unused images are removed only once the node is under disk pressure.',
+  ),
   'suspicious-unit': ignores(
     'A size comes to under 10,000 bytes: it ends in m, which means thousandths of a byte, or has no unit. As a threshold or a reservation it protects nothing.',
   ),
