@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { brotliCompressSync, constants } from 'node:zlib';
-import { loadedAtFirstCall } from './lazy-imports.mjs';
+import { loadedAtFirstUse } from './lazy-imports.mjs';
 
 const shared = { bundle: true, platform: 'node', target: 'node20', loader: { '.sh': 'text' }, logLevel: 'warning' };
 
@@ -19,7 +19,7 @@ const commanderWithoutChildProcess = {
 };
 
 /** Modules that most runs never call. */
-const LAZY = [/core\/platforms\//, /core\/containerd\//, /core\/formats\/(toml|mime)/];
+const LAZY = [/core\/platforms\//, /core\/containerd\//, /core\/check\/pool/, /core\/formats\/(toml|mime)/];
 
 const program = {
   ...shared,
@@ -41,7 +41,7 @@ await Promise.all([
     ...program,
     entryPoints: ['src/cli/offline-main.ts'],
     outfile: 'dist/offline.cjs',
-    plugins: [...program.plugins, loadedAtFirstCall(LAZY)],
+    plugins: [...program.plugins, loadedAtFirstUse(LAZY)],
   }),
   build({
     ...program,

@@ -1,45 +1,31 @@
-// An esbuild plugin that loads a module when one of its functions is first called, and not at start-up.
+// An esbuild plugin that loads a module when one of its exports is first used, and not at start-up.
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-const IMPORT = /^(?:import|export) (?!type )((?:\w+, )?(?:\{[^}]*\}|[\w* ]+)) from '([^']+)';/gm;
+const DECLARATION = /^export (?:const|class|(?:async )?function\*?) (\w+)/gm;
+const OTHER_EXPORT = /^export (?!type |interface |(?:const|class|(?:async )?function\*?) \w)/m;
 
-/** What a file takes from a module at run time. */
-function importedNames(importer, specifier) {
-  return [...readFileSync(importer, 'utf8').matchAll(IMPORT)]
-    .filter(([, , from]) => from === specifier)
-    .flatMap(([, clause]) => clause.split(/[{},]/))
-    .map((name) => name.trim())
-    .filter((name) => name !== '' && !name.startsWith('type '))
-    .map((name) => name.replace(/ as \w+$/, ''));
+/** esbuild reads an import from CommonJS at each use, and runs a module that is reached by `require` at that call. */
+function standIn(file) {
+  const names = new Set(Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, name]) => name));
+  const getters = [...names].map((name) => `get ${name}() { return load().${name}; }`);
+  return `let loaded;
+    const load = () => (loaded ??= require(${JSON.stringify(file)}));
+    module.exports = { ${getters.join(', ')} };`;
 }
 
-function exportedFunctions(file) {
-  const declarations = readFileSync(file, 'utf8').matchAll(/^export (?:async )?function\*? (\w+)/gm);
-  return [...new Set(Array.from(declarations, ([, name]) => name))];
-}
-
-/** esbuild runs a module that is reached by `require` at that call. */
-function standIn(file, names) {
-  const calls = names.map((name) => `export const ${name} = (...args) => load().${name}(...args);`);
-  return ['let loaded;', `const load = () => (loaded ??= require(${JSON.stringify(file)}));`, ...calls].join('\n');
-}
-
-/** Defers each import of a module that matches a pattern, if it names only functions. Others load it as usual. */
-export function loadedAtFirstCall(patterns) {
+/** Defers the modules that match a pattern. One that has a list of exports, or a default one, loads as usual. */
+export function loadedAtFirstUse(patterns) {
   return {
-    name: 'loaded-at-first-call',
+    name: 'loaded-at-first-use',
     setup(bundler) {
-      bundler.onResolve({ filter: /^\..*\.ts$/, namespace: 'file' }, ({ path, kind, importer, resolveDir }) => {
+      bundler.onResolve({ filter: /^\..*\.ts$/, namespace: 'file' }, ({ path, kind, resolveDir }) => {
         const file = join(resolveDir, path);
         if (kind !== 'import-statement' || !patterns.some((pattern) => pattern.test(file))) return undefined;
-        const names = importedNames(importer, path);
-        const functions = exportedFunctions(file);
-        const canWait = names.length > 0 && names.every((name) => functions.includes(name));
-        return canWait ? { path: file, namespace: 'lazy' } : undefined;
+        return OTHER_EXPORT.test(readFileSync(file, 'utf8')) ? undefined : { path: file, namespace: 'lazy' };
       });
       bundler.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
-        contents: standIn(path, exportedFunctions(path)),
+        contents: standIn(path),
         resolveDir: dirname(path),
       }));
     },

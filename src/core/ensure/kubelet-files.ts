@@ -99,8 +99,16 @@ function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean 
   return staticPodURLHeader !== undefined || (typeof staticPodURL === 'string' && /[@?#]/.test(staticPodURL));
 }
 
+/** `check` wants only the paths of these files, so their text is made when it is read. */
 function configFile(path: string, config: JsonObject, origin: Position): NodeFile {
-  return { path, mode: holdsSecret(config) ? 0o600 : 0o644, content: writeYaml(sortKeys(config)), origin };
+  return {
+    path,
+    mode: holdsSecret(config) ? 0o600 : 0o644,
+    get content(): string {
+      return writeYaml(sortKeys(config));
+    },
+    origin,
+  };
 }
 
 function serviceSetup(config: NodeConfig, release: Release): { file: Located<JsonObject>; flags: FlagUse[] } {
@@ -170,7 +178,9 @@ function overrideFiles(override: KubeletOverride, fitted: string[], origin: Posi
   const script = (name: string, text: string, settings: Record<string, string>): NodeFile => ({
     path: `${OWN_FOLDER}/${name}`,
     mode: 0o755,
-    content: withSettings(text, settings),
+    get content(): string {
+      return withSettings(text, settings);
+    },
     origin,
   });
   const files = [

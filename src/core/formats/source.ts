@@ -60,7 +60,7 @@ export type PositionFinder = (offset: number, path: string) => Position;
 export function positionFinder({ file, text }: Source): PositionFinder {
   let lineStarts: number[] | undefined;
   return (offset, path) => {
-    lineStarts ??= [0, ...Array.from(text.matchAll(/\n/g), (match) => match.index + 1)];
+    lineStarts ??= lineStartsOf(text);
     let low = 0;
     let high = lineStarts.length - 1;
     while (low < high) {
@@ -70,6 +70,12 @@ export function positionFinder({ file, text }: Source): PositionFinder {
     }
     return { file, line: low + 1, column: offset - lineStarts[low]! + 1, path };
   };
+}
+
+function lineStartsOf(text: string): number[] {
+  const starts = [0];
+  for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', end + 1)) starts.push(end + 1);
+  return starts;
 }
 
 /** Tells the user that the real reader of this file needs plain UTF-8. */

@@ -4,14 +4,15 @@ import { CST, Lexer } from 'yaml';
 /** Stands between JSON objects in a row, as `jq` prints them. */
 export const NEXT_OBJECT = Symbol('next object');
 
-type Step = () => Generator<string, unknown>;
+type Step = Generator<string, unknown>;
 
 /** The lexer has no option for indentation, so this much of its inside is used. The tests of each form hold it. */
 interface LexerInside {
   pos: number;
   indentNext: number;
-  parseFlowCollection: Step;
-  parseQuotedScalar: Step;
+  lex(text: string): Generator<string, void>;
+  parseFlowCollection(): Step;
+  parseQuotedScalar(): Step;
 }
 
 /** Each replacement is as long as what it replaces, so positions hold. */
@@ -29,21 +30,27 @@ export function startsAsJson(text: string): boolean {
 }
 
 /** Inside brackets and quotes that open before `looseUntil`, indentation means nothing. */
-function looseLexer(looseUntil: number): Lexer {
-  const lexer = new Lexer();
-  const inside = lexer as unknown as LexerInside;
-  for (const name of ['parseFlowCollection', 'parseQuotedScalar'] as const) {
-    const step = inside[name].bind(inside);
-    inside[name] = function* () {
-      if (inside.pos >= looseUntil) return yield* step();
-      const { indentNext } = inside;
-      inside.indentNext = 0;
-      const next = yield* step();
-      inside.indentNext = indentNext;
-      return next;
-    };
+class LooseLexer extends (Lexer as unknown as new () => LexerInside) {
+  constructor(private readonly looseUntil: number) {
+    super();
   }
-  return lexer;
+
+  override parseFlowCollection(): Step {
+    return this.loosely(super.parseFlowCollection());
+  }
+
+  override parseQuotedScalar(): Step {
+    return this.loosely(super.parseQuotedScalar());
+  }
+
+  private *loosely(step: Step): Step {
+    if (this.pos >= this.looseUntil) return yield* step;
+    const { indentNext } = this;
+    this.indentNext = 0;
+    const next = yield* step;
+    this.indentNext = indentNext;
+    return next;
+  }
 }
 
 /** From an opening bracket or quote to its end. */
@@ -57,12 +64,15 @@ export function* lexemesOf(text: string, looseUntil: number, spans: Span[]): Gen
   let [offset, depth] = [0, 0];
   let span: Span = { start: 0, end: 0 };
   let [isText, skipsColon, isInRow, followsObject] = [false, false, startsAsJson(text), false];
-  for (const lexeme of looseLexer(looseUntil).lex(text)) {
+  for (const lexeme of new LooseLexer(looseUntil).lex(text)) {
     if (isText) {
       // Within brackets, a colon with no space after it is part of the text.
       skipsColon = depth > 0 && /^:[,\]}]/.test(text.slice(offset + lexeme.length, offset + lexeme.length + 2));
       // The lexer makes up an empty text after a dash or colon that it took for a sign.
-      if (lexeme !== '' || depth === 0) yield* [CST.SCALAR, skipsColon ? `${lexeme}:` : lexeme];
+      if (lexeme !== '' || depth === 0) {
+        yield CST.SCALAR;
+        yield skipsColon ? `${lexeme}:` : lexeme;
+      }
       offset += lexeme.length;
       isText = false;
       continue;

@@ -1,6 +1,7 @@
 // From YAML or JSON text to syntax trees, or to the cause of a syntax error.
 import { Composer, CST, Parser, visit, type Document, type ParsedNode, type YAMLError } from 'yaml';
 import type { Code } from '../values/codes.ts';
+import { hasTooManyValues } from './yaml-count.ts';
 import { lexemesOf, NEXT_OBJECT, withPlainSeparators, type Span } from './yaml-lexemes.ts';
 
 export const DEEPEST_NESTING = 64;
@@ -32,6 +33,10 @@ export interface Layout {
 /** Each document's root. It throws a `Fault` on reaching one that cannot be read. With `layout`, nodes keep their tokens. */
 export function* parseYaml(original: string, layout?: Layout): Generator<ParsedNode | null> {
   const text = withPlainSeparators(original);
+  if (hasTooManyValues(text)) {
+    const message = 'The file holds more than the limit of 250,000 values.';
+    throw new Fault('input-limit', 0, message, 'Split it, or check that this is the right file.');
+  }
   const spans: Span[] = [];
   for (const document of compose(text, Infinity, spans, layout)) {
     const error = firstError(text, document);
@@ -62,7 +67,11 @@ function* tokensOf(lexemes: ReturnType<typeof lexemesOf>, layout: Layout | undef
       layout.comments.push({ start: offset, end: offset + lexeme.length });
     }
     isText = lexeme === CST.SCALAR;
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      // Only the first fault is reported, and each further one would cost an Error object.
+      if (token.type === 'error') return yield* parser.end();
+    }
     // The stack also holds the document and the scalar being read.
     if (parser.stack.length > DEEPEST_NESTING + 2) throw tooDeep(parser.offset);
   }

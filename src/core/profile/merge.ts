@@ -21,7 +21,7 @@ const IDENTITIES: Readonly<Record<string, string>> = {
 };
 const LABELS_FLAG = 'node-labels';
 /** These parts describe a profile and not a node, so profiles may differ in them. */
-const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
+export const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
 
 /** Lowest priority first; names order equals, so that the result does not depend on the order of the input. */
 export function inMergeOrder(profiles: readonly Profile[]): Profile[] {
@@ -31,10 +31,7 @@ export function inMergeOrder(profiles: readonly Profile[]): Profile[] {
 /** What a node that all these profiles select gets. Every value keeps the position that it came from. */
 export function mergeProfiles(profiles: readonly Profile[], release: Release, diagnostics: Diagnostic[]): Profile {
   if (profiles.length === 1) return profiles[0]!;
-  const ordered = inMergeOrder(profiles).map((profile) => ({
-    ...profile,
-    keyed: withLabels(toKeyed(profile.spec), (text) => syntaxOf(LABELS_FLAG, 'map', release).parse(text as string)),
-  }));
+  const ordered = inMergeOrder(profiles).map((profile) => ({ ...profile, keyed: keyedSpec(profile, release) }));
 
   for (const [index, later] of ordered.entries()) {
     for (const earlier of ordered.slice(0, index).filter((other) => priorityOf(other) === priorityOf(later))) {
@@ -49,6 +46,11 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
     .reduce((base, over) => overlay(withoutReplacedContent(base, over.value), over));
   const spec = withMergedContainerd(fromKeyed(withLabels(merged, formatPairs)), ordered, diagnostics);
   return { name: ordered.map(({ name }) => name).join('+'), spec };
+}
+
+/** A spec in the form in which profiles are compared and merged. */
+export function keyedSpec({ spec }: Profile, release: Release): Located<JsonObject> {
+  return withLabels(toKeyed(spec), (text) => syntaxOf(LABELS_FLAG, 'map', release).parse(text as string));
 }
 
 /** A file's content and its source are one value: the later profile's replaces both. */

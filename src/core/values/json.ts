@@ -20,9 +20,11 @@ export function own<T>(record: Readonly<Record<string, T>>, key: string): T | un
 
 export function getAt(root: Json | undefined, path: Path): Json | undefined {
   let value = root;
-  for (const step of path) {
-    if (Array.isArray(value) && typeof step === 'number') value = value[step];
-    else if (isObject(value)) value = own(value, String(step));
+  // Every rule reads through this, mostly before V8 has optimised it, and until then an iterator is slow.
+  for (let depth = 0; depth < path.length; depth++) {
+    const step = path[depth];
+    if (isObject(value)) value = own(value, String(step));
+    else if (Array.isArray(value) && typeof step === 'number') value = value[step];
     else return undefined;
   }
   return value;
@@ -31,8 +33,8 @@ export function getAt(root: Json | undefined, path: Path): Json | undefined {
 /** Sets a value in place, creating maps on the way. `undefined` removes the key. */
 export function setAt(root: JsonObject, path: Path, value: Json | undefined): void {
   let parent = root;
-  for (const step of path.slice(0, -1)) {
-    const key = String(step);
+  for (let depth = 0; depth < path.length - 1; depth++) {
+    const key = String(path[depth]);
     const child = own(parent, key);
     parent = isObject(child) ? child : (parent[key] = {});
   }
@@ -47,10 +49,13 @@ export function clone<T extends Json>(value: T): T {
 
 /** Every value that is not itself a map with keys, with its path. Lists count as single values. */
 export function leaves(value: JsonObject, prefix: Path = []): [Path, Json][] {
-  const found: [Path, Json][] = [];
+  return collectLeaves(value, prefix, []);
+}
+
+function collectLeaves(value: JsonObject, prefix: Path, found: [Path, Json][]): [Path, Json][] {
   for (const [key, child] of Object.entries(value)) {
     const path = [...prefix, key];
-    if (isObject(child) && Object.keys(child).length > 0) found.push(...leaves(child, path));
+    if (isObject(child) && Object.keys(child).length > 0) collectLeaves(child, path, found);
     else found.push([path, child]);
   }
   return found;

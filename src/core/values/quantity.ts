@@ -25,14 +25,15 @@ interface Parts {
 function split(text: string): Parts | undefined {
   const match = /^([+-]?)(\d*)(?:\.(\d*))?([a-zA-Z]{0,2}|[eE][+-]?\d+)$/.exec(text);
   if (!match || text === '' || text.length > LARGEST_EXPONENT) return undefined;
-  const [, sign, whole = '', fraction = '', suffix = ''] = match;
-  const digits = { negative: sign === '-', whole: whole.replace(/^0+/, '') || '0', fraction };
+  const [, sign, padded = '', fraction = '', suffix = ''] = match;
+  const negative = sign === '-';
+  const whole = padded.replace(/^0+/, '') || '0';
 
   const binary = BINARY_SUFFIXES.indexOf(suffix);
-  if (binary >= 0) return { ...digits, powerOfTen: 0, powerOfTwo: 10 * (binary + 1) };
+  if (binary >= 0) return { negative, whole, fraction, powerOfTen: 0, powerOfTwo: 10 * (binary + 1) };
   const powerOfTen = /^[eE][+-]?\d/.test(suffix) ? Number(suffix.slice(1)) : DECIMAL_SUFFIXES.get(suffix);
   if (powerOfTen === undefined || Math.abs(powerOfTen) > LARGEST_EXPONENT) return undefined;
-  return { ...digits, powerOfTen, powerOfTwo: 0 };
+  return { negative, whole, fraction, powerOfTen, powerOfTwo: 0 };
 }
 
 /** Reads a quantity as Kubernetes does: exactly, but for rounding away from zero below a billionth. */
