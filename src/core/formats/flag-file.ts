@@ -19,6 +19,12 @@ interface Traced {
 type Reader = 'systemd' | 'shell';
 
 const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*/;
+const GENERAL_NAME = /^((DAEMON|EXTRA|KUBE)_)*(ARGS|FLAGS|OPTS|OPTIONS)$/;
+/** Programs that take some of the kubelet's flags, or pass them on in their own way. */
+const OTHER_PROGRAM = /^NODE_OPTIONS$|DOCKER|CRIO|CONTAINERD|K3S|RKE2|MINIKUBE|PROXY|BOOTSTRAP|EKSCTL/i;
+/** Flags that show whose a variable is, whatever its name. */
+const OWN_FLAG =
+  /(^|\s)--(max-pods|node-labels|register-(node|with-taints)|eviction-(hard|soft|max|min)|(kube|system)-reserved|reserved-(cpus|memory)|cgroup-driver|cgroups-per-qos|pod-(manifest-path|infra|max-pids)|image-gc-|fail-swap-on|(cpu|memory|topology)-manager-|bootstrap-kubeconfig|container-(runtime-endpoint|log-max)|cluster-dns|rotate-(server-)?certificates|serialize-image-pulls)/;
 
 /** Whether the first line that is not a comment is a flag or sets a variable. */
 export function looksLikeFlagFile(firstLine: string): boolean {
@@ -41,7 +47,7 @@ export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argumen
     );
   }
   const reader = exported >= 0 ? 'shell' : 'systemd';
-  return flagVariables(source.text, reader, find, diagnostics).flatMap((value) =>
+  return flagVariables(source, reader, find, diagnostics).flatMap((value) =>
     splitWords(value, reader, find, diagnostics),
   );
 }
@@ -102,15 +108,24 @@ function variablesIn(
   return variables;
 }
 
-/** The values of the variables that hold flags. */
-function flagVariables(text: string, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
-  const variables = variablesIn(text, reader, find, diagnostics);
-  const hasOwnVariable = [...variables.keys()].some((name) => name.startsWith('KUBELET_'));
-  const holdsFlags = ([name, value]: [string, Traced]): boolean => {
-    if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;
-    return /^\s*-(-[a-z]|v)/i.test(value.text) && (!hasOwnVariable || name.startsWith('KUBELET_'));
-  };
-  return [...variables].filter(holdsFlags).map(([, value]) => value);
+/** Whether a variable holds flags for the kubelet, and not those of another program, as NODE_OPTIONS does. */
+export function isKubeletVariable(name: string, value: string, isKubeletsFile: boolean): boolean {
+  if (/^KUBELET_\w*(ARGS|FLAGS|OPTS)$/.test(name)) return true;
+  if (!/^\s*-(-[a-z]|v)/i.test(value)) return false;
+  if (/^KUBELET/i.test(name)) return true;
+  if (OTHER_PROGRAM.test(name)) return false;
+  return /KUBELET/i.test(name) || (isKubeletsFile && GENERAL_NAME.test(name)) || OWN_FLAG.test(value);
+}
+
+/** The values of the variables that hold the kubelet's flags. */
+function flagVariables(source: Source, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+  const found: Diagnostic[] = [];
+  const variables = [...variablesIn(source.text, reader, find, found)];
+  const isKubeletsFile = /kubelet[^\\/]*$|^<stdin>$/i.test(source.file) || /^KUBELET_/m.test(source.text);
+  const own = new Map(variables.filter(([name, { text }]) => isKubeletVariable(name, text, isKubeletsFile)));
+  const isRelevant = ({ code, path }: Diagnostic): boolean => code !== 'duplicate-key' || own.has(path) || path.startsWith('KUBELET_');
+  for (const diagnostic of found.filter(isRelevant)) diagnostics.push(diagnostic);
+  return [...own.values()];
 }
 
 function endOfLine(text: string, offset: number): number {
