@@ -2,7 +2,8 @@
   name: nodetailor check
   description: Check the Kubernetes node configuration in this repository
   language: node
-  entry: nodetailor check .
-  # A file that is given by name must be node configuration. A folder is searched for it.
+  entry: nodetailor check
+  # Only a search of the folder can tell a patch, a template or a drop-in from a whole file.
+  args: [.]
   pass_filenames: false
   types: [text]

@@ -1,6 +1,7 @@
 // The source line under a diagnostic, without any secret. It goes by the text alone, since the file may not parse.
 import type { Diagnostic } from '../../core/values/diagnostic.ts';
 import { isSecretKey, withoutCredentials } from '../../core/values/redact.ts';
+import { isCredentialName, withoutKeyMaterial } from '../../core/values/secret-text.ts';
 import { closest } from '../../core/values/wording.ts';
 
 /** A word, and what makes it a key or a flag in YAML, JSON, TOML or a command line. */
@@ -20,7 +21,16 @@ const SECRET_NAMES = [
   'manifest-url-header',
   'password',
   'token',
+  'certificateKey',
+  'bootstrap-token',
+  'agent-token',
 ];
+/** Keys that hold a login, or variables and arguments that may. */
+const LOGIN_KEY = /^(auths?|env|environment)$/;
+/** User data is shown where it is a block of readable lines, each of which is judged by itself. */
+const READABLE_BLOCK = /^[\s-]*(userData|user-data|user_data):\s*[|>][-+\d]*\s*$/;
+const PEM_EDGE = /-----(BEGIN|END) [A-Z ]*PRIVATE KEY/g;
+const stars = (secret: string): string => '*'.repeat(secret.length);
 
 interface Line {
   text: string;
@@ -57,7 +67,7 @@ export class SourceLines {
     if (line.secret ? column > line.secret.end : path.split(/[.[]/).some(isSecretKey)) return undefined;
     const rest = line.secret ? line.text.slice(line.secret.end) : '';
     const shown = rest.trim() === '' ? line.text : line.text.slice(0, -rest.length) + HIDDEN;
-    return withoutCredentials(shown, (secret) => '*'.repeat(secret.length));
+    return withoutKeyMaterial(withoutCredentials(shown, stars), stars);
   }
 
   private linesOf(file: string): Line[] {
@@ -68,22 +78,29 @@ export class SourceLines {
     let secretIndent: number | undefined;
     let isInHeaderTable = false;
     let tableIndent = 0;
+    let isInPem = false;
     for (let text = this.lineOf(file, 1); text !== undefined; text = this.lineOf(file, lines.length + 1)) {
       const indent = text.search(/[^\s-]/);
       if (indent >= 0 && secretIndent !== undefined && indent <= secretIndent) secretIndent = undefined;
+      // A value may follow its name on the next line: in a list of arguments, or after a backslash.
+      const previous = lines.at(-1);
+      const isValueOfPrevious = previous?.secret !== undefined && /^["',\s\\]*$/.test(previous.text.slice(previous.secret.end));
+      const pemEdge = [...text.matchAll(PEM_EDGE)].at(-1)?.[1];
       // kubeadm's ConfigMap has the kubelet's configuration under `data`.
       const holdsConfig =
         text.trim() === 'data:' &&
         this.lineOf(file, lines.length + 2)
           ?.trim()
           .startsWith('kubelet:');
-      const secretKey = holdsConfig ? undefined : firstSecretKey(text);
+      const secretKey = holdsConfig || READABLE_BLOCK.test(text) ? undefined : firstSecretKey(text);
       const secret = earlier(secretKey, keyAt(text, this.unknownKeys.get(`${file}:${lines.length + 1}`)));
       const isTable = /^\s*\[\s*(host|header|plugins)\b/.test(text);
       if (isTable) isInHeaderTable = false;
       // The TOML may be inside a profile, where the table ends with its block.
       if (indent >= 0 && indent < tableIndent && /^[\s-]*[\w.]+:(\s|$)/.test(text)) isInHeaderTable = false;
-      lines.push({ text, secret, isInSecret: secretIndent !== undefined || isInHeaderTable, followsSecret });
+      const isInSecret = secretIndent !== undefined || isInHeaderTable || isInPem;
+      lines.push({ text, secret, isInSecret: isInSecret || (isValueOfPrevious && !/^\s*[\w-]+: /.test(text)), followsSecret });
+      if (pemEdge) isInPem = pemEdge === 'BEGIN';
       if (isTable) tableIndent = indent;
       if (isTable && LOGIN_TABLE.test(text)) isInHeaderTable = true;
       if (!secret) continue;
@@ -109,7 +126,7 @@ function keyAt(text: string, column: number | undefined): Line['secret'] {
 }
 
 function isLikeSecretKey(word: string): boolean {
-  return isSecretKey(word.replaceAll('_', '-')) || closest(word, SECRET_NAMES) !== undefined;
+  return isSecretKey(word.replaceAll('_', '-')) || isCredentialName(word) || closest(word, SECRET_NAMES) !== undefined;
 }
 
 function firstSecretKey(text: string): Line['secret'] {
@@ -119,9 +136,10 @@ function firstSecretKey(text: string): Line['secret'] {
       word.startsWith('--') ||
       /[:=]$/.test(ending) ||
       (/[.\]]$/.test(ending) && closest(word, ['header']) !== undefined);
-    // In containerd's configuration, `auth` holds a login, and `env` may.
-    const isLogin = /^(auths?|env)$/i.test(word) && ending.endsWith('=');
-    if (isLogin || (isKey && isLikeSecretKey(word))) return { end: index + whole.length };
+    const isLogin = LOGIN_KEY.test(word) && /[:=]$/.test(ending);
+    // The word may have lost its colon, or stand in a comment.
+    const isBareName = /^[ \t"']/.test(ending || text.charAt(index + whole.length)) && isCredentialName(word);
+    if (isLogin || isBareName || (isKey && isLikeSecretKey(word))) return { end: index + whole.length };
   }
   return undefined;
 }

@@ -2,6 +2,7 @@
 import { CODES, type Code } from './codes.ts';
 import { compareText } from './json.ts';
 import { withoutCredentials } from './redact.ts';
+import { withoutTokens } from './secret-text.ts';
 
 /** Where something was written. Lines and columns count from 1, and are 0 for an object in a cluster. */
 export interface Position {
@@ -27,17 +28,21 @@ export function diagnose(code: Code, at: Position, message: string, fix: string)
   const gravity =
     outcome === 'warning' ? { severity: 'warning' as const } : { severity: 'error' as const, effect: outcome };
   const { file, line, column } = at;
-  const path = withoutCredentials(at.path);
+  const path = harmless(at.path);
   return {
     code,
     ...gravity,
-    message: withoutCredentials(message),
+    message: harmless(message),
     file,
     line,
     column,
     path,
-    fix: withoutCredentials(fix),
+    fix: harmless(fix),
   };
+}
+
+function harmless(text: string): string {
+  return withoutTokens(withoutCredentials(text));
 }
 
 export function asWarning({ effect: _effect, ...diagnostic }: Diagnostic): Diagnostic {

@@ -1,8 +1,10 @@
 // Helpers for messages: quoted values, lists, plurals and suggestions.
 import type { Json, Path } from './json.ts';
 import { isSecretKey, isSecretPath, maskLogin, withoutCredentials } from './redact.ts';
+import { isCredentialName, withoutSecrets } from './secret-text.ts';
 
 const LONGEST_QUOTE = 80;
+const LOGIN_KEYS = ['auth', 'auths', 'env', 'environment'];
 
 /** A user's value as it appears in a message: quoted, on one line, short, and with no credential. */
 export function show(value: Json | undefined): string {
@@ -11,14 +13,15 @@ export function show(value: Json | undefined): string {
 }
 
 function hideSecret(key: string, value: unknown): unknown {
-  if (isSecretKey(key)) return 'redacted';
+  if (isSecretKey(key) || isCredentialName(key) || LOGIN_KEYS.includes(key)) return 'redacted';
   if (typeof value !== 'string') return value;
-  return withoutCredentials(value.includes('://') ? maskLogin(value, () => 'redacted') : value);
+  return withoutSecrets(withoutCredentials(value.includes('://') ? maskLogin(value, () => 'redacted') : value));
 }
 
 /** As `show`, but nothing of a value that stands where secrets do. */
 export function showAt(path: Path, value: Json | undefined): string {
-  return isSecretPath(path) ? 'a hidden value' : show(value);
+  const isHidden = isSecretPath(path) || path.some((step) => isCredentialName(String(step)));
+  return isHidden ? 'a hidden value' : show(value);
 }
 
 export function listOf(items: readonly string[], conjunction: 'and' | 'or' = 'and'): string {

@@ -167,7 +167,7 @@ describeWithUpstream("Telescope's flag edits, through the real wrapper", () => {
       fake.startKubelet();
 
       // The kubelet's own rule for a repeated flag is the one wanted: the last value, and maps by key.
-      const asked = readFlagFile({ file: name, text: `FLAGS=${flags}` }, []);
+      const asked = readFlagFile({ file: name, text: `KUBELET_ARGS=${flags}` }, []);
       const expected = layerConfig({ flags: splitFlags([...words, ...asked], release) }, release);
       const actual = layerConfig(discover(fake.host).kubelet.running, release);
       expect(actual.config, name).toEqual(expected.config);
