@@ -26,7 +26,7 @@ const SECRET_NAMES = [
   'agent-token',
 ];
 /** Keys that hold a login, or variables and arguments that may. */
-const LOGIN_KEY = /^(auths?|env|environment)$/;
+const LOGIN_KEY = /^(auths?|env)$/i;
 /** User data is shown where it is a block of readable lines, each of which is judged by itself. */
 const READABLE_BLOCK = /^[\s-]*(userData|user-data|user_data):\s*[|>][-+\d]*\s*$/;
 const PEM_EDGE = /-----(BEGIN|END) [A-Z ]*PRIVATE KEY/g;
@@ -84,7 +84,8 @@ export class SourceLines {
       if (indent >= 0 && secretIndent !== undefined && indent <= secretIndent) secretIndent = undefined;
       // A value may follow its name on the next line: in a list of arguments, or after a backslash.
       const previous = lines.at(-1);
-      const isValueOfPrevious = previous?.secret !== undefined && /^["',\s\\]*$/.test(previous.text.slice(previous.secret.end));
+      const isValueOfPrevious =
+        previous?.secret !== undefined && /^["',\s\\]*$/.test(previous.text.slice(previous.secret.end));
       const pemEdge = [...text.matchAll(PEM_EDGE)].at(-1)?.[1];
       // kubeadm's ConfigMap has the kubelet's configuration under `data`.
       const holdsConfig =
@@ -99,7 +100,12 @@ export class SourceLines {
       // The TOML may be inside a profile, where the table ends with its block.
       if (indent >= 0 && indent < tableIndent && /^[\s-]*[\w.]+:(\s|$)/.test(text)) isInHeaderTable = false;
       const isInSecret = secretIndent !== undefined || isInHeaderTable || isInPem;
-      lines.push({ text, secret, isInSecret: isInSecret || (isValueOfPrevious && !/^\s*[\w-]+: /.test(text)), followsSecret });
+      lines.push({
+        text,
+        secret,
+        isInSecret: isInSecret || (isValueOfPrevious && !/^\s*[\w-]+: /.test(text)),
+        followsSecret,
+      });
       if (pemEdge) isInPem = pemEdge === 'BEGIN';
       if (isTable) tableIndent = indent;
       if (isTable && LOGIN_TABLE.test(text)) isInHeaderTable = true;

@@ -123,7 +123,8 @@ function flagVariables(source: Source, reader: Reader, find: PositionFinder, dia
   const variables = [...variablesIn(source.text, reader, find, found)];
   const isKubeletsFile = /kubelet[^\\/]*$|^<stdin>$/i.test(source.file) || /^KUBELET_/m.test(source.text);
   const own = new Map(variables.filter(([name, { text }]) => isKubeletVariable(name, text, isKubeletsFile)));
-  const isRelevant = ({ code, path }: Diagnostic): boolean => code !== 'duplicate-key' || own.has(path) || path.startsWith('KUBELET_');
+  const isRelevant = ({ code, path }: Diagnostic): boolean =>
+    code !== 'duplicate-key' || own.has(path) || path.startsWith('KUBELET_');
   for (const diagnostic of found.filter(isRelevant)) diagnostics.push(diagnostic);
   return [...own.values()];
 }

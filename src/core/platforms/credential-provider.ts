@@ -70,7 +70,9 @@ class Judge {
     this.checkApiVersion(['apiVersion'], 'kubelet.config.k8s.io');
     const names = new Set<string>();
     const providers = this.valueAt(['providers']);
-    for (const index of Array.isArray(providers) ? providers.keys() : []) this.checkProvider(['providers', index], names);
+    for (const index of Array.isArray(providers) ? providers.keys() : []) {
+      this.checkProvider(['providers', index], names);
+    }
     return this.found;
   }
 
@@ -134,7 +136,10 @@ class Judge {
       this.report('invalid-value', [...path, 'defaultCacheDuration'], message, DURATION_FIX);
     }
     for (const [at, pattern] of this.textsAt([...path, 'matchImages'])) this.checkPattern(at, pattern);
-    if (isObject(this.valueAt([...path, 'tokenAttributes'])) && this.version >= (PROVIDER.tokenAttributes?.since ?? 0)) {
+    if (
+      isObject(this.valueAt([...path, 'tokenAttributes'])) &&
+      this.version >= (PROVIDER.tokenAttributes?.since ?? 0)
+    ) {
       this.checkTokenAttributes(path);
     }
   }
@@ -142,7 +147,8 @@ class Judge {
   /** The kubelet parses a pattern as what follows `https://` in a URL. */
   private checkPattern(path: Path, pattern: string): void {
     const host = (pattern.split(/[/?#]/)[0] ?? '').replace(/^.*@/, '');
-    const fix = 'Write a host, with a port and a path if needed. Only the host may hold "*", as in *.example.com:5000/team.';
+    const fix =
+      'Write a host, with a port and a path if needed. Only the host may hold "*", as in *.example.com:5000/team.';
     if (!/^(\[[^\]]*\]|[^\s\\^`{|}%[]*?)(:\d*)?$/.test(host) || /:[^:\]]*[^\d:\]][^:\]]*$/.test(host)) {
       this.report('invalid-value', path, `${show(pattern)} is not a pattern for images.`, fix);
     } else if (pattern.includes('://') || /\/.*\*/.test(pattern)) {
@@ -172,7 +178,10 @@ class Judge {
       seen.add(key);
     }
     const needsAccount = [...path, 'requireServiceAccount'];
-    if (this.valueAt(needsAccount) === false && this.textsAt([...path, 'requiredServiceAccountAnnotationKeys']).length > 0) {
+    if (
+      this.valueAt(needsAccount) === false &&
+      this.textsAt([...path, 'requiredServiceAccountAnnotationKeys']).length > 0
+    ) {
       const message = 'requireServiceAccount cannot be false while annotations of the account are required.';
       this.report('conflicting-settings', needsAccount, message, 'Set it to true, or make the annotations optional.');
     }
@@ -194,7 +203,9 @@ class Judge {
   private textsAt(path: Path): [Path, string][] {
     const list = this.valueAt(path);
     if (!Array.isArray(list)) return [];
-    return list.flatMap((item, index): [Path, string][] => (typeof item === 'string' ? [[[...path, index], item]] : []));
+    return list.flatMap((item, index): [Path, string][] =>
+      typeof item === 'string' ? [[[...path, index], item]] : [],
+    );
   }
 
   private report(code: Code, path: Path, message: string, fix: string): void {

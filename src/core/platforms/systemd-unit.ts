@@ -26,7 +26,16 @@ const TEMPLATE = /\{\{|\{%|<%|%\{/;
 const MAY_BE_SET_ELSEWHERE = ['missing-setting', 'gate-required', 'reserved-memory-mismatch'];
 const READ_KEYS = ['ExecStart', 'Environment', 'EnvironmentFile'];
 /** Every image's own unit has these, so a profile loses nothing without them. */
-const STOCK_KEYS = ['Description', 'Documentation', 'Wants', 'After', 'WantedBy', 'Restart', 'RestartSec', 'StartLimitInterval'];
+const STOCK_KEYS = [
+  'Description',
+  'Documentation',
+  'Wants',
+  'After',
+  'WantedBy',
+  'Restart',
+  'RestartSec',
+  'StartLimitInterval',
+];
 
 export const systemdUnitReader: FileReader = {
   recognise: (firstLine) => /^\s*\[(Unit|Service|Install)\]/.test(firstLine),
@@ -39,7 +48,9 @@ export function readKubeletUnit(source: Source, diagnostics: Diagnostic[]): Inpu
   if (!isKubelets(file, serviceOf(settings))) {
     return unrecognised(source, "The file is a systemd unit, but not the kubelet's.", diagnostics);
   }
-  if (TEMPLATE.test(text.replace(/^[ \t]*[#;].*/gm, ''))) return [{ kind: 'skipped', at, reason: 'the unit is a template' }];
+  if (TEMPLATE.test(text.replace(/^[ \t]*[#;].*/gm, ''))) {
+    return [{ kind: 'skipped', at, reason: 'the unit is a template' }];
+  }
   if (DROP_IN.test(file) && ANY_UNIT.test(file) && !file.endsWith('.conf')) {
     return [{ kind: 'skipped', at, reason: 'systemd reads only drop-ins whose names end in .conf' }];
   }
@@ -88,7 +99,9 @@ function isNoQuery({ text }: Argument): boolean {
 
 /** The words after the kubelet, which may itself be an argument of a program such as nsenter. */
 function kubeletArguments(words: readonly Argument[]): Argument[] | undefined {
-  const isLauncher = /(^|\/)(env|nsenter|kubensenter|taskset|nice|ionice|chrt|numactl|hyperkube)$/.test(words[0]?.text ?? '');
+  const isLauncher = /(^|\/)(env|nsenter|kubensenter|taskset|nice|ionice|chrt|numactl|hyperkube)$/.test(
+    words[0]?.text ?? '',
+  );
   const index = words.findIndex(({ text }) => /^[-@:+!]*([^-=][^=]*\/|\/)?kubelet(-v?[\d.]+)?$/.test(text));
   if (index < 0 || (index > 0 && !isLauncher)) return undefined;
   // After `@`, the next word is the name that the process gets.
@@ -117,7 +130,8 @@ function commandLine(settings: readonly Setting[], diagnostics: Diagnostic[]): P
     skipped.push({ at: command.at, reason: 'ExecStart starts the kubelet through another program' });
   }
 
-  const isWhole = words !== undefined && skipped.length === 0 && !args.some(({ text }) => /^--config(-dir)?\b/.test(text));
+  const isWhole =
+    words !== undefined && skipped.length === 0 && !args.some(({ text }) => /^--config(-dir)?\b/.test(text));
   const adjust = (found: Diagnostic): Diagnostic =>
     !isWhole && MAY_BE_SET_ELSEWHERE.includes(found.code) ? asWarning(found) : found;
   return { layers: [{ args }], skipped, adjust, fillsPlaceholders: true };
