@@ -1,0 +1,103 @@
+// What the readers of EKS's formats share: the parts of a pool, and the rules for values that depend on the instance.
+import { withValue, type Located } from '../formats/located.ts';
+import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { getAt, isObject, leaves, sameJson, type JsonObject, type Path } from '../values/json.ts';
+import type { EmbeddedText } from './pool-embedded.ts';
+import { assemble, type FieldRule, type Placed } from './pool-fields.ts';
+import { isPlatforms, type KubeletLayer, type Pool, type Unconverted } from './pool.ts';
+import type { Input } from './reader.ts';
+import type { Notes } from './user-data-templates.ts';
+
+/** What a reader collects for one pool, beside its kubelet layers. */
+export interface PoolParts extends Notes {
+  spec: Placed[];
+  containerd: EmbeddedText[];
+  unconverted: Unconverted[];
+}
+
+/** Every EKS image reserves CPU and memory by the instance's size. These stand in: the values of a small instance. */
+export const INSTANCE_RESERVED = { cpu: '70m', memory: '574Mi', 'ephemeral-storage': '1Gi' };
+
+export const EVICTION_SIGNALS = [
+  'memory.available',
+  'nodefs.available',
+  'nodefs.inodesFree',
+  'imagefs.available',
+  'imagefs.inodesFree',
+  'pid.available',
+];
+export const RESERVED_RESOURCES = ['cpu', 'memory', 'ephemeral-storage', 'pid'];
+
+/** A kubelet's map of which a platform allows only these keys. */
+export function textMap(to: string, keys: readonly string[]): FieldRule {
+  return { fields: Object.fromEntries(keys.map((key) => [key, { to: [to, key], type: 'string' }])) };
+}
+
+export function newParts(diagnostics: Diagnostic[]): PoolParts {
+  return { diagnostics, skipped: [], spec: [], containerd: [], unconverted: [] };
+}
+
+export function skipScript(parts: PoolParts, at: Position, name: string): void {
+  parts.skipped.push({ at, reason: `${name} is a script` });
+  parts.unconverted.push({ name: 'commands', at, message: `A profile cannot hold ${name}, which is a script.` });
+}
+
+export function asMap(located: Located): Located<JsonObject> {
+  return withValue(located, isObject(located.value) ? located.value : {});
+}
+
+/** Reports each value of `under` that `over` replaces with another. */
+export function reportOverridden(under: Located<JsonObject>, over: Located<JsonObject>, parts: PoolParts): void {
+  for (const [path, value] of leaves(under.value)) {
+    const winner = getAt(over.value, path);
+    if (winner === undefined || isObject(value) || sameJson(winner, value)) continue;
+    const at = under.at(path, 'key');
+    const message = `${at.path} has no effect, because ${over.at(path).path} is put over it.`;
+    parts.diagnostics.push(diagnose('platform-overrides', at, message, 'Remove one of the two.'));
+  }
+}
+
+export function eksPool(
+  root: Located<unknown>,
+  identity: Pick<Pool, 'format' | 'name' | 'version'>,
+  layers: KubeletLayer[],
+  { spec, containerd, skipped, unconverted }: PoolParts,
+): Input {
+  const pool: Pool = {
+    ...identity,
+    at: root.at([]),
+    layers,
+    spec: assemble(root, spec),
+    containerd,
+    skipped,
+    unconverted,
+    fillsPlaceholders: true,
+    adjust: (diagnostic) => adjust(diagnostic, layers),
+  };
+  return { kind: 'pool', pool };
+}
+
+/** Whether the user gives a field, or the flag with this text in it. */
+function isWritten(layers: readonly KubeletLayer[], path: Path, flag: RegExp): boolean {
+  return layers.some((layer) =>
+    'args' in layer
+      ? layer.args.some(({ text }) => flag.test(text))
+      : !isPlatforms(layer.config.at([])) && getAt(layer.config.value, path) !== undefined,
+  );
+}
+
+/** Nothing is concluded from a reservation that only stands in for the instance's. */
+function adjust(diagnostic: Diagnostic, layers: readonly KubeletLayer[]): Diagnostic | undefined {
+  const reserves = (who: 'kube' | 'system', resource: string): boolean =>
+    isWritten(layers, [`${who}Reserved`, resource], new RegExp(`^--${who}-reserved.*${resource}=`));
+  if (diagnostic.code === 'reserved-cpu-overridden') {
+    return reserves('kube', 'cpu') || reserves('system', 'cpu') ? diagnostic : undefined;
+  }
+  if (diagnostic.code !== 'reserved-memory-mismatch' || reserves('kube', 'memory')) return diagnostic;
+  return {
+    ...asWarning(diagnostic),
+    message:
+      "The memory manager's reservation must match the kubelet's reserved memory, which depends on the instance.",
+    fix: 'Set the reserved memory yourself, so that the sum is the same on every instance.',
+  };
+}
