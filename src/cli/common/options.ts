@@ -16,8 +16,10 @@ export interface MachineFlags {
   machine?: string;
 }
 
-export function outputOption(): Option {
-  return new Option('-o, --output <format>', 'how to print the result').choices(['text', 'json']).default('text');
+export function outputOption(...more: string[]): Option {
+  return new Option('-o, --output <format>', 'how to print the result')
+    .choices(['text', 'json', ...more])
+    .default('text');
 }
 
 export function withKubeconfigOptions(command: Command): Command {
@@ -38,7 +40,7 @@ export function imageOption(description = 'the Node.js image that the pods run')
 }
 
 export function kubeletVersionOption(
-  description = "the kubelet's version (default: the profile's, else 1.34)",
+  description = "the kubelet's version (default: the document's, else 1.34)",
 ): Option {
   return new Option('--kubelet-version <version>', description).argParser((text) => {
     if (parseVersion(text) === undefined) throw new InvalidArgumentError('Write a version such as 1.34.');

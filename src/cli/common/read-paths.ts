@@ -1,17 +1,15 @@
 // Reads the files, folders and standard input that a command line names.
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { closeSync, openSync, readFileSync, readSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { MachineOptions } from '../../core/check/assumptions.ts';
+import type { FoundFolder } from '../../core/check/gather.ts';
 import { decodeText, LARGEST_FILE, readSource, type InputFile } from '../../core/formats/source.ts';
-import type { InputFolder } from '../../core/platforms/inputs.ts';
-import { compareText } from '../../core/values/json.ts';
 import { reasonOf } from '../../core/values/wording.ts';
 import { EXIT, Failure } from './exit.ts';
 import type { MachineFlags } from './options.ts';
+import { walkFolder } from './walk-folder.ts';
 
 const STANDARD_INPUT = '<stdin>';
-/** Version control and package folders are never configuration. */
-const SKIPPED_FOLDERS = ['.git', 'node_modules'];
 
 /** Reads the paths on a command line, and remembers their text for the lines that diagnostics show. */
 export class Reader {
@@ -20,18 +18,28 @@ export class Reader {
   /** One byte over the limit is enough to know that a file is too large. */
   private readonly buffer = Buffer.allocUnsafe(LARGEST_FILE + 1);
 
-  get fileCount(): number {
-    return this.files.size;
+  /** For a command that acts on its input. It reads ignored files too, since profiles are often generated. */
+  readAll(paths: readonly string[]): (InputFile | FoundFolder)[] {
+    return paths.map((path) =>
+      isFolder(path) ? { ...this.readFolder(path, false), isActedOn: true } : this.readFile(path),
+    );
   }
 
-  readAll(paths: readonly string[]): (InputFile | InputFolder)[] {
-    return paths.map((path) => (path !== '-' && isFolder(path) ? this.readFolder(path) : this.readFile(path)));
+  /** With `asNode`, a folder that follows another path is where a kubelet's drop-ins go. */
+  readToCheck(paths: readonly string[], asNode: boolean): (InputFile | FoundFolder)[] {
+    return paths.map((path, index) => {
+      if (!isFolder(path)) return this.readFile(path);
+      const folder = this.readFolder(path, !asNode);
+      return asNode && index > 0 ? { ...folder, isForDropIns: true } : folder;
+    });
   }
 
   readFile(path: string): InputFile {
     const file = path === '-' ? STANDARD_INPUT : path;
     let input = this.files.get(file);
-    if (!input) this.files.set(file, (input = { file, content: opening(file, () => this.readBytes(path)) }));
+    if (!input) {
+      this.files.set(file, (input = { file, content: opening(file, () => Buffer.from(this.readBytes(path))) }));
+    }
     return input;
   }
 
@@ -50,18 +58,22 @@ export class Reader {
     return this.lines.get(file)?.[line - 1];
   }
 
-  private readFolder(folder: string): InputFolder {
-    return { folder, files: filesUnder(folder).map((path) => this.readFile(path)) };
+  private readFolder(folder: string, heedGitIgnore: boolean): FoundFolder {
+    const read = (path: string): Buffer => this.readBytes(path === '-' ? './-' : path);
+    const files = opening(folder, () => walkFolder(folder, { heedGitIgnore, read }));
+    for (const found of files) if (!found.unreadable) this.files.set(found.file, found);
+    return { folder, files, isForDropIns: resolve(folder).endsWith('.d') };
   }
 
-  private readBytes(path: string): Uint8Array {
+  /** The result is valid until the next call. */
+  private readBytes(path: string): Buffer {
     const descriptor = path === '-' ? 0 : openSync(path, 'r');
     try {
       let length = 0;
       for (let count = 1; count > 0 && length < this.buffer.length; length += count) {
         count = readWhenReady(descriptor, this.buffer.subarray(length));
       }
-      return Buffer.from(this.buffer.subarray(0, length));
+      return this.buffer.subarray(0, length);
     } finally {
       if (descriptor !== 0) closeSync(descriptor);
     }
@@ -96,19 +108,5 @@ function opening<T>(path: string, open: () => T): T {
 }
 
 function isFolder(path: string): boolean {
-  return opening(path, () => statSync(path).isDirectory());
-}
-
-/** In the kubelet's order: by name, each subfolder in its place, links to folders not followed. */
-function filesUnder(folder: string): string[] {
-  const entries = opening(folder, () => readdirSync(folder, { withFileTypes: true }));
-  return entries
-    .sort((a, b) => compareText(a.name, b.name))
-    .flatMap((entry) => {
-      const path = join(folder, entry.name);
-      if (entry.isDirectory()) return SKIPPED_FOLDERS.includes(entry.name) ? [] : filesUnder(path);
-      // A dangling .conf link stops the kubelet, so it is worth the error that reading it gives.
-      const isFile = existsSync(path) ? statSync(path).isFile() : path.endsWith('.conf');
-      return isFile ? [path] : [];
-    });
+  return path !== '-' && opening(path, () => statSync(path).isDirectory());
 }

@@ -17,10 +17,7 @@ export function addOfflineCommands(program: Command): void {
     ],
     () => import('./init.ts'),
   )
-    .option(
-      '--from <path...>',
-      'kubelet configuration, drop-in folders, flag files, hosts.toml, PerformanceProfiles, lscpu -p output or Kubermatic Machines',
-    )
+    .option('--from <path...>', 'files or folders in any format that check reads, or lscpu -p output')
     .option('--allow-missing <name,...>', 'convert without these things, by the names that the errors give', collect)
     .addOption(
       new Option('--reserve <formula>', 'reserve CPU and memory as this platform does').choices(RESERVE_FORMULAS),
@@ -33,8 +30,9 @@ export function addOfflineCommands(program: Command): void {
   define(
     program,
     'check [path...]',
-    'check for mistakes in profiles, kubelet configuration, flag files, config.toml and hosts.toml',
+    'check for mistakes in node configuration, in files or in a whole repository',
     [
+      'check .',
       'check workers.yaml',
       'check /var/lib/kubelet/config.yaml --kubelet-version 1.35',
       'check --as-node config.yaml kubelet.conf.d /etc/default/kubelet',
@@ -48,7 +46,7 @@ export function addOfflineCommands(program: Command): void {
     .option('--as-node', 'layer the paths as one kubelet would: main file, drop-ins, flags, profiles')
     .addOption(nodeLabelsOption())
     .option('--strict', 'fail on warnings too')
-    .addOption(outputOption());
+    .addOption(outputOption('sarif', 'github'));
 
   define(
     program,

@@ -4,6 +4,8 @@ import type { InputFile } from '../formats/source.ts';
 import { readInputs, type InputFolder, type ReadFile } from '../platforms/inputs.ts';
 import type { Input } from '../platforms/reader.ts';
 import { asWarning, diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { configDirFinder, holdsConfig, isDropInName, readDropIns } from './gather-drop-ins.ts';
+import { examine, type Finding, type FoundFile } from './repo-files.ts';
 
 export type Part = Input | { kind: 'drop-ins'; documents: Located[] };
 
@@ -14,7 +16,17 @@ export interface Group {
   diagnostics: Diagnostic[];
 }
 
-export function gather(source: InputFile | InputFolder): Group[] {
+export interface FoundFolder extends InputFolder {
+  files: FoundFile[];
+  /** The command acts on what it reads, so a skipped file is a diagnostic: an error if it may hold a profile. */
+  isActedOn?: boolean;
+  /** The command line says that kubelet configuration in it is meant as drop-ins. */
+  isForDropIns?: boolean;
+}
+
+type Skip = Extract<Finding, { verdict: 'skipped' }>;
+
+export function gather(source: InputFile | FoundFolder): Group[] {
   if ('folder' in source) return gatherFolder(source);
   const read = readInputs(source);
   const liesInDropInFolder = /\.d[\\/][^\\/]+\.conf$/.test(source.file);
@@ -31,76 +43,65 @@ function asGroup({ file, inputs, diagnostics }: ReadFile): Group {
   return { name: file, parts: inputs, diagnostics };
 }
 
-function holdsConfig({ inputs }: ReadFile): boolean {
-  return inputs.some(({ kind }) => kind === 'kubelet-config');
-}
-
-function isDropInName(file: string): boolean {
-  return file.endsWith('.conf');
-}
-
-/** A folder of nothing but kubelet configuration is a `--config-dir`. In any other, each file or `.d` folder stands alone. */
-function gatherFolder({ folder, files }: InputFolder): Group[] {
-  const all = files.map(readInputs);
-  const holdsOthers = all.some((read) => read.inputs.length > 0 && !holdsConfig(read) && !isDropInName(read.file));
-  const nestedFolderOf = ({ file }: ReadFile): string | undefined => {
-    const end = file.slice(folder.length).search(/(?<=\.d)[\\/]/);
-    return end < 0 ? undefined : file.slice(0, folder.length + end);
-  };
-  const nested = new Set(all.filter(holdsConfig).flatMap((read) => nestedFolderOf(read) ?? []));
-  const looksLikeDropIns = all.some((read) => holdsConfig(read) || isDropInName(read.file));
-  if (looksLikeDropIns && !holdsOthers && (nested.size === 0 || /\.d[\\/]?$/.test(folder))) {
-    return [asDropIns(folder, all)];
-  }
-
-  // Files that are plainly something else, such as a README, are passed over.
-  const isOurs = ({ file, inputs, diagnostics }: ReadFile): boolean =>
-    inputs.length > 0 ||
-    (/\.(ya?ml|json|toml)$/.test(file) && diagnostics.some(({ code }) => code !== 'unrecognised-input'));
-  const alone = all.filter((read) => isOurs(read) && !nested.has(nestedFolderOf(read) ?? ''));
-  const dropIns = [...nested].map((name) =>
-    asDropIns(
-      name,
-      all.filter((read) => nestedFolderOf(read) === name),
-    ),
-  );
-  const groups = [...alone.map(asGroup), ...dropIns];
-  if (groups.length > 0) return groups;
-  if (files.length === 0) return [asDropIns(folder, [])];
-  const message = 'The folder holds nothing that nodetailor reads.';
-  return [
-    {
-      name: folder,
-      parts: [],
-      diagnostics: [diagnose('unrecognised-input', startOf(folder), message, 'Check the path.')],
-    },
-  ];
-}
-
 function asDropIns(name: string, files: readonly ReadFile[]): Group {
-  const documents: Located[] = [];
-  const diagnostics: Diagnostic[] = [];
-  for (const read of files) {
-    const config = read.inputs.find((input) => input.kind === 'kubelet-config');
-    if (!isDropInName(read.file)) {
-      if (config) diagnostics.push(ignoredDropIn(read.file));
-      continue;
-    }
-    diagnostics.push(...read.diagnostics);
-    if (config?.isWholeFile) documents.push(config.document);
-    else if (read.inputs.length > 0) {
-      const message = 'The kubelet reads every .conf file here as a KubeletConfiguration, which this one is not.';
-      diagnostics.push(diagnose('wrong-kind', startOf(read.file), message, 'Move it out of the folder.'));
-    }
-  }
+  const { documents, diagnostics } = readDropIns(files);
   return { name, parts: [{ kind: 'drop-ins', documents }], diagnostics };
 }
 
-function ignoredDropIn(file: string): Diagnostic {
-  const name = file.replace(/^.*[\\/]/, '');
-  const message = `The kubelet ignores ${name}, because a drop-in's name must end in .conf. None of its values apply.`;
-  const fix = `Rename it to ${name.replace(/(\.conf)?(\.[^.]*)?$/i, '')}.conf. If it is a main file, check it by its own path.`;
-  const diagnostic = diagnose('ignored-drop-in', startOf(file), message, fix);
-  const isSetAside = /\.(bak|orig|old|disabled|dpkg-\w+|rpm\w+)$|~$/.test(name);
-  return isSetAside ? asWarning(diagnostic) : diagnostic;
+/** Each file stands alone, except that those of one `--config-dir` belong together. */
+function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundFolder): Group[] {
+  const findings = files.map(examine);
+  const reads = findings.flatMap((finding) => (finding.verdict === 'read' ? [finding.read] : []));
+  const configDirOf = configDirFinder(folder, reads, isForDropIns);
+  const groups: Group[] = [];
+  const configDirs = new Map<string, ReadFile[]>();
+  const skips: Skip[] = [];
+  for (const finding of findings) {
+    const configDir = configDirOf(finding.source.file);
+    const dropIn = configDir === undefined ? undefined : asDropIn(finding);
+    if (configDir !== undefined && dropIn) {
+      if (!configDirs.has(configDir)) configDirs.set(configDir, []);
+      configDirs.get(configDir)?.push(dropIn);
+    } else if (finding.verdict === 'read') groups.push(asGroup(finding.read));
+    else if (finding.verdict === 'skipped') skips.push(finding);
+  }
+  for (const [name, dropIns] of configDirs) groups.push(asDropIns(name.slice(0, -1) || folder, dropIns));
+
+  if (groups.length === 0 && isForDropIns) groups.push(asDropIns(folder, []));
+  if (!isActedOn) {
+    groups.push(...skips.map(({ source, reason }) => asSkipped(source.file, reason)));
+    return groups.length > 0 ? groups : [asSkipped(folder, 'it holds no node configuration')];
+  }
+  const [first = holdsNothing(folder), ...rest] = groups;
+  return [{ ...first, diagnostics: [...skips.map(leftOut), ...first.diagnostics] }, ...rest];
+}
+
+/** The kubelet reads every .conf file of its folder, however little it looks like configuration. */
+function asDropIn(finding: Finding): ReadFile | undefined {
+  const { file, unreadable } = finding.source;
+  if (finding.verdict === 'read') return isDropInName(file) || holdsConfig(finding.read) ? finding.read : undefined;
+  if (!isDropInName(file) || (finding.verdict === 'skipped' && finding.isTemplate)) return undefined;
+  if (unreadable === undefined) return readInputs(finding.source);
+  const message = `The kubelet stops at a drop-in that cannot be read: ${unreadable}.`;
+  const diagnostic = diagnose('unrecognised-input', startOf(file), message, 'Repair the file or link, or remove it.');
+  return { file, inputs: [], diagnostics: [diagnostic] };
+}
+
+function asSkipped(file: string, reason: string): Group {
+  return { name: file, parts: [{ kind: 'skipped', at: startOf(file), reason }], diagnostics: [] };
+}
+
+function leftOut({ source: { file }, reason, mayHoldProfile }: Skip): Diagnostic {
+  const fix = 'Name the files that you mean, or pipe in the output of helm template or kustomize build.';
+  const diagnostic = diagnose('unrecognised-input', startOf(file), `This file is not used, because ${reason}.`, fix);
+  return mayHoldProfile ? diagnostic : asWarning(diagnostic);
+}
+
+function holdsNothing(folder: string): Group {
+  const message = 'The folder holds nothing that nodetailor reads.';
+  return {
+    name: folder,
+    parts: [],
+    diagnostics: [diagnose('unrecognised-input', startOf(folder), message, 'Check the path.')],
+  };
 }

@@ -17,7 +17,7 @@ export interface LabelSelector {
 
 export const CONTROL_PLANE_ROLES = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
-function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   const equalities = Object.entries(matchLabels).map(([key, value]): Requirement => ({
     key,
     operator: 'In',
@@ -49,10 +49,7 @@ export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
   if (labels['kubernetes.io/os'] === 'windows') return false;
   const requirements = requirementsOf(selector);
   const isControlPlane = CONTROL_PLANE_ROLES.some((role) => Object.hasOwn(labels, role));
-  const asksForRole = requirements.some(
-    ({ key, operator }) => CONTROL_PLANE_ROLES.includes(key) && (operator === 'In' || operator === 'Exists'),
-  );
-  if (isControlPlane && !asksForRole) return false;
+  if (isControlPlane && !requirements.some(namesRole)) return false;
   return requirements.every((requirement) => holds(requirement, labels));
 }
 
@@ -60,4 +57,30 @@ export function selectsNode(selector: LabelSelector, labels: Labels): boolean {
 export function formatLabels(labels: Labels): string {
   const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   return pairs.join(',');
+}
+
+/** Whether a profile with the selector `wide` selects every node that one with `narrow` does, whatever the nodes. */
+export function containsSelector(wide: LabelSelector, narrow: LabelSelector): boolean {
+  const wanted = requirementsOf(wide);
+  const known: Requirement[] = [
+    ...requirementsOf(narrow),
+    { key: 'kubernetes.io/os', operator: 'In', values: ['linux'] },
+  ];
+  if (known.some(namesRole)) {
+    if (!wanted.some(namesRole)) return false;
+  } else {
+    known.push(...CONTROL_PLANE_ROLES.map((key): Requirement => ({ key, operator: 'DoesNotExist' })));
+  }
+  return wanted.every((requirement) => known.some((fact) => implies(fact, requirement)));
+}
+
+function namesRole({ key, operator }: Requirement): boolean {
+  return CONTROL_PLANE_ROLES.includes(key) && (operator === 'In' || operator === 'Exists');
+}
+
+function implies({ key, operator, values = [] }: Requirement, wanted: Requirement): boolean {
+  if (key !== wanted.key) return false;
+  if (operator === 'In') return values.every((value) => holds(wanted, { [key]: value }));
+  if (operator === 'DoesNotExist') return holds(wanted, {});
+  return operator === wanted.operator && (wanted.values ?? []).every((value) => values.includes(value));
 }

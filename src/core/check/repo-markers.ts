@@ -1,0 +1,146 @@
+// Tells from a file's name and words, without parsing it, whether it may be node configuration.
+
+/** The API groups of the documents that a reader takes, or that say which version such a document is for. */
+const GROUPS = [
+  'nodetailor.dev',
+  'kubelet.config.k8s.io',
+  'kubeadm.k8s.io',
+  'node.eks.aws',
+  'karpenter.k8s.aws',
+  'karpenter.sh',
+  'eksctl.io',
+  'cluster.x-k8s.io',
+  'bootstrap.cluster.x-k8s.io',
+  'controlplane.cluster.x-k8s.io',
+  'kind.x-k8s.io',
+  'kops.k8s.io',
+  'cluster.k8s.io',
+  'performance.openshift.io',
+  'machineconfiguration.openshift.io',
+  'config.openshift.io',
+];
+const PROFILE_KINDS = ['NodeProfile', 'PerformanceProfile', 'GardenerProvider'];
+const KINDS = [
+  ...PROFILE_KINDS,
+  'KubeletConfig(uration)?',
+  'CredentialProviderConfig',
+  '(Init|Join)Configuration',
+  'NodeConfig',
+  'EC2NodeClass',
+  'KubeadmConfig(Template)?',
+  'KubeadmControlPlane(Template)?',
+];
+/** Top-level keys of the formats that have no kind. */
+const TELLING_KEYS = ['kubelet-arg\\+?', 'node-(label|taint)\\+?', 'kubeletConfig', 'linuxConfig'];
+/** The starts of keys that settings of the kubelet, or a platform's names for them, have at any depth. */
+const SETTINGS = [
+  'kubelet_?-?[cC]onfig',
+  'linux(OS|Node)?Config',
+  'maxPods',
+  'eviction[HSM]',
+  '(kube|system)Reserved',
+  'hardEviction',
+  'image(G[Cc]|M\\w\\wimumG)',
+  'cpu(Manager|C[Ff][Ss])',
+  'topologyManager',
+  'containerLogMax',
+  'pod(PidsLimit|MaxPids)',
+  'failSwapOn',
+  'allowedUnsafeSysctls',
+  'seccompDefault',
+  'transparentHugePage',
+  'swapFileSizeMB',
+];
+const FLAGS = ['max-pods', 'node-(labels|ip)', '(kube|system)-reserved', 'eviction-', 'cgroup-driver', 'cluster-dns'];
+
+const anyOf = (patterns: readonly string[]): string => `(?:${patterns.join('|')})`;
+const IS = `["']?[ \\t]*:[ \\t]*["']?`;
+const API_VERSION = `api[vV]ersion${IS}${anyOf(GROUPS).replaceAll('.', '\\.')}/`;
+const KIND = `[kK]ind${IS}${anyOf(KINDS)}\\b`;
+const KEY = `["']?${anyOf(TELLING_KEYS)}["']?[ \\t]*:`;
+const TOML_TABLE = `\\[?[ \\t]*(settings\\.(kubernetes|kernel|container-|boot)|plugins?[ \\t]*\\.[ \\t]*["']?(io\\.containerd|cri\\b))`;
+const FLAG_VARIABLE = 'KUBELET_\\w*(ARGS|OPTS|OPTIONS|FLAGS)';
+
+const MARKER = new RegExp(
+  anyOf([
+    API_VERSION,
+    `^${KIND}`,
+    `"${KIND}`,
+    `^${KEY}`,
+    `^[ \\t]*${TOML_TABLE}`,
+    FLAG_VARIABLE,
+    ...SETTINGS,
+    'kubelet-arg',
+    'kubermatic\\.io/',
+    '"(sysctls|machine|mirrors)"[ \\t]*:',
+    // Talos, then k3s and RKE2.
+    `^apiVersion${IS}v1alpha1\\b`,
+    'path: ["\']?/machine/',
+    '^(machine|mirrors|write-kubeconfig-mode|tls-san|protect-kernel-defaults|kube-\\w+-arg|token-file):',
+    '^[ \\t]*(\\[(settings|host\\.|proxy_plugins|stream_processors)|(disabled|required)_plugins)',
+    '^ExecStart=.*kubelet',
+    'application/node\\.eks\\.aws',
+    `^["']?--${anyOf(FLAGS)}`,
+    '^# CPU,',
+  ]),
+  'm',
+);
+/** User data in base64: gzip, a MIME header, or the start of YAML or TOML. */
+const ENCODED = /^(H4sI|TUlNRS1W|Q29udGVudC1U|LS0t|YXBpVmVyc2lv|W3NldHRpbmdz)/;
+const TELLING_PATH =
+  /(^|\/)(hosts\.toml|containerd\/([^/]+\.d\/[^/]+|config)\.toml|(k3s|rke2)\/(config|registries)\.yaml(\.d\/[^/]+\.ya?ml)?|(kubelet|linuxos)config\.json)$/;
+const LIKELY_PATH =
+  /(kubelet|lscpu|user[-_]?data|containerd|k3s|rke2)[^/]*$|(^|\/)(config\.toml|registries\.ya?ml)$|\.d\/[^/]+$|\.conf$/i;
+
+/** Prose, programs in general-purpose languages, lock files, pictures and archives. */
+const NEVER_CONFIGURATION =
+  /\.(md|mdx|markdown|rst|adoc|html?|css|go|rs|py|rb|java|c|h|[cm]?[jt]sx?|ipynb|proto|lock|sum|log|patch|diff|snap|tfstate|png|jpe?g|gif|svg|ico|pdf|zip|tgz|tar|jar|so|exe|woff2?)$|(^|\/)(package-lock\.json|pnpm-lock\.yaml|README|LICENSE|CHANGELOG|CODEOWNERS|\.git\w+)$/i;
+
+const HEADER = new RegExp(API_VERSION);
+const NODE_KIND = new RegExp(KIND);
+const TOP_LEVEL = new RegExp(`^(${API_VERSION}|${KIND}|${KEY}|${TOML_TABLE}|${FLAG_VARIABLE}=)`, 'm');
+const JSON_TOP_LEVEL = new RegExp(`^\\s*\\{[^{[]{0,2000}?"(${API_VERSION}|${KIND}|${KEY})`);
+const TALOS_KUBELET = /^ +kubelet:/m;
+const PROFILE = new RegExp(`kind${IS}${anyOf(PROFILE_KINDS)}|apiVersion${IS}nodetailor\\.dev/`);
+
+export function withSlashes(path: string): string {
+  return path.replaceAll('\\', '/');
+}
+
+export function isWorthOpening(file: string): boolean {
+  return !NEVER_CONFIGURATION.test(withSlashes(file));
+}
+
+/** It errs towards yes: the readers decide. */
+export function isWorthParsing(file: string, text: string): boolean {
+  const path = withSlashes(file);
+  return LIKELY_PATH.test(path) || TELLING_PATH.test(path) || hasMarker(text);
+}
+
+export function hasMarker(text: string): boolean {
+  return MARKER.test(text) || ENCODED.test(text);
+}
+
+/** The file as a whole is node configuration, even if it does not parse. */
+export function isPlainlyNodeConfiguration(file: string, text: string): boolean {
+  return (
+    TELLING_PATH.test(withSlashes(file)) ||
+    [TOP_LEVEL, JSON_TOP_LEVEL].some((pattern) => pattern.test(text)) ||
+    isTalos(text)
+  );
+}
+
+function isTalos(text: string): boolean {
+  const start = text.search(/^machine:/m);
+  return start >= 0 && TALOS_KUBELET.test(text.slice(start));
+}
+
+/** Node configuration stands somewhere in the file, so the user should hear if it is not checked. */
+export function looksRelevant(file: string, text: string): boolean {
+  const embedsDocument = HEADER.test(text) && NODE_KIND.test(text);
+  return embedsDocument || text.includes('--kubelet-extra-args') || isPlainlyNodeConfiguration(file, text);
+}
+
+export function mentionsProfile(text: string): boolean {
+  return PROFILE.test(text);
+}
