@@ -22,6 +22,7 @@ import { say } from '../common/terminal.ts';
 
 interface Options extends MachineFlags {
   from?: string[];
+  pool?: string;
   allowMissing?: string[];
   reserve?: ReserveFormula;
   cpus?: string;
@@ -42,6 +43,7 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
   const reader = new Reader();
   const conversion = convert(reader.readAll(options.from ?? []), {
     ...reader.machineOptions(options),
+    pool: options.pool,
     allowMissing: options.allowMissing,
     absolutePath: (file) => resolve(file),
     readNamed,

@@ -8,7 +8,7 @@ import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
 import type { Pool, Skipped } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
-import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { Minor } from '../values/version.ts';
@@ -24,9 +24,9 @@ import { hostsWarnings } from './mirror-warnings.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { checkPool, isJudged, withoutFilled } from './pool-check.ts';
 import { poolsIn, Relations } from './pool-relations.ts';
-import { flagPartsOf, layersOfParts } from './pool-setup.ts';
+import { flagPartsOf, layersOver } from './pool-setup.ts';
 import { isProfilePart, profilesOf, repeatedNames } from './profiles.ts';
-import { setupOf } from './setup.ts';
+import { isKubeletPart, setupOf } from './setup.ts';
 import { unseenSysctls } from './unseen-sysctls.ts';
 
 export interface CheckOptions extends MachineOptions {
@@ -54,23 +54,19 @@ interface CheckReport {
 /** Finds every fault in the inputs. */
 export function checkInputs(sources: readonly (InputFile | InputFolder)[], options: CheckOptions): CheckReport {
   const checker = new Checker(options);
-  if (options.asNode || options.nodeLabels || sources.length === 0) {
+  if (options.asNode || options.nodeLabels) {
     checker.checkGroups(sources.flatMap(gather));
   } else {
     // One file at a time, so that a long list never has to be in memory at once.
     for (const source of sources) checker.checkGroups(gather(source));
   }
-  checker.checkWaitingPools();
+  checker.finish(sources.map((source) => ('folder' in source ? source.folder : source.file)));
   const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(checker.performanceProfiles)]);
   const {
     unselected,
     coverage: { checked, skipped },
   } = checker;
   return { diagnostics, unselected, versions: [...checker.versions].sort((a, b) => a - b), checked, skipped };
-}
-
-function isKubeletPart({ kind }: Part): boolean {
-  return kind === 'kubelet-config' || kind === 'drop-ins' || kind === 'flags';
 }
 
 function hasKubeletConfig(parts: readonly Part[]): boolean {
@@ -132,9 +128,7 @@ class Checker {
       this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
     }
     for (const part of parts) this.checkStandalone(part, found);
-    if (groups.length === 0) {
-      this.checkKubeletParts([], '--flags', found);
-    } else if (asNode) {
+    if (asNode && groups.length > 0) {
       this.checkAsNode(groups, sets[0] ?? [], found);
     } else {
       for (const set of sets) this.checkProfiles(set, [], found);
@@ -148,8 +142,20 @@ class Checker {
     for (const diagnostic of explainPlaceholders([...inputsOf(parts), flags], found)) this.diagnostics.push(diagnostic);
   }
 
-  checkWaitingPools(): void {
+  /** `names` are those of the inputs. */
+  finish(names: readonly string[]): void {
     for (const pool of this.resolve(this.waiting)) this.checkPool(pool, [], []);
+    if (this.coverage.checked.length > 0) return;
+    if (this.options.flags !== undefined) {
+      const found: Diagnostic[] = [];
+      this.checkKubeletParts([], '--flags', found);
+      this.diagnostics.push(...explainPlaceholders([{ kind: 'flags', args: this.extraFlags }], found));
+      this.coverage.add('--flags', 'kubelet flags', [...this.versions][0]);
+    } else if (!hasErrors(this.diagnostics)) {
+      const message = 'Nothing was checked: no node configuration was found that nodetailor can judge.';
+      const fix = 'Check the path. For a template, check what it renders.';
+      this.diagnostics.push(diagnose('nothing-checked', startOf(names[0] ?? ''), message, fix));
+    }
   }
 
   private resolve(pools: readonly Pool[]): Pool[] {
@@ -196,7 +202,7 @@ class Checker {
   private checkPool(pool: Pool, parts: readonly Part[], profiles: readonly Profile[]): void {
     const { assumptions, containerdVersion } = this;
     const flags = pool.layers.length > 0 ? [{ args: this.extraFlags }] : [];
-    const layers = [...layersOfParts(parts), ...flags];
+    const layers = [...layersOver(pool, parts), ...flags];
     const containerd = containerdLayers(parts);
     const verdict = checkPool(pool, { assumptions, layers, profiles, containerd, containerdVersion });
     for (const diagnostic of verdict.diagnostics) this.diagnostics.push(diagnostic);

@@ -16,6 +16,8 @@ import { machineNodeLabels } from './convert-node-labels.ts';
 import { convertRegistries, isBrokenHostsFile, type RegistryOptions } from './convert-registries.ts';
 import { gather, inputsOf, type Part } from './gather.ts';
 import { explainPlaceholders } from './placeholders.ts';
+import { convertPools, type PoolOptions } from './pool-choice.ts';
+import { reportLosses } from './pool-convert.ts';
 import { profilesOf } from './profiles.ts';
 import { defaultSetup, setupOf } from './setup.ts';
 
@@ -32,13 +34,15 @@ const UNKNOWN_NAME_FIX =
 
 export function convert(
   sources: readonly (InputFile | InputFolder)[],
-  options: MachineOptions & RegistryOptions,
+  options: MachineOptions & RegistryOptions & PoolOptions,
 ): Conversion {
   const groups = sources.flatMap(gather);
-  const parts = groups.flatMap((group) => group.parts);
-  const found = groups.flatMap((group) => group.diagnostics);
-  const topologies = parts.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
-  const assumptions = [...topologies, readAssumptions(options, found)].reduce(overlayMachines);
+  const all = groups.flatMap((group) => group.parts);
+  const read = groups.flatMap((group) => group.diagnostics);
+  const topologies = all.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
+  const given = [...topologies, readAssumptions(options, read)].reduce(overlayMachines);
+  const { parts, assumptions, spec: fromPools, diagnostics: ofPools } = convertPools(all, given, options, read);
+  const found = unconvertedParts(all, options.allowMissing ?? []);
 
   // A profile's faults are values that nodetailor would drop, not ones that a node ignores today.
   const dropped: Diagnostic[] = [];
@@ -50,11 +54,12 @@ export function convert(
       dropped,
     ),
   ];
-  found.push(...dropped, ...otherPools(profiles), ...containerdFiles(parts));
+  found.push(...dropped, ...otherPools(profiles), ...containerdFiles(all));
   const machine = machineFor(profiles, assumptions, found);
   const release = releaseOf(machine.kubeletVersion);
   const start = startOf(groups[0]?.name ?? '');
-  const { effective, diagnostics } = checkKubelet(setupOf(parts, [], release, start), machine, start);
+  const { effective, diagnostics: ofKubelet } = checkKubelet(setupOf(parts, [], release, start), machine, start);
+  const diagnostics = [...ofPools, ...ofKubelet];
   const isVersionGiven = [assumptions.value, ...profiles.map(({ spec }) => spec.value.machine)].some(
     (each) => each?.kubeletVersion,
   );
@@ -87,11 +92,12 @@ export function convert(
     ...assumptions.value,
   };
   const cpu = topologies.length > 0 && !fromProfiles.tuning?.cpu ? proposeCpuSets(machine) : undefined;
-  const fromFiles = { machine: facts, kubelet, ...(cpu && { tuning: { cpu } }) };
+  const fromKubelet = { machine: facts, kubelet, ...(cpu && { tuning: { cpu } }) };
+  const fromFiles = mergeByKey(fromPools as JsonObject, fromKubelet as JsonObject);
   const spec = {
-    ...mergeByKey(fromFiles as JsonObject, { ...fromProfiles, machine: facts } as JsonObject),
-    registries: [...registries, ...(fromProfiles.registries ?? [])],
-    files: [...files, ...(fromProfiles.files ?? [])],
+    ...mergeByKey(fromFiles, { ...fromProfiles, machine: facts } as JsonObject),
+    registries: [...(fromPools.registries ?? []), ...registries, ...(fromProfiles.registries ?? [])],
+    files: [...(fromPools.files ?? []), ...files, ...(fromProfiles.files ?? [])],
   };
 
   const softened = explainPlaceholders(inputsOf(parts), found).map((diagnostic) =>
@@ -113,6 +119,19 @@ function mayBeInUse({ code, path, severity }: Diagnostic, release: Release, isVe
   const field = path.split('.').at(-1) ?? '';
   const isOfOtherVersions = lifetimeOf('fields', field) !== undefined && !Object.hasOwn(release.fields, field);
   return !isVersionGiven && isOfOtherVersions;
+}
+
+/** Documents that `check` reads or names, and that a profile has no place for. */
+function unconvertedParts(parts: readonly Part[], allowMissing: readonly string[]): Diagnostic[] {
+  const gaps = parts.flatMap((part) => {
+    if (part.kind !== 'checked' && part.kind !== 'skipped') return [];
+    const reason = part.kind === 'skipped' ? part.reason : `a ${part.format} is not converted`;
+    return [{ name: 'skipped', at: part.at, message: `This is not in the profile: ${reason}.` }];
+  });
+  const [first] = parts;
+  if (first?.kind !== 'related' || parts.some(({ kind }) => kind !== 'related')) return reportLosses(gaps, allowMissing);
+  const fix = 'Also give the documents that it refers to.';
+  return [diagnose('unrecognised-input', first.document.at([]), 'This document configures no nodes itself.', fix)];
 }
 
 /** A node's whole config.toml would pin the image's own settings. With nothing else to convert, that is an error. */

@@ -21,7 +21,7 @@ import { checkContent } from './content/content.ts';
 import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders, placeholdersIn } from './placeholders.ts';
 import { asPlatformFaults, containerdFragments, poolMachine, poolProfile } from './pool-content.ts';
-import { configLayers, isPlatformLayer, layersFor, poolSetup, userConfigs, withHeader } from './pool-setup.ts';
+import { configLayers, hasUsersSettings, isPlatformLayer, layersFor, poolSetup, userConfigs, withHeader } from './pool-setup.ts';
 import { inUsersWords } from './pool-wording.ts';
 import { defaultSetup } from './setup.ts';
 import { unseenSysctls } from './unseen-sysctls.ts';
@@ -60,7 +60,9 @@ const VERSION_BOUND = [
 export function checkPool(pool: Pool, over: Over): PoolVerdict {
   const found: Diagnostic[] = [];
   const skipped: Skipped[] = [];
-  const machine = machineFor(over.profiles, assumptionsFor(pool, over.assumptions), found);
+  const assumptions = assumptionsFor(pool, over.assumptions);
+  const machine = machineFor(over.profiles, assumptions, found);
+  found.push(...(pool.faultsFor?.(machine.kubeletVersion, assumptions.value.kubeletVersion === undefined) ?? []));
   const release = releaseOf(machine.kubeletVersion);
   const layers = layersFor(pool, release);
   const setup = poolSetup([...layers, ...over.layers], release, pool.at);
@@ -96,10 +98,8 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
 
 /** A pool whose only settings were skipped has not been checked. */
 export function isJudged(pool: Pool, { profile, containerd, skipped }: PoolVerdict): boolean {
-  const hasSettings = (layer: KubeletLayer): boolean =>
-    !isPlatformLayer(layer) && Object.keys('args' in layer ? layer.args : (layer.config.value ?? {})).length > 0;
   const hasSkipped = skipped.length > 0 || (pool.skipped ?? []).length > 0;
-  return !hasSkipped || profile !== undefined || containerd.length > 0 || pool.layers.some(hasSettings);
+  return !hasSkipped || profile !== undefined || containerd.length > 0 || pool.layers.some(hasUsersSettings);
 }
 
 /** Takes out a reader's complaints about placeholders that the platform fills. */
@@ -114,7 +114,7 @@ function holdsPlaceholder(at: Position): Skipped {
   return { at, reason: `${at.path || 'a value'} holds a placeholder` };
 }
 
-function assumptionsFor(pool: Pool, given: Assumptions): Assumptions {
+export function assumptionsFor(pool: Pool, given: Assumptions): Assumptions {
   const { version } = pool;
   const stated = version && locatedAt({ kubeletVersion: formatVersion(version.minor) }, version.at);
   return [poolMachine(pool), stated, given].filter((block) => block !== undefined).reduce(overlayMachines);

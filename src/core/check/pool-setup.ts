@@ -8,10 +8,14 @@ import type { Release } from '../kubelet/release.ts';
 import type { ConfigLayer, KubeletLayer, Pool } from '../platforms/pool.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, mergeByKey, type JsonObject } from '../values/json.ts';
-import { inputsOf, type Part } from './gather.ts';
+import type { Part } from './gather.ts';
 
 export function isPlatformLayer(layer: KubeletLayer): boolean {
   return 'config' in layer ? isPlatforms(layer.config.at([])) : layer.args.some(({ at }) => isPlatforms(at));
+}
+
+export function hasUsersSettings(layer: KubeletLayer): boolean {
+  return !isPlatformLayer(layer) && Object.keys('args' in layer ? layer.args : (layer.config.value ?? {})).length > 0;
 }
 
 export function layersFor({ layers }: Pool, { version }: Release): KubeletLayer[] {
@@ -26,11 +30,14 @@ export function configLayers(layers: readonly KubeletLayer[]): ConfigLayer[] {
   return layers.filter((layer) => 'config' in layer);
 }
 
-/** What other inputs put over a pool. */
-export function layersOfParts(parts: readonly Part[]): KubeletLayer[] {
-  return inputsOf(parts).flatMap((input): KubeletLayer[] => {
-    if (input.kind === 'flags') return [{ args: input.args }];
-    return input.kind === 'kubelet-config' ? [{ config: input.document, as: 'drop-in' }] : [];
+/** What other inputs put over a pool. The first configuration is the main file, unless the pool has the user's own. */
+export function layersOver(pool: Pool, parts: readonly Part[]): KubeletLayer[] {
+  const hasMainFile = configLayers(pool.layers).some(hasUsersSettings);
+  const main = hasMainFile ? undefined : parts.find(({ kind }) => kind === 'kubelet-config');
+  return parts.flatMap((part): KubeletLayer[] => {
+    if (part.kind === 'flags') return [{ args: part.args }];
+    if (part.kind === 'drop-ins') return part.documents.map((config) => ({ config, as: 'drop-in' }));
+    return part.kind === 'kubelet-config' ? [{ config: part.document, as: part === main ? 'file' : 'drop-in' }] : [];
   });
 }
 

@@ -8,6 +8,10 @@ import type { Release } from '../kubelet/release.ts';
 import type { Position } from '../values/diagnostic.ts';
 import type { Part } from './gather.ts';
 
+export function isKubeletPart({ kind }: Part): boolean {
+  return kind === 'kubelet-config' || kind === 'drop-ins' || kind === 'flags';
+}
+
 /**
  * Puts parts together as one kubelet would get them: the first configuration is the main file, later ones are
  * drop-ins, and flags come last. With no main file in sight an empty one is assumed, since most images have one.

@@ -34,6 +34,8 @@ export interface Pool {
   fillsPlaceholders?: boolean;
   /** Set if it is only some flags of a kubelet, which join the other inputs with `--as-node` and in `init --from`. */
   isPartial?: true;
+  /** The platform's faults that depend on the version, which `isAssumed` if neither a document nor a flag gave it. */
+  faultsFor?(version: Minor, isAssumed: boolean): Diagnostic[];
   /** The platform's last word on a diagnostic of the shared rules. `undefined` drops it. */
   adjust?(diagnostic: Diagnostic): Diagnostic | undefined;
   /** Called once every file has been read. The pools that it returns take this one's place. */
