@@ -129,7 +129,8 @@ function unconvertedParts(parts: readonly Part[], allowMissing: readonly string[
     return [{ name: 'skipped', at: part.at, message: `This is not in the profile: ${reason}.` }];
   });
   const [first] = parts;
-  if (first?.kind !== 'related' || parts.some(({ kind }) => kind !== 'related')) return reportLosses(gaps, allowMissing);
+  if (first?.kind !== 'related' || parts.some(({ kind }) => kind !== 'related'))
+    return reportLosses(gaps, allowMissing);
   const fix = 'Also give the documents that it refers to.';
   return [diagnose('unrecognised-input', first.document.at([]), 'This document configures no nodes itself.', fix)];
 }

@@ -21,7 +21,15 @@ import { checkContent } from './content/content.ts';
 import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders, placeholdersIn } from './placeholders.ts';
 import { asPlatformFaults, containerdFragments, poolMachine, poolProfile } from './pool-content.ts';
-import { configLayers, hasUsersSettings, isPlatformLayer, layersFor, poolSetup, userConfigs, withHeader } from './pool-setup.ts';
+import {
+  configLayers,
+  hasUsersSettings,
+  isPlatformLayer,
+  layersFor,
+  poolSetup,
+  userConfigs,
+  withHeader,
+} from './pool-setup.ts';
 import { inUsersWords } from './pool-wording.ts';
 import { defaultSetup } from './setup.ts';
 import { unseenSysctls } from './unseen-sysctls.ts';

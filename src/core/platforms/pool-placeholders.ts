@@ -1,7 +1,7 @@
 // Finds a template's placeholder in a value.
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 
-const BRACED = /\$\{[A-Za-z_][^{}\n]{0,100}\}|\{\{[^{}\n]{1,100}\}\}/;
+const BRACED = /\$\{[A-Za-z_][^{}\n]{0,1000}\}|\{\{[^{}\n]{1,100}\}\}/;
 const VARIABLE = new RegExp(`${BRACED.source}|${/\$\([A-Z_]\w*\)|(?<=^|[=,/:< -])\$[A-Za-z_][\w.-]*/.source}`);
 
 /** In a file's `text` a bare `$name` is at home. */

@@ -144,7 +144,9 @@ export const CODES = {
     'Two profiles of equal priority select one node and disagree on a value, or two PerformanceProfiles have one selector.',
   ),
   'no-profile-selected': refuses('None of the profiles selects a node with the labels of --node-labels.'),
-  'choose-pool': refuses('The files for init --from describe several groups of nodes, and --pool does not name one of them.'),
+  'choose-pool': refuses(
+    'The files for init --from describe several groups of nodes, and --pool does not name one of them.',
+  ),
   'left-out': warning(
     'Part of the input is not needed here, or --allow-missing names it, and it is not in the output.',
   ),
