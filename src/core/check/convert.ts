@@ -77,8 +77,8 @@ export function convert(
   const kubelet = kubeletFromEffective(effective, release, found);
   const labels = machineNodeLabels(parts, options.allowMissing ?? [], found);
   if (labels.length > 0) {
-    const all = [kubelet.flags?.['node-labels'], ...labels].filter(Boolean);
-    kubelet.flags = { ...kubelet.flags, 'node-labels': all.join(',') };
+    const pairs = [kubelet.flags?.['node-labels'], ...labels].filter(Boolean);
+    kubelet.flags = { ...kubelet.flags, 'node-labels': pairs.join(',') };
   }
   const inputs = sources.flatMap((source) => ('folder' in source ? source.files : [source]));
   const { registries, files } = convertRegistries(parts, inputs, options, found);
@@ -129,8 +129,9 @@ function unconvertedParts(parts: readonly Part[], allowMissing: readonly string[
     return [{ name: 'skipped', at: part.at, message: `This is not in the profile: ${reason}.` }];
   });
   const [first] = parts;
-  if (first?.kind !== 'related' || parts.some(({ kind }) => kind !== 'related'))
+  if (first?.kind !== 'related' || parts.some(({ kind }) => kind !== 'related')) {
     return reportLosses(gaps, allowMissing);
+  }
   const fix = 'Also give the documents that it refers to.';
   return [diagnose('unrecognised-input', first.document.at([]), 'This document configures no nodes itself.', fix)];
 }

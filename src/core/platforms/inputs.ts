@@ -1,4 +1,5 @@
 // Recognises what a file holds by its content, whatever its name.
+import { gunzipFile } from '../formats/gzip.ts';
 import type { Located } from '../formats/located.ts';
 import { firstLineOf, positionFinder, readSource, type InputFile, type Source } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
@@ -23,7 +24,8 @@ export interface ReadFile {
 
 export function readInputs(input: InputFile): ReadFile {
   const diagnostics: Diagnostic[] = [];
-  const source = readSource(input, diagnostics);
+  const plain = gunzipFile(input, diagnostics);
+  const source = plain && readSource(plain, diagnostics);
   return { file: input.file, inputs: source ? recognise(source, diagnostics) : [], diagnostics };
 }
 

@@ -1,5 +1,11 @@
 // Every format that nodetailor reads. The first reader that recognises an input reads it.
-import { API_GROUP } from '../k8s/kinds.ts';
+import { readBottlerocketFile } from './bottlerocket.ts';
+import { readClusterConfig } from './eksctl.ts';
+import { readNodeClass } from './karpenter.ts';
+import { readNodeConfig } from './nodeadm.ts';
+import { isBottlerocketToml, isMime, mayBeBase64UserData } from './user-data-marks.ts';
+import { isBase64UserData, readUserDataFile } from './user-data.ts';
+import { readCredentialProviders } from './credential-provider.ts';
 import { configzReader } from './configz.ts';
 import { containerdTomlReader } from './containerd-toml.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
@@ -14,51 +20,52 @@ import { performanceProfileReader } from './performance-profile.ts';
 import type { DocumentReader, FileReader } from './reader.ts';
 import { systemdUnitReader } from './systemd-unit.ts';
 
-export interface Format {
+interface Format {
   /** As in docs/formats.md. A format may have several rows. */
   name: string;
-  /** Every file of this format holds one of these, or has a name that `fileName` matches. */
-  markers: readonly string[];
-  fileName?: RegExp;
 }
 
 /** A file that none of these recognises is read as YAML. */
 export const FILE_READERS: readonly (Format & FileReader)[] = [
-  { name: 'Kubelet unit', markers: ['[Service]', '[Unit]'], ...systemdUnitReader },
-  { name: 'containerd hosts.toml', markers: ['[host.'], fileName: /(^|[\\/])hosts\.toml$/, ...hostsTomlReader },
   {
-    name: 'containerd config.toml',
-    markers: ['io.containerd.', 'plugins.cri', 'disabled_plugins', 'required_plugins', 'proxy_plugins'],
-    fileName: /(^|[\\/])containerd[\\/].*\.toml$/,
-    ...containerdTomlReader,
+    name: 'EC2 user data',
+    recognise: (line, source) => isMime(line, source.text) || (mayBeBase64UserData(line) && isBase64UserData(source)),
+    read: readUserDataFile,
   },
-  { name: 'lscpu output', markers: ['# CPU,'], ...lscpuReader },
-  { name: 'Kubelet flags', markers: ['KUBELET'], fileName: /kube(let|adm)[^\\/]*$/, ...kubeletFlagsReader },
+  { name: 'Bottlerocket', recognise: (line, { text }) => isBottlerocketToml(line, text), read: readBottlerocketFile },
+  { name: 'Kubelet unit', ...systemdUnitReader },
+  { name: 'containerd hosts.toml', ...hostsTomlReader },
+  { name: 'containerd config.toml', ...containerdTomlReader },
+  { name: 'lscpu output', ...lscpuReader },
+  { name: 'Kubelet flags', ...kubeletFlagsReader },
 ];
 
 export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
-  { name: 'NodeProfile', markers: [API_GROUP, 'NodeProfile'], ...nodeProfileReader },
+  { name: 'NodeProfile', ...nodeProfileReader },
+  { name: 'PerformanceProfile', ...performanceProfileReader },
+  { name: 'PerformanceProfile', ...openShiftClusterReader },
+  { name: 'kubeadm', ...kubeadmReader },
+  { name: 'nodeadm', recognise: ({ group }) => group === 'node.eks.aws', read: readNodeConfig },
   {
-    name: 'PerformanceProfile',
-    markers: ['performance.openshift.io', 'PerformanceProfile'],
-    ...performanceProfileReader,
+    name: 'Karpenter',
+    recognise: ({ group, kind }) => group === 'karpenter.k8s.aws' && kind === 'EC2NodeClass',
+    read: readNodeClass,
   },
-  { name: 'PerformanceProfile', markers: [], ...openShiftClusterReader },
-  { name: 'kubeadm', markers: ['kubeadm.k8s.io'], ...kubeadmReader },
-  { name: 'Kubermatic Machine', markers: ['cluster.k8s.io', 'kubermatic'], ...kubermaticReader },
-  { name: 'kubeadm', markers: [], ...kubeadmConfigMapReader },
-  { name: 'configz', markers: ['kubeletconfig'], ...configzReader },
+  {
+    name: 'eksctl',
+    recognise: ({ group, kind }) => group === 'eksctl.io' && kind === 'ClusterConfig',
+    read: readClusterConfig,
+  },
+  { name: 'Kubermatic Machine', ...kubermaticReader },
+  { name: 'kubeadm', ...kubeadmConfigMapReader },
+  { name: 'configz', ...configzReader },
+  {
+    name: 'CredentialProviderConfig',
+    recognise: ({ group, kind }) =>
+      kind === 'CredentialProviderConfig' ||
+      (group === 'kubelet.config.k8s.io' && kind.startsWith('CredentialProviderC')),
+    read: readCredentialProviders,
+  },
   // Last, since it also takes a document that has no kind.
-  { name: 'KubeletConfiguration', markers: ['KubeletConfiguration', 'kubelet.config.k8s.io'], ...kubeletConfigReader },
+  { name: 'KubeletConfiguration', ...kubeletConfigReader },
 ];
-
-export const FORMATS: readonly Format[] = [...FILE_READERS, ...DOCUMENT_READERS];
-
-const MARKER = new RegExp(
-  FORMATS.flatMap(({ markers }) => markers.map((marker) => marker.replace(/[^\w ]/g, '\\$&'))).join('|'),
-);
-
-/** False for a file that a walk may pass over without parsing it. */
-export function mayHoldInput(file: string, text: string): boolean {
-  return MARKER.test(text) || FORMATS.some(({ fileName }) => fileName?.test(file));
-}
