@@ -137,8 +137,11 @@ function isTalos(text: string): boolean {
 
 /** Node configuration stands somewhere in the file, so the user should hear if it is not checked. */
 export function looksRelevant(file: string, text: string): boolean {
-  const embedsDocument = HEADER.test(text) && NODE_KIND.test(text);
-  return embedsDocument || text.includes('--kubelet-extra-args') || isPlainlyNodeConfiguration(file, text);
+  return embedsDocument(text) || text.includes('--kubelet-extra-args') || isPlainlyNodeConfiguration(file, text);
+}
+
+export function embedsDocument(text: string): boolean {
+  return HEADER.test(text) && NODE_KIND.test(text);
 }
 
 export function mentionsProfile(text: string): boolean {
