@@ -21,7 +21,8 @@ export function wholeFile({ file, text }: Source): EmbeddedText {
 export function textAt(document: Located<unknown>, path: Path): EmbeddedText | undefined {
   const text = getAt(document.value as Json, path);
   if (typeof text !== 'string') return undefined;
-  return { text: text.replace(/\r\n/g, '\n'), at: ({ line, column }) => document.at(path, { line, column }) };
+  const inAnyStyle = (place: TextPlace): TextPlace & { inAnyStyle: true } => ({ ...place, inAnyStyle: true });
+  return { text: text.replace(/\r\n/g, '\n'), at: (place) => document.at(path, inAnyStyle(place)) };
 }
 
 /** A part of a text, such as one part of MIME. `start` and `end` are offsets. */
