@@ -1,4 +1,5 @@
 // The container runtime, image pulls and image garbage collection.
+import { isSwitchedOff, parsePercentage } from '../reservations.ts';
 import type { Settings } from '../settings.ts';
 import { finding, invalid, notOneOf, type Finding, type Rule } from './finding.ts';
 
@@ -53,6 +54,35 @@ function* garbageCollection(settings: Settings): Iterable<Finding> {
   }
 }
 
+/** Images lie on the node's own disk unless the runtime has one of its own, so nodefs counts too. */
+const DISK_THRESHOLDS = [
+  ['evictionHard', 'imagefs.available'],
+  ['evictionHard', 'nodefs.available'],
+  ['evictionSoft', 'imagefs.available'],
+  ['evictionSoft', 'nodefs.available'],
+] as const;
+
+/** The kubelet's defaults meet at 85%, so a tie is not reported. Nor is 100, which switches collection off. */
+function* lateCollection(settings: Settings): Iterable<Finding> {
+  const field = 'imageGCHighThresholdPercent';
+  const high = settings.number(field);
+  if (high >= 100) return;
+  const thresholds = DISK_THRESHOLDS.flatMap(([map, signal]) => {
+    const text = settings.map(map)[signal];
+    if (typeof text !== 'string' || !text.endsWith('%') || isSwitchedOff(text)) return [];
+    const used = 100 - Math.round((parsePercentage(text) ?? 0) * 10_000) / 100;
+    return used > 0 && used < high ? [{ map, signal, text, used: Number(used.toFixed(2)) }] : [];
+  });
+  const [first] = thresholds.sort((a, b) => a.used - b.used);
+  if (!first) return;
+
+  const { map, signal, text, used } = first;
+  const where = signal === 'nodefs.available' ? ", where images lie on the node's own disk" : '';
+  const message = `Image collection begins when the disk is ${high}% full (${field}), but eviction already at ${used}% (${map} ${signal}: ${text})${where}.`;
+  const fix = `Set ${field} below ${used}, with imageGCLowThresholdPercent below that, or lower the eviction threshold.`;
+  yield finding('late-image-collection', [field, [map, signal]], message, fix);
+}
+
 function* parallelPulls(settings: Settings): Iterable<Finding> {
   if (!settings.isOn('serializeImagePulls') || settings.number('maxParallelImagePulls') <= 1) return;
   const message = 'maxParallelImagePulls is above 1 while serializeImagePulls is true.';
@@ -94,4 +124,4 @@ function isImagePattern(pattern: string): boolean {
   return REGISTRY.test(registry) && parts.every((part) => REPOSITORY_PART.test(part));
 }
 
-export const imageRules: Rule[] = [endpoints, garbageCollection, parallelPulls, pullVerification];
+export const imageRules: Rule[] = [endpoints, garbageCollection, lateCollection, parallelPulls, pullVerification];
