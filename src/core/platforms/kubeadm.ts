@@ -1,61 +1,128 @@
-// kubeadm's InitConfiguration and JoinConfiguration, and its ConfigMap with the kubelet's configuration.
-import type { Argument } from '../formats/flag-file.ts';
-import { within, type Located } from '../formats/located.ts';
+// kubeadm's own configuration file, and its ConfigMap with the kubelet's configuration.
+import type { Located } from '../formats/located.ts';
 import { readYaml } from '../formats/yaml-read.ts';
-import type { Diagnostic, Position } from '../values/diagnostic.ts';
-import { getAt, isObject, type Json, type Path } from '../values/json.ts';
-import type { DocumentReader, Input } from './reader.ts';
+import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { getAt, own } from '../values/json.ts';
+import { formatVersion, type Minor } from '../values/version.ts';
+import { chooseFrom, show } from '../values/wording.ts';
+import { kubeadmDefaults, misplacedFields, missingHeader, registrationFlags, type Dialect } from './kubeadm-node.ts';
+import { versionAt, type FindRelated, type Pool } from './pool.ts';
+import type { DocumentContext, DocumentReader, Input } from './reader.ts';
+
+/** The first and last kubeadm that reads each API, and the shape of its kubeletExtraArgs. */
+const APIS: Readonly<Record<string, { since: Minor; until: Minor; shape: Dialect['shape'] }>> = {
+  'kubeadm.k8s.io/v1alpha1': { since: 5, until: 11, shape: 'map' },
+  'kubeadm.k8s.io/v1alpha2': { since: 11, until: 12, shape: 'map' },
+  'kubeadm.k8s.io/v1alpha3': { since: 12, until: 14, shape: 'map' },
+  'kubeadm.k8s.io/v1beta1': { since: 13, until: 21, shape: 'map' },
+  'kubeadm.k8s.io/v1beta2': { since: 15, until: 25, shape: 'map' },
+  'kubeadm.k8s.io/v1beta3': { since: 22, until: 36, shape: 'map' },
+  'kubeadm.k8s.io/v1beta4': { since: 31, until: Infinity, shape: 'list' },
+};
+
+const NODE_KINDS = ['InitConfiguration', 'JoinConfiguration'];
+const CLUSTER_KEY = 'kubeadm/ClusterConfiguration';
+const KUBELET_KEY = 'kubeadm/KubeletConfiguration';
 
 export const kubeadmReader: DocumentReader = {
   recognise: ({ group }) => group === 'kubeadm.k8s.io',
-  read: (document) => kubeadmFlags(within(document, ['nodeRegistration'])),
+  read: readKubeadm,
 };
 
 export const kubeadmConfigMapReader: DocumentReader = {
   recognise: ({ kind }) => kind === 'ConfigMap',
-  read: configMapInputs,
+  read: readKubeadmConfigMap,
 };
 
-/** kubeadm's kubeletExtraArgs: a map up to v1beta3, a list of names and values since. */
-function kubeadmFlags(registration: Located): Input[] {
-  const extra = within(registration, ['kubeletExtraArgs']);
-  const word = (name: Json | undefined, value: Json | undefined, path: Path): Argument[] =>
-    typeof name === 'string' && typeof value !== 'object'
-      ? [{ text: `--${name}=${value ?? ''}`, at: extra.at(path, 'key') }]
-      : [];
-  const args = Array.isArray(extra.value)
-    ? extra.value.flatMap((item, index) => word(getAt(item, ['name']), getAt(item, ['value']), [index]))
-    : Object.entries(isObject(extra.value) ? extra.value : {}).flatMap(([name, value]) => word(name, value, [name]));
-  const all = [
-    ...runtimeFlag(within(registration, ['criSocket']), args),
-    ...taintsFlag(within(registration, ['taints'])),
-    ...args,
-  ];
-  return all.length > 0 ? [{ kind: 'flags', args: all }] : [];
+function textOf(document: Located, key: string): string {
+  const value = getAt(document.value, [key]);
+  return typeof value === 'string' ? value : '';
 }
 
-/** kubeadm puts criSocket over the configuration file's endpoint, unless kubeletExtraArgs has the flag. */
-function runtimeFlag(socket: Located, extraArgs: readonly Argument[]): Argument[] {
-  const prefix = '--container-runtime-endpoint=';
-  if (typeof socket.value !== 'string' || socket.value === '') return [];
-  if (extraArgs.some(({ text }) => text.startsWith(prefix))) return [];
-  const scheme = socket.value.includes('://') ? '' : 'unix://';
-  return [{ text: prefix + scheme + socket.value, at: socket.at([], 'key') }];
+function isKubeadms(document: Located): boolean {
+  return textOf(document, 'apiVersion').startsWith('kubeadm.k8s.io/');
 }
 
-/** kubeadm gives a joining worker its taints by this flag. A control-plane node's own role is not for other nodes. */
-function taintsFlag(list: Located): Argument[] {
-  const taints = (Array.isArray(list.value) ? list.value : []).flatMap((taint) => {
-    const [key, value, effect] = ['key', 'value', 'effect'].map((name) => getAt(taint, [name]) ?? '') as string[];
-    return key === 'node-role.kubernetes.io/control-plane'
-      ? []
-      : [`${key}${value === '' ? '' : `=${value}`}:${effect}`];
+export function kubeadmDialect(api: string): Dialect {
+  return { api, shape: own(APIS, api)?.shape };
+}
+
+/** A KubeletConfiguration in a kubeadm file is checked with that file's flags and version, not by itself. */
+export function readKubeadmsKubelet(document: Located): Input[] {
+  return [{ kind: 'related', key: KUBELET_KEY, document }];
+}
+
+/** kubeadm reads a file as a whole, so its first document stands for all. */
+export function readKubeadm(document: Located, diagnostics: Diagnostic[], { siblings }: DocumentContext): Input[] {
+  const documents = siblings.includes(document) ? siblings.filter(isKubeadms) : [document];
+  const kind = textOf(document, 'kind');
+  const related: Input = { kind: 'related', key: `kubeadm/${kind}`, document };
+  if (document !== documents[0]) return [related];
+
+  const cluster = documents.find((each) => textOf(each, 'kind') === 'ClusterConfiguration');
+  if (cluster) diagnostics.push(...misplacedFields(cluster));
+  const [kubelet, ...repeats] = siblings.filter((each) => textOf(each, 'kind') === 'KubeletConfiguration');
+  if (kubelet) diagnostics.push(...missingHeader(kubelet));
+  for (const repeat of repeats) {
+    const message = 'kubeadm takes only one KubeletConfiguration from a file.';
+    diagnostics.push(diagnose('extra-document', repeat.at([]), message, 'Merge the two.'));
+  }
+
+  const nodes = documents.filter((each) => NODE_KINDS.includes(textOf(each, 'kind')));
+  const pools = (nodes.length > 0 ? nodes : [document]).map((node): Pool => {
+    const dialect = kubeadmDialect(textOf(node, 'apiVersion'));
+    const args = nodes.includes(node) ? registrationFlags(node, dialect, diagnostics) : [];
+    const hasPatches = getAt(node.value, ['patches', 'directory']) !== undefined;
+    const poolWith = (clusterConfig: Located | undefined, config: Located | undefined): Pool => ({
+      format: 'kubeadm configuration',
+      at: node.at([]),
+      version: clusterConfig && versionAt(clusterConfig, ['kubernetesVersion']),
+      layers: [kubeadmDefaults(), ...(config ? [{ config }] : []), { args }],
+      skipped: hasPatches
+        ? [{ at: node.at(['patches'], 'key'), reason: 'the patches lie in a folder of the node' }]
+        : [],
+      faultsFor: (version, isAssumed) => documents.flatMap((each) => apiFaults(each, version, isAssumed)),
+    });
+    const pool = poolWith(cluster, kubelet);
+    if (cluster || textOf(node, 'kind') !== 'JoinConfiguration') return pool;
+    // A joining node gets its version and its configuration from the cluster.
+    const relate = (find: FindRelated): Pool[] => [
+      poolWith(onlyNeighbour(node, find(CLUSTER_KEY)), kubelet ?? onlyNeighbour(node, find(KUBELET_KEY))),
+    ];
+    return { ...pool, relate };
   });
-  return taints.length > 0 ? [{ text: `--register-with-taints=${taints.join(',')}`, at: list.at([], 'key') }] : [];
+  return [related, ...pools.map((pool): Input => ({ kind: 'pool', pool }))];
+}
+
+/** Nothing names a cluster in these files, so only a single one in the same folder is taken for the node's. */
+function onlyNeighbour(node: Located, candidates: readonly Located[]): Located | undefined {
+  const folderOf = (document: Located): string => document.at([]).file.replace(/[^\\/]*$/, '');
+  const near = candidates.filter((each) => folderOf(each) === folderOf(node));
+  return near.length === 1 ? near[0] : undefined;
+}
+
+function apiFaults(document: Located, version: Minor, isAssumed: boolean): Diagnostic[] {
+  const name = textOf(document, 'apiVersion');
+  const at = document.at(['apiVersion']);
+  const usable = Object.entries(APIS).flatMap(([each, { since, until }]) =>
+    since <= version && version <= until ? [each] : [],
+  );
+  if (usable.includes(name)) return [];
+  const api = own(APIS, name);
+  if (!api) {
+    return [diagnose('wrong-kind', at, `kubeadm has no API ${show(name)}.`, chooseFrom(name, usable.toReversed()))];
+  }
+  const [limit, remedy] =
+    version < api.since
+      ? [`it came with ${formatVersion(api.since)}`, `Write the file for ${usable.at(-1)}, or use a newer kubeadm.`]
+      : [`${formatVersion(api.until)} was the last that did`, 'Convert the file with "kubeadm config migrate".'];
+  const message = `kubeadm ${formatVersion(version)} does not read ${name}: ${limit}.`;
+  const diagnostic = diagnose('wrong-kind', at, message, remedy);
+  return [isAssumed ? asWarning(diagnostic) : diagnostic];
 }
 
 /** kubeadm keeps the cluster's KubeletConfiguration as text in a ConfigMap, under `data.kubelet`. */
-function configMapInputs(configMap: Located, diagnostics: Diagnostic[]): Input[] {
+export function readKubeadmConfigMap(configMap: Located, diagnostics: Diagnostic[]): Input[] {
   const text = getAt(configMap.value, ['data', 'kubelet']);
   if (typeof text !== 'string') return [];
   const key = configMap.at(['data', 'kubelet'], 'key');
