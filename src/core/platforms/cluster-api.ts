@@ -140,7 +140,7 @@ function pastLimits(body: Located): Diagnostic[] {
   const refuse = (path: Path, message: string, fix: string): Diagnostic =>
     diagnose('platform-refuses', body.at(path, 'key'), message, fix);
   const tooLong = (path: Path, limit: number, fix: string): Diagnostic[] =>
-    [...textIn(body.value, path)].length > limit
+    Array.from(textIn(body.value, path)).length > limit
       ? [refuse(path, `Cluster API v1beta2 allows at most ${limit} characters here.`, fix)]
       : [];
   const contents = listIn(body.value, ['files']).flatMap((_, index) =>
