@@ -23,6 +23,8 @@ export interface FlagValue {
   value: Json;
   /** The flag's last use. */
   at: Position;
+  /** For a map, the last use that gave each key. */
+  keysAt?: Map<string, Position>;
 }
 
 const SHORTHANDS: Readonly<Record<string, string>> = { v: 'v', h: 'help' };
@@ -78,7 +80,9 @@ export function parseFlags(
     const value = parseFlag(use, release, diagnostics);
     if (value === undefined) return;
     const combined = combine(release.flags[use.name]!, flags.get(use.name)?.value, value);
-    flags.set(use.name, { value: combined, at: use.at });
+    const keysAt = flags.get(use.name)?.keysAt ?? new Map<string, Position>();
+    for (const key of isObject(value) ? Object.keys(value) : []) keysAt.set(key, use.at);
+    flags.set(use.name, { value: combined, at: use.at, ...(keysAt.size > 0 && { keysAt }) });
   });
   return flags;
 }
