@@ -1,7 +1,7 @@
 // Bottlerocket's settings, and the kubelet's and containerd's fields that they become.
 import { isObject, type Json } from '../values/json.ts';
 import { EVICTION_SIGNALS, RESERVED_RESOURCES, textMap } from './eks-nodes.ts';
-import type { FieldRule, FieldTable } from './pool-fields.ts';
+import { namesOf, type FieldRule, type FieldTable } from './pool-fields.ts';
 
 const text = (to: string): FieldRule => ({ to, type: 'string' });
 const integer = (to: string): FieldRule => ({ to, type: 'integer' });
@@ -96,6 +96,18 @@ export const KUBERNETES_SETTINGS: FieldTable = {
     read: (options) => Object.fromEntries(entriesOf(options).map(([name, value]) => [name, asText(value)])),
   },
   'topology-manager-scope': choice('topologyManagerScope'),
+};
+
+/** Bottlerocket's name for each of the kubelet's. */
+export const SETTING_NAMES = {
+  ...namesOf(KUBERNETES_SETTINGS),
+  evictionHard: 'eviction-hard',
+  evictionSoft: 'eviction-soft',
+  evictionSoftGracePeriod: 'eviction-soft-grace-period',
+  kubeReserved: 'kube-reserved',
+  systemReserved: 'system-reserved',
+  '--node-labels': 'node-labels',
+  '--register-with-taints': 'node-taints',
 };
 
 /** Those of `settings.kubernetes` that change the node, and that a profile has no field for. */

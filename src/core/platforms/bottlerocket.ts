@@ -6,7 +6,7 @@ import { tomlPair } from '../formats/toml-write.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
-import { KUBERNETES_SETTINGS, RUNTIME_SETTINGS, UNCONVERTED_SETTINGS } from './bottlerocket-settings.ts';
+import { KUBERNETES_SETTINGS, RUNTIME_SETTINGS, SETTING_NAMES, UNCONVERTED_SETTINGS } from './bottlerocket-settings.ts';
 import { asMap, eksPool, INSTANCE_RESERVED, newParts, type PoolParts } from './eks-nodes.ts';
 import { wholeFile, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, unknownName, type FieldTable, type Vocabulary } from './pool-fields.ts';
@@ -53,7 +53,12 @@ export function readBottlerocketText(text: EmbeddedText, diagnostics: Diagnostic
   const settings = settingsIn(text, parts);
   if (!settings) return parts.skipped.map((part) => ({ kind: 'skipped', ...part }));
   return [
-    eksPool(settings, { format: 'Bottlerocket settings' }, bottlerocketLayers(readSettings(settings, parts)), parts),
+    eksPool(
+      settings,
+      { format: 'Bottlerocket settings', names: SETTING_NAMES },
+      bottlerocketLayers(readSettings(settings, parts)),
+      parts,
+    ),
   ];
 }
 

@@ -59,7 +59,7 @@ export function reportOverridden(under: Located<JsonObject>, over: Located<JsonO
 
 export function eksPool(
   root: Located<unknown>,
-  identity: Pick<Pool, 'format' | 'name' | 'version'>,
+  identity: Pick<Pool, 'format' | 'name' | 'version' | 'names'>,
   layers: KubeletLayer[],
   { spec, containerd, skipped, unconverted }: PoolParts,
 ): Input {
