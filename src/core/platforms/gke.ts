@@ -1,0 +1,91 @@
+// GKE's node system configuration, the file of --system-config-from-file.
+import { within, withValue, type Located } from '../formats/located.ts';
+import { parsePercentage } from '../kubelet/reservations.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { parseDuration } from '../values/duration.ts';
+import { isObject, own, type Json } from '../values/json.ts';
+import { parseQuantity } from '../values/quantity.ts';
+import { closest, show } from '../values/wording.ts';
+import { DEFAULTS, KUBELET, LINUX, SYSCTLS, TEXT_LIMITS } from './gke-tables.ts';
+import { readClosedList, unlessPlatformProvides } from './managed-kubelet.ts';
+import { assemble, checkValue, namesOf, readFields, type Placed } from './pool-fields.ts';
+import { platformConfig, type Pool, type Unconverted } from './pool.ts';
+import type { Input } from './reader.ts';
+
+export function readGkeSystemConfig(document: Located, diagnostics: Diagnostic[]): Input[] {
+  readFields(document, { kubeletConfig: {}, linuxConfig: {} }, { platform: 'GKE', unknown: 'refused' }, diagnostics);
+  const [kubelet, linux] = [within(document, ['kubeletConfig']), within(document, ['linuxConfig'])];
+  const fields = readClosedList(kubelet, KUBELET, 'GKE', diagnostics);
+  diagnostics.push(...checkTextLimits(kubelet));
+  readFields(linux, LINUX, { platform: 'GKE', unknown: 'growing' }, diagnostics);
+
+  const pool: Pool = {
+    format: 'GKE system configuration',
+    at: document.at([]),
+    layers: [platformConfig('GKE', DEFAULTS), { config: assemble(kubelet, fields) }],
+    names: namesOf(KUBELET),
+    spec: assemble(document, sysctlsOf(within(linux, ['sysctl']), diagnostics)),
+    unconverted: [
+      ...leftOut(linux, (name) => name !== 'sysctl'),
+      ...leftOut(kubelet, (name) => name === 'nodeSwapSizeGib' || !Object.hasOwn(KUBELET, name)),
+    ],
+    adjust: unlessPlatformProvides,
+  };
+  return [{ kind: 'pool', pool }];
+}
+
+function leftOut(map: Located, isLeftOut: (name: string) => boolean): Unconverted[] {
+  return namesIn(map.value)
+    .filter(isLeftOut)
+    .map((name) => ({ name, at: map.at([name], 'key'), message: `A profile has no place for ${name} of GKE.` }));
+}
+
+function namesIn(value: Json): string[] {
+  return Object.keys(isObject(value) ? value : {});
+}
+
+function checkTextLimits(kubelet: Located): Diagnostic[] {
+  return TEXT_LIMITS.flatMap(([name, least, most]) => {
+    const field = within(kubelet, name.split('.'));
+    const { value } = field;
+    if (typeof value !== 'string') return [];
+    const parse = parserFor(least);
+    const [amount, low = 0, high = 0] = [value, least, most].map(parse);
+    // The kubelet's own rules report what is neither a size, a duration nor a percentage.
+    const isOtherKind = name.startsWith('eviction') && (parsePercentage(value) ?? parseQuantity(value)) !== undefined;
+    if (amount === undefined ? !isOtherKind || parse === parseDuration : amount >= low && amount <= high) return [];
+    const range = most === '1Pi' ? `a size of at least ${least}` : `a value from ${least} to ${most}`;
+    return [
+      diagnose(
+        'invalid-value',
+        field.at([]),
+        `${name} is ${show(value)}, which GKE does not allow.`,
+        `Write ${range}.`,
+      ),
+    ];
+  });
+}
+
+function parserFor(example: string): (text: string) => number | bigint | undefined {
+  if (example.endsWith('%')) return (text) => (text.endsWith('%') ? parsePercentage(text) : undefined);
+  return example.endsWith('s') ? parseDuration : parseQuantity;
+}
+
+function sysctlsOf(map: Located, diagnostics: Diagnostic[]): Placed[] {
+  return namesIn(map.value).flatMap((name): Placed[] => {
+    const [field, limits] = [within(map, [name]), own(SYSCTLS, name)];
+    if (!limits) {
+      const meant = closest(name, Object.keys(SYSCTLS));
+      const fix = meant === undefined ? 'Remove it, and set it from a DaemonSet.' : `Did you mean ${meant}?`;
+      diagnostics.push(
+        diagnose('platform-refuses', map.at([name], 'key'), `GKE does not allow the sysctl ${name}.`, fix),
+      );
+      return [];
+    }
+    if (!checkValue(field, { type: 'string' }, 'GKE', diagnostics)) return [];
+    const [min = -Infinity, max = Infinity] = limits;
+    const number = Number(field.value);
+    const isInRange = Number.isNaN(number) || checkValue(withValue(field, number), { min, max }, 'GKE', diagnostics);
+    return isInRange ? [[['sysctls', name], field]] : [];
+  });
+}

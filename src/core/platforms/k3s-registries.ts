@@ -1,0 +1,87 @@
+// The registries.yaml of k3s and RKE2.
+import { within, withValue, type Located } from '../formats/located.ts';
+import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, isObject } from '../values/json.ts';
+import { checkHostName, hostOf, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
+import type { Endpoint, Registries } from './mirror-lists.ts';
+import { assemble, checkValue, readFields, type FieldTable, type Vocabulary } from './pool-fields.ts';
+import type { DocumentContext, Input } from './reader.ts';
+
+const TOP: FieldTable = { mirrors: { type: 'map' }, configs: { type: 'map' }, auths: { type: 'map' } };
+const MIRROR: FieldTable = { endpoint: { type: 'list' }, rewrite: { type: 'map' } };
+const TLS_FILES = ['ca_file', 'cert_file', 'key_file'];
+const CONFIG: FieldTable = {
+  auth: { fields: { username: {}, password: {}, auth: {}, identity_token: {}, token: {} } },
+  tls: { fields: { ca_file: {}, cert_file: {}, key_file: {}, insecure_skip_verify: { type: 'boolean' } } },
+};
+
+export function readK3sRegistries(document: Located, diagnostics: Diagnostic[], { file }: DocumentContext): Input[] {
+  const words: Vocabulary = { platform: /rke2/i.test(file) ? 'RKE2' : 'k3s', unknown: 'ignored' };
+  const found: Registries = { mirrors: [], settings: [], unconverted: [] };
+  readFields(document, TOP, words, diagnostics);
+  for (const [host, mirror] of entriesOf(within(document, ['mirrors']), diagnostics)) {
+    readFields(mirror, MIRROR, words, diagnostics);
+    found.mirrors.push({ host, endpoints: endpointsOf(within(mirror, ['endpoint']), words, diagnostics) });
+    if (isObject(getAt(mirror.value, ['rewrite']))) {
+      const message = "A profile cannot rewrite images' names.";
+      found.unconverted.push({ name: 'registry-rewrite', at: mirror.at(['rewrite'], 'key'), message });
+    }
+  }
+  for (const [host, config] of entriesOf(within(document, ['configs']), diagnostics)) {
+    readFields(config, CONFIG, words, diagnostics);
+    addSettings(host, config, found);
+  }
+  if (getAt(document.value, ['auths'])) found.unconverted.push(loginLeftOut(document.at(['auths'], 'key')));
+  diagnostics.push(...portsLeftOut(found));
+
+  const spec = assemble(document, placeRegistries(found));
+  const [format, { unconverted }] = [`${words.platform} registries.yaml`, found];
+  return [
+    { kind: 'pool', pool: { format, at: document.at([]), layers: [], spec, unconverted, fillsPlaceholders: true } },
+  ];
+}
+
+function entriesOf(table: Located, diagnostics: Diagnostic[]): [host: Located<string>, entry: Located][] {
+  return Object.keys(isObject(table.value) ? table.value : {}).flatMap((name) => {
+    const host = keyAt(table, name);
+    if (!Object.hasOwn(TOP, name)) return checkHostName(host, diagnostics) ? [[host, within(table, [name])]] : [];
+    const message = `${name} is indented, so it is read as the name of a registry.`;
+    diagnostics.push(diagnose('unknown-field', host.at([]), message, 'Move it to the top level.'));
+    return [];
+  });
+}
+
+function endpointsOf(list: Located, { platform }: Vocabulary, diagnostics: Diagnostic[]): Endpoint[] {
+  return (Array.isArray(list.value) ? list.value : []).flatMap((url, index) => {
+    const item = within(list, [index]);
+    if (!checkValue(item, { type: 'string' }, platform, diagnostics) || typeof url !== 'string') return [];
+    // An endpoint's own path is the root of its API.
+    const path = url.replace(/^(\w+:\/\/)?[^/]*/, '').replace(/\/+$/, '');
+    const overridePath = path === '' || path.endsWith('/v2') ? undefined : withValue(item, true);
+    return [{ url: withValue(item, url), overridePath }];
+  });
+}
+
+function addSettings(host: Located<string>, config: Located, { settings, unconverted }: Registries): void {
+  const skipVerify = within(config, ['tls', 'insecure_skip_verify']);
+  settings.push({ host, fields: skipVerify.value === true ? { skipVerify } : {} });
+  if (getAt(config.value, ['auth'])) unconverted.push(loginLeftOut(config.at(['auth'], 'key')));
+  for (const name of TLS_FILES.filter((each) => getAt(config.value, ['tls', each]))) {
+    const message = `${name} names a file on the node, which is not at hand.`;
+    unconverted.push({ name: 'registry-tls', at: config.at(['tls', name], 'key'), message });
+  }
+}
+
+/** The name under `configs` must have the endpoint's port. */
+function portsLeftOut({ mirrors, settings }: Registries): Diagnostic[] {
+  const hosts = new Set(mirrors.flatMap(({ endpoints }) => endpoints.map(({ url }) => hostOf(url.value))));
+  const named = new Set(settings.map(({ host }) => host.value));
+  const unnamed = [...hosts].filter((host) => !named.has(host));
+  const byName = new Map(unnamed.map((host) => [host.replace(/:\d+$/, ''), host]));
+  return settings.flatMap(({ host }) => {
+    const meant = hosts.has(host.value) ? undefined : byName.get(host.value);
+    if (meant === undefined) return [];
+    const message = `These settings do not apply to the endpoint ${meant}, whose name includes its port.`;
+    return [asWarning(diagnose('ignored-value', host.at([]), message, `Write "${meant}".`))];
+  });
+}

@@ -1,0 +1,174 @@
+// The config.yaml of k3s and RKE2, with the files of config.yaml.d.
+import type { Argument } from '../formats/flag-file.ts';
+import { within, withValue, type Located } from '../formats/located.ts';
+import { parseTaint } from '../k8s/taint.ts';
+import { asWarning, describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { compareText, isObject, type JsonObject } from '../values/json.ts';
+import { closest, show } from '../values/wording.ts';
+import { assemble, type Placed } from './pool-fields.ts';
+import { placeholderIn } from './pool-placeholders.ts';
+import { platformConfig, type Pool, type Skipped, type Unconverted } from './pool.ts';
+import type { DocumentContext, Input } from './reader.ts';
+
+/** What both write into the kubelet's first drop-in, or gave it as flags before 1.32. */
+const DEFAULTS: JsonObject = {
+  failSwapOn: false,
+  evictionHard: { 'imagefs.available': '5%', 'nodefs.available': '5%' },
+  evictionMinimumReclaim: { 'imagefs.available': '10%', 'nodefs.available': '10%' },
+};
+
+/** Keys that stand for a field of the kubelet's. */
+const FIELDS = { 'protect-kernel-defaults': 'protectKernelDefaults', 'resolv-conf': 'resolvConf' };
+const LISTS = ['kubelet-arg', 'node-label', 'node-taint'];
+const JUDGED = [...LISTS, ...Object.keys(FIELDS)];
+/** Keys that configure the node in a way that only k3s and RKE2 have. */
+const UNCONVERTED = [
+  'container-runtime-endpoint',
+  'default-runtime',
+  'image-credential-provider-bin-dir',
+  'image-credential-provider-config',
+  'nonroot-devices',
+  'pause-image',
+  'profile',
+  'selinux',
+  'snapshotter',
+];
+const DROP_IN = /\.d[\\/][^\\/]+\.ya?ml$/i;
+
+/** Each key's values, after all files. */
+type Entries = Map<string, Located[]>;
+
+export function readK3sConfig(document: Located, _diagnostics: Diagnostic[], { file }: DocumentContext): Input[] {
+  const key = `k3s ${file.replace(DROP_IN, '')}`;
+  const own: Pool = { format: `${distributionOf(document, file)} config.yaml`, at: document.at([]), layers: [] };
+  const relate: Pool['relate'] = (find, diagnostics) => {
+    // config.yaml sorts before config.yaml.d/, and the first file answers for all.
+    const files = find(key, 'all').toSorted((a, b) => compareText(a.at([]).file, b.at([]).file));
+    if (files[0] && files[0].value !== document.value) return [own];
+    return [poolOf(own, document, files.length > 0 ? files : [document], diagnostics)];
+  };
+  return [
+    { kind: 'related', key, document },
+    { kind: 'pool', pool: { ...own, relate } },
+  ];
+}
+
+function distributionOf({ value }: Located, file: string): string {
+  const { server, cni, profile } = value as JsonObject;
+  const joinsRke2 = typeof server === 'string' && server.includes(':9345');
+  return /rke2/i.test(file) || joinsRke2 || cni !== undefined || profile !== undefined ? 'RKE2' : 'k3s';
+}
+
+function poolOf(own: Pool, first: Located, files: readonly Located[], diagnostics: Diagnostic[]): Pool {
+  const [platform = ''] = own.format.split(' ');
+  const entries = mergeFiles(files, platform, diagnostics);
+  const skipped: Skipped[] = [];
+  const unconverted = UNCONVERTED.flatMap((name): Unconverted[] => {
+    const at = entries.get(name)?.[0]?.at([]);
+    return at ? [{ name, at, message: `A profile has no place for ${name} of ${platform}.` }] : [];
+  });
+  const fields = Object.entries(FIELDS).flatMap(([name, field]) =>
+    (entries.get(name) ?? []).map((entry): Placed => [[field], asFlagValue(entry)]),
+  );
+  const taints = taintsOf(entries.get('node-taint') ?? [], skipped, diagnostics);
+  const labels = (entries.get('node-label') ?? []).map((entry) => ({
+    text: `--node-labels=${textOf(entry)}`,
+    at: entry.at([]),
+  }));
+
+  const { args, configs } = kubeletArguments(entries.get('kubelet-arg') ?? []);
+  for (const { at } of configs) {
+    skipped.push({ at, reason: 'kubelet-arg names a configuration file on the node' });
+    unconverted.push({ name: 'kubelet-config', at, message: 'kubelet-arg names a configuration file on the node.' });
+  }
+  // What one setting needs may stand in that file.
+  const mayBeElsewhere = ({ code }: Diagnostic): boolean =>
+    configs.length > 0 && ['missing-setting', 'gate-required', 'conflicting-settings'].includes(code);
+  return {
+    ...own,
+    layers: [
+      platformConfig(platform, DEFAULTS),
+      { config: assemble(first, [...fields, ...taints]) },
+      { args: [...labels, ...args] },
+    ],
+    skipped,
+    unconverted,
+    fillsPlaceholders: true,
+    adjust: (diagnostic) => (mayBeElsewhere(diagnostic) ? asWarning(diagnostic) : diagnostic),
+  };
+}
+
+/** A key's last value wins, lists too, unless the key ends in `+`. */
+function mergeFiles(files: readonly Located[], platform: string, diagnostics: Diagnostic[]): Entries {
+  const entries: Entries = new Map();
+  for (const file of files) {
+    for (const key of Object.keys(file.value as JsonObject)) {
+      const [name, at] = [key.replace(/\+$/, ''), file.at([key], 'key')];
+      if (!JUDGED.includes(name) && !UNCONVERTED.includes(name)) {
+        const meant = closest(name, JUDGED);
+        const message = `${platform} has no option ${name}, and ignores it.`;
+        if (meant) diagnostics.push(diagnose('unknown-field', at, message, `Did you mean ${meant}?`));
+        continue;
+      }
+      const earlier = entries.get(name) ?? [];
+      if (name === key && earlier[0] && LISTS.includes(name)) {
+        const message = `${name} replaces the whole list of ${describePosition(earlier[0].at([]))}, which is not checked.`;
+        diagnostics.push(asWarning(diagnose('ignored-value', at, message, `Write ${name}+ to add to it.`)));
+      }
+      const values = valuesOf(within(file, [key]), name, diagnostics);
+      entries.set(name, name === key ? values : [...earlier, ...values]);
+    }
+  }
+  return entries;
+}
+
+function valuesOf(field: Located, name: string, diagnostics: Diagnostic[]): Located[] {
+  const items = Array.isArray(field.value) ? field.value.map((_, index) => within(field, [index])) : [field];
+  return items.filter((item) => {
+    if (typeof item.value !== 'object') return item.value !== '';
+    // An unquoted {{ name }} reads as a map.
+    const isTemplate = isObject(item.value) && Object.keys(item.value).some((key) => key.startsWith('{'));
+    if (item.value === null || isTemplate) return false;
+    const fix = 'Write a list of texts, each as name=value, with no colon after the name.';
+    diagnostics.push(diagnose('wrong-type', item.at([]), `A value of ${name} must be text.`, fix));
+    return false;
+  });
+}
+
+function textOf(entry: Located): string {
+  return entry.spelling([]) ?? String(entry.value as string);
+}
+
+/** Every value becomes a word on a command line, so "true" in quotes is as good as true. */
+function asFlagValue(entry: Located): Located {
+  return entry.value === 'true' || entry.value === 'false' ? withValue(entry, entry.value === 'true') : entry;
+}
+
+function taintsOf(entries: readonly Located[], skipped: Skipped[], diagnostics: Diagnostic[]): Placed[] {
+  const taints = entries.flatMap((entry) => {
+    const [text, at] = [textOf(entry), entry.at([])];
+    const taint = parseTaint(text);
+    if (taint) return [withValue(entry, taint)];
+    const fix = 'Write key=value:Effect, with the effect NoSchedule, PreferNoSchedule or NoExecute.';
+    if (placeholderIn(text)) skipped.push({ at, reason: 'node-taint holds a placeholder' });
+    else diagnostics.push(diagnose('invalid-value', at, `node-taint ${show(text)} is not a taint.`, fix));
+    return [];
+  });
+  return taints.map((taint, index) => [['registerWithTaints', index], taint]);
+}
+
+/** The dashes are optional, a name alone means true, and `+` or `-` after a name adds to the platform's own value. */
+function kubeletArguments(entries: readonly Located[]): { args: Argument[]; configs: Argument[] } {
+  const args: Argument[] = [];
+  const configs: Argument[] = [];
+  let isPath = false;
+  for (const entry of entries) {
+    const [written = '', ...value] = textOf(entry).replace(/^--/, '').split('=');
+    const name = written.replace(/[+-]$/, '');
+    const argument = { text: `--${name}=${value.length > 0 ? value.join('=') : 'true'}`, at: entry.at([]) };
+    const isConfig = name === 'config' || name === 'config-dir';
+    if (!isPath) (isConfig ? configs : args).push(argument);
+    isPath = isConfig && value.length === 0;
+  }
+  return { args, configs };
+}

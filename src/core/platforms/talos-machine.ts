@@ -1,0 +1,173 @@
+// Collects the sysctls, modules, files, mirrors and containerd settings of Talos's documents.
+import { fromBase64 } from '../formats/base64.ts';
+import { within, withValue, type Located } from '../formats/located.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { checkHostName, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
+import type { Endpoint, HostSettings, MirrorList, Registries } from './mirror-lists.ts';
+import { textAt, type EmbeddedText } from './pool-embedded.ts';
+import { assemble, checkValue, readFields, type FieldTable, type Placed } from './pool-fields.ts';
+import { placeholderIn } from './pool-placeholders.ts';
+import type { Skipped, Unconverted } from './pool.ts';
+import { CONTAINERD_PART, FILE, MACHINE, MAY_CREATE, MIRROR, MODULE, UNCONVERTED } from './talos-tables.ts';
+
+export class TalosMachine implements Registries {
+  readonly mirrors: MirrorList[] = [];
+  readonly settings: HostSettings[] = [];
+  readonly unconverted: Unconverted[] = [];
+  readonly containerd: EmbeddedText[] = [];
+  private readonly parts: Placed[] = [];
+  private modules = 0;
+  private files = 0;
+
+  constructor(
+    private readonly skipped: Skipped[],
+    private readonly diagnostics: Diagnostic[],
+  ) {}
+
+  spec(root: Located): Located<JsonObject> {
+    return assemble(root, [...this.parts, ...placeRegistries(this)]);
+  }
+
+  addMachine(machine: Located): void {
+    this.check(machine, MACHINE);
+    this.addSysctls(within(machine, ['sysctls']));
+    for (const module of itemsOf(within(machine, ['kernel', 'modules']))) this.addModule(module);
+    for (const file of itemsOf(within(machine, ['files']))) this.addMachineFile(file);
+    for (const [host, mirror] of entriesOf(within(machine, ['registries', 'mirrors']))) {
+      this.check(mirror, MIRROR);
+      const urls = itemsOf(within(mirror, ['endpoints']));
+      this.addMirror(
+        host,
+        mirror,
+        urls.flatMap((url) => this.endpoint(url, mirror)),
+      );
+    }
+    for (const [host, config] of entriesOf(within(machine, ['registries', 'config']))) {
+      this.check(config, { tls: { type: 'map' }, auth: { type: 'map' } });
+      this.addTls(host, within(config, ['tls']), fromBase64);
+      if (getAt(config.value, ['auth'])) this.unconverted.push(loginLeftOut(config.at(['auth'], 'key')));
+    }
+    for (const name of UNCONVERTED) {
+      const part = within(machine, name.split('.'));
+      if (Object.keys(part.value ?? {}).length > 0) this.leaveOut(name.replace(/^.*\./, ''), part, `machine.${name}`);
+    }
+  }
+
+  /** One of the documents that have a kind. */
+  addDocument(document: Located): void {
+    const { kind, name } = document.value as JsonObject;
+    const named = withValue(within(document, ['name']), typeof name === 'string' ? name : '');
+    if (kind === 'SysctlConfig') {
+      this.check(document, { apiVersion: {}, kind: {}, params: { type: 'map' } });
+      this.addSysctls(within(document, ['params']));
+    }
+    if (kind === 'KernelModuleConfig') this.addModule(document);
+    if (kind === 'CRICustomizationConfig') this.addContainerd(document);
+    if (kind === 'EtcFileConfig') this.addFile(withValue(named, `/etc/${named.value}`), document, 'contents', 'mode');
+    if (kind === 'RegistryTLSConfig') this.addTls(named, document, (pem) => pem);
+    if (kind === 'RegistryAuthConfig') this.unconverted.push(loginLeftOut(document.at([])));
+    if (kind === 'RegistryMirrorConfig') this.addMirrorDocument(named, document);
+  }
+
+  check(map: Located, table: FieldTable): void {
+    readFields(map, table, { platform: 'Talos', unknown: 'growing' }, this.diagnostics);
+  }
+
+  private leaveOut(name: string, part: Located, what: string): void {
+    this.unconverted.push({ name, at: part.at([], 'key'), message: `A profile has no place for ${what}.` });
+  }
+
+  private addSysctls(map: Located): void {
+    for (const [{ value: name }, field] of entriesOf(map)) {
+      // Talos reads an unquoted number as the text that was written.
+      const text = typeof field.value === 'object' ? field.value : (field.spelling([]) ?? String(field.value));
+      this.parts.push([['sysctls', name], withValue(field, text)]);
+    }
+  }
+
+  private addModule(module: Located): void {
+    this.check(module, MODULE);
+    const [name, parameters] = [within(module, ['name']), within(module, ['parameters'])];
+    if (typeof name.value === 'string') this.parts.push([['kernelModules', this.modules++], name]);
+    if (itemsOf(parameters).length > 0) this.leaveOut('module-parameters', parameters, "a module's parameters");
+  }
+
+  private addMachineFile(file: Located): void {
+    this.check(file, FILE);
+    const [path, op] = [within(file, ['path']), within(file, ['op'])];
+    if (typeof path.value !== 'string') return;
+    if (!checkValue(op, { oneOf: ['create', 'append', 'overwrite'] }, 'Talos', this.diagnostics)) return;
+    if (path.value === CONTAINERD_PART) {
+      this.addContainerd(file);
+    } else if (op.value === 'append') {
+      this.skipped.push({ at: file.at([]), reason: `${path.value} is appended to a file on the node` });
+      this.leaveOut('append', op, 'text that is appended to a file');
+    } else if (op.value === 'create' && !MAY_CREATE.test(path.value) && !placeholderIn(path.value)) {
+      const message = `Talos can create a file only under /var, and does not finish booting with ${path.value}.`;
+      const fix = `Move it under /var, or overwrite a file that exists. containerd's settings go in ${CONTAINERD_PART}.`;
+      this.diagnostics.push(diagnose('platform-refuses', path.at([]), message, fix));
+    } else {
+      this.addFile(path, file, 'content', 'permissions');
+    }
+  }
+
+  private addFile(path: Located, file: Located, contentKey: string, modeKey: string): void {
+    const [content, mode] = [within(file, [contentKey]), within(file, [modeKey])];
+    const to = ['files', this.files++];
+    this.parts.push([[...to, 'path'], path], [[...to, 'content'], withValue(content, content.value ?? '')]);
+    if (typeof mode.value !== 'number') return;
+    this.parts.push([[...to, 'mode'], withValue(mode, (mode.value & 0o777).toString(8).padStart(4, '0'))]);
+  }
+
+  private addContainerd(holder: Located): void {
+    const text = textAt(holder, ['content']);
+    if (text) this.containerd.push(text);
+  }
+
+  private addMirrorDocument(host: Located<string>, document: Located): void {
+    this.check(document, { apiVersion: {}, kind: {}, name: {}, endpoints: { type: 'list' }, skipFallback: {} });
+    const endpoints = itemsOf(within(document, ['endpoints'])).flatMap((item) => {
+      this.check(item, { url: {}, overridePath: { type: 'boolean' } });
+      const url = within(item, ['url']);
+      if (!isObject(item.value)) return [];
+      if (typeof url.value !== 'string' || /^https?:\/\//.test(url.value) || placeholderIn(url.value)) {
+        return this.endpoint(url, item);
+      }
+      const message = "Talos refuses an endpoint's url that has no scheme.";
+      this.diagnostics.push(diagnose('invalid-value', url.at([]), message, 'Start it with https:// or http://.'));
+      return [];
+    });
+    this.addMirror(host, document, endpoints);
+  }
+
+  private endpoint(url: Located, holder: Located): Endpoint[] {
+    if (!checkValue(url, { type: 'string' }, 'Talos', this.diagnostics)) return [];
+    const overridePath = within(holder, ['overridePath']);
+    return [{ url: url as Located<string>, overridePath: overridePath.value === true ? overridePath : undefined }];
+  }
+
+  private addMirror(host: Located<string>, mirror: Located, endpoints: Endpoint[]): void {
+    if (checkHostName(host, this.diagnostics)) this.mirrors.push({ host, endpoints });
+    const skipFallback = within(mirror, ['skipFallback']);
+    if (skipFallback.value === true) this.leaveOut('skipFallback', skipFallback, 'skipFallback');
+  }
+
+  private addTls(host: Located<string>, tls: Located, decode: (text: string) => string | undefined): void {
+    const [ca, skipVerify] = [within(tls, ['ca']), within(tls, ['insecureSkipVerify'])];
+    const fields: HostSettings['fields'] = skipVerify.value === true ? { skipVerify } : {};
+    if (typeof ca.value === 'string' && ca.value !== '') fields.ca = withValue(ca, decode(ca.value) ?? ca.value);
+    if (checkHostName(host, this.diagnostics)) this.settings.push({ host, fields });
+    const identity = within(tls, ['clientIdentity']);
+    if (identity.value !== null) this.leaveOut('registry-tls', identity, "a registry's client certificate");
+  }
+}
+
+function itemsOf(list: Located): Located[] {
+  const items = Array.isArray(list.value) ? list.value : [];
+  return items.flatMap((item, index) => (item === null ? [] : [within(list, [index])]));
+}
+
+function entriesOf(map: Located): [key: Located<string>, value: Located][] {
+  return Object.keys(isObject(map.value) ? map.value : {}).map((key) => [keyAt(map, key), within(map, [key])]);
+}
