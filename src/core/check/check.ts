@@ -21,6 +21,7 @@ import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { reportGaps, unseenValues, withOwnLossesAsErrors } from './losses.ts';
 import { hostsWarnings } from './mirror-warnings.ts';
+import { overlapConflicts } from './overlap.ts';
 import { explainPlaceholders } from './placeholders.ts';
 import { checkPool, isJudged, withoutFilled } from './pool-check.ts';
 import { poolsIn, Relations } from './pool-relations.ts';
@@ -61,7 +62,9 @@ export function checkInputs(sources: readonly (InputFile | InputFolder)[], optio
     for (const source of sources) checker.checkGroups(gather(source));
   }
   checker.finish(sources.map((source) => ('folder' in source ? source.folder : source.file)));
-  const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(checker.performanceProfiles)]);
+  const performanceProfiles = checker.profiles.filter((profile) => profile.performanceProfile);
+  const overlaps = options.asNode || options.nodeLabels ? [] : overlapConflicts(checker.profiles);
+  const diagnostics = tidy([...checker.diagnostics, ...selectorClashes(performanceProfiles), ...overlaps]);
   const {
     unselected,
     coverage: { checked, skipped },
@@ -83,7 +86,7 @@ class Checker {
   readonly diagnostics: Diagnostic[] = [];
   readonly versions = new Set<Minor>();
   readonly unselected: string[] = [];
-  readonly performanceProfiles: Profile[] = [];
+  readonly profiles: Profile[] = [];
   readonly coverage = new Coverage();
   private readonly relations = new Relations();
   /** Pools that may belong with documents of files that have not been read yet. */
@@ -115,7 +118,7 @@ class Checker {
       const profile = profiles[index];
       if (profile) this.formats.set(profile, formatOf(part));
     }
-    this.performanceProfiles.push(...profiles.filter((profile) => profile.performanceProfile));
+    this.profiles.push(...profiles);
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 

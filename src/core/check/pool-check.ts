@@ -7,6 +7,7 @@ import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { checkValue } from '../platforms/pool-fields.ts';
+import { placeholderIn } from '../platforms/pool-placeholders.ts';
 import type { KubeletLayer, Pool, Skipped } from '../platforms/pool.ts';
 import type { Input } from '../platforms/reader.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -107,7 +108,8 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
 /** A pool whose only settings were skipped has not been checked. */
 export function isJudged(pool: Pool, { profile, containerd, skipped }: PoolVerdict): boolean {
   const hasSkipped = skipped.length > 0 || (pool.skipped ?? []).length > 0;
-  return !hasSkipped || profile !== undefined || containerd.length > 0 || pool.layers.some(hasUsersSettings);
+  if (pool.isJudged === true || !hasSkipped) return true;
+  return profile !== undefined || containerd.length > 0 || pool.layers.some(hasUsersSettings);
 }
 
 /** Takes out a reader's complaints about placeholders that the platform fills. */
@@ -211,7 +213,10 @@ function withPlaceholders(
   const placeholders = inputs.flatMap(placeholdersIn);
   for (const { at } of placeholders) skipped.push(holdsPlaceholder(at));
   const spots = new Set(placeholders.map(({ at }) => spotOf(at)));
-  return diagnostics.filter((diagnostic) => !spots.has(spotOf(diagnostic)));
+  // Whatever fills a value, its name stays wrong.
+  const isOfName = ({ code, path }: Diagnostic): boolean =>
+    ['unknown-flag', 'deprecated-flag', 'unknown-field'].includes(code) && placeholderIn(path) === undefined;
+  return diagnostics.filter((diagnostic) => !spots.has(spotOf(diagnostic)) || isOfName(diagnostic));
 }
 
 /** With the path, since all of an encoded text stands at one place. */

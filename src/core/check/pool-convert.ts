@@ -79,6 +79,11 @@ function usersKubelet(pool: Pool, release: Release, diagnostics: Diagnostic[]): 
     const path = ['evictionHard', signal];
     if (isOff(all, path) && isOff(alone, path) && !all.flags.has('eviction-hard')) setAt(config, path, undefined);
   }
+  // An empty value is no filler where it undoes the platform's.
+  for (const [path, value] of leaves(all.config)) {
+    const undoes = (value === '' || value === 0) && Boolean(getAt(alone.config, path));
+    if (undoes && users.originOf(path).layer !== 'default') setAt(config, path, value);
+  }
   const isKept = (value: Json): boolean => !(pool.fillsPlaceholders && holdsPlaceholder(value));
   const kept: JsonObject = {};
   for (const [path, value] of leaves(config)) {

@@ -34,6 +34,8 @@ export interface Pool {
   fillsPlaceholders?: boolean;
   /** Set if it is only some flags of a kubelet, which join the other inputs with `--as-node` and in `init --from`. */
   isPartial?: true;
+  /** Set if its reader has judged the document's own form, so that it counts as checked even without settings. */
+  isJudged?: boolean;
   /** The platform's faults that depend on the version, which `isAssumed` if neither a document nor a flag gave it. */
   faultsFor?(version: Minor, isAssumed: boolean): Diagnostic[];
   /** The platform's last word on a diagnostic of the shared rules. `undefined` drops it. */
