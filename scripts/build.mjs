@@ -19,7 +19,13 @@ const commanderWithoutChildProcess = {
 };
 
 /** Modules that most runs never call. */
-const LAZY = [/core\/platforms\//, /core\/containerd\//, /core\/check\/pool/, /core\/formats\/(toml|mime)/];
+const LAZY = [
+  /core\/platforms\//,
+  /core\/containerd\//,
+  /core\/check\/pool/,
+  /core\/formats\/(toml|mime|yaml-(full|parse|edit|join))/,
+  /core\/check\/content\/(syntax|static-pod|cni)/,
+];
 
 const program = {
   ...shared,

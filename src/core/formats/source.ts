@@ -4,6 +4,8 @@ import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 
 export const LARGEST_FILE = 4 * 1024 * 1024;
+/** List items, map entries and documents, in a whole file of YAML or JSON. */
+export const MOST_VALUES = 250_000;
 
 /** A file as the user gave it. */
 export interface InputFile {

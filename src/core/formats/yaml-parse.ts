@@ -1,6 +1,7 @@
 // From YAML or JSON text to syntax trees, or to the cause of a syntax error.
 import { Composer, CST, Parser, visit, type Document, type ParsedNode, type YAMLError } from 'yaml';
 import type { Code } from '../values/codes.ts';
+import { MOST_VALUES } from './source.ts';
 import { hasTooManyValues } from './yaml-count.ts';
 import { lexemesOf, NEXT_OBJECT, withPlainSeparators, type Span } from './yaml-lexemes.ts';
 
@@ -33,7 +34,7 @@ export interface Layout {
 /** Each document's root. It throws a `Fault` on reaching one that cannot be read. With `layout`, nodes keep their tokens. */
 export function* parseYaml(original: string, layout?: Layout): Generator<ParsedNode | null> {
   const text = withPlainSeparators(original);
-  if (hasTooManyValues(text)) {
+  if (hasTooManyValues(text, MOST_VALUES)) {
     const message = 'The file holds more than the limit of 250,000 values.';
     throw new Fault('input-limit', 0, message, 'Split it, or check that this is the right file.');
   }

@@ -1,7 +1,7 @@
 // Layers a main file, drop-ins and flags into the effective configuration.
 import type { Located } from '../formats/located.ts';
 import { diagnose, describePosition, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, formatPath, getAt, isObject, leaves, mergeByKey, setAt, startsWithPath } from '../values/json.ts';
+import { addAll, clone, formatPath, getAt, isObject, leaves, mergeByKey, setAt } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
 import { show, showAt } from '../values/wording.ts';
@@ -13,6 +13,7 @@ import { fieldOfFlag, FLAGS_WITH_DEAD_FIELDS } from './flag-fields.ts';
 import { checkGateChoices } from './gates.ts';
 import type { Release } from './release.ts';
 import { sameSetting } from './same-setting.ts';
+import { WriteLog } from './write-log.ts';
 
 /** Everything that configures one kubelet. */
 export interface KubeletSetup {
@@ -46,17 +47,11 @@ export function layerConfig(setup: KubeletSetup, release: Release): EffectiveCon
   return layers;
 }
 
-interface Write {
-  path: Path;
-  layer: Origin['layer'];
-  source?: Pick<Located, 'at'>;
-}
-
 class Layers implements EffectiveConfig {
   config: JsonObject = {};
   readonly diagnostics: Diagnostic[] = [];
   readonly flags: Map<string, FlagValue>;
-  private readonly writes: Write[] = [];
+  private readonly writes = new WriteLog();
 
   constructor(
     uses: readonly FlagUse[],
@@ -66,10 +61,7 @@ class Layers implements EffectiveConfig {
   }
 
   originOf(path: Path, part?: 'key'): Origin {
-    const write = this.writes.findLast(
-      (candidate) =>
-        startsWithPath(path, candidate.path) || (candidate.layer !== 'default' && startsWithPath(candidate.path, path)),
-    );
+    const write = this.writes.lastTouching(path);
     if (!write?.source || write.layer === 'default') return { layer: 'default' };
     return { layer: write.layer, at: write.source.at(path, part) };
   }
@@ -221,7 +213,7 @@ class Layers implements EffectiveConfig {
   private checkGates(): void {
     const positionOf = (gate: string): Position =>
       (this.originOf(['featureGates', gate], 'key') as { at: Position }).at;
-    this.diagnostics.push(...checkGateChoices(this.config.featureGates, positionOf, this.release));
+    addAll(this.diagnostics, checkGateChoices(this.config.featureGates, positionOf, this.release));
   }
 }
 

@@ -1,7 +1,7 @@
 // Reads a NodeProfile document.
 import { within, withValue, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, leaves, type JsonObject } from '../values/json.ts';
+import { addAll, getAt, isObject, leaves, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { checkProfileRules } from './profile-rules.ts';
@@ -27,7 +27,7 @@ export function readProfile(document: Located, diagnostics: Diagnostic[]): Profi
       found === undefined ? `${key} is missing.` : `${key} is ${show(found)}, which nodetailor does not know.`;
     diagnostics.push(diagnose('wrong-kind', document.at([key]), message, `Write ${key}: ${wanted}.`));
   }
-  diagnostics.push(...emptyKubeletValues(within(document, ['spec', 'kubelet'])));
+  addAll(diagnostics, emptyKubeletValues(within(document, ['spec', 'kubelet'])));
 
   // `status` comes with `kubectl get -o yaml`. The two halves are checked apart so that each survives the other's faults.
   const { status: _status, metadata = {}, spec = {}, ...rest } = document.value as JsonObject;
@@ -39,7 +39,7 @@ export function readProfile(document: Located, diagnostics: Diagnostic[]): Profi
     name: named?.metadata.name ?? UNNAMED,
     spec: withValue(within(document, ['spec']), valid?.spec ?? {}),
   };
-  diagnostics.push(...checkProfileRules(profile.spec));
+  addAll(diagnostics, checkProfileRules(profile.spec));
   return profile;
 }
 

@@ -2,7 +2,7 @@
 import type * as z from 'zod';
 import type { Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { addAll, formatPath, getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { isSecretPath } from '../values/redact.ts';
 import { chooseFrom, closest, listOf, show, showAt } from '../values/wording.ts';
 
@@ -40,7 +40,10 @@ export function validate<T>(schema: z.ZodType<T>, document: Located, diagnostics
   if (result.success) return result.data;
 
   const context = { schema, value, document };
-  diagnostics.push(...result.error.issues.flatMap((issue) => describeIssue(issue, context)));
+  addAll(
+    diagnostics,
+    result.error.issues.flatMap((issue) => describeIssue(issue, context)),
+  );
   while (result.error) {
     if (!result.error.issues.every((issue) => removeFault(issue, value))) return undefined;
     result = parse();

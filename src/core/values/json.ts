@@ -71,6 +71,11 @@ export function mergeByKey(base: JsonObject, over: JsonObject): JsonObject {
   return merged;
 }
 
+/** `push(...items)` overflows the stack at about 120,000 items, and a file may have more. */
+export function addAll<T>(list: T[], items: Iterable<T>): void {
+  for (const item of items) list.push(item);
+}
+
 /** Byte order, which unlike `localeCompare` is the same on every machine. */
 export function compareText(a: string, b: string): number {
   if (a === b) return 0;
