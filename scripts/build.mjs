@@ -20,6 +20,7 @@ const commanderWithoutChildProcess = {
 
 /** Modules that most runs never call. */
 const LAZY = [
+  /offline\/(sarif|annotations)/,
   /core\/platforms\//,
   /core\/containerd\//,
   /core\/check\/pool/,

@@ -1,5 +1,6 @@
 // Reads the plain YAML that most files are, several times faster than the parser, and gives up on anything else.
-// It reports no faults. A property test holds it to the parser's values and positions.
+// It finds no faults but the limit on values.
+// A property test holds it to the parser's values and positions.
 import { MOST_VALUES } from './source.ts';
 import { listOf, mapOf, type Children, type Marked } from './yaml-marked.ts';
 import { resolvePlainScalar } from './yaml-scalars.ts';
@@ -25,13 +26,15 @@ const WORD = /-{0,2}[\w/](?:[\w./+=@%-]|:(?=[\w/])){0,1000}/y;
 const TEXT = /(?:[\w/$(<^~+=]|[-.]{1,2}\w)(?:[^\n :]|:(?=[^\n ])| +(?=[^\n #:])){0,10000}/y;
 
 const NOT_SIMPLE = new Error('This text needs the parser.');
+const TOO_MANY = new Error('This text is past the limit.');
 
 /** Each document's root, or `undefined` if the text has a fault, or any form that is not read here. */
-export function readSimpleYaml(text: string): Marked[] | undefined {
+export function readSimpleYaml(text: string): Marked[] | 'too-many-values' | undefined {
   if (UNUSUAL_CHARACTER.test(text)) return undefined;
   try {
     return new SimpleReader(text).documents();
   } catch (error) {
+    if (error === TOO_MANY) return 'too-many-values';
     if (error !== NOT_SIMPLE) throw error;
     return undefined;
   }
@@ -181,7 +184,8 @@ class SimpleReader {
   }
 
   private count(depth: number): void {
-    if (++this.values > MOST_VALUES || depth > DEEPEST) throw NOT_SIMPLE;
+    if (++this.values > MOST_VALUES) throw TOO_MANY;
+    if (depth > DEEPEST) throw NOT_SIMPLE;
   }
 
   private sees(pattern: RegExp): boolean {

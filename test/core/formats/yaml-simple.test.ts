@@ -35,7 +35,7 @@ spec:
 `;
 const PIECES = [
   ...Array.from(' \n\n-:#,[]{}"\'|>&*!?%@`\\~.a1\té'),
-  ...['  ', '- ', ': ', ' #', '\n  ', '\n- ', '\n---\n', '\n...\n', '---', 'a: ', '<<', 'null', '.inf', '|\n', '\n#\n'],
+  ...'  ;- ;: ; #;\n  ;\n- ;\n---\n;\n...\n;---;a: ;<<;null;.inf;|\n;\n#\n'.split(';'),
 ];
 
 function placesIn(document: Located, path: Path): unknown[] {
@@ -105,8 +105,8 @@ describe('the limit on values', () => {
     expect([3, 4].map((most) => hasTooManyValues(text, most))).toEqual([true, false]);
   });
 
-  it('refuses a file that has more', () => {
-    const text = '- a\n'.repeat(MOST_VALUES + 1);
+  it.each(['- a\n', '-\n'])('refuses a file that has more of %j', (item) => {
+    const text = item.repeat(MOST_VALUES + 1);
     expect(readYaml({ file: '', text })).toMatchObject([{ diagnostics: [{ code: 'input-limit' }] }]);
   });
 });
