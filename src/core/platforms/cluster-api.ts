@@ -86,7 +86,7 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
   const name = textIn(document.value, ['metadata', 'name']);
   const base: Pool = {
     format: `Cluster API ${kind}`,
-    name: name === '' || hasPlaceholder(name) ? undefined : name,
+    name: name === '' ? undefined : name,
     at: document.at([]),
     version: versionAt(document, ['spec', 'version']),
     layers: [],

@@ -28,6 +28,8 @@ const WRITTEN_API: Timeline<string> = {
   36: 'kubeadm.k8s.io/v1beta4',
 };
 const CURRENT_APIS = Object.values(WRITTEN_API).slice(-2);
+/** Patches that name both are meant for images of either kind, each of which ignores one. */
+const CRI_PLUGINS = ['io.containerd.grpc.v1.cri', 'io.containerd.cri.v1.'];
 
 const [INIT, JOIN, KUBELET] = ['InitConfiguration', 'JoinConfiguration', 'KubeletConfiguration'] as const;
 const TARGETS = [INIT, JOIN, KUBELET, 'ClusterConfiguration', 'KubeProxyConfiguration'];
@@ -67,7 +69,7 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
     ...kubeletLayers(first.node, first.patches, notes),
   ];
   const containerd = containerdPatches(cluster, notes);
-  const name = getAt(cluster.value, ['name']);
+  const serveBothVersions = CRI_PLUGINS.every((plugin) => containerd.some(({ text }) => text.includes(plugin)));
 
   const pools = new Map<string, Pool>();
   for (const each of nodes) {
@@ -78,12 +80,13 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
     if (pools.has(key)) continue;
     pools.set(key, {
       format: 'kind Cluster',
-      name: typeof name === 'string' ? name : undefined,
+      name: each === first ? 'control-plane' : `node-${nodes.indexOf(each) + 1}`,
       at: cluster.at([]),
       version: each.version,
       layers: [kubeadmDefaults(), platformConfig('kind', KIND_CONFIG), ...configs, flags],
       containerd,
       skipped: notes.skipped,
+      adjust: (found) => (serveBothVersions && found.code === 'containerd-ignores' ? asWarning(found) : found),
     });
   }
   return [...pools.values()].map((pool) => ({ kind: 'pool', pool }));

@@ -75,6 +75,8 @@ export function readKubeadm(document: Located, diagnostics: Diagnostic[], { sibl
     const hasPatches = getAt(node.value, ['patches', 'directory']) !== undefined;
     const poolWith = (clusterConfig: Located | undefined, config: Located | undefined): Pool => ({
       format: 'kubeadm configuration',
+      // By their name, `init --from` takes a file's first and joining nodes for one group.
+      name: nodes.length > 1 ? 'kubeadm' : undefined,
       at: node.at([]),
       version: clusterConfig && versionAt(clusterConfig, ['kubernetesVersion']),
       layers: [kubeadmDefaults(), ...(config ? [{ config }] : []), { args }],

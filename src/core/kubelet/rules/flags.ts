@@ -26,8 +26,8 @@ export function mayRegisterWith(label: string): boolean {
 }
 
 function* nodeLabels(settings: Settings): Iterable<Finding> {
-  const about = ['--node-labels'];
   for (const [key, value] of Object.entries(settings.map('--node-labels'))) {
+    const about = [['--node-labels', key], '--node-labels'];
     if (!isQualifiedName(key)) {
       yield finding('invalid-value', about, `${show(key)} is not a valid label key.`, LABEL_KEY_FIX);
     } else if (!mayRegisterWith(key)) {
