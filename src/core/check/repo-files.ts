@@ -5,7 +5,7 @@ import { readInputs, type ReadFile } from '../platforms/inputs.ts';
 import type { Input } from '../platforms/reader.ts';
 import { errorsIn } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json } from '../values/json.ts';
-import { hasMarker, isPlainlyNodeConfiguration, looksRelevant, mentionsProfile, withSlashes } from './repo-markers.ts';
+import { embedsDocument, hasMarker, isPlainlyNodeConfiguration, looksRelevant, mentionsProfile, withSlashes } from './repo-markers.ts';
 
 /** A file of a folder, with what only the walk can know about it. */
 export interface FoundFile extends InputFile {
@@ -68,7 +68,7 @@ export function examine(source: FoundFile): Finding {
   }
   if (read.inputs.length === 0) {
     if (errors.length === 0) {
-      return passOver('its node configuration lies inside something that nodetailor does not read');
+      return embedsDocument(text) ? skip('its node configuration is in a form that nodetailor does not read') : unrelated;
     }
     const isBroken = DATA_FILE.test(withSlashes(file)) && isPlainlyNodeConfiguration(file, text);
     return isBroken ? { verdict: 'read', source, read } : passOver('it cannot be parsed');

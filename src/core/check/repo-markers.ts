@@ -58,33 +58,32 @@ const IS = `["']?[ \\t]*:[ \\t]*["']?`;
 const API_VERSION = `api[vV]ersion${IS}${anyOf(GROUPS).replaceAll('.', '\\.')}/`;
 const KIND = `[kK]ind${IS}${anyOf(KINDS)}\\b`;
 const KEY = `["']?${anyOf(TELLING_KEYS)}["']?[ \\t]*:`;
-const TOML_TABLE = `\\[?[ \\t]*(settings\\.(kubernetes|kernel|container-|boot)|plugins?[ \\t]*\\.[ \\t]*["']?(io\\.containerd|cri\\b))`;
+const TOML_TABLE = `(\\[[ \\t]*)?(settings\\.(kubernetes|kernel|container-|boot)|plugins?[ \\t]*\\.[ \\t]*["']?(io\\.containerd|cri\\b))`;
 const FLAG_VARIABLE = 'KUBELET_\\w*(ARGS|OPTS|OPTIONS|FLAGS)';
 
-const MARKER = new RegExp(
-  anyOf([
-    API_VERSION,
-    `^${KIND}`,
-    `"${KIND}`,
-    `^${KEY}`,
-    `^[ \\t]*${TOML_TABLE}`,
-    FLAG_VARIABLE,
-    ...SETTINGS,
-    'kubelet-arg',
-    'kubermatic\\.io/',
-    '"(sysctls|machine|mirrors)"[ \\t]*:',
-    // Talos, then k3s and RKE2.
-    `^apiVersion${IS}v1alpha1\\b`,
-    'path: ["\']?/machine/',
-    '^(machine|mirrors|write-kubeconfig-mode|tls-san|protect-kernel-defaults|kube-\\w+-arg|token-file):',
-    '^[ \\t]*(\\[(settings|host\\.|proxy_plugins|stream_processors)|(disabled|required)_plugins)',
-    '^ExecStart=.*kubelet',
-    'application/node\\.eks\\.aws',
-    `^["']?--${anyOf(FLAGS)}`,
-    '^# CPU,',
-  ]),
-  'm',
-);
+const WORDS = [
+  API_VERSION,
+  `"${KIND}`,
+  FLAG_VARIABLE,
+  ...SETTINGS,
+  'kubelet-arg',
+  'kubermatic\\.io/',
+  '"(sysctls|machine|mirrors)"[ \\t]*:',
+  'path: ["\']?/machine/',
+  'application/node\\.eks\\.aws',
+];
+const LINE_STARTS = [
+  KIND,
+  KEY,
+  // Talos, then k3s and RKE2.
+  `apiVersion${IS}v1alpha1\\b`,
+  '(machine|mirrors|write-kubeconfig-mode|tls-san|protect-kernel-defaults|kube-\\w+-arg|token-file):',
+  `[ \\t]*(${TOML_TABLE}|\\[(settings|host\\.|proxy_plugins|stream_processors)|(disabled|required)_plugins)`,
+  'ExecStart=.*kubelet',
+  `["']?--${anyOf(FLAGS)}`,
+  '# CPU,',
+];
+const MARKER = new RegExp(`${anyOf(WORDS)}|^${anyOf(LINE_STARTS)}`, 'm');
 /** User data in base64: gzip, a MIME header, or the start of YAML or TOML. */
 const ENCODED = /^(H4sI|TUlNRS1W|Q29udGVudC1U|LS0t|YXBpVmVyc2lv|W3NldHRpbmdz)/;
 const TELLING_PATH =
