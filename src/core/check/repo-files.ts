@@ -32,6 +32,7 @@ const PROGRAM =
 const VALUES = /(^|\/)([^/]*[-_.])?values([-_.][^/]*)?\.ya?ml$|(^|\/)(group|host)_vars\//;
 const KUBEADM_PATCH = /(^|\/)kubeletconfiguration[^/]*\+(strategic|merge|json)\.|patches\/kubeletconfiguration[^/]*$/;
 const NAMED_FOR_NODES = /(kubelet|containerd)[^/]*(\.d\/[^/]*)?$/i;
+const KUBELET_FILE = /(kubelet[^/]*|(^|\/)(config\.\w+|\d[^/]*)|\.d\/[^/]*|\.conf)$/i;
 const DATA_FILE = /\.(ya?ml|json|toml|conf|env|service|mime)$|(^|\/)[^/.]+$/;
 
 export function examine(source: FoundFile): Finding {
@@ -74,6 +75,7 @@ export function examine(source: FoundFile): Finding {
     return isBroken ? { verdict: 'read', source, read } : passOver('it cannot be parsed');
   }
   if (read.inputs.every((input) => isLookalike(input, file, text))) return unrelated;
+  if (read.inputs.every((input) => isFragment(input, file))) return skip('it holds kubelet settings, but has no kind');
   return { verdict: 'read', source, read };
 }
 
@@ -120,6 +122,13 @@ function isLookalike(input: Input, file: string, text: string): boolean {
     default:
       return false;
   }
+}
+
+/** Settings for another tool to merge. Under a name that a kubelet's own file has, the missing kind is a fault. */
+function isFragment(input: Input, file: string): boolean {
+  const path = withSlashes(file);
+  const isKubeletsOwn = KUBELET_FILE.test(path) && !/patch[^/]*(\/[^/]*)?$/.test(path);
+  return input.kind === 'kubelet-config' && !hasHeader(input.document.value) && !isKubeletsOwn;
 }
 
 function hasHeader(value: Json): boolean {

@@ -49,6 +49,7 @@ describe('a file beside node configuration', () => {
       'kubelet.yaml.j2': `${HEADER}maxPods: {{ pods }}\n`,
       'kubelet.yaml.tftpl': `${HEADER}maxPods: \${pods}\n`,
       'ansible.yaml': `${HEADER}{% if big %}\nmaxPods: 200\n{% endif %}\n`,
+      'extra.yaml': 'maxPods: 30\n',
       'join.sh': `#!/bin/sh\ncat <<EOF\n${CONFIG}EOF\n`,
       'kubeletconfiguration0+strategic.yaml': `${HEADER}evictionSoft: {memory.available: 1Gi}\n`,
       'dump.yaml': `${'# padding\n'.repeat(99)}${CONFIG}${'# padding\n'.repeat(430_000)}`,
@@ -65,6 +66,7 @@ describe('a file beside node configuration', () => {
       `${PROFILE}spec:\n  bogus: 1\n  files:\n    - path: /etc/a\n      content: |\n        {{ .Values.a }}\n`,
       'unknown-field',
     ],
+    ['kubelet.yaml', 'maxPods: 30\n', 'wrong-kind'],
     ['certs.d/a/hosts.toml', 'server = \n', 'syntax'],
     ['etc/default/kubelet', 'KUBELET_EXTRA_ARGS=--bogus\n', 'unknown-flag'],
   ])('%s with %j is an error', (name, text, code) => expect(beside({ [name]: text }).codes).toContain(code));
