@@ -5,7 +5,14 @@ import { readInputs, type ReadFile } from '../platforms/inputs.ts';
 import type { Input } from '../platforms/reader.ts';
 import { errorsIn } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json } from '../values/json.ts';
-import { embedsDocument, hasMarker, isPlainlyNodeConfiguration, looksRelevant, mentionsProfile, withSlashes } from './repo-markers.ts';
+import {
+  embedsDocument,
+  hasMarker,
+  isPlainlyNodeConfiguration,
+  looksRelevant,
+  mentionsProfile,
+  withSlashes,
+} from './repo-markers.ts';
 
 /** A file of a folder, with what only the walk can know about it. */
 export interface FoundFile extends InputFile {
@@ -27,6 +34,7 @@ const TEMPLATE_EXTENSION = /\.(j2|jinja2?|tpl|tftpl|tmpl|gotmpl|template|erb|in)
 const TEMPLATE_LOGIC = /^[ \t]*(\{\{|\{%|%\{|<%|\$\{[^}\n]*\}[ \t]*$)/m;
 const EXPRESSION = /\{\{|\{%|%\{|<%|\$\{/;
 const UNQUOTED_EXPRESSION = /(:|^[ \t]*-)[ \t]+\{\{/m;
+const PRINTF_VALUE = /^ {0,6}[\w"'./-]+ ?[:=] ["']?%[sdvq]["']?\r?$/m;
 const PROGRAM =
   /\.(sh|bash|zsh|ps1|tf|tfvars|hcl|nix|jsonnet|libsonnet|cue|bicep|mk)$|(^|\/)(Makefile|Dockerfile|Containerfile|Vagrantfile|Tiltfile|[jJ]ustfile)[^/]*$/;
 const VALUES = /(^|\/)([^/]*[-_.])?values([-_.][^/]*)?\.ya?ml$|(^|\/)(group|host)_vars\//;
@@ -69,7 +77,9 @@ export function examine(source: FoundFile): Finding {
   }
   if (read.inputs.length === 0) {
     if (errors.length === 0) {
-      return embedsDocument(text) ? skip('its node configuration is in a form that nodetailor does not read') : unrelated;
+      return embedsDocument(text)
+        ? skip('its node configuration is in a form that nodetailor does not read')
+        : unrelated;
     }
     const isBroken = DATA_FILE.test(withSlashes(file)) && isPlainlyNodeConfiguration(file, text);
     return isBroken ? { verdict: 'read', source, read } : passOver('it cannot be parsed');
@@ -101,7 +111,7 @@ function reasonNotToParse({ file, content, patchOf }: FoundFile, text: string): 
 
 /** A profile may write a template to a node, so elsewhere an expression counts only if it keeps the file from parsing. */
 function isTemplate(path: string, text: string): boolean {
-  if (/^#@ /m.test(text)) return true;
+  if (/^#@ /m.test(text) || (PRINTF_VALUE.test(text) && !mentionsProfile(text))) return true;
   if (TEMPLATE_EXTENSION.test(path)) return EXPRESSION.test(text);
   // Cluster API keeps whole objects in `templates`, and writes `{{ ds.meta_data }}` and `${NAME}` in them.
   return TEMPLATE_FOLDER.test(path) && /\{\{|\{%/.test(text) && !text.includes('cluster.x-k8s.io/');

@@ -93,10 +93,12 @@ const LIKELY_PATH =
 
 /** Prose, programs in general-purpose languages, lock files, pictures and archives. */
 const NEVER_CONFIGURATION =
-  /\.(md|mdx|markdown|rst|adoc|html?|css|go|rs|py|rb|java|c|h|[cm]?[jt]sx?|ipynb|proto|lock|sum|log|patch|diff|snap|tfstate|png|jpe?g|gif|svg|ico|pdf|zip|tgz|tar|jar|so|exe|woff2?)$|(^|\/)(package-lock\.json|pnpm-lock\.yaml|README|LICENSE|CHANGELOG|CODEOWNERS|\.git\w+)$/i;
+  /\.(md|mdx|markdown|rst|adoc|html?|css|go|rs|py|rb|java|c|h|[cm]?[jt]sx?|ipynb|proto|lock|sum|log|patch|diff|snap|golden|tfstate|png|jpe?g|gif|svg|ico|pdf|zip|tgz|tar|jar|so|exe|woff2?)$|(^|\/)(package-lock\.json|pnpm-lock\.yaml|README|LICENSE|CHANGELOG|CODEOWNERS|\.git\w+)$/i;
 
 const HEADER = new RegExp(API_VERSION);
 const NODE_KIND = new RegExp(KIND);
+const TOP_HEADER = new RegExp(`^${API_VERSION}`, 'm');
+const TOP_KIND = new RegExp(`^${KIND}`, 'm');
 const TOP_LEVEL = new RegExp(`^(${API_VERSION}|${KIND}|${KEY}|${TOML_TABLE}|${FLAG_VARIABLE}=)`, 'm');
 const JSON_TOP_LEVEL = new RegExp(`^\\s*\\{[^{[]{0,2000}?"(${API_VERSION}|${KIND}|${KEY})`);
 const TALOS_KUBELET = /^ +kubelet:/m;
@@ -139,8 +141,9 @@ export function looksRelevant(file: string, text: string): boolean {
   return embedsDocument(text) || text.includes('--kubelet-extra-args') || isPlainlyNodeConfiguration(file, text);
 }
 
+/** A NodePool and its like name a node's kind only to refer to it. */
 export function embedsDocument(text: string): boolean {
-  return HEADER.test(text) && NODE_KIND.test(text);
+  return TOP_HEADER.test(text) ? TOP_KIND.test(text) : HEADER.test(text) && NODE_KIND.test(text);
 }
 
 export function mentionsProfile(text: string): boolean {

@@ -50,6 +50,7 @@ describe('a file beside node configuration', () => {
       'kubelet.yaml.tftpl': `${HEADER}maxPods: \${pods}\n`,
       'ansible.yaml': `${HEADER}{% if big %}\nmaxPods: 200\n{% endif %}\n`,
       'extra.yaml': 'maxPods: 30\n',
+      'printf.yaml': `${HEADER}clusterDomain: %s\n`,
       'join.sh': `#!/bin/sh\ncat <<EOF\n${CONFIG}EOF\n`,
       'kubeletconfiguration0+strategic.yaml': `${HEADER}evictionSoft: {memory.available: 1Gi}\n`,
       'dump.yaml': `${'# padding\n'.repeat(99)}${CONFIG}${'# padding\n'.repeat(430_000)}`,

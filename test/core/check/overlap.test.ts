@@ -6,7 +6,9 @@ import { check } from '../../../src/index.ts';
 const ROLE = 'node-role.kubernetes.io/control-plane';
 const GPU = { matchLabels: { pool: 'gpu' } };
 const LINUX = { matchLabels: { 'kubernetes.io/os': 'linux' } };
-const having = (key: string, operator: string, values?: string[]) => ({ matchExpressions: [{ key, operator, values }] });
+const having = (key: string, operator: string, values?: string[]) => ({
+  matchExpressions: [{ key, operator, values }],
+});
 const pods = (maxPods: number, nodeSelector: object | undefined, rest = {}) => ({
   nodeSelector,
   kubelet: { config: { maxPods } },
@@ -85,10 +87,16 @@ it('calls a selector contained only if every node that it selects is', () => {
   const key = fc.constantFrom('pool', 'zone', ROLE);
   const value = fc.constantFrom('a', 'b');
   const requirement = fc.oneof(
-    fc.record({ key, operator: fc.constantFrom('In', 'NotIn'), values: fc.array(value, { minLength: 1, maxLength: 2 }) }),
+    fc.record({
+      key,
+      operator: fc.constantFrom('In', 'NotIn'),
+      values: fc.array(value, { minLength: 1, maxLength: 2 }),
+    }),
     fc.record({ key, operator: fc.constantFrom('Exists', 'DoesNotExist') }),
   );
-  const selector: fc.Arbitrary<LabelSelector> = fc.record({ matchExpressions: fc.array(requirement, { maxLength: 2 }) });
+  const selector: fc.Arbitrary<LabelSelector> = fc.record({
+    matchExpressions: fc.array(requirement, { maxLength: 2 }),
+  });
   const holds = fc.property(selector, selector, fc.dictionary(key, value), (wide, narrow, labels) => {
     return !containsSelector(wide, narrow) || !selectsNode(narrow, labels) || selectsNode(wide, labels);
   });
