@@ -59,6 +59,10 @@ function toDiagnostic(finding: Finding, effective: EffectiveConfig, fallback: Po
 }
 
 function positionOf(subject: Subject, effective: EffectiveConfig): Position | undefined {
+  const [flag, key] = typeof subject === 'string' ? [] : subject;
+  if (typeof flag === 'string' && flag.startsWith('--')) {
+    return effective.flags.get(flag.slice(2))?.keysAt?.get(String(key));
+  }
   if (typeof subject === 'string' && subject.startsWith('--')) return effective.flags.get(subject.slice(2))?.at;
   const origin = effective.originOf(typeof subject === 'string' ? subject.split('.') : subject);
   return origin.layer === 'default' ? undefined : origin.at;

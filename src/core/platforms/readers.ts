@@ -1,28 +1,52 @@
 // Every format that nodetailor reads. The first reader that recognises an input reads it.
+import type { Located } from '../formats/located.ts';
+import { getAt } from '../values/json.ts';
+import { readAksKubeletConfig, readAksOsConfig } from './aks.ts';
 import { readBottlerocketFile } from './bottlerocket.ts';
-import { readClusterConfig } from './eksctl.ts';
-import { readNodeClass } from './karpenter.ts';
-import { readNodeConfig } from './nodeadm.ts';
-import { isBottlerocketToml, isMime, mayBeBase64UserData } from './user-data-marks.ts';
-import { isBase64UserData, readUserDataFile } from './user-data.ts';
-import { readCredentialProviders } from './credential-provider.ts';
+import { readClusterApi, readClusterApiReferrer } from './cluster-api.ts';
 import { configzReader } from './configz.ts';
 import { containerdTomlReader } from './containerd-toml.ts';
+import { readCredentialProviders } from './credential-provider.ts';
+import {
+  isAksKubeletConfig,
+  isAksOsConfig,
+  isGkeSystemConfig,
+  isK3sConfig,
+  isK3sRegistries,
+  isTalos,
+} from './distro-signs.ts';
+import { readClusterConfig } from './eksctl.ts';
+import { readGkeSystemConfig } from './gke.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
-import { kubeadmConfigMapReader, kubeadmReader } from './kubeadm.ts';
+import { readK3sRegistries } from './k3s-registries.ts';
+import { readK3sConfig } from './k3s.ts';
+import { readNodeClass } from './karpenter.ts';
+import { readKind } from './kind.ts';
+import { readKops } from './kops.ts';
+import { kubeadmConfigMapReader, kubeadmReader, readKubeadmsKubelet } from './kubeadm.ts';
 import { kubeletConfigReader } from './kubelet-config.ts';
 import { kubeletFlagsReader } from './kubelet-flags.ts';
 import { kubermaticReader } from './kubermatic.ts';
 import { lscpuReader } from './lscpu.ts';
 import { nodeProfileReader } from './node-profile.ts';
+import { readNodeConfig } from './nodeadm.ts';
 import { openShiftClusterReader } from './openshift-cluster.ts';
+import { readOpenShiftKubeletConfig } from './openshift-kubelet-config.ts';
 import { performanceProfileReader } from './performance-profile.ts';
 import type { DocumentReader, FileReader } from './reader.ts';
 import { systemdUnitReader } from './systemd-unit.ts';
+import { readTalos } from './talos.ts';
+import { isBottlerocketToml, isMime, mayBeBase64UserData } from './user-data-marks.ts';
+import { isBase64UserData, readUserDataFile } from './user-data.ts';
 
 interface Format {
   /** As in docs/formats.md. A format may have several rows. */
   name: string;
+}
+
+function isKubeadms({ value }: Located): boolean {
+  const apiVersion = getAt(value, ['apiVersion']);
+  return typeof apiVersion === 'string' && apiVersion.startsWith('kubeadm.k8s.io/');
 }
 
 /** A file that none of these recognises is read as YAML. */
@@ -45,6 +69,30 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
   { name: 'PerformanceProfile', ...performanceProfileReader },
   { name: 'PerformanceProfile', ...openShiftClusterReader },
   { name: 'kubeadm', ...kubeadmReader },
+  {
+    name: 'kubeadm',
+    recognise: ({ kind, siblings }) => kind === 'KubeletConfiguration' && siblings.some(isKubeadms),
+    read: readKubeadmsKubelet,
+  },
+  {
+    name: 'Cluster API',
+    recognise: ({ group, kind }) =>
+      group.endsWith('.cluster.x-k8s.io') && /^Kubeadm(Config|ControlPlane)(Template)?$/.test(kind),
+    read: readClusterApi,
+  },
+  { name: 'Cluster API', recognise: ({ group }) => group === 'cluster.x-k8s.io', read: readClusterApiReferrer },
+  { name: 'kind', recognise: ({ group, kind }) => group === 'kind.x-k8s.io' && kind === 'Cluster', read: readKind },
+  {
+    name: 'kOps',
+    recognise: ({ group, kind }) =>
+      ['kops.k8s.io', 'kops'].includes(group) && ['Cluster', 'InstanceGroup'].includes(kind),
+    read: readKops,
+  },
+  {
+    name: 'OpenShift KubeletConfig',
+    recognise: ({ group, kind }) => group === 'machineconfiguration.openshift.io' && kind === 'KubeletConfig',
+    read: readOpenShiftKubeletConfig,
+  },
   { name: 'nodeadm', recognise: ({ group }) => group === 'node.eks.aws', read: readNodeConfig },
   {
     name: 'Karpenter',
@@ -58,6 +106,12 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
   },
   { name: 'Kubermatic Machine', ...kubermaticReader },
   { name: 'kubeadm', ...kubeadmConfigMapReader },
+  { name: 'k3s and RKE2', recognise: ({ value, file }) => isK3sConfig(value, file), read: readK3sConfig },
+  { name: 'k3s and RKE2', recognise: ({ value, file }) => isK3sRegistries(value, file), read: readK3sRegistries },
+  { name: 'Talos', recognise: ({ value }) => isTalos(value), read: readTalos },
+  { name: 'GKE', recognise: ({ value, file }) => isGkeSystemConfig(value, file), read: readGkeSystemConfig },
+  { name: 'AKS', recognise: ({ value, file }) => isAksKubeletConfig(value, file), read: readAksKubeletConfig },
+  { name: 'AKS', recognise: ({ value, file }) => isAksOsConfig(value, file), read: readAksOsConfig },
   { name: 'configz', ...configzReader },
   {
     name: 'CredentialProviderConfig',
