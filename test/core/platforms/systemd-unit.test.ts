@@ -80,8 +80,8 @@ describe("the kubelet's unit", () => {
       [UNIT]: service('ExecStart=/bin/kubelet --max-pods=1', 'Restart=always'),
       [DROP_IN]: service('Environment=N=50', 'ExecStart=', 'ExecStart=/bin/kubelet --max-pods=${N}', 'LimitNOFILE=9'),
     };
-    expect(convert(inputs(files), {}).diagnostics).toMatchObject([{ code: 'cannot-express', line: 5 }]);
-    const { spec, diagnostics } = convert(inputs(files), { allowMissing: ['unit-settings'] });
+    expect(convert(inputs(files), { absolutePath: String }).diagnostics).toMatchObject([{ code: 'cannot-express', line: 5 }]);
+    const { spec, diagnostics } = convert(inputs(files), { absolutePath: String, allowMissing: ['unit-settings'] });
     expect(diagnostics.map(({ severity }) => severity)).toEqual(['warning']);
     expect(spec.kubelet?.config).toEqual({ maxPods: 50 });
   });
