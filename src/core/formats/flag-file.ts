@@ -1,5 +1,5 @@
 // Reads kubelet flags from a file or a string, with their positions.
-import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { firstLineOf, positionFinder, type PositionFinder, type Source } from './source.ts';
 import { isContinued } from './unit.ts';
 
@@ -18,6 +18,7 @@ interface Traced {
 /** Whose rules of quoting apply. */
 type Reader = 'systemd' | 'shell';
 
+const LARGEST_FLAG_FILE = 256 * 1024;
 const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*/;
 const GENERAL_NAME = /^((DAEMON|EXTRA|KUBE)_)*(ARGS|FLAGS|OPTS|OPTIONS)$/;
 /** Programs that take some of the kubelet's flags, or pass them on in their own way. */
@@ -29,6 +30,13 @@ const OWN_FLAG =
 /** Whether the first line that is not a comment is a flag or sets a variable. */
 export function looksLikeFlagFile(firstLine: string): boolean {
   return /^\s*["']?(--[a-z]|-v[= \d])/i.test(firstLine) || ASSIGNMENT.test(firstLine);
+}
+
+export function fitsFlagLimit({ file, text }: Source, diagnostics: Diagnostic[]): boolean {
+  if (text.length <= LARGEST_FLAG_FILE) return true;
+  const message = 'The file is larger than the limit of 256 KiB for flags and units.';
+  diagnostics.push(diagnose('input-limit', startOf(file), message, 'Check that this is the right file.'));
+  return false;
 }
 
 /**

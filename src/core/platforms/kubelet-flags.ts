@@ -1,5 +1,5 @@
 // A file of kubelet flags, bare or in variables as in /etc/default/kubelet.
-import { looksLikeFlagFile, readFlagFile } from '../formats/flag-file.ts';
+import { fitsFlagLimit, looksLikeFlagFile, readFlagFile } from '../formats/flag-file.ts';
 import { encodingWarning } from '../formats/source.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { unrecognised, type FileReader } from './reader.ts';
@@ -7,6 +7,7 @@ import { unrecognised, type FileReader } from './reader.ts';
 export const kubeletFlagsReader: FileReader = {
   recognise: looksLikeFlagFile,
   read(source, diagnostics) {
+    if (!fitsFlagLimit(source, diagnostics)) return [];
     // The faults of another program's file are not ours.
     const found: Diagnostic[] = [];
     const args = readFlagFile(source, found);

@@ -1,5 +1,5 @@
 // The kubelet's systemd unit and its drop-ins, read as the command line that they give it.
-import { isKubeletVariable, type Argument } from '../formats/flag-file.ts';
+import { fitsFlagLimit, isKubeletVariable, type Argument } from '../formats/flag-file.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import { encodingWarning, type Source } from '../formats/source.ts';
 import {
@@ -44,6 +44,7 @@ export const systemdUnitReader: FileReader = {
 
 export function readKubeletUnit(source: Source, diagnostics: Diagnostic[]): Input[] {
   const { file, text } = source;
+  if (!fitsFlagLimit(source, diagnostics)) return [];
   const [settings, at] = [readSettings(source), startOf(file)];
   if (!isKubelets(file, serviceOf(settings))) {
     return unrecognised(source, "The file is a systemd unit, but not the kubelet's.", diagnostics);
