@@ -25,6 +25,7 @@ const TEMPLATE = /\{\{|\{%|<%|%\{/;
 /** Faults that a file which is not in sight may put right. */
 const MAY_BE_SET_ELSEWHERE = ['missing-setting', 'gate-required', 'reserved-memory-mismatch'];
 const READ_KEYS = ['ExecStart', 'Environment', 'EnvironmentFile'];
+const SIMILAR_KEYS = ['ExecStartPre', 'ExecStartPost', 'ExecStop', 'PassEnvironment', 'UnsetEnvironment'];
 /** Every image's own unit has these, so a profile loses nothing without them. */
 const STOCK_KEYS = [
   'Description',
@@ -192,7 +193,7 @@ function ignoredLines(source: Source, settings: readonly Setting[]): Diagnostic[
   });
 
   for (const { section, key, at, words } of settings) {
-    const meant = closest(key, READ_KEYS);
+    const meant = SIMILAR_KEYS.includes(key) ? undefined : closest(key, READ_KEYS);
     if (meant !== undefined && (meant !== key || section !== 'Service')) {
       const message = `systemd ignores ${key} in [${section}].`;
       found.push(diagnose('ignored-value', at, message, `Write ${meant}= under [Service].`));

@@ -41,7 +41,7 @@ export function closest(name: string, candidates: Iterable<string>): string | un
   for (const candidate of candidates) {
     const known = simplify(candidate);
     if (Math.abs(known.length - wanted.length) > limit) continue;
-    const distance = editDistance(wanted, known);
+    const distance = editDistance(wanted, known, limit);
     if (distance > limit) continue;
     best = candidate;
     limit = distance - 1;
@@ -59,10 +59,11 @@ function simplify(name: string): string {
   return name.toLowerCase().replace(/[-_]/g, '');
 }
 
-/** Insertions, deletions, substitutions and swaps of neighbours. */
-function editDistance(a: string, b: string): number {
+/** Insertions, deletions, substitutions and swaps of neighbours. Past `limit`, it stops counting. */
+function editDistance(a: string, b: string, limit: number): number {
   let older: number[] = [];
-  let previous = Array.from({ length: b.length + 1 }, (_, index) => index);
+  let previous: number[] = [];
+  for (let j = 0; j <= b.length; j++) previous.push(j);
   for (let i = 1; i <= a.length; i++) {
     const current = [i];
     for (let j = 1; j <= b.length; j++) {
@@ -71,6 +72,7 @@ function editDistance(a: string, b: string): number {
       const swapped = isSwap ? older[j - 2]! + 1 : Infinity;
       current.push(Math.min(previous[j]! + 1, current[j - 1]! + 1, substituted, swapped));
     }
+    if (current.every((distance) => distance > limit)) return Infinity;
     [older, previous] = [previous, current];
   }
   return previous[b.length]!;
