@@ -24,7 +24,7 @@ describe("the kubelet's unit", () => {
     [['ExecStart=/bin/kubelet \\', '# why', '  --max-pods=1 \\', '  --nope'], ['error unknown-flag 5:3']],
     [['Environment="A=--v=2 --nope" B=1', 'ExecStart=/bin/kubelet $A'], ['error unknown-flag 2:22']],
     [['Environment=A=--nope', 'Environment=A=--v=1', 'ExecStart=/bin/kubelet $A'], []],
-    [['Environment=A=--nope', 'Environment=', 'ExecStart=/bin/kubelet $A'], []],
+    [['Environment=A=--nope', 'Environment=', 'ExecStart=/bin/kubelet $A --v=2'], []],
     [['Environment=N=x', 'ExecStart=/bin/kubelet --max-pods=${N}'], ['error invalid-flag 3:24']],
     [['ExecStart=/bin/kubelet --max-pods=${N} --node-ip $IP --fail-swap-on $MORE ${REST} --v=2'], []],
     [['ExecStart=/bin/kubelet --network-plugin=${N}'], ['error unknown-flag 2:24']],
