@@ -24,7 +24,9 @@ const REPOSITORY = {
 
 async function tool(name: string): Promise<string> {
   const packages = ['pre-commit', 'actionlint', 'shellcheck'];
-  if (!existsSync(TOOLS)) await output('micromamba', ['create', '-q', '-y', '-p', TOOLS, '-c', 'conda-forge', ...packages]);
+  if (!existsSync(TOOLS)) {
+    await output('micromamba', ['create', '-q', '-y', '-p', TOOLS, '-c', 'conda-forge', ...packages]);
+  }
   return join(TOOLS, 'bin', name);
 }
 
@@ -56,20 +58,24 @@ async function runStep(action: string, name: string, cwd: string, given: Record<
 }
 
 describeInFull('in CI', 'tools', () => {
-  it('pre-commit installs the hook, which passes a sound repository and stops a fault', { timeout: BUILD_TIMEOUT }, async () => {
-    const repo = await copyOfTree();
-    const repos = [{ repo, rev: await commitAll(repo), hooks: [{ id: 'nodetailor', language_version: 'system' }] }];
-    const cwd = scratch({ ...REPOSITORY, '.pre-commit-config.yaml': JSON.stringify({ repos }) });
-    await commitAll(cwd);
-    const [preCommit, options] = [await tool('pre-commit'), { cwd, env: { PRE_COMMIT_HOME: scratch() } }];
-    expect(await output(preCommit, ['run', '--all-files'], options)).toContain('Passed');
+  it(
+    'pre-commit installs the hook, which passes a sound repository and stops a fault',
+    { timeout: BUILD_TIMEOUT },
+    async () => {
+      const repo = await copyOfTree();
+      const repos = [{ repo, rev: await commitAll(repo), hooks: [{ id: 'nodetailor', language_version: 'system' }] }];
+      const cwd = scratch({ ...REPOSITORY, '.pre-commit-config.yaml': JSON.stringify({ repos }) });
+      await commitAll(cwd);
+      const [preCommit, options] = [await tool('pre-commit'), { cwd, env: { PRE_COMMIT_HOME: scratch() } }];
+      expect(await output(preCommit, ['run', '--all-files'], options)).toContain('Passed');
 
-    writeFiles(cwd, { [DROP_IN]: dropIn('--nope') });
-    await output('git', ['add', '.'], { cwd });
-    const { status, stdout } = await run(preCommit, ['run'], options);
-    expect(status).toBe(1);
-    expect(stdout).toContain(`${DROP_IN}:2:33: error`);
-  });
+      writeFiles(cwd, { [DROP_IN]: dropIn('--nope') });
+      await output('git', ['add', '.'], { cwd });
+      const { status, stdout } = await run(preCommit, ['run'], options);
+      expect(status).toBe(1);
+      expect(stdout).toContain(`${DROP_IN}:2:33: error`);
+    },
+  );
 
   it('actionlint accepts the workflows, and knows the inputs of the Action', { timeout: BUILD_TIMEOUT }, async () => {
     const [actionlint, cwd] = [await tool('actionlint'), await copyOfTree()];
@@ -90,7 +96,12 @@ describeInFull('in CI', 'tools', () => {
 
     const odd = '-a $(touch ran); b.yaml';
     writeFiles(cwd, { [odd]: `${CONFIG_HEADER}maxPods: x\n` });
-    const inputs = { paths: `node\n${odd}\n`, 'kubelet-version': '1.33', strict: 'true', 'sarif-file': 'out/a b.sarif' };
+    const inputs = {
+      paths: `node\n${odd}\n`,
+      'kubelet-version': '1.33',
+      strict: 'true',
+      'sarif-file': 'out/a b.sarif',
+    };
     const { status, stdout } = await runStep(action, 'Check', cwd, inputs);
     expect(status).toBe(1);
     expect(stdout).toContain(`::error file=${odd},line=3,`);

@@ -3,7 +3,10 @@ import { PROVIDER_CASES } from '../support/credential-providers.ts';
 import { kubeletPath, describeInFull } from './support/judges.ts';
 import { run, scratch } from '../support/run.ts';
 
-const FLAGS = ['--image-credential-provider-config=/case/conf.d/a.json', '--image-credential-provider-bin-dir=/usr/bin'];
+const FLAGS = [
+  '--image-credential-provider-config=/case/conf.d/a.json',
+  '--image-credential-provider-bin-dir=/usr/bin',
+];
 
 describeInFull('a real kubelet', 'tools', () => {
   for (const [name, version, text, code] of PROVIDER_CASES) {

@@ -41,7 +41,12 @@ export const PROVIDER_CASES: [string, string, string, string?][] = [
   ['a token', '1.33.4', token({}), 'unknown-field'],
   ['a token', '1.34.3', token({})],
   ['a token with no cacheType', '1.34.3', token({ cacheType: undefined }), 'missing-setting'],
-  ['a token in an old API', '1.34.3', token({}, { apiVersion: 'kubelet.config.k8s.io/v1beta1' }), 'conflicting-settings'],
+  [
+    'a token in an old API',
+    '1.34.3',
+    token({}, { apiVersion: 'kubelet.config.k8s.io/v1beta1' }),
+    'conflicting-settings',
+  ],
   ['a bad annotation', '1.34.3', token({ optionalServiceAccountAnnotationKeys: ['-'] }), 'invalid-value'],
   [
     'annotations of an optional account',

@@ -71,7 +71,9 @@ describe("a user's text", () => {
       '::warning::a.yaml': `${CONFIG_HEADER}maxPods: x\n`,
       'b\n::warning::##[error].yaml': `${CONFIG_HEADER}{{- if .Values.a }}\n`,
     });
-    const [text, github] = await Promise.all(['text', 'github'].map((o) => nodetailor(['check', '.', '-o', o], { cwd })));
+    const [text, github] = await Promise.all(
+      ['text', 'github'].map((o) => nodetailor(['check', '.', '-o', o], { cwd })),
+    );
     expect(text!.stdout).toContain('wrong-type');
     expect(text!.stdout + text!.stderr).not.toMatch(COMMAND);
     expect(github!.stdout).toMatch(/^::error file=%3A%3Awarning%3A%3Aa.yaml,line=3,/m);

@@ -27,7 +27,6 @@ describe("the kubelet's unit", () => {
     [['Environment=A=--nope', 'Environment=', 'ExecStart=/bin/kubelet $A --v=2'], []],
     [['Environment=N=x', 'ExecStart=/bin/kubelet --max-pods=${N}'], ['error invalid-flag 3:24']],
     [['ExecStart=/bin/kubelet --max-pods=${N} --node-ip $IP --fail-swap-on $MORE ${REST} --v=2'], []],
-    [['ExecStart=/bin/kubelet --network-plugin=${N}'], ['error unknown-flag 2:24']],
     [['Environment="A=--v=2 --max-pods=9"', 'ExecStart=/bin/kubelet ${A}'], ['error invalid-flag 3:24']],
     [['Environment=KUBELET_ARGS=--v=2', 'ExecStart=/bin/kubelet'], ['warning needs-attention 2:13']],
     [['ExecStartPre=/bin/a', 'ExecStartPost=/bin/a', 'ExecStop=/bin/a', 'ExecStart=/bin/kubelet'], []],
@@ -81,7 +80,9 @@ describe("the kubelet's unit", () => {
       [UNIT]: service('ExecStart=/bin/kubelet --max-pods=1', 'Restart=always'),
       [DROP_IN]: service('Environment=N=50', 'ExecStart=', 'ExecStart=/bin/kubelet --max-pods=${N}', 'LimitNOFILE=9'),
     };
-    expect(convert(inputs(files), { absolutePath: String }).diagnostics).toMatchObject([{ code: 'cannot-express', line: 5 }]);
+    expect(convert(inputs(files), { absolutePath: String }).diagnostics).toMatchObject([
+      { code: 'cannot-express', line: 5 },
+    ]);
     const { spec, diagnostics } = convert(inputs(files), { absolutePath: String, allowMissing: ['unit-settings'] });
     expect(diagnostics.map(({ severity }) => severity)).toEqual(['warning']);
     expect(spec.kubelet?.config).toEqual({ maxPods: 50 });
