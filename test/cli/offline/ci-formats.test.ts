@@ -10,7 +10,14 @@ import { CONFIG_HEADER } from '../../support/documents.ts';
 import { nodetailor, scratch } from '../../support/run.ts';
 
 const SEEDED = { seed: 1, numRuns: 500 };
-const PIECES = [...'\n\r:,%# \t=?\\"é\u001b\u0085\u2028\u200b', '::error::', '##[error]', '##vso[task.x]', '%0A', 'a'];
+const PIECES = [
+  ...'\n\r:,%# \t=?\\"é\u001b\u0085\u2028\u200b'.split(''),
+  '::error::',
+  '##[error]',
+  '##vso[task.x]',
+  '%0A',
+  'a',
+];
 const hostile = fc.array(fc.constantFrom(...PIECES), { minLength: 1, maxLength: 8 }).map((pieces) => pieces.join(''));
 /** What a runner would obey. */
 const COMMAND = /(^|[\r\n])[\s\u0085\u200b]*::|##(vso)?\[/;
