@@ -6,6 +6,8 @@ import { formatPath, getAt, mergeByKey, type Json, type JsonObject, type Path } 
 export interface TextPlace {
   line: number;
   column: number;
+  /** Also look inside text that is quoted or folded. */
+  inAnyStyle?: true;
 }
 
 /** A value that knows where each of its parts was written. */

@@ -56,7 +56,7 @@ class Converter {
 
   convertDocument(contents: ParsedNode | null): YamlDocument {
     const root = contents ? this.convert(contents, []) : { value: null, offset: 0 };
-    return { content: locate(root, this.find), diagnostics: this.diagnostics };
+    return { content: locate(root, this.find, this.text), diagnostics: this.diagnostics };
   }
 
   private convert(node: ParsedNode, path: Path): Marked {

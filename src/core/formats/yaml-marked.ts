@@ -1,6 +1,7 @@
 // YAML values with their offsets, and the positions that follow from them.
 import { formatPath, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Located } from './located.ts';
+import { offsetInScalar } from './scalar-places.ts';
 import type { PositionFinder } from './source.ts';
 
 /** A value and where it stands. */
@@ -26,7 +27,7 @@ export function mapOf(children: Children, offset: number): Marked {
   return { value, offset, children };
 }
 
-export function locate(root: Marked, find: PositionFinder): Located {
+export function locate(root: Marked, find: PositionFinder, text: string): Located {
   const walk = (path: Path): { marked: Marked; exact: boolean } => {
     let marked = root;
     for (const step of path) {
@@ -43,6 +44,9 @@ export function locate(root: Marked, find: PositionFinder): Located {
       if (typeof part === 'object' && exact && marked.indent !== undefined) {
         const header = find(marked.offset, formatPath(path));
         return { ...header, line: header.line + part.line, column: marked.indent + part.column };
+      }
+      if (typeof part === 'object' && part.inAnyStyle && exact && typeof marked.value === 'string') {
+        return find(offsetInScalar(text, marked.offset, marked.value, part), formatPath(path));
       }
       // A whole map or list, or something absent, is best shown by its key.
       const showKey = part === 'key' || !exact || typeof marked.value === 'object';

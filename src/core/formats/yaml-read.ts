@@ -14,5 +14,5 @@ export function readYaml(source: Source): YamlDocument[] {
     return [{ diagnostics: [diagnose('input-limit', startOf(source.file), message, fix)] }];
   }
   const find = positionFinder(source);
-  return roots.map((root) => ({ content: locate(root, find), diagnostics: [] }));
+  return roots.map((root) => ({ content: locate(root, find, source.text), diagnostics: [] }));
 }

@@ -200,7 +200,7 @@ class Layers implements EffectiveConfig {
     for (const path of applyDefaults(this.config, gates, this.release)) {
       const origin = this.originOf(path);
       // Generated files are full of "0s" and "", so only a zero count is taken as meant.
-      if (origin.layer !== 'default' && getAt(before, path) === 0) {
+      if (origin.layer !== 'default' && getAt(before, path) === 0 && getAt(this.config, path) !== 0) {
         const message = `${formatPath(path)}: 0 means the default, ${show(getAt(this.config, path))}.`;
         this.diagnostics.push(
           diagnose('zero-means-default', origin.at, message, 'Write the value that you want, or remove it.'),
