@@ -7,7 +7,7 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { KUBERNETES_SETTINGS, RUNTIME_SETTINGS, SETTING_NAMES, UNCONVERTED_SETTINGS } from './bottlerocket-settings.ts';
-import { asMap, eksPool, INSTANCE_RESERVED, newParts, type PoolParts } from './eks-nodes.ts';
+import { asMap, eksPool, INSTANCE_RESERVED, newParts, taintFlags, type PoolParts } from './eks-nodes.ts';
 import { wholeFile, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, unknownName, type FieldTable, type Vocabulary } from './pool-fields.ts';
 import { platformConfig, type KubeletLayer } from './pool.ts';
@@ -116,8 +116,8 @@ function readKubernetes(written: Located, parts: PoolParts): BottlerocketKubelet
   }
   return {
     config,
-    labels: flagsFor('node-labels', within(kubernetes, ['node-labels']), diagnostics),
-    taints: flagsFor('register-with-taints', within(kubernetes, ['node-taints']), diagnostics),
+    labels: pairsOf(kubernetes, 'node-labels', diagnostics).map(({ text, at }) => ({ text: `--node-labels=${text}`, at })),
+    taints: taintFlags(pairsOf(kubernetes, 'node-taints', diagnostics)),
   };
 }
 
@@ -137,14 +137,15 @@ function dottedName(key: string, value: Json): string {
   return first ? `${key}.${dottedName(...first)}` : key;
 }
 
-/** A taint may have several values, each `value:Effect`. */
-function flagsFor(flag: 'node-labels' | 'register-with-taints', map: Located, diagnostics: Diagnostic[]): Argument[] {
+/** Each as `key=value`. A taint may have several values, each `value:Effect`. */
+function pairsOf(kubernetes: Located, name: 'node-labels' | 'node-taints', diagnostics: Diagnostic[]): Argument[] {
+  const map = within(kubernetes, [name]);
   return Object.entries(asMap(map).value).flatMap(([key, value]) => {
-    const isList = flag === 'register-with-taints' && Array.isArray(value);
+    const isList = name === 'node-taints' && Array.isArray(value);
     const items = isList ? value.map((_, index) => within(map, [key, index])) : [within(map, [key])];
     return items.flatMap((item) => {
       if (!checkValue(item, { type: 'string' }, PLATFORM, diagnostics) || typeof item.value !== 'string') return [];
-      return [{ text: `--${flag}=${key}=${item.value}`, at: item.at([], 'key') }];
+      return [{ text: `${key}=${item.value}`, at: item.at([], 'key') }];
     });
   });
 }

@@ -1,8 +1,9 @@
 // The files that a #cloud-config part of user data writes.
 import { within, withValue, type Located } from '../formats/located.ts';
+import type { Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
 import { skipScript, type PoolParts } from './eks-nodes.ts';
-import { locatedText, textAt, type EmbeddedText } from './pool-embedded.ts';
+import { embeddedYaml, locatedText, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { checkValue } from './pool-fields.ts';
 import { unpackBase64 } from './user-data-packing.ts';
 import { templateYaml } from './user-data-templates.ts';
@@ -12,7 +13,10 @@ const PLAIN_ENCODINGS = ['', 'text/plain'];
 
 /** `files` holds each file by its path, since a later one replaces an earlier one. */
 export function readCloudConfig(text: EmbeddedText, files: Map<string, number>, parts: PoolParts): void {
-  const [config] = templateYaml(text, parts);
+  // What looks like a template may be a shell's variable in a file, whose text must stay as it is.
+  const faults: Diagnostic[] = [];
+  const asWritten = embeddedYaml(text, faults);
+  const [config] = faults.length === 0 ? asWritten : templateYaml(text, parts);
   if (!config || !isObject(config.value)) return;
   for (const [key, value] of Object.entries(config.value)) {
     const at = config.at([key], 'key');

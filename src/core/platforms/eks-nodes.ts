@@ -1,5 +1,7 @@
 // What the readers of EKS's formats share: the parts of a pool, and the rules for values that depend on the instance.
+import type { Argument } from '../formats/flag-file.ts';
 import { withValue, type Located } from '../formats/located.ts';
+import { parseTaint } from '../k8s/taint.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, sameJson, type JsonObject, type Path } from '../values/json.ts';
 import type { EmbeddedText } from './pool-embedded.ts';
@@ -57,6 +59,14 @@ export function reportOverridden(under: Located<JsonObject>, over: Located<JsonO
   }
 }
 
+/** A repeated flag replaces the taints, so the sound ones share the last. Each other one fails at its own place. */
+export function taintFlags(taints: readonly Argument[]): Argument[] {
+  const sound = taints.filter(({ text }) => parseTaint(text));
+  const faulty = taints.filter(({ text }) => !parseTaint(text));
+  const joined = sound[0] ? [{ text: sound.map(({ text }) => text).join(','), at: sound[0].at }] : [];
+  return [...faulty, ...joined].map(({ text, at }) => ({ text: `--register-with-taints=${text}`, at }));
+}
+
 export function eksPool(
   root: Located<unknown>,
   identity: Pick<Pool, 'format' | 'name' | 'version' | 'names'>,
@@ -72,6 +82,8 @@ export function eksPool(
     skipped,
     unconverted,
     fillsPlaceholders: true,
+    // Without layers there is only cloud-init's part, whose files may all be skipped.
+    isJudged: layers.length > 0,
     adjust: (diagnostic) => adjust(diagnostic, layers),
   };
   return { kind: 'pool', pool };
@@ -86,12 +98,24 @@ function isWritten(layers: readonly KubeletLayer[], path: Path, flag: RegExp): b
   );
 }
 
-/** Nothing is concluded from a reservation that only stands in for the instance's. */
+function keepsNodeadmsCgroups(layers: readonly KubeletLayer[]): boolean {
+  const configs = layers.flatMap((layer) => ('config' in layer ? [layer.config] : []));
+  return ['kubeReservedCgroup', 'systemReservedCgroup'].some((field) => {
+    const winner = configs.findLast(({ value }) => getAt(value, [field]) !== undefined);
+    return winner !== undefined && isPlatforms(winner.at([field]));
+  });
+}
+
+/** Concludes nothing from a reservation that only stands in for the instance's, and says how to undo nodeadm's cgroups. */
 function adjust(diagnostic: Diagnostic, layers: readonly KubeletLayer[]): Diagnostic | undefined {
   const reserves = (who: 'kube' | 'system', resource: string): boolean =>
     isWritten(layers, [`${who}Reserved`, resource], new RegExp(`^--${who}-reserved.*${resource}=`));
   if (diagnostic.code === 'reserved-cpu-overridden') {
     return reserves('kube', 'cpu') || reserves('system', 'cpu') ? diagnostic : undefined;
+  }
+  if (diagnostic.code === 'conflicting-settings' && /(reservedSystemCPUs|--reserved-cpus)$/.test(diagnostic.path)) {
+    const fix = 'nodeadm sets both cgroups. Write kubeReservedCgroup: "" and systemReservedCgroup: "" in kubelet.config.';
+    return keepsNodeadmsCgroups(layers) ? { ...diagnostic, fix } : diagnostic;
   }
   if (diagnostic.code !== 'reserved-memory-mismatch' || reserves('kube', 'memory')) return diagnostic;
   return {

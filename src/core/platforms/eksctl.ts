@@ -5,7 +5,7 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { bottlerocketLayers, readSettings } from './bottlerocket.ts';
-import { asMap, eksPool, newParts, reportOverridden, skipScript, type PoolParts } from './eks-nodes.ts';
+import { asMap, eksPool, newParts, reportOverridden, skipScript, taintFlags, type PoolParts } from './eks-nodes.ts';
 import { bootstrapScriptLayers, mergeConfigs, mergeNodeConfigs, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
 import { textAt } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, unknownName, withoutForbidden, type FieldTable } from './pool-fields.ts';
@@ -96,7 +96,7 @@ function readGroup(written: Group, parts: PoolParts): KubeletLayer[] {
   const group = { ...written, fields: withoutRefused(written, diagnostics) };
   const { fields, family } = group;
   const own = assemble(fields, readFields(fields, GROUP_FIELDS, { platform: PLATFORM, unknown: 'open' }, diagnostics));
-  const args = [...labelsOf(within(fields, ['labels'])), ...taintsOf(within(fields, ['taints']), diagnostics)];
+  const args = [...labelsOf(within(fields, ['labels'])), ...taintFlags(taintsOf(within(fields, ['taints']), diagnostics))];
   if (family === 'Bottlerocket') return [...readBottlerocket(group, own, parts), { args }];
 
   const { preBootstrapCommands } = fields.value;
@@ -193,13 +193,13 @@ function taintsOf(taints: Located, diagnostics: Diagnostic[]): Argument[] {
     return Object.keys(taints.value).map((key) => {
       const rest = wordAt(taints, [key]);
       return {
-        text: `--register-with-taints=${key}${rest.includes(':') ? '=' : ':'}${rest}`,
+        text: `${key}${rest.includes(':') ? '=' : ':'}${rest}`,
         at: taints.at([key], 'key'),
       };
     });
   }
   return itemsOf(taints, diagnostics).map((taint) => ({
-    text: `--register-with-taints=${wordAt(taint, ['key'])}=${wordAt(taint, ['value'])}:${wordAt(taint, ['effect'])}`,
+    text: `${wordAt(taint, ['key'])}=${wordAt(taint, ['value'])}:${wordAt(taint, ['effect'])}`,
     at: taint.at(['effect']),
   }));
 }

@@ -185,7 +185,7 @@ function readBottlerocket(written: Config, userData: EmbeddedText | undefined, p
 
 function bottlerocketSettingsOf(userData: EmbeddedText, parts: PoolParts): Located | undefined {
   const kind = kindOfUserData(userData.text);
-  const isScript = /^\s*#!/.test(userData.text) && !/^\s*\[+settings/m.test(userData.text);
+  const isScript = /^\s*#!/.test(userData.text) && !/^[ \t]*\[{1,2}settings/m.test(userData.text);
   if (kind !== 'mime' && kind !== 'nodeadm' && !isScript) return settingsIn(userData, parts);
   refuseFamily(userData, 'not TOML but meant for Amazon Linux', 'Bottlerocket', parts);
   return undefined;

@@ -5,7 +5,7 @@ const MIME_HEADER = /^\s*(MIME-Version:|Content-Type:\s*multipart\/)/i;
 const SETTINGS_LINE = /^\s*(\[{1,2}\s*["']?settings["']?\s*[.\]]|settings\s*[.=])/;
 /** Many programs have a table named settings, but none has these in it. */
 const BOTTLEROCKET_TABLE =
-  /^[ \t]*\[{0,2}[ \t]*(["']?settings["']?\.["']?(kubern|kernel\b|boot\b|oci-defaults|container-r|(host|bootstrap)-co)|kubernetes\.[a-z]+-)/m;
+  /^[ \t]*(\[{1,2} ?)?(["']?settings["']?\.["']?(kubern|kernel\b|boot\b|oci-defaults|container-r|(host|bootstrap)-co)|kubernetes\.[a-z]+-)/m;
 /** The base64 of gzip's mark, `MIME-V`, `Content-T`, `---`, `apiVersio`, `[settings`, `{` and `#`. */
 const BASE64_START = /^(H4sI|TUlNRS1W|Q29udGVudC1U|LS0t|YXBpVmVyc2lv|W3NldHRpbmdz|e[wy]|I[w-z])[A-Za-z\d+/=]{20,}\s*$/;
 

@@ -11,11 +11,11 @@ export interface Notes {
   skipped: Skipped[];
 }
 
-const MARK = /[$%]\{|\{\{|\{%/;
+const MARK = /[$%]\{|\{\{|\{%|\$[A-Z_]/;
 const EXPRESSION = /\$?\$\{[^{}\n]{1,500}\}|\{\{[^{}\n]{1,500}\}\}/g;
 const DIRECTIVE_LINE = /^[ \t]*(%\{[^{}\n]*\}|\{%[^{}\n]*%\})[ \t]*$/;
-const EXPRESSION_LINE = /^[ \t]*\$\{\w+\}[ \t]*$/;
-const BARE_TOML_VALUE = /^([^=#]+=[ \t]*)(\$\{\w+\})[ \t]*$/;
+const EXPRESSION_LINE = /^[ \t]*\$(\{\w+\}|[A-Z_]\w*)[ \t]*$/;
+const BARE_TOML_VALUE = /^([^=#]+=[ \t]*)(\$\{\w+\}|\$[A-Z_]\w*)[ \t]*$/;
 
 export function isTemplate(text: string): boolean {
   return MARK.test(text);

@@ -16,6 +16,8 @@ import { isTemplate } from './user-data-templates.ts';
 export type UserDataKind = 'mime' | 'nodeadm' | 'bottlerocket' | 'other';
 
 const NODE_CONFIG_TYPE = 'application/node.eks.aws';
+/** Far more than fit in the 16 KiB that EC2 allows. */
+const MOST_PARTS = 500;
 const START = { line: 1, column: 1 };
 
 export function kindOfUserData(text: string): UserDataKind {
@@ -56,6 +58,11 @@ export function readUserDataFile(source: Source, diagnostics: Diagnostic[]): Inp
 export function readMime(mime: EmbeddedText, isStrict: boolean, parts: PoolParts): Located[] {
   const find = positionFinder(sourceOf(mime));
   const multipart = splitMultipart(mime.text);
+  if (multipart.parts.length > MOST_PARTS) {
+    const message = `The MIME has more than the limit of ${MOST_PARTS} parts.`;
+    parts.diagnostics.push(diagnose('input-limit', mime.at(START), message, 'Check that this is the right file.'));
+    return [];
+  }
   // A directive may add or remove any line, a boundary too.
   const hasDirectives = /^[ \t]*(%\{|\{%|\{\{|\$\{.*\}[ \t]*$)/m.test(mime.text);
   for (const { offset, message, fix } of multipart.faults) {
