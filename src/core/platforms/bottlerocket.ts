@@ -116,7 +116,10 @@ function readKubernetes(written: Located, parts: PoolParts): BottlerocketKubelet
   }
   return {
     config,
-    labels: pairsOf(kubernetes, 'node-labels', diagnostics).map(({ text, at }) => ({ text: `--node-labels=${text}`, at })),
+    labels: pairsOf(kubernetes, 'node-labels', diagnostics).map(({ text, at }) => ({
+      text: `--node-labels=${text}`,
+      at,
+    })),
     taints: taintFlags(pairsOf(kubernetes, 'node-taints', diagnostics)),
   };
 }

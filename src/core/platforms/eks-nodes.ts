@@ -114,7 +114,8 @@ function adjust(diagnostic: Diagnostic, layers: readonly KubeletLayer[]): Diagno
     return reserves('kube', 'cpu') || reserves('system', 'cpu') ? diagnostic : undefined;
   }
   if (diagnostic.code === 'conflicting-settings' && /(reservedSystemCPUs|--reserved-cpus)$/.test(diagnostic.path)) {
-    const fix = 'nodeadm sets both cgroups. Write kubeReservedCgroup: "" and systemReservedCgroup: "" in kubelet.config.';
+    const fix =
+      'nodeadm sets both cgroups. Write kubeReservedCgroup: "" and systemReservedCgroup: "" in kubelet.config.';
     return keepsNodeadmsCgroups(layers) ? { ...diagnostic, fix } : diagnostic;
   }
   if (diagnostic.code !== 'reserved-memory-mismatch' || reserves('kube', 'memory')) return diagnostic;

@@ -96,7 +96,10 @@ function readGroup(written: Group, parts: PoolParts): KubeletLayer[] {
   const group = { ...written, fields: withoutRefused(written, diagnostics) };
   const { fields, family } = group;
   const own = assemble(fields, readFields(fields, GROUP_FIELDS, { platform: PLATFORM, unknown: 'open' }, diagnostics));
-  const args = [...labelsOf(within(fields, ['labels'])), ...taintFlags(taintsOf(within(fields, ['taints']), diagnostics))];
+  const args = [
+    ...labelsOf(within(fields, ['labels'])),
+    ...taintFlags(taintsOf(within(fields, ['taints']), diagnostics)),
+  ];
   if (family === 'Bottlerocket') return [...readBottlerocket(group, own, parts), { args }];
 
   const { preBootstrapCommands } = fields.value;
