@@ -37,6 +37,8 @@ export function readAksOsConfig(written: Located, diagnostics: Diagnostic[]): In
     layers: [],
     spec: assemble(written, sysctlsOf(within(document, ['sysctls']), diagnostics)),
     unconverted: leftOut(document, (name) => name !== 'sysctls'),
+    // AKS's own limits allow a port range that overlaps the NodePorts, and this file cannot reserve those.
+    adjust: (found) => (found.code === 'harmful-sysctl' && /LocalPortRange$/i.test(found.path) ? undefined : found),
   };
   const relate: Pool['relate'] = (find, found) => {
     found.push(...checkSwap(within(document, ['swapFileSizeMB']), find(KUBELET_FILE)));
