@@ -13,7 +13,7 @@ import { foldFlags } from '../profile/fold-flags.ts';
 import { inMergeOrder, mergeProfiles } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { own } from '../values/json.ts';
+import { addAll, own } from '../values/json.ts';
 import { traitsOf, type Machine } from '../values/machine.ts';
 import { hasControlCharacter } from '../values/names.ts';
 import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
@@ -83,14 +83,14 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
     tunedMachine(config, machine),
     profile.spec.at(['machine']),
   );
-  diagnostics.push(
+  addAll(diagnostics, [
     ...config.diagnostics,
     ...pathConflicts(config, release),
     ...kubeletFaults,
     ...brokenRules(config, release),
     ...sysctlsAgainstBase(config, effective),
     ...(traitsOf(machine).ownsKubelet ? [] : unusableDropIn(config, setup, release)),
-  );
+  ]);
   return { profile, merged: inMergeOrder(profiles), machine, config, effective, diagnostics };
 }
 

@@ -9,6 +9,7 @@ import { selectorClashes } from '../platforms/performance-profile.ts';
 import type { Pool, Skipped } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
+import { addAll } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { Minor } from '../values/version.ts';
@@ -118,17 +119,20 @@ class Checker {
       const profile = profiles[index];
       if (profile) this.formats.set(profile, formatOf(part));
     }
-    this.profiles.push(...profiles);
+    addAll(this.profiles, profiles);
     const { asNode, nodeLabels } = this.options;
     const sets = asNode && !nodeLabels && profiles.length > 0 ? [profiles] : combinations(profiles, nodeLabels, found);
 
     // Separate files may be for separate clusters, unless their profiles are merged.
-    found.push(
+    addAll(found, [
       ...repeatedNames(profiles, ({ spec }) => spec.at([]).file),
       ...sets.flatMap((set) => repeatedNames(set)),
-    );
+    ]);
     if (nodeLabels) {
-      this.unselected.push(...profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name));
+      addAll(
+        this.unselected,
+        profiles.filter((profile) => !sets[0]?.includes(profile)).map(({ name }) => name),
+      );
     }
     for (const part of parts) this.checkStandalone(part, found);
     if (asNode && groups.length > 0) {
@@ -152,7 +156,7 @@ class Checker {
     if (this.options.flags !== undefined) {
       const found: Diagnostic[] = [];
       this.checkKubeletParts([], '--flags', found);
-      this.diagnostics.push(...explainPlaceholders([{ kind: 'flags', args: this.extraFlags }], found));
+      addAll(this.diagnostics, explainPlaceholders([{ kind: 'flags', args: this.extraFlags }], found));
       this.coverage.add('--flags', 'kubelet flags', [...this.versions][0]);
     } else if (!hasErrors(this.diagnostics)) {
       const message = 'Nothing was checked: no node configuration was found that nodetailor can judge.';
@@ -172,10 +176,10 @@ class Checker {
 
   /** Parts that mean the same whatever lies beside them. */
   private checkStandalone(part: Part, found: Diagnostic[]): void {
-    if (part.kind === 'hosts') found.push(...checkHosts(part.document), ...hostsWarnings(part.document));
+    if (part.kind === 'hosts') addAll(found, [...checkHosts(part.document), ...hostsWarnings(part.document)]);
     if (part.kind === 'checked' && part.judge) {
       const { kubeletVersion } = this.machineFor([], found);
-      found.push(...part.judge(kubeletVersion));
+      addAll(found, part.judge(kubeletVersion));
       this.coverage.addPart(part, '', kubeletVersion);
     } else if (['hosts', 'containerd', 'lscpu', 'checked'].includes(part.kind)) {
       this.coverage.addPart(part, '');
@@ -232,7 +236,7 @@ class Checker {
     else if (parts.some(isKubeletPart)) this.checkKubeletParts(parts, name, found);
     else if (parts.some(({ kind }) => kind === 'containerd')) {
       const machine = machineFor([], this.assumptions, found);
-      found.push(...checkLayers(containerdLayers(parts), { machine, release: this.containerdVersion }));
+      addAll(found, checkLayers(containerdLayers(parts), { machine, release: this.containerdVersion }));
     }
   }
 
@@ -248,7 +252,7 @@ class Checker {
       hasKubeletConfig: hasKubeletConfig(baseParts),
       containerdVersion,
     };
-    found.push(...reportGaps(outcome), ...checkContent(outcome, node));
+    addAll(found, [...reportGaps(outcome), ...checkContent(outcome, node)]);
   }
 
   private checkKubeletParts(parts: readonly Part[], name: string, found: Diagnostic[]): void {
@@ -257,11 +261,11 @@ class Checker {
     const setup = setupOf(parts, this.extraFlags, releaseOf(machine.kubeletVersion), startOf(name));
     const { effective, diagnostics } = checkKubelet(setup, machine, startOf(name));
     for (const diagnostic of diagnostics) found.push(diagnostic);
-    found.push(...unseenSysctls(effective), ...oldDropIns(setup, machine));
+    addAll(found, [...unseenSysctls(effective), ...oldDropIns(setup, machine)]);
     const layers = containerdLayers(parts);
     if (layers.length === 0) return;
     const kubelet = kubeletDriver(effective, machine, hasKubeletConfig(parts));
-    found.push(...checkLayers(layers, { machine, kubelet, release: this.containerdVersion }));
+    addAll(found, checkLayers(layers, { machine, kubelet, release: this.containerdVersion }));
   }
 
   private machineFor(profiles: readonly Profile[], found: Diagnostic[]): Machine {

@@ -12,7 +12,7 @@ import type { KubeletLayer, Pool, Skipped } from '../platforms/pool.ts';
 import type { Input } from '../platforms/reader.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { formatPath, getAt, isObject, leaves } from '../values/json.ts';
+import { addAll, formatPath, getAt, isObject, leaves } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatVersion } from '../values/version.ts';
 import { overlayMachines, type Assumptions } from './assumptions.ts';
@@ -71,7 +71,7 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
   const skipped: Skipped[] = [];
   const assumptions = assumptionsFor(pool, over.assumptions);
   const machine = machineFor(over.profiles, assumptions, found);
-  found.push(...(pool.faultsFor?.(machine.kubeletVersion, assumptions.value.kubeletVersion === undefined) ?? []));
+  addAll(found, pool.faultsFor?.(machine.kubeletVersion, assumptions.value.kubeletVersion === undefined) ?? []);
   const release = releaseOf(machine.kubeletVersion);
   const layers = layersFor(pool, release);
   const setup = poolSetup([...layers, ...over.layers], release, pool.at);
@@ -82,21 +82,21 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
 
   const { effective, diagnostics } = judgeKubelet(setup, machine, pool.at, over, containerd);
   const ofKubelet = [...decodeEach(pool, layers, release), ...diagnostics];
-  if (over.profiles.length === 0) ofKubelet.push(...unseenSysctls(effective, profile?.spec.value.sysctls));
+  if (over.profiles.length === 0) addAll(ofKubelet, unseenSysctls(effective, profile?.spec.value.sysctls));
   const overridden = overriddenValues(layers, effective, release, ofKubelet);
   const hidden = new Set(overridden.map(spotOf));
   const usersOwn = withoutPlatformsOwn(pool, layers, machine, ofKubelet).filter((each) => !hidden.has(spotOf(each)));
-  found.push(...inUsersWords(pool, [...usersOwn, ...overridden]));
+  addAll(found, inUsersWords(pool, [...usersOwn, ...overridden]));
 
   const base = { layers: containerd, hasKubeletConfig: false, containerdVersion: over.containerdVersion };
   if (profile) {
     const outcome = evaluate([profile], machine, defaultSetup(pool.at));
-    ofContent.push(...outcome.config.diagnostics, ...checkContent({ ...outcome, effective }, base));
+    addAll(ofContent, [...outcome.config.diagnostics, ...checkContent({ ...outcome, effective }, base)]);
   } else if (containerd.length > 0) {
     const kubelet = kubeletDriver(effective, machine, false);
-    ofContent.push(...checkLayers(containerd, { machine, kubelet, release: over.containerdVersion }));
+    addAll(ofContent, checkLayers(containerd, { machine, kubelet, release: over.containerdVersion }));
   }
-  found.push(...asPlatformFaults(ofContent));
+  addAll(found, asPlatformFaults(ofContent));
 
   const isKnown = release.version === release.known;
   const adjusted = withPlaceholders(pool, layers, found, skipped)

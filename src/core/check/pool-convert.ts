@@ -14,6 +14,7 @@ import { withoutCredentials } from '../values/redact.ts';
 import type { Assumptions } from './assumptions.ts';
 import type { Layer } from './containerd.ts';
 import { checkPool } from './pool-check.ts';
+import { withNeededValues } from './pool-needs.ts';
 import { isPlatformLayer, layersFor, poolSetup } from './pool-setup.ts';
 
 const SECRET_TEXT =
@@ -30,9 +31,10 @@ export function convertPool(pool: Pool, assumptions: Assumptions, allowMissing: 
   const diagnostics = [...verdict.diagnostics];
   const gaps = gapsOf({ ...pool, skipped: [...(pool.skipped ?? []), ...verdict.skipped] });
   const config = containerdConfig(verdict.containerd, pool.at, gaps);
+  const kubelet = usersKubelet(pool, releaseOf(verdict.machine.kubeletVersion), diagnostics);
   const spec = {
     ...withoutSecrets(verdict.profile, gaps),
-    kubelet: usersKubelet(pool, releaseOf(verdict.machine.kubeletVersion), diagnostics),
+    kubelet: withNeededValues(kubelet, verdict, pool.at, diagnostics),
     ...(config !== undefined && { containerd: { config } }),
   };
   return { spec, diagnostics: [...diagnostics, ...reportLosses(gaps, allowMissing)] };

@@ -4,7 +4,7 @@ import type { Located } from '../formats/located.ts';
 import { firstLineOf, positionFinder, readSource, type InputFile, type Source } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, type Json } from '../values/json.ts';
+import { addAll, getAt, type Json } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { recogniseDocument } from './documents.ts';
 import { unrecognised, type Input } from './reader.ts';
@@ -56,9 +56,9 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
     }
     if (isConfig) mainConfig = content;
     if (content && recognised.length === 0 && kindOf(content) === undefined) strays.push(content);
-    if (!content || recognised.length > 0) diagnostics.push(...found);
+    if (!content || recognised.length > 0) addAll(diagnostics, found);
     if (content && isConfig) inputs.push({ kind: 'kubelet-config', document: content, isWholeFile: true });
-    else inputs.push(...recognised);
+    else addAll(inputs, recognised);
   }
 
   for (const stray of inputs.length > 0 ? strays : []) {
@@ -82,7 +82,7 @@ function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
   }
   if (mainConfig && !source.savedAs && source.text.trimStart().startsWith('{')) {
     mainConfig.isJson = true;
-    diagnostics.push(...checkStrictJson(source));
+    addAll(diagnostics, checkStrictJson(source));
   }
   if (inputs.length > 0 || diagnostics.length > 0) return inputs;
   const kind = documents[0]?.content && kindOf(documents[0].content);

@@ -1,0 +1,51 @@
+// Finds the platform's own values that the user's settings cannot do without.
+import { locatedAt } from '../formats/located.ts';
+import { checkKubelet } from '../kubelet/check-kubelet.ts';
+import type { EffectiveConfig } from '../kubelet/layers.ts';
+import { isPlatforms } from '../kubelet/preset.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
+import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { clone, formatPath, isObject, leaves, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import type { Machine } from '../values/machine.ts';
+import { show } from '../values/wording.ts';
+import { poolSetup } from './pool-setup.ts';
+
+type Kubelet = NonNullable<ProfileSpec['kubelet']>;
+type Setting = [Path, Json];
+
+/** A profile is judged without the platform, so it takes along, say, the gate that one of its fields needs. */
+export function withNeededValues(
+  kubelet: Kubelet,
+  { effective, machine }: { effective: EffectiveConfig; machine: Machine },
+  at: Position,
+  diagnostics: Diagnostic[],
+): Kubelet {
+  const args = Object.entries(kubelet.flags ?? {}).map(([name, value]) => ({ text: `--${name}=${value}`, at }));
+  const configWith = (settings: readonly Setting[]): JsonObject => {
+    const config = clone(kubelet.config ?? {});
+    for (const [path, value] of settings) setAt(config, path, value);
+    return config;
+  };
+  const refusals = (settings: readonly Setting[]): number => {
+    const config = locatedAt(configWith(settings), at);
+    const setup = poolSetup([{ config }, { args }], releaseOf(machine.kubeletVersion), at);
+    return checkKubelet(setup, machine, at).diagnostics.filter(({ effect }) => effect === 'refuses').length;
+  };
+  if (refusals([]) === 0) return kubelet;
+
+  let needed = leaves(effective.config).filter(([path, value]) => {
+    const origin = effective.originOf(path);
+    return origin.layer !== 'default' && isPlatforms(origin.at) && !isObject(value);
+  });
+  const fewest = refusals(needed);
+  for (const setting of needed.toReversed()) {
+    const rest = needed.filter((other) => other !== setting);
+    if (refusals(rest) <= fewest) needed = rest;
+  }
+  for (const [path, value] of needed) {
+    const message = `Your settings need ${formatPath(path)}, which the platform sets. The profile has it as ${show(value)}.`;
+    diagnostics.push(diagnose('needs-attention', at, message, 'Make sure that this value suits your nodes.'));
+  }
+  return { ...kubelet, config: configWith(needed) };
+}
