@@ -18,6 +18,7 @@ export function addOfflineCommands(program: Command): void {
     () => import('./init.ts'),
   )
     .option('--from <path...>', 'files or folders in any format that check reads, or lscpu -p output')
+    .option('--pool <name>', 'which group of nodes to convert, where the files describe several')
     .option('--allow-missing <name,...>', 'convert without these things, by the names that the errors give', collect)
     .addOption(
       new Option('--reserve <formula>', 'reserve CPU and memory as this platform does').choices(RESERVE_FORMULAS),

@@ -29,6 +29,7 @@ const KINDS = [
   'EC2NodeClass',
   'KubeadmConfig(Template)?',
   'KubeadmControlPlane(Template)?',
+  'Talos(ControlPlane|Config(Template)?)',
 ];
 /** Top-level keys of the formats that have no kind. */
 const TELLING_KEYS = ['kubelet-arg\\+?', 'node-(label|taint)\\+?', 'kubeletConfig', 'linuxConfig'];
@@ -78,6 +79,7 @@ const LINE_STARTS = [
   // Talos, then k3s and RKE2.
   `apiVersion${IS}v1alpha1\\b`,
   '(machine|mirrors|write-kubeconfig-mode|tls-san|protect-kernel-defaults|kube-\\w+-arg|token-file):',
+  '(configs|cluster-init|flannel-backend|resolv-conf|talosVersion):',
   `[ \\t]*(${TOML_TABLE}|\\[(settings|host\\.|proxy_plugins|stream_processors)|(disabled|required)_plugins)`,
   'ExecStart=.*kubelet',
   `["']?--${anyOf(FLAGS)}`,
@@ -143,6 +145,7 @@ export function looksRelevant(file: string, text: string): boolean {
 
 /** A NodePool and its like name a node's kind only to refer to it. */
 export function embedsDocument(text: string): boolean {
+  if (/^talosVersion:/m.test(text)) return true;
   return TOP_HEADER.test(text) ? TOP_KIND.test(text) : HEADER.test(text) && NODE_KIND.test(text);
 }
 
