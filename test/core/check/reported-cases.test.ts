@@ -12,12 +12,9 @@ interface Case {
   expect: { exit: number; severity: 'error' | 'warning' | 'none'; mentions: string[]; file: string | null };
 }
 
-/** Add a kind once `check` reads its inputs. */
-const KINDS = ['profile', 'kubelet', 'performance-profile', 'containerd'];
-
 const cases: Case[] = JSON.parse(readFileSync('test/data/reported-cases.json', 'utf8'));
 
-it.concurrent.each(cases.filter(({ kind }) => KINDS.includes(kind)))('$name', async (each) => {
+it.concurrent.each(cases)('$name', async (each) => {
   const { exit, severity, mentions, file } = each.expect;
   const { status, stdout } = await nodetailor(['check', ...each.args, '-o', 'json'], { cwd: scratch(each.files) });
   const diagnostics: Diagnostic[] = JSON.parse(stdout).diagnostics;
