@@ -24,7 +24,7 @@ const LAZY = [
   /core\/platforms\//,
   /core\/containerd\//,
   /core\/check\/pool/,
-  /core\/formats\/(toml|mime|yaml-(full|parse|edit|join))/,
+  /core\/formats\/(toml|mime|yaml-(edit|join))/,
   /core\/check\/content\/(syntax|static-pod|cni)/,
 ];
 

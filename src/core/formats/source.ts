@@ -6,10 +6,6 @@ import { diagnose, startOf, type Diagnostic, type Position } from '../values/dia
 export const LARGEST_FILE = 4 * 1024 * 1024;
 /** List items, map entries and documents, in a whole file of YAML or JSON. */
 export const MOST_VALUES = 250_000;
-export const TOO_MANY_VALUES = {
-  message: 'The file holds more than the limit of 250,000 values.',
-  fix: 'Split it, or check that this is the right file.',
-};
 
 /** A file as the user gave it. */
 export interface InputFile {

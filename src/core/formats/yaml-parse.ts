@@ -1,7 +1,7 @@
 // From YAML or JSON text to syntax trees, or to the cause of a syntax error.
 import { Composer, CST, Parser, visit, type Document, type ParsedNode, type YAMLError } from 'yaml';
 import type { Code } from '../values/codes.ts';
-import { MOST_VALUES, TOO_MANY_VALUES } from './source.ts';
+import { MOST_VALUES } from './source.ts';
 import { hasTooManyValues } from './yaml-count.ts';
 import { lexemesOf, NEXT_OBJECT, withPlainSeparators, type Span } from './yaml-lexemes.ts';
 
@@ -35,7 +35,8 @@ export interface Layout {
 export function* parseYaml(original: string, layout?: Layout): Generator<ParsedNode | null> {
   const text = withPlainSeparators(original);
   if (hasTooManyValues(text, MOST_VALUES)) {
-    throw new Fault('input-limit', 0, TOO_MANY_VALUES.message, TOO_MANY_VALUES.fix);
+    const message = 'The file holds more than the limit of 250,000 values.';
+    throw new Fault('input-limit', 0, message, 'Split it, or check that this is the right file.');
   }
   const spans: Span[] = [];
   for (const document of compose(text, Infinity, spans, layout)) {
