@@ -5,11 +5,10 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { CONFIG_HEADER } from '../support/documents.ts';
 import { nodetailor, output, run, scratch, writeFiles } from '../support/run.ts';
-import { CONFORMANCE } from '../support/upstream.ts';
 import { describeInFull, LAB_DIR } from './support/judges.ts';
 
 const TOOLS = join(LAB_DIR, 'ci-tools');
-const SARIF_SCHEMA = join(CONFORMANCE, 'sarif/sarif-schema-2.1.0.json');
+const SARIF_SCHEMA = process.env.NODETAILOR_SARIF_SCHEMA ?? '';
 const BUILD_TIMEOUT = 600_000;
 const DROP_IN = 'node/kubelet.service.d/20-site.conf';
 const dropIn = (flag: string): string => `[Service]\nEnvironment="KUBELET_EXTRA_ARGS=${flag}"\n`;
