@@ -58,7 +58,7 @@ it('converts every taint, and not the token', () => {
     'bootstrap-token = "abcdef.0123456789abcdef"',
     'node-taints = {a = ["b:NoSchedule"], c = ":NoExecute"}',
   );
-  const { spec } = convert([{ file: 'input', content }], { absolutePath: (path) => path });
+  const { spec } = convert([{ file: 'input', content }], { absolutePath: (path) => path, readNamed: () => undefined });
   expect(spec?.kubelet?.config).toEqual({
     registerWithTaints: [
       { key: 'a', value: 'b', effect: 'NoSchedule' },

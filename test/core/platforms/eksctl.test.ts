@@ -18,7 +18,7 @@ it.each<Case>([
   ['a wrong effect', cluster({ taints: [{ key: 'a', effect: 'Never' }] }), ['error invalid-flag | effect: Never']],
   [
     'a label that a kubelet may not set',
-    cluster({ labels: { a: 'b', 'node-role.kubernetes.io/c': 'd' } }),
+    cluster({ labels: { a: 'b', 'node-role.kubernetes.io/c': 'd', z: 'f' } }),
     ['error invalid-value | node-role.kubernetes.io/c: d'],
   ],
   [
