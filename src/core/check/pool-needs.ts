@@ -32,13 +32,21 @@ export function withNeededValues(
     const setup = poolSetup([{ config }, { args }], releaseOf(machine.kubeletVersion), at);
     return checkKubelet(setup, machine, at).diagnostics.filter(({ effect }) => effect === 'refuses').length;
   };
-  if (refusals([]) === 0) return kubelet;
+  const isRefused = diagnostics.some(({ effect }) => effect === 'refuses');
+  if (isRefused || refusals([]) === 0) return kubelet;
 
   let needed = leaves(effective.config).filter(([path, value]) => {
     const origin = effective.originOf(path);
     return origin.layer !== 'default' && isPlatforms(origin.at) && !isObject(value);
   });
-  const fewest = refusals(needed);
+  let fewest = refusals(needed);
+  // Some platforms switch a gate on only along with the field that needs it.
+  for (const gate of Object.keys(releaseOf(machine.kubeletVersion).gates)) {
+    if (fewest === 0) break;
+    const more: Setting[] = [...needed, [['featureGates', gate], true]];
+    const left = gate === 'AllAlpha' || gate === 'AllBeta' ? fewest : refusals(more);
+    if (left < fewest) [needed, fewest] = [more, left];
+  }
   for (const setting of needed.toReversed()) {
     const rest = needed.filter((other) => other !== setting);
     if (refusals(rest) <= fewest) needed = rest;

@@ -21,7 +21,7 @@ function errors(inputs: Input | Input[], options?: CheckOptions): string[] {
 }
 
 function converted(contents: string[], options: PoolOptions = {}): ReturnType<typeof convert> {
-  const files = contents.map((content, index) => ({ file: `${index}.yaml`, content }));
+  const files = contents.map((content, index) => ({ file: `input-${index}`, content }));
   return convert(files, { ...options, absolutePath: (file) => file, readNamed: () => undefined });
 }
 
@@ -107,6 +107,11 @@ describe('converting a pool', () => {
     const { spec, diagnostics } = converted(['kubeletConfig: {cpuManagerPolicy: static}']);
     expect(spec.kubelet?.config).toEqual({ cpuManagerPolicy: 'static', kubeReserved: { cpu: '60m' } });
     expect(diagnostics).toMatchObject([{ code: 'needs-attention' }]);
+  });
+
+  it('takes along a gate that the platform switches on with a field', () => {
+    const { spec } = converted(['{"cpuCfsQuota": true, "cpuCfsQuotaPeriod": "200ms"}']);
+    expect(spec.kubelet?.config?.featureGates).toEqual({ CustomCPUCFSQuotaPeriod: true });
   });
 
   it('needs a choice between pools that differ', () => {
