@@ -104,8 +104,13 @@ class Judge {
     let fix = meant === undefined ? 'Remove it.' : `Did you mean ${meant}?`;
     if (meant === name) fix = `It needs kubelet ${formatVersion(table[name]?.since ?? 0)}.`;
     const refuses = this.version >= REFUSES_UNKNOWN_FIELDS;
-    const message = `Kubelet ${formatVersion(this.version)} has no field ${show(name)} here, and ${refuses ? 'exits on' : 'ignores'} it.`;
-    const diagnostic = diagnose('unknown-field', this.document.at(path, 'key'), message, fix);
+    // A stray key in a variable may be a piece of its value.
+    const mayBeSecret = meant === undefined && path.at(-3) === 'env';
+    const field = mayBeSecret ? 'such field' : `field ${show(name)}`;
+    const message = `Kubelet ${formatVersion(this.version)} has no ${field} here, and ${refuses ? 'exits on' : 'ignores'} it.`;
+    const at = this.document.at(path, 'key');
+    const shownPath = mayBeSecret ? this.document.at(path.slice(0, -1)).path : at.path;
+    const diagnostic = diagnose('unknown-field', { ...at, path: shownPath }, message, fix);
     this.found.push(refuses ? { ...diagnostic, effect: 'refuses' } : diagnostic);
   }
 

@@ -2,6 +2,7 @@
 import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
+import { closest, listOf } from '../values/wording.ts';
 import { checkHostName, hostOf, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
 import type { Endpoint, Registries } from './mirror-lists.ts';
 import { assemble, checkValue, readFields, type FieldTable, type Vocabulary } from './pool-fields.ts';
@@ -10,8 +11,9 @@ import type { DocumentContext, Input } from './reader.ts';
 const TOP: FieldTable = { mirrors: { type: 'map' }, configs: { type: 'map' }, auths: { type: 'map' } };
 const MIRROR: FieldTable = { endpoint: { type: 'list' }, rewrite: { type: 'map' } };
 const TLS_FILES = ['ca_file', 'cert_file', 'key_file'];
+const LOGIN = ['username', 'password', 'auth', 'identity_token', 'token'];
 const CONFIG: FieldTable = {
-  auth: { fields: { username: {}, password: {}, auth: {}, identity_token: {}, token: {} } },
+  auth: { type: 'map' },
   tls: { fields: { ca_file: {}, cert_file: {}, key_file: {}, insecure_skip_verify: { type: 'boolean' } } },
 };
 
@@ -29,6 +31,7 @@ export function readK3sRegistries(document: Located, diagnostics: Diagnostic[], 
   }
   for (const [host, config] of entriesOf(within(document, ['configs']), diagnostics)) {
     readFields(config, CONFIG, words, diagnostics);
+    diagnostics.push(...unknownInLogin(within(config, ['auth']), words));
     addSettings(host, config, found);
   }
   if (getAt(document.value, ['auths'])) found.unconverted.push(loginLeftOut(document.at(['auths'], 'key')));
@@ -48,6 +51,17 @@ function entriesOf(table: Located, diagnostics: Diagnostic[]): [host: Located<st
     const message = `${name} is indented, so it is read as the name of a registry.`;
     diagnostics.push(diagnose('unknown-field', host.at([]), message, 'Move it to the top level.'));
     return [];
+  });
+}
+
+/** A stray key may be a piece of the password, so it is not named. */
+function unknownInLogin(login: Located, { platform }: Vocabulary): Diagnostic[] {
+  const strays = Object.keys(isObject(login.value) ? login.value : {}).filter((name) => !LOGIN.includes(name));
+  return strays.map((name) => {
+    const meant = closest(name, LOGIN);
+    const fix = meant ? `Did you mean ${meant}?` : `Put the password in quotes. The settings here are ${listOf(LOGIN)}.`;
+    const at = { ...login.at([name], 'key'), path: login.at([]).path };
+    return diagnose('unknown-field', at, `${platform} has no such setting under auth.`, fix);
   });
 }
 

@@ -10,3 +10,9 @@ for (const [name, kubeletVersion, text, code] of PROVIDER_CASES) {
     expect(refusals.map((found) => found.code)).toEqual(code ? [code] : []);
   });
 }
+
+it("does not quote a piece of a variable's value", () => {
+  const { diagnostics } = check('kind: CredentialProviderConfig\nproviders:\n- env: [{name: KEY, value: ab,hunter2}]');
+  expect(diagnostics.map(({ code }) => code)).toContain('unknown-field');
+  expect(JSON.stringify(diagnostics)).not.toContain('hunter2');
+});

@@ -57,6 +57,12 @@ describe('registries.yaml', () => {
   ])('%s', (text, expected) => {
     expect(findings({ 'registries.yaml': text })).toEqual(expected);
   });
+
+  it.each(['{username: me, password: ab,hunter2}', '{"me:hunter2": x}'])('does not quote the login %s', (login) => {
+    const { diagnostics } = check({ file: 'registries.yaml', content: `configs:\n  m.example:\n    auth: ${login}` });
+    expect(diagnostics).toMatchObject([{ code: 'unknown-field', line: 3 }]);
+    expect(JSON.stringify(diagnostics)).not.toContain('hunter2');
+  });
 });
 
 it('converts both files, without the token or the login', () => {
