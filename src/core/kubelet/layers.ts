@@ -157,8 +157,8 @@ class Layers implements EffectiveConfig {
     this.diagnostics.push(diagnose('ignored-value', origin.at, message, `Use the flag --${flag}.`));
   }
 
-  private applyFlag(flag: string, path: Path, { value, at }: FlagValue): void {
-    const source = { at: (): Position => at };
+  private applyFlag(flag: string, path: Path, { value, at, keysAt }: FlagValue): void {
+    const source = { at: (asked: Path): Position => keysAt?.get(String(asked[path.length])) ?? at };
     const below = getAt(this.config, path);
     const mergesByKey = flag === 'feature-gates' && isObject(value);
     const appends = flag === 'vmodule' && Array.isArray(below) && Array.isArray(value);

@@ -2,10 +2,8 @@
 import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
-import { mayRegisterWith } from '../kubelet/rules/flags.ts';
 import { asWarning, describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText, isObject, type JsonObject } from '../values/json.ts';
-import { isLabelValue, isQualifiedName } from '../values/names.ts';
 import { closest, show } from '../values/wording.ts';
 import { assemble, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
@@ -143,18 +141,13 @@ function asFlagValue(entry: Located): Located {
   return entry.value === 'true' || entry.value === 'false' ? withValue(entry, entry.value === 'true') : entry;
 }
 
-/** The labels merge into one flag, whose faults stand at its last part. So those with a fault go last. */
 function labelsOf(entries: readonly Located[], skipped: Skipped[]): Argument[] {
-  const sound: Argument[] = [];
-  const faulty: Argument[] = [];
-  for (const entry of entries) {
+  return entries.flatMap((entry) => {
     const [text, at] = [textOf(entry), entry.at([])];
-    const [key = '', value = ''] = text.split('=');
-    const isSound = isQualifiedName(key) && mayRegisterWith(key) && isLabelValue(value);
-    if (placeholderIn(text)) skipped.push({ at, reason: 'node-label holds a placeholder' });
-    else (isSound ? sound : faulty).push({ text: `--node-labels=${text}`, at });
-  }
-  return [...sound, ...faulty];
+    if (!placeholderIn(text)) return [{ text: `--node-labels=${text}`, at }];
+    skipped.push({ at, reason: 'node-label holds a placeholder' });
+    return [];
+  });
 }
 
 function taintsOf(entries: readonly Located[], skipped: Skipped[], diagnostics: Diagnostic[]): Placed[] {

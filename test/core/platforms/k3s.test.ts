@@ -17,6 +17,8 @@ describe('config.yaml', () => {
     ['kubelet-arg: [cpu-manager-policy=static, config=/etc/k.yaml]', ['1 missing-setting?']],
     ['kubelet-arg: ["max-pods=${PODS}"]\nnode-taint: ["${TAINT}"]', []],
     ['node-label: ["zone=${ZONE}", a=b]', []],
+    ['kubelet-arg:\n- feature-gates=Nope=true\n- feature-gates=NodeSwap=true', ['2 unknown-gate']],
+    ['kubelet-arg:\n- system-reserved=memory=1GB\n- system-reserved=cpu=1', ['2 invalid-value']],
     ['node-taint:\n- a=b:NoExecute\n- a=b', ['3 invalid-value']],
     ['node-label:\n- node-role.kubernetes.io/worker=true\n- a=b', ['2 invalid-value']],
   ])('%s', (text, expected) => {
