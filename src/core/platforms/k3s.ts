@@ -2,6 +2,8 @@
 import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
+import { flagOfField } from '../kubelet/flag-fields.ts';
+import { lifetimeOf } from '../kubelet/release.ts';
 import { asWarning, describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText, isObject, type JsonObject } from '../values/json.ts';
 import { closest, show } from '../values/wording.ts';
@@ -25,6 +27,8 @@ const JUDGED = [...LISTS, ...Object.keys(FIELDS)];
 const UNCONVERTED = [
   'container-runtime-endpoint',
   'default-runtime',
+  'docker',
+  'disable-default-registry-endpoint',
   'image-credential-provider-bin-dir',
   'image-credential-provider-config',
   'nonroot-devices',
@@ -33,6 +37,9 @@ const UNCONVERTED = [
   'selinux',
   'snapshotter',
 ];
+/** The kubelet's settings that share no name with an option of k3s or RKE2. */
+const KUBELET_ONLY =
+  /^(max-?pods|pods?-?(per|max|pids)|eviction|(kube|system)-?reserved|reserved|image-?gc|container-?log|(cpu|memory|topology)-?manager|cpu-?cfs|cgroup-?driver|fail-?swap|feature-?gates|serialize|allowed-?unsafe|register-?with)/i;
 const DROP_IN = /\.d[\\/][^\\/]+\.ya?ml$/i;
 
 /** Each key's values, after all files. */
@@ -102,9 +109,9 @@ function mergeFiles(files: readonly Located[], platform: string, diagnostics: Di
     for (const key of Object.keys(file.value as JsonObject)) {
       const [name, at] = [key.replace(/\+$/, ''), file.at([key], 'key')];
       if (!JUDGED.includes(name) && !UNCONVERTED.includes(name)) {
-        const meant = closest(name, JUDGED);
+        const fix = adviceFor(name);
         const message = `${platform} has no option ${name}, and ignores it.`;
-        if (meant) diagnostics.push(diagnose('unknown-field', at, message, `Did you mean ${meant}?`));
+        if (fix) diagnostics.push(diagnose('unknown-field', at, message, fix));
         continue;
       }
       const earlier = entries.get(name) ?? [];
@@ -117,6 +124,15 @@ function mergeFiles(files: readonly Located[], platform: string, diagnostics: Di
     }
   }
   return entries;
+}
+
+/** Nothing for a name that may be one of the many options that are not judged. */
+function adviceFor(name: string): string | undefined {
+  const meant = closest(name, JUDGED);
+  if (meant) return `Did you mean ${meant}?`;
+  if (!KUBELET_ONLY.test(name)) return undefined;
+  const flag = lifetimeOf('flags', name) ? name : flagOfField([name]);
+  return flag && `It is the kubelet's: write ${flag}=VALUE under kubelet-arg.`;
 }
 
 function valuesOf(field: Located, name: string, diagnostics: Diagnostic[]): Located[] {

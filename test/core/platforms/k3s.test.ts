@@ -19,6 +19,8 @@ describe('config.yaml', () => {
     ['node-label: ["zone=${ZONE}", a=b]', []],
     ['kubelet-arg:\n- feature-gates=Nope=true\n- feature-gates=NodeSwap=true', ['2 unknown-gate']],
     ['kubelet-arg:\n- system-reserved=memory=1GB\n- system-reserved=cpu=1', ['2 invalid-value']],
+    ['tls-san: [a]\nmax-pods: 250', ['2 unknown-field']],
+    ['node-label: a=b\ncluster-dns: 10.43.0.10\nnode-ip: 10.0.0.1\nevictionHard: {}', ['4 unknown-field']],
     ['node-taint:\n- a=b:NoExecute\n- a=b', ['3 invalid-value']],
     ['node-label:\n- node-role.kubernetes.io/worker=true\n- a=b', ['2 invalid-value']],
   ])('%s', (text, expected) => {
