@@ -43,7 +43,7 @@ export function isK3sRegistries(value: JsonObject, file: string): boolean {
 const TALOS_TOP = /^(version|debug|persist|machine|cluster)$/;
 const TALOS_MACHINE =
   /^(kubelet|sysctls|sysfs|certSANs|acceptedCAs|controlPlane|pods|network|disks|install|files|env|time|registries|systemDiskEncryption|features|udev|logging|kernel|seccompProfiles|baseRuntimeSpecOverrides|node(Labels|Annotations|Taints)|type|token|ca)$/;
-const TALOS_MACHINE_OWN = /^(kubel|sysctl|sysfs$|certSANs$|node(Labels|Taints)$)/i;
+const TALOS_MACHINE_OWN = /^(kube?l|sysctl|sysfs$|certSANs$|node(Labels|Taints)$)/i;
 const TALOS_CLUSTER =
   /^(apiServer|controllerManager|coreDNS|inlineManifests|extraManifests|allowSchedulingOnControlPlanes)$/;
 const TALOS_KINDS = /^(Registry(Mirror|TLS|Auth)|Kubelet|Sysctl|KernelModule|EtcFile|CRICustomization)Config$/;
@@ -74,7 +74,9 @@ const GKE_KEY =
 const GKE_TOP = /^((kubelet|linux(Node)?)_?Config|sysctls?|hugepageConfig|cgroupMode)$/i;
 
 export function isGkeSystemConfig(value: JsonObject, file: string): boolean {
-  const { kubeletConfig, linuxConfig } = value;
+  const { kubeletConfig, linuxConfig, linuxNodeConfig } = value;
+  // The REST API's name, which this file does not take.
+  if (isObject(linuxNodeConfig) && Object.keys(value).length === 1) return /system[-_]?config/i.test(file);
   if (!isObject(kubeletConfig) && !isObject(linuxConfig)) return false;
   if (!Object.keys(value).every((key) => GKE_TOP.test(key) || GKE_KEY.test(key))) return false;
   if (/gke|system[-_]?config/i.test(file)) return true;

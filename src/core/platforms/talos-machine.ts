@@ -1,15 +1,19 @@
 // Collects the sysctls, modules, files, mirrors and containerd settings of Talos's documents.
 import { fromBase64 } from '../formats/base64.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
+import { parseTaint } from '../k8s/taint.ts';
+import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
+import { show } from '../values/wording.ts';
 import { checkHostName, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
 import type { Endpoint, HostSettings, MirrorList, Registries } from './mirror-lists.ts';
 import { textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, type FieldTable, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
 import type { Skipped, Unconverted } from './pool.ts';
-import { CONTAINERD_PART, FILE, MACHINE, MAY_CREATE, MIRROR, MODULE, UNCONVERTED } from './talos-tables.ts';
+import { CONTAINERD_PART, FILE, KUBELET, MACHINE, MAY_CREATE, MIRROR, MODULE, UNCONVERTED } from './talos-tables.ts';
 
 export class TalosMachine implements Registries {
   readonly mirrors: MirrorList[] = [];
@@ -31,6 +35,8 @@ export class TalosMachine implements Registries {
 
   addMachine(machine: Located): void {
     this.check(machine, MACHINE);
+    this.checkKubelet(within(machine, ['kubelet']), KUBELET, 'extraConfig');
+    this.checkLabels(machine);
     this.addSysctls(within(machine, ['sysctls']));
     for (const module of itemsOf(within(machine, ['kernel', 'modules']))) this.addModule(module);
     for (const file of itemsOf(within(machine, ['files']))) this.addMachineFile(file);
@@ -50,7 +56,8 @@ export class TalosMachine implements Registries {
     }
     for (const name of UNCONVERTED) {
       const part = within(machine, name.split('.'));
-      if (Object.keys(part.value ?? {}).length > 0) this.leaveOut(name.replace(/^.*\./, ''), part, `machine.${name}`);
+      const isSet = part.value === true || Object.keys(part.value ?? {}).length > 0;
+      if (isSet) this.leaveOut(name.replace(/^.*\./, ''), part, `machine.${name}`);
     }
   }
 
@@ -72,6 +79,38 @@ export class TalosMachine implements Registries {
 
   check(map: Located, table: FieldTable): void {
     readFields(map, table, { platform: 'Talos', unknown: 'growing' }, this.diagnostics);
+  }
+
+  /** A name that is not in the table may be new in Talos, unless it is the kubelet's own. */
+  checkKubelet(section: Located, table: FieldTable, configKey: string): void {
+    if (!isObject(section.value)) return;
+    const entries = Object.entries(section.value).filter(([name]) => {
+      const home = lifetimeOf('fields', name) ? configKey : lifetimeOf('flags', name) && 'extraArgs';
+      if (Object.hasOwn(table, name) || !home) return true;
+      const [at, message] = [section.at([name], 'key'), `Talos has no setting ${name} here.`];
+      this.diagnostics.push(diagnose('platform-refuses', at, message, `Move it under ${home}.`));
+      return false;
+    });
+    this.check(withValue(section, Object.fromEntries(entries)), table);
+  }
+
+  private checkLabels(machine: Located): void {
+    for (const name of ['nodeLabels', 'nodeTaints']) {
+      for (const [key, field] of entriesOf(within(machine, [name]))) {
+        if (typeof field.value === 'object') continue;
+        const text = field.spelling([]) ?? String(field.value);
+        if (placeholderIn(key.value) || placeholderIn(text)) continue;
+        const refuse = (part: Located, what: string, fix: string): void => {
+          const message = `Talos refuses ${what} in ${name}.`;
+          this.diagnostics.push(diagnose('invalid-value', part.at([]), message, fix));
+        };
+        if (!isQualifiedName(key.value)) refuse(key, `the key ${show(key.value)}`, LABEL_KEY_FIX);
+        if (name === 'nodeLabels' && !isLabelValue(text)) refuse(field, show(text), LABEL_VALUE_FIX);
+        if (name === 'nodeTaints' && !parseTaint(text.includes(':') ? `key=${text}` : `key:${text}`)) {
+          refuse(field, show(text), 'Write value:Effect, with the effect NoSchedule, PreferNoSchedule or NoExecute.');
+        }
+      }
+    }
   }
 
   private leaveOut(name: string, part: Located, what: string): void {

@@ -75,7 +75,7 @@ const NOT_OURS =
 
 export const MACHINE: FieldTable = {
   ...Object.fromEntries(NOT_OURS.split(' ').map((name) => [name, {}])),
-  kubelet: { fields: KUBELET },
+  kubelet: { type: 'map' },
   sysctls: { type: 'map' },
   sysfs: { type: 'map' },
   kernel: { fields: { modules: { type: 'list' } } },
@@ -100,6 +100,9 @@ export const UNCONVERTED = [
   'kubelet.extraMounts',
   'kubelet.credentialProviderConfig',
   'kubelet.nodeIP',
+  'kubelet.registerWithFQDN',
+  'kubelet.skipNodeRegistration',
+  'env',
   'pods',
   'udev',
   'seccompProfiles',

@@ -50,7 +50,7 @@ function inputsOf(main: Located | undefined, separate: Located[], root: Located,
   for (const document of separate.filter(({ value }) => value !== null)) {
     machine.addDocument(document);
     if (getAt(document.value, ['kind']) !== 'KubeletConfig') continue;
-    machine.check(document, KUBELET_DOCUMENT);
+    machine.checkKubelet(document, KUBELET_DOCUMENT, 'config');
     kubelets.push({ section: document, configKey: 'config' });
   }
 
@@ -99,7 +99,10 @@ function kubeletOf(
     layers: [platformConfig('Talos', DEFAULTS), ...users, platformConfig('Talos', FIXED)],
     adjust(diagnostic) {
       // Talos decodes extraConfig strictly, and starts no kubelet with a field that it does not know.
-      if (diagnostic.code === 'unknown-field' && diagnostic.effect) return { ...diagnostic, effect: 'refuses' };
+      if (diagnostic.code === 'unknown-field' && diagnostic.effect) {
+        const message = `This kubelet has no field for ${diagnostic.path}, so Talos does not start it.`;
+        return { ...diagnostic, message, effect: 'refuses' };
+      }
       return diagnostic.code === 'reserved-memory-mismatch' && !reserves ? asWarning(diagnostic) : diagnostic;
     },
   };

@@ -16,6 +16,7 @@ describe('GKE', () => {
     ['kubeletConfig:\n  podPidsLimit: 1', ['2 invalid-value']],
     ['kubeletConfig:\n  containerLogMaxSize: 1Gi', ['2 invalid-value']],
     ['kubeletConfig:\n  maxPods: 10\n  cpuCfsQuota: true', ['2 platform-refuses', '3 platform-refuses']],
+    ['linuxNodeConfig:\n  sysctls: {}', ['1 platform-refuses']],
     ['kubeletConfig:\n  somethingNew: 1', ['2 unknown-field?']],
     ['linuxConfig:\n  sysctl:\n    net.core.somaxconn: 2048', ['3 wrong-type']],
     [

@@ -20,6 +20,11 @@ describe('Talos', () => {
     [`${KUBELET}extraArgs:\n      cert-dir: /a`, ['4 platform-refuses']],
     [`${KUBELET}extraconfig: {}`, ['3 platform-refuses']],
     [`${KUBELET}image: kubelet:v1.35.2\n    extraArgs: {pod-infra-container-image: a}`, ['4 unknown-flag']],
+    [`${KUBELET}maxPods: 250\n    max-pods: 250\n    new: 1`, ['3 platform-refuses', '4 platform-refuses', '5 unknown-field?']],
+    ['machine:\n  kublet: {extraConfig: {}}', ['2 platform-refuses']],
+    ['machine:\n  nodeLabels: {a: "", b: 1, c: "${C}"}\n  nodeTaints: {a: NoSchedule, b: ":NoExecute", c: "1:NoSchedule"}', []],
+    ['machine:\n  nodeLabels:\n    a b: c\n    d: e f', ['3 invalid-value', '4 invalid-value']],
+    ['machine:\n  nodeTaints:\n    gpu: "true:NoSchedul"', ['3 invalid-value']],
     [file('/var/a'), []],
     [file('/etc/a'), ['3 platform-refuses']],
     [file('/etc/cri/conf.d/20-customization.part', '[plugins."io.containerd.cri.v1.images"]'), []],
@@ -44,6 +49,13 @@ describe('Talos', () => {
     const { checked, skipped } = check({ file: 'p.yaml', content: 'machine:\n  install: {disk: /dev/sda}' });
     expect([checked.length, skipped.length]).toEqual([0, 1]);
   });
+
+  it.each([`${KUBELET}registerWithFQDN: true`, `${KUBELET}extraArgs: {v: 2}\n  env: {no_proxy: a}`])(
+    'does not convert %s in silence',
+    (text) => {
+      expect(converted({ 'patch.yaml': text }).errors).toEqual(['cannot-express']);
+    },
+  );
 
   it('converts a configuration and its documents, without its keys', () => {
     const text = `version: v1alpha1\n${KUBELET}extraConfig: {maxPods: 180}\n  type: worker\n  token: hunter2
