@@ -12,6 +12,8 @@ export interface Setting {
   words: Argument[];
   /** Each word, split again as `$NAME` would split the value after its `=`. */
   valueWords: Argument[][];
+  /** The word whose quote is never closed. */
+  openQuote?: Position;
 }
 
 export interface Variable {
@@ -52,6 +54,7 @@ export function readSettings(source: Source): Setting[] {
       });
       setting.words.push({ text: word.text, at: at(0) });
       setting.valueWords.push(inner);
+      if (word.isOpen) setting.openQuote = at(0);
       offset = word.end;
     }
     return setting;

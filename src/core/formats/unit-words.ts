@@ -3,6 +3,8 @@
 export interface Word {
   text: string;
   end: number;
+  /** A quote opens in it and is never closed. */
+  isOpen?: true;
 }
 
 const ESCAPE = /\\(?:x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|.)/sy;
@@ -36,7 +38,8 @@ export function splitWords(line: string, offset: number): Word[] {
     else if (quote === undefined && /^["']$/.test(piece)) quote = piece;
     else word.text += piece.length > 1 ? unescaped(piece) : piece;
   }
-  return words.map(({ text, end }) => ({ text: text.replaceAll('%%', '%'), end }));
+  if (word && quote !== undefined) word.isOpen = true;
+  return words.map((each) => ({ ...each, text: each.text.replaceAll('%%', '%') }));
 }
 
 /** systemd keeps an escape that it does not know as it is. */

@@ -192,7 +192,13 @@ function ignoredLines(source: Source, settings: readonly Setting[]): Diagnostic[
     return diagnose('ignored-value', at, message, 'End the line above with a backslash, and no space after it.');
   });
 
-  for (const { section, key, at, words } of settings) {
+  for (const { section, key, at, words, openQuote } of settings) {
+    if (openQuote && (key === 'Environment' || key === 'ExecStart')) {
+      const [code, outcome] =
+        key === 'ExecStart' ? (['invalid-unit', 'refuses the unit'] as const) : (['ignored-value', 'ignores this variable'] as const);
+      const fix = 'Close it, or end the line with a backslash if the value goes on.';
+      found.push(diagnose(code, openQuote, `A quote is never closed, so systemd ${outcome}.`, fix));
+    }
     const meant = SIMILAR_KEYS.includes(key) ? undefined : closest(key, READ_KEYS);
     if (meant !== undefined && (meant !== key || section !== 'Service')) {
       const message = `systemd ignores ${key} in [${section}].`;

@@ -44,6 +44,8 @@ describe("the kubelet's unit", () => {
   it.each<[string[], string[]]>([
     [['Environment="KUBELET_EXTRA_ARGS=--nope"'], ['error unknown-flag 2:33']],
     [['Environment=KUBELET_EXTRA_ARGS=--v=2 --max-pods=9'], ['error ignored-value 2:38']],
+    [['Environment="KUBELET_EXTRA_ARGS=--v=2'], ['error ignored-value 2:13']],
+    [['ExecStart=', 'ExecStart=/bin/kubelet --node-labels="a=b'], ['error invalid-unit 3:24']],
     [['Enviroment=KUBELET_EXTRA_ARGS=--v=2'], ['error ignored-value 2:1']],
     [['Environment=NODE_OPTIONS=--max-old-space-size=1', 'LimitNOFILE=9'], []],
     [['ExecStart=/bin/kubelet'], ['error invalid-unit 2:1']],
