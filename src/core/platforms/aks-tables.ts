@@ -41,7 +41,12 @@ export const KUBELET: FieldTable = {
 /** The reservation grows with the machine; this is the least. */
 export const DEFAULTS: JsonObject = {
   kubeReserved: { cpu: '60m' },
-  evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '10%', 'nodefs.inodesFree': '5%' },
+  evictionHard: {
+    'memory.available': '100Mi',
+    'nodefs.available': '10%',
+    'nodefs.inodesFree': '5%',
+    'pid.available': '2000',
+  },
 };
 
 function sysctl(name: string, min: number, max = Infinity): FieldRule {

@@ -59,7 +59,9 @@ function unknownInLogin(login: Located, { platform }: Vocabulary): Diagnostic[] 
   const strays = Object.keys(isObject(login.value) ? login.value : {}).filter((name) => !LOGIN.includes(name));
   return strays.map((name) => {
     const meant = closest(name, LOGIN);
-    const fix = meant ? `Did you mean ${meant}?` : `Put the password in quotes. The settings here are ${listOf(LOGIN)}.`;
+    const fix = meant
+      ? `Did you mean ${meant}?`
+      : `Put the password in quotes. The settings here are ${listOf(LOGIN)}.`;
     const at = { ...login.at([name], 'key'), path: login.at([]).path };
     return diagnose('unknown-field', at, `${platform} has no such setting under auth.`, fix);
   });

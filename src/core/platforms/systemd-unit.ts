@@ -195,7 +195,9 @@ function ignoredLines(source: Source, settings: readonly Setting[]): Diagnostic[
   for (const { section, key, at, words, openQuote } of settings) {
     if (openQuote && (key === 'Environment' || key === 'ExecStart')) {
       const [code, outcome] =
-        key === 'ExecStart' ? (['invalid-unit', 'refuses the unit'] as const) : (['ignored-value', 'ignores this variable'] as const);
+        key === 'ExecStart'
+          ? (['invalid-unit', 'refuses the unit'] as const)
+          : (['ignored-value', 'ignores this variable'] as const);
       const fix = 'Close it, or end the line with a backslash if the value goes on.';
       found.push(diagnose(code, openQuote, `A quote is never closed, so systemd ${outcome}.`, fix));
     }

@@ -20,9 +20,15 @@ describe('Talos', () => {
     [`${KUBELET}extraArgs:\n      cert-dir: /a`, ['4 platform-refuses']],
     [`${KUBELET}extraconfig: {}`, ['3 platform-refuses']],
     [`${KUBELET}image: kubelet:v1.35.2\n    extraArgs: {pod-infra-container-image: a}`, ['4 unknown-flag']],
-    [`${KUBELET}maxPods: 250\n    max-pods: 250\n    new: 1`, ['3 platform-refuses', '4 platform-refuses', '5 unknown-field?']],
+    [
+      `${KUBELET}maxPods: 250\n    max-pods: 250\n    new: 1`,
+      ['3 platform-refuses', '4 platform-refuses', '5 unknown-field?'],
+    ],
     ['machine:\n  kublet: {extraConfig: {}}', ['2 platform-refuses']],
-    ['machine:\n  nodeLabels: {a: "", b: 1, c: "${C}"}\n  nodeTaints: {a: NoSchedule, b: ":NoExecute", c: "1:NoSchedule"}', []],
+    [
+      'machine:\n  nodeLabels: {a: "", b: 1, c: "${C}"}\n  nodeTaints: {a: NoSchedule, b: ":NoExecute", c: "1:NoSchedule"}',
+      [],
+    ],
     ['machine:\n  nodeLabels:\n    a b: c\n    d: e f', ['3 invalid-value', '4 invalid-value']],
     ['machine:\n  nodeTaints:\n    gpu: "true:NoSchedul"', ['3 invalid-value']],
     [file('/var/a'), []],
