@@ -1,8 +1,11 @@
 // Reduces Talos's two kinds of patch to the part of a configuration that they set.
 import { within, withValue, type Located } from '../formats/located.ts';
+import type { Diagnostic } from '../values/diagnostic.ts';
 import { formatPath, getAt, isObject, type Json, type Path } from '../values/json.ts';
-import { assemble, type Placed } from './pool-fields.ts';
+import { assemble, checkValue, type Placed } from './pool-fields.ts';
 import type { Skipped } from './pool.ts';
+
+const OPERATIONS = ['add', 'replace', 'remove', 'move', 'copy', 'test'];
 
 /** talhelper fills variables first, so there the directive has two dollars. */
 function isDeletion(value: Json): boolean {
@@ -22,11 +25,12 @@ export function withoutDeletions(patch: Located): Located {
 }
 
 /** What the `add` and `replace` operations of a JSON patch write. The configuration under them is not at hand. */
-export function applyOperations(list: Located, skipped: Skipped[]): Located {
+export function applyOperations(list: Located, skipped: Skipped[], diagnostics: Diagnostic[]): Located {
   const lengths = new Map<string, number>();
   const parts = (Array.isArray(list.value) ? list.value : []).flatMap((operation, index): Placed[] => {
     const [op, pointer] = [getAt(operation, ['op']), getAt(operation, ['path'])];
     if (typeof pointer !== 'string' || !/^\/machine(\/|$)/.test(pointer) || op === 'test') return [];
+    if (!checkValue(within(list, [index, 'op']), { oneOf: OPERATIONS }, 'Talos', diagnostics)) return [];
     const steps = pointer.split('/').slice(1).map(unescapeStep);
     const item = steps.findIndex((step) => /^(\d+|-)$/.test(step));
     if ((op !== 'add' && op !== 'replace') || (item >= 0 && item < steps.length - 1)) {

@@ -38,10 +38,11 @@ function firstTalosIn(value: Json): Json | undefined {
 
 function inputsOf(main: Located | undefined, separate: Located[], root: Located, diagnostics: Diagnostic[]): Input[] {
   const skipped: Skipped[] = [];
-  const config = main && (Array.isArray(main.value) ? applyOperations(main, skipped) : withoutDeletions(main));
+  const before = diagnostics.length;
+  const config =
+    main && (Array.isArray(main.value) ? applyOperations(main, skipped, diagnostics) : withoutDeletions(main));
   const machine = new TalosMachine(skipped, diagnostics);
   const kubelets: Kubelet[] = [];
-  const before = diagnostics.length;
   if (config) {
     machine.addMachine(within(config, ['machine']));
     const section = within(config, ['machine', 'kubelet']);

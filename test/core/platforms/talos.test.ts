@@ -31,6 +31,7 @@ describe('Talos', () => {
     ],
     ['machine:\n  nodeLabels:\n    a b: c\n    d: e f', ['3 invalid-value', '4 invalid-value']],
     ['machine:\n  nodeTaints:\n    gpu: "true:NoSchedul"', ['3 invalid-value']],
+    ['- {op: Add, path: /machine/sysctls, value: {}}', ['1 invalid-value']],
     [file('/var/a'), []],
     [file('/etc/a'), ['3 platform-refuses']],
     [file('/etc/cri/conf.d/20-customization.part', '[plugins."io.containerd.cri.v1.images"]'), []],
