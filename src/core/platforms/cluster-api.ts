@@ -6,6 +6,7 @@ import { closest } from '../values/wording.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { folderOf, hasPlaceholder, isKubeletPatch, KubeletFiles, readFiles } from './cluster-api-files.ts';
 import { kubeadmDefaults, misplacedFields, registrationFlags, type Dialect } from './kubeadm-node.ts';
+import { reportMisplaced, type Layout, type Outline } from './misplaced.ts';
 import { assemble, unknownName } from './pool-fields.ts';
 import { versionAt, type FindRelated, type Pool, type PoolVersion } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -81,6 +82,7 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
   const dialect = { api, shape: own(SHAPES, api.replace(/^.*\//, '')) };
   const files = readFiles(body, diagnostics);
   diagnostics.push(...misplacedFields(body), ...misspeltParts(body));
+  reportMisplaced(document, layoutOf(path), diagnostics);
   if (dialect.shape === 'list') diagnostics.push(...pastLimits(body));
 
   const name = textIn(document.value, ['metadata', 'name']);
@@ -104,6 +106,12 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
     return versions.length === 0 ? pools : versions.flatMap((version) => pools.map((pool) => ({ ...pool, version })));
   };
   return [{ kind: 'pool', pool: { ...base, relate } }];
+}
+
+function layoutOf(path: Path): Layout {
+  const body: Outline = { initConfiguration: true, joinConfiguration: true, files: true };
+  const outline = path.reduceRight((below: Outline, key) => ({ [key]: below }), body);
+  return { platform: 'Cluster API', outline, home: 'nodeRegistration.kubeletExtraArgs, or a patch in files' };
 }
 
 function isForWindows({ value }: Located): boolean {

@@ -6,6 +6,7 @@ import { getAt, isObject, type JsonObject, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { bottlerocketLayers, readSettings } from './bottlerocket.ts';
 import { asMap, eksPool, newParts, reportOverridden, skipScript, taintFlags, type PoolParts } from './eks-nodes.ts';
+import { reportMisplaced, type Layout, type Outline } from './misplaced.ts';
 import { bootstrapScriptLayers, mergeConfigs, mergeNodeConfigs, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
 import { textAt } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, unknownName, withoutForbidden, type FieldTable } from './pool-fields.ts';
@@ -38,6 +39,18 @@ const GROUP_FIELDS: FieldTable = {
   bottlerocket: { type: 'map' },
   labels: { type: 'map' },
 };
+const GROUP_OUTLINE: Outline = {
+  maxPodsPerNode: true,
+  kubeletExtraConfig: true,
+  overrideBootstrapCommand: true,
+  bottlerocket: { settings: true },
+};
+const LAYOUT: Layout = {
+  platform: PLATFORM,
+  outline: { managedNodeGroups: GROUP_OUTLINE, nodeGroups: GROUP_OUTLINE },
+  home: "a group's maxPodsPerNode, kubeletExtraConfig or overrideBootstrapCommand",
+  ignoresCase: true,
+};
 const FORBIDDEN_KUBELET_FIELDS = [
   'kind',
   'apiVersion',
@@ -60,8 +73,10 @@ const MANAGED_SETTINGS = ['cluster-certificate', 'api-server', 'cluster-name', '
 
 export function readClusterConfig(document: Located, diagnostics: Diagnostic[]): Input[] {
   const version = versionAt(document, ['metadata', 'version']);
+  const asWritten = (list: string): string =>
+    Object.keys(asMap(document).value).find((name) => name.toLowerCase() === list.toLowerCase()) ?? list;
   const pools = Object.entries(LISTS).flatMap(([list, { isManaged }]) =>
-    itemsOf(within(document, [list]), diagnostics).map((item) => {
+    itemsOf(within(document, [asWritten(list)]), diagnostics).map((item) => {
       const fields = asMap(item);
       const parts = newParts(diagnostics);
       const layers = readGroup({ fields, isManaged, ...familyOf(fields.value, version) }, parts);
@@ -69,6 +84,7 @@ export function readClusterConfig(document: Located, diagnostics: Diagnostic[]):
       return eksPool(fields, { format: 'eksctl node group', name, version }, layers, parts);
     }),
   );
+  reportMisplaced(document, LAYOUT, diagnostics);
   return pools.length > 0 ? pools : [{ kind: 'skipped', at: document.at([]), reason: 'it has no node groups' }];
 }
 

@@ -7,6 +7,7 @@ import { bottlerocketLayers, readSettings, settingsIn } from './bottlerocket.ts'
 import { KUBERNETES_SETTINGS } from './bottlerocket-settings.ts';
 import { asMap, eksPool, newParts, reportOverridden, skipScript, type PoolParts } from './eks-nodes.ts';
 import { DROPPED_SETTINGS, KUBELET_FIELDS, SCHEDULED_BY, TEXT_SETTINGS } from './karpenter-fields.ts';
+import { reportMisplaced, type Layout } from './misplaced.ts';
 import { bootstrapScriptLayers, mergeConfigs, mergeNodeConfigs, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, type Placed } from './pool-fields.ts';
@@ -21,6 +22,16 @@ const PLATFORM = 'Karpenter';
 const START = { line: 1, column: 1 };
 const LARGEST_USER_DATA = 16 * 1024;
 
+const LAYOUT: Layout = {
+  platform: PLATFORM,
+  outline: { spec: { kubelet: true, userData: true, amiFamily: true, amiSelectorTerms: true } },
+  home: 'spec.kubelet',
+};
+/** Of every API version. Windows has one more for each of its releases. */
+const FAMILY_NAMES = ['AL2', 'AL2023', 'Bottlerocket', 'Custom', 'Ubuntu'];
+/** An indented call may stand behind a test, and be meant for another image. */
+const BOOTSTRAP_CALL = /^(sudo )?\/etc\/eks\/bootstrap\.sh\b/;
+
 /** By `amiFamily` in lower case, which is also how an alias begins. */
 const FAMILIES: Record<string, FamilyReader> = {
   al2023: readAl2023,
@@ -33,11 +44,19 @@ export function readNodeClass(document: Located, diagnostics: Diagnostic[]): Inp
   const parts = newParts(diagnostics);
   const spec = within(document, ['spec']);
   const kubelet = readKubelet(within(spec, ['kubelet']), diagnostics);
+  reportMisplaced(document, LAYOUT, diagnostics);
+  checkFamily(within(spec, ['amiFamily']), diagnostics);
   const read = own(FAMILIES, familyOf(spec)) ?? readCustom;
   const layers = read(kubelet, userDataOf(spec, diagnostics), parts);
   const name = getAt(document.value, ['metadata', 'name']);
   const identity = { format: 'Karpenter EC2NodeClass', name: typeof name === 'string' ? name : undefined };
   return [eksPool(document, identity, layers, parts)];
+}
+
+function checkFamily(family: Located, diagnostics: Diagnostic[]): void {
+  const { value } = family;
+  if (typeof value !== 'string' || !/^[a-z][a-z\d]*$/i.test(value) || /^Windows\d{4}$/.test(value)) return;
+  checkValue(family, { oneOf: FAMILY_NAMES }, PLATFORM, diagnostics);
 }
 
 function familyOf({ value: spec }: Located): string {
@@ -96,12 +115,21 @@ function checkPairs(written: Located, kubelet: Config, diagnostics: Diagnostic[]
 /** Karpenter adds a NodeConfig of its own after the user's. */
 function readAl2023(kubelet: Config, userData: EmbeddedText | undefined, parts: PoolParts): KubeletLayer[] {
   const { config, args } = mergeNodeConfigs(userData ? nodeConfigsOf(userData, parts) : [], parts);
+  if (userData) reportBootstrapCall(userData, parts);
   const kept = config && withoutKarpenters(config, kubelet, parts);
   if (kept) {
     reportOverridden(kept, kubelet, parts);
     warnOfUnseen(kept, kubelet, parts);
   }
   return nodeadmLayers({ config: mergeConfigs([kept, kubelet]), args });
+}
+
+function reportBootstrapCall(userData: EmbeddedText, parts: PoolParts): void {
+  const line = userData.text.split('\n').findIndex((text) => BOOTSTRAP_CALL.test(text)) + 1;
+  if (line === 0) return;
+  const message = 'On AL2023, bootstrap.sh only prints an error and fails, so its arguments have no effect.';
+  const fix = 'Remove the call, and put its settings in spec.kubelet or in a NodeConfig.';
+  parts.diagnostics.push(diagnose('ignored-value', userData.at({ line, column: 1 }), message, fix));
 }
 
 /** Karpenter labels whatever is a YAML map a NodeConfig, and all else a script. */

@@ -8,6 +8,7 @@ import { chooseFrom, closest } from '../values/wording.ts';
 import { kubeadmDefaults, misplacedFields, registrationFlags } from './kubeadm-node.ts';
 import { jsonPatchLayers, mergePatchLayers, type PatchNotes } from './kubeadm-patches.ts';
 import { kubeadmDialect } from './kubeadm.ts';
+import { reportMisplaced, type Layout } from './misplaced.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, unknownName } from './pool-fields.ts';
 import { platformConfig, versionAt, type ConfigLayer, type FlagLayer, type Pool, type PoolVersion } from './pool.ts';
@@ -36,6 +37,12 @@ const TARGETS = [INIT, JOIN, KUBELET, 'ClusterConfiguration', 'KubeProxyConfigur
 const NODE_PATCHES = ['kubeadmConfigPatches', 'kubeadmConfigPatchesJSON6902'];
 const CLUSTER_PATCHES = [...NODE_PATCHES, 'containerdConfigPatches', 'containerdConfigPatchesJSON6902'];
 
+const LAYOUT: Layout = {
+  platform: 'kind',
+  outline: { nodes: { kubeadmConfigPatches: true }, kubeadmConfigPatches: true },
+  home: 'kubeadmConfigPatches',
+};
+
 interface KindNode {
   node: Located;
   version: PoolVersion | undefined;
@@ -59,6 +66,7 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
     version: imageVersion(node),
     patches: patchesOf(node, NODE_PATCHES, notes),
   }));
+  reportMisplaced(cluster, LAYOUT, diagnostics);
   if (nodes.length === 0) nodes.push({ node: withValue(cluster, {}), version: undefined, patches: [] });
   const first = nodes.find(({ node }) => getAt(node.value, ['role']) !== 'worker') ?? (nodes[0] as KindNode);
 

@@ -6,6 +6,7 @@ import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { KOPS_FORBIDDEN, KOPS_KUBELET, KOPS_UNSET } from './kops-fields.ts';
+import { reportMisplaced, type Layout } from './misplaced.ts';
 import { fromBase64Text, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, withoutForbidden, type FieldTable, type Placed } from './pool-fields.ts';
 import { platformConfig, versionAt, type FindRelated, type KubeletLayer, type Pool } from './pool.ts';
@@ -30,6 +31,11 @@ const KOPS_CONFIG: JsonObject = {
 const KUBELET_TYPES: FieldTable = Object.fromEntries(
   Object.entries(KOPS_KUBELET).map(([name, [type]]) => [name, { type, to: [name] }]),
 );
+const LAYOUT: Layout = {
+  platform: PLATFORM,
+  outline: { spec: { kubelet: true, masterKubelet: true, sysctlParameters: true, fileAssets: true, containerd: true } },
+  home: 'spec.kubelet',
+};
 const CONTROL_PLANE_ROLES = ['master', 'controlplane'];
 const SCRIPTS = ['hooks', 'additionalUserData'];
 const ASSETS = { folder: '/srv/kubernetes/assets', mode: '0440' };
@@ -54,6 +60,7 @@ function isControlPlane(role: Json): boolean {
 }
 
 export function readKops(document: Located, diagnostics: Diagnostic[]): Input[] {
+  reportMisplaced(document, LAYOUT, diagnostics);
   return textIn(document, ['kind']) === 'Cluster' ? readCluster(document, diagnostics) : readGroup(document);
 }
 

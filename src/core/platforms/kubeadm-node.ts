@@ -5,6 +5,7 @@ import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
+import { isKubeletSetting } from './misplaced.ts';
 import { checkValue, flagsAt, readFields, type FieldTable } from './pool-fields.ts';
 import { platformConfig, type ConfigLayer } from './pool.ts';
 
@@ -29,6 +30,10 @@ const REGISTRATION: FieldTable = {
 };
 
 const ARGUMENT: FieldTable = { name: { type: 'string' }, value: { type: 'string' } };
+
+const FLAGS_BELONG =
+  "The kubelet's flags belong in nodeRegistration.kubeletExtraArgs, of the init or join configuration.";
+const SETTINGS_BELONG = "The kubelet's settings belong in a KubeletConfiguration, or in a patch of it.";
 
 /** The API that a registration is written for. Without a `shape`, kubeletExtraArgs may have either. */
 export interface Dialect {
@@ -59,8 +64,8 @@ export function misplacedFields(configuration: Located): Diagnostic[] {
   const isCluster = getAt(configuration.value, ['kind']) === 'ClusterConfiguration';
   return names.flatMap((name) => {
     const meant = closest(name, ['nodeRegistration', 'kubeletExtraArgs']);
-    if (meant === undefined || (name === 'nodeRegistration' && !isCluster)) return [];
-    const fix = "The kubelet's flags belong in nodeRegistration.kubeletExtraArgs, of the init or join configuration.";
+    if (meant === undefined ? !isKubeletSetting(name) : name === 'nodeRegistration' && !isCluster) return [];
+    const fix = meant === undefined ? SETTINGS_BELONG : FLAGS_BELONG;
     return [diagnose('unknown-field', configuration.at([name], 'key'), `kubeadm does not read ${name} here.`, fix)];
   });
 }
@@ -90,7 +95,14 @@ function extraArgs(extra: Located, { api, shape }: Dialect, diagnostics: Diagnos
       checkValue(within(extra, [name]), { type: 'string' }, 'kubeadm', diagnostics);
     }
   }
-  return flagsAt(extra);
+  return flagsAt(extra).map((arg) => withoutOwnDashes(arg, diagnostics));
+}
+
+function withoutOwnDashes(arg: Argument, diagnostics: Diagnostic[]): Argument {
+  if (!arg.text.startsWith('---')) return arg;
+  const message = 'kubeadm puts two dashes before this name, so the kubelet would get too many and not start.';
+  diagnostics.push(diagnose('invalid-flag', arg.at, message, 'Write the name without its leading dashes.'));
+  return { ...arg, text: arg.text.replace(/^-+/, '--') };
 }
 
 function checkArgument(extra: Located, path: Path, diagnostics: Diagnostic[]): void {

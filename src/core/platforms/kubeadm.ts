@@ -4,7 +4,7 @@ import { readYaml } from '../formats/yaml-read.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { getAt, own } from '../values/json.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
-import { chooseFrom, show } from '../values/wording.ts';
+import { chooseFrom, closest, show } from '../values/wording.ts';
 import { kubeadmDefaults, misplacedFields, missingHeader, registrationFlags, type Dialect } from './kubeadm-node.ts';
 import { versionAt, type FindRelated, type Pool } from './pool.ts';
 import type { DocumentContext, DocumentReader, Input } from './reader.ts';
@@ -21,6 +21,7 @@ const APIS: Readonly<Record<string, { since: Minor; until: Minor; shape: Dialect
 };
 
 const NODE_KINDS = ['InitConfiguration', 'JoinConfiguration'];
+const KINDS = [...NODE_KINDS, 'ClusterConfiguration', 'ResetConfiguration', 'UpgradeConfiguration'];
 const CLUSTER_KEY = 'kubeadm/ClusterConfiguration';
 const KUBELET_KEY = 'kubeadm/KubeletConfiguration';
 
@@ -57,6 +58,7 @@ export function readKubeadm(document: Located, diagnostics: Diagnostic[], { sibl
   const documents = siblings.includes(document) ? siblings.filter(isKubeadms) : [document];
   const kind = textOf(document, 'kind');
   const related: Input = { kind: 'related', key: `kubeadm/${kind}`, document };
+  diagnostics.push(...misspeltKind(document));
   if (document !== documents[0]) return [related];
 
   const cluster = documents.find((each) => textOf(each, 'kind') === 'ClusterConfiguration');
@@ -94,6 +96,16 @@ export function readKubeadm(document: Located, diagnostics: Diagnostic[], { sibl
     return { ...pool, relate };
   });
   return [related, ...pools.map((pool): Input => ({ kind: 'pool', pool }))];
+}
+
+/** kubeadm passes over a document of a kind that it does not know. */
+function misspeltKind(document: Located): Diagnostic[] {
+  const kind = textOf(document, 'kind');
+  if (KINDS.includes(kind)) return [];
+  const hasSettings = getAt(document.value, ['nodeRegistration']) !== undefined;
+  if (!hasSettings && closest(kind, KINDS) === undefined) return [];
+  const message = 'kubeadm does not read this document: its kind is missing or unknown.';
+  return [diagnose('wrong-kind', document.at(['kind']), message, chooseFrom(kind, KINDS))];
 }
 
 /** Nothing names a cluster in these files, so only a single one in the same folder is taken for the node's. */

@@ -2,6 +2,7 @@
 import { within, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json, type JsonObject } from '../values/json.ts';
+import { reportMisplaced, type Layout } from './misplaced.ts';
 import { readFields, withoutForbidden, type FieldTable } from './pool-fields.ts';
 import { platformConfig, type Pool } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -15,6 +16,8 @@ const SPEC: FieldTable = {
   machineConfigPoolSelector: { type: 'map' },
   tlsSecurityProfile: {},
 };
+
+const LAYOUT: Layout = { platform: PLATFORM, outline: { spec: { kubeletConfig: true } }, home: 'spec.kubeletConfig' };
 
 /** The operator refuses these unless they are empty. */
 const FORBIDDEN = [
@@ -54,6 +57,7 @@ function isEmpty(value: Json | undefined): boolean {
 export function readOpenShiftKubeletConfig(document: Located, diagnostics: Diagnostic[]): Input[] {
   const spec = within(document, ['spec']);
   readFields(spec, SPEC, { platform: PLATFORM, unknown: 'ignored' }, diagnostics);
+  reportMisplaced(document, LAYOUT, diagnostics);
   const written = within(spec, ['kubeletConfig']);
   const forbidden = FORBIDDEN.filter((name) => !isEmpty(getAt(written.value, name.split('.'))));
   const config = withoutForbidden(written, forbidden, PLATFORM, diagnostics);

@@ -109,7 +109,7 @@ export function platformFlags(platform: string, flags: readonly string[], scope:
 export function versionAt(document: Located<unknown>, path: Path): PoolVersion | undefined {
   const written = document.spelling(path) ?? getAt(document.value as Json, path);
   if (typeof written !== 'string') return undefined;
-  const number = /(?:^|[:/])v?(1\.\d+)(?:$|[.+@-])/.exec(written.trim())?.[1];
+  const number = /(?:^|[:/]|stable-|latest-)v?(1\.\d+)(?:$|[.+@-])/.exec(written.trim())?.[1];
   const minor = number === undefined ? undefined : parseVersion(number);
   return minor === undefined ? undefined : { minor, at: document.at(path) };
 }

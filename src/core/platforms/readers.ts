@@ -20,6 +20,7 @@ import { readGkeSystemConfig } from './gke.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
 import { readK3sRegistries } from './k3s-registries.ts';
 import { readK3sConfig } from './k3s.ts';
+import { readNodePool } from './karpenter-node-pool.ts';
 import { readNodeClass } from './karpenter.ts';
 import { readKind } from './kind.ts';
 import { readKops } from './kops.ts';
@@ -99,6 +100,7 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
     recognise: ({ group, kind }) => group === 'karpenter.k8s.aws' && kind === 'EC2NodeClass',
     read: readNodeClass,
   },
+  { name: 'Karpenter', recognise: ({ group }) => group === 'karpenter.sh', read: readNodePool },
   {
     name: 'eksctl',
     recognise: ({ group, kind }) => group === 'eksctl.io' && kind === 'ClusterConfig',
