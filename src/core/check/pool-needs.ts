@@ -6,13 +6,19 @@ import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, formatPath, isObject, leaves, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { clone, formatPath, getAt, isObject, leaves, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { show } from '../values/wording.ts';
 import { poolSetup } from './pool-setup.ts';
 
 type Kubelet = NonNullable<ProfileSpec['kubelet']>;
 type Setting = [Path, Json];
+
+/** A platform's reservation grows with the machine, and we know only the least: a copy of that could lower it. */
+const RESERVATIONS = [
+  ['kubeReserved', 'systemReserved'],
+  ['systemReserved', 'kubeReserved'],
+] as const;
 
 /** A profile is judged without the platform, so it takes along, say, the gate that one of its fields needs. */
 export function withNeededValues(
@@ -51,9 +57,18 @@ export function withNeededValues(
     const rest = needed.filter((other) => other !== setting);
     if (refusals(rest) <= fewest) needed = rest;
   }
+  const standIns: Setting[] = [];
+  for (const [platforms, other] of RESERVATIONS) {
+    const rest = needed.filter(([path]) => formatPath(path) !== `${platforms}.cpu`);
+    if (rest.length === needed.length || getAt(effective.config, [other, 'cpu']) !== undefined) continue;
+    needed = rest;
+    standIns.push([[other, 'cpu'], '1m']);
+    const message = `Your settings need reserved CPU. So as not to replace the platform's ${platforms}.cpu, the profile adds 1m as ${other}.cpu.`;
+    diagnostics.push(diagnose('needs-attention', at, message, 'For nodes of another platform, write a real reservation.'));
+  }
   for (const [path, value] of needed) {
     const message = `Your settings need ${formatPath(path)}, which the platform sets. The profile has it as ${show(value)}.`;
     diagnostics.push(diagnose('needs-attention', at, message, 'Make sure that this value suits your nodes.'));
   }
-  return { ...kubelet, config: configWith(needed) };
+  return { ...kubelet, config: configWith([...needed, ...standIns]) };
 }

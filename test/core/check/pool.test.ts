@@ -103,9 +103,9 @@ describe('converting a pool', () => {
     expect(converted([nodeadm(JSON.stringify(config))]).spec.kubelet).toEqual({ config, flags: {} });
   });
 
-  it("takes along only the platform's values that the user's need", () => {
+  it("gives the static policy its reserved CPU, without replacing the platform's", () => {
     const { spec, diagnostics } = converted(['kubeletConfig: {cpuManagerPolicy: static}']);
-    expect(spec.kubelet?.config).toEqual({ cpuManagerPolicy: 'static', kubeReserved: { cpu: '60m' } });
+    expect(spec.kubelet?.config).toEqual({ cpuManagerPolicy: 'static', systemReserved: { cpu: '1m' } });
     expect(diagnostics).toMatchObject([{ code: 'needs-attention' }]);
   });
 
