@@ -1,5 +1,7 @@
 // AKS's two JSON files, those of --kubelet-config and --linux-os-config.
+import { scanJson } from '../formats/json-syntax.ts';
 import { within, type Located } from '../formats/located.ts';
+import { positionFinder, type Source } from '../formats/source.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
 import { closest, show } from '../values/wording.ts';
@@ -11,7 +13,8 @@ import type { Input } from './reader.ts';
 
 const KUBELET_FILE = 'AKS kubelet configuration';
 
-export function readAksKubeletConfig(written: Located, diagnostics: Diagnostic[]): Input[] {
+export function readAksKubeletConfig(written: Located, diagnostics: Diagnostic[], source: Source): Input[] {
+  if (!isReadable(source, diagnostics)) return [];
   const document = respelt(written, KUBELET, diagnostics);
   const config = assemble(document, readClosedList(document, KUBELET, 'AKS', diagnostics));
   const pool: Pool = {
@@ -28,7 +31,8 @@ export function readAksKubeletConfig(written: Located, diagnostics: Diagnostic[]
   ];
 }
 
-export function readAksOsConfig(written: Located, diagnostics: Diagnostic[]): Input[] {
+export function readAksOsConfig(written: Located, diagnostics: Diagnostic[], source: Source): Input[] {
+  if (!isReadable(source, diagnostics)) return [];
   const document = respelt(written, LINUX, diagnostics);
   readFields(document, LINUX, { platform: 'AKS', unknown: 'growing' }, diagnostics);
   const pool: Pool = {
@@ -45,6 +49,20 @@ export function readAksOsConfig(written: Located, diagnostics: Diagnostic[]): In
     return [pool];
   };
   return [{ kind: 'pool', pool: { ...pool, relate } }];
+}
+
+/** YAML forgives what JSON does not. Where JSON fails, the az command tries the text as a Python literal. */
+function isReadable(source: Source, diagnostics: Diagnostic[]): boolean {
+  const { fault, comment, trailingComma } = scanJson(source.text);
+  const offset = comment ?? trailingComma ?? fault?.offset;
+  if (offset === undefined) return true;
+  const reason = offset === comment ? 'this is a comment' : offset === trailingComma ? 'no item follows this comma' : fault?.reason;
+  const bare = source.text.replace(/"[^"\n]*"|'[^'\n]*'|#.*/g, '');
+  const isPython = /^\s*\{/.test(bare) && !/[a-z/]/i.test(bare.replace(/True|False|None/g, ''));
+  const fix = 'Write plain JSON: double quotes, no comments, and no comma after the last item.';
+  const found = diagnose('syntax', positionFinder(source)(offset, ''), `Not valid JSON: ${reason}.`, fix);
+  diagnostics.push(isPython ? asWarning(found) : found);
+  return isPython;
 }
 
 /** The az command matches names in any letter case, and in snake case too. */

@@ -40,7 +40,7 @@ function recognise(source: Source, diagnostics: Diagnostic[]): Input[] {
 function recogniseYaml(source: Source, diagnostics: Diagnostic[]): Input[] {
   const all = readYaml(source);
   const documents = all.filter(({ content }) => content?.value !== null);
-  const context = { file: source.file, siblings: documents.flatMap(({ content }) => content ?? []) };
+  const context = { file: source.file, text: source.text, siblings: documents.flatMap(({ content }) => content ?? []) };
   const inputs: Input[] = [];
   const strays: Located[] = [];
   let mainConfig: Located | undefined;

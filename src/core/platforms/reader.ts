@@ -42,6 +42,8 @@ export interface Candidate extends DocumentContext {
 
 export interface DocumentContext {
   file: string;
+  /** The whole file. */
+  text: string;
   /** Every document of the file in order, this one too. */
   siblings: readonly Located[];
 }

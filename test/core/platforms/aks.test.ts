@@ -18,6 +18,15 @@ describe('AKS', () => {
     expect(findings({ 'pool.json': JSON.stringify(value, null, 1) })).toEqual(expected);
   });
 
+  it.each([
+    ['{"swapFileSizeMB": 1,\n// "a": 1,\n"sysctls": {}}', ['2 syntax']],
+    ['{"podMaxPids": 100,\n"failSwapOn": false,\n}', ['2 syntax']],
+    ['{"podMaxPids": 100,\n}', ['1 syntax?']],
+    ['{\npodMaxPids: 100}', ['2 syntax']],
+  ])('holds %j to JSON', (text, expected) => {
+    expect(findings({ 'pool.json': text })).toEqual(expected);
+  });
+
   it("words a fault with AKS's names", () => {
     const files = { 'a.json': '{"imageGcHighThreshold": 60, "imageGcLowThreshold": 75}' };
     expect(check(inputsOf(files)).diagnostics[0]?.message).toMatch(/imageGcLowThreshold\b.*imageGcHighThreshold\b/);
