@@ -6,7 +6,17 @@ import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, formatPath, getAt, isObject, leaves, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import {
+  clone,
+  formatPath,
+  getAt,
+  isObject,
+  leaves,
+  setAt,
+  type Json,
+  type JsonObject,
+  type Path,
+} from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { show } from '../values/wording.ts';
 import { poolSetup } from './pool-setup.ts';
@@ -64,7 +74,9 @@ export function withNeededValues(
     needed = rest;
     standIns.push([[other, 'cpu'], '1m']);
     const message = `Your settings need reserved CPU. So as not to replace the platform's ${platforms}.cpu, the profile adds 1m as ${other}.cpu.`;
-    diagnostics.push(diagnose('needs-attention', at, message, 'For nodes of another platform, write a real reservation.'));
+    diagnostics.push(
+      diagnose('needs-attention', at, message, 'For nodes of another platform, write a real reservation.'),
+    );
   }
   for (const [path, value] of needed) {
     const message = `Your settings need ${formatPath(path)}, which the platform sets. The profile has it as ${show(value)}.`;

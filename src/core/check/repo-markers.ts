@@ -70,7 +70,7 @@ const WORDS = [
   'kubelet-arg',
   'kubermatic\\.io/',
   '"(sysctls|machine|mirrors)"[ \\t]*:',
-  'path: ["\']?/machine/',
+  'path["\']?: *["\']?/machine/',
   'application/node\\.eks\\.aws',
 ];
 const LINE_STARTS = [
@@ -128,6 +128,7 @@ export function hasMarker(text: string): boolean {
 export function isPlainlyNodeConfiguration(file: string, text: string): boolean {
   return (
     TELLING_PATH.test(withSlashes(file)) ||
+    (/(^|[\\/])registries\.ya?ml$/.test(file) && /^(mirrors|configs):/m.test(text)) ||
     [TOP_LEVEL, JSON_TOP_LEVEL].some((pattern) => pattern.test(text)) ||
     isTalos(text)
   );
