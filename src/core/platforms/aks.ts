@@ -56,8 +56,9 @@ function isReadable(source: Source, diagnostics: Diagnostic[]): boolean {
   const { fault, comment, trailingComma } = scanJson(source.text);
   const offset = comment ?? trailingComma ?? fault?.offset;
   if (offset === undefined) return true;
-  const reason =
-    offset === comment ? 'this is a comment' : offset === trailingComma ? 'no item follows this comma' : fault?.reason;
+  let reason = fault?.reason;
+  if (offset === trailingComma) reason = 'no item follows this comma';
+  if (offset === comment) reason = 'this is a comment';
   const bare = source.text.replace(/"[^"\n]*"|'[^'\n]*'|#.*/g, '');
   const isPython = /^\s*\{/.test(bare) && !/[a-z/]/i.test(bare.replace(/True|False|None/g, ''));
   const fix = 'Write plain JSON: double quotes, no comments, and no comma after the last item.';
