@@ -267,6 +267,9 @@ describeReal('a profile across a fleet', 'cluster', () => {
     await succeeds(cli('status workers --wait'));
     expect(await onNode('node1', 'cat /etc/example.conf')).toEqual('ours\n');
     expect(await maxPods()).toEqual([60, 60]);
+    // The copy is the user's to remove, and outlasts the profile.
+    expect(await onNode('node1', 'cat /var/lib/nodetailor/copies/*/etc/example.conf')).toBe('theirs\n');
+    await onNode('node1', 'rm -r /var/lib/nodetailor/copies');
   });
 
   it.runIf(FULL)("keeps its values when the distribution rewrites the kubelet's files", async () => {

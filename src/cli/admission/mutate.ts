@@ -1,8 +1,6 @@
 // `nodetailor mutate`: prints manifests with the webhook's edits.
-import type { InputFile } from '../../core/formats/source.ts';
 import { joinYaml } from '../../core/formats/yaml-join.ts';
 import { mutateFiles } from '../../core/mutate/manifests.ts';
-import type { InputFolder } from '../../core/platforms/inputs.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import { privateParts } from '../../webhook/private-parts.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
@@ -14,7 +12,7 @@ import { makeOutputPrivate } from '../common/standard-output.ts';
 export function run(paths: string[], options: { provider?: string }): ExitCode {
   const reader = new Reader();
   const provider = options.provider === undefined ? undefined : loadProvider(options.provider, reader);
-  const files = reader.readAll(paths).flatMap((input) => ('folder' in input ? manifestsIn(input) : [input]));
+  const files = paths.flatMap((path) => reader.readManifests(path));
   const { texts, diagnostics } = mutateFiles(files, provider);
   printDiagnostics(diagnostics, reader, process.stderr);
   if (hasErrors(diagnostics)) throw new Failure(`nothing was printed: ${countDiagnostics(diagnostics)}`);
@@ -22,10 +20,4 @@ export function run(paths: string[], options: { provider?: string }): ExitCode {
   if (provider && privateParts(provider).length > 0) makeOutputPrivate();
   process.stdout.write(joinYaml(texts));
   return EXIT.ok;
-}
-
-function manifestsIn({ folder, files }: InputFolder): InputFile[] {
-  const manifests = files.filter(({ file }) => /\.(ya?ml|json)$/i.test(file));
-  if (manifests.length === 0) throw new Failure(`${folder} has no .yaml, .yml or .json file`, EXIT.usage);
-  return manifests;
 }

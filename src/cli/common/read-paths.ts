@@ -10,6 +10,7 @@ import type { MachineFlags } from './options.ts';
 import { walkFolder } from './walk-folder.ts';
 
 const STANDARD_INPUT = '<stdin>';
+const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 
 /** Reads the paths on a command line, and remembers their text for the lines that diagnostics show. */
 export class Reader {
@@ -32,6 +33,16 @@ export class Reader {
       const folder = this.readFolder(path, !asNode);
       return asNode && index > 0 ? { ...folder, isForDropIns: true } : folder;
     });
+  }
+
+  /** For a command that passes its input on, and so may leave out nothing. */
+  readManifests(path: string): InputFile[] {
+    if (!isFolder(path)) return [this.readFile(path)];
+    const { files } = this.readFolder(path, false, MANIFEST_NAME);
+    const lost = files.find(({ unreadable }) => unreadable);
+    if (lost) throw new Failure(`cannot read ${lost.file}: ${lost.unreadable}`, EXIT.usage);
+    if (files.length === 0) throw new Failure(`${path} has no .yaml, .yml or .json file`, EXIT.usage);
+    return files;
   }
 
   readFile(path: string): InputFile {
@@ -58,9 +69,9 @@ export class Reader {
     return this.lines.get(file)?.[line - 1];
   }
 
-  private readFolder(folder: string, heedGitIgnore: boolean): FoundFolder {
+  private readFolder(folder: string, heedGitIgnore: boolean, names?: RegExp): FoundFolder {
     const read = (path: string): Buffer => this.readBytes(path === '-' ? './-' : path);
-    const files = opening(folder, () => walkFolder(folder, { heedGitIgnore, read }));
+    const files = opening(folder, () => walkFolder(folder, { heedGitIgnore, names, read }));
     for (const found of files) if (!found.unreadable) this.files.set(found.file, found);
     return { folder, files, isForDropIns: resolve(folder).endsWith('.d') };
   }

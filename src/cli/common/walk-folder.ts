@@ -14,6 +14,8 @@ const SKIPPED_FOLDERS = ['.git', 'node_modules', '.terraform'];
 
 export interface WalkOptions {
   heedGitIgnore: boolean;
+  /** Keeps every file with such a name, whatever it holds, and no other. */
+  names?: RegExp | undefined;
   /** Its result is valid until the next call. */
   read(path: string): Buffer;
 }
@@ -46,11 +48,14 @@ export function walkFolder(root: string, options: WalkOptions): FoundFile[] {
   }
 
   function visitFile(path: string, entry: Dirent, rules: GitIgnore | undefined): void {
-    if (!isWorthOpening(entry.name) || !(entry.isFile() || leadsToFile(path))) return;
+    const isWanted = options.names ? options.names.test(entry.name) : isWorthOpening(entry.name);
+    if (!isWanted || !(entry.isFile() || leadsToFile(path))) return;
     if (KUSTOMIZATION_NAMES.includes(entry.name)) kustomizations.push(path);
     if (rules?.ignores(entry.name)) return;
     const bytes = options.read(path);
-    if (isWorthParsing(path, textToSearch(bytes))) files.push({ file: path, content: Buffer.from(bytes) });
+    if (options.names || isWorthParsing(path, textToSearch(bytes))) {
+      files.push({ file: path, content: Buffer.from(bytes) });
+    }
   }
 }
 

@@ -32,10 +32,12 @@ function resolve(spec: object, manifest: object | string | Uint8Array) {
   return { spec: profile.spec.value as any, config: ensureAll(profile, machine), diagnostics };
 }
 
-function check(spec: object) {
+function report(spec: object) {
   const document = { apiVersion: 'nodetailor.dev/v1alpha1', kind: 'NodeProfile', metadata: { name: 'p' }, spec };
-  return checkInputs([{ file: 'p.json', content: JSON.stringify(document) }], {}).diagnostics;
+  return checkInputs([{ file: 'p.json', content: JSON.stringify(document) }], {});
 }
+
+const check = (spec: object) => report(spec).diagnostics;
 
 describe('the rules of a reference', () => {
   const named = (name: string) => ({ files: [{ path: '/a', contentFrom: { secretKeyRef: { name, key: 'k' } } }] });
@@ -56,10 +58,13 @@ describe('the rules of a reference', () => {
   });
 
   it('let check name what it could not see, with no error', () => {
-    expect(check({ files: [fromSecret], ...mirrored({ auth, url: 'http://localhost:5000' }) })).toMatchObject([
-      { severity: 'warning', message: expect.stringContaining('the key k of the Secret s') },
-      { severity: 'warning', message: expect.stringContaining('the login in the Secret s') },
-    ]);
+    expect(report({ files: [fromSecret], ...mirrored({ auth, url: 'http://localhost:5000' }) })).toMatchObject({
+      diagnostics: [],
+      skipped: [
+        { reason: expect.stringContaining('the key k of the Secret s') },
+        { reason: expect.stringContaining('the login in the Secret s') },
+      ],
+    });
   });
 });
 
