@@ -11,7 +11,15 @@ import { kubeadmDialect } from './kubeadm.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, unknownName } from './pool-fields.ts';
-import { platformConfig, versionAt, type ConfigLayer, type FlagLayer, type Pool, type PoolVersion } from './pool.ts';
+import {
+  labelsLeftOut,
+  platformConfig,
+  versionAt,
+  type ConfigLayer,
+  type FlagLayer,
+  type Pool,
+  type PoolVersion,
+} from './pool.ts';
 import type { Input } from './reader.ts';
 
 const KIND_CONFIG: JsonObject = {
@@ -84,7 +92,8 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
     const phase = each === first ? INIT : JOIN;
     diagnostics.push(...unreadPatches(each, phase, configs));
     const flags = flagLayer(ofKind([...shared, ...each.patches], phase), each.version, diagnostics);
-    const key = JSON.stringify([each.version?.minor, flags.args]);
+    const labels = within(each.node, ['labels']);
+    const key = JSON.stringify([each.version?.minor, flags.args, labels.value]);
     if (pools.has(key)) continue;
     pools.set(key, {
       format: 'kind Cluster',
@@ -94,6 +103,7 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
       layers: [kubeadmDefaults(), platformConfig('kind', KIND_CONFIG), ...configs, flags],
       containerd,
       skipped: notes.skipped,
+      unconverted: labelsLeftOut(labels),
       adjust: (found) => (serveBothVersions && found.code === 'containerd-ignores' ? asWarning(found) : found),
     });
   }

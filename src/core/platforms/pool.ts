@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import { setBy } from '../kubelet/preset.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
-import { getAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
 import type { EmbeddedText } from './pool-embedded.ts';
 
@@ -103,6 +103,13 @@ export function platformConfig(
 /** Each flag is `--name=value`. */
 export function platformFlags(platform: string, flags: readonly string[], scope: LayerScope = {}): FlagLayer {
   return { args: flags.map((text) => ({ text, at: setBy(platform) })), ...scope };
+}
+
+/** For labels that the platform may set with more rights than a kubelet has. `own` are the platform's own. */
+export function labelsLeftOut(labels: Located, own: readonly string[] = []): Unconverted[] {
+  const names = Object.keys(isObject(labels.value) ? labels.value : {});
+  if (names.every((name) => own.includes(name))) return [];
+  return [{ name: 'node-labels', at: labels.at([], 'key'), message: 'These node labels are not converted.' }];
 }
 
 /** Reads `1.30`, `v1.32.2+k3s1` or an image's tag. A placeholder or `latest` gives no version. */

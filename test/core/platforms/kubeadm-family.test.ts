@@ -1,5 +1,6 @@
 // kubeadm's files, the platforms that run kubeadm, kOps and OpenShift's KubeletConfig.
 import { describe, expect, it } from 'vitest';
+import { convert } from '../../../src/core/check/convert.ts';
 import { check } from '../../../src/index.ts';
 import { CONFIG_HEADER } from '../../support/documents.ts';
 
@@ -217,5 +218,25 @@ describe("OpenShift's KubeletConfig", () => {
   ])('judges %j', (spec) => {
     const header = 'apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\nspec:';
     expectMarked(`${header}\n  machineConfigPoolSelector: {}\n${indent(spec, 2)}\n`);
+  });
+});
+
+describe('converting node labels', () => {
+  const group = (labels: string): string =>
+    `apiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\nspec:\n  kubelet: {maxPods: 50}\n  nodeLabels: {${labels}}\n`;
+  const kind =
+    'apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\nnodes:\n  - role: control-plane\n    labels: {tier: a}\n';
+
+  it.each([
+    { name: "kOps's", content: group('tier: a'), lines: [5] },
+    { name: "kOps's own", content: group('kops.k8s.io/instancegroup: a'), lines: [] },
+    { name: "kind's", content: kind, lines: [5] },
+  ])("never drops the user's in silence: $name", ({ content, lines }) => {
+    const errors = (allowMissing: string[]) =>
+      convert([{ file: 'a.yaml', content }], { absolutePath: String, allowMissing })
+        .diagnostics.filter(({ severity }) => severity === 'error')
+        .map(({ line }) => line);
+    expect(errors([])).toEqual(lines);
+    expect(errors(['node-labels'])).toEqual([]);
   });
 });

@@ -61,8 +61,8 @@ describe('the rules of a reference', () => {
     expect(report({ files: [fromSecret], ...mirrored({ auth, url: 'http://localhost:5000' }) })).toMatchObject({
       diagnostics: [],
       skipped: [
-        { reason: expect.stringContaining('the key k of the Secret s') },
         { reason: expect.stringContaining('the login in the Secret s') },
+        { reason: expect.stringContaining('the key k of the Secret s') },
       ],
     });
   });
