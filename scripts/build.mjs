@@ -23,9 +23,9 @@ const LAZY = [
   /offline\/(sarif|annotations)/,
   /core\/platforms\//,
   /core\/containerd\//,
-  /core\/check\/pool/,
+  /core\/check\/(pool|containerd)/,
   /core\/formats\/(toml|mime|yaml-(edit|join))/,
-  /core\/check\/content\/(syntax|static-pod|cni)/,
+  /core\/check\/content\/(syntax|static-pod|cni|containerd)/,
 ];
 
 const program = {

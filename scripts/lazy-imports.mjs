@@ -2,16 +2,18 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
-const DECLARATION = /^export (?:const|class|(?:async )?function\*?) (\w+)/gm;
+const DECLARATION = /^export (const|class|(?:async )?function\*?) (\w+)/gm;
 const OTHER_EXPORT = /^export (?!type |interface |(?:const|class|(?:async )?function\*?) \w)/m;
 
 /** esbuild reads an import from CommonJS at each use, and runs a module that is reached by `require` at that call. */
 function standIn(file) {
-  const names = new Set(Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, name]) => name));
-  const getters = [...names].map((name) => `get ${name}() { return load().${name}; }`);
+  // A function waits for its first call, so that a table may list it without loading it.
+  const members = Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, kind, name]) =>
+    kind.includes('function') ? `${name}: (...args) => load().${name}(...args)` : `get ${name}() { return load().${name}; }`,
+  );
   return `let loaded;
     const load = () => (loaded ??= require(${JSON.stringify(file)}));
-    module.exports = { ${getters.join(', ')} };`;
+    module.exports = { ${[...new Set(members)].join(', ')} };`;
 }
 
 /** Defers the modules that match a pattern. One that has a list of exports, or a default one, loads as usual. */
