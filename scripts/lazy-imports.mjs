@@ -9,7 +9,9 @@ const OTHER_EXPORT = /^export (?!type |interface |(?:const|class|(?:async )?func
 function standIn(file) {
   // A function waits for its first call, so that a table may list it without loading it.
   const members = Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, kind, name]) =>
-    kind.includes('function') ? `${name}: (...args) => load().${name}(...args)` : `get ${name}() { return load().${name}; }`,
+    kind.includes('function')
+      ? `${name}: (...args) => load().${name}(...args)`
+      : `get ${name}() { return load().${name}; }`,
   );
   return `let loaded;
     const load = () => (loaded ??= require(${JSON.stringify(file)}));

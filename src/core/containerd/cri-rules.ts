@@ -4,8 +4,8 @@ import { isObject, sameJson } from '../values/json.ts';
 import { chooseFrom, closest, listOf } from '../values/wording.ts';
 import { isMalformedName, wholeName } from './decode.ts';
 import { nameOf, readAt, textOf, type Context, type Finding, type Read } from './finding.ts';
-import { NEW_CRI_PLUGINS, schemaOf, SNAPSHOT_KEYS } from './keys.ts';
-import { CRI, CRI_IMAGES, CRI_RUNTIME } from './names.ts';
+import { NEW_CRI_PLUGINS, schemaOf } from './keys.ts';
+import { CRI, CRI_IMAGES, CRI_RUNTIME, SNAPSHOT_KEYS } from './names.ts';
 import { SYSTEMD_CGROUP_FIX } from './unknown-keys.ts';
 
 type Rule = (root: Read, context: Context) => Iterable<Finding>;

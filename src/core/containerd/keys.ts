@@ -1,7 +1,7 @@
 // The keys that each release of containerd reads from a file of each config version.
 import type { Json } from '../values/json.ts';
 import data from './data/keys.json' with { type: 'json' };
-import { CRI, CRI_IMAGES, CRI_RUNTIME } from './names.ts';
+import { CRI, CRI_IMAGES, CRI_RUNTIME, IMAGE_KEYS, SNAPSHOT_KEYS, STREAMING_KEYS } from './names.ts';
 
 export const NEW_CRI_PLUGINS = [CRI_RUNTIME, CRI_IMAGES];
 
@@ -38,25 +38,6 @@ export const RELEASES: Release[] = data.releases.map(({ name, configVersion }) =
   configVersion,
   isSecondGeneration: configVersion > 2,
 }));
-
-export const STREAMING_KEYS = [
-  'disable_tcp_service',
-  'stream_server_address',
-  'stream_server_port',
-  'stream_idle_timeout',
-  'enable_tls_streaming',
-  'x509_key_pair_streaming',
-];
-export const IMAGE_KEYS = [
-  'registry',
-  'image_decryption',
-  'max_concurrent_downloads',
-  'image_pull_progress_timeout',
-  'image_pull_with_sync_fs',
-  'stats_collect_period',
-];
-/** Under `containerd` in the old CRI table, and directly in the new one for images. */
-export const SNAPSHOT_KEYS = ['snapshotter', 'disable_snapshot_annotations', 'discard_unpacked_layers'];
 
 /** By their names in containerd 1. containerd 2 migrates their tables from a file of an older version. */
 export const RENAMED_PLUGINS: Record<string, string> = {

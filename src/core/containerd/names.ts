@@ -16,8 +16,27 @@ export const CRI_RUNTIME = 'io.containerd.cri.v1.runtime';
 export const CONFIG_PATH_KEY: Path = ['plugins', CRI_IMAGES, 'registry', 'config_path'];
 export const RUNTIMES_KEY: Path = ['plugins', CRI_RUNTIME, 'containerd', 'runtimes'];
 export const PLUGIN_LISTS: readonly string[] = ['disabled_plugins', 'required_plugins'];
-/** containerd 2 moves these out of a file of version 2 only if that also has a table of runtimes. */
-const SNAPSHOT_KEYS = ['snapshotter', 'disable_snapshot_annotations', 'discard_unpacked_layers'];
+export const STREAMING_KEYS = [
+  'disable_tcp_service',
+  'stream_server_address',
+  'stream_server_port',
+  'stream_idle_timeout',
+  'enable_tls_streaming',
+  'x509_key_pair_streaming',
+];
+export const IMAGE_KEYS = [
+  'registry',
+  'image_decryption',
+  'max_concurrent_downloads',
+  'image_pull_progress_timeout',
+  'image_pull_with_sync_fs',
+  'stats_collect_period',
+];
+/**
+ * Under `containerd` in the old CRI table, and directly in the new one for images.
+ * containerd 2 moves them out of a file of version 2 only if that also has a table of runtimes.
+ */
+export const SNAPSHOT_KEYS = ['snapshotter', 'disable_snapshot_annotations', 'discard_unpacked_layers'];
 /** containerd 1 exits on an integer in one of these. */
 export const FLOAT_KEYS: ReadonlySet<string> = new Set(['pause_threshold', 'sampling_ratio']);
 
@@ -42,23 +61,9 @@ const CNI_FOLDER: Move = {
 /** Version 2, from the `ConfigMigration` of each plugin. The first match counts. */
 const VERSION_2: readonly Move[] = [
   cri('sandbox_image', CRI_IMAGES, 'pinned_images.sandbox'),
-  ...[
-    'registry',
-    'image_decryption',
-    'max_concurrent_downloads',
-    'image_pull_progress_timeout',
-    'image_pull_with_sync_fs',
-    'stats_collect_period',
-  ].map((key) => cri(key, CRI_IMAGES)),
+  ...IMAGE_KEYS.map((key) => cri(key, CRI_IMAGES)),
   ...SNAPSHOT_KEYS.map((key) => cri(`containerd.${key}`, CRI_IMAGES, key)),
-  ...[
-    'disable_tcp_service',
-    'stream_server_address',
-    'stream_server_port',
-    'stream_idle_timeout',
-    'enable_tls_streaming',
-    'x509_key_pair_streaming',
-  ].map((key) => cri(key, CRI)),
+  ...STREAMING_KEYS.map((key) => cri(key, CRI)),
   CNI_FOLDER,
   cri('containerd.runtimes.*.sandbox_mode', CRI_RUNTIME, 'containerd.runtimes.*.sandboxer'),
   cri('', CRI_RUNTIME),

@@ -2,18 +2,8 @@
 import { isObject, own, sameJson, type Json, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { nameOf, type Context, type Finding } from './finding.ts';
-import {
-  IMAGE_KEYS,
-  KEY_DEFAULTS,
-  NEW_CRI_PLUGINS,
-  RELEASES,
-  RENAMED_PLUGINS,
-  schemaOf,
-  SNAPSHOT_KEYS,
-  typeAt,
-  type KeyType,
-} from './keys.ts';
-import { CRI, CRI_IMAGES, CRI_RUNTIME } from './names.ts';
+import { KEY_DEFAULTS, NEW_CRI_PLUGINS, RELEASES, RENAMED_PLUGINS, schemaOf, typeAt, type KeyType } from './keys.ts';
+import { CRI, CRI_IMAGES, CRI_RUNTIME, IMAGE_KEYS, SNAPSHOT_KEYS } from './names.ts';
 
 export interface Unknown {
   path: Path;
