@@ -98,7 +98,6 @@ describe("init --from a kubelet's files", () => {
     ["a newer kubelet's field", { a: `${CONFIG_HEADER}memoryReservationPolicy: None` }, ['a']],
     ["an unknown kubelet's flag", { a: '--new-flag=1' }, ['a', '--kubelet-version', '1.45']],
     ['a relative path', { a: `${CONFIG_HEADER}staticPodPath: manifests` }, ['a']],
-    ['a main file that is given as its folder', { 'd/config.yaml': `${CONFIG_HEADER}maxPods: 5` }, ['d']],
     [
       "another pool's selector",
       {
@@ -109,6 +108,11 @@ describe("init --from a kubelet's files", () => {
     ],
   ])('fails rather than lose %s', async (_what, files, args) => {
     expect(await init(files, args)).toMatchObject({ status: 1, stdout: '' });
+  });
+
+  it('converts a main file that is given as its folder', async () => {
+    const { spec } = await init({ 'd/config.yaml': `${CONFIG_HEADER}maxPods: 5` }, ['d']);
+    expect(spec.kubelet).toEqual({ config: { maxPods: 5 } });
   });
 
   it('gives a kubelet with defaults the settings of each recorded case', () => {
