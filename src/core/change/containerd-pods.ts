@@ -1,5 +1,5 @@
 // Which changes to containerd's configuration would strand the pods that run on a node.
-import { cgroupDriverOf, defaultHandler, handlerType, type Lookup } from '../containerd/handlers.ts';
+import { cgroupDriverOf, defaultHandler, handlerType, textOr, type Lookup } from '../containerd/handlers.ts';
 import { CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import { isRunning, leavesInDrain, somePods, type Pod } from '../k8s/pods.ts';
 import { getAt, isObject, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
@@ -85,10 +85,6 @@ export function strandingOf(
     if (staying.length > 0) stranding.beyondDrain.push(`${what}, and a drain leaves ${somePods(staying)} on it`);
   }
   return stranding;
-}
-
-function textOr(value: Json | undefined, usual: string): string {
-  return typeof value === 'string' && value !== '' ? value : usual;
 }
 
 function fateOf(name: string, before: Lookup, after: Lookup): string | undefined {

@@ -2,9 +2,8 @@
 import { loadConfig, type LoadedConfig } from '../containerd/load.ts';
 import { CONFIG_PATH_KEY, CRI, CRI_IMAGES, CRI_RUNTIME, type Key } from '../containerd/names.ts';
 import { clone, getAt, isObject, own, sameJson, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
-import { daemonOf, loadPresent, type Daemon, type FileView } from './containerd-files.ts';
+import { loadPresent, type Daemon, type FileView } from './containerd-files.ts';
 import { hostFolders, readsMirrors } from './containerd-hosts.ts';
-import type { HostFacts } from './facts.ts';
 
 const CRI_PLUGINS: readonly unknown[] = [CRI, CRI_IMAGES, CRI_RUNTIME];
 /** Where the report's name is more than the key in another case. */
@@ -83,12 +82,6 @@ export function runningOn(host: FileView, daemon: Daemon): Running {
   const configPath = reportedValue(reported, CONFIG_PATH_KEY);
   if (configPath) setAt(config, CONFIG_PATH_KEY, configPath);
   return { daemon, loaded, config, keys, isUnsure };
-}
-
-/** Every key that the daemon's files set. The values are not redacted. */
-export function runningKeys(host: HostFacts): RunningKey[] {
-  const daemon = daemonOf(host);
-  return daemon ? runningOn(host, daemon).keys : [];
 }
 
 /** `undefined` for a key that is at its default, unless the daemon reports it. */

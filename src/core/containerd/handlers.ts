@@ -6,7 +6,7 @@ export type Lookup = (path: Path) => Json | undefined;
 
 const RUNC = { name: 'runc', type: 'io.containerd.runc.v2' };
 
-function textOr(value: Json | undefined, usual: string): string {
+export function textOr(value: Json | undefined, usual: string): string {
   return typeof value === 'string' && value !== '' ? value : usual;
 }
 

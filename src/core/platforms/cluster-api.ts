@@ -1,7 +1,7 @@
 // Cluster API's kubeadm bootstrap configurations, and the objects that give them a version.
 import { within, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, type Json, type Path } from '../values/json.ts';
+import { getAt, isObject, own, textIn, type Json, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { folderOf, hasPlaceholder, isKubeletPatch, KubeletFiles, readFiles } from './cluster-api-files.ts';
@@ -38,11 +38,6 @@ const V1BETA2_LIMITS = { content: 10_240, flagValue: 1024 };
 const PHASES = ['initConfiguration', 'joinConfiguration'];
 const SCRIPTS = ['bootCommands', 'preKubeadmCommands', 'postKubeadmCommands'];
 const HOST_SETUP = ['diskSetup', 'mounts', 'ntp', 'users', 'ignition'];
-
-function textIn(value: Json | undefined, path: Path): string {
-  const text = getAt(value, path);
-  return typeof text === 'string' ? text : '';
-}
 
 function listIn(value: Json | undefined, path: Path): Json[] {
   const list = getAt(value, path);

@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { tomlString } from '../formats/toml.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, own, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { KOPS_FORBIDDEN, KOPS_KUBELET, KOPS_UNSET } from './kops-fields.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
@@ -40,11 +40,6 @@ const CONTROL_PLANE_ROLES = ['master', 'controlplane'];
 const SCRIPTS = ['hooks', 'additionalUserData'];
 const ASSETS = { folder: '/srv/kubernetes/assets', mode: '0440' };
 
-function textIn({ value }: Located, path: Path): string {
-  const text = getAt(value, path);
-  return typeof text === 'string' ? text : '';
-}
-
 function childrenOf(parent: Located, path: Path): [key: string, child: Located][] {
   const value = getAt(parent.value, path);
   if (Array.isArray(value)) return value.map((_, index) => [String(index), within(parent, [...path, index])]);
@@ -61,11 +56,11 @@ function isControlPlane(role: Json): boolean {
 
 export function readKops(document: Located, diagnostics: Diagnostic[]): Input[] {
   reportMisplaced(document, LAYOUT, diagnostics);
-  return textIn(document, ['kind']) === 'Cluster' ? readCluster(document, diagnostics) : readGroup(document);
+  return textIn(document.value, ['kind']) === 'Cluster' ? readCluster(document, diagnostics) : readGroup(document);
 }
 
 function readCluster(cluster: Located, diagnostics: Diagnostic[]): Input[] {
-  const name = textIn(cluster, ['metadata', 'name']);
+  const name = textIn(cluster.value, ['metadata', 'name']);
   const roles = getAt(cluster.value, ['spec', 'masterKubelet']) ? ['Node', 'Master'] : ['Node'];
   const pools = roles.map((role): Input => {
     const pool = poolOf(cluster, undefined, role, diagnostics);
@@ -76,8 +71,8 @@ function readCluster(cluster: Located, diagnostics: Diagnostic[]): Input[] {
 }
 
 function readGroup(group: Located): Input[] {
-  const clusterName = textIn(group, ['metadata', 'labels', 'kops.k8s.io/cluster']);
-  const role = textIn(group, ['spec', 'role']);
+  const clusterName = textIn(group.value, ['metadata', 'labels', 'kops.k8s.io/cluster']);
+  const role = textIn(group.value, ['spec', 'role']);
   if (role === 'Bastion') return [{ kind: 'skipped', at: group.at([]), reason: 'a bastion runs no kubelet' }];
   const relate = (find: FindRelated, diagnostics: Diagnostic[]): Pool[] => {
     const clusters = find(`kops/cluster/${clusterName}`);
@@ -120,8 +115,8 @@ function poolOf(
   const leftOut = otherParts(specs);
   const parts = [...sysctls(specs, diagnostics), ...carryFiles(fileAssets(specs, role), leftOut), ...mirrors(specs)];
   return {
-    format: `kOps ${textIn(document, ['kind'])}`,
-    name: group || !isControlPlane(role) ? textIn(document, ['metadata', 'name']) || undefined : 'control-plane',
+    format: `kOps ${textIn(document.value, ['kind'])}`,
+    name: group || !isControlPlane(role) ? textIn(document.value, ['metadata', 'name']) || undefined : 'control-plane',
     at: document.at([]),
     version: cluster && versionAt(cluster, ['spec', 'kubernetesVersion']),
     layers: [platformConfig(PLATFORM, KOPS_CONFIG), ...kubeletLayers(blocks, itemsOf(specs, 'taints'), diagnostics)],
@@ -163,7 +158,7 @@ function kubeletLayers(
   const allTaints = [...itemsOf(blocks, 'taints'), ...taints].filter((taint) =>
     checkValue(taint, { type: 'string' }, PLATFORM, diagnostics),
   );
-  const texts = [...new Set(allTaints.map((taint) => textIn(taint, [])))];
+  const texts = [...new Set(allTaints.map((taint) => textIn(taint.value, [])))];
   const last = allTaints.at(-1);
   if (last) flags.set('taints', [{ text: `--register-with-taints=${texts.join(',')}`, at: last.at([]) }]);
   return [...configs, { args: [...flags.values()].flat() }];
@@ -172,7 +167,7 @@ function kubeletLayers(
 function mapEntries(map: Located, field: string, diagnostics: Diagnostic[]): Placed[] {
   return childrenOf(map, []).flatMap(([key, entry]): Placed[] => {
     if (!checkValue(entry, { type: 'string' }, PLATFORM, diagnostics)) return [];
-    const isOn = field === 'featureGates' ? parseSwitch(textIn(entry, [])) : undefined;
+    const isOn = field === 'featureGates' ? parseSwitch(textIn(entry.value, [])) : undefined;
     return [[[field, key], isOn === undefined ? entry : withValue(entry, isOn)]];
   });
 }
@@ -185,7 +180,7 @@ function parseSwitch(text: string): boolean | undefined {
 function sysctls(specs: readonly Located[], diagnostics: Diagnostic[]): Placed[] {
   return itemsOf(specs, 'sysctlParameters').flatMap((item): Placed[] => {
     if (!checkValue(item, { type: 'string' }, PLATFORM, diagnostics)) return [];
-    const line = textIn(item, []).trim();
+    const line = textIn(item.value, []).trim();
     if (line === '' || /^[#;]/.test(line)) return [];
     const equals = line.indexOf('=');
     if (equals > 0) {
@@ -205,11 +200,11 @@ function fileAssets(specs: readonly Located[], role: string): NodeFile[] {
     if (roles.length > 0 && !roles.some((each) => isControlPlane(each) === isControlPlane(role))) return [];
     const text = textAt(asset, ['content']);
     const content = text && getAt(asset.value, ['isBase64']) === true ? fromBase64Text(text) : text;
-    const path = textIn(asset, ['path']) || `${ASSETS.folder}/${textIn(asset, ['name'])}`;
+    const path = textIn(asset.value, ['path']) || `${ASSETS.folder}/${textIn(asset.value, ['name'])}`;
     return [
       {
         path: withValue(within(asset, ['path']), path),
-        mode: withValue(within(asset, ['mode']), textIn(asset, ['mode']) || ASSETS.mode),
+        mode: withValue(within(asset, ['mode']), textIn(asset.value, ['mode']) || ASSETS.mode),
         content: content ?? 'could not be read as text',
       },
     ];
@@ -222,7 +217,7 @@ function mirrors(specs: readonly Located[]): Placed[] {
   return [...hosts].flatMap(([host, endpoints], index): Placed[] => [
     [['registries', index, 'host'], withValue(endpoints, host === '*' ? '_default' : host)],
     ...childrenOf(endpoints, []).map(([place, url]): Placed => {
-      const text = textIn(url, []);
+      const text = textIn(url.value, []);
       // containerd takes a bare host for an HTTPS one.
       const full = text === '' || text.includes('://') ? url : withValue(url, `https://${text}`);
       return [['registries', index, 'mirrors', Number(place), 'url'], full];

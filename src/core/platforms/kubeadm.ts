@@ -2,7 +2,7 @@
 import type { Located } from '../formats/located.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { getAt, own } from '../values/json.ts';
+import { getAt, own, textIn } from '../values/json.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
 import { chooseFrom, closest, show } from '../values/wording.ts';
 import { kubeadmDefaults, misplacedFields, missingHeader, registrationFlags, type Dialect } from './kubeadm-node.ts';
@@ -35,13 +35,8 @@ export const kubeadmConfigMapReader: DocumentReader = {
   read: readKubeadmConfigMap,
 };
 
-function textOf(document: Located, key: string): string {
-  const value = getAt(document.value, [key]);
-  return typeof value === 'string' ? value : '';
-}
-
 function isKubeadms(document: Located): boolean {
-  return textOf(document, 'apiVersion').startsWith('kubeadm.k8s.io/');
+  return textIn(document.value, ['apiVersion']).startsWith('kubeadm.k8s.io/');
 }
 
 export function kubeadmDialect(api: string): Dialect {
@@ -56,23 +51,23 @@ export function readKubeadmsKubelet(document: Located): Input[] {
 /** kubeadm reads a file as a whole, so its first document stands for all. */
 export function readKubeadm(document: Located, diagnostics: Diagnostic[], { siblings }: DocumentContext): Input[] {
   const documents = siblings.includes(document) ? siblings.filter(isKubeadms) : [document];
-  const kind = textOf(document, 'kind');
+  const kind = textIn(document.value, ['kind']);
   const related: Input = { kind: 'related', key: `kubeadm/${kind}`, document };
   diagnostics.push(...misspeltKind(document));
   if (document !== documents[0]) return [related];
 
-  const cluster = documents.find((each) => textOf(each, 'kind') === 'ClusterConfiguration');
+  const cluster = documents.find((each) => textIn(each.value, ['kind']) === 'ClusterConfiguration');
   if (cluster) diagnostics.push(...misplacedFields(cluster));
-  const [kubelet, ...repeats] = siblings.filter((each) => textOf(each, 'kind') === 'KubeletConfiguration');
+  const [kubelet, ...repeats] = siblings.filter((each) => textIn(each.value, ['kind']) === 'KubeletConfiguration');
   if (kubelet) diagnostics.push(...missingHeader(kubelet));
   for (const repeat of repeats) {
     const message = 'kubeadm takes only one KubeletConfiguration from a file.';
     diagnostics.push(diagnose('extra-document', repeat.at([]), message, 'Merge the two.'));
   }
 
-  const nodes = documents.filter((each) => NODE_KINDS.includes(textOf(each, 'kind')));
+  const nodes = documents.filter((each) => NODE_KINDS.includes(textIn(each.value, ['kind'])));
   const pools = (nodes.length > 0 ? nodes : [document]).map((node): Pool => {
-    const dialect = kubeadmDialect(textOf(node, 'apiVersion'));
+    const dialect = kubeadmDialect(textIn(node.value, ['apiVersion']));
     const args = nodes.includes(node) ? registrationFlags(node, dialect, diagnostics) : [];
     const hasPatches = getAt(node.value, ['patches', 'directory']) !== undefined;
     const poolWith = (clusterConfig: Located | undefined, config: Located | undefined): Pool => ({
@@ -88,7 +83,7 @@ export function readKubeadm(document: Located, diagnostics: Diagnostic[], { sibl
       faultsFor: (version, isAssumed) => documents.flatMap((each) => apiFaults(each, version, isAssumed)),
     });
     const pool = poolWith(cluster, kubelet);
-    if (cluster || textOf(node, 'kind') !== 'JoinConfiguration') return pool;
+    if (cluster || textIn(node.value, ['kind']) !== 'JoinConfiguration') return pool;
     // A joining node gets its version and its configuration from the cluster.
     const relate = (find: FindRelated): Pool[] => [
       poolWith(onlyNeighbour(node, find(CLUSTER_KEY)), kubelet ?? onlyNeighbour(node, find(KUBELET_KEY))),
@@ -100,7 +95,7 @@ export function readKubeadm(document: Located, diagnostics: Diagnostic[], { sibl
 
 /** kubeadm passes over a document of a kind that it does not know. */
 function misspeltKind(document: Located): Diagnostic[] {
-  const kind = textOf(document, 'kind');
+  const kind = textIn(document.value, ['kind']);
   if (KINDS.includes(kind)) return [];
   const hasSettings = getAt(document.value, ['nodeRegistration']) !== undefined;
   if (!hasSettings && closest(kind, KINDS) === undefined) return [];
@@ -116,7 +111,7 @@ function onlyNeighbour(node: Located, candidates: readonly Located[]): Located |
 }
 
 function apiFaults(document: Located, version: Minor, isAssumed: boolean): Diagnostic[] {
-  const name = textOf(document, 'apiVersion');
+  const name = textIn(document.value, ['apiVersion']);
   const at = document.at(['apiVersion']);
   const usable = Object.entries(APIS).flatMap(([each, { since, until }]) =>
     since <= version && version <= until ? [each] : [],

@@ -25,17 +25,6 @@ export function textAt(document: Located<unknown>, path: Path): EmbeddedText | u
   return { text: text.replace(/\r\n/g, '\n'), at: (place) => document.at(path, inAnyStyle(place)) };
 }
 
-/** A part of a text, such as one part of MIME. `start` and `end` are offsets. */
-export function sliceOf(outer: EmbeddedText, start: number, end?: number): EmbeddedText {
-  const before = outer.text.slice(0, start);
-  const lines = before.split('\n').length - 1;
-  const columns = start - before.lastIndexOf('\n') - 1;
-  return {
-    text: outer.text.slice(start, end),
-    at: ({ line, column }) => outer.at({ line: line + lines, column: line === 1 ? column + columns : column }),
-  };
-}
-
 /** What `outer` decodes to. It has no lines in the file, so all its faults stand at its start. */
 export function decodedFrom(outer: EmbeddedText, text: string): EmbeddedText {
   return { text: text.replace(/\r\n/g, '\n'), at: () => outer.at({ line: 1, column: 1 }) };

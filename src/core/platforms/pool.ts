@@ -100,11 +100,6 @@ export function platformConfig(
   return { config: locatedAt(config, setBy(platform)), ...options };
 }
 
-/** Each flag is `--name=value`. */
-export function platformFlags(platform: string, flags: readonly string[], scope: LayerScope = {}): FlagLayer {
-  return { args: flags.map((text) => ({ text, at: setBy(platform) })), ...scope };
-}
-
 /** For labels that the platform may set with more rights than a kubelet has. `own` are the platform's own. */
 export function labelsLeftOut(labels: Located, own: readonly string[] = []): Unconverted[] {
   const names = Object.keys(isObject(labels.value) ? labels.value : {});

@@ -116,3 +116,9 @@ export function parseJson(text: string): Json | undefined {
     return undefined;
   }
 }
+
+/** Empty if there is no text at the path. */
+export function textIn(root: Json | undefined, path: Path): string {
+  const value = getAt(root, path);
+  return typeof value === 'string' ? value : '';
+}
