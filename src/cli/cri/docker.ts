@@ -31,10 +31,11 @@ function loginOf(provider: string): Cl2Run['login'] {
 }
 
 async function docker(args: string[]): Promise<void> {
-  const child = spawn('docker', args, { stdio: ['ignore', 'inherit', 'inherit'] });
   // Docker passes a signal on to the container, so a cancelled job ends its load.
+  // The listeners come first: a signal in between would end this process and leave docker running.
   const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
   for (const signal of SIGNALS) process.on(signal, forward);
+  const child = spawn('docker', args, { stdio: ['ignore', 'inherit', 'inherit'] });
   try {
     await once(child, 'close');
   } catch (error) {
