@@ -35,7 +35,7 @@ export function foldFlags(
   let flags = withValue<Record<string, string>>(within(spec, ['kubelet', 'flags']), {});
   const seen = new Set<string>();
   for (const [key, text] of Object.entries(given)) {
-    const name = key.replace(/^--/, '').replaceAll('_', '-');
+    const name = normaliseFlag(key);
     const at = spec.at(['kubelet', 'flags', key], 'key');
     if (seen.has(name)) {
       diagnostics.push(
@@ -59,6 +59,11 @@ export function foldFlags(
     }
   }
   return replaceKubelet(spec, config, flags);
+}
+
+/** A flag's name as the kubelet reads it, without its dashes. */
+export function normaliseFlag(name: string): string {
+  return name.replace(/^--/, '').replaceAll('_', '-');
 }
 
 /** The flag as a piece of configuration, if a file can say the same. */
@@ -101,5 +106,8 @@ function replaceKubelet(
     if (startsWithPath(path, ['kubelet', 'config'])) return [config, path.slice(2)];
     return startsWithPath(path, ['kubelet', 'flags']) ? [flags, path.slice(2)] : [spec, path];
   };
-  return redirect({ ...spec.value, kubelet: { config: config.value, flags: flags.value } }, ownerOf);
+  return redirect(
+    { ...spec.value, kubelet: { ...spec.value.kubelet, config: config.value, flags: flags.value } },
+    ownerOf,
+  );
 }

@@ -1,5 +1,6 @@
 // Merges several profiles into one, and reports their conflicts.
 import { overlay, redirect, withValue, type Located } from '../formats/located.ts';
+import { taintIdentity, type Taint } from '../k8s/taint.ts';
 import { formatPairs, syntaxOf } from '../kubelet/flag-values.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
@@ -7,17 +8,26 @@ import type { Diagnostic } from '../values/diagnostic.ts';
 import { clone, compareText, formatPath, getAt, isObject, leaves, own, sameJson, setAt } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
+import { normaliseFlag } from './fold-flags.ts';
 import { withMergedContainerd } from './merge-containerd.ts';
 import { conflict, priorityOf, type Side } from './priority.ts';
 import type { Profile } from './profile.ts';
 import type { ProfileSpec } from './schema.ts';
 
-/** The lists that merge entry by entry, and the field that names an entry. */
-const IDENTITIES: Readonly<Record<string, string>> = {
-  files: 'path',
-  units: 'name',
-  dropIns: 'name',
-  registries: 'host',
+type Identity = (entry: Json) => string;
+
+function byField(field: string): Identity {
+  return (entry) => getAt(entry, [field]) as string;
+}
+
+/** The lists that merge entry by entry, and what names an entry. */
+const IDENTITIES: Readonly<Record<string, Identity>> = {
+  files: byField('path'),
+  units: byField('name'),
+  'units.dropIns': byField('name'),
+  registries: byField('host'),
+  taints: (entry) => taintIdentity(entry as Taint),
+  'kubelet.removeFlags': (entry) => entry as string,
 };
 const LABELS_FLAG = 'node-labels';
 /** These parts describe a profile and not a node, so profiles may differ in them. */
@@ -50,7 +60,19 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
 
 /** A spec in the form in which profiles are compared and merged. */
 export function keyedSpec({ spec }: Profile, release: Release): Located<JsonObject> {
-  return withLabels(toKeyed(spec), (text) => syntaxOf(LABELS_FLAG, 'map', release).parse(text as string));
+  return withLabels(toKeyed(inOneSpelling(spec)), (text) =>
+    syntaxOf(LABELS_FLAG, 'map', release).parse(text as string),
+  );
+}
+
+/** A taint with no value says so, or it would inherit the value of the one that it overrides. */
+function inOneSpelling(spec: Located<ProfileSpec>): Located<ProfileSpec> {
+  const { taints, kubelet } = spec.value;
+  return withValue(spec, {
+    ...spec.value,
+    ...(taints && { taints: taints.map((taint) => ({ ...taint, value: taint.value ?? '' })) }),
+    ...(kubelet?.removeFlags && { kubelet: { ...kubelet, removeFlags: kubelet.removeFlags.map(normaliseFlag) } }),
+  });
 }
 
 /** A file's content and its source are one value: the later profile's replaces both. */
@@ -96,17 +118,17 @@ function differentSources(a: JsonObject, b: JsonObject): Path[] {
   return sources.filter((path) => !sameJson(getAt(a, path), getAt(b, path)));
 }
 
-/** The name of an entry's identifying field, if `path` leads to a list that merges by identity. */
-function identityAt(path: Path): string | undefined {
-  const isEntryList = path.length === 1 || (path.length === 3 && path[0] === 'units');
-  return isEntryList ? own(IDENTITIES, String(path.at(-1))) : undefined;
+/** What names an entry, if `path` leads to a list that merges by identity. */
+function identityAt(path: Path): Identity | undefined {
+  const steps = path[0] === 'units' && path.length === 3 ? [path[0], path[2]] : path;
+  return own(IDENTITIES, steps.join('.'));
 }
 
 /** Rewrites lists of entries as maps by identity, and sysctls in one spelling, so that one merge serves for all. */
 function toKeyed(spec: Located<ProfileSpec>): Located<JsonObject> {
   return reshape(spec, (container, path) => {
     const identity = identityAt(path);
-    if (identity) return Object.values(container).map((entry) => getAt(entry, [identity]) as string);
+    if (identity) return Object.values(container).map(identity);
     return sameJson([...path], ['sysctls']) ? Object.keys(container).map(normaliseSysctl) : undefined;
   });
 }

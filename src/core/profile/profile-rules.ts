@@ -39,11 +39,12 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
 }
 
 function* repeats(spec: Spec): Iterable<Diagnostic> {
-  const { files = [], units = [], registries = [], sysctls = {}, bootstrap } = spec.value;
+  const { files = [], units = [], registries = [], sysctls = {}, taints = [], bootstrap } = spec.value;
   const lists: [Path, string[]][] = [
     [['files'], files.map(({ path }) => path)],
     [['units'], units.map(({ name }) => name)],
     [['registries'], registries.map(({ host }) => host)],
+    [['taints'], taints.map(taintIdentity)],
     [['bootstrap', 'taints'], (bootstrap?.taints ?? []).map(taintIdentity)],
     ...units.map((unit, i): [Path, string[]] => [
       ['units', i, 'dropIns'],

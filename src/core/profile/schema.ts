@@ -66,17 +66,28 @@ export const machineSchema = z.strictObject({
   cgroupVersion: z.int().min(1).max(2).optional().describe('1 or 2.'),
 });
 
+const taint = z.strictObject({
+  key: labelKey.describe("The taint's key."),
+  value: labelValue.optional().describe("The taint's value."),
+  effect: z.enum(TAINT_EFFECTS).describe('What happens to pods that do not tolerate it.'),
+});
+
+const FLAG_NAME = /^(--)?[a-z][\w-]*$/i;
+
 const kubelet = z.strictObject({
   config: (z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>)
     .optional()
     .describe('Any KubeletConfiguration field. Maps merge by key with what the node has; lists replace it.'),
   flags: z
-    .record(
-      checkedText(/^(--)?[a-z][\w-]*$/i, 'the name of a flag', 'Write the name alone, as in max-pods: "60".'),
-      oneLine,
-    )
+    .record(checkedText(FLAG_NAME, 'the name of a flag', 'Write the name alone, as in max-pods: "60".'), oneLine)
     .optional()
     .describe('Any kubelet flag, without its dashes. A flag that has a configuration field means that field.'),
+  removeFlags: z
+    .array(checkedText(FLAG_NAME, 'the name of a flag', 'Write the name alone, as in pod-infra-container-image.'))
+    .optional()
+    .describe(
+      "Flags of the image's that the kubelet must not get, without their dashes. The lists of several profiles add up.",
+    ),
 });
 
 const containerd = z.strictObject({
@@ -171,16 +182,7 @@ const bootstrap = z.strictObject({
   )
     .optional()
     .describe('Kept from image garbage collection. An error from kubelet 1.35.'),
-  taints: z
-    .array(
-      z.strictObject({
-        key: labelKey.describe("The taint's key."),
-        value: labelValue.optional().describe("The taint's value."),
-        effect: z.enum(TAINT_EFFECTS).describe('What happens to pods that do not tolerate it.'),
-      }),
-    )
-    .optional()
-    .describe('Taints that the node registers with.'),
+  taints: z.array(taint).optional().describe('Taints that the node registers with.'),
 });
 
 const rollout = z.strictObject({
@@ -236,6 +238,13 @@ const spec = z.strictObject({
   kubelet: kubelet.optional().describe('Kubelet settings.'),
   containerd: containerd.optional().describe('containerd settings.'),
   registries: z.array(registrySchema).optional().describe('Image registry mirrors.'),
+  labels: labels.optional().describe('Labels that are kept on the Node, and that a new node registers with.'),
+  taints: z
+    .array(taint)
+    .optional()
+    .describe(
+      'Taints that are kept on the Node, and that a new node registers with. Profiles merge by key and effect.',
+    ),
   dedicatedTo: z
     .array(
       checkedText(isExtendedResource, 'an extended resource', 'Write a name with a domain, such as nvidia.com/gpu.'),
