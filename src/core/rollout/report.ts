@@ -1,6 +1,7 @@
 // What a node tells of itself, so that `plan` and `inspect` need not reach into it.
 import * as z from 'zod';
 import { FLAGS_FILE } from '../ensure/host-layout.ts';
+import type { NodeFile } from '../ensure/node-config.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import type { FlagUse } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
@@ -13,6 +14,7 @@ import { clone, isObject, own, parseJson, sameJson, sortKeys, type Json, type Js
 import type { Machine } from '../values/machine.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
 import { containerdReportOf, containerdReportSchema, type ContainerdReport } from './containerd-report.ts';
+import { hostReportOf, hostReportSchema, type HostReport } from './host-report.ts';
 
 const VERSION = 1;
 /** Where a flag comes from when no file can be named. */
@@ -27,6 +29,8 @@ export interface Report {
   rendered?: { config: JsonObject; flags: Record<string, string> } | undefined;
   /** Absent too in the report of an older agent. */
   containerd?: ContainerdReport | undefined;
+  /** Absent too in the report of an older agent. */
+  host?: HostReport | undefined;
 }
 
 /** Configuration travels as text, because a patch or the API server's pruning would drop its nulls. */
@@ -83,10 +87,11 @@ const reportSchema = z.object({
   rendered: z.object({ config: configText, flags: z.record(z.string(), z.string()) }).optional(),
   /** 0.1.0 has other content under `containerd`. */
   runningContainerd: containerdReportSchema.optional(),
+  host: hostReportSchema.optional(),
 });
 
-/** The same host gives the same report. It holds no credentials. */
-export function reportOf(facts: HostFacts): JsonObject {
+/** The same host gives the same report. It holds no credentials. `wanted` are the files of the node's profiles. */
+export function reportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): JsonObject {
   const { machine, kubelet, kernelArguments, platform } = facts;
   const { sources, changedSinceStart, writtenSinceStart, supervisor, isWrapped, setAsideBecause } = kubelet;
   const layers = [kubelet.base, kubelet.running].flatMap(layersOf);
@@ -112,6 +117,7 @@ export function reportOf(facts: HostFacts): JsonObject {
     platform,
     rendered: storeRendered(facts),
     runningContainerd: containerdReportOf(facts),
+    host: hostReportOf(facts, wanted),
   };
   return sortKeys(clone(report as unknown as JsonObject));
 }
@@ -120,14 +126,14 @@ export function reportOf(facts: HostFacts): JsonObject {
 export function readReport(stored: unknown): Report | undefined {
   const parsed = reportSchema.safeParse(stored);
   if (!parsed.success) return undefined;
-  const { machine, kernelArguments, platform, rendered, runningContainerd: containerd } = parsed.data;
+  const { machine, kernelArguments, platform, rendered, runningContainerd: containerd, host } = parsed.data;
   const { files, base, running = base, setAsideBecause, ...rest } = parsed.data.kubelet;
   const named = [base, running].flatMap(({ file, dropIns = [] }) =>
     file === undefined ? dropIns : [file, ...dropIns],
   );
   if (named.some((file) => !own(files, file))) return undefined;
   const kubelet = { ...rest, setAsideBecause, base: loadSetup(base, files), running: loadSetup(running, files) };
-  return { machine, kernelArguments, kubelet, platform, rendered, containerd };
+  return { machine, kernelArguments, kubelet, platform, rendered, containerd, host };
 }
 
 function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machine): object {
