@@ -23,11 +23,19 @@ export function addSurveyCommands(program: Command): void {
     program,
     'plan <file...>',
     'show what profiles would change on which nodes, and what that costs',
-    ['plan workers.yaml', 'plan workers.yaml --probe', 'plan profiles/ --detailed-exitcode -o json'],
+    [
+      'plan workers.yaml',
+      'plan workers.yaml --probe',
+      'plan workers.yaml --probe --kubelet-version 1.35',
+      'plan profiles/ --detailed-exitcode -o json',
+    ],
     () => import('../plan/plan.ts'),
   )
     .option('--probe', 'read nodes that have no agent through temporary pods, and not from /configz')
     .option('--detailed-exitcode', 'exit with 3 if changes are pending')
+    .addOption(
+      kubeletVersionOption('also list what an upgrade to this version would break once the profiles are applied'),
+    )
     .addOption(imageOption(PROBE_IMAGE));
   withClusterOptions(plan);
 }

@@ -126,7 +126,10 @@ function sharedBlock({ groups: [first], differences }: Inspection): string {
   return `The same on every node that was read (-o json has all settings)\n${formatTable(rows, INDENT)}`;
 }
 
-function upgradeBlock({ kubeletVersion, checkedAs, faults, partlyChecked }: Upgrade, hasUnread: boolean): string {
+export function upgradeBlock(
+  { kubeletVersion, checkedAs, faults, partlyChecked }: Upgrade,
+  hasUnread: boolean,
+): string {
   const errors = errorsIn(faults).length;
   const scope = partlyChecked.length > 0 || hasUnread ? ' in what could be seen' : '';
   const lines = [

@@ -20,6 +20,8 @@ export interface Setting {
 const WRAPPER_FOLDER = '/run/nodetailor/conf.d/';
 /** The wrapper links to the image's own drop-ins from here. */
 const IMAGE_LINKS = `${WRAPPER_FOLDER}image/`;
+/** The wrapper's copy of the image's main file, without the feature gates that the kubelet has dropped. */
+const IMAGE_COPY = '/run/nodetailor/image.yaml';
 
 export function layerFinder({ source, report }: Facts): (setting: Setting) => SetBy {
   if (source === 'configz') return () => ({ layer: 'unknown' });
@@ -55,6 +57,7 @@ function setByOf(origin: Origin, report: Report): SetBy {
 
 /** The file to edit, where the kubelet reads the wrapper's copy of it. */
 export function ownersPath(file: string, { kubelet }: Report): string {
+  if (file === IMAGE_COPY) return kubelet.base.file?.at([]).file ?? file;
   if (file.startsWith(IMAGE_LINKS)) {
     const name = file.slice(IMAGE_LINKS.length - 1);
     return kubelet.sources.find((path) => path.endsWith(name)) ?? file;
