@@ -119,7 +119,7 @@ function settingsOf(member: Member): Map<string, string> {
   if (member.settings) return member.settings;
   const { profile } = member;
   const settings = new Map<string, string>();
-  for (const [path, value] of leaves(keyedSpec(folded(profile), releaseOf(DEFAULT_VERSION)).value)) {
+  for (const [path, value] of leaves(keyedSpec(folded(profile)).value)) {
     if (![...PER_PROFILE, 'containerd'].includes(String(path[0]))) settings.set(path.join('\n'), JSON.stringify(value));
   }
   for (const { path, contentFrom } of profile.spec.value.files ?? []) {

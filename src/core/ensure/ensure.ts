@@ -6,8 +6,9 @@ import { ensureContainerd } from './containerd.ts';
 import { ensureHealthChecks } from './health-checks.ts';
 import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kubelet.ts';
 import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
-import { ensureDedication, ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
+import { ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
 import { ensureReferences } from './references.ts';
+import { ensureLabels, ensureTaints } from './registration.ts';
 import { ensureRegistries } from './registries.ts';
 import { ensurePartitioning, ensureTuning } from './tuning/tuning.ts';
 
@@ -19,7 +20,8 @@ export const ENSURERS: readonly Ensurer[] = [
   ensureBootstrap,
   ensureHealthChecks,
   ensureReservedMemory,
-  ensureDedication,
+  ensureLabels,
+  ensureTaints,
   ensureRegistries,
   ensureContainerd,
   ensureKernelModules,

@@ -47,11 +47,3 @@ export const ensureKernelModules: Ensurer = (config, { spec }) => {
     kernelModules: names.map((name, index) => ({ name, origin: spec.at(['kernelModules', index]) })),
   });
 };
-
-export const ensureDedication: Ensurer = (config, { spec }) => {
-  const taints = (spec.value.dedicatedTo ?? []).map((key, index) => ({
-    taint: { key, effect: 'NoSchedule' },
-    origin: spec.at(['dedicatedTo', index]),
-  }));
-  return ensureItems(config, { taints });
-};

@@ -40,8 +40,9 @@ export function needsCluster(object: Json): boolean {
 function ensureProfile(content: SystemContent, subject: Subject, provider: Provider): Diagnostic[] {
   const { profile } = provider;
   const diagnostics: Diagnostic[] = [];
-  const { kubelet: settings, dedicatedTo } = profile.spec.value;
-  const machine = machineOf(subject, provider, settings || dedicatedTo ? diagnostics : []);
+  const { kubelet: settings, dedicatedTo, labels, taints } = profile.spec.value;
+  const needsKubelet = Boolean(settings ?? dedicatedTo ?? labels ?? taints);
+  const machine = machineOf(subject, provider, needsKubelet ? diagnostics : []);
   const kubelet = new SystemKubelet(content, releaseOf(machine.kubeletVersion), subject.object.at(['spec']));
   const { config, diagnostics: found } = evaluate([profile], machine, kubelet.base);
 
@@ -53,7 +54,7 @@ function ensureProfile(content: SystemContent, subject: Subject, provider: Provi
 
   if (kubelet.isListed) {
     kubelet.ensure(config);
-  } else if (settings || dedicatedTo) {
+  } else if (needsKubelet) {
     const message =
       "This object lists neither the kubelet's file nor its unit, so it has no place for kubelet settings.";
     diagnostics.push(

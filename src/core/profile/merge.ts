@@ -1,15 +1,15 @@
 // Merges several profiles into one, and reports their conflicts.
 import { overlay, redirect, withValue, type Located } from '../formats/located.ts';
 import { taintIdentity, type Taint } from '../k8s/taint.ts';
-import { formatPairs, syntaxOf } from '../kubelet/flag-values.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
-import { clone, compareText, formatPath, getAt, isObject, leaves, own, sameJson, setAt } from '../values/json.ts';
+import { compareText, formatPath, getAt, isObject, leaves, own, sameJson } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { normaliseFlag } from './fold-flags.ts';
 import { withMergedContainerd } from './merge-containerd.ts';
+import { withFlagAsLabels } from './node-labels.ts';
 import { conflict, priorityOf, type Side } from './priority.ts';
 import type { Profile } from './profile.ts';
 import type { ProfileSpec } from './schema.ts';
@@ -27,9 +27,9 @@ const IDENTITIES: Readonly<Record<string, Identity>> = {
   'units.dropIns': byField('name'),
   registries: byField('host'),
   taints: (entry) => taintIdentity(entry as Taint),
+  'kubelet.removeFeatureGates': (entry) => entry as string,
   'kubelet.removeFlags': (entry) => entry as string,
 };
-const LABELS_FLAG = 'node-labels';
 /** These parts describe a profile and not a node, so profiles may differ in them. */
 export const PER_PROFILE = ['nodeSelector', 'priority', 'machine', 'rollout'];
 
@@ -41,7 +41,7 @@ export function inMergeOrder(profiles: readonly Profile[]): Profile[] {
 /** What a node that all these profiles select gets. Every value keeps the position that it came from. */
 export function mergeProfiles(profiles: readonly Profile[], release: Release, diagnostics: Diagnostic[]): Profile {
   if (profiles.length === 1) return profiles[0]!;
-  const ordered = inMergeOrder(profiles).map((profile) => ({ ...profile, keyed: keyedSpec(profile, release) }));
+  const ordered = inMergeOrder(profiles).map((profile) => ({ ...profile, keyed: keyedSpec(profile) }));
 
   for (const [index, later] of ordered.entries()) {
     for (const earlier of ordered.slice(0, index).filter((other) => priorityOf(other) === priorityOf(later))) {
@@ -54,15 +54,13 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
   const merged = ordered
     .map(({ keyed }) => keyed)
     .reduce((base, over) => overlay(withoutReplacedContent(base, over.value), over));
-  const spec = withMergedContainerd(fromKeyed(withLabels(merged, formatPairs)), ordered, diagnostics);
+  const spec = withMergedContainerd(fromKeyed(merged), ordered, diagnostics);
   return { name: ordered.map(({ name }) => name).join('+'), spec };
 }
 
 /** A spec in the form in which profiles are compared and merged. */
-export function keyedSpec({ spec }: Profile, release: Release): Located<JsonObject> {
-  return withLabels(toKeyed(inOneSpelling(spec)), (text) =>
-    syntaxOf(LABELS_FLAG, 'map', release).parse(text as string),
-  );
+export function keyedSpec({ spec }: Profile, _release?: Release): Located<JsonObject> {
+  return toKeyed(inOneSpelling(withFlagAsLabels(spec)));
 }
 
 /** A taint with no value says so, or it would inherit the value of the one that it overrides. */
@@ -84,16 +82,6 @@ function withoutReplacedContent(base: Located<JsonObject>, over: JsonObject): Lo
     return [path, rest];
   });
   return withValue(base, { ...base.value, files: Object.fromEntries(files) });
-}
-
-/** `--node-labels` is the one map with no field, so it is a map while profiles merge and text otherwise. */
-function withLabels(spec: Located<JsonObject>, convert: (labels: Json) => Json | undefined): Located<JsonObject> {
-  const path = ['kubelet', 'flags', LABELS_FLAG];
-  const labels = getAt(spec.value, path);
-  if (labels === undefined) return spec;
-  const value = clone(spec.value);
-  setAt(value, path, convert(labels) ?? labels);
-  return withValue(spec, value);
 }
 
 function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {

@@ -88,6 +88,12 @@ const kubelet = z.strictObject({
     .describe(
       "Flags of the image's that the kubelet must not get, without their dashes. The lists of several profiles add up.",
     ),
+  removeFeatureGates: z
+    .array(checkedText(/^[A-Za-z][A-Za-z\d]*$/, 'the name of a feature gate', 'Write the name alone, as in NodeSwap.'))
+    .optional()
+    .describe(
+      'Feature gates that the image sets, in a flag or a file, and that the kubelet must not get. The lists of several profiles add up.',
+    ),
 });
 
 const containerd = z.strictObject({
