@@ -58,9 +58,18 @@ export function addRolloutCommands(program: Command): void {
     () => import('./status.ts'),
   )
     .option('--node <name>', 'show one node in full, with the command that restores it by hand')
-    .option('--history', 'list the revisions')
+    .option('--history', 'list the revisions, with who applied each and why')
     .option('--wait', 'follow the rollout until it ends')
     .addOption(timeoutOption());
+
+  add(
+    'diff <name>',
+    'show what changed between two revisions of a profile, with secrets left out',
+    ['diff workers', 'diff workers 3', 'diff workers 3 5 -o json'],
+    () => import('./diff.ts'),
+  )
+    .argument('[from]', 'the revision to start from (default: the last but one)', parseCount)
+    .argument('[to]', 'the revision to compare it with (default: the last)', parseCount);
 
   waiting(
     add(

@@ -4,13 +4,14 @@ import { holdNote } from '../../core/rollout/held-values.ts';
 import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';
 import { hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
-import { listOf, plural } from '../../core/values/wording.ts';
+import { plural } from '../../core/values/wording.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printJson, say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
+import { numberedRevision } from './numbered-revision.ts';
 import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
@@ -24,7 +25,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
     const { profile, fleet } = await loadProfile(cluster.client, name);
     if (profile.metadata.deletionTimestamp) throw new Failure(`${name} is being deleted, so it cannot be rolled back`);
     const history = historyOf(profile, fleet);
-    const target = options.to === undefined ? lastGood(profile, history) : numbered(options.to, history);
+    const target = options.to === undefined ? lastGood(profile, history) : numberedRevision(name, options.to, history);
     const { rollout } = profile.spec ?? {};
     const spec = { ...target.data.spec, ...(rollout && { rollout }) };
 
@@ -54,7 +55,7 @@ export function run(name: string, options: Options): Promise<ExitCode> {
       ...abandonedNote(profile, history, target),
       ...holdNote(history, target),
     };
-    const submission = { metadata: { name }, spec, notes, replaces: profile };
+    const submission = { metadata: { name }, spec, notes, replaces: profile, rollbackTo: target.revision };
     const stored = await storeProfile(cluster.client, submission);
     return finishRollout(cluster.client, [stored], { ...options, ignoresUntouchedNodes: true }, plan);
   });
@@ -69,11 +70,4 @@ function lastGood(profile: ProfileObject, history: readonly Revision[]): Revisio
       `Choose one with --to, from: nodetailor status ${name} --history. ` +
       `To put its nodes back as they were found: nodetailor delete ${name}`,
   );
-}
-
-function numbered(wanted: number, history: readonly Revision[]): Revision {
-  const found = history.find(({ revision }) => revision === wanted);
-  if (found) return found;
-  const known = listOf(history.map(({ revision }) => String(revision))) || 'none';
-  throw new Failure(`there is no revision ${wanted}. The stored ones are ${known}.`);
 }

@@ -1,11 +1,10 @@
 // A rollout as `status` shows it. These fields are those of `-o json`, so they are a contract.
 import { summaryLines } from './agent-plan.ts';
 import type { RolloutBudget } from './budget.ts';
+import { historyEntries, type HistoryEntry } from './history.ts';
 import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
 import { statusOf } from './profile-status.ts';
-import { historyOf } from './revisions.ts';
-import { abandonedRevisions } from './rollbacks.ts';
 import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import type { Condition } from './status-schema.ts';
 
@@ -32,7 +31,7 @@ export interface ProfileOverview {
   deleting: boolean;
   updated: number;
   conditions: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
-  history: { revision: number; createdAt: string; good: boolean; rolledBackFrom: boolean }[];
+  history: HistoryEntry[];
   nodes: NodeOverview[];
 }
 
@@ -61,8 +60,6 @@ export function nodeOverview(
 export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number): ProfileOverview {
   const { name, profile, settings, isDeleting } = budget.rollout;
   const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(budget, now);
-  const history = historyOf(profile, fleet);
-  const abandoned = abandonedRevisions(profile, history);
   return {
     name,
     revision,
@@ -71,12 +68,7 @@ export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number
     deleting: isDeleting,
     updated,
     conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),
-    history: history.map((each) => ({
-      revision: each.revision,
-      createdAt: each.metadata.creationTimestamp,
-      good: goodRevisions.includes(each.revision),
-      rolledBackFrom: abandoned.includes(each),
-    })),
+    history: historyEntries(profile, fleet, goodRevisions),
     nodes: budget.members
       .map((nodeStatus) => nodeOverview(nodeStatus, fleet))
       .sort((a, b) => (a.name < b.name ? -1 : 1)),

@@ -1,6 +1,7 @@
 // A profile's history, and the profiles that a node's revisions stand for.
 import { locateInCluster } from '../formats/located.ts';
 import { API_VERSION, NAMESPACE } from '../k8s/kinds.ts';
+import type { Labels } from '../k8s/selector.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, sortKeys, type Json } from '../values/json.ts';
@@ -69,7 +70,7 @@ export function nextNumber({ status }: ProfileObject, history: readonly Revision
 }
 
 /** The revision to create for a profile's present spec. */
-export function nextRevision(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues): object {
+export function nextRevision(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues, provenance: Labels = {}): object {
   const { metadata, spec = {}, status } = profile;
   const revision = nextNumber(profile, history);
   const goesBack = history.some(
@@ -82,7 +83,7 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
     metadata: {
       name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
       namespace: NAMESPACE,
-      annotations: goesBack || hasFailed ? { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' } : {},
+      annotations: { ...provenance, ...((goesBack || hasFailed) && { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' }) },
     },
     revision,
     data: {
