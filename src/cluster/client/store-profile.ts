@@ -1,7 +1,7 @@
 // Writes a profile to the cluster, so that `kubectl apply` and `nodetailor apply` can take turns with one object.
 import { LAST_APPLIED, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
-import { CHANGE_CAUSE, hasFiledCause } from '../../core/rollout/provenance.ts';
+import { CHANGE_CAUSE, hasFiledCause } from '../../core/rollout/authorship.ts';
 import { formatSubmissionNote, SUBMISSION_ANNOTATION } from '../../core/rollout/submission-note.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';

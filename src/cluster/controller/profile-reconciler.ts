@@ -3,7 +3,7 @@ import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import { statusOf } from '../../core/rollout/profile-status.ts';
-import { provenanceOf } from '../../core/rollout/provenance.ts';
+import { authorshipOf } from '../../core/rollout/authorship.ts';
 import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
 import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schema.ts';
@@ -91,7 +91,7 @@ export class ProfileReconciler {
     const history = historyOf(profile, this.cache.fleet);
     // The copy's name was chosen for the revision after the one that the decision saw.
     if (history.at(-1)?.revision !== newest?.revision) return;
-    const next = nextRevision(profile, history, wanted.values, provenanceOf(profile, history, wanted.values));
+    const next = nextRevision(profile, history, wanted.values, authorshipOf(profile, history, wanted.values));
     if (wanted.copy) await this.values.store(wanted.copy);
     const stored = await this.context.client.create<Revision>(PATHS.revisions, next);
     this.cache.revisions.remember(stored);

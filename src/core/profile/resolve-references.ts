@@ -54,7 +54,7 @@ export function withStandIns(profile: Profile, mark = 'unknown'): Profile {
 }
 
 /** Stored copies of values are keyed by it. */
-function idOf(target: Target): string {
+export function idOf(target: Target): string {
   return [target.use, target.kind, target.name, target.use === 'login' ? target.url : target.key].join(' ');
 }
 

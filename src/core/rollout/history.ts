@@ -1,7 +1,7 @@
 // A profile's revisions as `status --history` and `diff` show them. These fields are those of `-o json`.
 import { REPAIR_ANNOTATION } from './names.ts';
 import type { Fleet, ProfileObject, Revision } from './objects.ts';
-import { CHANGE_CAUSE, PROVENANCE } from './provenance.ts';
+import { CHANGE_CAUSE, AUTHORSHIP } from './authorship.ts';
 import { historyOf, revisionHash } from './revisions.ts';
 import { abandonedRevisions } from './rollbacks.ts';
 
@@ -31,9 +31,9 @@ export function historyEntries(
   const abandoned = abandonedRevisions(profile, history);
   return history.map((each) => {
     const { annotations = {}, creationTimestamp } = each.metadata;
-    const trigger = (['spec', 'values'] as const).find((word) => word === annotations[PROVENANCE.trigger]) ?? null;
+    const trigger = (['spec', 'values'] as const).find((word) => word === annotations[AUTHORSHIP.trigger]) ?? null;
     const isUnrecordedRollback = trigger === null && annotations[REPAIR_ANNOTATION] === 'rollback';
-    const rollbackTo = isUnrecordedRollback ? originOf(each, history) : Number(annotations[PROVENANCE.rollbackTo]) || null;
+    const rollbackTo = isUnrecordedRollback ? originOf(each, history) : Number(annotations[AUTHORSHIP.rollbackTo]) || null;
     return {
       revision: each.revision,
       createdAt: creationTimestamp,
@@ -49,7 +49,7 @@ export function historyEntries(
 }
 
 function appliedByOf({ metadata: { annotations = {} } }: Revision): AppliedBy | null {
-  const [user, manager] = [annotations[PROVENANCE.user], annotations[PROVENANCE.manager]];
+  const [user, manager] = [annotations[AUTHORSHIP.user], annotations[AUTHORSHIP.manager]];
   if (user) return { source: 'SelfSubjectReview', user };
   return manager ? { source: 'managedFields', manager } : null;
 }

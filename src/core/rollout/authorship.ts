@@ -16,7 +16,7 @@ import { submissionNoteOf, type SubmissionNote } from './submission-note.ts';
 export const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 
 /** The annotations of a revision. Each is absent if it does not apply, or is not known. */
-export const PROVENANCE = {
+export const AUTHORSHIP = {
   /** `spec` or `values`: what changed. Revisions of 0.1.0 have none of these annotations. */
   trigger: `${API_GROUP}/trigger`,
   user: `${API_GROUP}/applied-by-user`,
@@ -36,17 +36,17 @@ interface Write {
 }
 
 /** The annotations for the revision after `history`, which will hold the profile's present spec and `values`. */
-export function provenanceOf(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues): Labels {
+export function authorshipOf(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues): Labels {
   const write = writeBehind(profile, history);
   const user = write?.note?.user;
   const cause = causeOn(profile);
   const isOwnCause = write !== undefined && isCauseOf(write, profile, history.at(-1));
   const annotations = {
-    [PROVENANCE.trigger]: write ? 'spec' : 'values',
-    [PROVENANCE.user]: user,
-    [PROVENANCE.manager]: user ? undefined : write?.managers.join(', '),
-    [PROVENANCE.rollbackTo]: (write?.note ? write.note.rollbackTo : returnsTo(profile, history, values))?.toString(),
-    [isOwnCause ? CHANGE_CAUSE : PROVENANCE.leftoverCause]: cause,
+    [AUTHORSHIP.trigger]: write ? 'spec' : 'values',
+    [AUTHORSHIP.user]: user,
+    [AUTHORSHIP.manager]: user ? undefined : write?.managers.join(', '),
+    [AUTHORSHIP.rollbackTo]: (write?.note ? write.note.rollbackTo : returnsTo(profile, history, values))?.toString(),
+    [isOwnCause ? CHANGE_CAUSE : AUTHORSHIP.leftoverCause]: cause,
   };
   return Object.fromEntries(Object.entries(annotations).flatMap(([key, text]) => (text ? [[key, text]] : [])));
 }
@@ -92,7 +92,7 @@ function isCauseOf({ note, managers }: Write, profile: ProfileObject, previous: 
   const earlier = previous?.metadata.annotations ?? {};
   const isNew =
     previous === undefined ||
-    (PROVENANCE.trigger in earlier && causeOn(profile) !== (earlier[CHANGE_CAUSE] ?? earlier[PROVENANCE.leftoverCause]));
+    (AUTHORSHIP.trigger in earlier && causeOn(profile) !== (earlier[CHANGE_CAUSE] ?? earlier[AUTHORSHIP.leftoverCause]));
   if (!hasFiledCause(profile)) return isNew;
   if (note || managers.includes(KUBECTL_APPLY)) return true;
   const filed = getAt(parseJson(profile.metadata.annotations?.[LAST_APPLIED] ?? ''), ['spec']) ?? {};
