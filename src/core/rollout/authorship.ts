@@ -104,5 +104,11 @@ function returnsTo(profile: ProfileObject, history: readonly Revision[], values?
   const hash = revisionHash({ spec: profile.spec ?? {}, values });
   const isSame = ({ data }: Revision): boolean => revisionHash(data) === hash;
   const newest = history.at(-1);
-  return newest && !isSame(newest) ? trustedRevisions(profile, history).findLast(isSame)?.revision : undefined;
+  const target = newest && !isSame(newest) ? trustedRevisions(profile, history).findLast(isSame)?.revision : undefined;
+  if (target === undefined) return undefined;
+  // The profile's own record has only the rollbacks that a command made.
+  const wasLeft = history.some(
+    ({ revision, metadata }) => revision > target && Number(metadata.annotations?.[AUTHORSHIP.rollbackTo]) < target,
+  );
+  return wasLeft ? undefined : target;
 }

@@ -8,6 +8,7 @@ import { holdNote } from '../../../src/core/rollout/held-values.ts';
 import { historyEntries } from '../../../src/core/rollout/history.ts';
 import { PATHS, REPAIR_ANNOTATION } from '../../../src/core/rollout/names.ts';
 import { historyOf } from '../../../src/core/rollout/revisions.ts';
+import { ABANDONED_ANNOTATION, abandonedNote } from '../../../src/core/rollout/rollbacks.ts';
 import { SUBMISSION_ANNOTATION } from '../../../src/core/rollout/submission-note.ts';
 import { ApiError } from '../../../src/kube/client.ts';
 import { advance, FakeApi, useFakeClock } from '../../support/fake-api.ts';
@@ -66,7 +67,8 @@ function edit(patch: object) {
 
 function rollBack(user: string, to: number) {
   const target = history()[to - 1];
-  return apply(user, target.data.spec, undefined, { rollbackTo: to, notes: holdNote(history(), target) });
+  const notes = { ...holdNote(history(), target), ...abandonedNote(api.at(PROFILE), history(), target) };
+  return apply(user, target.data.spec, undefined, { rollbackTo: to, notes });
 }
 
 beforeEach(async () => {
@@ -160,6 +162,7 @@ describe('a rollback', () => {
   beforeEach(async () => {
     await apply('alice', pods(50), 'first');
     await apply('bob', pods(60), 'more\npods');
+    await edit({ metadata: { annotations: { [ABANDONED_ANNOTATION]: '' } }, status: { goodRevisions: [1, 2] } });
   });
 
   it('is recorded with its own user, and the next revision is none', async () => {
@@ -167,7 +170,7 @@ describe('a rollback', () => {
     await edit({ spec: pods(70) });
     const text = formatHistory({ name: 'p', revision: 4, history: entries() }, Date.now());
     expect(text).toMatch(/2 .* bob \(SelfSubjectReview\) +more pods +yes +rolled back from\n/);
-    expect(text).toMatch(/3 .* carol \(SelfSubjectReview\) +- +yes +rollback to 1\n +4 .* unknown +- +yes +current\n/);
+    expect(text).toMatch(/3 .* carol \(SelfSubjectReview\) +- +no +rollback to 1\n +4 .* unknown +- +no +current\n/);
   });
 
   it('is also a return by another client, but not to what was rolled back from', async () => {
