@@ -1,62 +1,23 @@
-// The guides' commands, in the lab. Only names, addresses and the waiting times differ from what a reader would get.
+// The guides' commands, in the lab.
 import { readFileSync } from 'node:fs';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { blocksOf } from '../support/markdown.ts';
-import { CLI, output, run, scratch, writeFiles } from '../support/run.ts';
-import { apply, IMAGE, kubeletConfig, showLogsOnFailure, tryApply, useFleetLab } from './support/fleet.ts';
+import { output } from '../support/run.ts';
+import { apply, kubeletConfig, showLogsOnFailure, tryApply, useFleetLab } from './support/fleet.ts';
+import { follow } from './support/guide.ts';
 import { describeReal, FULL } from './support/judges.ts';
 import { configz, eventually, get, isReady, kubectl, onNode } from './support/lab.ts';
 import { awaitKubelet, traces } from './support/updater.ts';
 
-const NODETAILOR = `#!/bin/sh
-case $1 in
-  inspect | plan | apply) set -- "$@" ${IMAGE.join(' ')} ;;
-  pressure) set -- "$@" ${IMAGE.join(' ')} --size 10% --ramp 1s --duration 2s --repeats 1 ;;
-esac
-exec '${process.execPath}' '${CLI}' "$@"
-`;
 const FLAGS_ONLY = [
   '--kubeconfig=/etc/kubernetes/kubelet.conf --cgroup-driver=systemd --client-ca-file=/etc/kubernetes/pki/ca.crt',
   '--eviction-hard=memory.available<50Mi,nodefs.available<7%',
 ].join(' ');
 
-const QUICK_ROLLOUT = '  rollout: {stableFor: 2s, soak: 1s}\n';
 const CONFIG_TOML = 'cat /etc/containerd/config.toml';
 /** The label `pool` selects the nodes of the earlier guides' profiles. */
 const POOL = { 'pool: web': 'tier: web', 'pool=web': 'tier=web' };
 const MIRROR = '10.77.0.1:5000';
 const [PASSWORD, NEW_PASSWORD] = ['lab-password', 'rotated-password'];
-
-interface Reading {
-  /** The numbers of the steps to take. By default, all. */
-  steps?: number[];
-  /** What the reader has at hand. */
-  files?: Record<string, string>;
-  /** Texts of the guide, and what stands for them in the lab. */
-  standIns?: Record<string, string>;
-}
-
-/** Runs a guide's `sh cluster` blocks on the lab's network and its `sh node` blocks on node2. Returns what they print. */
-async function follow(name: string, reading: Reading = {}): Promise<{ printed: string; folder: string }> {
-  const { steps, files, standIns = {} } = reading;
-  const folder = scratch({ 'bin/nodetailor': NODETAILOR, ...files });
-  let printed = '';
-  for (const { info, step, text: written } of blocksOf(`docs/guides/${name}.md`)) {
-    const text = Object.entries(standIns).reduce((each, [from, to]) => each.replaceAll(from, to), written);
-    const file = /file=(\S+)/.exec(info)?.[1];
-    if (file) writeFiles(folder, { [file]: text.replace(/^kind: NodeProfile\n[^]*?^spec:\n/m, `$&${QUICK_ROLLOUT}`) });
-    if (steps && !steps.includes(step)) continue;
-    if (info === 'sh node') printed += await onNode('node2', text);
-    for (const command of info === 'sh cluster' ? text.replaceAll('\\\n', '').trim().split('\n') : []) {
-      const script = `cd '${folder}'; PATH=$PWD/bin:$PATH; exec 2>&1; ${command}`;
-      const { status, stdout } = await run('lab/lab.sh', ['run', 'bash', '-c', script]);
-      if (process.env.SHOW) process.stderr.write(`$ ${command}\n${stdout}\n`);
-      expect(status, `${command}\n${stdout}`).toBe(command.endsWith('# exits 1') ? 1 : 0);
-      printed += stdout;
-    }
-  }
-  return { printed, folder };
-}
 
 describeReal('the guides', 'cluster', () => {
   useFleetLab(2, 2, { LAB_GRACE: '20s' });

@@ -113,7 +113,12 @@ export function addRolloutCommands(program: Command): void {
     ['uninstall --restore', 'uninstall', 'uninstall --keep-changes'],
     () => import('./uninstall.ts'),
   )
-    .addOption(new Option('--restore', 'first delete every profile, and put every node back').conflicts(['keepChanges', 'keepTaints']))
+    .addOption(
+      new Option('--restore', 'first delete every profile, and put every node back').conflicts([
+        'keepChanges',
+        'keepTaints',
+      ]),
+    )
     .option('--keep-changes', 'uninstall even if nodes are still modified, and leave their changes in place')
     .option('--keep-taints', 'also leave the taints of dedicatedTo, although nothing adds their tolerations any more')
     .option('-y, --yes', 'do not ask for confirmation; --restore asks only before a drain')

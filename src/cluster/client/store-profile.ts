@@ -61,7 +61,11 @@ export async function storeProfile(client: Client, submission: Submission): Prom
 async function whoAmI(client: Client): Promise<string | undefined> {
   const apiVersion = 'authentication.k8s.io/v1';
   try {
-    const review = await client.create<Json>(`/apis/${apiVersion}/selfsubjectreviews`, { apiVersion, kind: 'SelfSubjectReview', metadata: {} });
+    const review = await client.create<Json>(`/apis/${apiVersion}/selfsubjectreviews`, {
+      apiVersion,
+      kind: 'SelfSubjectReview',
+      metadata: {},
+    });
     return textIn(review, ['status', 'userInfo', 'username']) || undefined;
   } catch (error) {
     if (error instanceof ApiError) return undefined;

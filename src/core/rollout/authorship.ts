@@ -83,7 +83,9 @@ function writtenFields(before: ProfileSpec, { rollout: _rollout, ...after }: Pro
 /** `kubectl --record` writes a whole command line there. */
 function causeOn({ metadata }: ProfileObject): string {
   const text = (metadata.annotations?.[CHANGE_CAUSE] ?? '').trim();
-  return withoutTokens(withoutCredentials(text)).slice(0, LONGEST_CAUSE).replace(/\p{Cs}/gu, '');
+  return withoutTokens(withoutCredentials(text))
+    .slice(0, LONGEST_CAUSE)
+    .replace(/\p{Cs}/gu, '');
 }
 
 /** The annotation stays on a profile until somebody removes it, so it counts only if it came with this write, or is new. */
@@ -92,7 +94,8 @@ function isCauseOf({ note, managers }: Write, profile: ProfileObject, previous: 
   const earlier = previous?.metadata.annotations ?? {};
   const isNew =
     previous === undefined ||
-    (AUTHORSHIP.trigger in earlier && causeOn(profile) !== (earlier[CHANGE_CAUSE] ?? earlier[AUTHORSHIP.leftoverCause]));
+    (AUTHORSHIP.trigger in earlier &&
+      causeOn(profile) !== (earlier[CHANGE_CAUSE] ?? earlier[AUTHORSHIP.leftoverCause]));
   if (!hasFiledCause(profile)) return isNew;
   if (note || managers.includes(KUBECTL_APPLY)) return true;
   const filed = getAt(parseJson(profile.metadata.annotations?.[LAST_APPLIED] ?? ''), ['spec']) ?? {};

@@ -33,7 +33,9 @@ export function historyEntries(
     const { annotations = {}, creationTimestamp } = each.metadata;
     const trigger = (['spec', 'values'] as const).find((word) => word === annotations[AUTHORSHIP.trigger]) ?? null;
     const isUnrecordedRollback = trigger === null && annotations[REPAIR_ANNOTATION] === 'rollback';
-    const rollbackTo = isUnrecordedRollback ? originOf(each, history) : Number(annotations[AUTHORSHIP.rollbackTo]) || null;
+    const rollbackTo = isUnrecordedRollback
+      ? originOf(each, history)
+      : Number(annotations[AUTHORSHIP.rollbackTo]) || null;
     return {
       revision: each.revision,
       createdAt: creationTimestamp,

@@ -53,7 +53,10 @@ export function diffRevisions(from: Content, to: Content, release: Release, sour
     const change = old !== undefined && now !== undefined ? 'rewritten' : presenceChange(now !== undefined);
     differences.push({ setting: field, change, from: null, to: null });
   }
-  return [...differences.sort((a, b) => compareText(a.setting, b.setting)), ...referencedDifferences(from, to, sources)];
+  return [
+    ...differences.sort((a, b) => compareText(a.setting, b.setting)),
+    ...referencedDifferences(from, to, sources),
+  ];
 }
 
 function presenceChange(isPresent: boolean): Difference['change'] {

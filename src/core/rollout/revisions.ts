@@ -70,7 +70,12 @@ export function nextNumber({ status }: ProfileObject, history: readonly Revision
 }
 
 /** The revision to create for a profile's present spec. */
-export function nextRevision(profile: ProfileObject, history: readonly Revision[], values?: RevisionValues, authorship: Labels = {}): object {
+export function nextRevision(
+  profile: ProfileObject,
+  history: readonly Revision[],
+  values?: RevisionValues,
+  authorship: Labels = {},
+): object {
   const { metadata, spec = {}, status } = profile;
   const revision = nextNumber(profile, history);
   const goesBack = history.some(
@@ -83,7 +88,10 @@ export function nextRevision(profile: ProfileObject, history: readonly Revision[
     metadata: {
       name: `${stem}-${metadata.uid.slice(0, 8)}-${revision}`,
       namespace: NAMESPACE,
-      annotations: { ...authorship, ...((goesBack || hasFailed) && { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' }) },
+      annotations: {
+        ...authorship,
+        ...((goesBack || hasFailed) && { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' }),
+      },
     },
     revision,
     data: {

@@ -51,7 +51,9 @@ it.each<[string, (secret: string) => object]>([
   const changes = diff(specWith('hunter1'), specWith('hunter2'));
   expect(changes).toMatchObject([{ change: 'changed' }]);
   expect(textOf(changes)).toContain('not shown');
-  expect(JSON.stringify([changes, diff({}, specWith('hunter1')), diff(specWith('hunter1'), {})])).not.toContain('hunter');
+  expect(JSON.stringify([changes, diff({}, specWith('hunter1')), diff(specWith('hunter1'), {})])).not.toContain(
+    'hunter',
+  );
 });
 
 it('names the value of a Secret that changed, or says that it cannot tell', () => {
