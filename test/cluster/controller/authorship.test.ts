@@ -152,7 +152,10 @@ describe('a rollback', () => {
   it('is recorded with its own user, and the next revision is none', async () => {
     await rollBack('carol', 1);
     await edit({ spec: pods(70) });
-    const text = formatHistory({ name: 'p', revision: 4, history: entries() }, Date.now());
+    const text = formatHistory(
+      { name: 'p', revision: 4, history: historyEntries(api.at(PROFILE), leader.cache.fleet, [1, 2]) },
+      Date.now(),
+    );
     expect(text).toMatch(/2 .* bob \(SelfSubjectReview\) +more pods +yes +rolled back from\n/);
     expect(text).toMatch(/3 .* carol \(SelfSubjectReview\) +- +no +rollback to 1\n +4 .* unknown +- +no +current\n/);
   });
