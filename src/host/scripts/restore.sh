@@ -404,6 +404,10 @@ finish() {
 disarm() {
   rm -rf "$home/settled" "$home/staged"
   rm -f "$boot_link" "$boot_unit"
+  # A reload during the change has loaded the boot unit, and systemd keeps it until the next one.
+  if [ "$system" = running ] && [ "$(property nodetailor-restore.service LoadState)" = loaded ]; then
+    systemctl daemon-reload || true
+  fi
 }
 
 # An original that has not gone back to its place is still somebody's content.
@@ -424,7 +428,9 @@ leave_nothing() {
     rm -rf "$home"
   fi
   # Files that came with the image, from "nodetailor render", still need theirs.
-  exists /etc/nodetailor/flags || rm -rf "$run"
+  if exists /etc/nodetailor/flags; then return 0; fi
+  if [ -e "$run/not-applied" ]; then systemctl reset-failed nodetailor-not-applied.service 2>/dev/null; fi
+  rm -rf "$run"
 }
 
 # The steps of 0.1.0 have no format line, and do not say what was written. So all that they replace is kept.
