@@ -33,7 +33,9 @@ export function liveFaults(profile: Profile, versions: readonly Minor[]): Diagno
   const faults: Diagnostic[] = [];
   if (Object.keys(nodeSelector.matchLabels ?? {}).length + (nodeSelector.matchExpressions?.length ?? 0) === 0) {
     const message = 'A profile for running nodes needs a nodeSelector that is not empty.';
-    const fix = 'Name the nodes, as in nodeSelector: {matchLabels: {pool: gpu}}.';
+    const fix =
+      'Name the nodes, as in nodeSelector: {matchLabels: {pool: gpu}}. For all nodes but those of the control plane, ' +
+      'write nodeSelector: {matchLabels: {kubernetes.io/os: linux}}.';
     faults.push(diagnose('missing-setting', profile.spec.at(['nodeSelector']), message, fix));
   }
   const { stableForMs, verifyTimeoutMs } = settingsOf(rollout);
