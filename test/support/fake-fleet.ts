@@ -6,6 +6,7 @@ import { ApiError, Client } from '../../src/kube/client.ts';
 import { configzFrom, fakeHostWith, fakeNodeObject, reportFrom } from './survey.ts';
 
 const nodeSelector = { matchLabels: { pool: 'batch' } };
+const DAEMON_SETS = '/apis/apps/v1/daemonsets';
 const HOST = fakeHostWith(['--max-pods=29', '--kube-reserved=memory=574Mi']);
 const REPORT = reportFrom(HOST);
 export const CONFIGZ = configzFrom(HOST);
@@ -16,6 +17,9 @@ export class FakeFleet extends Client {
   nodes: any[] = [fakeNodeObject('a')];
   pods: any[] = [];
   budgets: any[] = [];
+  /** `undefined` if they may not be listed. */
+  daemonSets: object[] | undefined = [];
+  hasWebhook = true;
   /** `undefined` if they may not be read. */
   secrets: object[] | undefined = [];
   configz = (_node: string): object => CONFIGZ;
@@ -33,6 +37,8 @@ export class FakeFleet extends Client {
     const { profiles, revisions, states } = this.stored;
     if (path === PATHS.profiles && profiles.length + states.length === 0) throw new ApiError(404, 'not found');
     if (path === PATHS.secrets && !this.secrets) throw new ApiError(403, 'forbidden');
+    if (path === DAEMON_SETS && !this.daemonSets) throw new ApiError(403, 'forbidden');
+    if (path.includes('/mutatingwebhookconfigurations/') && !this.hasWebhook) throw new ApiError(404, 'not found');
     const running = { containerStatuses: [{ state: { running: {} } }] };
     const only = /nodeName%3D([^&]+)/.exec(url)?.[1];
     const items = {
@@ -49,6 +55,7 @@ export class FakeFleet extends Client {
         status: running,
       })),
       '/apis/policy/v1/poddisruptionbudgets': this.budgets,
+      [DAEMON_SETS]: this.daemonSets,
     }[path];
     return JSON.stringify({ items, metadata: { resourceVersion: '1' } });
   }

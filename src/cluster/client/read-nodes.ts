@@ -95,6 +95,8 @@ function trimmed({ metadata, spec, status }: Pod): Pod {
         (emptyDir ?? ephemeral) ? [{ emptyDir: emptyDir && {}, ephemeral: ephemeral && {} }] : [],
       ),
       nodeSelector,
+      // Every pod has two for a node's conditions.
+      tolerations: spec.tolerations?.filter(({ key }) => !key?.startsWith('node.kubernetes.io/')),
       securityContext: securityContext?.sysctls && { sysctls: securityContext.sysctls },
       affinity: affinity?.nodeAffinity && { nodeAffinity: affinity.nodeAffinity },
     },

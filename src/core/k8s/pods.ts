@@ -3,6 +3,7 @@ import { NAMESPACE } from './kinds.ts';
 import { own } from '../values/json.ts';
 import { parseQuantity, type Nanos } from '../values/quantity.ts';
 import { matchesLabels, type Labels, type LabelSelector } from './selector.ts';
+import type { Toleration } from './tolerations.ts';
 import { fewOf } from '../values/wording.ts';
 
 type Amounts = Readonly<Record<string, string>>;
@@ -33,6 +34,7 @@ export interface Pod {
     overhead?: Amounts;
     volumes?: { emptyDir?: object; ephemeral?: object }[];
     nodeSelector?: Labels;
+    tolerations?: Toleration[];
     securityContext?: { sysctls?: { name: string }[] };
     affinity?: {
       nodeAffinity?: {

@@ -1,5 +1,6 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
+import { restoresKept } from '../rollout/leaving.ts';
 import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
 import { specHash } from '../rollout/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
@@ -18,6 +19,8 @@ export interface Request {
   put: readonly Profile[];
   /** The names of profiles to delete. */
   remove: readonly string[];
+  /** Profiles as they will be while they are being deleted. They need not be stored. */
+  leaving?: readonly ProfileObject[];
   /** A rollback brings back this revision's values too, whatever its Secrets hold now. */
   rollsBackTo?: Revision | undefined;
 }
@@ -74,7 +77,11 @@ export function requestFaults({ put, rollsBackTo }: Request, fleet: SurveyedFlee
 export function propose(request: Request, fleet: SurveyedFleet, now: number): Proposal {
   const future = fleetAfter(request, fleet, now);
   const rollouts = [...future.profiles.values()].map((profile) => rolloutOf(profile, future));
-  const named = [...request.put.map(({ name }) => name), ...request.remove];
+  const named = [
+    ...request.put.map(({ name }) => name),
+    ...request.remove,
+    ...(request.leaving ?? []).map(({ metadata }) => metadata.name),
+  ];
   const changes = rollouts
     .filter(({ name }) => named.includes(name))
     .map((after): ProfileChange => {
@@ -119,10 +126,13 @@ function asInFile(profile: Profile, { put }: Request): Profile {
 
 function concerns({ after }: ProfileChange, node: SurveyedNode, state: NodeState | undefined): boolean {
   const known = [...(state?.spec.desired.profiles ?? []), ...(state?.status?.applied?.profiles ?? [])];
-  return selects(after, node) || known.some(({ name, kept }) => name === after.name && !kept);
+  return (
+    selects(after, node) ||
+    known.some(({ name, kept }) => name === after.name && (!kept || restoresKept([after], name)))
+  );
 }
 
-function fleetAfter({ put, remove, rollsBackTo }: Request, fleet: Fleet, now: number): Fleet {
+function fleetAfter({ put, remove, leaving = [], rollsBackTo }: Request, fleet: Fleet, now: number): Fleet {
   const [profiles, revisions] = [new Map(fleet.profiles), new Map(fleet.revisions)];
   const created = (name: string): Metadata => ({
     name,
@@ -142,5 +152,6 @@ function fleetAfter({ put, remove, rollsBackTo }: Request, fleet: Fleet, now: nu
       profiles.set(name, { ...profile, metadata: { deletionTimestamp: formatTime(now), ...profile.metadata } });
     }
   }
+  for (const profile of leaving) profiles.set(profile.metadata.name, profile);
   return { ...fleet, profiles, revisions };
 }
