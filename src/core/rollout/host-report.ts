@@ -1,9 +1,10 @@
 // What a node's report says of the sysctls and files that nodetailor has set on it, as they are now.
 import * as z from 'zod';
 import { digestOf, digestOfEntry } from '../change/digest.ts';
-import type { HostFacts } from '../change/facts.ts';
+import type { Entry, HostFacts } from '../change/facts.ts';
 import { SHARED } from '../change/host-state.ts';
 import type { NodeFile } from '../ensure/node-config.ts';
+import { shownValue, valueText } from '../profile/shown-value.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import { withoutCredentials } from '../values/redact.ts';
 
@@ -44,7 +45,12 @@ interface Expected {
 export function hostReportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): HostReport {
   const sysctls: HostReport['sysctls'] = {};
   for (const [name, { found, written }] of sortedEntries(facts.state.sysctls)) {
-    sysctls[name] = { value: facts.sysctl(name) ?? null, written, original: found };
+    const shown = (text: string | null): string | null => text && valueText(shownValue(['sysctls', name], text));
+    sysctls[name] = {
+      value: shown(facts.sysctl(name) ?? null),
+      written: shown(written ?? null) ?? undefined,
+      original: shown(found),
+    };
   }
   const files: HostReport['files'] = {};
   for (const [path, { owner, merged, written, isSecret }] of sortedEntries(facts.state.files)) {
@@ -65,10 +71,12 @@ function fileReportOf(path: string, { digest, isSecret, keepExisting }: Expected
   if (!entry) return { state: 'missing', ...common };
   if (digest === undefined) return { state: 'unknown', ...common };
   if (digestOfEntry(entry) !== digest) return { state: keepExisting ? 'kept' : 'changed', ...common };
-  const isPublic =
-    !isSecret &&
-    entry.kind === 'file' &&
-    (entry.mode & WORLD_READABLE) !== 0 &&
-    withoutCredentials(entry.content) === entry.content;
-  return { state: 'written', ...(isPublic && { digest: digest.slice(0, DIGEST_LENGTH) }), ...common };
+  return { state: 'written', digest: isSecret ? undefined : publicDigest(entry), ...common };
+}
+
+/** Only of a file that every user may read and that holds no login, since a digest helps to guess its content. */
+export function publicDigest(entry: Entry): string | undefined {
+  if (entry.kind !== 'file' || (entry.mode & WORLD_READABLE) === 0) return undefined;
+  if (withoutCredentials(entry.content) !== entry.content) return undefined;
+  return digestOfEntry(entry)?.slice(0, DIGEST_LENGTH);
 }
