@@ -1,4 +1,5 @@
 // The pod that shows whether a node still starts pods, and whether they reach the cluster's API Service.
+import { randomBytes } from 'node:crypto';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { NO_SERVICE_EXIT, TEST_POD_LABELS } from '../../core/k8s/test-pod.ts';
@@ -25,7 +26,12 @@ setTimeout(() => {
 }, ${CONNECT_MS});
 `;
 
-export function testPodManifest({ metadata: { name, uid } }: NodeState, image: string): object {
+/** Not left to the API server, so that a pod whose creation was never answered can be looked for. */
+export function newTestPodName(): string {
+  return `${TEST_POD_NAME}-${randomBytes(6).toString('hex')}`;
+}
+
+export function testPodManifest(podName: string, { metadata: { name, uid } }: NodeState, image: string): object {
   const spec: PodSpec = {
     nodeName: name,
     restartPolicy: 'Never',
@@ -53,7 +59,7 @@ export function testPodManifest({ metadata: { name, uid } }: NodeState, image: s
   };
   return {
     metadata: {
-      generateName: `${TEST_POD_NAME}-`,
+      name: podName,
       labels: TEST_POD_LABELS,
       annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'true' },
       ownerReferences: [{ apiVersion: API_VERSION, kind: 'NodeState', name, uid }],

@@ -10,7 +10,7 @@ import { fallsShort } from '../../core/rollout/test-pod-outcome.ts';
 import { ApiError, withQuery, type Client, type Query } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { poll } from '../../kube/retry.ts';
-import { testPodManifest } from './test-pod-manifest.ts';
+import { newTestPodName, testPodManifest } from './test-pod-manifest.ts';
 
 const PODS = `/api/v1/namespaces/${NAMESPACE}/pods`;
 const EVENTS = `/api/v1/namespaces/${NAMESPACE}/events`;
@@ -27,14 +27,23 @@ export interface TestRequest {
   isFollowedByAnother?: boolean;
 }
 
+type Warning = PodEvent & { involvedObject?: { uid?: string } };
+
+interface SharedList {
+  list: Promise<Warning[]>;
+  staleAt: number;
+}
+
 /** The NodeState has changed meanwhile, so the outcome could not be recorded. */
 export class Superseded extends Error {}
 
 export class TestPods {
-  /** The nodes that may have a test pod, and those on which one is being watched. */
-  private readonly used = new Set<string>();
+  /** The nodes that may have a test pod, each with the name of its newest. */
+  private readonly used = new Map<string, string>();
+  /** The nodes on which one is being watched. */
   private readonly busy = new Set<string>();
   private hasLookedForLeftovers = false;
+  private warnings: SharedList | undefined;
 
   constructor(
     private readonly client: Client,
@@ -66,10 +75,13 @@ export class TestPods {
   async sweep(isInTurn: (node: string) => boolean): Promise<void> {
     if (!this.hasLookedForLeftovers) {
       const pods = await this.client.list<Pod>(PODS, { labelSelector: selectorOf(TEST_POD_LABELS) });
-      for (const { spec } of pods) this.used.add(spec?.nodeName ?? '');
+      for (const { metadata, spec } of pods) {
+        const node = spec?.nodeName ?? '';
+        if (!this.used.has(node)) this.used.set(node, metadata?.name ?? '');
+      }
       this.hasLookedForLeftovers = true;
     }
-    const finished = [...this.used].filter((node) => !this.busy.has(node) && !isInTurn(node));
+    const finished = [...this.used.keys()].filter((node) => !this.busy.has(node) && !isInTurn(node));
     await mapConcurrently(finished, (node) => this.remove(node));
   }
 
@@ -78,21 +90,19 @@ export class TestPods {
     const [agent] = await this.client.list<Pod>(PODS, onNode(node, AGENT_LABELS), 'cached');
     const image = agent?.spec?.containers[0]?.image;
     if (!image) return { reached: 'nothing', cause: 'the node has no agent, whose image it runs', notCreated: true };
-    this.used.add(node);
-    const pod = await this.client.create<Pod>(PODS, testPodManifest(state, image)).catch(refusalIn);
+    const name = newTestPodName();
+    this.used.set(node, name);
+    const pod = await this.client.create<Pod>(PODS, testPodManifest(name, state, image)).catch(refusalIn);
     return 'reached' in pod ? pod : this.watch(state, pod);
   }
 
   private async watch(state: NodeState, { metadata }: Pod): Promise<PodOutcome> {
     let latest: PodOutcome = { reached: 'nothing' };
-    let events: PodEvent[] = [];
-    let eventsReadAt = Date.now();
+    const eventsFrom = Date.now() + EVENTS_EVERY_MS;
     const look = async (): Promise<true | undefined> => {
       if (!this.isCurrent(state)) throw new Superseded();
-      if (Date.now() - eventsReadAt > EVENTS_EVERY_MS) {
-        events = await this.client.list<PodEvent>(EVENTS, { fieldSelector: `involvedObject.uid=${metadata?.uid}` });
-        eventsReadAt = Date.now();
-      }
+      const warnings = Date.now() > eventsFrom ? await this.recentWarnings() : [];
+      const events = warnings.filter(({ involvedObject }) => involvedObject?.uid === metadata?.uid);
       const pod = await this.client.find<{ status?: TestPodStatus }>(`${PODS}/${metadata?.name}`);
       if (!pod) {
         latest = { reached: 'nothing', cause: 'something deleted the pod', notCreated: true };
@@ -106,10 +116,25 @@ export class TestPods {
     return latest;
   }
 
+  /** One list serves all pods, since the API server reads every event in the namespace for it, whatever the selector. */
+  private recentWarnings(): Promise<Warning[]> {
+    if (this.warnings && Date.now() < this.warnings.staleAt) return this.warnings.list;
+    const list = this.client.list<Warning>(EVENTS, { fieldSelector: 'type=Warning,involvedObject.kind=Pod' });
+    const warnings: SharedList = { list: list.finally(() => (warnings.staleAt = Date.now() + EVENTS_EVERY_MS)), staleAt: Infinity };
+    this.warnings = warnings;
+    return warnings.list;
+  }
+
   /** With no grace period, since a node that is broken would never confirm that the pod has gone. */
   private async remove(node: string): Promise<void> {
-    await this.client.delete(withQuery(PODS, onNode(node, TEST_POD_LABELS)), { gracePeriodSeconds: 0 });
-    this.used.delete(node);
+    const newest = this.used.get(node);
+    // From its cache, or the API server may read every agent's pod from etcd, once for each node.
+    const query = { ...onNode(node, TEST_POD_LABELS), resourceVersion: '0' };
+    await this.client.delete(withQuery(PODS, query), { gracePeriodSeconds: 0 });
+    // That cache may not have had the pod yet. The next sweep then tries again.
+    const left = newest ? await this.client.find<Pod>(`${PODS}/${newest}`) : undefined;
+    const isGone = !left || left.metadata?.deletionTimestamp !== undefined;
+    if (isGone && this.used.get(node) === newest) this.used.delete(node);
   }
 
   private removeOrLeaveToSweep(node: string): Promise<void> {

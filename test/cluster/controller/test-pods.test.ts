@@ -3,23 +3,28 @@ import { beforeEach, expect, it } from 'vitest';
 import { runAsyncAction } from '../../../src/cluster/controller/async-actions.ts';
 import { TestPods } from '../../../src/cluster/controller/test-pods.ts';
 import { podsOn } from '../../../src/kube/node.ts';
-import { FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
+import { advance, FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
 
 useFakeClock();
 
 const PODS = '/api/v1/namespaces/nodetailor/pods';
+const EVENTS = '/api/v1/namespaces/nodetailor/events';
 const WORKS = { containerStatuses: [{ state: { terminated: { exitCode: 0 } } }] };
 const FULL = { phase: 'Failed', reason: 'OutOfpods' };
 
 class Cluster extends FakeApi {
   /** One for each new pod. The last holds for the rest. */
   statuses: object[] = [WORKS];
+  /** Its cache has yet to see any pod. */
+  isCacheBehind = false;
+  readonly deletions: string[] = [];
 
   override async text(method: string, url: string, body?: any): Promise<string> {
     if (url.includes('component%3Dagent')) return '{"items":[{"spec":{"containers":[{"image":"i"}]}}],"metadata":{}}';
     if (method === 'POST') body.status = this.statuses.length > 1 ? this.statuses.shift() : this.statuses[0];
     const answer = await super.text(method, url, body);
-    if (method === 'DELETE') {
+    if (method === 'DELETE') this.deletions.push(url);
+    if (method === 'DELETE' && !this.isCacheBehind) {
       for (const { metadata } of this.under(PODS)) this.objects.delete(`${PODS}/${metadata.name}`);
     }
     return answer;
@@ -96,6 +101,32 @@ it("sweeps an earlier leader's pod once its turn is over, also after a failed tr
   await expect(next.sweep(() => false)).rejects.toThrow('HTTP 500');
   await next.sweep(() => false);
   expect(api.under(PODS)).toEqual([]);
+});
+
+it("deletes from the API server's cache, and again if that had not seen the pod", async () => {
+  api.isCacheBehind = true;
+  await verify({});
+  expect(api.under(PODS)).toHaveLength(1);
+  api.isCacheBehind = false;
+  await testPods.sweep(() => false);
+  await testPods.sweep(() => false);
+  expect(api.under(PODS)).toEqual([]);
+  expect(api.deletions).toEqual(Array(2).fill(expect.stringContaining('resourceVersion=0')));
+});
+
+it('reads the events once for all pods, and gives each pod only its own', async () => {
+  api.statuses = [{}];
+  const runs = Array.from({ length: 10 }, () => testPods.run(stateWith({}), { goal: 'nothing' }));
+  await advance(500);
+  const pods = api.under(PODS);
+  for (const [n, { metadata }] of pods.entries()) {
+    const event = { type: 'Warning', reason: 'FailedCreatePodSandBox', message: `pod ${n}` };
+    api.put(`${EVENTS}/${n}`, { ...event, involvedObject: { uid: metadata.uid } });
+  }
+  api.isCacheBehind = true;
+  const causes = (await finish(Promise.all(runs))).map(({ cause }) => cause);
+  expect(causes).toEqual(runs.map((_, n) => `FailedCreatePodSandBox: pod ${n}`));
+  expect(api.count(`GET ${EVENTS}`)).toBe(1);
 });
 
 it("is not among a node's pods", async () => {
