@@ -1,6 +1,7 @@
 // The credentials that the kubelet gives a pod.
 import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
+import { createSecureContext } from 'node:tls';
 import type { Endpoint } from './client.ts';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -16,7 +17,8 @@ export function accountHeaders(): { authorization: string } {
 
 export function inClusterEndpoint(): Endpoint {
   const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
-  const agent = new Agent({ keepAlive: true, ca: clusterAuthority() });
+  // Given `ca`, each connection would build a TLS context of its own, and a large rollout opens hundreds.
+  const agent = new Agent({ keepAlive: true, secureContext: createSecureContext({ ca: clusterAuthority() }) });
   return {
     server: new URL(`https://${host.includes(':') ? `[${host}]` : host}:${port}`),
     authorize: () => Promise.resolve({ agent, headers: accountHeaders() }),

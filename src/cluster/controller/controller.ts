@@ -30,7 +30,7 @@ export class Controller {
   private workMs = 0;
 
   constructor(private readonly context: Context) {
-    this.cache = new FleetCache(context.client);
+    this.cache = new FleetCache(context.client, 'for decisions');
     this.values = new ValueStore(context, this.cache);
     this.profiles = new ProfileReconciler(context, this.cache, this.values);
     this.nodes = new NodeReconciler(context, this.cache, this.notifier.notify);

@@ -1,6 +1,7 @@
 // The entry of the controller's bundle. Every replica serves the webhook, and the leader also runs rollouts.
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { setFlagsFromString } from 'node:v8';
 import { readProviderFile } from '../../core/mutate/provider-file.ts';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { Provider } from '../../core/profile/provider.ts';
@@ -23,6 +24,8 @@ import { CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../shared/names.t
 const ROLLOUT_TIMEOUT_MS = 30_000;
 /** For Services to stop sending here. */
 const SHUTDOWN_DELAY_MS = 5000;
+/** V8 otherwise lets the heap grow to as much as four times what is live before it collects. */
+const HEAP_GROWTH = '--heap-growing-percent=30';
 
 const log = createLog();
 
@@ -40,6 +43,8 @@ function mountedProvider(): Provider | Error | undefined {
 }
 
 async function main(): Promise<void> {
+  // Not on the command line, where an image whose Node.js lacks the flag would refuse to start.
+  setFlagsFromString(HEAP_GROWTH);
   const [signal, registry, endpoint] = [signalToStop(), createRegistry(), inClusterEndpoint()];
   // Its requests give up within a few seconds, as leases and admission need.
   const client = new Client(endpoint);

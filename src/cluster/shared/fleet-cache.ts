@@ -1,5 +1,6 @@
 // The collections that a rollout rests on, for the controller and for the commands that show its work.
 import { hasReferences } from '../../core/profile/references.ts';
+import { forDecisions } from '../../core/rollout/decision-view.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import { viewOf } from '../../core/rollout/objects.ts';
 import type {
@@ -16,6 +17,15 @@ import { Informer, type Listener } from '../../kube/informer.ts';
 import { RevisionCache } from './revision-cache.ts';
 import { SourceCache } from './source-cache.ts';
 
+/** How much of each NodeState is kept. The agents' reports are most of its size, and their plans most of the rest. */
+type Detail = 'with reports' | 'without reports' | 'for decisions';
+
+const TRIMS: Record<Detail, (state: NodeState) => NodeState> = {
+  'with reports': (state) => state,
+  'without reports': withoutReport,
+  'for decisions': (state) => forDecisions(withoutReport(state)),
+};
+
 export class FleetCache {
   readonly profiles: Informer<ProfileObject, ProfileObject>;
   readonly revisions: Informer<Revision, Revision>;
@@ -23,12 +33,12 @@ export class FleetCache {
   readonly states: Informer<NodeState, NodeState>;
   readonly sourceCache: SourceCache;
 
-  /** The agents' reports are most of a NodeState's size, and only `plan` and `inspect` read them. */
-  constructor(client: Client, reports?: 'with reports') {
-    this.profiles = new Informer(client, { path: PATHS.profiles, trim: withPlainMetadata });
+  constructor(client: Client, detail: Detail = 'without reports') {
+    // Whole, since a revision's author is read from `managedFields`.
+    this.profiles = new Informer(client, { path: PATHS.profiles, trim: (profile: ProfileObject) => profile });
     this.revisions = new RevisionCache(client);
     this.nodes = new Informer(client, { path: PATHS.nodes, trim: viewOf });
-    const trim = (state: NodeState): NodeState => withPlainMetadata(reports ? state : withoutReport(state));
+    const trim = (state: NodeState): NodeState => withPlainMetadata(TRIMS[detail](state));
     this.states = new Informer(client, { path: PATHS.states, trim });
     this.sourceCache = new SourceCache(client);
   }
