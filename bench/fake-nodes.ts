@@ -6,19 +6,18 @@ import { PATHS } from '../src/core/rollout/names.ts';
 import type { StateStatus } from '../src/core/rollout/node-state.ts';
 import type { NodeState } from '../src/core/rollout/objects.ts';
 import { isApproved, openTurn } from '../src/core/rollout/turn-state.ts';
-import { releaseOf } from '../src/core/kubelet/release.ts';
 import { Notifier } from '../src/kube/notifier.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';
 import { Informer } from '../src/kube/informer.ts';
+import { fakeReport, finishedPlan, KUBELET_CONFIG, pendingPlan } from './fake-reports.ts';
 import { LAB_DIR } from './lab.ts';
 
 const KUBELET = { address: '10.77.0.1', port: 10250 };
-const CONFIG = releaseOf(34).defaults;
 
 export async function createFakeNodes(client: Client, count: number): Promise<void> {
   const pki = (name: string): Buffer => readFileSync(join(LAB_DIR, 'state/pki', name));
-  const configz = JSON.stringify({ kubeletconfig: CONFIG });
+  const configz = JSON.stringify({ kubeletconfig: KUBELET_CONFIG });
   createServer({ cert: pki('apiserver.crt'), key: pki('apiserver.key') }, (_, response) => response.end(configz))
     .listen(KUBELET.port, KUBELET.address)
     .unref();
@@ -59,21 +58,17 @@ export async function runFakeAgents(client: Client, signal: AbortSignal): Promis
   }
 }
 
-function nextStatus(state: NodeState): StateStatus | undefined {
-  const { spec, status = {} } = state;
-  const plan = { hash: spec.desired.hash, summary: ['maxPods: 110 -> 60'], drainReasons: [], diagnostics: [] };
-  if (status.plan?.hash !== plan.hash) {
-    return { plan: { ...plan, hasWork: true, changesHost: true, cost: 'restart' }, report: CONFIG };
-  }
+export function nextStatus(state: NodeState): StateStatus | undefined {
+  const { metadata, spec, status = {} } = state;
+  const { hash, profiles } = spec.desired;
+  const withReport = (next: StateStatus): StateStatus => {
+    return { ...next, report: fakeReport(metadata.name), bootID: metadata.uid, reportedAt: new Date().toISOString() };
+  };
+  if (status.plan?.hash !== hash) return withReport({ plan: pendingPlan(metadata.name, hash) });
   const turn = isApproved(state) ? openTurn(state) : undefined;
   if (!turn) return undefined;
   if (!status.trial) return { ...status, trial: { id: turn.id, turn: turn.id, fields: ['maxPods'], testPod: true } };
   if (spec.confirmed?.testPod?.reached !== 'service') return undefined;
   const result = { turn: turn.id, at: new Date().toISOString(), outcome: 'committed' } as const;
-  return {
-    plan: { ...plan, hasWork: false, changesHost: false, cost: 'none' },
-    applied: spec.desired,
-    result,
-    report: CONFIG,
-  };
+  return withReport({ plan: finishedPlan(hash), applied: { hash, profiles }, result });
 }

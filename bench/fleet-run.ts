@@ -15,6 +15,7 @@ import { until } from '../src/kube/retry.ts';
 import { NODE_OPTIONS } from '../src/cluster/install/manifests/installation.ts';
 import { createFakeNodes, runFakeAgents } from './fake-nodes.ts';
 import { createFakeAgentPods, runFakeTestPods } from './fake-pods.ts';
+import { PROFILE } from './fake-reports.ts';
 import { LAB_DIR } from './lab.ts';
 import { CLEAN_ENVIRONMENT, CLI } from './measure.ts';
 
@@ -31,16 +32,6 @@ export interface FleetRun {
 const REST_MS = 20_000;
 const LONGEST_ROLLOUT_MS = 20 * 60_000;
 const TICKS_A_SECOND = 100;
-const PROFILE = {
-  apiVersion: 'nodetailor.dev/v1alpha1',
-  kind: 'NodeProfile',
-  metadata: { name: 'fake' },
-  spec: {
-    nodeSelector: { matchLabels: { pool: 'fake' } },
-    kubelet: { config: { maxPods: 60 } },
-    rollout: { soak: '0s' },
-  },
-};
 
 /** The bundle that pods run, under its own service account, in a mount namespace that has that account's files. */
 function startController(folder: string): ChildProcess {

@@ -27,7 +27,8 @@ export function benchFleet(): Figure[] {
       unit: 'x',
       atMost: 12,
     },
-    { name: `controller, ${LARGE} nodes: peak memory`, value: large.peakMebibytes, unit: ' MiB', atMost: 256 },
+    { name: `controller, ${SMALL} nodes: peak memory`, value: small.peakMebibytes, unit: ' MiB' },
+    { name: `controller, ${LARGE} nodes: peak memory`, value: large.peakMebibytes, unit: ' MiB', atMost: 192 },
     { name: `API writes for each of ${SMALL} nodes, first change`, value: small.writes / SMALL, unit: '', atMost: 12 },
     { name: `API writes for each of ${LARGE} nodes, first change`, value: large.writes / LARGE, unit: '', atMost: 12 },
     {

@@ -120,7 +120,10 @@ export class TestPods {
   private recentWarnings(): Promise<Warning[]> {
     if (this.warnings && Date.now() < this.warnings.staleAt) return this.warnings.list;
     const list = this.client.list<Warning>(EVENTS, { fieldSelector: 'type=Warning,involvedObject.kind=Pod' });
-    const warnings: SharedList = { list: list.finally(() => (warnings.staleAt = Date.now() + EVENTS_EVERY_MS)), staleAt: Infinity };
+    const warnings: SharedList = {
+      list: list.finally(() => (warnings.staleAt = Date.now() + EVENTS_EVERY_MS)),
+      staleAt: Infinity,
+    };
     this.warnings = warnings;
     return warnings.list;
   }

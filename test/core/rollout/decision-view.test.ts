@@ -48,7 +48,10 @@ it('keeps the lines of drift, and the codes of diagnostics', () => {
     diagnostics: [{ code: 'profile-conflict', severity: 'error', message: 'long', fix: 'long' }],
   });
   const state: any = { status: { plan: plan('new'), drift: plan('old'), applied: { hash: 'old' } } };
-  const common = { hasWork: true, diagnostics: [{ code: 'profile-conflict', severity: 'error', message: '', fix: '' }] };
+  const common = {
+    hasWork: true,
+    diagnostics: [{ code: 'profile-conflict', severity: 'error', message: '', fix: '' }],
+  };
   expect(forDecisions(state).status).toEqual({
     plan: { ...common, hash: 'new', summary: [] },
     drift: { ...common, hash: 'old', summary: ['to old'] },
