@@ -29,7 +29,7 @@ describeReal('the guides', 'cluster', () => {
       'echo KUBELET_EXTRA_ARGS=--pod-infra-container-image=x >/etc/default/kubelet; systemctl restart kubelet',
     );
     await awaitKubelet('node1');
-    const { printed } = await follow('upgrade');
+    const { printed } = await follow('upgrade', { steps: [1] });
     for (const finding of ['--pod-infra-container-image was removed', '/etc/default/kubelet', 'cgroup v1']) {
       expect(printed).toContain(finding);
     }
