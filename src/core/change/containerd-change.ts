@@ -1,5 +1,6 @@
 // What a change does to the running containerd: the keys that differ, whether it restarts, and what speaks against that.
 import { broughtFaults } from '../containerd/brought-faults.ts';
+import { asksForDriver } from '../containerd/cgroup-driver.ts';
 import { loadConfig, type LoadedConfig } from '../containerd/load.ts';
 import { CONFIG_PATH_KEY, formatKey, MAIN_FILE } from '../containerd/names.ts';
 import { HOME } from '../ensure/host-layout.ts';
@@ -22,8 +23,6 @@ import { textOf } from './shared-files.ts';
 import type { UntriedFile } from './steps.ts';
 import { shapesUnit } from './unit-paths.ts';
 
-/** From this kubelet on, containerd 2 tells it the cgroup driver. */
-const ASKS_FOR_DRIVER_FROM = 31;
 
 export interface ContainerdChange {
   keys: KeyChange[];
@@ -213,7 +212,7 @@ function harmToPods(
   drain: Drain,
 ): ReturnType<ContainerdChange['withPods']> {
   if (after.diagnostics.length > 0) return { diagnostics: [], drainReasons: [] };
-  const asksRuntime = running.daemon.release.major >= 2 && host.machine.kubeletVersion >= ASKS_FOR_DRIVER_FROM;
+  const asksRuntime = running.daemon.release.major >= 2 && asksForDriver(goal.effective.config, host.machine.kubeletVersion);
   const kubeletDriver = asksRuntime ? undefined : goal.effective.config.cgroupDriver;
   const { refusals, drainReasons, beyondDrain } = strandingOf(running, after.config, kubeletDriver, seen.pods);
   const wayOut = goal.wanted.owner

@@ -1,13 +1,12 @@
 // containerd's configuration, as files of its own and inside profiles, checked as the layers of one node.
 import { parse } from 'smol-toml';
+import { asksForDriver } from '../containerd/cgroup-driver.ts';
 import { judgeConfig, namesCgroupDriver, type JudgeOptions, type KubeletDriver } from '../containerd/rules.ts';
 import { CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import type { Finding } from '../containerd/finding.ts';
 import { parseContainerdVersion } from '../containerd/versions.ts';
 import type { Located } from '../formats/located.ts';
-import { isGateOn } from '../kubelet/gates.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
-import { releaseOf } from '../kubelet/release.ts';
 import { CODES } from '../values/codes.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
@@ -62,10 +61,10 @@ export function kubeletDriver(
   machine: Machine,
   isWhole: boolean,
 ): KubeletDriver | undefined {
-  const { cgroupDriver: name, featureGates } = effective.config;
+  const { cgroupDriver: name } = effective.config;
   const isWritten = effective.originOf(['cgroupDriver']).layer !== 'default';
   if ((name !== 'systemd' && name !== 'cgroupfs') || !(isWritten || isWhole)) return undefined;
-  const asksRuntime = isGateOn('KubeletCgroupDriverFromCRI', featureGates, releaseOf(machine.kubeletVersion));
+  const asksRuntime = asksForDriver(effective.config, machine.kubeletVersion);
   return { name, isWritten, asksRuntime };
 }
 

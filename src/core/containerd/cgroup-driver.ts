@@ -1,5 +1,8 @@
 // The cgroup driver that containerd's configuration chooses, and whether it is the kubelet's.
-import type { Path } from '../values/json.ts';
+import { isGateOn } from '../kubelet/gates.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import type { JsonObject, Path } from '../values/json.ts';
+import type { Minor } from '../values/version.ts';
 import { criAt, defaultRuntimeName } from './cri-rules.ts';
 import { RUNC_TYPE } from './decode.ts';
 import { readAt, textOf, type Context, type Finding, type Read } from './finding.ts';
@@ -9,8 +12,13 @@ export interface KubeletDriver {
   name: string;
   /** Whether its configuration says so, or it is only the default. */
   isWritten: boolean;
-  /** From 1.31 it takes the driver from a runtime that can tell it, as containerd 2 can. */
+  /** It takes the driver from a runtime that can tell it, as containerd 2 can. */
   asksRuntime: boolean;
+}
+
+/** Whether a kubelet with this effective configuration asks its runtime for the cgroup driver. */
+export function asksForDriver({ featureGates }: JsonObject, kubeletVersion: Minor): boolean {
+  return isGateOn('KubeletCgroupDriverFromCRI', featureGates, releaseOf(kubeletVersion));
 }
 
 export function driverOf(root: Read, { isPartial }: Context): { name: string; path: Path } | undefined {

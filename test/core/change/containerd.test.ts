@@ -121,6 +121,20 @@ describe('a key', () => {
   });
 });
 
+describe("containerd 2's cgroup driver", () => {
+  it.each([
+    [30, undefined, /^drain: /],
+    [30, true, /^refused: .*cgroup driver/],
+    [32, undefined, /^refused: .*cgroup driver/],
+    [32, false, /^drain: /],
+  ])('on kubelet 1.%i with KubeletCgroupDriverFromCRI %s', (kubeletVersion, gate, expected) => {
+    const facts = { machine: { kubeletVersion, runtime: 'containerd' as const } };
+    const kubelet = { config: gate === undefined ? {} : { featureGates: { KubeletCgroupDriverFromCRI: gate } } };
+    const node = { version: '2.1.9', text: driver(true), facts };
+    expect(planOn(node, { ...keys(driver(false)), kubelet })).toMatch(expected);
+  });
+});
+
 describe('a mirror', () => {
   const LIST = path(`${OURS}:/etc/docker/certs.d`);
   const LOCAL = handler('runc') + cri('.containerd', 'discard_unpacked_layers = true');
