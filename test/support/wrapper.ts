@@ -58,7 +58,9 @@ export function wrapperFor(spec: object, image: Image = { flags: [] }, kubeletVe
       const names = hasFolder ? readdirSync(`${root}/${folder}`, { recursive: true, encoding: 'utf8' }) : [];
       const files = names.filter((name) => name.endsWith('.conf')).sort();
       return {
-        config: image.config,
+        config: words.includes(`--config=${root}/run/nodetailor/image.yaml`)
+          ? read('run/nodetailor/image.yaml')
+          : image.config,
         dropIns: hasFolder ? Object.fromEntries(files.map((name) => [name, read(`${folder}/${name}`)!])) : undefined,
         flags: words.filter((word) => !word.startsWith('--config')),
       };

@@ -2,10 +2,13 @@
 import type { Profile } from '../../core/profile/profile.ts';
 import { hasReferences } from '../../core/profile/references.ts';
 import type { Revision } from '../../core/rollout/objects.ts';
+import type { Minor } from '../../core/values/version.ts';
+import type { Upgrade } from '../../core/inspect/inspection.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
 import { planNode, quickVerdict } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
+import { planUpgrade } from '../../core/preview/plan-upgrade.ts';
 import { Predictor } from '../../core/preview/predict.ts';
 import { propose, requestFaults, type NodePlanInput, type SurveyedFleet } from '../../core/preview/proposal.ts';
 import { freshFacts, readingOfConfigz, type Reading } from '../../core/inspect/reading.ts';
@@ -25,10 +28,14 @@ interface PlanRequest {
   rollsBackTo?: Revision | undefined;
   /** With an image, nodes that have no agent are read through probes. */
   probeImage?: string | undefined;
+  /** A later kubelet, for which the result is judged too. */
+  upgradeTo?: Minor | undefined;
 }
 
+type JudgedPlan = FleetPlan & { upgrade?: Upgrade };
+
 /** It fails for a profile that no node could take. What concerns one node is in that node's result. */
-export async function makePlan({ client, context }: Cluster, request: PlanRequest): Promise<FleetPlan> {
+export async function makePlan({ client, context }: Cluster, request: PlanRequest): Promise<JudgedPlan> {
   const { fleet, installed } = await loadFleet(client, request.put);
   const missing = request.remove.find((name) => !fleet.profiles.has(name));
   if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
@@ -46,13 +53,16 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
     const verdict = quickVerdict(input, reported);
     if (verdict) planned.set(node.name, verdict);
     else open.push(input);
-    if (reported && !verdict) readings.set(node.name, reported);
+    if (reported) readings.set(node.name, reported);
   }
 
   const names = open.map(({ node }) => node.name);
   // Before the probes, which would count as pods.
   const [pods, budgets] = await Promise.all([podsByNode(client, names), open.length > 0 ? listBudgets(client) : []]);
-  const unreported = open.map(({ node }) => node).filter(({ name }) => !readings.has(name));
+  const { upgradeTo } = request;
+  // A node that the profiles leave as it is still has to survive the upgrade.
+  const toRead = upgradeTo === undefined ? open : inputs;
+  const unreported = toRead.map(({ node }) => node).filter(({ name }) => !readings.has(name));
   for (const [name, reading] of await readDirectly(client, unreported, request.probeImage)) readings.set(name, reading);
 
   const predictor = new Predictor();
@@ -66,6 +76,7 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
     totalNodes: fleet.nodes.size,
     profiles: changes.map((change) => planProfile(change, inputs, planned)),
     nodes: inputs.map(({ node }) => planned.get(node.name)!),
+    ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
   };
 }
 

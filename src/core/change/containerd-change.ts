@@ -23,7 +23,6 @@ import { textOf } from './shared-files.ts';
 import type { UntriedFile } from './steps.ts';
 import { shapesUnit } from './unit-paths.ts';
 
-
 export interface ContainerdChange {
   keys: KeyChange[];
   restarts: boolean;
@@ -212,7 +211,8 @@ function harmToPods(
   drain: Drain,
 ): ReturnType<ContainerdChange['withPods']> {
   if (after.diagnostics.length > 0) return { diagnostics: [], drainReasons: [] };
-  const asksRuntime = running.daemon.release.major >= 2 && asksForDriver(goal.effective.config, host.machine.kubeletVersion);
+  const asksRuntime =
+    running.daemon.release.major >= 2 && asksForDriver(goal.effective.config, host.machine.kubeletVersion);
   const kubeletDriver = asksRuntime ? undefined : goal.effective.config.cgroupDriver;
   const { refusals, drainReasons, beyondDrain } = strandingOf(running, after.config, kubeletDriver, seen.pods);
   const wayOut = goal.wanted.owner

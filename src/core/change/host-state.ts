@@ -19,6 +19,8 @@ const ownerSchema = z.object({
   kubelet: z.object({
     config: z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>,
     flags: z.record(z.string(), z.string()),
+    removeFlags: z.array(z.string()).optional(),
+    removeFeatureGates: z.array(z.string()).optional(),
   }),
   /** Those of its settings that are only defaults, and give way to higher values of the image's. */
   fitted: z.array(z.string()).optional(),

@@ -4,6 +4,7 @@ import { fieldsFittedBy, pathOfFitted } from '../ensure/kubelet-as-found.ts';
 import { fitFields } from '../ensure/kubelet-fit.ts';
 import type { NodeConfig, Sysctl } from '../ensure/node-config.ts';
 import { locatedAt, withValue } from '../formats/located.ts';
+import { joinRemovals, underRemovals } from '../kubelet/removals.ts';
 import type { Profile } from '../profile/profile.ts';
 import { startOf } from '../values/diagnostic.ts';
 import { clone, getAt, mergeByKey, own, setAt, type JsonObject } from '../values/json.ts';
@@ -58,18 +59,25 @@ function inheritedSettings(
   named: NodeConfig | undefined,
 ): { kubelet: Owner['kubelet']; fitted: string[] } {
   const read = asFound(host);
-  const { kubelet, fitted = [] } = otherOwners(host).reduce<Settings>(
+  const { kubelet: all, fitted = [] } = otherOwners(host).reduce<Settings>(
     (lower, upper) => ({
-      kubelet: {
-        config: mergeByKey(lower.kubelet.config, upper.kubelet.config),
-        flags: { ...lower.kubelet.flags, ...upper.kubelet.flags },
-      },
+      kubelet: layered(lower.kubelet, upper.kubelet),
       fitted: [...new Set([...stillFitted(lower.fitted, upper.kubelet.config, upper.fitted), ...(upper.fitted ?? [])])],
     }),
     { kubelet: kubeletSettingsIn(read), fitted: fieldsFittedBy(read(WRAPPER_PATH)) },
   );
+  const kubelet = underRemovals(all, named?.kubelet.removals?.value);
   const fields = stillFitted(fitted, named?.kubelet.config.value ?? {}, named?.kubelet.fitted?.fields);
   return { kubelet, fitted: fields.filter((field) => getAt(kubelet.config, pathOfFitted(field)) !== undefined) };
+}
+
+function layered(lower: Owner['kubelet'], upper: Owner['kubelet']): Owner['kubelet'] {
+  const { config, flags } = underRemovals(lower, upper);
+  return {
+    config: mergeByKey(config, upper.config),
+    flags: { ...flags, ...upper.flags },
+    ...joinRemovals(lower, upper),
+  };
 }
 
 /** A value that a higher layer spells out is no longer a default. */

@@ -3,6 +3,7 @@ import { OWN_FOLDER, STATE_PATH } from '../ensure/host-layout.ts';
 import { pathOfFitted } from '../ensure/kubelet-as-found.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
+import { joinRemovals, removesAnything, type Removals } from '../kubelet/removals.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, parseJson, setAt, type JsonObject } from '../values/json.ts';
@@ -28,7 +29,7 @@ export function otherOwners(host: HostFacts): Owner[] {
 }
 
 export function hasKubeletSettings({ kubelet }: Pick<Owner, 'kubelet'>): boolean {
-  return Object.keys({ ...kubelet.config, ...kubelet.flags }).length > 0;
+  return Object.keys({ ...kubelet.config, ...kubelet.flags }).length > 0 || removesAnything(kubelet);
 }
 
 /** What `named` asks for, with the values that it has once it is merged with the node's other settings. */
@@ -41,7 +42,7 @@ export function ownerFrom(id: string, name: string, named: NodeConfig, { kubelet
   return {
     id,
     name,
-    kubelet: { config, flags: Object.fromEntries(flags) },
+    kubelet: { config, flags: Object.fromEntries(flags), ...joinRemovals(named.kubelet.removals?.value ?? {}) },
     modules,
     ...(fitted.length > 0 && { fitted }),
   };
@@ -60,9 +61,15 @@ export function ownersAfter(host: HostFacts, acting: Owner | undefined, state: H
 
 function withoutSettingsOf(taker: Owner, other: Owner): Owner {
   const flags = Object.entries(other.kubelet.flags).filter(([flag]) => !Object.hasOwn(taker.kubelet.flags, flag));
+  const left = (list: keyof Removals): string[] | undefined =>
+    other.kubelet[list]?.filter((name) => !taker.kubelet[list]?.includes(name));
   return {
     ...other,
-    kubelet: { config: withoutKeys(other.kubelet.config, taker.kubelet.config), flags: Object.fromEntries(flags) },
+    kubelet: {
+      config: withoutKeys(other.kubelet.config, taker.kubelet.config),
+      flags: Object.fromEntries(flags),
+      ...joinRemovals({ removeFlags: left('removeFlags'), removeFeatureGates: left('removeFeatureGates') }),
+    },
     modules: other.modules.filter((name) => !taker.modules.includes(name)),
   };
 }

@@ -2,6 +2,7 @@
 import { CONFIG_FILE, FLAGS_FILE, MODULES_FILE, OWN_FOLDER, SYSCTL_FILE } from '../ensure/host-layout.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { withoutHeader } from '../kubelet/decode.ts';
+import { joinRemovals } from '../kubelet/removals.ts';
 import type { Entry } from './facts.ts';
 import type { Owner } from './host-state.ts';
 
@@ -18,7 +19,12 @@ export function kubeletSettingsIn(read: Reader): Owner['kubelet'] {
   const flags: Record<string, string> = Object.fromEntries(added.map(([, name = '', text = '']) => [name, text]));
   // The one field that is written as a flag.
   const { 'resolv-conf': resolvConf, ...others } = flags;
-  return { config: resolvConf === undefined ? config : { ...config, resolvConf }, flags: others };
+  const namesIn = (rule: RegExp): string[] => [...read(FLAGS_FILE).matchAll(rule)].map(([, name = '']) => name);
+  const removals = joinRemovals({
+    removeFlags: namesIn(/^remove --(.+)$/gm),
+    removeFeatureGates: namesIn(/^remove-gate --feature-gates=(.+)$/gm),
+  });
+  return { config: resolvConf === undefined ? config : { ...config, resolvConf }, flags: others, ...removals };
 }
 
 export function sysctlsIn(read: Reader): { name: string; value: string; mayFail: boolean }[] {

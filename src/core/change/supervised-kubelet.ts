@@ -43,7 +43,8 @@ export function touchesSupervisor(
 
   const [field] = leaves(kubelet.config.value).filter(([path]) => path.length > 0);
   const [flag] = Object.keys(kubelet.flags.value);
-  const setting = field ? kubelet.config.at(field[0]) : flag !== undefined && kubelet.flags.at([flag]);
+  const named = field ? kubelet.config.at(field[0]) : flag !== undefined && kubelet.flags.at([flag]);
+  const setting = named || kubelet.removals?.at([]);
   if (setting) return [refuse(setting, 'no kubelet setting can reach it', `Use kubelet-arg in ${folder}/config.yaml.`)];
   if (spec.value.registries?.length) {
     return [refuse(spec.at(['registries']), 'it would not read the mirrors', `Put them in ${folder}/registries.yaml.`)];

@@ -70,13 +70,17 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   const { flags, variableFlags, gaps, diagnostics } = bootstrapFlags(bootstrap, own.flags, release);
   const scripts = preparationScripts(bootstrap, own.config, 'node-ip' in own.flags);
   const hardened = withKubeletDefaults(config, kubeletFields(bootstrap, own.config, machine, release));
+  // Here the image's command line is the one that we write.
+  const { removeFlags = [] } = config.kubelet.removals?.value ?? {};
+  const kept = (all: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(Object.entries(all).filter(([name]) => !removeFlags.includes(name)));
   const next: NodeConfig = {
     ...hardened,
-    kubelet: { ...hardened.kubelet, flags: overlay(flags, hardened.kubelet.flags) },
+    kubelet: { ...hardened.kubelet, flags: overlay(withValue(flags, kept(flags.value)), hardened.kubelet.flags) },
     kubeletService: {
       runtimeUnit: RUNTIMES[machine.runtime].unit,
       preparations: scripts.map(({ path }) => path),
-      variableFlags,
+      variableFlags: kept(variableFlags),
       origin,
     },
   };

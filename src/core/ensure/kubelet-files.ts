@@ -14,6 +14,7 @@ import {
   type KubeletSettings,
 } from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
+import { withoutRemoved } from '../kubelet/removals.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { mergeByKey, own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import { formatTaint, uniqueTaints, type Taint } from '../k8s/taint.ts';
@@ -25,6 +26,7 @@ import { withClearedCgroups } from './reserved-cgroups.ts';
 import { withSettings } from './script.ts';
 import fitScript from './scripts/fit.sh';
 import refreshScript from './scripts/refresh.sh';
+import removeGatesScript from './scripts/remove-gates.sh';
 import stoppedScript from './scripts/stopped.sh';
 import wrapScript from './scripts/wrap.sh';
 import { CONFIG_FILE, FLAGS_FILE, KUBELET_UNIT, OWN_FOLDER } from './host-layout.ts';
@@ -65,8 +67,9 @@ function fittedFields({ kubelet, taints }: NodeConfig): string[] {
 }
 
 /** The config with those fields settled, for a machine that has `base` of its own. */
-export function fitToImage(config: NodeConfig, base: KubeletSetup): NodeConfig {
+export function fitToImage(config: NodeConfig, image: KubeletSetup): NodeConfig {
   const { kubelet } = config;
+  const base = withoutRemoved(image, kubelet.removals?.value ?? {});
   const ours = kubeletSettings(config).config;
   const fitted = fitFields(fittedFields(config), ours.value, base, kubelet.fitted?.memory);
   // Our taints alone stay out of the fields, where they would replace those of the image's flag.
@@ -188,6 +191,7 @@ function overrideFiles(override: KubeletOverride, fitted: string[], origin: Posi
     { path: FLAGS_FILE, mode: 0o644, content: formatRules(rules), origin },
     ...(fitted.length > 0 ? [script('fit.sh', fitScript, {})] : []),
     script('refresh.sh', refreshScript, { PROTECTS }),
+    ...(rules.some(({ action }) => action === 'remove-gate') ? [script('remove-gates.sh', removeGatesScript, {})] : []),
     script('stopped.sh', stoppedScript, { FITTED, SETTINGS: formatSetAsideTable(table) }),
     script('wrap.sh', wrapScript, { FITTED, PROTECTS }),
   ];

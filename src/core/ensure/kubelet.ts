@@ -7,17 +7,19 @@ import { diagnose } from '../values/diagnostic.ts';
 import { getAt, leaves, mergeByKey, own, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatBytes } from '../values/quantity.ts';
+import { ensureRemovals } from './kubelet-removals.ts';
 import { ensureItems, type Ensurer, type NodeConfig } from './node-config.ts';
 
 /** Expects a profile whose flags have been folded into fields. */
-export const ensureKubelet: Ensurer = (config, { spec }) => {
+export const ensureKubelet: Ensurer = (config, profile, machine) => {
+  const { spec } = profile;
   const { config: fields = {}, flags = {} } = spec.value.kubelet ?? {};
   const kubelet = {
     ...config.kubelet,
     config: overlay(config.kubelet.config, withValue(within(spec, ['kubelet', 'config']), fields)),
     flags: overlay(config.kubelet.flags, withValue(within(spec, ['kubelet', 'flags']), flags)),
   };
-  return { ...config, kubelet };
+  return ensureRemovals({ ...config, kubelet }, profile, machine);
 };
 
 /** Sets kubelet fields that nothing has set yet. */

@@ -34,9 +34,11 @@ const RULES: readonly Rule[] = [
   ...loggingRules,
 ];
 
-interface KubeletVerdict {
+export interface KubeletVerdict {
   effective: EffectiveConfig;
   diagnostics: Diagnostic[];
+  /** The settings that a rule's diagnostic is about. */
+  subjects: ReadonlyMap<Diagnostic, readonly Subject[]>;
 }
 
 /** Predicts what a kubelet makes of a setup. A fault that only defaults take part in is reported at `fallback`. */
@@ -44,11 +46,11 @@ export function checkKubelet(setup: KubeletSetup, machine: Machine, fallback: Po
   const release = releaseOf(machine.kubeletVersion);
   const effective = layerConfig(setup, release);
   const settings = new Settings(effective, release, machine);
-  const diagnostics = [...effective.diagnostics];
+  const subjects = new Map<Diagnostic, readonly Subject[]>();
   for (const rule of RULES) {
-    for (const finding of rule(settings)) diagnostics.push(toDiagnostic(finding, effective, fallback));
+    for (const finding of rule(settings)) subjects.set(toDiagnostic(finding, effective, fallback), finding.about);
   }
-  return { effective, diagnostics };
+  return { effective, diagnostics: [...effective.diagnostics, ...subjects.keys()], subjects };
 }
 
 function toDiagnostic(finding: Finding, effective: EffectiveConfig, fallback: Position): Diagnostic {

@@ -10,12 +10,15 @@ import { fieldOfFlag, flagOfField } from './flag-fields.ts';
 import { isSwitch, pairSeparator } from './flag-values.ts';
 import type { KubeletSetup } from './layers.ts';
 import type { Release } from './release.ts';
+import { GATES_FLAG, joinRemovals, withoutRemoved, type Removals } from './removals.ts';
 
 /** The kubelet settings that a profile asks for. */
 export interface KubeletSettings {
   config: Located<JsonObject>;
   /** Only flags that no field can stand in for. */
   flags: Located<Record<string, string>>;
+  /** What the image sets and the kubelet must not get. Our own settings are not affected. */
+  removals?: Located<Removals> | undefined;
   /** Which `fields` (`FIELD` or `FIELD.KEY`) are defaults of ours, and the `memory` of which a threshold is a share. */
   fitted?: { fields: string[]; memory: Nanos | undefined };
   /** Do not clear the reserved cgroups beside reservedSystemCPUs, since the node is known to have none. */
@@ -25,12 +28,13 @@ export interface KubeletSettings {
 /**
  * One edit of the image's own command line. `wrapSetup` below and wrap.sh must agree on them:
  * - `drop` and `drop-switch` remove every use of a flag that would hide our value
+ * - `remove` removes every use of a flag that this release may not know, and `remove-gate` a gate from flags and files
  * - `extend` repeats a map flag with one of our keys, but only if the flag is there: adding it would replace the files' map
  * - `join` adds a taint to those of the flag, if the flag is there
  * - `add` appends a flag
  */
 export interface WrapperRule {
-  action: 'drop' | 'drop-switch' | 'extend' | 'join' | 'add';
+  action: 'drop' | 'drop-switch' | 'remove' | 'remove-gate' | 'extend' | 'join' | 'add';
   flag: string;
   text?: string;
   at: Position;
@@ -52,7 +56,10 @@ export function planOverride(
 ): KubeletOverride {
   // Older kubelets ignore resolvConf in a drop-in, and the flag works on all.
   const { resolvConf, ...fields } = withoutHeader(settings.config.value);
-  const rules = rulesForFields(withValue(settings.config, fields), extraTaints, release);
+  const rules = [
+    ...(settings.removals ? removalRules(settings.removals) : []),
+    ...rulesForFields(withValue(settings.config, fields), extraTaints, release),
+  ];
   if (typeof resolvConf === 'string') {
     rules.push(...rulesForFlag('resolv-conf', resolvConf, settings.config.at(['resolvConf']), release));
   } else if (resolvConf !== undefined) {
@@ -61,8 +68,24 @@ export function planOverride(
   for (const [flag, text] of sortedEntries(settings.flags.value)) {
     rules.push(...rulesForFlag(flag, text, settings.flags.at([flag], 'key'), release));
   }
-  const hasFields = Object.keys(fields).length > 0;
-  return { dropIn: hasFields ? withValue(settings.config, { ...CONFIG_HEADER, ...fields }) : undefined, rules };
+  // The image's drop-ins lose their gates in the folder that the wrapper builds for ours.
+  const needsDropIn = Object.keys(fields).length > 0 || rules.some(({ action }) => action === 'remove-gate');
+  return { dropIn: needsDropIn ? withValue(settings.config, { ...CONFIG_HEADER, ...fields }) : undefined, rules };
+}
+
+export function removalRules(removals: Located<Removals>): WrapperRule[] {
+  const { removeFlags = [], removeFeatureGates = [] } = joinRemovals(removals.value);
+  const at = (list: keyof Removals, name: string): Position =>
+    removals.at([list, removals.value[list]?.indexOf(name) ?? 0]);
+  return [
+    ...removeFlags.map((flag): WrapperRule => ({ action: 'remove', flag, at: at('removeFlags', flag) })),
+    ...removeFeatureGates.map((text): WrapperRule => ({
+      action: 'remove-gate',
+      flag: GATES_FLAG,
+      text,
+      at: at('removeFeatureGates', text),
+    })),
+  ];
 }
 
 function rulesForFields(config: Located<JsonObject>, extraTaints: readonly Taint[], release: Release): WrapperRule[] {
@@ -95,7 +118,11 @@ function dropRule(flag: string, at: Position, release: Release): WrapperRule {
 }
 
 /** What the kubelet sees once the override is in place. */
-export function wrapSetup(setup: KubeletSetup, { dropIn, rules }: KubeletOverride): KubeletSetup {
+export function wrapSetup(image: KubeletSetup, { dropIn, rules }: KubeletOverride): KubeletSetup {
+  const setup = withoutRemoved(image, {
+    removeFlags: rules.filter(({ action }) => action === 'remove').map(({ flag }) => flag),
+    removeFeatureGates: rules.flatMap(({ action, text }) => (action === 'remove-gate' ? (text ?? []) : [])),
+  });
   const dropped = new Set(rules.filter(({ action }) => action.startsWith('drop')).map(({ flag }) => flag));
   const flags: FlagUse[] = setup.flags.filter(({ name }) => !dropped.has(name));
   for (const { action, flag, text, at } of rules) {

@@ -43,7 +43,8 @@ function laterFiles(content: SystemContent, unit: KubeletUnit, fields: JsonObjec
 function variables(content: SystemContent, unit: KubeletUnit, rules: readonly WrapperRule[]): string[] {
   // An added flag comes last, and so wins.
   const added = new Set(rules.filter(({ action }) => action === 'add').map(({ flag }) => flag));
-  const hiding = [...new Set(rules.map(({ flag }) => flag))].filter((flag) => !added.has(flag));
+  const flags = rules.filter(({ action }) => action !== 'remove-gate').map(({ flag }) => flag);
+  const hiding = [...new Set(flags)].filter((flag) => !added.has(flag));
   const files = new Set(unit.values('EnvironmentFile').map((path) => path.replace(/^-/, '')));
   const sources = [
     { path: `A variable of ${UNIT}`, text: unit.values('Environment').join('\n') },

@@ -9,6 +9,7 @@ import { readYaml } from '../formats/yaml-read.ts';
 import { CONFIG_HEADER, withoutHeader } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
+import { withoutGates } from '../kubelet/removals.ts';
 import { GARDENER_KUBELET } from '../profile/provider.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
@@ -56,14 +57,19 @@ export class SystemKubelet {
   ensure(config: NodeConfig): void {
     const fields = withoutHeader(kubeletSettings(fitToImage(config, this.base)).config.value);
     const cleared = Object.entries(clearedCgroups(config.kubelet)).filter(([field]) => this.file?.value[field]);
-    this.ensureFields({ ...fields, ...Object.fromEntries(cleared) });
+    this.ensureFields(
+      { ...fields, ...Object.fromEntries(cleared) },
+      config.kubelet.removals?.value.removeFeatureGates ?? [],
+    );
     // The main file takes resolvConf, which only a drop-in does not.
     const rules = overrideOf(config, this.release).rules.filter(
       ({ action, flag }) => action !== 'add' || flag !== 'resolv-conf',
     );
     const added = rules.filter(({ action }) => action === 'add').map(({ flag }) => `--${flag}`);
-    if (!this.unit.edit(rules) && added.length > 0) {
-      const message = `${UNIT} has no command here that can be edited, so it cannot get ${listOf(added)}.`;
+    const removed = rules.filter(({ action }) => action === 'remove').map(({ flag }) => `--${flag}`);
+    if (!this.unit.edit(rules) && added.length + removed.length > 0) {
+      const change = added.length > 0 ? `get ${listOf(added)}` : `lose ${listOf(removed)}`;
+      const message = `${UNIT} has no command here that can be edited, so it cannot ${change}.`;
       this.content.refuse(this.at, message, 'Take that out of the provider, and set it where the unit comes from.');
     }
     for (const message of overrulings(this.content, this.unit, fields, rules)) {
@@ -86,12 +92,12 @@ export class SystemKubelet {
     return undefined;
   }
 
-  private ensureFields(fields: JsonObject): void {
-    if (Object.keys(fields).length === 0) return;
+  private ensureFields(fields: JsonObject, removedGates: readonly string[]): void {
+    if (Object.keys(fields).length === 0 && removedGates.length === 0) return;
     if (!this.file) return void this.content.errors.push(...this.fileErrors);
 
     const { text, value: before } = this.file;
-    const after = mergeByKey(before, fields);
+    const after = mergeByKey(withoutGates(before, removedGates), fields);
     // In the main file a first threshold would switch the default ones off.
     if (isObject(fields.evictionHard) && !isObject(before.evictionHard)) {
       after.evictionHard = { ...(this.release.defaults.evictionHard as JsonObject), ...fields.evictionHard };

@@ -28,6 +28,7 @@ import { simulatedHost } from './simulated-host.ts';
 import { mirrorItems } from './other-changes.ts';
 import type { PlannedKey, PlannedNode, PlannedSetting } from './plan-types.ts';
 import type { NodePlanInput } from './proposal.ts';
+import { pinnedDefaults, possibleRemovals } from './quiet-changes.ts';
 import { releaseOn } from '../inspect/containerd.ts';
 import { CONFIGZ, factsKey, namesIdentity, type Facts } from '../inspect/reading.ts';
 import { layerFinder, type SetBy, type Setting } from '../inspect/set-by.ts';
@@ -91,13 +92,15 @@ export class Predictor {
     }
     if (facts.source === 'configz') warnings.push(...unseenKubeletFiles(wanted));
     const notInTable = items.filter(({ kind }) => !IN_TABLE.includes(kind));
+    const removals = facts.source === 'configz' ? possibleRemovals(wanted) : [];
+    const pinned = pinnedDefaults(assessment, host.machine.kubeletVersion);
     return {
       hasWork: transaction !== undefined,
-      cost,
+      cost: cost === 'none' && removals.length > 0 ? 'restart' : cost,
       settings: changes.map((change) => plannedSetting(change, setBy(change))),
       containerd: keys,
       allocatable: allocatableChanges(assessment, host, seen),
-      otherChanges: [...mirrors, ...notInTable].map(inWords),
+      otherChanges: [...removals, ...pinned, ...[...mirrors, ...notInTable].map(inWords)],
       drainReasons,
       warnings,
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,

@@ -1,5 +1,8 @@
 // A host as a report and its applied profiles suggest it to be, for `assess` to work on from afar.
 import { CONFIG_FILE, FLAGS_FILE } from '../ensure/host-layout.ts';
+import { locatedAt } from '../formats/located.ts';
+import { formatRules, removalRules } from '../kubelet/override.ts';
+import { startOf } from '../values/diagnostic.ts';
 import type { Report } from '../rollout/report.ts';
 import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation } from '../change/facts.ts';
@@ -87,8 +90,9 @@ function renderedFiles({ rendered }: Report): Map<string, Entry> {
   if (!rendered) return new Map();
   const file = (content: string): Entry => ({ kind: 'file', content, mode: 0o644 });
   const rules = Object.entries(rendered.flags).map(([name, text]) => `add --${name}=${text}\n`);
+  const removals = formatRules(removalRules(locatedAt(rendered, startOf(FLAGS_FILE))));
   return new Map([
     [CONFIG_FILE, file(JSON.stringify(rendered.config))],
-    [FLAGS_FILE, file(rules.join(''))],
+    [FLAGS_FILE, file(removals + rules.join(''))],
   ]);
 }

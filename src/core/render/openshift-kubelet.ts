@@ -2,6 +2,7 @@
 import { kubeletSettings } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
+import { removalRules } from '../kubelet/override.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import { isObject, sortKeys, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
@@ -29,6 +30,10 @@ export function openShiftKubelet(
     message: `A KubeletConfig holds only fields, and none can stand in for this --${flag}.`,
     origin: settings.flags.at([flag]),
   }));
+  for (const { flag, text, at } of settings.removals ? removalRules(settings.removals) : []) {
+    const message = `A KubeletConfig cannot take ${text ?? `--${flag}`} away from the kubelet.`;
+    gaps.push({ name: 'kubelet-flags', message, origin: at });
+  }
   for (const field of OPERATOR_OWNS.filter((name) => name in fields)) {
     gaps.push({
       name: field,

@@ -8,13 +8,15 @@ import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { HostFacts, PlatformFacts, RunningKubelet } from '../change/facts.ts';
 import { inheritedProfiles } from '../change/inherited.ts';
 import { redactConfig, redactFlag } from '../change/secrets.ts';
+import { kubeletSettingsIn, textOf as fileText } from '../change/shared-files.ts';
 import { formatCpuSet, parseCpuSet } from '../values/cpu-set.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { clone, isObject, own, parseJson, sameJson, sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { clone, isObject, own, sameJson, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
 import { containerdReportOf, containerdReportSchema, type ContainerdReport } from './containerd-report.ts';
 import { hostReportOf, hostReportSchema, type HostReport } from './host-report.ts';
+import { configText, overrideReportSchema, storeOverride, type OverrideReport } from './override-report.ts';
 
 const VERSION = 1;
 /** Where a flag comes from when no file can be named. */
@@ -26,20 +28,15 @@ export interface Report {
   kubelet: RunningKubelet;
   platform?: PlatformFacts | undefined;
   /** The kubelet settings that `render` gave the machine. */
-  rendered?: { config: JsonObject; flags: Record<string, string> } | undefined;
+  rendered?: OverrideReport | undefined;
+  /** All the kubelet settings in our files, which its next start will have. Absent too in the report of an older agent. */
+  written?: OverrideReport | undefined;
   /** Absent too in the report of an older agent. */
   containerd?: ContainerdReport | undefined;
   /** Absent too in the report of an older agent. */
   host?: HostReport | undefined;
 }
 
-/** Configuration travels as text, because a patch or the API server's pruning would drop its nulls. */
-const configText = z.string().transform((text, context): JsonObject => {
-  const value = parseJson(text);
-  if (isObject(value)) return value;
-  context.addIssue('not a JSON object');
-  return z.NEVER;
-});
 const cpuSet = z.string().transform(parseCpuSet).pipe(z.bigint());
 const size = z.string().transform(parseQuantity).pipe(z.bigint());
 
@@ -84,7 +81,8 @@ const reportSchema = z.object({
       failedTuning: z.array(z.string()),
     })
     .optional(),
-  rendered: z.object({ config: configText, flags: z.record(z.string(), z.string()) }).optional(),
+  rendered: overrideReportSchema.optional(),
+  written: overrideReportSchema.optional(),
   /** 0.1.0 has other content under `containerd`. */
   runningContainerd: containerdReportSchema.optional(),
   host: hostReportSchema.optional(),
@@ -115,7 +113,8 @@ export function reportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): Js
       setAsideBecause,
     },
     platform,
-    rendered: storeRendered(facts),
+    rendered: storeOverride(inheritedProfiles(facts)[0]?.spec.value.kubelet),
+    written: storeOverride(kubeletSettingsIn((path) => fileText(facts.entry(path)))),
     runningContainerd: containerdReportOf(facts),
     host: hostReportOf(facts, wanted),
   };
@@ -126,14 +125,14 @@ export function reportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): Js
 export function readReport(stored: unknown): Report | undefined {
   const parsed = reportSchema.safeParse(stored);
   if (!parsed.success) return undefined;
-  const { machine, kernelArguments, platform, rendered, runningContainerd: containerd, host } = parsed.data;
+  const { machine, kernelArguments, platform, rendered, written, runningContainerd: containerd, host } = parsed.data;
   const { files, base, running = base, setAsideBecause, ...rest } = parsed.data.kubelet;
   const named = [base, running].flatMap(({ file, dropIns = [] }) =>
     file === undefined ? dropIns : [file, ...dropIns],
   );
   if (named.some((file) => !own(files, file))) return undefined;
   const kubelet = { ...rest, setAsideBecause, base: loadSetup(base, files), running: loadSetup(running, files) };
-  return { machine, kernelArguments, kubelet, platform, rendered, containerd, host };
+  return { machine, kernelArguments, kubelet, platform, rendered, written, containerd, host };
 }
 
 function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machine): object {
@@ -147,13 +146,6 @@ function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machin
     cores: cores?.map(formatCpuSet),
     numa: numa?.map(formatCpuSet),
   };
-}
-
-function storeRendered(facts: HostFacts): object | undefined {
-  const settings = inheritedProfiles(facts)[0]?.spec.value.kubelet;
-  if (!settings) return undefined;
-  const flags = Object.entries(settings.flags ?? {}).map(([name, text]) => [name, redactFlag(name, String(text))]);
-  return { config: textOf((settings.config ?? {}) as Json), flags: Object.fromEntries(flags) as object };
 }
 
 function layersOf({ file, dropIns = [] }: KubeletSetup): Located[] {

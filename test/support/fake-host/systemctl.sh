@@ -14,7 +14,7 @@ start_kubelet() {
     /bin/mkdir -p "${wrapper%/*}" && : >"$wrapper"
     set -- /bin/sh "$root/etc/nodetailor/wrap.sh" "$@"
   fi
-  PATH=/usr/bin:/bin "$@" | sed "s|--config-dir=$root|--config-dir=|" >"$root/proc/$FAKE_PID/cmdline"
+  PATH=/usr/bin:/bin "$@" | sed "s|--config-dir=$root|--config-dir=|; s|--config=$root|--config=|" >"$root/proc/$FAKE_PID/cmdline"
   if grep -qs fatal "$root/etc/nodetailor/kubelet.conf" "$fake/doom"; then echo 0; else echo "$FAKE_PID"; fi >"$fake/pid"
 }
 

@@ -61,6 +61,9 @@ has_rule() {
   return 1
 }
 
+gates=$(printf '%s\n' "$rules" | sed -n 's/^remove-gate --feature-gates=//p' | tr '\n' '|')
+gates=${gates%|}
+
 # Take each word off the front, and put those that stay back at the end.
 present=' ' their_file='' their_folder='' their_flags='' their_taints=''
 remaining=$#
@@ -83,6 +86,23 @@ while [ "$remaining" -gt 0 ]; do
   esac
   [ "$remaining" -gt 0 ] || takes_next=false
   if $takes_next; then value=$1; fi
+  if has_rule "remove $flag"; then
+    # Its type may be unknown, so the next word is its value unless that is a flag.
+    case $value in --* | -v*) takes_next=false ;; esac
+    if $takes_next; then
+      shift
+      remaining=$((remaining - 1))
+    fi
+    continue
+  fi
+  if [ "$flag" = --feature-gates ] && [ -n "$gates" ]; then
+    if $takes_next; then
+      shift
+      remaining=$((remaining - 1))
+    fi
+    word=$flag=$(printf '%s\n' "$value" | tr , '\n' | sed -E "/^ *($gates) *=/d" | tr '\n' ,)
+    word=${word%,}
+  fi
   case $flag in
     --config) their_file=$value ;;
     --*-reserved | --reserved-memory | --eviction-hard) their_flags=$their_flags$flag=$value$newline ;;
@@ -108,6 +128,11 @@ if [ -f "$etc/kubelet.conf" ]; then
   rm -rf "$run/conf.d"
   (umask 077 && mkdir -p "$run/conf.d/image")
   if [ -d "$their_folder" ]; then cp -Rs "$(cd "$their_folder" && pwd)/." "$run/conf.d/image/"; fi
+  if [ -n "$gates" ]; then
+    find "$run/conf.d/image" -name '*.conf' ! -type d | while IFS= read -r link; do
+      sh "$etc/remove-gates.sh" "$gates" "$link" "$link"
+    done
+  fi
   if [ -n "$FITTED" ]; then
     edits=$(printf '%s\n' "$drop_in" | sh "$etc/fit.sh" "$FITTED" "${their_file:+$root$their_file}" "$run/conf.d" "$their_flags")
     edit_settings "$edits"
@@ -115,6 +140,16 @@ if [ -f "$etc/kubelet.conf" ]; then
   # The copy brings the mode along.
   cp "$etc/kubelet.conf" "$run/conf.d/zz-nodetailor.conf"
   printf '%s\n' "$drop_in" >"$run/conf.d/zz-nodetailor.conf"
+fi
+
+# The kubelet checks its main file's gates before it reads any drop-in, so it gets a copy without them.
+# A relative path in that file would point elsewhere from the copy.
+paths='(staticPodPath|clientCAFile|tlsCertFile|tlsPrivateKeyFile|resolvConf|podLogsDir)'
+if [ -n "$gates" ] && [ -f "$root$their_file" ] &&
+  ! sed 's/: *null//g' "$root$their_file" | grep -qE "^[^#]*$paths.?: *[\"']?[A-Za-z0-9._]"; then
+  rm -f "$run/image.yaml"
+  sh "$etc/remove-gates.sh" "$gates" "$root$their_file" "$run/image.yaml"
+  [ ! -f "$run/image.yaml" ] || set -- "$@" "--config=$run/image.yaml"
 fi
 
 # Split at line ends. A here-document would need a temporary file in some shells.
