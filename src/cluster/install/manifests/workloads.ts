@@ -8,16 +8,11 @@ import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-
 import { fingerprintOf } from '../../shared/fingerprint.ts';
 import { HOST_ROOT } from '../../shared/mounts.ts';
 import { AGENT_NAME, CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../../shared/names.ts';
+import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
 import type { InstallSettings } from './settings.ts';
 
-/** The prefixes are those that the cluster autoscaler takes for temporary. */
-export const STANDARD_TOLERATIONS = [
-  'startup-taint.cluster-autoscaler.kubernetes.io/nodetailor',
-  'ignore-taint.cluster-autoscaler.kubernetes.io/nodetailor',
-  'node-role.kubernetes.io/control-plane',
-  'CriticalAddonsOnly',
-];
+export { STANDARD_TOLERATIONS };
 
 export function controller(settings: InstallSettings, code: CodeBundle): Manifest[] {
   const { image, tolerate, webhook, webhookPort, provider } = settings;
@@ -51,7 +46,7 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
     nodeSelector: { 'kubernetes.io/os': 'linux' },
     // Not every taint: it would then be placed on nodes that are cordoned or down.
     tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
-    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: preferredNodes(settings) }, podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
     containers: [container],
     volumes: [code.volume, ...(provider ? [{ name: 'provider', secret: { secretName: PROVIDER.name } }] : [])],
   };
@@ -90,6 +85,8 @@ export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
     priorityClassName: 'system-node-critical',
     hostPID: true,
     hostNetwork: true,
+    // The kernel shows kernel.shm* and the like for the reader's IPC namespace.
+    hostIPC: true,
     nodeSelector: { [AGENT_LABEL]: 'true', 'kubernetes.io/os': 'linux' },
     tolerations: [{ operator: 'Exists' }],
     terminationGracePeriodSeconds: 5,
