@@ -46,7 +46,10 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
     nodeSelector: { 'kubernetes.io/os': 'linux' },
     // Not every taint: it would then be placed on nodes that are cordoned or down.
     tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
-    affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: preferredNodes(settings) }, podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    affinity: {
+      nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: preferredNodes(settings) },
+      podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] },
+    },
     containers: [container],
     volumes: [code.volume, ...(provider ? [{ name: 'provider', secret: { secretName: PROVIDER.name } }] : [])],
   };
