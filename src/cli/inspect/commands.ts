@@ -8,13 +8,13 @@ const PROBE_IMAGE = 'the Node.js image that --probe runs';
 export function addSurveyCommands(program: Command): void {
   const inspect = define(
     program,
-    'inspect',
-    'show the settings that kubelets are running with, how nodes differ, and what an upgrade would break',
-    ['inspect', 'inspect -l pool=gpu --probe', 'inspect --probe --kubelet-version 1.35'],
+    'inspect [node...]',
+    'show what nodes are running with, who set it, how they differ, and what an upgrade would break',
+    ['inspect', 'inspect node1 node2', 'inspect -l pool=gpu --probe', 'inspect --probe --kubelet-version 1.35'],
     () => import('./inspect.ts'),
   )
-    .option('-l, --selector <selector>', 'only the nodes with these labels, as for kubectl')
-    .option('--probe', 'also read flags, files, cgroup version and topology, through temporary pods')
+    .option('-l, --selector <selector>', 'the nodes with these labels, as for kubectl, beside any that are named')
+    .option('--probe', 'also read flags, files, sysctls, cgroup version and topology, through temporary pods')
     .addOption(kubeletVersionOption('list what an upgrade to this version would break'))
     .addOption(imageOption(PROBE_IMAGE));
   withClusterOptions(inspect);

@@ -1,18 +1,19 @@
 // The `inspect` command: reads what the nodes run with, and compares them.
-import type { NodeState } from '../../core/rollout/objects.ts';
-import { hasFaults, inspectionOf, type Inspection } from '../../core/inspect/inspection.ts';
-import type { SurveyedNode } from '../../core/inspect/node.ts';
-import { freshFacts, type Reading } from '../../core/inspect/reading.ts';
+import type { Fleet } from '../../core/rollout/objects.ts';
+import { hasFaults, inspectionOf, questionsOf, type Inspection, type NodeFacts } from '../../core/inspect/inspection.ts';
+import { settledFacts } from '../../core/inspect/reading.ts';
 import { parseVersion } from '../../core/values/version.ts';
-import { hasStatus, unless, type Client } from '../../kube/client.ts';
+import { unless, type Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
-import { listNodes, nodesWithAgents } from '../../cluster/client/read-nodes.ts';
+import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
+import { nodesWithAgents } from '../../cluster/client/read-nodes.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
-import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
+import { EXIT, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
-import { printable, printJson } from '../common/terminal.ts';
+import { printJson } from '../common/terminal.ts';
 import { formatInspection } from './print-inspection.ts';
 import { probeAll, readAllConfigz } from './read-nodes.ts';
+import { selectNodes } from './select-nodes.ts';
 
 interface Options extends ClusterFlags, OutputOption {
   selector?: string;
@@ -21,44 +22,53 @@ interface Options extends ClusterFlags, OutputOption {
   image: string;
 }
 
-export async function run(options: Options): Promise<ExitCode> {
-  const inspection = await withCluster(options, (cluster) => inspect(cluster, options));
+type Sighting = Omit<NodeFacts, 'configz'>;
+
+export async function run(names: string[], options: Options): Promise<ExitCode> {
+  const inspection = await withCluster(options, (cluster) => inspect(cluster, names, options));
   if (options.output === 'json') printJson(inspection);
   else process.stdout.write(formatInspection(inspection));
   return hasFaults(inspection) ? EXIT.failed : EXIT.ok;
 }
 
-async function inspect({ client, context }: Cluster, options: Options): Promise<Inspection> {
-  const nodes = await selectNodes(client, options.selector);
-  const states = await readStates(client);
+async function inspect({ client, context }: Cluster, names: string[], options: Options): Promise<Inspection> {
+  const nodes = await selectNodes(client, names, options.selector);
+  const { states, revisions } = await readRecords(client);
   const agents = states.size > 0 ? await nodesWithAgents(client) : new Set<string>();
 
-  const inside = new Map<string, Reading>();
-  for (const node of nodes) {
-    const facts = freshFacts(node, states.get(node.name), agents.has(node.name));
-    if (facts) inside.set(node.name, facts);
-  }
-  if (options.probe) {
-    const unreported = nodes.filter(({ name }) => !inside.has(name));
-    for (const [name, reading] of await probeAll(client, unreported, options.image)) inside.set(name, reading);
-  }
+  const reported = nodes.map((node): Sighting => {
+    const state = states.get(node.name);
+    return { node, state, inside: settledFacts(node, state, agents.has(node.name)) };
+  });
+  const sightings = options.probe ? await withProbes(client, reported, revisions, options) : reported;
   const answers = await readAllConfigz(client, nodes);
-  const facts = nodes.map((node, index) => ({ node, configz: answers[index]!, inside: inside.get(node.name) }));
-  return inspectionOf(context, facts, parseVersion(options.kubeletVersion ?? ''));
+  const facts = sightings.map((sighting, index) => ({ ...sighting, configz: answers[index]! }));
+  return inspectionOf(context, facts, parseVersion(options.kubeletVersion ?? ''), revisions);
 }
 
-async function selectNodes(client: Client, selector: string | undefined): Promise<SurveyedNode[]> {
-  const nodes = await listNodes(client, selector).catch((error: Error) => {
-    if (!hasStatus(error, 400)) throw error;
-    throw new Failure(`-l is not a label selector: ${printable(error.message)}`, EXIT.usage);
+/** An agent's report lacks only other profiles' sysctls and files, which an upgrade check can do without. */
+async function withProbes(
+  client: Client,
+  sightings: readonly Sighting[],
+  revisions: Fleet['revisions'],
+  { kubeletVersion, image }: Options,
+): Promise<Sighting[]> {
+  const targets = sightings.filter(({ inside }) => !inside || kubeletVersion === undefined).map(({ node }) => node);
+  const readings = await probeAll(client, targets, image, questionsOf(sightings, revisions));
+  return sightings.map((sighting) => {
+    const probed = readings.get(sighting.node.name);
+    return { ...sighting, inside: sighting.inside ?? probed, probed };
   });
-  if (nodes.length > 0) return nodes;
-  throw new Failure(selector ? `no node matches ${printable(selector)}` : 'the cluster has no nodes');
 }
 
 /** Empty without nodetailor, or without the permission: /configz still answers. */
-async function readStates(client: Client): Promise<ReadonlyMap<string, NodeState>> {
-  const { states } = new FleetCache(client, 'with reports');
+async function readRecords(client: Client): Promise<Pick<Fleet, 'states' | 'revisions'>> {
+  const { states, revisions } = new FleetCache(client, 'with reports');
   await unless(403, unless(404, states.load()));
-  return states.items;
+  try {
+    if (states.items.size > 0) await unless(403, unless(404, revisions.load()));
+  } catch (error) {
+    if (!(error instanceof NeedsUpgrade)) throw error;
+  }
+  return { states: states.items, revisions: revisions.items };
 }

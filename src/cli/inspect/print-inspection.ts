@@ -1,33 +1,20 @@
 // An inspection as text.
-import type { NodeGroup } from '../../core/inspect/groups.ts';
+import type { GroupValue, NodeGroup } from '../../core/inspect/groups.ts';
 import type { Inspection, Upgrade } from '../../core/inspect/inspection.ts';
 import { describeSetBy } from '../../core/inspect/set-by.ts';
 import { errorsIn } from '../../core/values/diagnostic.ts';
-import { getAt, isObject } from '../../core/values/json.ts';
 import { plural } from '../../core/values/wording.ts';
 import { severityLabel } from '../common/print-diagnostics.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
 import { containerdBlock } from './print-containerd.ts';
+import { nodeSettingsBlocks } from './print-node-settings.ts';
 import { describeSources, noteRows, showValue, someNames } from './wording.ts';
 
 const GROUPS_SHOWN = 20;
 const MACHINES_SHOWN = 3;
+const SETTERS_SHOWN = 3;
 const INDENT = '  ';
-/** What people most often come to look up. */
-const HEADLINE_FIELDS = [
-  'maxPods',
-  'kubeReserved',
-  'systemReserved',
-  'reservedSystemCPUs',
-  'evictionHard',
-  'evictionSoft',
-  'cpuManagerPolicy',
-  'memoryManagerPolicy',
-  'topologyManagerPolicy',
-  'cgroupDriver',
-  'featureGates',
-];
 
 export function formatInspection(inspection: Inspection): string {
   const { context, totalNodes, facts, groups, unread, warnings, upgrade } = inspection;
@@ -35,11 +22,14 @@ export function formatInspection(inspection: Inspection): string {
   const grouped = new Set(groups.flatMap(({ nodes }) => nodes));
   const failedProbes = unread.filter(({ node }) => grouped.has(node)).length;
   const notes = [...noteRows('unread', unread), ...noteRows('warning', warnings)];
+  const { differing, others } = nodeSettingsBlocks(inspection.nodeSettings);
   const blocks = [
     `Context ${printable(context)}   ${plural(totalNodes, 'node')}: ${counts}${describeSources(facts)}\n`,
     differencesBlock(inspection),
     groupsBlock(groups),
+    differing,
     sharedBlock(inspection),
+    others,
     inspection.containerd ? containerdBlock(inspection.containerd) : '',
     formatTable(notes),
     upgrade && groups.length > 0 ? upgradeBlock(upgrade, unread.length > 0) : '',
@@ -81,7 +71,7 @@ function differencesBlock({ groups, differences }: Inspection): string {
     ...differences.flatMap(({ name, values }) =>
       rowsOf(
         name,
-        values.map(({ value, setBy }) => [showValue(value), knowsLayers ? describeSetBy(setBy) : '']),
+        values.map((each) => [valueText(each), knowsLayers ? settersText(each) : '']),
       ),
     ),
   ];
@@ -114,16 +104,23 @@ function describeHardware(machine: NodeGroup['machines'][number], showsCount: bo
   return (showsCount ? `${count} with ` : '') + parts.join(', ');
 }
 
-function sharedBlock({ groups: [first], differences }: Inspection): string {
-  if (!first) return '';
-  const settings = HEADLINE_FIELDS.flatMap((field) => {
-    const value = getAt(first.config, [field]);
-    if (isObject(value)) return Object.entries(value).map(([key, item]) => [`${field}.${key}`, showValue(item)]);
-    return value === undefined ? [] : [[field, showValue(value)]];
+function sharedBlock({ groups, shared }: Inspection): string {
+  if (groups.length === 0) return '';
+  const rows = shared.map((setting) => {
+    const isOurs = setting.setBy.layer === 'nodetailor' || setting.setters;
+    return [setting.name, valueText(setting), isOurs ? settersText(setting) : ''];
   });
-  const flags = Object.entries(first.flags ?? {}).map(([name, value]) => [`--${name}`, showValue(value)]);
-  const rows = [...settings, ...flags].filter(([name]) => !differences.some((difference) => difference.name === name));
   return `The same on every node that was read (-o json has all settings)\n${formatTable(rows, INDENT)}`;
+}
+
+function valueText({ value, caveat }: GroupValue): string {
+  return caveat === undefined ? showValue(value) : `${showValue(value)} (${caveat})`;
+}
+
+function settersText({ setBy, setters }: GroupValue): string {
+  if (!setters) return describeSetBy(setBy);
+  const shown = setters.slice(0, SETTERS_SHOWN).map((each) => `${describeSetBy(each.setBy)} on ${someNames(each.nodes)}`);
+  return [...shown, ...(setters.length > SETTERS_SHOWN ? ['...'] : [])].join('; ');
 }
 
 export function upgradeBlock(

@@ -1,4 +1,5 @@
 // Reading many nodes from the command line: with progress, and with no probe left behind by a signal.
+import type { Questions } from '../../core/inspect/host-survey.ts';
 import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { isWindows, type SurveyedNode } from '../../core/inspect/node.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
@@ -22,6 +23,7 @@ export async function probeAll(
   client: Client,
   nodes: readonly SurveyedNode[],
   image: string,
+  questions?: Questions,
 ): Promise<Map<string, Reading>> {
   const linux = nodes.filter((node) => !isWindows(node));
   const readings = new Map<string, Reading>(
@@ -32,7 +34,7 @@ export async function probeAll(
     say(`nodetailor: the probes were not removed (${printable(message)}). Run: kubectl delete namespace ${namespace}`);
   const answers = await deferringSignals((signal) =>
     counting('Probing', names.length, (onDone) =>
-      probeNodes(client, names, { image, program: builtProgram('probe'), signal, onDone, onLeftover }),
+      probeNodes(client, names, { image, program: builtProgram('probe'), questions, signal, onDone, onLeftover }),
     ),
   );
   names.forEach((name, index) => readings.set(name, answers[index]!));

@@ -2,6 +2,7 @@
 import { PATHS } from '../../core/rollout/names.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { readReport } from '../../core/rollout/report.ts';
+import { hostSurveySchema, type Questions } from '../../core/inspect/host-survey.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
 import { parseJson } from '../../core/values/json.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
@@ -15,6 +16,7 @@ import { hasExpired, listTemporaryNamespaces, NAMESPACES, TemporaryNamespace } f
 interface ProbeOptions {
   image: string;
   program: Program;
+  questions?: Questions | undefined;
   signal: AbortSignal;
   onDone(): void;
   /** Called if the namespace could not be deleted. */
@@ -89,12 +91,12 @@ interface Probe {
 }
 
 async function probeNode(client: Client, { home, name, node, code }: Probe, options: ProbeOptions): Promise<Reading> {
-  const { image, signal } = options;
+  const { image, questions, signal } = options;
   signal.throwIfAborted();
   const path = `${home}/pods/${name}`;
   try {
     const actor = actorFor(await client.find<NodeState>(`${PATHS.states}/${node}`));
-    await client.create(`${home}/pods`, probePod(name, node, image, code, actor));
+    await client.create(`${home}/pods`, probePod(name, node, image, code, actor, questions));
     const failure = await awaitEnd(client, path, signal);
     if (failure !== undefined) return { unread: `its probe ${failure}` };
     return readingOf(await client.text('GET', `${path}/log`));
@@ -139,5 +141,6 @@ function readingOf(log: string): Reading {
   if (!answer) return { unread: `its probe gave no report: ${log.trim().slice(0, 200)}` };
   if (answer.failure !== undefined) return { unread: answer.failure, isRefusal: answer.isRefusal === true };
   const report = readReport(answer.report);
-  return report ? { source: 'probe', report } : { unread: "its probe's report cannot be read" };
+  const survey = hostSurveySchema.safeParse(answer.survey).data;
+  return report ? { source: 'probe', report, survey } : { unread: "its probe's report cannot be read" };
 }

@@ -2,12 +2,14 @@
 import type { Container, Pod } from 'kubernetes-types/core/v1.js';
 import { componentLabels } from '../../core/rollout/names.ts';
 import type { Actor } from '../../core/change/owners.ts';
+import type { HostSurvey, Questions } from '../../core/inspect/host-survey.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { CodeBundle } from '../shared/code-bundle.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
 
 export interface ProbeAnswer {
   report?: JsonObject;
+  survey?: HostSurvey | undefined;
   failure?: string;
   isRefusal?: boolean;
 }
@@ -18,12 +20,14 @@ export const PROBE_DEADLINE_SECONDS = 180;
 
 const LABELS = componentLabels('probe');
 
-export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor): Pod {
+export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor, questions?: Questions): Pod {
+  // The kubelet would expand `$(NAME)` in a path, and turn `$$` into `$`.
+  const asked = questions ? [{ name: 'QUESTIONS', value: JSON.stringify(questions).split('$').join('$$') }] : [];
   const container: Container = {
     name: PROBE_NAME,
     image,
     command: code.command,
-    env: [code.hashVariable, { name: 'ACTOR', value: JSON.stringify(actor) }],
+    env: [code.hashVariable, { name: 'ACTOR', value: JSON.stringify(actor) }, ...asked],
     terminationMessagePolicy: 'FallbackToLogsOnError',
     // Root, since the kubelet's files are root's; chroot, to run the host's own systemctl and kubelet --version.
     securityContext: {
@@ -49,6 +53,8 @@ export function probePod(name: string, nodeName: string, image: string, code: Co
       enableServiceLinks: false,
       // systemctl talks only to a systemd that it can see.
       hostPID: true,
+      // The kernel shows net.* and kernel.shm* for the namespaces of whoever reads them.
+      ...(questions && { hostNetwork: true, hostIPC: true }),
       tolerations: [{ operator: 'Exists' }],
       containers: [container],
       volumes: [{ name: 'host', hostPath: { path: '/', type: 'Directory' } }, code.volume],

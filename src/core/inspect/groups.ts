@@ -3,17 +3,21 @@ import { fieldOfFlag, FILE_FLAGS } from '../kubelet/flag-fields.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
-import { compareText, formatPath, leaves, sameJson, type Json, type JsonObject } from '../values/json.ts';
+import { addAll, compareText, formatPath, leaves, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
+import type { Claims } from './applied.ts';
+import { caveatOf } from './caveats.ts';
 import { summaryOf, type MachineSummary, type SurveyedNode } from './node.ts';
 import { factsKey, IDENTITY_FLAGS, withoutIdentity, type Facts } from './reading.ts';
-import { layerFinder, type SetBy, type Setting } from './set-by.ts';
+import { setterFinder, type SetBy, type Setting } from './set-by.ts';
 
 export interface Inspected {
   node: SurveyedNode;
   /** What the kubelet runs with, by `/configz` or else by its layers. */
   config: JsonObject;
   facts: Facts;
+  /** What its profiles ask for. Like nodes share one object. */
+  claims?: Claims | undefined;
 }
 
 export interface NodeGroup {
@@ -27,8 +31,54 @@ export interface NodeGroup {
 
 export interface Difference {
   name: string;
-  /** One for each group, in their order. `setBy` is that of the group's first node whose layers are known. */
-  values: { value?: Json | undefined; setBy: SetBy }[];
+  /** One for each group, in their order. */
+  values: GroupValue[];
+}
+
+export interface GroupValue {
+  value?: Json | undefined;
+  /** That of the first node whose layers are known. */
+  setBy: SetBy;
+  /** Present if a profile sets it on some of the nodes, and something else on others. */
+  setters?: Setter[] | undefined;
+  /** Why the kubelet does not act on the value. */
+  caveat?: string | undefined;
+}
+
+interface Setter {
+  setBy: SetBy;
+  nodes: string[];
+}
+
+export type SharedSetting = GroupValue & { name: string };
+
+export interface Grouping {
+  groups: NodeGroup[];
+  differences: Difference[];
+  /** Of what is the same everywhere: the headline fields, what profiles set, and the flags that have no field. */
+  shared: SharedSetting[];
+}
+
+/** What people most often come to look up. */
+const HEADLINE_FIELDS = [
+  'maxPods',
+  'kubeReserved',
+  'systemReserved',
+  'reservedSystemCPUs',
+  'evictionHard',
+  'evictionSoft',
+  'cpuManagerPolicy',
+  'memoryManagerPolicy',
+  'topologyManagerPolicy',
+  'cgroupDriver',
+  'featureGates',
+];
+
+/** Nodes of one group that have their values from the same layers and profiles. */
+interface Kind {
+  nodes: string[];
+  claims: Claims | undefined;
+  find: ReturnType<typeof setterFinder>;
 }
 
 type Values = Map<string, Setting & { value: Json }>;
@@ -38,31 +88,41 @@ interface Draft {
   config: JsonObject;
   flags: JsonObject | undefined;
   values: Values;
+  kinds: Map<string, Kind>;
 }
 
 /** The largest group comes first. */
-export function groupNodes(inspected: readonly Inspected[]): { groups: NodeGroup[]; differences: Difference[] } {
+export function groupNodes(inspected: readonly Inspected[]): Grouping {
   const newest = inspected.reduce((most, each) => Math.max(most, versionOf(each)), DEFAULT_VERSION);
   const meanings = new Meanings(newest);
   const comparesFlags = inspected.every(({ facts }) => facts.source !== 'configz');
 
   const [bySpelling, byMeaning] = [new Map<string, Draft>(), new Map<string, Draft>()];
+  const claimNumbers = new Map<Claims | undefined, number>();
   for (const each of inspected) {
+    const layers = factsKey(each.facts, each.node);
     const config = withoutIdentity(each.config, each.node);
-    const spelling = JSON.stringify([versionOf(each), config, comparesFlags && factsKey(each.facts, each.node)]);
+    const spelling = JSON.stringify([versionOf(each), config, comparesFlags && layers]);
     let draft = bySpelling.get(spelling);
     if (!draft) {
       const flags = comparesFlags ? flagsOf(each.facts) : undefined;
       const values = valuesOf(config, flags);
       const meaning = `${versionOf(each)} ${meanings.keyOf(values)}`;
-      draft = byMeaning.get(meaning) ?? { members: [], config, flags, values };
+      draft = byMeaning.get(meaning) ?? { members: [], config, flags, values, kinds: new Map() };
       byMeaning.set(meaning, draft);
       bySpelling.set(spelling, draft);
     }
     draft.members.push(each);
+
+    const { node, facts, claims } = each;
+    if (!claimNumbers.has(claims)) claimNumbers.set(claims, claimNumbers.size);
+    const key = `${claimNumbers.get(claims)} ${layers}`;
+    const kind = draft.kinds.get(key) ?? { nodes: [], claims, find: setterFinder(facts, claims) };
+    kind.nodes.push(node.name);
+    draft.kinds.set(key, kind);
   }
   const drafts = [...byMeaning.values()].sort((a, b) => b.members.length - a.members.length);
-  return { groups: drafts.map(groupOf), differences: differencesOf(drafts, meanings) };
+  return { groups: drafts.map(groupOf), ...compareDrafts(drafts, meanings) };
 }
 
 /** Numbers the distinct meanings of each setting. 0 is "not set". */
@@ -131,17 +191,49 @@ function groupOf({ members, config, flags }: Draft): NodeGroup {
   };
 }
 
-function differencesOf(drafts: readonly Draft[], meanings: Meanings): Difference[] {
+function compareDrafts(drafts: readonly Draft[], meanings: Meanings): Pick<Grouping, 'differences' | 'shared'> {
   const settings = new Map(drafts.flatMap(({ values }) => [...values]));
-  const finders = drafts.map(({ members }) =>
-    layerFinder((members.find(({ facts }) => facts.source !== 'configz') ?? members[0]!).facts),
-  );
   const differences: Difference[] = [];
+  const shared: SharedSetting[] = [];
+  const claimed = new Set(drafts.flatMap(({ kinds }) => [...kinds.values()].flatMap(claimedNames)));
   for (const setting of settings.values()) {
-    const values = drafts.map((draft) => draft.values.get(setting.name)?.value);
-    if (new Set(values.map((value) => meanings.numberOf(setting, value))).size === 1) continue;
-    const located = values.map((value, index) => ({ value, setBy: finders[index]!(setting) }));
-    differences.push({ name: setting.name, values: located });
+    const { name, path } = setting;
+    const values = drafts.map((draft) => draft.values.get(name)?.value);
+    if (new Set(values.map((value) => meanings.numberOf(setting, value))).size > 1) {
+      differences.push({ name, values: drafts.map((draft, index) => explained(setting, values[index], [draft])) });
+    } else if (claimed.has(name) || path.length === 0 || HEADLINE_FIELDS.includes(String(path[0]))) {
+      shared.push({ name, ...explained(setting, setting.value, drafts) });
+    }
   }
-  return differences.sort((a, b) => compareText(a.name, b.name));
+  return {
+    differences: differences.sort((a, b) => compareText(a.name, b.name)),
+    shared: shared.sort((a, b) => rankOf(a.name) - rankOf(b.name) || compareText(a.name, b.name)),
+  };
+}
+
+function claimedNames({ claims }: Kind): string[] {
+  return [...(claims?.kubelet.keys() ?? [])];
+}
+
+/** The headline fields in their order, then other fields, then flags. */
+function rankOf(name: string): number {
+  const headline = HEADLINE_FIELDS.findIndex((field) => name.startsWith(field));
+  if (headline >= 0) return headline;
+  return HEADLINE_FIELDS.length + Number(name.startsWith('--'));
+}
+
+function explained(setting: Setting, value: Json | undefined, drafts: readonly Draft[]): GroupValue {
+  const bySetter = new Map<string, Setter>();
+  for (const { find, nodes } of drafts.flatMap(({ kinds }) => [...kinds.values()])) {
+    const setBy = find(setting, value);
+    const setter = bySetter.get(JSON.stringify(setBy)) ?? { setBy, nodes: [] };
+    addAll(setter.nodes, nodes);
+    bySetter.set(JSON.stringify(setBy), setter);
+  }
+  const setters = [...bySetter.values()];
+  const setBy = setters.find((setter) => setter.setBy.layer !== 'unknown')?.setBy ?? { layer: 'unknown' };
+  const isMixed = setters.length > 1 && setters.some((setter) => setter.setBy.profile !== undefined);
+  const members = drafts.flatMap((draft) => draft.members);
+  const caveat = value === undefined ? undefined : caveatOf(setting.name, members);
+  return { value, setBy, setters: isMixed ? setters : undefined, caveat };
 }

@@ -1,15 +1,20 @@
 // What `inspect -o json` prints, put together from what could be read of each node. The names are a public contract.
 import { withoutHeader } from '../kubelet/decode.ts';
 import { layerConfig } from '../kubelet/layers.ts';
-import { releaseOf } from '../kubelet/release.ts';
+import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { redactConfig } from '../change/secrets.ts';
+import { AGENT_LABEL } from '../rollout/names.ts';
+import type { Fleet, NodeState } from '../rollout/objects.ts';
 import type { JsonObject } from '../values/json.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
+import { appliedFinder, describeProfileRef, profileRefOf, type Applied } from './applied.ts';
 import { containerdWarnings, inspectContainerd, type ContainerdInspection } from './containerd.ts';
-import { groupNodes, type Difference, type Inspected, type NodeGroup } from './groups.ts';
-import type { SurveyedNode } from './node.ts';
-import { readingOfConfigz, type FactSource, type Reading, type Unread } from './reading.ts';
+import { groupNodes, type Grouping, type Inspected } from './groups.ts';
+import { questionsFor, type Questions } from './host-survey.ts';
+import { compareNodes, type NodeSetting, type SeenNode } from './node-settings.ts';
+import { machineOf, type SurveyedNode } from './node.ts';
+import { isChanging, readingOfConfigz, type Facts, type FactSource, type Reading, type Unread } from './reading.ts';
 import { upgradeFaults, type UpgradeFault } from './upgrade.ts';
 
 export interface NodeFacts {
@@ -17,6 +22,9 @@ export interface NodeFacts {
   configz: { config: JsonObject } | Unread;
   /** From its agent or a probe. */
   inside: Reading | undefined;
+  /** From a probe, which a node with an agent may have had too. */
+  probed?: Reading | undefined;
+  state?: NodeState | undefined;
 }
 
 interface NodeNote {
@@ -24,13 +32,12 @@ interface NodeNote {
   reason: string;
 }
 
-export interface Inspection {
+export interface Inspection extends Grouping {
   context: string;
   totalNodes: number;
   /** How many nodes were read from each source. */
   facts: Record<FactSource, number>;
-  groups: NodeGroup[];
-  differences: Difference[];
+  nodeSettings: NodeSetting[];
   containerd?: ContainerdInspection | undefined;
   /** A node whose probe failed is here, and also in a group if `/configz` answered. */
   unread: NodeNote[];
@@ -51,17 +58,24 @@ export function inspectionOf(
   context: string,
   allFacts: readonly NodeFacts[],
   upgradeTo: Minor | undefined,
+  revisions: Fleet['revisions'] = new Map(),
 ): Inspection {
+  const findApplied = appliedFinder(revisions);
+  const seen: SeenNode[] = [];
+  const notes: NodeNote[] = [];
   const inspected: Inspected[] = [];
   const unread: NodeNote[] = [];
   for (const nodeFacts of allFacts) {
     const { node, inside } = nodeFacts;
+    const applied = appliedOn(nodeFacts, findApplied);
+    seen.push({ node, applied, host: factsIn(inside)?.report.host, survey: factsIn(nodeFacts.probed)?.survey });
+    notes.push(...doubtsOf(nodeFacts, applied, revisions).map((reason) => ({ node: node.name, reason })));
     const outcome = inspect(nodeFacts);
     if ('unread' in outcome) {
       unread.push({ node: node.name, reason: outcome.unread });
       continue;
     }
-    inspected.push(outcome);
+    inspected.push({ ...outcome, claims: applied?.claims });
     if (inside && 'unread' in inside) {
       unread.push({ node: node.name, reason: `only /configz was read: ${inside.unread}` });
     }
@@ -79,16 +93,54 @@ export function inspectionOf(
     totalNodes: allFacts.length,
     facts: { agent: from('agent').length, probe: from('probe').length, configz: from('configz').length },
     ...groupNodes(inspected),
+    nodeSettings: compareNodes(seen),
     containerd: inspectContainerd(inspected),
     unread,
-    warnings: inspected.flatMap(warningsOf),
+    warnings: [...inspected.flatMap(warningsOf), ...notes],
     upgrade: upgradeTo === undefined ? undefined : upgradeOf(upgradeTo),
   };
 }
 
+/** What probes have to read, for every node to be compared in all that profiles set on any of them. */
+export function questionsOf(allFacts: readonly Omit<NodeFacts, 'configz'>[], revisions: Fleet['revisions']): Questions {
+  const findApplied = appliedFinder(revisions);
+  const claims = allFacts.flatMap((each) => appliedOn(each, findApplied)?.claims ?? []);
+  const files = [...revisions.values()].flatMap(({ data }) => data.spec.files ?? []);
+  const secretPaths = files.filter(({ contentFrom }) => contentFrom?.secretKeyRef).map(({ path }) => path);
+  return questionsFor(new Set(claims), secretPaths);
+}
+
+function factsIn(reading: Reading | undefined): Facts | undefined {
+  return reading && 'report' in reading ? reading : undefined;
+}
+
+/** What the node has committed, which a paused or halted rollout leaves behind the profile's newest revision. */
+function appliedOn(
+  { node, state, inside }: Omit<NodeFacts, 'configz'>,
+  findApplied: ReturnType<typeof appliedFinder>,
+): Applied | undefined {
+  if (!state && AGENT_LABEL in node.labels) return undefined;
+  const machine = factsIn(inside)?.report.machine ?? machineOf(node, node.kubeletVersion ?? DEFAULT_VERSION);
+  return findApplied(state?.status?.applied?.profiles ?? [], machine);
+}
+
+function doubtsOf({ state, inside, probed }: NodeFacts, applied: Applied | undefined, revisions: Fleet['revisions']): string[] {
+  const reasons: string[] = [];
+  if (!applied) reasons.push('its profiles are unknown, since its NodeState cannot be read');
+  else if (!applied.claims) reasons.push('no value names its profile, since the NodeProfileRevisions cannot be read');
+  const has = state?.status?.applied?.profiles ?? [];
+  const pending = (state?.spec.desired.profiles ?? [])
+    .filter(({ name, content }) => !has.some((ref) => ref.name === name && ref.content === content))
+    .map((ref) => describeProfileRef(profileRefOf(ref, revisions)));
+  if (isChanging(state)) reasons.push('it is in the middle of a change, which may yet be undone');
+  else reasons.push(...pending.map((profile) => `it has not taken ${profile}`));
+  if (probed && probed !== inside && 'unread' in probed) reasons.push(`only its agent's report was read: ${probed.unread}`);
+  return reasons;
+}
+
 /** `/configz` is the kubelet's own word, so a report stands in for it only where it cannot be had. */
 function inspect({ node, configz, inside }: NodeFacts): Inspected | Unread {
-  const facts = inside && 'report' in inside ? inside : undefined;
+  const facts = factsIn(inside);
   if ('config' in configz) {
     const reading = facts ?? readingOfConfigz(node, configz.config);
     const config = withoutHeader(redactConfig(configz.config));

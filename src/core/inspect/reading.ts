@@ -1,6 +1,7 @@
 // One node's facts, from whichever source has them, in one form.
 import type { NodeState } from '../rollout/objects.ts';
 import { readReport, type Report } from '../rollout/report.ts';
+import { isApproved, openTurn } from '../rollout/turn-state.ts';
 import { locatedAt } from '../formats/located.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
@@ -8,6 +9,7 @@ import { platformOfNode } from '../change/refused-platforms.ts';
 import { redactConfig } from '../change/secrets.ts';
 import { supervisorOfBuild } from '../change/supervised-kubelet.ts';
 import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import type { HostSurvey } from './host-survey.ts';
 import { machineOf, type SurveyedNode } from './node.ts';
 
 export type FactSource = 'agent' | 'probe' | 'configz';
@@ -15,6 +17,8 @@ export type FactSource = 'agent' | 'probe' | 'configz';
 export interface Facts {
   source: FactSource;
   report: Report;
+  /** A probe's answers to the questions of `inspect`. */
+  survey?: HostSurvey | undefined;
 }
 
 export interface Unread {
@@ -41,6 +45,15 @@ export function freshFacts(node: SurveyedNode, state: NodeState | undefined, has
   }
   const report = readReport(status.report);
   return report && report.machine.kubeletVersion === node.kubeletVersion ? { source: 'agent', report } : undefined;
+}
+
+export function isChanging(state: NodeState | undefined): boolean {
+  return state !== undefined && isApproved(state) && openTurn(state) !== undefined;
+}
+
+/** During a change, the report still shows the node as it was before. */
+export function settledFacts(node: SurveyedNode, state: NodeState | undefined, hasAgent: boolean): Facts | undefined {
+  return isChanging(state) ? undefined : freshFacts(node, state, hasAgent);
 }
 
 /** `/configz` has no layers, so it stands in for the main file of a kubelet with no flags. */

@@ -1,12 +1,16 @@
 // Which layer gives a running kubelet a value.
 import { OWN_FOLDER } from '../ensure/host-layout.ts';
 import { COMMAND_LINE, type Report } from '../rollout/report.ts';
+import { redactConfig, redactFlag } from '../change/secrets.ts';
 import { layerConfig, type EffectiveConfig, type Origin } from '../kubelet/layers.ts';
-import { releaseOf } from '../kubelet/release.ts';
-import { getAt, sameJson, type Json, type Path } from '../values/json.ts';
+import { releaseOf, type Release } from '../kubelet/release.ts';
+import { sameSetting } from '../kubelet/same-setting.ts';
+import { getAt, sameJson, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { describeProfileRef, type Claims, type ProfileRef } from './applied.ts';
 import type { Facts } from './reading.ts';
 
-export interface SetBy {
+/** `profile` is present only if the value in effect is the one that this profile asks for. */
+export interface SetBy extends Partial<ProfileRef> {
   layer: Origin['layer'] | 'nodetailor' | 'unknown';
   file?: string | undefined;
 }
@@ -33,6 +37,33 @@ export function layerFinder({ source, report }: Facts): (setting: Setting) => Se
     const isStillTheirs = now.setBy.layer === 'nodetailor' && sameJson(now.value, asFound.value);
     return isStillTheirs && asFound.setBy.layer === 'flag' ? asFound.setBy : now.setBy;
   };
+}
+
+/** Names the profile too. Files may have changed since the kubelet read them, so the value in effect has to agree. */
+export function setterFinder(facts: Facts, claims: Claims | undefined): (setting: Setting, value: Json | undefined) => SetBy {
+  const layerOf = layerFinder(facts);
+  const release = releaseOf(facts.report.machine.kubeletVersion);
+  return (setting, value) => {
+    const setBy = layerOf(setting);
+    const claim = claims?.kubelet.get(setting.name);
+    if (!claim) return setBy;
+    const isOurs = setBy.layer === 'nodetailor';
+    const isAsAsked = claim.value === undefined ? isOurs : agrees(setting, claim.value, value, release);
+    if (!isAsAsked || facts.report.kubelet.setAsideBecause !== undefined) return setBy;
+    return { layer: 'nodetailor', file: isOurs ? setBy.file : undefined, ...claim.by };
+  };
+}
+
+/** What is in effect has been redacted, so what is asked for must be too. */
+function agrees({ name, path }: Setting, asked: Json, value: Json | undefined, release: Release): boolean {
+  if (path.length === 0) {
+    const textOf = (flag: Json | undefined): string => (typeof flag === 'string' ? flag : JSON.stringify(flag));
+    const text = Array.isArray(value) ? value.map(textOf).join(',') : textOf(value);
+    return redactFlag(name.slice(2), textOf(asked)) === text;
+  }
+  const config: JsonObject = {};
+  setAt(config, path, asked);
+  return sameSetting(path, getAt(redactConfig(config), path), value, release);
 }
 
 function lookUp(
@@ -65,7 +96,8 @@ export function ownersPath(file: string, { kubelet }: Report): string {
   return file.startsWith(WRAPPER_FOLDER) ? `${OWN_FOLDER}/kubelet.conf` : file;
 }
 
-export function describeSetBy({ layer, file }: SetBy): string {
+export function describeSetBy({ layer, file, profile, revision }: SetBy): string {
+  if (profile !== undefined) return describeProfileRef({ profile, revision });
   if (layer === 'flag') return file === undefined ? 'a flag' : `flag in ${file}`;
   if (layer === 'file' || layer === 'drop-in') return file ?? layer;
   return layer === 'unknown' ? '?' : layer;

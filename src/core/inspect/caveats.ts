@@ -1,0 +1,41 @@
+// Kubelet settings that `/configz` shows although something else decides the matter.
+import { isGateOn } from '../kubelet/gates.ts';
+import { parseContainerdVersion } from '../containerd/versions.ts';
+import { releaseOf } from '../kubelet/release.ts';
+import { getAt, own } from '../values/json.ts';
+import type { Inspected } from './groups.ts';
+
+type Caveat = (inspected: Inspected) => string | undefined;
+
+const FIRST_CONTAINERD_TO_TELL_ITS_DRIVER = 2;
+
+const CAVEATS: Readonly<Record<string, Caveat>> = {
+  registerWithTaints: () => 'used only when the node registers',
+  cgroupDriver: cgroupDriverCaveat,
+  maxPods: maxPodsCaveat,
+  'kubeReserved.cpu': reservedCpuCaveat,
+  'systemReserved.cpu': reservedCpuCaveat,
+};
+
+export function caveatOf(name: string, members: readonly Inspected[]): string | undefined {
+  const caveat = own(CAVEATS, name);
+  return caveat && members.map(caveat).find((text) => text !== undefined);
+}
+
+/** Older kubelets fill in `/configz` before they ask the runtime. */
+function cgroupDriverCaveat({ node, config, facts }: Inspected): string | undefined {
+  const { kubeletVersion, runtime } = facts.report.machine;
+  if (!isGateOn('KubeletCgroupDriverFromCRI', config.featureGates, releaseOf(kubeletVersion))) return undefined;
+  const containerd = runtime === 'containerd' ? parseContainerdVersion(node.runtimeVersion) : undefined;
+  const tells = runtime === 'cri-o' || (containerd?.major ?? 0) >= FIRST_CONTAINERD_TO_TELL_ITS_DRIVER;
+  return tells ? "the runtime's own driver counts instead" : undefined;
+}
+
+function maxPodsCaveat({ node, config }: Inspected): string | undefined {
+  const isLower = Boolean(config.podsPerCore) && Number(node.capacity.pods) < Number(config.maxPods);
+  return isLower ? 'podsPerCore allows fewer' : undefined;
+}
+
+function reservedCpuCaveat({ config }: Inspected): string | undefined {
+  return getAt(config, ['reservedSystemCPUs']) ? 'reservedSystemCPUs counts instead' : undefined;
+}

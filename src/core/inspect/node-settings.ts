@@ -1,0 +1,185 @@
+// How nodes compare in their profiles, sysctls, files, labels and taints. A value is always one that was seen.
+import { taintIdentity } from '../k8s/taint.ts';
+import type { FileReport, HostReport } from '../rollout/host-report.ts';
+import { AGENT_LABEL } from '../rollout/names.ts';
+import { compareText, own, type Json } from '../values/json.ts';
+import { withoutCredentials } from '../values/redact.ts';
+import type { Applied, Claim, ProfileRef, WantedFile } from './applied.ts';
+import type { HostSurvey } from './host-survey.ts';
+import type { SurveyedNode } from './node.ts';
+import type { SetBy } from './set-by.ts';
+
+export type SettingKind = 'profile' | 'sysctl' | 'file' | 'label' | 'taint';
+
+export interface NodeValue {
+  /** Absent if the node has none, or if it is `unknown`. A profile's is its revision, and a file's its digest. */
+  value?: string | number | undefined;
+  unknown?: true | undefined;
+  /** The file is there, and its content is not compared. */
+  hidden?: true | undefined;
+  mode?: string | undefined;
+  /** The profile was deleted, and its changes were kept. */
+  kept?: true | undefined;
+  /** Present only if the value is what a profile on that node asks for. */
+  setBy?: SetBy | undefined;
+  /** The profile on that node that asks for something else. */
+  differsFrom?: ProfileRef | undefined;
+}
+
+export interface NodeSetting {
+  kind: SettingKind;
+  name: string;
+  differs: boolean;
+  /** The most common comes first. */
+  values: (NodeValue & { nodes: string[] })[];
+}
+
+export interface SeenNode {
+  node: SurveyedNode;
+  /** Absent if the node has an agent, and its NodeState cannot be read. */
+  applied: Applied | undefined;
+  host: HostReport | undefined;
+  survey: HostSurvey | undefined;
+}
+
+interface Kind {
+  /** Those of which the node knows something. */
+  namesOn(seen: SeenNode): Iterable<string>;
+  claimedOn(seen: SeenNode): ReadonlyMap<string, unknown> | undefined;
+  valueOn(seen: SeenNode, name: string): NodeValue;
+}
+
+const UNKNOWN: NodeValue = { unknown: true };
+/** They name the node, repeat another label, or are our own mark. */
+const UNCOMPARED_LABEL = /^(kubernetes\.io\/hostname$|(failure-domain\.)?beta\.kubernetes\.io\/)/;
+
+const KINDS: Record<SettingKind, Kind> = {
+  profile: {
+    namesOn: () => [],
+    claimedOn: ({ applied }) => applied && new Map(applied.profiles.map((ref) => [ref.profile, ref])),
+    valueOn: profileOn,
+  },
+  sysctl: {
+    namesOn: ({ host, survey }) => Object.keys({ ...host?.sysctls, ...survey?.sysctls }),
+    claimedOn: ({ applied }) => applied?.claims?.sysctls,
+    valueOn: sysctlOn,
+  },
+  file: {
+    namesOn: ({ host }) => Object.keys(host?.files ?? {}),
+    claimedOn: ({ applied }) => applied?.claims?.files,
+    valueOn: fileOn,
+  },
+  label: {
+    namesOn: ({ node }) => Object.keys(node.labels).filter((key) => isCompared(key, node)),
+    claimedOn: ({ applied }) => applied?.claims?.labels,
+    valueOn: ({ node, applied }, key) => judged(own(node.labels, key), applied?.claims?.labels.get(key)),
+  },
+  taint: {
+    namesOn: ({ node }) => node.taints.map(taintIdentity),
+    claimedOn: ({ applied }) => applied?.claims?.taints,
+    valueOn: taintOn,
+  },
+};
+
+/** Each setting in which the nodes differ, or that a profile sets on one of them. */
+export function compareNodes(nodes: readonly SeenNode[]): NodeSetting[] {
+  return (Object.keys(KINDS) as SettingKind[]).flatMap((kind) => {
+    const { namesOn, claimedOn } = KINDS[kind];
+    const claimed = new Set(nodes.flatMap((seen) => [...(claimedOn(seen)?.keys() ?? [])]));
+    const names = new Set([...claimed, ...nodes.flatMap((seen) => [...namesOn(seen)])]);
+    const settings = [...names].sort(compareText).map((name) => settingOf(kind, name, nodes));
+    return settings.filter(({ name, differs }) => differs || claimed.has(name));
+  });
+}
+
+function settingOf(kind: SettingKind, name: string, nodes: readonly SeenNode[]): NodeSetting {
+  const { valueOn, claimedOn } = KINDS[kind];
+  const byValue = new Map<string, NodeSetting['values'][number]>();
+  let [isClaimed, isUnseenWithout] = [false, false];
+  for (const seen of nodes) {
+    const value = valueOn(seen, name);
+    const key = JSON.stringify(value);
+    const entry = byValue.get(key) ?? { ...value, nodes: [] };
+    entry.nodes.push(seen.node.name);
+    byValue.set(key, entry);
+    const hasClaim = claimedOn(seen)?.has(name);
+    isClaimed ||= hasClaim === true;
+    isUnseenWithout ||= hasClaim === false && value.unknown === true;
+  }
+  const values = [...byValue.values()].sort((a, b) => b.nodes.length - a.nodes.length);
+  // What is unknown is not said to differ, unless a profile sets it on one node and not on the other.
+  return { kind, name, differs: knownValuesDiffer(values) || (isClaimed && isUnseenWithout), values };
+}
+
+function knownValuesDiffer(values: readonly NodeValue[]): boolean {
+  const known = values.filter(({ unknown }) => !unknown);
+  const vary = (list: readonly unknown[]): boolean => new Set(list).size > 1;
+  const isDrifted = ({ differsFrom }: NodeValue): boolean => differsFrom !== undefined;
+  return (
+    vary(known.filter(({ hidden }) => !hidden).map(({ value }) => value)) ||
+    vary(known.map(({ mode }) => mode)) ||
+    (known.some(isDrifted) && known.some(({ setBy }) => setBy))
+  );
+}
+
+function isCompared(key: string, { name, labels }: SurveyedNode): boolean {
+  const namesNode = labels[key] === name || key.endsWith(`/${name}`);
+  return !namesNode && key !== AGENT_LABEL && !UNCOMPARED_LABEL.test(key);
+}
+
+function verdict({ by }: Claim<unknown>, isAsAsked: boolean): Pick<NodeValue, 'setBy' | 'differsFrom'> {
+  return isAsAsked ? { setBy: { layer: 'nodetailor', ...by } } : { differsFrom: by };
+}
+
+function judged(value: string | undefined, claim: Claim<Json> | undefined): NodeValue {
+  return { value, ...(claim && verdict(claim, claim.value === value)) };
+}
+
+function profileOn({ applied }: SeenNode, name: string): NodeValue {
+  if (!applied) return UNKNOWN;
+  const ref = applied.profiles.find(({ profile }) => profile === name);
+  return ref ? { value: ref.revision ?? 'applied', ...(ref.isKept && { kept: true }) } : {};
+}
+
+function taintOn({ node, applied }: SeenNode, name: string): NodeValue {
+  const taint = node.taints.find((each) => taintIdentity(each) === name);
+  return judged(taint && (taint.value ?? ''), applied?.claims?.taints.get(name));
+}
+
+function sysctlOn({ host, survey, applied }: SeenNode, name: string): NodeValue {
+  const probed = own(survey?.sysctls ?? {}, name);
+  const value = probed === undefined ? own(host?.sysctls ?? {}, name)?.value : probed;
+  if (value === undefined) return UNKNOWN;
+  const seen = judged(value ?? undefined, applied?.claims?.sysctls.get(name));
+  return value === null ? seen : { ...seen, value: withoutCredentials(value) };
+}
+
+function fileOn({ host, survey, applied }: SeenNode, path: string): NodeValue {
+  const reported = own(host?.files ?? {}, path);
+  const probed = own(survey?.files ?? {}, path);
+  const claim = applied?.claims?.files.get(path);
+  const file = probed === undefined ? reported : probed;
+  if (file === undefined) return UNKNOWN;
+  if (file === null || (file === reported && reported.state === 'missing')) return judged(undefined, claim && { ...claim, value: '' });
+
+  const { digest, mode } = file;
+  const isAsAsked = claim && isFileAsAsked(file, claim.value, reported);
+  return {
+    ...(digest === undefined ? { hidden: true } : { value: `sha256:${digest}` }),
+    mode: mode?.toString(8).padStart(4, '0'),
+    ...(claim && isAsAsked !== undefined && verdict(claim, isAsAsked)),
+  };
+}
+
+/** `undefined` if nothing tells, or if the file is the node's own and may stay. */
+function isFileAsAsked(
+  { digest, mode }: Pick<FileReport, 'digest' | 'mode'>,
+  wanted: WantedFile,
+  reported: FileReport | undefined,
+): boolean | undefined {
+  // The wanted digest is a stand-in's where a Secret or ConfigMap has a part in the file, so the node's word counts too.
+  const isAsWritten = reported?.state === 'written' && reported.digest === digest;
+  if (isAsWritten || (digest !== undefined && wanted.digest.startsWith(digest))) return (wanted.mode ?? mode) === mode;
+  if (wanted.keepExisting || !reported || reported.state === 'unknown') return undefined;
+  return false;
+}
