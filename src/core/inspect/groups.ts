@@ -3,7 +3,7 @@ import { fieldOfFlag, FILE_FLAGS } from '../kubelet/flag-fields.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
-import { addAll, compareText, formatPath, leaves, sameJson, type Json, type JsonObject } from '../values/json.ts';
+import { addAll, compareText, formatPath, isObject, leaves, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
 import type { Claims } from './applied.ts';
 import { caveatOf } from './caveats.ts';
@@ -199,9 +199,10 @@ function compareDrafts(drafts: readonly Draft[], meanings: Meanings): Pick<Group
   for (const setting of settings.values()) {
     const { name, path } = setting;
     const values = drafts.map((draft) => draft.values.get(name)?.value);
+    const isHeadline = HEADLINE_FIELDS.includes(String(path[0])) && !isObject(setting.value);
     if (new Set(values.map((value) => meanings.numberOf(setting, value))).size > 1) {
       differences.push({ name, values: drafts.map((draft, index) => explained(setting, values[index], [draft])) });
-    } else if (claimed.has(name) || path.length === 0 || HEADLINE_FIELDS.includes(String(path[0]))) {
+    } else if (claimed.has(name) || path.length === 0 || isHeadline) {
       shared.push({ name, ...explained(setting, setting.value, drafts) });
     }
   }

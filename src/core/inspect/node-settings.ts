@@ -29,6 +29,7 @@ export interface NodeValue {
 export interface NodeSetting {
   kind: SettingKind;
   name: string;
+  /** Between nodes, or from what a profile asks for. */
   differs: boolean;
   /** The most common comes first. */
   values: (NodeValue & { nodes: string[] })[];
@@ -50,7 +51,7 @@ interface Kind {
 }
 
 const UNKNOWN: NodeValue = { unknown: true };
-/** They name the node, repeat another label, or are our own mark. */
+/** They name the node, or repeat another label. */
 const UNCOMPARED_LABEL = /^(kubernetes\.io\/hostname$|(failure-domain\.)?beta\.kubernetes\.io\/)/;
 
 const KINDS: Record<SettingKind, Kind> = {
@@ -108,18 +109,14 @@ function settingOf(kind: SettingKind, name: string, nodes: readonly SeenNode[]):
   }
   const values = [...byValue.values()].sort((a, b) => b.nodes.length - a.nodes.length);
   // What is unknown is not said to differ, unless a profile sets it on one node and not on the other.
-  return { kind, name, differs: knownValuesDiffer(values) || (isClaimed && isUnseenWithout), values };
+  const differs = knownValuesDiffer(values) || (isClaimed && isUnseenWithout) || values.some((each) => each.differsFrom);
+  return { kind, name, differs, values };
 }
 
 function knownValuesDiffer(values: readonly NodeValue[]): boolean {
   const known = values.filter(({ unknown }) => !unknown);
   const vary = (list: readonly unknown[]): boolean => new Set(list).size > 1;
-  const isDrifted = ({ differsFrom }: NodeValue): boolean => differsFrom !== undefined;
-  return (
-    vary(known.filter(({ hidden }) => !hidden).map(({ value }) => value)) ||
-    vary(known.map(({ mode }) => mode)) ||
-    (known.some(isDrifted) && known.some(({ setBy }) => setBy))
-  );
+  return vary(known.filter(({ hidden }) => !hidden).map(({ value }) => value)) || vary(known.map(({ mode }) => mode));
 }
 
 function isCompared(key: string, { name, labels }: SurveyedNode): boolean {
@@ -160,7 +157,7 @@ function fileOn({ host, survey, applied }: SeenNode, path: string): NodeValue {
   const claim = applied?.claims?.files.get(path);
   const file = probed === undefined ? reported : probed;
   if (file === undefined) return UNKNOWN;
-  if (file === null || (file === reported && reported.state === 'missing')) return judged(undefined, claim && { ...claim, value: '' });
+  if (file === null || (file === reported && reported.state === 'missing')) return claim ? verdict(claim, false) : {};
 
   const { digest, mode } = file;
   const isAsAsked = claim && isFileAsAsked(file, claim.value, reported);
