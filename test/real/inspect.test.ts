@@ -52,7 +52,11 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
   });
 
   it('shows what the node has while a rollout is paused, and after an edit by hand', async () => {
-    const spec = { rollout: { paused: true }, kubelet: { config: { maxPods: 88 } }, sysctls: { 'kernel.msgmax': '9500' } };
+    const spec = {
+      rollout: { paused: true },
+      kubelet: { config: { maxPods: 88 } },
+      sysctls: { 'kernel.msgmax': '9500' },
+    };
     await kubectl(`patch nodeprofile team --type merge -p ${JSON.stringify({ spec })}`);
     await onNode('node1', `echo 555 >/proc/sys/net/core/somaxconn; rm ${FILE}`);
     const text = await eventually(async () => {

@@ -1,6 +1,12 @@
 // The `inspect` command: reads what the nodes run with, and compares them.
 import type { Fleet } from '../../core/rollout/objects.ts';
-import { hasFaults, inspectionOf, questionsOf, type Inspection, type NodeFacts } from '../../core/inspect/inspection.ts';
+import {
+  hasFaults,
+  inspectionOf,
+  questionsOf,
+  type Inspection,
+  type NodeFacts,
+} from '../../core/inspect/inspection.ts';
 import { settledFacts } from '../../core/inspect/reading.ts';
 import { parseVersion } from '../../core/values/version.ts';
 import { unless, type Client } from '../../kube/client.ts';

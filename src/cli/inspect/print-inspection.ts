@@ -119,7 +119,9 @@ function valueText({ value, caveat }: GroupValue): string {
 
 function settersText({ setBy, setters }: GroupValue): string {
   if (!setters) return describeSetBy(setBy);
-  const shown = setters.slice(0, SETTERS_SHOWN).map((each) => `${describeSetBy(each.setBy)} on ${someNames(each.nodes)}`);
+  const shown = setters
+    .slice(0, SETTERS_SHOWN)
+    .map((each) => `${describeSetBy(each.setBy)} on ${someNames(each.nodes)}`);
   return [...shown, ...(setters.length > SETTERS_SHOWN ? ['...'] : [])].join('; ');
 }
 

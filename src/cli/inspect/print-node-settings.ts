@@ -36,7 +36,9 @@ function blockOf(title: string, settings: readonly NodeSetting[]): string {
     if (left > 0) notes.push([`${plural(left, `more ${kind}`)}; -o json lists them all`]);
   }
   if (settings.some(({ kind, values }) => kind !== 'profile' && values.some(({ unknown }) => unknown))) {
-    notes.push(['unknown: not read on that node. An agent reports only what its profiles set; --probe reads the rest.']);
+    notes.push([
+      'unknown: not read on that node. An agent reports only what its profiles set; --probe reads the rest.',
+    ]);
   }
   const header = ['SETTING', 'NODES', 'VALUE', rows.some((row) => row[3]) ? 'SET BY' : ''];
   return `${title}\n${formatTable([header, ...rows], INDENT)}${formatTable(notes, INDENT)}`;

@@ -20,7 +20,14 @@ export const PROBE_DEADLINE_SECONDS = 180;
 
 const LABELS = componentLabels('probe');
 
-export function probePod(name: string, nodeName: string, image: string, code: CodeBundle, actor: Actor, questions?: Questions): Pod {
+export function probePod(
+  name: string,
+  nodeName: string,
+  image: string,
+  code: CodeBundle,
+  actor: Actor,
+  questions?: Questions,
+): Pod {
   // The kubelet would expand `$(NAME)` in a path, and turn `$$` into `$`.
   const asked = questions ? [{ name: 'QUESTIONS', value: JSON.stringify(questions).split('$').join('$$') }] : [];
   const container: Container = {

@@ -89,7 +89,13 @@ function appliedOf(revisionRefs: readonly RevisionRef[], revisions: Fleet['revis
 
 /** The ensurers know what a field leads to, such as a mirror's hosts.toml, and each result's position names its profile. */
 function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, ProfileRef>, machine: Machine): Claims {
-  const claims: Claims = { kubelet: new Map(), sysctls: new Map(), files: new Map(), labels: new Map(), taints: new Map() };
+  const claims: Claims = {
+    kubelet: new Map(),
+    sysctls: new Map(),
+    files: new Map(),
+    labels: new Map(),
+    taints: new Map(),
+  };
   if (profiles.length === 0) return claims;
   const add = <T>(to: Map<string, Claim<T>>, name: string, profile: string, value: T): void => {
     const by = refs.get(profile);
@@ -107,7 +113,8 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
   for (const [name, text] of Object.entries(flags.value)) add(claims.kubelet, `--${name}`, flags.at([name]).file, text);
   for (const { name, value, origin } of config.sysctls) add(claims.sysctls, name, origin.file, sysctlText(value));
   for (const file of filesOf(config, merged)) add(claims.files, file.path, file.origin.file, wantedFileOf(file));
-  for (const { taint, origin } of config.taints) add(claims.taints, taintIdentity(taint), origin.file, taint.value ?? '');
+  for (const { taint, origin } of config.taints)
+    add(claims.taints, taintIdentity(taint), origin.file, taint.value ?? '');
   for (const { path, winner } of settingsOfProfiles(profiles, release)) {
     const [field, name] = path;
     if (field === 'labels' || field === 'taints') add(claims[field], String(name), winner.profile, winner.raw);

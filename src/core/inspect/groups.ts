@@ -3,7 +3,16 @@ import { fieldOfFlag, FILE_FLAGS } from '../kubelet/flag-fields.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
-import { addAll, compareText, formatPath, isObject, leaves, sameJson, type Json, type JsonObject } from '../values/json.ts';
+import {
+  addAll,
+  compareText,
+  formatPath,
+  isObject,
+  leaves,
+  sameJson,
+  type Json,
+  type JsonObject,
+} from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
 import type { Claims } from './applied.ts';
 import { caveatOf } from './caveats.ts';

@@ -124,7 +124,11 @@ function appliedOn(
   return findApplied(state?.status?.applied?.profiles ?? [], machine);
 }
 
-function doubtsOf({ state, inside, probed }: NodeFacts, applied: Applied | undefined, revisions: Fleet['revisions']): string[] {
+function doubtsOf(
+  { state, inside, probed }: NodeFacts,
+  applied: Applied | undefined,
+  revisions: Fleet['revisions'],
+): string[] {
   const reasons: string[] = [];
   if (!applied) reasons.push('its profiles are unknown, since its NodeState cannot be read');
   else if (!applied.claims) reasons.push('no value names its profile, since the NodeProfileRevisions cannot be read');
@@ -134,7 +138,8 @@ function doubtsOf({ state, inside, probed }: NodeFacts, applied: Applied | undef
     .map((ref) => describeProfileRef(profileRefOf(ref, revisions)));
   if (isChanging(state)) reasons.push('it is in the middle of a change, which may yet be undone');
   else reasons.push(...pending.map((profile) => `it has not taken ${profile}`));
-  if (probed && probed !== inside && 'unread' in probed) reasons.push(`only its agent's report was read: ${probed.unread}`);
+  if (probed && probed !== inside && 'unread' in probed)
+    reasons.push(`only its agent's report was read: ${probed.unread}`);
   return reasons;
 }
 

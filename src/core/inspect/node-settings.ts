@@ -109,7 +109,8 @@ function settingOf(kind: SettingKind, name: string, nodes: readonly SeenNode[]):
   }
   const values = [...byValue.values()].sort((a, b) => b.nodes.length - a.nodes.length);
   // What is unknown is not said to differ, unless a profile sets it on one node and not on the other.
-  const differs = knownValuesDiffer(values) || (isClaimed && isUnseenWithout) || values.some((each) => each.differsFrom);
+  const differs =
+    knownValuesDiffer(values) || (isClaimed && isUnseenWithout) || values.some((each) => each.differsFrom);
   return { kind, name, differs, values };
 }
 

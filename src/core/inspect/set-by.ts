@@ -40,7 +40,10 @@ export function layerFinder({ source, report }: Facts): (setting: Setting) => Se
 }
 
 /** Names the profile too. Files may have changed since the kubelet read them, so the value in effect has to agree. */
-export function setterFinder(facts: Facts, claims: Claims | undefined): (setting: Setting, value: Json | undefined) => SetBy {
+export function setterFinder(
+  facts: Facts,
+  claims: Claims | undefined,
+): (setting: Setting, value: Json | undefined) => SetBy {
   const layerOf = layerFinder(facts);
   const release = releaseOf(facts.report.machine.kubeletVersion);
   return (setting, value) => {

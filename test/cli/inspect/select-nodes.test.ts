@@ -3,7 +3,18 @@ import { selectNodes } from '../../../src/cli/inspect/select-nodes.ts';
 import { FakeApi } from '../../support/fake-api.ts';
 import { fakeNodeObject } from '../../support/survey.ts';
 
-const api = new FakeApi();
+/** The fake API server does not compare labels' values. */
+class SelectingApi extends FakeApi {
+  override async text(method: string, url: string): Promise<string> {
+    const [path, query] = url.split('?');
+    const pool = new URLSearchParams(query).get('labelSelector')?.split('=')[1];
+    const list = JSON.parse(await super.text(method, path!));
+    const items = list.items.filter(({ metadata }: any) => !pool || metadata.labels.pool === pool);
+    return JSON.stringify({ ...list, items });
+  }
+}
+
+const api = new SelectingApi();
 for (const [name, pool] of Object.entries({ 'gpu-1': 'gpu', 'gpu-2': 'gpu', 'web-1': 'web', 'web-2': 'web' })) {
   api.put(`/api/v1/nodes/${name}`, fakeNodeObject(name, { labels: { pool } }));
 }

@@ -40,7 +40,11 @@ const revisions = new Map<string, any>(
 const refsOf = (names: string[]) => names.map((name) => ({ name: name.slice(0, -2), revision: name, content: name }));
 const short = (text: string) => digestOf(text).slice(0, 12);
 
-const fake = fakeHostWith([], { 'etc/motd': 'other\n', 'etc/token': 'hunter2\n', 'etc/url': 'https://me:pw@a.example\n' });
+const fake = fakeHostWith([], {
+  'etc/motd': 'other\n',
+  'etc/token': 'hunter2\n',
+  'etc/url': 'https://me:pw@a.example\n',
+});
 const stored = reportFrom(fake);
 const report = readReport(stored)!;
 
@@ -48,13 +52,21 @@ function sighting(name: string, applied: string[], seen: any = {}): NodeFacts {
   const { config = {}, sysctls = {}, files = {}, desired = applied, kubelet, ...node } = seen;
   const values = Object.entries(sysctls).map(([key, value]) => [key, { value }]);
   const host = { sysctls: Object.fromEntries(values), files };
-  const state: any = { spec: { desired: { profiles: refsOf(desired) } }, status: { applied: { profiles: refsOf(applied) } } };
+  const state: any = {
+    spec: { desired: { profiles: refsOf(desired) } },
+    status: { applied: { profiles: refsOf(applied) } },
+  };
   const inside = { source: 'agent' as const, report: { ...report, host, kubelet: { ...report.kubelet, ...kubelet } } };
-  return { node: fakeNode(name, node), configz: { config }, ...(applied.length > 0 ? { state, inside } : { inside: undefined }) };
+  return {
+    node: fakeNode(name, node),
+    configz: { config },
+    ...(applied.length > 0 ? { state, inside } : { inside: undefined }),
+  };
 }
 
 const inspect = (...nodes: NodeFacts[]) => inspectionOf('test', nodes, undefined, revisions);
-const settingIn = (nodes: NodeFacts[], name: string) => inspect(...nodes).nodeSettings.find((each) => each.name === name);
+const settingIn = (nodes: NodeFacts[], name: string) =>
+  inspect(...nodes).nodeSettings.find((each) => each.name === name);
 const by = (profile: string, revision = 1) => ({ layer: 'nodetailor', profile, revision });
 const BOTH = ['security-1', 'team-1'];
 
@@ -104,7 +116,11 @@ describe('two nodes, of which one has a second profile', () => {
     expect(survey.files).toMatchObject({ [TOKEN]: { digest: undefined }, '/etc/url': { digest: undefined } });
 
     const nodes = [gpu, { ...web, probed: { source: 'probe' as const, report, survey } }];
-    expect(settingIn(nodes, MOTD)!.values[1]).toEqual({ nodes: ['web'], value: `sha256:${short('other\n')}`, mode: '0644' });
+    expect(settingIn(nodes, MOTD)!.values[1]).toEqual({
+      nodes: ['web'],
+      value: `sha256:${short('other\n')}`,
+      mode: '0644',
+    });
     expect(settingIn(nodes, HOSTS)!.values[1]).toEqual({ nodes: ['web'] });
     expect(settingIn(nodes, 'vm.swappiness')!.values[1]).toEqual({
       nodes: ['web'],
@@ -115,7 +131,9 @@ describe('two nodes, of which one has a second profile', () => {
 
   it('only warns if the probe of a node with an agent fails', () => {
     const inspection = inspect({ ...gpu, probed: { unread: 'its probe failed' } });
-    expect(inspection.warnings).toEqual([{ node: 'gpu', reason: "only its agent's report was read: its probe failed" }]);
+    expect(inspection.warnings).toEqual([
+      { node: 'gpu', reason: "only its agent's report was read: its probe failed" },
+    ]);
     expect(hasFaults(inspection)).toBe(false);
   });
 });
@@ -134,7 +152,11 @@ describe('a value that is not in effect', () => {
     [MOTD, { files: { [MOTD]: { state: 'changed', mode: 0o644 } } }, { hidden: true, mode: '0644', ...DRIFT }],
     [MOTD, { files: { [MOTD]: { ...written, mode: 0o666 } } }, { ...shown, mode: '0666', ...DRIFT }],
     [MOTD, { files: { [MOTD]: { state: 'unknown', mode: 0o644 } } }, { hidden: true, mode: '0644' }],
-    [TOKEN, { files: { [TOKEN]: { state: 'written', mode: 0o600 } } }, { hidden: true, mode: '0600', setBy: by('team') }],
+    [
+      TOKEN,
+      { files: { [TOKEN]: { state: 'written', mode: 0o600 } } },
+      { hidden: true, mode: '0600', setBy: by('team') },
+    ],
     [HOSTS, { files: { [HOSTS]: written } }, { ...shown, setBy: by('team') }],
     [unit('one.conf'), { files: { [unit('one.conf')]: written } }, { ...shown, setBy: by('security') }],
     [unit('two.conf'), { files: { [unit('two.conf')]: written } }, { ...shown, setBy: by('team') }],
@@ -170,7 +192,12 @@ describe('a value that is not in effect', () => {
   it.each([
     ['cgroupDriver', { cgroupDriver: 'cgroupfs' }, 'containerd://2.1.4', "the runtime's own driver counts instead"],
     ['cgroupDriver', { cgroupDriver: 'cgroupfs' }, 'containerd://1.7.2', undefined],
-    ['kubeReserved.cpu', { kubeReserved: { cpu: '1' }, reservedSystemCPUs: '0' }, '', 'reservedSystemCPUs counts instead'],
+    [
+      'kubeReserved.cpu',
+      { kubeReserved: { cpu: '1' }, reservedSystemCPUs: '0' },
+      '',
+      'reservedSystemCPUs counts instead',
+    ],
     ['kubeReserved.cpu', { kubeReserved: { cpu: '1' } }, '', undefined],
   ])('is marked: %s in %j with %s', (name, config, containerRuntimeVersion, caveat) => {
     const { shared } = inspect(sighting('a', [], { config, nodeInfo: { containerRuntimeVersion } }));
@@ -196,7 +223,8 @@ it('does not call a node free of profiles if its NodeState cannot be read', () =
 });
 
 it("gives a probe the host's namespaces only for sysctls, and keeps a path from being expanded", () => {
-  const pod = (questions?: any) => probePod('p', 'a', 'node', {} as any, { id: '', hasApplied: false }, questions).spec!;
+  const pod = (questions?: any) =>
+    probePod('p', 'a', 'node', {} as any, { id: '', hasApplied: false }, questions).spec!;
   expect(pod()).not.toHaveProperty('hostNetwork');
   const asking = pod({ files: ['/etc/$(ACTOR)'] });
   expect(asking).toMatchObject({ hostNetwork: true, hostIPC: true });
