@@ -113,8 +113,9 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
   for (const [name, text] of Object.entries(flags.value)) add(claims.kubelet, `--${name}`, flags.at([name]).file, text);
   for (const { name, value, origin } of config.sysctls) add(claims.sysctls, name, origin.file, sysctlText(value));
   for (const file of filesOf(config, merged)) add(claims.files, file.path, file.origin.file, wantedFileOf(file));
-  for (const { taint, origin } of config.taints)
+  for (const { taint, origin } of config.taints) {
     add(claims.taints, taintIdentity(taint), origin.file, taint.value ?? '');
+  }
   for (const { path, winner } of settingsOfProfiles(profiles, release)) {
     const [field, name] = path;
     if (field === 'labels' || field === 'taints') add(claims[field], String(name), winner.profile, winner.raw);

@@ -1,6 +1,7 @@
 // The sysctls and files that `inspect` asks a probe for, so that nodes with and without a profile can be compared.
 import * as z from 'zod';
 import type { HostFacts } from '../change/facts.ts';
+import { shownValue, valueText } from '../profile/shown-value.ts';
 import { publicDigest } from '../rollout/host-report.ts';
 import type { Claims } from './applied.ts';
 
@@ -86,9 +87,17 @@ function thoseThatFit(names: readonly string[]): string[] {
   });
 }
 
+/** As a node's report has it: a key such as net.ipv4.tcp_fastopen_key holds a secret. */
+export function shownSysctl(name: string, value: string): string {
+  return value && valueText(shownValue(['sysctls', name], value));
+}
+
 export function surveyHost(facts: HostFacts, { sysctls, files, secretFiles }: Questions): HostSurvey {
   const survey: HostSurvey = { sysctls: {}, files: {} };
-  for (const name of sysctls) survey.sysctls[name] = facts.sysctl(name) ?? null;
+  for (const name of sysctls) {
+    const value = facts.sysctl(name);
+    survey.sysctls[name] = value === undefined ? null : shownSysctl(name, value);
+  }
   for (const path of [...files, ...secretFiles]) {
     const entry = facts.entry(path);
     // Also what a path in a folder that the probe may not enter looks like.

@@ -138,8 +138,9 @@ function doubtsOf(
     .map((ref) => describeProfileRef(profileRefOf(ref, revisions)));
   if (isChanging(state)) reasons.push('it is in the middle of a change, which may yet be undone');
   else reasons.push(...pending.map((profile) => `it has not taken ${profile}`));
-  if (probed && probed !== inside && 'unread' in probed)
+  if (probed && probed !== inside && 'unread' in probed) {
     reasons.push(`only its agent's report was read: ${probed.unread}`);
+  }
   return reasons;
 }
 

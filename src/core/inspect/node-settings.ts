@@ -1,11 +1,11 @@
 // How nodes compare in their profiles, sysctls, files, labels and taints. A value is always one that was seen.
 import { taintIdentity } from '../k8s/taint.ts';
+import { NOT_SHOWN } from '../profile/shown-value.ts';
 import type { FileReport, HostReport } from '../rollout/host-report.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
 import { compareText, own, type Json } from '../values/json.ts';
-import { withoutCredentials } from '../values/redact.ts';
 import type { Applied, Claim, ProfileRef, WantedFile } from './applied.ts';
-import type { HostSurvey } from './host-survey.ts';
+import { shownSysctl, type HostSurvey } from './host-survey.ts';
 import type { SurveyedNode } from './node.ts';
 import type { SetBy } from './set-by.ts';
 
@@ -15,7 +15,7 @@ export interface NodeValue {
   /** Absent if the node has none, or if it is `unknown`. A profile's is its revision, and a file's its digest. */
   value?: string | number | undefined;
   unknown?: true | undefined;
-  /** The file is there, and its content is not compared. */
+  /** It is there, and its content is not compared. */
   hidden?: true | undefined;
   mode?: string | undefined;
   /** The profile was deleted, and its changes were kept. */
@@ -45,9 +45,9 @@ export interface SeenNode {
 
 interface Kind {
   /** Those of which the node knows something. */
-  namesOn(seen: SeenNode): Iterable<string>;
-  claimedOn(seen: SeenNode): ReadonlyMap<string, unknown> | undefined;
-  valueOn(seen: SeenNode, name: string): NodeValue;
+  namesOn: (seen: SeenNode) => Iterable<string>;
+  claimedOn: (seen: SeenNode) => ReadonlyMap<string, unknown> | undefined;
+  valueOn: (seen: SeenNode, name: string) => NodeValue;
 }
 
 const UNKNOWN: NodeValue = { unknown: true };
@@ -148,8 +148,9 @@ function sysctlOn({ host, survey, applied }: SeenNode, name: string): NodeValue 
   const probed = own(survey?.sysctls ?? {}, name);
   const value = probed === undefined ? own(host?.sysctls ?? {}, name)?.value : probed;
   if (value === undefined) return UNKNOWN;
-  const seen = judged(value ?? undefined, applied?.claims?.sysctls.get(name));
-  return value === null ? seen : { ...seen, value: withoutCredentials(value) };
+  if (value === NOT_SHOWN) return { hidden: true };
+  const claim = applied?.claims?.sysctls.get(name);
+  return judged(value ?? undefined, claim && { ...claim, value: shownSysctl(name, claim.value) });
 }
 
 function fileOn({ host, survey, applied }: SeenNode, path: string): NodeValue {

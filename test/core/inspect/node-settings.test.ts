@@ -32,6 +32,7 @@ const SPECS: Record<string, object> = {
     dedicatedTo: ['example.com/gpu'],
   },
   'team-2': { priority: 10, sysctls: { 'vm.swappiness': '33' }, kubelet: { config: { maxPods: 99 } } },
+  'keys-1': { sysctls: { 'net.ipv4.tcp_fastopen_key': 'hunter2' } },
   'twin-1': { kubelet: { config: { maxPods: 50 } } },
 };
 const revisions = new Map<string, any>(
@@ -203,6 +204,17 @@ describe('a value that is not in effect', () => {
     const { shared } = inspect(sighting('a', [], { config, nodeInfo: { containerRuntimeVersion } }));
     expect(shared[0]).toMatchObject({ name, caveat });
   });
+});
+
+it('keeps a secret sysctl on its node', () => {
+  const name = 'net.ipv4.tcp_fastopen_key';
+  const survey = surveyHost(
+    { ...discover(fake.host), sysctl: () => 'hunter2' },
+    { sysctls: [name], files: [], secretFiles: [] },
+  );
+  expect(JSON.stringify(survey)).not.toContain('hunter2');
+  const node = { ...sighting('a', ['keys-1']), probed: { source: 'probe' as const, report, survey } };
+  expect(settingIn([node], name)!.values).toEqual([{ nodes: ['a'], hidden: true }]);
 });
 
 it('names each profile where nodes have one value from several', () => {
