@@ -16,6 +16,8 @@ import { listOf, plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
 import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
+import { formatOverrides } from './print-overrides.ts';
+import { taintBlock } from './print-taints.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
@@ -29,7 +31,9 @@ export function formatPlan(plan: FleetPlan): string {
   const blocks = [
     heading(plan),
     ...changeBlocks(changing),
+    ...plan.profiles.map((profile) => formatOverrides(profile.name, profile)),
     costBlock(changing),
+    taintBlock(plan.taintWarnings),
     troubleBlock(plan.nodes),
     lines(plan.profiles.flatMap((profile) => orderLines(profile, plan.profiles.length > 1))),
     lines(closingLines(plan, changing)),

@@ -8,6 +8,7 @@ import { formatSpan, parseTime } from '../../core/values/time.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
+import { countSettings, formatOverrides } from '../plan/print-overrides.ts';
 import { adviceFor, pauseCommand } from './advice.ts';
 
 const MOST_ROWS = 40;
@@ -28,7 +29,9 @@ export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, n
   const tally = profile.deleting
     ? `${plural(nodes.length, 'node')} to restore`
     : `${updated} of ${plural(nodes.length, 'node')} updated`;
-  const parts = [`Profile ${name}   ${stage}   ${state}   ${tally}\n`];
+  const { overriddenBy } = budget.overrides;
+  const losses = overriddenBy.length > 0 ? `   ${countSettings(overriddenBy)} overridden` : '';
+  const parts = [`Profile ${name}   ${stage}   ${state}   ${tally}${losses}\n`];
 
   // In a large fleet, the nodes that need a look come first.
   const urgency = ({ phase, drift, ready: isReady }: NodeOverview): number => {
@@ -47,6 +50,8 @@ export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, n
   ]);
   if (rows.length > 0) parts.push(formatTable([['NODE', 'STATE', 'REVISION', 'REPORTED', 'DETAIL'], ...rows], '  '));
   if (shown.length < nodes.length) parts.push(`  and ${nodes.length - shown.length} more; -o json lists them all\n`);
+  const overrides = formatOverrides(name, budget.overrides);
+  if (overrides !== '') parts.push(`\n${overrides}`);
 
   const notes = [
     ...shown

@@ -17,6 +17,7 @@ import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
+import { formatOverrides } from '../plan/print-overrides.ts';
 import { printPlan } from '../plan/print-plan.ts';
 import { Caveats } from './caveats.ts';
 import { follow } from './follow.ts';
@@ -127,6 +128,7 @@ export async function finishRollout(
       const where = done?.nodes.length === 0 ? 'stored, and selects no node yet' : `on ${nodes}`;
       process.stdout.write(done ? `${name}: revision ${done.revision} is ${where}.\n` : `${name} is deleted.\n`);
     }
+    for (const { rollout, overrides } of budgets) process.stdout.write(formatOverrides(rollout.name, overrides));
   }
   return EXIT.ok;
 }

@@ -1,4 +1,5 @@
 // What happens to one profile of a request, and in which order its nodes change.
+import { overridesIn, type NodeGroup } from '../rollout/overrides.ts';
 import { selects } from '../rollout/rollouts.ts';
 import { maxUnavailableOf, compareInQueue } from '../rollout/settings.ts';
 import { isFailure, resultOf } from '../rollout/turn-state.ts';
@@ -33,7 +34,21 @@ export function planProfile(
       maxUnavailable: maxUnavailableOf(settings, members.length),
     },
     undo: undoOf(change),
+    ...overridesIn(name, groupsOf(members, nodes)),
   };
+}
+
+function groupsOf(members: readonly NodePlanInput[], planned: ReadonlyMap<string, PlannedNode>): NodeGroup[] {
+  const groups = new Map<string, NodeGroup>();
+  for (const { node, hash, desired } of members) {
+    const { name, kubeletVersion } = node;
+    const isRefused = planned.get(name)?.result === 'refused';
+    const key = [hash, kubeletVersion, isRefused].join();
+    const group = groups.get(key) ?? { profiles: desired.profiles, kubeletVersion, isRefused, nodes: [] };
+    group.nodes.push(name);
+    groups.set(key, group);
+  }
+  return [...groups.values()];
 }
 
 function actionOf({ before, after }: ProfileChange): PlannedProfile['action'] {

@@ -1,10 +1,12 @@
 // What `plan -o json` prints. The names are a public contract.
 import type { LossField } from '../k8s/drain-rules.ts';
 import type { Cost } from '../rollout/node-state.ts';
+import type { Overrides } from '../rollout/overrides.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from '../inspect/node.ts';
 import type { FactSource } from '../inspect/reading.ts';
 import type { SetBy } from '../inspect/set-by.ts';
+import type { TaintWarning } from './taint-warnings.ts';
 
 export interface FleetPlan {
   context: string;
@@ -15,9 +17,12 @@ export interface FleetPlan {
   profiles: PlannedProfile[];
   /** Those that the profiles select, or have changed before. */
   nodes: PlannedNode[];
+  /** Whom the plan's taints would lock out. Absent if nobody. */
+  taintWarnings?: TaintWarning[];
 }
 
-export interface PlannedProfile {
+/** Its overrides are those that hold once every node has its profiles. */
+export interface PlannedProfile extends Overrides {
   name: string;
   action: 'create' | 'update' | 'delete' | 'none';
   /** `from` is absent for a new profile, and `to` for a deleted one. */

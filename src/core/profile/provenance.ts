@@ -15,6 +15,7 @@ import type { Profile } from './profile.ts';
 import { describeReference, keyTarget } from './references.ts';
 import type { FileSpec } from './schema.ts';
 import { shownValue } from './shown-value.ts';
+import { DEFAULT_TOPOLOGY_POLICY, tunedFields } from './tuned-fields.ts';
 
 /** One profile's value for a setting. */
 export interface Claim {
@@ -44,6 +45,8 @@ interface Entry extends Claim {
   isFlag?: boolean;
 }
 
+/** Lists whose order means nothing. */
+const SETS = ['kernelModules', 'dedicatedTo'];
 const KUBELET_CONFIG = ['kubelet', 'config'];
 /** These shape what is rendered for a new machine, and reach no running node. */
 const RENDER_ONLY = ['bootstrap', 'openshift'];
@@ -52,11 +55,13 @@ const RENDER_ONLY = ['bootstrap', 'openshift'];
 export function settingsOfProfiles(profiles: readonly Profile[], release: Release): Setting[] {
   const entries = inMergeOrder(profiles).flatMap((profile) => entriesOf(profile, release));
   const byName = new Map<string, [Entry, ...Entry[]]>();
-  for (const entry of [...entries.filter(({ isFlag }) => !isFlag), ...entries.filter(({ isFlag }) => isFlag)]) {
+  const [fields, flags] = [entries.filter(({ isFlag }) => !isFlag), entries.filter(({ isFlag }) => isFlag)];
+  for (const entry of [...fields, ...decidedByTuning(fields), ...flags]) {
     byName.set(entry.name, [entry, ...(byName.get(entry.name) ?? [])]);
   }
   const settings = [...byName.values()].map(([winner, ...others]): Setting => {
-    const agrees = ({ raw }: Entry): boolean => sameValue(winner.path, raw, winner.raw, release);
+    const agrees = ({ raw }: Entry): boolean =>
+ sameValue(winner.path, raw, winner.raw, release) || isWithinSet(winner.name, raw, winner.raw);
     return {
       name: withoutCredentials(winner.name),
       path: winner.path,
@@ -71,7 +76,33 @@ export function settingsOfProfiles(profiles: readonly Profile[], release: Releas
 /** Compares two `raw` values of a setting by meaning, so that 1Gi equals 1024Mi. */
 export function sameValue(path: Path, a: Json, b: Json, release: Release): boolean {
   if (startsWithPath(path, KUBELET_CONFIG)) return sameSetting(path.slice(2), a, b, release);
-  return sameJson(a, b);
+  if (typeof a !== 'string' || typeof b !== 'string') return sameJson(a, b);
+  if (path[0] === 'sysctls') return sameJson(a.split(/\s+/), b.split(/\s+/));
+  return path[0] === 'files' && path[2] === 'mode' ? a.slice(-3) === b.slice(-3) : a === b;
+}
+
+/** The winner's list replaces the other, which loses nothing if all of its items are in that list too. */
+function isWithinSet(name: string, items: Json, winning: Json): boolean {
+  if (!SETS.includes(name) || !Array.isArray(items) || !Array.isArray(winning)) return false;
+  // An empty list asks for none.
+  return items.length > 0 && items.every((item) => winning.includes(item));
+}
+
+/** A tuning replaces some kubelet fields whatever the priorities. Only those that a profile also names are listed. */
+function decidedByTuning(entries: readonly Entry[]): Entry[] {
+  const winnerOf = (name: string): Entry | undefined => entries.findLast((entry) => entry.name === name);
+  const reserved = winnerOf('tuning.cpu.reserved');
+  if (!reserved) return [];
+  const choices = {
+    reserved: reserved.raw as string,
+    shared: (winnerOf('tuning.cpu.shared')?.raw ?? '') as string,
+    topologyPolicy: (winnerOf('tuning.numa.topologyPolicy')?.raw ?? DEFAULT_TOPOLOGY_POLICY) as string,
+  };
+  return tunedFields(choices).flatMap(([field, value, source]) => {
+    const named = winnerOf(formatPath([...KUBELET_CONFIG, field]));
+    const { profile } = winnerOf(formatPath(['tuning', ...source])) ?? reserved;
+    return named ? [{ ...named, profile, value, raw: value }] : [];
+  });
 }
 
 function claimOf({ profile, value, raw }: Entry): Claim {

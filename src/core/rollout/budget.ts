@@ -5,6 +5,7 @@ import { departedNodes, replacedNodes } from './departures.ts';
 import { maxUnavailableSlots, type Slots } from './max-unavailable.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { Fleet } from './objects.ts';
+import { overridesInEffect, type Overrides } from './overrides.ts';
 import type { Rollout } from './rollouts.ts';
 import type { CanaryRecord, DepartedNode, Halt } from './status-schema.ts';
 import { haltOf, stopOf } from './stop-rules.ts';
@@ -29,6 +30,8 @@ export interface RolloutBudget {
   /** Why there are no more slots than that. */
   readonly limit: Blocker;
   readonly verification: Verification;
+  /** What it loses and takes over on its nodes, as they are now. */
+  readonly overrides: Overrides;
 }
 
 export function rolloutBudgetOf(
@@ -53,6 +56,7 @@ export function rolloutBudgetOf(
     slotsWithinMaxUnavailable: maxUnavailable.available,
     verification: verificationOf(rollout, members, now),
     limit: limitToReport(maxUnavailable, canary),
+    overrides: overridesInEffect(rollout.name, members, fleet),
   };
 }
 

@@ -8,6 +8,7 @@ import { HISTORY_LIMIT } from './revisions.ts';
 import { REREAD_ANNOTATION } from './names.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import { describeNode, namesOf, type Phase, type NodeRolloutStatus } from './node-status.ts';
+import { describeLosses } from './overrides.ts';
 import type { Rollout } from './rollouts.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
@@ -49,6 +50,7 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   const tally = `${updated} of ${plural(members.length, 'node')} updated`;
   const degraded = isReady ? undefined : degradationOf(budget, now);
   const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(budget, degraded, now);
+  const overridden = overrideOf(budget);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
   const ready = {
     reason: members.length > 0 ? 'Complete' : 'NoNodes',
@@ -85,8 +87,13 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
       condition('Ready', isReady, isReady ? ready : unready),
       condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
       condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
+      condition('Overridden', overridden !== undefined, overridden ?? { reason: 'AsExpected', message: '' }),
     ],
   };
+}
+
+function overrideOf({ overrides: { overriddenBy } }: RolloutBudget): Finding | undefined {
+  return overriddenBy.length > 0 ? { reason: 'OtherProfileWins', message: describeLosses(overriddenBy) } : undefined;
 }
 
 function referencesStatus({ profile, wanted }: Rollout): Pick<ProfileStatus, 'references'> {

@@ -2,8 +2,8 @@
 import { locatedAt, overlay } from '../../formats/located.ts';
 import { releaseOf } from '../../kubelet/release.ts';
 import { sameSetting } from '../../kubelet/same-setting.ts';
-import { formatCpuSet } from '../../values/cpu-set.ts';
-import { diagnose, type Position } from '../../values/diagnostic.ts';
+import { tunedFields } from '../../profile/tuned-fields.ts';
+import { diagnose } from '../../values/diagnostic.ts';
 import type { Machine } from '../../values/machine.ts';
 import { withFittedDefaults, withKubeletDefaults } from '../kubelet.ts';
 import { ensureItems, type NodeConfig } from '../node-config.ts';
@@ -24,15 +24,9 @@ const DEFAULTS = {
 /** The kubelet's CPU, topology and memory managers. `reservedMemory` is derived by a later ensurer. */
 export function withTunedKubelet(config: NodeConfig, plan: TuningPlan, machine: Machine): NodeConfig {
   const policyAt = plan.at('numa', 'topologyPolicy');
-  const isStrict = ['restricted', 'single-numa-node'].includes(plan.topologyPolicy);
-  const reserved = plan.shared === 0n ? plan.spelling.reserved : formatCpuSet(plan.reserved | plan.shared);
-  const decided: [field: string, value: string, at: Position][] = [
-    ['cpuManagerPolicy', 'static', plan.at('cpu')],
-    ['cpuManagerReconcilePeriod', '5s', plan.at('cpu')],
-    ['reservedSystemCPUs', reserved, plan.at('cpu', 'reserved')],
-    ['topologyManagerPolicy', plan.topologyPolicy, policyAt],
-  ];
-  if (isStrict) decided.push(['memoryManagerPolicy', 'Static', policyAt]);
+  const decided = tunedFields({ ...plan.spelling, topologyPolicy: plan.topologyPolicy }).map(
+    ([field, value, source]) => [field, value, plan.at(...source)] as const,
+  );
 
   const own = config.kubelet.config;
   const diagnostics = decided

@@ -1,6 +1,7 @@
 // Resolves `spec.tuning` for one machine into CPU sets, huge pages and switches.
 import type { Located } from '../../formats/located.ts';
 import type { ProfileSpec } from '../../profile/schema.ts';
+import { DEFAULT_TOPOLOGY_POLICY } from '../../profile/tuned-fields.ts';
 import type { NetDevice, TuningSpec } from '../../profile/tuning-schema.ts';
 import { parseCpuSet, type CpuSet } from '../../values/cpu-set.ts';
 import type { Position } from '../../values/diagnostic.ts';
@@ -73,7 +74,7 @@ export function planTuning(spec: Located<ProfileSpec>, tuning: TuningSpec, machi
     extraArguments: (tuning.additionalKernelArgs ?? [])
       .flatMap((text) => text.split(' '))
       .filter((word) => word !== ''),
-    topologyPolicy: tuning.numa?.topologyPolicy ?? 'best-effort',
+    topologyPolicy: tuning.numa?.topologyPolicy ?? DEFAULT_TOPOLOGY_POLICY,
     queueDevices: tuning.net?.userLevelNetworking ? (tuning.net.devices ?? []) : undefined,
     isolatesInterrupts: tuning.globallyDisableIrqLoadBalancing ?? false,
     realTime,
