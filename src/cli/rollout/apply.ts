@@ -12,7 +12,7 @@ import type { Labels } from '../../core/k8s/selector.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
 import { findInstallation, type Presence } from '../../cluster/install/install.ts';
-import { STANDARD_TOLERATIONS } from '../../cluster/install/manifests/workloads.ts';
+import { withPlacementFor } from '../../cluster/install/placement.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { SourceCache } from '../../cluster/shared/source-cache.ts';
 import { confirm } from '../common/confirm.ts';
@@ -97,10 +97,6 @@ async function ensureInstalled(
   profiles: readonly Profile[],
 ): Promise<void> {
   if (isComplete && settings.image === (installed.image ?? DEFAULT_SETTINGS.image)) return;
-  // Where every node carries one of these, the controller would have nowhere to run.
-  const taints = profiles.flatMap(({ spec: { value } }) =>
-    [value.rollout?.startupTaint ?? [], value.dedicatedTo ?? []].flat(),
-  );
-  const tolerate = [...new Set([...settings.tolerate, ...taints])].filter((key) => !STANDARD_TOLERATIONS.includes(key));
-  await install(client, { ...settings, tolerate });
+  const specs = profiles.map(({ spec }) => spec.value);
+  await install(client, withPlacementFor(settings, specs));
 }

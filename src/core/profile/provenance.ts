@@ -61,7 +61,7 @@ export function settingsOfProfiles(profiles: readonly Profile[], release: Releas
   }
   const settings = [...byName.values()].map(([winner, ...others]): Setting => {
     const agrees = ({ raw }: Entry): boolean =>
- sameValue(winner.path, raw, winner.raw, release) || isWithinSet(winner.name, raw, winner.raw);
+      sameValue(winner.path, raw, winner.raw, release) || isWithinSet(winner.name, raw, winner.raw);
     return {
       name: withoutCredentials(winner.name),
       path: winner.path,
