@@ -2,16 +2,17 @@
 import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
 import { taintItems, type ChangeItem } from '../../core/change/describe-change.ts';
 import { taintsOf } from '../../core/rollout/desired-state.ts';
-import { reportOf } from '../../core/rollout/report.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
+import type { Commit } from '../../core/rollout/value-record.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
 import { actorFor } from './actor.ts';
 import type { ControllerObserver } from './controller-observer.ts';
 import { nodePlanOf } from './node-plan.ts';
 import type { Requeue } from './protocol.ts';
+import { commitOf, nextReport } from './reporter.ts';
 import type { StateRecord, StatusChange } from './state-record.ts';
 import { watchedOn } from './watched.ts';
 
@@ -40,6 +41,8 @@ const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
 
 export class AgentSync {
   private latest: Plan | undefined;
+  /** What the turn is about to change. */
+  private commit: Commit | undefined;
 
   constructor(
     private readonly record: StateRecord,
@@ -111,11 +114,13 @@ export class AgentSync {
   }
 
   /** Looking for drift under a newer revision takes a second plan, so a node that may be about to change leaves it out. */
-  private async findings({ desired, applied }: Targets, isWaiting: boolean): Promise<StatusChange> {
+  private async findings(targets: Targets, isWaiting: boolean, commit?: Commit): Promise<StatusChange> {
+    const { desired, applied } = targets;
     const plan = await this.examine(desired);
-    const report = this.latest && reportOf(this.latest.facts);
     const isRefused = plan.refusal !== undefined;
     const isRight = !plan.hasWork && !isRefused;
+    const has = isRight || commit ? desired : this.committedOf(targets);
+    const report = nextReport(this.record.status.report, has, this.latest?.facts, commit);
     const drift = applied && !isRight && (isWaiting || isRefused) ? await this.examine(applied) : undefined;
     return {
       plan,
@@ -127,16 +132,23 @@ export class AgentSync {
     };
   }
 
+  private committedOf({ desired, applied }: Targets): Target | undefined {
+    return this.record.status.applied?.hash === desired.configuration.hash ? desired : applied;
+  }
+
   /** The result and the new plan go in one write, so the controller never sees the one without the other. */
   private async take(turn: Turn, targets: Targets): Promise<void> {
     const target = (isRepairTurn(turn) ? targets.applied : undefined) ?? targets.desired;
-    const ending = await this.attempt(turn, target);
+    const ending = await this.attempt(turn, target, this.committedOf(targets));
     console.log(`The turn ended: ${ending.message ?? ending.outcome}`);
     const hasDesired = ending.outcome === 'committed' && target === targets.desired;
     const remaining = hasDesired ? { desired: { ...target, taintChanges: [] } } : targets;
-    const after = await this.findings(remaining, true).catch((error: Error) => error);
+    const commit = hasDesired ? this.commit : undefined;
+    const after = await this.findings(remaining, true, commit).catch((error: Error) => error);
     await this.record.writeWithRetry({
       ...(after instanceof Error ? { plan: undefined, drift: undefined } : after),
+      ...(after instanceof Error &&
+        commit && { report: nextReport(this.record.status.report, target, undefined, commit) }),
       ...(hasDesired && { applied: target.configuration }),
       result: { ...ending, turn: turn.id, at: new Date().toISOString() },
       trial: undefined,
@@ -144,7 +156,7 @@ export class AgentSync {
     if (after instanceof Error) throw after;
   }
 
-  private async attempt(turn: Turn, target: Target): Promise<Ending> {
+  private async attempt(turn: Turn, target: Target, from: Target | undefined): Promise<Ending> {
     const plan = await this.examine(target);
     // A node that has come back has to queue like the others.
     const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
@@ -156,6 +168,7 @@ export class AgentSync {
         message: `The change was undone, because it was interrupted ${MOST_INTERRUPTIONS + 1} times.`,
       };
     }
+    this.commit = this.latest && commitOf(from, target, this.latest.facts, this.interruptions(turn) === 0);
     const undoing = turn.testPod?.rule === 'undoing' && { isUndo: true };
     const terms = {
       ...turn,

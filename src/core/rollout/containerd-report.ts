@@ -107,6 +107,11 @@ export function redactFile(text: string | undefined): File {
   return value ? (redact(clone(value), []) as JsonObject) : 'unreadable';
 }
 
+/** One key's value, as a report would have it. */
+export function redactKey(path: Path, value: Json): Json {
+  return redact(value, path);
+}
+
 function isHidden(path: Path): boolean {
   return isSecretKey(path) || MAY_BE_SECRET.test(String(path.at(-1) ?? ''));
 }
