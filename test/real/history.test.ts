@@ -47,9 +47,9 @@ describeInFull('history', 'cluster', () => {
     const step = async (number: number) => (await follow('odd-node', { steps: [number] })).printed;
     expect.soft(await step(1)).toMatch(/tcp_syncookies/);
     expect.soft(await step(2)).toMatch(/tcp_syncookies.*gpu-team[^]*security/);
-    expect(await step(3)).toMatch(
-      /2 .* bob \(SelfSubjectReview\) +Benchmark[^]*\+ priority +20\n.*\+ .*tcp_syncookies +0/,
-    );
+    expect
+      .soft(await step(3))
+      .toMatch(/2 .* bob \(SelfSubjectReview\) +Benchmark[^]*\+ priority +20\n.*\+ .*tcp_syncookies +0/);
     await step(4);
     expect(await cookies()).toBe('1');
     expect.soft(await step(5)).toMatch(/tcp_syncookies.*security[^]*current, rollback to 1/);

@@ -9,6 +9,7 @@ import { historyEntries } from '../../../src/core/rollout/history.ts';
 import { PATHS, REPAIR_ANNOTATION } from '../../../src/core/rollout/names.ts';
 import { historyOf } from '../../../src/core/rollout/revisions.ts';
 import { ABANDONED_ANNOTATION, abandonedNote } from '../../../src/core/rollout/rollbacks.ts';
+import { SUBMISSION_ANNOTATION } from '../../../src/core/rollout/submission-note.ts';
 import { ApiError } from '../../../src/kube/client.ts';
 import { advance, FakeApi, useFakeClock } from '../../support/fake-api.ts';
 import { leaderOn } from '../../support/fake-controller.ts';
@@ -30,6 +31,7 @@ const nodeSelector = { matchLabels: { pool: 'a' } };
 const files = [{ path: '/etc/example', contentFrom: { secretKeyRef: { name: 's', key: 'k' } } }];
 const pods = (maxPods: number) => ({ nodeSelector, kubelet: { config: { maxPods } } });
 const by = (user: string) => ({ source: 'SelfSubjectReview', user });
+const MAX_PODS = { 'f:spec': { 'f:kubelet': { 'f:config': { 'f:maxPods': {} } } } };
 
 let api: FakeApiWithUsers;
 let leader: Awaited<ReturnType<typeof leaderOn>>;
@@ -90,6 +92,27 @@ describe('who applied a revision', () => {
     await apply('alice', pods(50));
     expect(await edit({ spec: pods(60) })).toMatchObject({ revision: 2, appliedBy: null });
     expect(await edit({ spec: pods(50) })).toMatchObject({ revision: 3, appliedBy: null });
+  });
+
+  it('is the manager of the changed field, and nobody for a removal', async () => {
+    await apply('alice', pods(50));
+    const managedFields = [
+      { manager: 'kubectl-patch', fieldsV1: MAX_PODS },
+      { manager: 'nodetailor', fieldsV1: { 'f:spec': { 'f:nodeSelector': {}, 'f:kubelet': { 'f:config': {} } } } },
+    ];
+    const patched = await edit({ metadata: { managedFields }, spec: pods(60) });
+    expect(patched?.appliedBy).toEqual({ source: 'managedFields', manager: 'kubectl-patch' });
+    expect(await edit({ spec: { kubelet: { config: { maxPods: null } } } })).toMatchObject({
+      revision: 3,
+      appliedBy: null,
+    });
+  });
+
+  it('is not the user in an annotation that was copied with the object', async () => {
+    await submit('alice', pods(50));
+    const fieldsV1 = { ...MAX_PODS, 'f:metadata': { 'f:annotations': { [`f:${SUBMISSION_ANNOTATION}`]: {} } } };
+    const copied = await edit({ metadata: { managedFields: [{ manager: 'kubectl-create', fieldsV1 }] } });
+    expect(copied?.appliedBy).toEqual({ source: 'managedFields', manager: 'kubectl-create' });
   });
 
   it("is not the profile's last writer when a Secret changes, but is whoever rolls that back", async () => {
