@@ -1,10 +1,12 @@
 // The part of an inspection that is about containerd, as text.
+import { describeProfileRef } from '../../core/inspect/applied.ts';
 import {
   valueIn,
   type ContainerdGroup,
   type ContainerdInspection,
   type SUMMARY,
 } from '../../core/inspect/containerd.ts';
+import { own } from '../../core/values/json.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { shortKey, showValue, someNames } from './wording.ts';
@@ -23,7 +25,9 @@ const LABELS: Record<keyof typeof SUMMARY, string> = {
 
 export function containerdBlock({ groups, differences }: ContainerdInspection): string {
   const read = groups.filter(({ summary }) => summary);
-  const ours = new Set(read.flatMap(({ setByProfiles = [] }) => setByProfiles));
+  const ours = new Set(
+    read.flatMap(({ setByProfiles = [], profiles = {} }) => [...setByProfiles, ...Object.keys(profiles)]),
+  );
   const keys = [...new Set([...ours, ...differences.filter((name) => name !== 'release' && !(name in LABELS))])];
   const rowsFor = (name: string, label: string): string[][] => rowsOf(label, read, (group) => cellOf(group, name));
   const rows = [
@@ -44,6 +48,8 @@ function cellOf(group: ContainerdGroup, name: string): string {
   if (group.unknown?.includes(name)) return 'unknown';
   const value = valueIn(group, name);
   const text = name === 'runtimes' && Array.isArray(value) ? value.map(showValue).join(', ') : showValue(value);
+  const profile = own(group.profiles ?? {}, name);
+  if (profile) return `${text} (${describeProfileRef(profile)})`;
   return group.setByProfiles?.includes(name) ? `${text} (by a profile)` : text;
 }
 

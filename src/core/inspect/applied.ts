@@ -1,6 +1,7 @@
 // The profiles that a node has committed, and which of them asks for each of its values.
 import { digestOf } from '../change/digest.ts';
 import { sysctlText } from '../change/shared-files.ts';
+import { formatKey } from '../containerd/names.ts';
 import { ensureAll } from '../ensure/ensure.ts';
 import { unitFiles } from '../ensure/host-content.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
@@ -41,6 +42,8 @@ export interface WantedFile extends Pick<NodeFile, 'isSecret' | 'keepExisting'> 
 export interface Claims {
   /** By a field's path or `--flag`. A default that is fitted to the image has no value. */
   kubelet: Map<string, Claim<Json | undefined>>;
+  /** By a key's name in config version 3. */
+  containerd: Map<string, Claim<Json>>;
   sysctls: Map<string, Claim<string>>;
   files: Map<string, Claim<WantedFile>>;
   labels: Map<string, Claim<Json>>;
@@ -91,6 +94,7 @@ function appliedOf(revisionRefs: readonly RevisionRef[], revisions: Fleet['revis
 function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, ProfileRef>, machine: Machine): Claims {
   const claims: Claims = {
     kubelet: new Map(),
+    containerd: new Map(),
     sysctls: new Map(),
     files: new Map(),
     labels: new Map(),
@@ -111,6 +115,9 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
     add(claims.kubelet, formatPath(path), fields.at(path).file, isFitted ? undefined : value);
   }
   for (const [name, text] of Object.entries(flags.value)) add(claims.kubelet, `--${name}`, flags.at([name]).file, text);
+  for (const { path, value, origin } of config.containerd ?? []) {
+    add(claims.containerd, formatKey(path), origin.file, value);
+  }
   for (const { name, value, origin } of config.sysctls) add(claims.sysctls, name, origin.file, sysctlText(value));
   for (const file of filesOf(config, merged)) add(claims.files, file.path, file.origin.file, wantedFileOf(file));
   for (const { taint, origin } of config.taints) {

@@ -1,7 +1,6 @@
 // Kubelet settings that `/configz` shows although something else decides the matter.
-import { isGateOn } from '../kubelet/gates.ts';
+import { asksForDriver } from '../containerd/cgroup-driver.ts';
 import { parseContainerdVersion } from '../containerd/versions.ts';
-import { releaseOf } from '../kubelet/release.ts';
 import { getAt, own } from '../values/json.ts';
 import type { Inspected } from './groups.ts';
 
@@ -25,7 +24,7 @@ export function caveatOf(name: string, members: readonly Inspected[]): string | 
 /** Older kubelets fill in `/configz` before they ask the runtime. */
 function cgroupDriverCaveat({ node, config, facts }: Inspected): string | undefined {
   const { kubeletVersion, runtime } = facts.report.machine;
-  if (!isGateOn('KubeletCgroupDriverFromCRI', config.featureGates, releaseOf(kubeletVersion))) return undefined;
+  if (!asksForDriver(config, kubeletVersion)) return undefined;
   const containerd = runtime === 'containerd' ? parseContainerdVersion(node.runtimeVersion) : undefined;
   const tells = runtime === 'cri-o' || (containerd?.major ?? 0) >= FIRST_CONTAINERD_TO_TELL_ITS_DRIVER;
   return tells ? "the runtime's own driver counts instead" : undefined;

@@ -11,6 +11,7 @@ import { DEFAULT_MODE } from '../ensure/node-config.ts';
 import { textsOf, type ContainerdReport } from '../rollout/containerd-report.ts';
 import { compareText, getAt, isObject, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
+import type { Claim, ProfileRef } from './applied.ts';
 import type { Inspected } from './groups.ts';
 import type { SurveyedNode } from './node.ts';
 
@@ -27,6 +28,8 @@ export interface ContainerdGroup {
   unknown?: string[];
   /** The keys that profiles have changed. */
   setByProfiles?: string[];
+  /** For each key whose running value is what a profile's `containerd.config` asks for. */
+  profiles?: Record<string, ProfileRef>;
 }
 
 export interface ContainerdInspection {
@@ -41,6 +44,13 @@ interface Daemon {
   /** Its files do not say what it started with, so only its own report counts. */
   isInDoubt: boolean;
   ours: Path[];
+}
+
+interface Alike {
+  nodes: string[];
+  release: string;
+  daemon: Daemon | undefined;
+  asked: [string, Claim<Json>][];
 }
 
 const UNKNOWN = Symbol('unknown');
@@ -58,13 +68,14 @@ export const SUMMARY = {
 
 /** Absent if no node runs containerd. */
 export function inspectContainerd(inspected: readonly Inspected[]): ContainerdInspection | undefined {
-  const alike = new Map<string, { nodes: string[]; release: string; daemon: Daemon | undefined }>();
-  for (const { node, facts } of inspected) {
+  const alike = new Map<string, Alike>();
+  for (const { node, facts, claims } of inspected) {
     const report = facts.report.containerd;
     const release = releaseOn(node) ?? report?.version;
     if (release === undefined) continue;
-    const key = JSON.stringify([release, report]);
-    const known = alike.get(key) ?? { nodes: [], release, daemon: report && daemonIn(report) };
+    const asked = [...(claims?.containerd ?? [])];
+    const key = JSON.stringify([release, report, asked]);
+    const known = alike.get(key) ?? { nodes: [], release, asked, daemon: report && daemonIn(report) };
     known.nodes.push(node.name);
     alike.set(key, known);
   }
@@ -73,8 +84,8 @@ export function inspectContainerd(inspected: readonly Inspected[]): ContainerdIn
   const paths = [...alike.values()].flatMap(({ daemon }) => (daemon ? keysOf(daemon) : []));
   const keys = [...new Map(paths.map((path) => [formatKey(path), path]))].sort(([a], [b]) => compareText(a, b));
   const byValues = new Map<string, ContainerdGroup>();
-  for (const { nodes, release, daemon } of alike.values()) {
-    const values = { release, ...(daemon && valuesOf(daemon, keys)) };
+  for (const { nodes, release, daemon, asked } of alike.values()) {
+    const values = { release, ...(daemon && valuesOf(daemon, keys, asked)) };
     const group = byValues.get(JSON.stringify(values)) ?? { nodes: [], ...values };
     group.nodes.push(...nodes);
     byValues.set(JSON.stringify(values), group);
@@ -161,7 +172,11 @@ function runtimesOf({ running, isInDoubt }: Daemon): Value {
   return isObject(table) ? Object.keys(table).sort() : undefined;
 }
 
-function valuesOf(daemon: Daemon, keys: readonly [string, Path][]): Omit<ContainerdGroup, 'nodes' | 'release'> {
+function valuesOf(
+  daemon: Daemon,
+  keys: readonly [string, Path][],
+  asked: Alike['asked'],
+): Omit<ContainerdGroup, 'nodes' | 'release'> {
   const unknown: string[] = [];
   const known = (values: [string, Value][]): JsonObject => {
     const result: JsonObject = {};
@@ -171,12 +186,16 @@ function valuesOf(daemon: Daemon, keys: readonly [string, Path][]): Omit<Contain
     }
     return result;
   };
+  const summary = known(Object.entries(SUMMARY).map(([name, read]) => [name, read(daemon)]));
+  const config = known(keys.map(([name, path]) => [name, valueOf(daemon, path)]));
+  const inEffect = asked.filter(([name, { value }]) => sameJson(value, getAt(config, [name])));
   return {
     configFile: daemon.running.daemon.configFile,
-    summary: known(Object.entries(SUMMARY).map(([name, read]) => [name, read(daemon)])),
-    config: known(keys.map(([name, path]) => [name, valueOf(daemon, path)])),
+    summary,
+    config,
     unknown,
     setByProfiles: daemon.ours.map(formatKey),
+    profiles: Object.fromEntries(inEffect.map(([name, { by }]) => [name, by])),
   };
 }
 

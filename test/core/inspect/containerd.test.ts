@@ -109,3 +109,20 @@ describe('inspect', () => {
     expect(inspection.warnings).toEqual([{ node: 'a', reason: `${MAIN} changed after containerd started` }]);
   });
 });
+
+it('names the profile of each key, once the daemon runs with its value', () => {
+  const [downloads, line] = ['max_concurrent_downloads = 8', 'max_container_log_line_size = 9000'];
+  const specs = { low: keys(cri('', downloads)), high: { priority: 1, ...keys(cri('', line)) } };
+  const revisions = new Map<string, any>(
+    Object.entries(specs).map(([name, spec]) => [name, { revision: 2, data: { spec } }]),
+  );
+  const configuration = { profiles: Object.keys(specs).map((name) => ({ name, revision: name })) };
+  const state: any = { spec: { desired: configuration }, status: { applied: configuration } };
+  const textFor = (node: PlainNode) =>
+    formatInspection(inspectionOf('test', [{ ...seen('a', node), state }], undefined, revisions));
+
+  const text = textFor(give(new PlainNode({ text: USUAL }), keys(cri('', `${downloads}\n${line}`))));
+  expect(text).toMatch(/max_concurrent_downloads +8 \(profile low, revision 2\)/);
+  expect(text).toMatch(/max_container_log_line_size +9000 \(profile high, revision 2\)/);
+  expect(textFor(new PlainNode({ text: cri('', 'max_concurrent_downloads = 3') }))).not.toContain('(profile');
+});
