@@ -113,6 +113,10 @@ export class ProfileReconciler {
     this.writtenAt.set(metadata.name, Date.now());
     this.context.metrics.actions.inc({ action: 'write-status' });
 
+    const overridden = conditionOf(status, 'Overridden');
+    if (overridden?.status === 'True' && overridden.message !== conditionOf(old, 'Overridden')?.message) {
+      this.announce(profile, { type: 'Warning', reason: 'Overridden', message: overridden.message });
+    }
     const ready = conditionOf(status, 'Ready');
     if (!ready) return false;
     const { reason, message } = ready;

@@ -4,6 +4,7 @@ import type { RolloutBudget } from './budget.ts';
 import { historyEntries, type HistoryEntry } from './history.ts';
 import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
+import type { Overrides } from './overrides.ts';
 import { statusOf } from './profile-status.ts';
 import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import type { Condition } from './status-schema.ts';
@@ -23,7 +24,7 @@ export interface NodeOverview {
   reportedAt: string | null;
 }
 
-export interface ProfileOverview {
+export interface ProfileOverview extends Overrides {
   name: string;
   revision: number | null;
   lastGoodRevision: number | null;
@@ -69,6 +70,7 @@ export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number
     updated,
     conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),
     history: historyEntries(profile, fleet, goodRevisions),
+    ...budget.overrides,
     nodes: budget.members
       .map((nodeStatus) => nodeOverview(nodeStatus, fleet))
       .sort((a, b) => (a.name < b.name ? -1 : 1)),
