@@ -18,7 +18,7 @@ import type { Cordon } from '../../pressure/cordon.ts';
 import { hasRecovered, wasCutShort } from '../../pressure/run.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { findInstallation } from '../../cluster/install/install.ts';
-import { STANDARD_TOLERATIONS } from '../../cluster/install/manifests/workloads.ts';
+import { STANDARD_TOLERATIONS } from '../../cluster/install/placement.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { removeInstallation } from '../../cluster/install/uninstall.ts';
 import { confirm } from '../common/confirm.ts';

@@ -32,6 +32,7 @@ export function definitions(): Manifest[] {
       column('Nodes', '.status.nodes', 'integer'),
       column('Updated', '.status.updated', 'integer'),
       column('Failed', '.status.failed', 'integer'),
+      column('Overridden', condition('Overridden', 'status')),
       { ...column('Message', condition('Ready', 'message')), priority: 1 },
     ]),
     definition('NodeState', nodeStateSchema, [

@@ -12,8 +12,6 @@ import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
 import type { InstallSettings } from './settings.ts';
 
-export { STANDARD_TOLERATIONS };
-
 export function controller(settings: InstallSettings, code: CodeBundle): Manifest[] {
   const { image, tolerate, webhook, webhookPort, provider } = settings;
   const selector = { matchLabels: CONTROLLER_LABELS };
