@@ -1,7 +1,7 @@
 // The plan, for `plan` and for the commands that show one before they act.
 import type { Profile } from '../../core/profile/profile.ts';
 import { hasReferences } from '../../core/profile/references.ts';
-import type { Revision } from '../../core/rollout/objects.ts';
+import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import type { Minor } from '../../core/values/version.ts';
 import type { Upgrade } from '../../core/inspect/inspection.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
@@ -19,12 +19,15 @@ import type { Cluster } from '../common/connect.ts';
 import { Failure } from '../common/exit.ts';
 import { requireKnownFields } from './installed-schema.ts';
 import { reportFaults } from './profile-files.ts';
+import { reviewTaints } from './taint-review.ts';
 import { probeAll, readAllConfigz } from '../inspect/read-nodes.ts';
 
 interface PlanRequest {
   put: Profile[];
   /** The names of profiles to delete. */
   remove: string[];
+  /** Profiles as they will be while they are being deleted. They need not be stored. */
+  leaving?: readonly ProfileObject[];
   rollsBackTo?: Revision | undefined;
   /** With an image, nodes that have no agent are read through probes. */
   probeImage?: string | undefined;
@@ -70,12 +73,15 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
     const { name } = input.node;
     planned.set(name, planNode(input, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
   }
+  const taints = await reviewTaints(client, { inputs, planned, nodes: fleet.nodes, pods, installed });
+  for (const node of taints.refused) planned.set(node.name, node);
   return {
     context,
     installed,
     totalNodes: fleet.nodes.size,
     profiles: changes.map((change) => planProfile(change, inputs, planned)),
     nodes: inputs.map(({ node }) => planned.get(node.name)!),
+    ...(taints.warnings.length > 0 && { taintWarnings: taints.warnings }),
     ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
   };
 }
