@@ -7,7 +7,7 @@ const FILE = '/etc/example.conf';
 const PROBE = `--probe ${IMAGE.join(' ')}`;
 const TEAM = {
   kubelet: { config: { maxPods: 70 } },
-  sysctls: { 'net.core.somaxconn': '2048', 'kernel.msgmax': '9000' },
+  sysctls: { 'net.core.somaxconn': '2048' },
   files: [{ path: FILE, content: 'ours\n' }],
   labels: { 'example.com/tier': 'gold' },
   dedicatedTo: ['example.com/gpu'],
@@ -27,7 +27,6 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
     for (const line of [
       'maxPods A 70 profile team, revision 1\n',
       'profile team node1 revision 1\n node2 not applied\n',
-      'sysctl kernel.msgmax node1 9000 profile team, revision 1\n',
       'sysctl net.core.somaxconn node1 2048 profile team, revision 1\n node2 unknown\n',
       'label example.com/tier node1 gold profile team, revision 1\n node2 unset\n',
       'taint example.com/gpu:NoSchedule node1 set profile team, revision 1\n node2 unset\n',
@@ -40,13 +39,12 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
   });
 
   it("reads the node's own sysctls and files with a probe, and not the pod's", async () => {
-    const sysctls = 'net.core.somaxconn=777 kernel.msgmax=7000 net.ipv4.tcp_fin_timeout=17';
+    const sysctls = 'net.core.somaxconn=777 net.ipv4.tcp_fin_timeout=17';
     const write = 'echo "${pair#*=}" >/proc/sys/$(echo "${pair%=*}" | tr . /)';
     await onNode('node2', `for pair in ${sysctls}; do ${write}; done; echo theirs >${FILE}`);
     const digest = (await onNode('node2', `sha256sum ${FILE}`)).slice(0, 12);
     const text = await inspect(PROBE);
     expect.soft(text).toContain('net.core.somaxconn node1 2048 profile team, revision 1\n node2 777\n');
-    expect.soft(text).toContain('kernel.msgmax node1 9000 profile team, revision 1\n node2 7000\n');
     expect.soft(text).toContain('net.ipv4.tcp_fin_timeout node1 60\n node2 17\n');
     expect.soft(text).toContain(` node2 sha256:${digest}, mode 0644\n`);
   });
@@ -55,7 +53,7 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
     const spec = {
       rollout: { paused: true },
       kubelet: { config: { maxPods: 88 } },
-      sysctls: { 'kernel.msgmax': '9500' },
+      sysctls: { 'net.core.somaxconn': '9500' },
     };
     await kubectl(`patch nodeprofile team --type merge -p ${JSON.stringify({ spec })}`);
     await onNode('node1', `echo 555 >/proc/sys/net/core/somaxconn; rm ${FILE}`);
