@@ -1,10 +1,17 @@
 // Kubelet settings that `/configz` shows although something else decides the matter.
 import { asksForDriver } from '../containerd/cgroup-driver.ts';
 import { parseContainerdVersion } from '../containerd/versions.ts';
-import { getAt, own } from '../values/json.ts';
-import type { Inspected } from './groups.ts';
+import { getAt, own, type JsonObject } from '../values/json.ts';
+import type { SurveyedNode } from './node.ts';
+import type { Facts } from './reading.ts';
 
-type Caveat = (inspected: Inspected) => string | undefined;
+interface Kubelet {
+  node: SurveyedNode;
+  config: JsonObject;
+  facts: Facts;
+}
+
+type Caveat = (kubelet: Kubelet) => string | undefined;
 
 const FIRST_CONTAINERD_TO_TELL_ITS_DRIVER = 2;
 
@@ -16,13 +23,13 @@ const CAVEATS: Readonly<Record<string, Caveat>> = {
   'systemReserved.cpu': reservedCpuCaveat,
 };
 
-export function caveatOf(name: string, members: readonly Inspected[]): string | undefined {
+export function caveatOf(name: string, members: readonly Kubelet[]): string | undefined {
   const caveat = own(CAVEATS, name);
   return caveat && members.map(caveat).find((text) => text !== undefined);
 }
 
 /** Older kubelets fill in `/configz` before they ask the runtime. */
-function cgroupDriverCaveat({ node, config, facts }: Inspected): string | undefined {
+function cgroupDriverCaveat({ node, config, facts }: Kubelet): string | undefined {
   const { kubeletVersion, runtime } = facts.report.machine;
   if (!asksForDriver(config, kubeletVersion)) return undefined;
   const containerd = runtime === 'containerd' ? parseContainerdVersion(node.runtimeVersion) : undefined;
@@ -30,11 +37,11 @@ function cgroupDriverCaveat({ node, config, facts }: Inspected): string | undefi
   return tells ? "the runtime's own driver counts instead" : undefined;
 }
 
-function maxPodsCaveat({ node, config }: Inspected): string | undefined {
+function maxPodsCaveat({ node, config }: Kubelet): string | undefined {
   const isLower = Boolean(config.podsPerCore) && Number(node.capacity.pods) < Number(config.maxPods);
   return isLower ? 'podsPerCore allows fewer' : undefined;
 }
 
-function reservedCpuCaveat({ config }: Inspected): string | undefined {
+function reservedCpuCaveat({ config }: Kubelet): string | undefined {
   return getAt(config, ['reservedSystemCPUs']) ? 'reservedSystemCPUs counts instead' : undefined;
 }
