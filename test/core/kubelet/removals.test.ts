@@ -1,10 +1,11 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { readYaml } from '../../../src/core/formats/yaml-read.ts';
 import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { withSpec } from '../../../src/core/kubelet/remedies.ts';
 import { mutate, render } from '../../../src/index.ts';
-import { codesOf, CONFIG_HEADER, profile } from '../../support/documents.ts';
+import { codesOf, CONFIG_HEADER, profile, rendered } from '../../support/documents.ts';
 import { inline, KUBELET_FILE, providerWith, systemConfig, textOf } from '../../support/gardener.ts';
 import { effectiveOf, setupOf, wrapperFor } from '../../support/wrapper.ts';
 
@@ -44,6 +45,13 @@ describe('removeFlags', () => {
     [{ removeFlags: ['--kubeconfig'] }, ['invalid-flag']],
   ])('check says of %j: %j', (kubelet, codes) => {
     expect(codesOf(profile({ kubelet }))).toEqual(codes);
+  });
+
+  it('leaves a flag out of the unit that bootstrap writes', () => {
+    const { spec } = parsed(readFileSync('examples/new-machine.yaml', 'utf8'));
+    const unitOf = (kubelet: object) => rendered(profile({ ...spec, kubelet }))['etc/systemd/system/kubelet.service'];
+    expect(unitOf({})).toContain('--node-ip');
+    expect(unitOf({ removeFlags: ['node-ip'] })).not.toContain('--node-ip');
   });
 
   it('is a named gap on OpenShift', () => {
