@@ -45,14 +45,14 @@ describeInFull('history', 'cluster', () => {
     expect(await cookies()).toBe('0');
 
     const step = async (number: number) => (await follow('odd-node', { steps: [number] })).printed;
-    expect.soft(await step(1)).toMatch(/tcp_syncookies/);
-    expect.soft(await step(2)).toMatch(/tcp_syncookies.*gpu-team[^]*security/);
+    expect(await step(1)).toMatch(/tcp_syncookies/);
+    expect(await step(2)).toMatch(/tcp_syncookies.*gpu-team[^]*security/);
     expect
       .soft(await step(3))
       .toMatch(/2 .* bob \(SelfSubjectReview\) +Benchmark[^]*\+ priority +20\n.*\+ .*tcp_syncookies +0/);
     await step(4);
     expect(await cookies()).toBe('1');
-    expect.soft(await step(5)).toMatch(/tcp_syncookies.*security[^]*current, rollback to 1/);
+    expect(await step(5)).toMatch(/tcp_syncookies.*security[^]*current, rollback to 1/);
 
     const { username } = JSON.parse(await kubectl('auth whoami -o json')).status.userInfo;
     expect(await historyOf('gpu-team', 3)).toMatchObject([
