@@ -24,7 +24,7 @@ import { redactKey } from './containerd-report.ts';
 import type { ValueReading } from './value-record.ts';
 
 /** These are on the Node object, where the commands read them. */
-export const NODE_FIELDS = ['labels', 'taints', 'dedicatedTo'];
+const NODE_FIELDS = ['labels', 'taints', 'dedicatedTo'];
 /** Content that no profile wrote may be anybody's secret, so not even its size is told. */
 const OTHER_CONTENT = 'other content';
 
@@ -57,7 +57,10 @@ export class ValueReader {
     switch (field) {
       case 'kubelet':
         if (name === 'config') return this.kubeletField(setting);
-        return name === 'removeFlags' ? this.removedFlag(part) : this.flag(part, setting);
+        if (name === 'flags') return this.flag(part, setting);
+        if (name === 'removeFlags') return this.removal(({ flags }) => flags.has(part));
+        if (name !== 'removeFeatureGates') return { state: 'unknown' };
+        return this.removal(({ config }) => getAt(config, ['featureGates', part]) !== undefined);
       case 'containerd':
         return this.containerdKey(setting);
       case 'sysctls':
@@ -107,10 +110,10 @@ export class ValueReader {
       : { state: this.kubeletLack(), value: shown(value), original };
   }
 
-  private removedFlag(name: string): ValueReading {
-    const original = !this.asFound.flags.has(name);
-    if (!this.running.flags.has(name)) return { state: 'in-effect', original };
-    return { state: this.goal.effective.flags.has(name) ? 'no-effect' : this.kubeletLack(), value: false, original };
+  private removal(isIn: (kubelet: EffectiveConfig) => boolean): ValueReading {
+    const original = !isIn(this.asFound);
+    if (!isIn(this.running)) return { state: 'in-effect', original };
+    return { state: isIn(this.goal.effective) ? 'no-effect' : this.kubeletLack(), value: false, original };
   }
 
   private kubeletLack(): ValueReading['state'] {
@@ -220,7 +223,6 @@ export class ValueReader {
       ),
       partsOf(goal.wanted.units).some(({ name, enabled }) => enabled === true && !facts.unit(name).enabled),
       field === 'tuning' && (facts.platform?.failedTuning.length ?? 0) > 0,
-      facts.kubelet.setAsideBecause !== undefined,
     ];
     return lacks.includes(true) ? { state: 'drifted', value: 'in part' } : { state: 'in-effect' };
   }

@@ -156,6 +156,14 @@ it('does not show as in effect what the kubelet started without', async () => {
   expect((await agent.sync())[MAX_PODS]).toMatchObject({ state: 'set-aside', value: 110, wanted: 50 });
 });
 
+it('reads the removal of a flag and of a feature gate', async () => {
+  const flags = ['--housekeeping-interval=20s', '--feature-gates=MemoryQoS=false'];
+  const agent = new Agent(FakeHost.create({}, ['--config=/var/lib/kubelet/config.yaml', ...flags]));
+  const kubelet = { removeFlags: ['housekeeping-interval'], removeFeatureGates: ['MemoryQoS'] };
+  const removed = { state: 'in-effect', original: false, changedAt: TIME };
+  expect(Object.values(await agent.apply({ p: { kubelet } }))).toMatchObject([removed, removed]);
+});
+
 it('knows originals but no times after an agent that kept no record, and dates only what changes later', async () => {
   const agent = new Agent(FakeHost.create());
   const files = [{ path: '/etc/a', content: 'ours' }];
