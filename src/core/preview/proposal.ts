@@ -42,6 +42,8 @@ export interface NodePlanInput {
   state: NodeState | undefined;
   /** The profiles of the request that select it, or that it has something from. */
   changes: ProfileChange[];
+  /** Those of all profiles, as they would be. */
+  rollouts: readonly Rollout[];
   desired: DesiredState;
   hash: string;
   /** Either is absent if a revision that it needs is no longer stored. */
@@ -108,6 +110,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
       node,
       state,
       changes: concerning,
+      rollouts,
       desired,
       hash: desired.configuration.hash,
       wanted: profilesOf(desired),
