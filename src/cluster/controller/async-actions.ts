@@ -1,7 +1,7 @@
 // The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
+import { podsToDrain } from '../../core/rollout/mark-rules.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../core/rollout/decide.ts';
-import type { Permits } from '../../core/k8s/drain-rules.ts';
 import {
   afterEvictions,
   afterWaiting,
@@ -53,7 +53,7 @@ export async function runAsyncAction(
   try {
     if (action.kind === 'verify') return await verify(client, testPods, state);
     if (action.kind === 'drain') return await prepare(client, testPods, state, action.terms);
-    if (action.kind === 'await-pods') return await awaitPods(client, state, action.permits);
+    if (action.kind === 'await-pods') return await awaitPods(client, state, action);
     return afterRetest(state.spec, await testPods.run(state, { goal: 'nothing' }), Date.now());
   } catch (error) {
     if (error instanceof Superseded) return undefined;
@@ -157,9 +157,9 @@ async function drain(client: Client, node: string, spec: StateSpec, terms: Drain
 async function awaitPods(
   client: Client,
   { metadata, spec }: NodeState,
-  permits: Permits,
+  { permits, onlyFor }: Pick<DrainTerms, 'permits' | 'onlyFor'>,
 ): Promise<StateSpec | undefined> {
-  const pods = (await podsOn(client, metadata.name, 'cached')).filter(leavesInDrain);
+  const pods = podsToDrain(await podsOn(client, metadata.name, 'cached'), onlyFor).filter(leavesInDrain);
   const hasTimedOut = spec.turn?.gaveUpAt !== undefined && !spec.turn.lacks;
   const budgets = hasTimedOut ? await budgetsInTheWay(client, pods) : [];
   return afterWaiting(spec, { pods, budgets }, permits, Date.now());

@@ -1,25 +1,31 @@
 // Takes nodetailor's marks off the Nodes and the profiles, and leaves what is on the hosts.
-import { FINALIZER, PATHS, TAINTS_ANNOTATION } from '../../core/rollout/names.ts';
+import { NO_MARKS } from '../../core/profile/node-marks.ts';
+import { FINALIZER, MARKS_ANNOTATION, PATHS, TAINTS_ANNOTATION } from '../../core/rollout/names.ts';
 import { patchFor } from '../../core/rollout/node-patch.ts';
 import { viewOf, type Metadata, type NodeObject } from '../../core/rollout/objects.ts';
+import { NOTHING_OWNED } from '../../core/rollout/owned-marks.ts';
 import { hasStatus, unless, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 
 type Listed = { metadata: Metadata };
 
-/** Taints that `dedicatedTo` added are changes like any other, and stay. Only the note that they are ours goes. */
-export async function releaseNodes(client: Client): Promise<void> {
+/**
+ * A profile's labels and taints are changes like any other, and stay: only the notes that they are ours go. The taints
+ * of `dedicatedTo` go too, unless told otherwise, since the webhook that lets pods tolerate them is about to.
+ */
+export async function releaseNodes(client: Client, keepsDedications = false): Promise<void> {
   const clean = async (node: NodeObject): Promise<void> => {
     const view = viewOf(node);
     const path = `${PATHS.nodes}/${view.metadata.name}`;
     const patch = patchFor(
-      { ...view, ourTaints: [] },
-      { hasAgent: false, isCordoned: false, dedications: [], lifted: [] },
+      { ...view, owned: NOTHING_OWNED, ourTaints: keepsDedications ? [] : view.ourTaints },
+      { hasAgent: false, isCordoned: false, marks: NO_MARKS, lifted: [] },
     );
+    const notes = [TAINTS_ANNOTATION, MARKS_ANNOTATION].filter((name) => name in (node.metadata.annotations ?? {}));
     try {
       if (patch) return await clean(await client.merge(path, patch));
-      if (view.ourTaints.length > 0) {
-        await client.merge(path, { metadata: { annotations: { [TAINTS_ANNOTATION]: null } } });
+      if (notes.length > 0) {
+        await client.merge(path, { metadata: { annotations: Object.fromEntries(notes.map((name) => [name, null])) } });
       }
     } catch (error) {
       if (hasStatus(error, 409)) await clean(await client.get(path));

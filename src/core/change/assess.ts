@@ -25,6 +25,7 @@ import { contestedSettings, isBystander } from './owners.ts';
 import { checkPlatform } from './platform-rules.ts';
 import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
+import { countsOnlyAtRegistration } from './registration.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
 import { CONTAINERD_UNIT, restartedRuntimeUnits, vitalUnitsOf } from './runtime-units.ts';
 import { scrubberOf, type Scrub } from './secret-files.ts';
@@ -89,7 +90,9 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
   const before = layerConfig(host.kubelet.running, release);
   // Whoever has nothing on a node and wants nothing of it does not repair what others own.
   const isIdle = profiles.length === 0 && isBystander(host);
-  const changes = isIdle ? [] : kubeletChanges(before, goal.effective, release);
+  const differences = isIdle ? [] : kubeletChanges(before, goal.effective, release);
+  // With no profile left, the kubelet returns to its own command line in any case.
+  const changes = differences.filter((change) => profiles.length === 0 || !countsOnlyAtRegistration(change));
   const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
   const containerd = containerdChange(goal, planned, host);
   const readsMirrors = containerd.readsMirrors || host.state.readsMirrors;

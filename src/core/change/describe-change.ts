@@ -1,5 +1,7 @@
 // A change as a list of typed items, and each item in words. Only the words are safe to show: they are redacted.
 import { HOME } from '../ensure/host-layout.ts';
+import type { Labels } from '../k8s/selector.ts';
+import { formatTaint, type Taint } from '../k8s/taint.ts';
 import { own } from '../values/json.ts';
 import { formatMebibytes, type Nanos } from '../values/quantity.ts';
 import { describeKey, type KeyChange } from './containerd-keys.ts';
@@ -20,7 +22,8 @@ export type ChangeItem = { name: string } & (
   | ({ kind: 'sysctl' } & SysctlEdit)
   | ({ kind: 'unit'; isGivenBack: boolean } & UnitEdit)
   | { kind: 'mirrors'; isGivenBack: boolean; urls: string[] }
-  | { kind: 'taint'; isAdded: boolean }
+  | { kind: 'label'; before: string | undefined; after: string | undefined }
+  | { kind: 'taint'; isAdded: boolean; taint: Taint }
   | { kind: 'static-pod'; action: 'start' | 'restart' | 'stop' }
   | { kind: 'left' | 'module' | 'runtime' }
 );
@@ -59,12 +62,29 @@ export function fileItem({ path, guard }: FileEdit, isGivenBack: boolean): Chang
   return { kind: 'file', name: path, isGivenBack, keepsCopy: guard?.copyAs !== undefined };
 }
 
+interface LabelsAndTaints {
+  labels: Labels;
+  taints: readonly Taint[];
+}
+
+export function markItems(before: LabelsAndTaints, after: LabelsAndTaints): ChangeItem[] {
+  const only = (these: LabelsAndTaints, those: LabelsAndTaints, isAdded: boolean): ChangeItem[] =>
+    these.taints
+      .filter((taint) => !those.taints.some((other) => formatTaint(other) === formatTaint(taint)))
+      .map((taint) => ({ kind: 'taint', name: taint.key, isAdded, taint }));
+  const labels = Object.keys({ ...after.labels, ...before.labels })
+    .map((name) => ({ kind: 'label' as const, name, before: own(before.labels, name), after: own(after.labels, name) }))
+    .filter((label) => label.before !== label.after);
+  return [...only(after, before, true), ...only(before, after, false), ...labels];
+}
+
 /** From the keys of `dedicatedTo`. */
 export function taintItems(before: readonly string[], after: readonly string[]): ChangeItem[] {
-  return [
-    ...after.filter((key) => !before.includes(key)).map((name) => ({ kind: 'taint' as const, name, isAdded: true })),
-    ...before.filter((key) => !after.includes(key)).map((name) => ({ kind: 'taint' as const, name, isAdded: false })),
-  ];
+  const marks = (keys: readonly string[]): LabelsAndTaints => ({
+    labels: {},
+    taints: keys.map((key) => ({ key, effect: 'NoSchedule' })),
+  });
+  return markItems(marks(before), marks(after));
 }
 
 export function inWords(item: ChangeItem): string {
@@ -98,7 +118,11 @@ export function inWords(item: ChangeItem): string {
     case 'static-pod':
       return `${item.action} the static pod ${name}`;
     case 'taint':
-      return `${item.isAdded ? 'add' : 'remove'} the taint ${name}:NoSchedule`;
+      return `${item.isAdded ? 'add' : 'remove'} the taint ${formatTaint(item.taint)}`;
+    case 'label':
+      if (item.after === undefined) return `remove the label ${name}=${item.before}`;
+      if (item.before === undefined) return `add the label ${name}=${item.after}`;
+      return `change the label ${name}=${item.before} to ${name}=${item.after}`;
   }
 }
 

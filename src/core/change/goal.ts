@@ -21,6 +21,7 @@ import type { WantedFile } from './file-edits.ts';
 import { needsReboot, unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
+import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
 
@@ -36,7 +37,7 @@ export interface Goal {
 /** With no profiles, it is the node without what the actor has given it. */
 export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   const { machine, kubelet } = host;
-  const live = profiles.map(withoutBootParts);
+  const live = withRegistrationAsItIs(profiles.map(withoutBootParts), host);
   const base = checkKubelet(kubelet.base, machine, startOf('the kubelet'));
   const alone = live.length > 0 ? evaluate(live, machine, kubelet.base) : undefined;
   const named = alone?.config;
@@ -138,8 +139,15 @@ function isOverruledByUs({ code, file }: Diagnostic, host: HostFacts): boolean {
   return code === 'hidden-by-flag' && host.kubelet.sources.includes(file);
 }
 
-/** These act only as a node registers. A running node gets its taints through the API server. */
+/** These act only as a node registers. A running node gets its labels and taints through the API server. */
 function withoutBootParts(profile: Profile): Profile {
-  const { bootstrap: _bootstrap, dedicatedTo: _dedicatedTo, openshift: _openshift, ...spec } = profile.spec.value;
+  const {
+    bootstrap: _bootstrap,
+    dedicatedTo: _dedicatedTo,
+    labels: _labels,
+    taints: _taints,
+    openshift: _openshift,
+    ...spec
+  } = profile.spec.value;
   return { ...profile, spec: withValue(profile.spec, spec) };
 }

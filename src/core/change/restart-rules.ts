@@ -14,21 +14,8 @@ import { isRunning, somePods, staticSourceOf } from '../k8s/pods.ts';
 const KEEPS_READINESS_FROM = 35;
 
 const STATIC_SOURCES: Readonly<Record<string, string>> = { staticPodPath: 'file', staticPodURL: 'http' };
-/** What does the job on a node that has registered. */
-const ONLY_AT_REGISTRATION: Readonly<Record<string, string>> = {
-  '--node-labels': 'kubectl label',
-  registerWithTaints: 'kubectl taint',
-};
 
-const RULES = [
-  needNewNode,
-  lostStaticPods,
-  untriedEdits,
-  missingCgroups,
-  outgrownReservation,
-  readinessFlaps,
-  tooLateToRegister,
-];
+const RULES = [needNewNode, lostStaticPods, untriedEdits, missingCgroups, outgrownReservation, readinessFlaps];
 
 export function checkRestart(restart: Restart): Diagnostic[] {
   return RULES.flatMap((rule) => rule(restart));
@@ -51,14 +38,6 @@ function lostStaticPods({ changes, seen }: Restart): Diagnostic[] {
     if (pods.length === 0) return [];
     const message = `Changing ${name} would stop the static pods that come from it: ${somePods(pods)}.`;
     return [diagnose('needs-new-node', at, message, 'Give it to new nodes instead, with nodetailor render.')];
-  });
-}
-
-export function tooLateToRegister({ changes }: Pick<Restart, 'changes'>): Diagnostic[] {
-  return changes.flatMap(({ name, at }) => {
-    const command = own(ONLY_AT_REGISTRATION, name);
-    const message = `${name} counts only when a node registers, so a running node will not show it.`;
-    return command ? [diagnose('needs-attention', at, message, `Use ${command} for running nodes.`)] : [];
   });
 }
 

@@ -1,11 +1,14 @@
-// What a change does that only its profiles and the Node object show: mirrors and taints.
-import { inWords, taintItems, type ChangeItem } from '../change/describe-change.ts';
+// What a change does that only its profiles and the Node object show: mirrors, labels and taints.
+import { inWords, markItems, type ChangeItem } from '../change/describe-change.ts';
 import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
-import { taintsOf } from '../rollout/desired-state.ts';
+import { NO_MARKS, type Marks } from '../profile/node-marks.ts';
+import { selectionRefusal } from '../rollout/mark-rules.ts';
+import { withMarks } from '../rollout/marked-node.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { SurveyedNode } from '../inspect/node.ts';
+import type { NodePlanInput } from './proposal.ts';
 
 export function mirrorItems(applied: readonly Profile[], wanted: readonly Profile[]): ChangeItem[] {
   const [before, after] = [registriesOf(applied), registriesOf(wanted)];
@@ -25,10 +28,21 @@ function registriesOf(profiles: readonly Profile[]): Map<string, RegistrySpec> {
   return byHost;
 }
 
-/** A taint that was there before us is not ours to remove. */
-export function taintChanges({ taints, ourTaints }: SurveyedNode, wanted: readonly Profile[]): string[] {
-  const keys = taintsOf(wanted);
-  const present = taints.filter(({ effect }) => effect === 'NoSchedule').map(({ key }) => key);
-  const before = present.filter((key) => ourTaints.includes(key) || keys.includes(key));
-  return taintItems(before, keys).map(inWords);
+/** What was there before us is not ours to remove. */
+export function markChanges(node: SurveyedNode, marks: Marks): string[] {
+  return markItems(node, withMarks(node, marks)).map(inWords);
+}
+
+/** A selector may not rest on a label that a profile keeps either: the next node to get that label would refuse it. */
+export function markRefusal({ node, desired, changes }: NodePlanInput): string | undefined {
+  const { labels } = withMarks(node, desired.marks);
+  const planned = changes.map(({ after }) => after);
+  return (
+    selectionRefusal(node.labels, labels, desired.rollouts) ??
+    selectionRefusal(
+      withMarks(node, NO_MARKS).labels,
+      labels,
+      planned.filter(({ isGood }) => !isGood),
+    )
+  );
 }

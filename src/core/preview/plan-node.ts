@@ -3,6 +3,7 @@ import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
 import { describeLosses, permitsOf } from '../rollout/losses.ts';
 import { howToConsent, withholding } from '../rollout/cost-limit.ts';
 import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
+import { evictingTaints, evictionReasons, podsToDrain, soleCauseOfDrain } from '../rollout/mark-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import type { Rollout } from '../rollout/rollouts.ts';
 import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
@@ -10,7 +11,7 @@ import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
 import { refusalOfNode } from '../change/refused-platforms.ts';
 import { summaryOf } from '../inspect/node.ts';
-import { taintChanges } from './other-changes.ts';
+import { markChanges, markRefusal } from './other-changes.ts';
 import type { PlannedNode } from './plan-types.ts';
 import type { Prediction, Predictor } from './predict.ts';
 import type { NodePlanInput } from './proposal.ts';
@@ -26,15 +27,18 @@ interface Workloads {
 
 /** The verdict, if it takes no look at the node's kubelet or pods. `reported` are its agent's facts, if fresh. */
 export function quickVerdict(input: NodePlanInput, reported: Facts | undefined): PlannedNode | undefined {
-  const { node, state, desired, applied, wanted, hash } = input;
+  const { node, state, desired, applied, hash } = input;
   const blank = blankPlan(input);
   const wasNeverTouched = applied?.length === 0 && !openTurn(state);
   if (desired.isOnlyKept) return blank;
   if (desired.configuration.profiles.length === 0 && wasNeverTouched) return blank;
 
+  const refusal = markRefusal(input);
+  if (refusal !== undefined) return { ...blank, result: 'refused', reason: refusal };
+
   const plan = reported && ownPlanOf(input);
   const isSettled = state?.status?.applied?.hash === hash && plan?.hasWork === false && plan.refusal === undefined;
-  if (reported && isSettled && taintChanges(node, wanted ?? []).length === 0) {
+  if (reported && isSettled && markChanges(node, desired.marks).length === 0) {
     return { ...blank, facts: 'agent', machine: summaryOf(reported.report.machine) };
   }
   const platform = refusalOfNode(node);
@@ -48,7 +52,7 @@ export function planNode(
   predictor: Predictor,
 ): PlannedNode {
   const { node, wanted, applied } = input;
-  const { governing, selecting } = input.desired;
+  const { governing, selecting, marks } = input.desired;
   const blank = blankPlan(input);
   if ('unread' in reading) {
     return { ...blank, result: reading.isRefusal ? 'refused' : 'unknown', reason: reading.unread };
@@ -62,7 +66,7 @@ export function planNode(
   const trustsAgent = own && (reading.source === 'agent' || own.refusal !== undefined);
   const {
     hasWork,
-    cost: needed,
+    cost: hostCost,
     refusal,
     doubt,
     ...details
@@ -71,7 +75,7 @@ export function planNode(
   if (refusal !== undefined) return { ...known, result: 'refused', reason: refusal };
 
   const repairs = trustsAgent ? [] : driftRepairs(input, reading);
-  const lines = [...new Set([...details.otherChanges, ...taintChanges(node, wanted), ...repairs])];
+  const lines = [...new Set([...details.otherChanges, ...markChanges(node, marks), ...repairs])];
   const shown = details.settings.length + details.containerd.length + details.allocatable.length + lines.length;
   const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
@@ -82,13 +86,17 @@ export function planNode(
       reason: 'its kubelet has the wanted settings, but no agent has reported on its files',
     };
   }
+  const evicting = evictingTaints(node, marks);
+  const needed = evicting.length > 0 ? 'drain' : hostCost;
+  const drainReasons = [...details.drainReasons, ...evictionReasons(evicting)];
   const cost = costUnder(
     governing.map(({ settings }) => settings),
     needed,
   );
-  if (!cost) return { ...known, result: 'refused', reason: drainIsForbidden(details.drainReasons) };
+  if (!cost) return { ...known, result: 'refused', reason: drainIsForbidden(drainReasons) };
   const changesHost = trustsAgent ? (own.changesHost ?? hasWork) : hasWork || repairs.length > 0;
-  const evicted = cost === 'drain' ? workloads.pods.filter(isWorkload) : [];
+  const drained = podsToDrain(workloads.pods, soleCauseOfDrain(evicting, hostCost));
+  const evicted = cost === 'drain' ? drained.filter(isWorkload) : [];
   const losses = lossesAmong(evicted, permitsOf(governing, selecting));
   return {
     ...known,
@@ -97,7 +105,7 @@ export function planNode(
     cost,
     testPod: changesHost ? runsTestPod(governing) : undefined,
     otherChanges,
-    drainReasons: cost === needed ? details.drainReasons : ['rollout.drain is Always'],
+    drainReasons: cost === needed ? drainReasons : ['rollout.drain is Always'],
     blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, workloads.budgets)],
     evictions: evicted.length,
     lostPods: evicted.filter(isUnmanaged).map(podName),
@@ -153,7 +161,9 @@ function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
     if (kind === 'containerd') return containerd.some((key) => key.name === name);
     return kind === 'allocatable' && allocatable.some(({ resource }) => resource === name);
   };
-  const reported = summary.filter((_line, index) => !isInTable(subjects[index]));
+  // Only the Node shows which labels and taints are there, and whose they are.
+  const isOfNode = ({ kind = '' } = {}): boolean => kind === 'label' || kind === 'taint';
+  const reported = summary.filter((_line, index) => !isInTable(subjects[index]) && !isOfNode(subjects[index]));
   const warnings = plan.diagnostics.filter(({ severity }) => severity === 'warning');
   return {
     hasWork,

@@ -9,6 +9,7 @@ import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { taintIdentity } from '../k8s/taint.ts';
 import { credentialsInHosts } from './hosts-credentials.ts';
+import { checkLabels, checkTaints } from './label-and-taint-rules.ts';
 import { checkReferences } from './reference-rules.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';
@@ -28,6 +29,8 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
   return [
     ...repeats(spec),
     ...selectorValues(spec),
+    ...checkLabels(spec),
+    ...checkTaints(spec),
     ...mirrors(spec),
     ...hostsFiles(spec),
     ...checkReferences(spec),

@@ -15,4 +15,4 @@ export type Action =
   | { kind: 'retest'; state: NodeState }
   /** All that comes before a turn's approval: the test pod, a look at the node's pods, and any evictions. */
   | { kind: 'drain'; state: NodeState; terms: DrainTerms }
-  | { kind: 'await-pods'; state: NodeState; permits: Permits };
+  | { kind: 'await-pods'; state: NodeState; permits: Permits; onlyFor?: DrainTerms['onlyFor'] };

@@ -1,8 +1,10 @@
 // The whole rollout as one pure function: from the cluster's objects to what the controller does next.
 import type { Action } from './actions.ts';
 import { rolloutBudgetOf, type RolloutBudget } from './budget.ts';
-import { cachingResolver, type DesiredContext } from './desired-state.ts';
+import { cachingResolver } from './desired-state.ts';
 import { giveRepairTurns } from './drift-repair.ts';
+import type { MarkContext } from './mark-verdict.ts';
+import { offeredBy } from './misspelt-taints.ts';
 import { nodeStatusOf, type NodeRolloutStatus } from './node-status.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { giveTurns } from './queue.ts';
@@ -20,7 +22,12 @@ export interface Decision {
 
 export function decide(fleet: Fleet, now: number): Decision {
   const rollouts = [...fleet.profiles.values()].map((profile) => rolloutOf(profile, fleet));
-  const beforeQueue = managedNodes(fleet, { rollouts, now, resolve: cachingResolver(fleet) });
+  const beforeQueue = managedNodes(fleet, {
+    rollouts,
+    now,
+    resolve: cachingResolver(fleet),
+    offered: offeredBy(fleet.nodes.values()),
+  });
   const budgets = rollouts.map((rollout) => rolloutBudgetOf(rollout, membersOf(rollout, beforeQueue), fleet, now));
   const { turns, blockers } = giveTurns(beforeQueue, budgets, now);
   const nodeStatuses = beforeQueue.map((nodeStatus) => {
@@ -37,7 +44,7 @@ export function decide(fleet: Fleet, now: number): Decision {
 }
 
 /** The nodes that have something of ours, or should. */
-function managedNodes(fleet: Fleet, context: DesiredContext): NodeRolloutStatus[] {
+function managedNodes(fleet: Fleet, context: MarkContext): NodeRolloutStatus[] {
   const nodeStatuses: NodeRolloutStatus[] = [];
   for (const [name, node] of fleet.nodes) {
     const state = fleet.states.get(name);

@@ -1,9 +1,11 @@
 // What a node should have: its revisions, their merge order and its taints. The controller, agents and `plan` share it.
 import { inMergeOrder } from '../profile/merge.ts';
+import { marksOf, type Marks } from '../profile/node-marks.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { newestTested } from './canary-record.ts';
 import { joiningOf, type Joining } from './joining.ts';
+import { restoresKept } from './leaving.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { configurationOf, profileOf } from './revisions.ts';
@@ -13,8 +15,7 @@ export interface ResolvedRevisions {
   configuration: Configuration;
   /** In merge order, lowest priority first. */
   profiles: Profile[];
-  /** The keys of `dedicatedTo`. */
-  taints: string[];
+  marks: Marks;
   /** False if a revision is no longer stored, so that `profiles` lacks it. */
   isComplete: boolean;
 }
@@ -22,6 +23,8 @@ export interface ResolvedRevisions {
 export interface DesiredState extends ResolvedRevisions, Joining {
   /** It is joining, and is offered revisions that are not yet on every node. */
   isEarly: boolean;
+  /** Every rollout, whether or not it selects the node. */
+  rollouts: readonly Rollout[];
   selecting: Rollout[];
   /** The rollouts from which the node is to get something other than what it has. */
   changed: Rollout[];
@@ -51,7 +54,7 @@ export function desiredFor(
     return joining.isEarly ? newestTested(rollout) : rollout.lastGood;
   };
   const live = selecting.flatMap((rollout) => revisionOf(rollout) ?? []);
-  const kept = keptOn(state, rollouts).filter(({ name }) => !hasName(selecting, name));
+  const kept = keptOn(state, rollouts).filter(({ name }) => !hasName(selecting, name) && !restoresKept(rollouts, name));
   const revisionRefs = [...live, ...kept];
 
   const applied = state?.status?.applied?.profiles ?? [];
@@ -59,6 +62,7 @@ export function desiredFor(
   return {
     ...resolve(revisionRefs),
     ...joining,
+    rollouts,
     selecting,
     changed,
     governing: changed.length > 0 ? changed : selecting,
@@ -77,15 +81,14 @@ export function resolveRevisions(
   return {
     configuration: configurationOf(revisionRefs),
     profiles: inMergeOrder(profiles),
-    taints: taintsOf(profiles),
+    marks: marksOf(profiles),
     isComplete: profiles.length === revisionRefs.length,
   };
 }
 
-/** Lists do not merge, so the last profile in merge order that sets `dedicatedTo` decides. */
+/** The keys of `dedicatedTo`. */
 export function taintsOf(profiles: readonly Profile[]): string[] {
-  const winner = inMergeOrder(profiles).findLast(({ spec }) => spec.value.dedicatedTo);
-  return [...new Set(winner?.spec.value.dedicatedTo)];
+  return marksOf(profiles).dedications;
 }
 
 /** Most nodes share a few sets of revisions, so each set is resolved once. */

@@ -1,9 +1,12 @@
 // What the pods on a node mean for its turn. The controller lists them anew before every step.
 import { leavesInDrain, type Pod } from '../k8s/pods.ts';
+import type { Taint } from '../k8s/taint.ts';
 import { formatTime, parseTime } from '../values/time.ts';
 import { describeLeftovers, isWorkload, lossesAmong, type Loss, type Permits } from '../k8s/drain-rules.ts';
 import { describeLosses } from './losses.ts';
+import { podsToDrain } from './mark-rules.ts';
 import type { StateSpec, Turn } from './node-state.ts';
+import { isRepairTurn } from './turn-state.ts';
 
 /** Pods that take less than this to stop are no news. */
 const USUAL_DRAIN_MS = 30_000;
@@ -13,6 +16,8 @@ export interface DrainTerms {
   mayEvict: boolean;
   permits: Permits;
   isCordoned: boolean;
+  /** The drain is only for these taints, and spares the pods that tolerate them. */
+  onlyFor?: Taint[] | undefined;
 }
 
 /** With `spec` absent, there is nothing to write. */
@@ -26,10 +31,11 @@ export function dependsOnPods({ cost, skips }: Turn): boolean {
 export function drainStep(
   spec: StateSpec,
   turn: Turn,
-  pods: readonly Pod[],
+  allPods: readonly Pod[],
   terms: DrainTerms,
   now: number,
 ): DrainStep {
+  const pods = podsToDrain(allPods, isRepairTurn(turn) ? undefined : terms.onlyFor);
   if (dependsOnPods(turn) && !terms.mayEvict && pods.some(isWorkload)) {
     return { spec: { desired: spec.desired, hasWorkloads: true } };
   }

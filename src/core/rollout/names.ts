@@ -14,13 +14,17 @@ export const PATHS = {
 
 /** On a node: it runs an agent. */
 export const AGENT_LABEL = `${API_GROUP}/agent`;
+/** On a node: it has a taint for `dedicatedTo`. The controller prefers other nodes. */
+export const DEDICATED_LABEL = `${API_GROUP}/dedicated`;
 /** On a node: the cordon is ours to lift. */
 export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
 /** On a node: the autoscalers' annotations that are ours to remove, as JSON, each with the value that it replaced. */
 export const PROTECTION_ANNOTATION = `${API_GROUP}/scale-down-blocked`;
 /** On a NodeState: why the API server denied the last change to its Node. */
 export const DENIAL_ANNOTATION = `${API_GROUP}/node-patch-denied`;
-/** On a node: the keys of the taints that are ours to remove. */
+/** On a node: the labels and taints that are ours to remove, as JSON, each with the value that it replaced. */
+export const MARKS_ANNOTATION = `${API_GROUP}/labels-and-taints`;
+/** On a node: the keys of `dedicatedTo` whose taints are ours to remove. */
 export const TAINTS_ANNOTATION = `${API_GROUP}/taints`;
 
 /** On a profile: it stays until its nodes are restored. */

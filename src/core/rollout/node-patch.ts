@@ -1,19 +1,24 @@
-// What the controller keeps on a Node: the agent's label, its own cordon and taints, and protection from autoscalers.
-import type { JsonObject } from '../values/json.ts';
+// What the controller keeps on a Node: the agent's label, its own cordon, the profiles' labels and taints, and protection from autoscalers.
+import type { Labels } from '../k8s/selector.ts';
+import type { Taint } from '../k8s/taint.ts';
+import type { Marks } from '../profile/node-marks.ts';
+import { own, type JsonObject } from '../values/json.ts';
 import { endOfProtection, protection } from './autoscalers.ts';
-import { AGENT_LABEL, CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
+import { withMarks } from './marked-node.ts';
+import { AGENT_LABEL, CORDON_ANNOTATION, DEDICATED_LABEL, MARKS_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
+import { formatOwnedMarks, type MarkedNode } from './owned-marks.ts';
 import type { Rollout } from './rollouts.ts';
 import { isApproved, openTurn } from './turn-state.ts';
 
-interface NodeMarks {
+interface WantedNode {
   hasAgent: boolean;
   isCordoned: boolean;
   /** It is a canary that others wait for. Like a cordoned node, it is kept from the autoscalers. */
   isProtected?: boolean;
-  /** The keys of `dedicatedTo`. */
-  dedications: readonly string[];
+  /** Without these, the profiles' labels and taints stay as they are. */
+  marks: Marks | undefined;
   /** The keys of startup taints that have done their job. */
   lifted: readonly string[];
 }
@@ -22,34 +27,43 @@ interface NodeMarks {
  * A merge patch, or `undefined` if the node is right. A cordon or taint that was there before is not ours,
  * and stays. What is ours is noted in the same patch, so the note is never out of step.
  */
-export function patchFor(node: NodeView, marks: NodeMarks): JsonObject | undefined {
+export function patchFor(node: NodeView, wanted: WantedNode): JsonObject | undefined {
   // On its own, so that a policy against some other edit can neither keep a node cordoned nor hold a drain up.
-  const forTurn = turnPatch(node, marks);
+  const forTurn = turnPatch(node, wanted);
   if (forTurn) return forTurn;
-  const { resourceVersion } = node.metadata;
-  const labels: JsonObject = {};
-  const annotations: JsonObject = {};
-  const spec: JsonObject = {};
-  if (marks.hasAgent !== (node.labels[AGENT_LABEL] === 'true')) labels[AGENT_LABEL] = marks.hasAgent ? 'true' : null;
+  const { marks, hasAgent, lifted } = wanted;
+  const after = marks ? withMarks(node, marks) : node;
+  const labels = after === node ? {} : labelPatch(node.labels, after.labels);
+  const setSwitch = (label: string, isOn: boolean): void => {
+    if (isOn !== (node.labels[label] === 'true')) labels[label] = isOn ? 'true' : null;
+  };
+  setSwitch(AGENT_LABEL, hasAgent);
+  if (marks) setSwitch(DEDICATED_LABEL, marks.dedications.length > 0);
 
-  const has = (key: string): boolean => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule');
-  const missing = marks.dedications.filter((key) => !has(key));
-  const stale = node.ourTaints.filter((key) => !marks.dedications.includes(key));
-  const lifted = marks.lifted.filter((key) => !marks.dedications.includes(key));
-  const staying = node.taints.filter(
-    ({ key, effect }) => !lifted.includes(key) && !(stale.includes(key) && effect === 'NoSchedule'),
-  );
-  if (missing.length + stale.length > 0 || staying.length < node.taints.length) {
-    spec.taints = [...staying, ...missing.map((key) => ({ key, effect: 'NoSchedule' }))];
-    const ours = marks.dedications.filter((key) => missing.includes(key) || node.ourTaints.includes(key));
-    annotations[TAINTS_ANNOTATION] = ours.join(',') || null;
-  }
+  const isLifted = ({ key }: Taint): boolean => lifted.includes(key) && !marks?.taints.some((kept) => kept.key === key);
+  const taints = after.taints.filter((taint) => !isLifted(taint));
+  const hasTaints = taints.length === node.taints.length && taints.every((taint) => node.taints.includes(taint));
+  const spec: JsonObject = hasTaints ? {} : { taints };
+  const annotations = after === node ? {} : notePatch(node, after);
 
   if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
-  return { metadata: { resourceVersion, labels, annotations }, spec };
+  return { metadata: { resourceVersion: node.metadata.resourceVersion, labels, annotations }, spec };
 }
 
-function turnPatch(node: NodeView, { isCordoned, isProtected }: NodeMarks): JsonObject | undefined {
+function labelPatch(before: Labels, after: Labels): JsonObject {
+  const changed = Object.keys({ ...before, ...after }).filter((key) => own(before, key) !== own(after, key));
+  return Object.fromEntries(changed.map((key) => [key, own(after, key) ?? null]));
+}
+
+function notePatch(before: MarkedNode, after: MarkedNode): JsonObject {
+  const [dedications, owned] = [after.ourTaints.join(',') || null, formatOwnedMarks(after.owned)];
+  return {
+    ...(after.ourTaints.join(',') !== before.ourTaints.join(',') && { [TAINTS_ANNOTATION]: dedications }),
+    ...(owned !== formatOwnedMarks(before.owned) && { [MARKS_ANNOTATION]: owned }),
+  };
+}
+
+function turnPatch(node: NodeView, { isCordoned, isProtected }: WantedNode): JsonObject | undefined {
   const uncordons = !isCordoned && node.hasOurCordon;
   const spec: JsonObject = {};
   const annotations: JsonObject = {};

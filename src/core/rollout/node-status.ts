@@ -1,12 +1,15 @@
 // One node on its own: what it should have, how far it has got, and which rollouts wait for it.
+import type { Taint } from '../k8s/taint.ts';
 import type { JsonObject } from '../values/json.ts';
 import { fewOf } from '../values/wording.ts';
 import { driftOf } from './agent-plan.ts';
 import type { Blocker } from './blocker.ts';
 import { isProtectedCanary } from './canary-record.ts';
 import { howToConsent, withholding } from './cost-limit.ts';
-import { desiredFor, type DesiredContext, type DesiredState } from './desired-state.ts';
+import { desiredFor, type DesiredState } from './desired-state.ts';
 import type { Joining } from './joining.ts';
+import { evictingTaints } from './mark-rules.ts';
+import { markVerdict, type MarkContext } from './mark-verdict.ts';
 import { DENIAL_ANNOTATION } from './names.ts';
 import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';
 import { progressOf, type Phase, type Progress } from './node-progress.ts';
@@ -37,6 +40,8 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   readonly blocker?: Blocker;
   /** What has strayed from a configuration that it had committed. */
   readonly drift: string[];
+  /** The NoExecute taints that its drain is for, if it is for nothing else. */
+  readonly drainsFor: Taint[] | undefined;
   readonly patch: JsonObject | undefined;
   /** The API server has denied the last patch. */
   readonly isDenied: boolean;
@@ -44,11 +49,12 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   readonly isReleased: boolean;
 }
 
-export function nodeStatusOf(node: NodeView, state: NodeState | undefined, context: DesiredContext): NodeRolloutStatus {
+export function nodeStatusOf(node: NodeView, state: NodeState | undefined, context: MarkContext): NodeRolloutStatus {
   const desired = desiredFor(node, state, context);
   const { configuration, isNew, isJoining, governing, selecting } = desired;
   const applied = state?.status?.applied?.profiles ?? [];
-  const onHost = progressOf(node, state, desired, context.now);
+  const { judged, marks, drainsFor } = markVerdict(node, state, desired, context);
+  const onHost = progressOf(node, judged, desired, context.now);
 
   const isKept = onHost.phase === 'Kept';
   const wasNeverTouched = !state?.spec.turn && applied.length === 0;
@@ -57,19 +63,21 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   // A canary that has lost its last profile keeps its agent through the soak.
   const isReleased = isRestored && !(isProtected && state);
   const isStuck = onHost.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
+  const lastDenial = state?.metadata.annotations?.[DENIAL_ANNOTATION];
+  // The drained pods could otherwise come back, only for the taint to evict them again.
+  const awaitsTaint = node.hasOurCordon && !lastDenial && marks !== undefined && evictingTaints(node, marks).length > 0;
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
-    isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon),
+    isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon) || awaitsTaint,
     isProtected,
-    // The taints follow what the node has committed, not what it is still to get.
-    dedications: context.resolve(applied).taints,
+    marks,
     lifted: liftedTaints(selecting, applied),
   });
 
   let progress = onHost;
   if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
   else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
-  const denial = patch && state?.metadata.annotations?.[DENIAL_ANNOTATION];
+  const denial = patch && lastDenial;
   if (denial) progress = { ...progress, message: `the API server denies the change to its Node: ${denial}` };
 
   const isFinishing = openTurn(state) !== undefined || isRestored || isProtected || patch !== undefined;
@@ -83,7 +91,8 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     governing,
     selecting,
     ...progress,
-    ...consentFor(node, state, desired, progress),
+    ...consentFor(node, judged, desired, progress),
+    drainsFor,
     drift: isKept ? [] : driftOf(state),
     patch,
     isDenied: Boolean(denial),

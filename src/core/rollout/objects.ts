@@ -6,8 +6,10 @@ import type { Taint } from '../k8s/taint.ts';
 import { parseTime } from '../values/time.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
 import { isRemovalTaint, scalingAnnotations } from './autoscalers.ts';
+import { extendedResourcesOf } from './misspelt-taints.ts';
 import { CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { StateSpec, StateStatus } from './node-state.ts';
+import { ownedMarksIn, type OwnedMarks } from './owned-marks.ts';
 import type { ProfileStatus } from './status-schema.ts';
 
 export interface Metadata {
@@ -84,7 +86,11 @@ export interface NodeView {
   isCordoned: boolean;
   hasOurCordon: boolean;
   taints: Taint[];
+  /** The keys of `dedicatedTo` whose taints we added. */
   ourTaints: string[];
+  owned: OwnedMarks;
+  /** The names of its extended resources. */
+  resources: readonly string[];
   scalingAnnotations: Labels;
   /** An autoscaler has begun to remove it. */
   isLeaving: boolean;
@@ -137,6 +143,8 @@ export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeVi
     hasOurCordon: CORDON_ANNOTATION in annotations,
     taints: spec.taints ?? [],
     ourTaints: annotations[TAINTS_ANNOTATION]?.split(',') ?? [],
+    owned: ownedMarksIn(annotations),
+    resources: extendedResourcesOf(status.capacity),
     scalingAnnotations: scalingAnnotations(annotations),
     isLeaving: metadata.deletionTimestamp !== undefined || (spec.taints ?? []).some(isRemovalTaint),
     machine: [status.nodeInfo?.machineID, status.nodeInfo?.systemUUID].join('/'),

@@ -51,7 +51,12 @@ function nextStep(subject: Subject): Action | undefined {
   if (cleanUp) return cleanUp;
   if (isRetestDue(nodeStatus, now)) return { kind: 'retest', state };
   if (waitsForPods(nodeStatus)) {
-    return { kind: 'await-pods', state, permits: permitsOf(nodeStatus.governing, nodeStatus.selecting) };
+    return {
+      kind: 'await-pods',
+      state,
+      permits: permitsOf(nodeStatus.governing, nodeStatus.selecting),
+      onlyFor: nodeStatus.drainsFor,
+    };
   }
   return undefined;
 }
@@ -68,13 +73,19 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
   // The cordon comes before any eviction.
   if (turn.clearedAt && !node.isCordoned) return undefined;
   const mayEvict = mayDrain && turn.skips !== 'joining';
-  const terms = { mayEvict, permits: permitsOf(governing, selecting), isCordoned: node.isCordoned };
+  const terms = {
+    mayEvict,
+    permits: permitsOf(governing, selecting),
+    isCordoned: node.isCordoned,
+    onlyFor: nodeStatus.drainsFor,
+  };
   return { kind: 'drain', state, terms };
 }
 
 function mustTakeBack(turn: Turn, { nodeStatus, budgets }: Subject): boolean {
   const { node, desired, governing } = nodeStatus;
   if (turn.hash !== desired.hash && !isRepairTurn(turn)) return true;
+  if (nodeStatus.drainsFor && turn.cost !== 'drain' && !isRepairTurn(turn)) return true;
   // A node that has come back has to queue like the others, before it loses a pod.
   if (turn.skips === 'down' && node.isReady) return true;
   if (turn.cost === 'drain' && governing.some(({ settings }) => settings.drain === 'Never')) return true;
