@@ -6,7 +6,7 @@ import type { PlannedNode } from '../../core/preview/plan-types.ts';
 import type { NodePlanInput } from '../../core/preview/proposal.ts';
 import { addedTaints, taintWarnings, type TaintWarning } from '../../core/preview/taint-warnings.ts';
 import { marksOf } from '../../core/profile/node-marks.ts';
-import { extendedResourcesOf, offeredBy, taintRefusal } from '../../core/rollout/misspelt-taints.ts';
+import { offeredBy, taintRefusal } from '../../core/rollout/misspelt-taints.ts';
 import type { Client } from '../../kube/client.ts';
 import { isWebhookMissing, listDaemonSets } from '../../cluster/client/read-taints.ts';
 
@@ -26,14 +26,14 @@ interface TaintReview {
 }
 
 export async function reviewTaints(client: Client, draft: Draft): Promise<TaintReview> {
-  const offered = offeredBy([...draft.nodes.values()].map(withResources));
+  const offered = offeredBy(draft.nodes.values());
   const refused: PlannedNode[] = [];
   const tainted = draft.inputs.flatMap((input) => {
     const { node, desired } = input;
     const planned = draft.planned.get(node.name);
     if (!planned || desired.isOnlyKept) return [];
     const { taints: wanted, dedications: all } = marksOf(desired.profiles);
-    const reason = taintRefusal(withResources(node), wanted, offered);
+    const reason = taintRefusal(node, wanted, offered);
     if (reason !== undefined) refused.push(refusing(planned, reason));
 
     const added = addedTaints(node, wanted);
@@ -58,8 +58,4 @@ function refusing(planned: PlannedNode, reason: string): PlannedNode {
   const noChange = { settings: [], containerd: [], allocatable: [], otherChanges: [] };
   const noDrain = { drainReasons: [], blockedBy: [], evictions: 0, lostPods: [], lostData: [], needs: [] };
   return { ...planned, ...noChange, ...noDrain, result: 'refused', reason, cost: undefined, testPod: undefined };
-}
-
-function withResources(node: SurveyedNode): SurveyedNode & { resources: readonly string[] } {
-  return { ...node, resources: extendedResourcesOf(node.capacity) };
 }

@@ -2,7 +2,7 @@
 import type { NodeSelectorRequirement, PreferredSchedulingTerm } from 'kubernetes-types/core/v1.js';
 import { requirementsOf } from '../../core/k8s/selector.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
-import { API_GROUP } from '../../core/k8s/kinds.ts';
+import { DEDICATED_LABEL } from '../../core/rollout/names.ts';
 import type { InstallSettings } from './manifests/settings.ts';
 
 /** The prefixes are those that the cluster autoscaler takes for temporary. */
@@ -13,7 +13,6 @@ export const STANDARD_TOLERATIONS = [
   'CriticalAddonsOnly',
 ];
 
-const DEDICATED_LABEL = `${API_GROUP}/dedicated`;
 const OPPOSITES: Readonly<Record<string, string>> = {
   In: 'NotIn',
   NotIn: 'In',
