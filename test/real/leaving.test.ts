@@ -11,7 +11,8 @@ const EVERY_NODE = { matchLabels: { 'kubernetes.io/os': 'linux' } };
 const QUICKEST = { canary: 0, soak: '0s', maxUnavailable: '100%', testPod: 'Skip' };
 const NODES = ['node1', 'node2', 'node3'];
 
-const dedicated = (key: string, rest: object = {}) => kubeletConfig({ maxPods: 60 }, { dedicatedTo: [key], rollout: QUICKEST, ...rest });
+const dedicated = (key: string, rest: object = {}) =>
+  kubeletConfig({ maxPods: 60 }, { dedicatedTo: [key], rollout: QUICKEST, ...rest });
 const taintsOf = async (node: string) => ((await get(`node ${node}`)).spec.taints ?? []).map(({ key }: any) => key);
 const kubeletStarts = async (node: string) =>
   Number(await onNode(node, "journalctl --sync; journalctl -q -o cat -u kubelet.service | grep -c '^Started '"));
@@ -25,14 +26,25 @@ describeInFull('taints, and leaving a cluster', 'cluster', () => {
     const patch = JSON.stringify({ status: { capacity: amounts, allocatable: amounts } });
     await kubectl(`patch node node1 --subresource status --type merge -p ${patch}`);
     const labels = { app: 'logs' };
-    const spec = { containers: [{ name: 'logs', image: 'lab.local/node:1', command: ['sleep', '999'] }], terminationGracePeriodSeconds: 0 };
+    const spec = {
+      containers: [{ name: 'logs', image: 'lab.local/node:1', command: ['sleep', '999'] }],
+      terminationGracePeriodSeconds: 0,
+    };
     await kubectl('apply -f -', {
       apiVersion: 'apps/v1',
       kind: 'DaemonSet',
       metadata: { name: 'logs' },
-      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { ...spec, nodeSelector: { pool: 'a' } } } },
+      spec: {
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: { ...spec, nodeSelector: { pool: 'a' } } },
+      },
     });
-    await kubectl('apply -f -', { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'web' }, spec: { ...spec, nodeName: 'node1' } });
+    await kubectl('apply -f -', {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { name: 'web' },
+      spec: { ...spec, nodeName: 'node1' },
+    });
 
     const { status, stdout, all } = await tryApply(dedicated(`${GPU}s`));
     expect(status, all).toBe(1);
@@ -55,9 +67,17 @@ describeInFull('taints, and leaving a cluster', 'cluster', () => {
 
   it('restores every node with one restart, and leaves no unit loaded', async () => {
     await apply(dedicated(GPU));
-    const units = [{ name: 'example.service', enabled: true, content: '[Service]\nExecStart=/bin/sleep 999\n[Install]\nWantedBy=multi-user.target\n' }];
+    const units = [
+      {
+        name: 'example.service',
+        enabled: true,
+        content: '[Service]\nExecStart=/bin/sleep 999\n[Install]\nWantedBy=multi-user.target\n',
+      },
+    ];
     const rollout = { ...QUICKEST, deletionPolicy: 'Keep' };
-    await apply(profile({ nodeSelector: EVERY_NODE, kubelet: { config: { podPidsLimit: 900 } }, units, rollout }, 'kept'));
+    await apply(
+      profile({ nodeSelector: EVERY_NODE, kubelet: { config: { podPidsLimit: 900 } }, units, rollout }, 'kept'),
+    );
     await succeeds(cli('delete kept --yes'));
     const before = await Promise.all(NODES.map(kubeletStarts));
 

@@ -77,7 +77,11 @@ export async function deleteTogether(
     const { metadata, spec: whole = {} } = profile;
     const { name, finalizers } = metadata;
     const stored = profiles.get(name);
-    const annotations = { [RESTORE_ANNOTATION]: 'true', ...costNote(plan, whole, metadata), ...retryNote(stored, whole) };
+    const annotations = {
+      [RESTORE_ANNOTATION]: 'true',
+      ...costNote(plan, whole, metadata),
+      ...retryNote(stored, whole),
+    };
     const spec = { rollout: { ...RESTORING, paused: true } };
     const standIn = { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name, annotations, finalizers }, spec };
     if (stored) await unless(404, client.merge(pathOf(profile), { metadata: { annotations }, spec }));

@@ -22,7 +22,11 @@ export async function isHalfRemoved(client: Client): Promise<boolean> {
 }
 
 /** The namespace stays if users keep Secrets or ConfigMaps there. Returns the paths of the objects that had not gone in time. */
-export async function removeInstallation(client: Client, manifests: readonly Manifest[], keepsDedications = false): Promise<string[]> {
+export async function removeInstallation(
+  client: Client,
+  manifests: readonly Manifest[],
+  keepsDedications = false,
+): Promise<string[]> {
   const keepsNamespace = (await findUserObjects(client)).length > 0;
   for (const part of optionalParts().filter(isRegistration)) await client.delete(pathOf(part));
   await stopPods(client);

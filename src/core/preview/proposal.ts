@@ -1,5 +1,6 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
+import { registrationWarnings } from '../change/registration.ts';
 import { restoresKept } from '../rollout/leaving.ts';
 import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
 import { specHash } from '../rollout/revisions.ts';
@@ -42,8 +43,6 @@ export interface NodePlanInput {
   state: NodeState | undefined;
   /** The profiles of the request that select it, or that it has something from. */
   changes: ProfileChange[];
-  /** Those of all profiles, as they would be. */
-  rollouts: readonly Rollout[];
   desired: DesiredState;
   hash: string;
   /** Either is absent if a revision that it needs is no longer stored. */
@@ -72,7 +71,11 @@ export function requestFaults({ put, rollsBackTo }: Request, fleet: SurveyedFlee
       selectsNode(profile.spec.value.nodeSelector ?? {}, labels),
     );
     const versions = [...new Set(selected.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))];
-    return [...liveFaults(profile, versions), ...unusableReferences(profile, fleet, rollsBackTo)];
+    return [
+      ...liveFaults(profile, versions),
+      ...unusableReferences(profile, fleet, rollsBackTo),
+      ...registrationWarnings(profile),
+    ];
   });
 }
 
@@ -110,7 +113,6 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
       node,
       state,
       changes: concerning,
-      rollouts,
       desired,
       hash: desired.configuration.hash,
       wanted: profilesOf(desired),

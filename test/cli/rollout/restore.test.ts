@@ -26,7 +26,13 @@ async function restore(cluster: FakeRollout): Promise<void> {
     cluster.run(300);
     return answer;
   };
-  const nodes = [...cluster.nodes.keys()].map((name) => ({ name, cost: 'restart', profiles: [], leaves: [], busy: true }));
+  const nodes = [...cluster.nodes.keys()].map((name) => ({
+    name,
+    cost: 'restart',
+    profiles: [],
+    leaves: [],
+    busy: true,
+  }));
   const stored = { profiles: new Map(cluster.profiles) };
   await deleteTogether(api, profilesToDelete(cluster.fleet, cluster.now), { profiles: [], nodes } as any, stored);
   cluster.run(300);

@@ -25,7 +25,10 @@ function pod(name: string, spec: object = {}, kind = 'ReplicaSet') {
   };
 }
 
-const daemonSet = (name: string, spec: object) => ({ metadata: { name, namespace: 'ops' }, spec: { template: { spec } } });
+const daemonSet = (name: string, spec: object) => ({
+  metadata: { name, namespace: 'ops' },
+  spec: { template: { spec } },
+});
 
 async function warningsOf(cluster: FakeFleet, spec: object) {
   const { taintWarnings = [] } = await cluster.plan(spec);
@@ -38,7 +41,9 @@ it.each([{ dedicatedTo: [`${GPU}s`] }, { taints: [{ key: `${GPU}s`, effect: 'NoS
     const plan = await clusterOf(node('a', [GPU]), node('b', [])).plan(spec);
     expect(plan.nodes.map(({ result }) => result)).toEqual(['refused', 'change']);
     expect(plan.profiles[0]!.order.nodes).toEqual(['b']);
-    expect(formatPlan(plan)).toMatch(/warning +a, b +No selected node offers nvidia.com\/gpus.*Did you mean nvidia.com\/gpu\?/);
+    expect(formatPlan(plan)).toMatch(
+      /warning +a, b +No selected node offers nvidia.com\/gpus.*Did you mean nvidia.com\/gpu\?/,
+    );
     expect(formatPlan(plan)).toMatch(/refused +a +No node offers nvidia.com\/gpus/);
   },
 );
@@ -76,7 +81,10 @@ it.each([
   [affinity({ matchFields: [{ key: 'metadata.name', operator: 'In', values: ['c'] }] }), ''],
 ])('finds that a DaemonSet with %j loses "%s"', async (spec, lost) => {
   const tainted = (key: string) => ({ spec: { taints: [{ key, effect: 'NoSchedule' }] } });
-  const cluster = clusterOf(node('a', [GPU], tainted('node.kubernetes.io/unschedulable')), node('b', [GPU], tainted('theirs')));
+  const cluster = clusterOf(
+    node('a', [GPU], tainted('node.kubernetes.io/unschedulable')),
+    node('b', [GPU], tainted('theirs')),
+  );
   cluster.daemonSets = [daemonSet('logs', spec)];
   expect(await warningsOf(cluster, { dedicatedTo: [GPU] })).toEqual(lost ? [`daemonsets ${lost} ops/logs`] : []);
 });
