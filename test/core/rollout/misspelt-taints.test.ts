@@ -28,8 +28,9 @@ it.each([
 describe('the controller', () => {
   function offering(...resources: string[]): FakeRollout {
     const cluster = new FakeRollout(resources.length, { cost: 'none' });
-    for (const [index, node] of [...cluster.nodes.values()].entries())
+    for (const [index, node] of [...cluster.nodes.values()].entries()) {
       node.status.capacity = { [resources[index]!]: '1' };
+    }
     return cluster;
   }
   const taintsIn = ({ nodes }: FakeRollout) =>
