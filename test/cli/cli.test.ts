@@ -110,8 +110,9 @@ describe('init', () => {
       machine: { kubeletVersion: '1.34' },
       kubelet: {
         config: { maxPods: 20, maxParallelImagePulls: 3, serializeImagePulls: false },
-        flags: { 'node-labels': 'a=b', 'streaming-connection-idle-timeout': '0' },
+        flags: { 'streaming-connection-idle-timeout': '0' },
       },
+      labels: { a: 'b' },
       registries: [
         {
           host: 'quay.io',

@@ -176,7 +176,7 @@ describe.each([
   it.each<[object, string[]]>([
     [{ ...SWAPPINESS, ...file('/etc/motd'), dedicatedTo: ['example.com/gpu'] }, []],
     [config({ maxPods: 50 }), ['not-on-this-node']],
-    [{ kubelet: { flags: { 'node-labels': 'a=b' } } }, ['not-on-this-node']],
+    [{ kubelet: { flags: { v: '4' } } }, ['not-on-this-node']],
     [{ registries: [{ host: 'docker.io', mirrors: [{ url: 'https://a.test' }] }] }, ['not-on-this-node']],
     [file(`/etc/rancher/${program}/config.yaml.d/50-mine.yaml`), ['not-on-this-node']],
     [{ units: [{ name: unit, dropIns: [{ name: 'a.conf', content: '[Service]\nNice=1\n' }] }] }, ['not-on-this-node']],

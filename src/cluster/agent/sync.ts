@@ -1,7 +1,7 @@
 // One sync of a host with its NodeState: plan, make the change if it is approved, and report.
 import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
-import { taintItems, type ChangeItem } from '../../core/change/describe-change.ts';
-import { taintsOf } from '../../core/rollout/desired-state.ts';
+import { markItems, type ChangeItem } from '../../core/change/describe-change.ts';
+import { marksOf } from '../../core/profile/node-marks.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
@@ -27,7 +27,7 @@ type Ending = Pick<TurnResult, 'outcome' | 'reason' | 'message'>;
 interface Target {
   configuration: Configuration;
   profiles: Profile[];
-  taintChanges: ChangeItem[];
+  markChanges: ChangeItem[];
 }
 
 interface Targets {
@@ -79,12 +79,12 @@ export class AgentSync {
     const desired = await this.targetOf({ hash, profiles });
     if (applied.hash === hash) return { desired };
     const committed = await this.targetOf(applied);
-    desired.taintChanges = taintItems(taintsOf(committed.profiles), taintsOf(desired.profiles));
+    desired.markChanges = markItems(marksOf(committed.profiles), marksOf(desired.profiles));
     return { desired, applied: committed.profiles.length > 0 ? committed : undefined };
   }
 
   private async targetOf(configuration: Configuration): Promise<Target> {
-    return { configuration, profiles: await this.record.profilesOf(configuration), taintChanges: [] };
+    return { configuration, profiles: await this.record.profilesOf(configuration), markChanges: [] };
   }
 
   private async examine(target: Target): Promise<NodePlan> {
@@ -93,7 +93,7 @@ export class AgentSync {
       { drain: 'possible', stableForMs: 0, verifyTimeoutMs: 0 },
       () => false,
     );
-    return nodePlanOf(target.configuration.hash, outcome, this.latest?.assessment, target.taintChanges);
+    return nodePlanOf(target.configuration.hash, outcome, this.latest?.assessment, target.markChanges);
   }
 
   private async reconcile(
@@ -142,7 +142,7 @@ export class AgentSync {
     const ending = await this.attempt(turn, target, this.committedOf(targets));
     console.log(`The turn ended: ${ending.message ?? ending.outcome}`);
     const hasDesired = ending.outcome === 'committed' && target === targets.desired;
-    const remaining = hasDesired ? { desired: { ...target, taintChanges: [] } } : targets;
+    const remaining = hasDesired ? { desired: { ...target, markChanges: [] } } : targets;
     const commit = hasDesired ? this.commit : undefined;
     const after = await this.findings(remaining, true, commit).catch((error: Error) => error);
     await this.record.writeWithRetry({

@@ -78,15 +78,6 @@ export function markItems(before: LabelsAndTaints, after: LabelsAndTaints): Chan
   return [...only(after, before, true), ...only(before, after, false), ...labels];
 }
 
-/** From the keys of `dedicatedTo`. */
-export function taintItems(before: readonly string[], after: readonly string[]): ChangeItem[] {
-  const marks = (keys: readonly string[]): LabelsAndTaints => ({
-    labels: {},
-    taints: keys.map((key) => ({ key, effect: 'NoSchedule' })),
-  });
-  return markItems(marks(before), marks(after));
-}
-
 export function inWords(item: ChangeItem): string {
   const { name } = item;
   switch (item.kind) {

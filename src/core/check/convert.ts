@@ -13,6 +13,7 @@ import { formatVersion } from '../values/version.ts';
 import { overlayMachines, readAssumptions, type MachineOptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
 import { machineNodeLabels } from './convert-node-labels.ts';
+import { withLabelsAndTaints } from './convert-registration.ts';
 import { convertRegistries, isBrokenHostsFile, type RegistryOptions } from './convert-registries.ts';
 import { gather, inputsOf, type Part } from './gather.ts';
 import { explainPlaceholders } from './placeholders.ts';
@@ -103,7 +104,11 @@ export function convert(
   const softened = explainPlaceholders(inputsOf(parts), found).map((diagnostic) =>
     isHarmlessToDrop(diagnostic) && !dropped.includes(diagnostic) ? asWarning(diagnostic) : diagnostic,
   );
-  return { spec, name: profiles.length === 1 ? profiles[0]?.name : undefined, diagnostics: tidy(softened) };
+  return {
+    spec: withLabelsAndTaints(spec),
+    name: profiles.length === 1 ? profiles[0]?.name : undefined,
+    diagnostics: tidy(softened),
+  };
 }
 
 /** What a node ignores is simply not carried over, unless that is a whole file, or a size that protects nothing. */

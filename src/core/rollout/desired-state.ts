@@ -86,11 +86,6 @@ export function resolveRevisions(
   };
 }
 
-/** The keys of `dedicatedTo`. */
-export function taintsOf(profiles: readonly Profile[]): string[] {
-  return marksOf(profiles).dedications;
-}
-
 /** Most nodes share a few sets of revisions, so each set is resolved once. */
 export function cachingResolver({ revisions }: Pick<Fleet, 'revisions'>): DesiredContext['resolve'] {
   const cache = new Map<string, ResolvedRevisions>();

@@ -5,6 +5,7 @@ import { settingsOfProfiles, type Claim, type Setting } from '../profile/provena
 import { own, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { resolveRevisions } from './desired-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
+import { labelAsFound, taintAsFound } from './owned-marks.ts';
 import { isApproved, openTurn } from './turn-state.ts';
 import { readValueRecord, type ValueEntry, type ValueReading } from './value-record.ts';
 
@@ -98,22 +99,23 @@ function doubtAbout(node: NodeView, state: NodeState, agent: AgentView, isOfAppl
 /** `undefined` for a setting that is not on the Node object. */
 function readOffNode({ path, winner }: Setting, node: NodeView): ValueReading | undefined {
   const [field, name] = [path[0], String(path[1])];
-  const compared = (value: Json, original: Json | undefined): ValueReading => ({
+  const compared = (value: Json, original: Json): ValueReading => ({
     state: sameJson(value, winner.raw) ? 'in-effect' : 'drifted',
     value,
     original,
     isAsFound: sameJson(original, winner.raw),
   });
-  if (field === 'labels') return compared(own(node.labels, name) ?? null, undefined);
+  if (field === 'labels') return compared(own(node.labels, name) ?? null, labelAsFound(node, name) ?? null);
   if (field === 'taints') {
+    const [key = '', effect = ''] = name.split(':');
     const valueOf = (taint: { value?: string } | undefined): Json => (taint ? (taint.value ?? '') : null);
     const present = node.taints.find((taint) => taintIdentity(taint) === name);
-    return compared(valueOf(present), undefined);
+    return compared(valueOf(present), valueOf(taintAsFound(node, key, effect)));
   }
   if (field !== 'dedicatedTo' || !Array.isArray(winner.raw)) return undefined;
   const keys = winner.raw.filter((key) => typeof key === 'string');
   return compared(
     keys.filter((key) => node.taints.some((taint) => taint.key === key && taint.effect === 'NoSchedule')),
-    undefined,
+    keys.filter((key) => taintAsFound(node, key, 'NoSchedule')),
   );
 }

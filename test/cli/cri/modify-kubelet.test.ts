@@ -73,6 +73,8 @@ describe('cri modify-kubelet', () => {
       [[FLAGS, '--v=2', '--stable-for', '5m'], 2, 'longer than'],
       [[FLAGS, '--v=2', '--max-unavailable', '0'], 2, 'whole number'],
       [[FLAGS, '--max-pod=60'], 1, '--max-pods'],
+      [[FLAGS, '--node-labels=a=b,c=d'], 1, 'kubectl label nodes NODE a=b c=d'],
+      [[FLAGS, '--register-with-taints=a=b:NoSchedule'], 1, 'kubectl taint nodes NODE a=b:NoSchedule'],
       [[FLAGS, '--max-pods'], 1, 'value'],
       [[FLAGS, '--max-pods=60; reboot'], 1, '60;'],
       [[FLAGS, '--config=/etc/mine'], 1, 'cannot set --config'],
@@ -84,11 +86,7 @@ describe('cri modify-kubelet', () => {
     expect(await modify(...args)).toEqual({ status, stdout: '', stderr: expect.stringContaining(complaint) });
   });
 
-  it.each([
-    ['--node-labels=a=b', 'kubectl label'],
-    ['--register-with-taints=a=b:NoSchedule', 'kubectl taint'],
-    ['--root-dir=/mnt', 'will refuse this'],
-  ])('warns of %s', async (flags, advice) => {
+  it.each([['--root-dir=/mnt', 'will refuse this']])('warns of %s', async (flags, advice) => {
     expect(await modify(FLAGS, flags)).toMatchObject({ status: 0, stderr: expect.stringContaining(advice) });
   });
 

@@ -90,7 +90,7 @@ describe("init --from a kubelet's files", () => {
   it("carries over kubeadm's taints", async () => {
     const text =
       'apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\nnodeRegistration: {taints: [{key: a, effect: NoSchedule}]}';
-    expect((await init({ a: text })).spec.kubelet.config.registerWithTaints).toMatchObject([{ key: 'a' }]);
+    expect((await init({ a: text })).spec.taints).toMatchObject([{ key: 'a' }]);
   });
 
   it.each<[string, Record<string, string>, string[]]>([
@@ -176,14 +176,14 @@ describe("init --from a Machine's node labels", () => {
       '{template: {metadata: {labels: {own: x}}, spec: {metadata: {labels: {pool: gpu, gen: 1.10}}}}}',
     ],
   ])('carries over those of a %s', async (kind, spec) => {
-    expect((await init(machine(kind, spec))).spec.kubelet.flags).toEqual({ 'node-labels': 'pool=gpu,gen=1.10' });
+    expect((await init(machine(kind, spec))).spec.labels).toEqual({ pool: 'gpu', gen: '1.10' });
   });
 
   it('leaves out one that a kubelet may not set only with --allow-missing', async () => {
     const files = machine('Machine', '{metadata: {labels: {pool: gpu, node-role.kubernetes.io/worker: ""}}}');
     expect(await init(files)).toMatchObject({ status: 1, stdout: '' });
     const { spec, stderr } = await init(files, ['m.yaml', '--allow-missing', 'node-labels']);
-    expect(spec.kubelet.flags).toEqual({ 'node-labels': 'pool=gpu' });
+    expect(spec.labels).toEqual({ pool: 'gpu' });
     expect(stderr).toContain('node-role.kubernetes.io/worker');
   });
 });

@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { nodePlanOf } from '../../../src/cluster/agent/node-plan.ts';
 import { assess } from '../../../src/core/change/assess.ts';
-import { inWords, taintItems } from '../../../src/core/change/describe-change.ts';
+import { inWords, markItems } from '../../../src/core/change/describe-change.ts';
 import { needsReboot } from '../../../src/core/change/host-rules.ts';
 import { MODULES_FILE, SYSCTL_FILE } from '../../../src/core/ensure/host-layout.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
@@ -51,7 +51,12 @@ it.each([
 
 it("counts what an agent's plan leaves out, and keeps its taints", () => {
   const files = Array.from({ length: 40 }, (_, index) => ({ path: `/etc/file-${index}`, content: '' }));
-  const plan = nodePlanOf('hash', { result: 'has-work' }, assessOn({ files }), taintItems([], ['example.com/gpu']));
+  const plan = nodePlanOf(
+    'hash',
+    { result: 'has-work' },
+    assessOn({ files }),
+    markItems({ labels: {}, taints: [] }, { labels: {}, taints: [{ key: 'example.com/gpu', effect: 'NoSchedule' }] }),
+  );
   expect(plan.summary).toHaveLength(30);
   expect(plan.omitted).toBe(11);
   expect(plan.summary.at(-1)).toBe('add the taint example.com/gpu:NoSchedule');
