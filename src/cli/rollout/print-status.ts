@@ -70,20 +70,6 @@ export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, n
   return parts.join('');
 }
 
-function remarkOn({ good, rolledBackFrom }: { good: boolean; rolledBackFrom: boolean }): string {
-  return good && rolledBackFrom ? 'rolled back from' : '';
-}
-
-export function formatHistory({ name, revision: current, history }: ProfileOverview, now: number): string {
-  const rows = history.map(({ revision, createdAt, good, rolledBackFrom }) => [
-    String(revision),
-    ago(createdAt, now),
-    good ? 'yes' : 'no',
-    revision === current ? 'current' : remarkOn({ good, rolledBackFrom }),
-  ]);
-  return `Profile ${name}\n${formatTable([['REVISION', 'CREATED', 'EVERY NODE TOOK IT', ''], ...rows], '  ')}`;
-}
-
 export function formatNode(node: NodeOverview, { awaiting, state }: NodeRolloutStatus, now: number): string {
   const labelled = (label: string, lines: readonly string[]): string[][] =>
     lines.map((line, index) => [index === 0 ? label : '', line]);

@@ -67,6 +67,7 @@ const LOSSES: [setting: string, low: object, high: object, lost: unknown, won: u
   ],
   ['tuning.rps', { tuning: { rps: 'All' } }, { tuning: { rps: 'None' } }, 'All', 'None'],
   ['labels.a.io/token', { labels: { 'a.io/token': 'x' } }, { labels: { 'a.io/token': 'y' } }, 'x', 'y'],
+  ['labels.tier', flags({ 'node-labels': 'tier=x,b=c' }), { labels: { tier: 'y' } }, 'x', 'y'],
   ['taints[a:NoSchedule]', taint({ value: 'x' }), taint({}), 'x', ''],
   ['later.field', { later: { field: 1 } }, { later: { field: 2 } }, 1, 2],
 ];
