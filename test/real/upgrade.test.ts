@@ -57,6 +57,23 @@ describeReal('an upgrade from 0.1.0', 'cluster', () => {
     expect(await unitPid()).toBe(before.unit);
   });
 
+  it('knows what 0.1.0 replaced, but not when', async () => {
+    const values = await eventually(async () => {
+      const { node } = await jsonOf(cli, 'status --node node1');
+      expect(node.valuesUnknownBecause).toBeNull();
+      return node.values;
+    });
+    expect(values).toMatchObject(
+      [
+        { setting: 'files[/etc/example.conf].content', original: 'other content' },
+        { setting: 'kubelet.config.maxPods', value: 60, original: 110 },
+        { setting: 'sysctls.net.core.somaxconn', value: '1024', isOriginalKnown: true },
+        { setting: 'units[example.service].content', original: null },
+        { setting: 'units[example.service].enabled', value: true, original: false },
+      ].map((each) => ({ ...each, state: 'in-effect', revision: 2, changedAt: null })),
+    );
+  });
+
   it.each(READING_COMMANDS)('keeps the JSON keys of %s', async (command) => {
     const keys = keyPaths(await jsonOf(cli, command));
     expect(releasedKeys.get(command)!.filter((key) => !keys.includes(key))).toEqual([]);
