@@ -19,7 +19,8 @@ describeInFull("the story of a node's values", 'cluster', () => {
     const found = { maxPods: (await configz('node1')).maxPods, sysctl: await onNode('node1', `cat ${KERNEL_FILE}`) };
     const start = Date.now();
     const team = { kubelet: { config: { maxPods: 50 } }, sysctls: { [SYSCTL]: '1000' }, dedicatedTo: ['a.example/x'] };
-    await apply(profile(team, 'team'));
+    await kubectl('label node node1 tier=tin');
+    await apply(profile({ ...team, labels: { tier: 'gold' } }, 'team'));
     const between = Date.now();
     await apply(profile({ priority: 5, sysctls: { [SYSCTL]: '2000' } }, 'security'));
 
@@ -39,6 +40,11 @@ describeInFull("the story of a node's values", 'cluster', () => {
     const times = [start, Date.parse(maxPods.changedAt), between, Date.parse(sysctl.changedAt), Date.now()];
     expect(times.slice(1).map((time, index) => time >= times[index])).toEqual([true, true, true, true]);
     expect(await valueOf('dedicatedTo')).toMatchObject({ value: ['a.example/x'], changedAt: maxPods.changedAt });
+    expect(await valueOf('labels.tier')).toMatchObject({
+      value: 'gold',
+      original: 'tin',
+      changedAt: maxPods.changedAt,
+    });
     expect((await succeeds(cli('status --node node1'))).stdout).toContain('overrides 1000 of team, revision 1');
   });
 

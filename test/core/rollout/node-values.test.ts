@@ -68,6 +68,17 @@ it('reads labels and taints off the Node, with no agent', () => {
   ]);
 });
 
+it('takes the originals of labels from the record on the Node, also for node-labels', () => {
+  const specs = { p: { labels: { a: 'gold', theirs: 'gold' }, kubelet: { flags: { 'node-labels': 'b=gold' } } } };
+  const owned = { labels: { a: { value: 'gold', was: 'tin' }, b: { value: 'gold' } }, taints: {} };
+  const { values } = story({ specs, node: { labels: { a: 'gold', b: 'gold', theirs: 'gold' }, owned } });
+  expect(values).toMatchObject([
+    { setting: 'labels.a', state: 'in-effect', original: 'tin' },
+    { setting: 'labels.b', state: 'in-effect', original: null, isOriginalKnown: true },
+    { setting: 'labels.theirs', state: 'in-effect', original: 'gold', changedAt: null },
+  ]);
+});
+
 it('keeps the times through a look that fails, and dates the commit before it', () => {
   const inEffect = { state: 'in-effect' } as const;
   const earlier = { hash: 'a', entries: { x: { ...inEffect, changedAt: '1' }, y: { ...inEffect, changedAt: '1' } } };
