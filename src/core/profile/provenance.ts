@@ -123,7 +123,7 @@ function entriesOf(profile: Profile, release: Release): Entry[] {
     if (isObject(value)) {
       for (const [key, child] of Object.entries(value)) {
         if (name === 'taints') add(`${name}[${key}]`, [...path, key], getAt(child, ['value']) ?? '');
-        else if (child === key && name === 'kubelet.removeFlags') add(`${name}[${key}]`, [...path, key], true);
+        else if (child === key && name.startsWith('kubelet.remove')) add(`${name}[${key}]`, [...path, key], true);
         else if (isNamedEntry(path, key, child)) visitEntry(`${name}[${key}]`, [...path, key], child);
         else visit(`${name}.${key}`, [...path, key], child);
       }
