@@ -6,7 +6,6 @@ import { describeLeftovers, isWorkload, lossesAmong, type Loss, type Permits } f
 import { describeLosses } from './losses.ts';
 import { podsToDrain } from './mark-rules.ts';
 import type { StateSpec, Turn } from './node-state.ts';
-import { isRepairTurn } from './turn-state.ts';
 
 /** Pods that take less than this to stop are no news. */
 const USUAL_DRAIN_MS = 30_000;
@@ -35,7 +34,7 @@ export function drainStep(
   terms: DrainTerms,
   now: number,
 ): DrainStep {
-  const pods = podsToDrain(allPods, isRepairTurn(turn) ? undefined : terms.onlyFor);
+  const pods = podsToDrain(allPods, terms.onlyFor);
   if (dependsOnPods(turn) && !terms.mayEvict && pods.some(isWorkload)) {
     return { spec: { desired: spec.desired, hasWorkloads: true } };
   }

@@ -92,7 +92,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     selecting,
     ...progress,
     ...consentFor(node, judged, desired, progress),
-    drainsFor,
+    drainsFor: isRepairTurn(openTurn(state)) ? undefined : drainsFor,
     drift: isKept ? [] : driftOf(state),
     patch,
     isDenied: Boolean(denial),

@@ -85,7 +85,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
 function mustTakeBack(turn: Turn, { nodeStatus, budgets }: Subject): boolean {
   const { node, desired, governing } = nodeStatus;
   if (turn.hash !== desired.hash && !isRepairTurn(turn)) return true;
-  if (nodeStatus.drainsFor && turn.cost !== 'drain' && !isRepairTurn(turn)) return true;
+  if (nodeStatus.drainsFor && turn.cost !== 'drain') return true;
   // A node that has come back has to queue like the others, before it loses a pod.
   if (turn.skips === 'down' && node.isReady) return true;
   if (turn.cost === 'drain' && governing.some(({ settings }) => settings.drain === 'Never')) return true;

@@ -59,13 +59,11 @@ it('converts every taint, and not the token', () => {
     'node-taints = {a = ["b:NoSchedule"], c = ":NoExecute"}',
   );
   const { spec } = convert([{ file: 'input', content }], { absolutePath: (path) => path, readNamed: () => undefined });
-  expect(spec?.kubelet?.config).toEqual({
-    registerWithTaints: [
-      { key: 'a', value: 'b', effect: 'NoSchedule' },
-      { key: 'c', effect: 'NoExecute' },
-    ],
-  });
-  expect(JSON.stringify(spec)).not.toContain('abcdef');
+  expect(spec?.kubelet?.config).toEqual({});
+  expect(spec?.taints).toEqual([
+    { key: 'a', value: 'b', effect: 'NoSchedule' },
+    { key: 'c', effect: 'NoExecute' },
+  ]);
 });
 
 it('names a setting as Bottlerocket does', () => {

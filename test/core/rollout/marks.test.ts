@@ -1,0 +1,69 @@
+// Labels and taints in a rollout, against a fake fleet. test/real/labels.test.ts has a real one.
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { withMarks } from '../../../src/core/rollout/marked-node.ts';
+import { NOTHING_OWNED, type MarkedNode } from '../../../src/core/rollout/owned-marks.ts';
+import { NO_MARKS } from '../../../src/core/profile/node-marks.ts';
+import { FakeRollout } from '../../support/fake-rollout.ts';
+
+const QUICK = { soak: '0s' };
+const EVICTING = { key: 'example.com/only', effect: 'NoExecute' };
+const fleetOf = (count = 1) => new FakeRollout(count, { cost: 'none' });
+const labelsOf = (fleet: FakeRollout, name = 'n01') => fleet.nodes.get(name).metadata.labels;
+
+describe('labels and taints', () => {
+  it('leave any node as it was found, whatever came between', () => {
+    const [key, value] = [fc.constantFrom('a', 'b', 'constructor'), fc.constantFrom('', '1', '2')];
+    const taint = fc.record({
+      key,
+      value: fc.constantFrom('1', '2'),
+      effect: fc.constantFrom('NoSchedule', 'NoExecute'),
+    });
+    const taints = fc.uniqueArray(taint, { selector: (each) => each.key + each.effect });
+    const set = fc.record({ labels: fc.dictionary(key, value), taints });
+    fc.assert(
+      fc.property(set, fc.array(set), (found, steps) => {
+        let node: MarkedNode = { ...found, owned: NOTHING_OWNED, ourTaints: [] };
+        for (const step of steps) {
+          node = withMarks(node, { ...step, dedications: [] });
+          expect({ ...node.labels }).toEqual({ ...found.labels, ...step.labels });
+        }
+        expect(withMarks(node, NO_MARKS)).toEqual({ ...found, owned: NOTHING_OWNED, ourTaints: [] });
+      }),
+      { seed: 1 },
+    );
+  });
+
+  it('wait for the canary, come back when removed, and go with the profile', () => {
+    const fleet = fleetOf(2);
+    fleet.apply({ labels: { tier: 'gold' }, kubelet: { flags: { 'node-labels': 'rack=7' } }, rollout: { soak: '5m' } });
+    fleet.run(120);
+    expect([labelsOf(fleet).tier, labelsOf(fleet).rack, labelsOf(fleet, 'n02').tier]).toEqual(['gold', '7', undefined]);
+    delete labelsOf(fleet).tier;
+    fleet.run(400);
+    expect([labelsOf(fleet).tier, labelsOf(fleet, 'n02').tier]).toEqual(['gold', 'gold']);
+    fleet.remove();
+    expect(labelsOf(fleet.run(600))).toEqual({ pool: 'a' });
+  });
+
+  it('refuse a label that another profile selects by', () => {
+    const fleet = fleetOf();
+    fleet.apply({ nodeSelector: { matchLabels: { tier: 'gold' } } }, 'other');
+    fleet.apply({ labels: { tier: 'gold' }, rollout: QUICK });
+    expect(fleet.run(120).phases()).toEqual({ n01: 'Refused' });
+    expect(labelsOf(fleet).tier).toBeUndefined();
+  });
+
+  it('need consent for NoExecute, and evict only the pods that do not tolerate it', () => {
+    const fleet = fleetOf();
+    fleet.addPod('n01', 'bare');
+    const [web, bare] = fleet.pods.get('n01')!;
+    bare.spec.tolerations = [{ key: EVICTING.key, operator: 'Exists' }];
+    fleet.apply({ taints: [EVICTING], rollout: QUICK });
+    expect(fleet.run(120).condition('Degraded').reason).toBe('CostNotConfirmed');
+    expect([fleet.nodes.get('n01').spec.taints, fleet.evicted]).toEqual([undefined, []]);
+    fleet.confirm({ n01: 'drain' });
+    expect(fleet.run(120).nodes.get('n01').spec).toEqual({ taints: [EVICTING] });
+    expect(fleet.evicted).toEqual([web.metadata.name]);
+  });
+});
