@@ -160,6 +160,24 @@ describe('what 0.1.0 stored', () => {
     expect(fake.read('var/lib/nodetailor/restore.sh')).toBe(fresh.read('var/lib/nodetailor/restore.sh'));
   });
 
+  it('on a node needs no change if it has node-labels and registerWithTaints', async () => {
+    const running = { 'fake/units/example.service.enabled': '', 'fake/units/example.service.active': '' };
+    const fake = FakeHost.create({ 'proc/sys/net/core/somaxconn': '1024\n', ...running });
+    const files = stored('node-files');
+    files['etc/nodetailor/flags'].content =
+      'drop --max-pods\ndrop --register-with-taints\ndrop --v\nadd --node-labels=b=2,a=1\n';
+    files['etc/nodetailor/kubelet.conf'].content += 'registerWithTaints:\n- effect: NoSchedule\n  key: a\n';
+    unpack(fake.root, files);
+    fake.startKubelet();
+    const kubelet = {
+      config: { ...spec.kubelet.config, registerWithTaints: [{ key: 'a', effect: 'NoSchedule' }] },
+      flags: { ...spec.kubelet.flags, 'node-labels': 'b=2,a=1' },
+    };
+    for (const _sync of ['the first, which migrates', 'the next']) {
+      expect(await fake.apply({ ...spec, kubelet }, { mayChange: () => false })).toMatchObject({ result: 'unchanged' });
+    }
+  });
+
   it.each([
     ['an agent', (fake: FakeHost) => fake.apply(undefined)],
     ['restore.sh', (fake: FakeHost) => fake.shell('restore')],

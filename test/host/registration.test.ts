@@ -18,3 +18,11 @@ it('leaves a running host alone', async () => {
     result: 'unchanged',
   });
 });
+
+it('does not restart a host that was rendered with them', async () => {
+  const spec = { labels: { b: '2' }, taints: [TAINT] };
+  const fake = FakeHost.create(rendered(profile(spec)) as any);
+  const { starts } = fake;
+  expect((await fake.apply(spec)).result).toMatch(/unchanged|committed/);
+  expect(fake.starts).toBe(starts);
+});

@@ -39,6 +39,7 @@ export function combinations(
 ): Profile[][] {
   if (!labels) return profiles.map((profile) => [profile]);
   const selecting = profiles.filter(({ spec }) => selectsNode(spec.value.nodeSelector ?? {}, labels));
+  addAll(diagnostics, changedSelections(profiles, selecting, labels));
   if (selecting.length > 0) return [selecting];
   for (const { name, spec } of profiles) {
     const message = `${name} does not select a node with these labels, and no other profile does.`;
@@ -47,6 +48,21 @@ export function combinations(
     );
   }
   return [];
+}
+
+/** A node that registered with these profiles' labels would be selected by other profiles than it was rendered for. */
+function changedSelections(all: readonly Profile[], selecting: readonly Profile[], labels: Labels): Diagnostic[] {
+  const setters = inMergeOrder(selecting).filter(({ spec }) => spec.value.labels);
+  const last = setters.at(-1);
+  if (!last) return [];
+  const after = setters.reduce((merged, { spec }) => ({ ...merged, ...spec.value.labels }), labels);
+  return all
+    .filter((profile) => selectsNode(profile.spec.value.nodeSelector ?? {}, after) !== selecting.includes(profile))
+    .map(({ name }) => {
+      const message = `The profiles' labels would change whether ${name} selects this node.`;
+      const fix = 'Set a label that a nodeSelector names with kubectl label, or in the node pool.';
+      return diagnose('profile-conflict', last.spec.at(['labels'], 'key'), message, fix);
+    });
 }
 
 /** The machine that offline commands assume: the profiles' blocks, and over them what the user has said. */

@@ -64,6 +64,7 @@ it('converts every taint, and not the token', () => {
     { key: 'a', value: 'b', effect: 'NoSchedule' },
     { key: 'c', effect: 'NoExecute' },
   ]);
+  expect(JSON.stringify(spec)).not.toContain('abcdef');
 });
 
 it('names a setting as Bottlerocket does', () => {

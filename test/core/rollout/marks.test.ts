@@ -1,6 +1,9 @@
 // Labels and taints in a rollout, against a fake fleet. test/real/labels.test.ts has a real one.
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { combinations } from '../../../src/core/check/check-profile.ts';
+import { locateInCluster } from '../../../src/core/formats/located.ts';
+import type { Diagnostic } from '../../../src/core/values/diagnostic.ts';
 import { withMarks } from '../../../src/core/rollout/marked-node.ts';
 import { NOTHING_OWNED, type MarkedNode } from '../../../src/core/rollout/owned-marks.ts';
 import { NO_MARKS } from '../../../src/core/profile/node-marks.ts';
@@ -66,4 +69,18 @@ describe('labels and taints', () => {
     expect(fleet.run(120).nodes.get('n01').spec).toEqual({ taints: [EVICTING] });
     expect(fleet.evicted).toEqual([web.metadata.name]);
   });
+});
+
+it('refuses, with no cluster, a label that would bring another profile to the node', () => {
+  const read = (spec: object, name: string) => ({ name, spec: locateInCluster(name, spec) });
+  const profiles = [
+    read({ labels: { tier: 'gold' } }, 'a'),
+    read({ nodeSelector: { matchLabels: { tier: 'gold' } } }, 'b'),
+  ];
+  const codes = (labels: Record<string, string>) => {
+    const found: Diagnostic[] = [];
+    combinations(profiles, labels, found);
+    return found.map(({ code }) => code);
+  };
+  expect([codes({ pool: 'a' }), codes({ tier: 'gold' })]).toEqual([['profile-conflict'], []]);
 });
