@@ -173,7 +173,8 @@ describe('what 0.1.0 stored', () => {
       config: { ...spec.kubelet.config, registerWithTaints: [{ key: 'a', effect: 'NoSchedule' }] },
       flags: { ...spec.kubelet.flags, 'node-labels': 'b=2,a=1' },
     };
-    for (const _sync of ['the first, which migrates', 'the next']) {
+    // The first sync migrates the record, and the second reads the result.
+    for (let sync = 1; sync <= 2; sync++) {
       expect(await fake.apply({ ...spec, kubelet }, { mayChange: () => false })).toMatchObject({ result: 'unchanged' });
     }
   });
