@@ -3,7 +3,7 @@ import { beforeEach, expect, it } from 'vitest';
 import { apply, cli, kubeletConfig, ownPods, profile } from './support/fleet.ts';
 import { awaitCondition, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
-import { configz, get, kubectl, onNode } from './support/lab.ts';
+import { configz, eventually, get, kubectl, onNode } from './support/lab.ts';
 import { traces } from './support/updater.ts';
 
 const GPU = 'nvidia.com/gpu';
@@ -58,7 +58,7 @@ describeInFull('taints, and leaving a cluster', 'cluster', () => {
     await apply(dedicated(GPU));
     expect((await ownPods('controller')).map(({ spec }) => spec.nodeName)).not.toContain('node1');
     // The judge of the plan's warning.
-    expect((await get('daemonset logs')).status.desiredNumberScheduled).toBe(0);
+    await eventually(async () => (await get('daemonset logs')).status.desiredNumberScheduled === 0, 30);
 
     await kubectl('apply -f -', dedicated(`${GPU}s`));
     expect((await awaitCondition('workers', 'Degraded', 'Refused')).message).toContain(`Did you mean ${GPU}?`);
