@@ -57,8 +57,10 @@ describeInFull('taints, and leaving a cluster', 'cluster', () => {
   it('keeps the controller off the dedicated node, and refuses the misspelling from kubectl too', async () => {
     await apply(dedicated(GPU));
     expect((await ownPods('controller')).map(({ spec }) => spec.nodeName)).not.toContain('node1');
-    // The judge of the plan's warning.
+    // As the plan warned, the DaemonSet's pod is not replaced.
+    await kubectl('delete pods -l app=logs');
     await eventually(async () => (await get('daemonset logs')).status.desiredNumberScheduled === 0, 30);
+    expect((await get('pods -l app=logs')).items).toEqual([]);
 
     await kubectl('apply -f -', dedicated(`${GPU}s`));
     expect((await awaitCondition('workers', 'Degraded', 'Refused')).message).toContain(`Did you mean ${GPU}?`);
