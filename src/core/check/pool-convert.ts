@@ -1,5 +1,7 @@
 // What the user has set in one pool, as fields of a profile.
 import { stringify } from 'smol-toml';
+import { keeperOfLabel } from '../k8s/managed-keys.ts';
+import type { Labels } from '../k8s/selector.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
@@ -9,8 +11,10 @@ import type { Pool, Unconverted } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, getAt, leaves, mergeByKey, setAt, type Json, type JsonObject } from '../values/json.ts';
+import { clone, getAt, isObject, leaves, mergeByKey, setAt, type Json, type JsonObject } from '../values/json.ts';
+import { isLabelValue, isQualifiedName } from '../values/names.ts';
 import { withoutCredentials } from '../values/redact.ts';
+import { show } from '../values/wording.ts';
 import type { Assumptions } from './assumptions.ts';
 import type { Layer } from './containerd.ts';
 import { checkPool } from './pool-check.ts';
@@ -32,9 +36,11 @@ export function convertPool(pool: Pool, assumptions: Assumptions, allowMissing: 
   const gaps = gapsOf({ ...pool, skipped: [...(pool.skipped ?? []), ...verdict.skipped] });
   const config = containerdConfig(verdict.containerd, pool.at, gaps);
   const kubelet = usersKubelet(pool, releaseOf(verdict.machine.kubeletVersion), diagnostics);
+  const labels = nodeLabels(pool, gaps);
   const spec = {
     ...withoutSecrets(verdict.profile, gaps),
     kubelet: withNeededValues(kubelet, verdict, pool.at, diagnostics),
+    ...(Object.keys(labels).length > 0 && { labels }),
     ...(config !== undefined && { containerd: { config } }),
   };
   return { spec, diagnostics: [...diagnostics, ...reportLosses(gaps, allowMissing)] };
@@ -57,6 +63,28 @@ export function reportLosses(gaps: readonly Unconverted[], allowMissing: readonl
       ? diagnose('left-out', at, message, 'It is left out: arrange it in another way.')
       : diagnose('cannot-express', at, message, `To convert the rest, add --allow-missing ${name}.`),
   );
+}
+
+function nodeLabels({ labels }: Pool, gaps: Unconverted[]): Labels {
+  const { maps = [], platformKeys = [] } = labels ?? {};
+  const converted = new Map<string, string>();
+  for (const map of maps) {
+    for (const [key, given] of Object.entries(isObject(map.value) ? map.value : {})) {
+      if (platformKeys.includes(key)) continue;
+      const value = map.spelling([key]) ?? given ?? '';
+      const keeper = keeperOfLabel(key);
+      if (!keeper && typeof value === 'string' && isLabelValue(value) && isQualifiedName(key)) {
+        converted.set(key, value);
+        continue;
+      }
+      // An earlier map's value is not the one in effect.
+      converted.delete(key);
+      const reason = keeper ? `${keeper} keeps it` : 'it is not a valid label';
+      const message = `The node label ${show(key)} is not in the profile: ${reason}.`;
+      gaps.push({ name: 'node-labels', at: map.at([key], 'key'), message });
+    }
+  }
+  return Object.fromEntries(converted);
 }
 
 function usersKubelet(pool: Pool, release: Release, diagnostics: Diagnostic[]): NonNullable<ProfileSpec['kubelet']> {

@@ -12,7 +12,6 @@ import { reportMisplaced, type Layout } from './misplaced.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, unknownName } from './pool-fields.ts';
 import {
-  labelsLeftOut,
   platformConfig,
   versionAt,
   type ConfigLayer,
@@ -103,7 +102,7 @@ export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
       layers: [kubeadmDefaults(), platformConfig('kind', KIND_CONFIG), ...configs, flags],
       containerd,
       skipped: notes.skipped,
-      unconverted: labelsLeftOut(labels),
+      labels: { maps: [labels] },
       adjust: (found) => (serveBothVersions && found.code === 'containerd-ignores' ? asWarning(found) : found),
     });
   }

@@ -9,7 +9,7 @@ import { KOPS_FORBIDDEN, KOPS_KUBELET, KOPS_UNSET } from './kops-fields.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
 import { fromBase64Text, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, withoutForbidden, type FieldTable, type Placed } from './pool-fields.ts';
-import { labelsLeftOut, platformConfig, versionAt, type FindRelated, type KubeletLayer, type Pool } from './pool.ts';
+import { platformConfig, versionAt, type FindRelated, type KubeletLayer, type Pool } from './pool.ts';
 import type { Input } from './reader.ts';
 
 const PLATFORM = 'kOps';
@@ -122,6 +122,7 @@ function poolOf(
     layers: [platformConfig(PLATFORM, KOPS_CONFIG), ...kubeletLayers(blocks, itemsOf(specs, 'taints'), diagnostics)],
     spec: assemble(document, parts),
     containerd: containerdConfig(specs),
+    labels: { maps: specs.map((spec) => within(spec, ['nodeLabels'])), platformKeys: ['kops.k8s.io/instancegroup'] },
     ...leftOut,
     fillsPlaceholders: true,
     adjust,
@@ -244,12 +245,8 @@ function otherParts(specs: readonly Located[]): LeftOut {
   const scripts = specs.flatMap((spec) =>
     SCRIPTS.filter((name) => itemsOf([spec], name).length > 0).map((name) => ({ name, at: spec.at([name], 'key') })),
   );
-  const labels = specs.flatMap((spec) => labelsLeftOut(within(spec, ['nodeLabels']), ['kops.k8s.io/instancegroup']));
   return {
     skipped: scripts.map(({ name, at }) => ({ at, reason: `${name} holds scripts` })),
-    unconverted: [
-      ...scripts.map(({ name, at }) => ({ name: 'commands', at, message: `A profile cannot run ${name}.` })),
-      ...labels,
-    ],
+    unconverted: scripts.map(({ name, at }) => ({ name: 'commands', at, message: `A profile cannot run ${name}.` })),
   };
 }

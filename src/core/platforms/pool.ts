@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, type Located } from '../formats/located.ts';
 import { setBy } from '../kubelet/preset.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
-import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
 import type { EmbeddedText } from './pool-embedded.ts';
 
@@ -26,6 +26,8 @@ export interface Pool {
   containerd?: EmbeddedText[];
   /** The user's name for a kubelet's field or `--flag`. One that the user has set is found by its position. */
   names?: Readonly<Record<string, string>>;
+  /** Maps of labels that the platform puts on its Nodes, the winning one last. Only `init --from` reads them. */
+  labels?: { maps: Located[]; platformKeys?: readonly string[] };
   /** What a profile has no place for. Only `init --from` reports it. */
   unconverted?: Unconverted[];
   /** What could not be judged. */
@@ -98,13 +100,6 @@ export function platformConfig(
   options: Omit<ConfigLayer, 'config'> = {},
 ): ConfigLayer {
   return { config: locatedAt(config, setBy(platform)), ...options };
-}
-
-/** For labels that the platform may set with more rights than a kubelet has. `own` are the platform's own. */
-export function labelsLeftOut(labels: Located, own: readonly string[] = []): Unconverted[] {
-  const names = Object.keys(isObject(labels.value) ? labels.value : {});
-  if (names.every((name) => own.includes(name))) return [];
-  return [{ name: 'node-labels', at: labels.at([], 'key'), message: 'These node labels are not converted.' }];
 }
 
 /** Reads `1.30`, `v1.32.2+k3s1` or an image's tag. A placeholder or `latest` gives no version. */

@@ -228,15 +228,25 @@ describe('converting node labels', () => {
     'apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\nnodes:\n  - role: control-plane\n    labels: {tier: a}\n';
 
   it.each([
-    { name: "kOps's", content: group('tier: a'), lines: [5] },
-    { name: "kOps's own", content: group('kops.k8s.io/instancegroup: a'), lines: [] },
-    { name: "kind's", content: kind, lines: [5] },
-  ])("never drops the user's in silence: $name", ({ content, lines }) => {
+    {
+      name: "kOps's",
+      content: group('tier: a, gen: "1.10", node-role.kubernetes.io/batch: ""'),
+      labels: { tier: 'a', gen: '1.10', 'node-role.kubernetes.io/batch': '' },
+      lines: [],
+    },
+    { name: "kOps's own", content: group('kops.k8s.io/instancegroup: a'), labels: undefined, lines: [] },
+    { name: 'a placeholder', content: group('tier: a, b: "{{ .b }}"'), labels: { tier: 'a' }, lines: [5] },
+    { name: "the kubelet's", content: group('kubernetes.io/os: linux'), labels: undefined, lines: [5] },
+    { name: "kind's", content: kind, labels: { tier: 'a' }, lines: [] },
+  ])('keeps what a profile can, and names the rest: $name', ({ content, labels, lines }) => {
+    const converted = (allowMissing: string[]) =>
+      convert([{ file: 'a.yaml', content }], { absolutePath: String, allowMissing });
     const errors = (allowMissing: string[]) =>
-      convert([{ file: 'a.yaml', content }], { absolutePath: String, allowMissing })
+      converted(allowMissing)
         .diagnostics.filter(({ severity }) => severity === 'error')
         .map(({ line }) => line);
     expect(errors([])).toEqual(lines);
     expect(errors(['node-labels'])).toEqual([]);
+    expect(converted(['node-labels']).spec.labels).toEqual(labels);
   });
 });
