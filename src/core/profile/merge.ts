@@ -59,7 +59,7 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
 }
 
 /** A spec in the form in which profiles are compared and merged. */
-export function keyedSpec({ spec }: Profile, _release?: Release): Located<JsonObject> {
+export function keyedSpec({ spec }: Profile): Located<JsonObject> {
   return toKeyed(inOneSpelling(withFlagAsLabels(spec)));
 }
 
