@@ -1,7 +1,9 @@
 // The `uninstall` command: removes nodetailor from a cluster, unless nodes are still modified.
 import { decide } from '../../core/rollout/decide.ts';
+import { cachingResolver } from '../../core/rollout/desired-state.ts';
 import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
+import { taintAsFound } from '../../core/rollout/owned-marks.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { fewOf, listOf, plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
@@ -27,6 +29,7 @@ export function run(options: Options): Promise<ExitCode> {
     const { client } = cluster;
     const { restore = false, keepChanges = false, keepTaints = false } = options;
     let fleet = await loadFleet(client, restore);
+    const stranded = foundDedications(fleet);
     const restoredNodes = restore ? await restoreNodes(cluster, fleet, options) : undefined;
     if (restore) fleet = await loadFleet(client, restore);
 
@@ -37,6 +40,7 @@ export function run(options: Options): Promise<ExitCode> {
     const dedicated = await dedicatedNodes(client);
     const left = await removeInstallation(client, manifestsFor(DEFAULT_SETTINGS), keepTaints);
     if (dedicated.nodes.length > 0) say(printable(taintNote(dedicated, keepTaints)));
+    if (stranded.nodes.length > 0) say(printable(strandedNote(stranded)));
     if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
 
     const keptObjects = await findUserObjects(client);
@@ -103,6 +107,26 @@ async function dedicatedNodes(client: Client): Promise<Dedicated> {
     nodes: tainted.map(({ metadata }) => metadata.name),
     keys: [...new Set(tainted.flatMap(({ ourTaints }) => ourTaints))],
   };
+}
+
+/** The taints of `dedicatedTo` that a node had before its profile, perhaps from `render`. They are not ours to remove. */
+export function foundDedications(fleet: Fleet): Dedicated {
+  const resolve = cachingResolver(fleet);
+  const [nodes, keys] = [new Set<string>(), new Set<string>()];
+  for (const [name, node] of fleet.nodes) {
+    const { dedications } = resolve(fleet.states.get(name)?.status?.applied?.profiles ?? []).marks;
+    for (const key of dedications.filter((each) => taintAsFound(node, each, 'NoSchedule'))) {
+      nodes.add(name);
+      keys.add(key);
+    }
+  }
+  return { nodes: [...nodes], keys: [...keys] };
+}
+
+function strandedNote(stranded: Dedicated): string {
+  const removals = stranded.keys.map((key) => `${key}:NoSchedule-`).join(' ');
+  const advice = `nodetailor removes only taints that it added. To remove others: kubectl taint node NAME ${removals}`;
+  return `${taintNote(stranded, true)}\n${advice}`;
 }
 
 function taintNote({ nodes, keys }: Dedicated, areKept: boolean): string {

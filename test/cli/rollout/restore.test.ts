@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { deleteTogether } from '../../../src/cli/rollout/restore.ts';
+import { foundDedications } from '../../../src/cli/rollout/uninstall.ts';
 import { profilesToDelete } from '../../../src/core/rollout/leaving.ts';
 import { liveFaults } from '../../../src/core/rollout/validity.ts';
 import { profileOf } from '../../../src/core/rollout/revisions.ts';
@@ -66,6 +67,13 @@ it('restores nodes that have only kept changes behind a canary', async () => {
   expect(second!.at - canary!.at).toBeGreaterThanOrEqual(60_000);
   expect([...cluster.nodes.keys()].filter((name) => cluster.isModified(name))).toEqual([]);
   expect([cluster.profiles.size, cluster.states.size]).toEqual([0, 0]);
+});
+
+it('finds the taints of dedicatedTo that nodes registered with, which stay', () => {
+  const cluster = new FakeRollout(2);
+  cluster.nodes.get('n02').spec.taints = [{ key: 'example.com/device', effect: 'NoSchedule' }];
+  cluster.put({ dedicatedTo: ['example.com/device'] });
+  expect(foundDedications(cluster.run(300).fleet)).toEqual({ nodes: ['n02'], keys: ['example.com/device'] });
 });
 
 it('tells a profile with no nodeSelector how to select every worker', () => {
