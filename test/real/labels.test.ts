@@ -1,8 +1,9 @@
 // Labels and taints on a real node. Each test goes on from the one before.
 import { beforeEach, expect, it } from 'vitest';
-import { apply, cli, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
+import { apply, cli, ownPods, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
-import { get, kubectl, onNode } from './support/lab.ts';
+import { copyToNode, eventually, get, kubectl, onNode } from './support/lab.ts';
+import { renderTree } from './support/render.ts';
 
 const BATCH = { key: 'example.com/batch', value: 'true', effect: 'NoSchedule' };
 const EVICTING = { key: 'example.com/only', effect: 'NoExecute' };
@@ -35,10 +36,50 @@ describeInFull('labels and taints', 'cluster', () => {
     expect((await get('node node1')).spec.taints).toMatchObject([EVICTING]);
   });
 
+  it('put a removed NoExecute taint back by a drain', async () => {
+    const turn = async () => (await get('nodestate node1')).spec.turn;
+    const before = await turn();
+    await kubectl(`taint node node1 ${EVICTING.key}-`);
+    await eventually(async () => {
+      const { spec } = await get('node node1');
+      expect([spec.taints, spec.unschedulable]).toMatchObject([[EVICTING], undefined]);
+    });
+    expect(await turn()).toMatchObject({ cost: 'drain', id: expect.not.stringMatching(before.id) });
+  });
+
   it('leave the node as it was found, and the kubelet never restarted', async () => {
     await succeeds(cli('delete workers --yes'));
     const { metadata, spec } = await get('node node1');
     expect([metadata.labels.tier, metadata.labels.rack, spec.taints]).toEqual(['tin', undefined, undefined]);
     expect(await kubeletPid()).toBe(pid);
+  });
+
+  it('stay installed if --restore runs out of time, and stay on a Node with --keep-taints', async () => {
+    const files = [{ path: '/etc/example.conf', content: 'a\n' }];
+    await apply(profile({ dedicatedTo: ['example.com/device'], files, rollout: { testPod: 'Skip' } }));
+    // With no agent to restore it, the node keeps its change.
+    const nowhere = JSON.stringify({ spec: { template: { spec: { nodeSelector: { absent: 'true' } } } } });
+    const [agents] = (await get('daemonsets -n nodetailor')).items;
+    await kubectl(`patch daemonset ${agents.metadata.name} -n nodetailor -p ${nowhere}`);
+    await eventually(async () => (await ownPods('agent')).length === 0);
+
+    const { status, stdout, all } = await cli('uninstall --restore --timeout 3s');
+    expect([status, all]).toEqual([1, expect.stringContaining('nodetailor is still installed')]);
+    expect(stdout).not.toMatch(/Restored|Nothing of/);
+    expect(await ownPods('controller')).not.toEqual([]);
+
+    const kept = await succeeds(cli('uninstall --keep-changes --keep-taints'));
+    expect(kept.stderr).toContain('Warning: left the taint example.com/device on node1');
+    expect((await get('node node1')).spec.taints).toEqual([{ key: 'example.com/device', effect: 'NoSchedule' }]);
+  });
+
+  it('reach a node that registers with rendered files', async () => {
+    await onNode('node2', 'systemctl stop kubelet');
+    await kubectl('delete node node2');
+    await copyToNode('node2', await renderTree({ labels: { tier: 'gold' }, taints: [BATCH] }));
+    await onNode('node2', 'systemctl daemon-reload; systemctl start kubelet');
+    const { metadata, spec } = await eventually(() => get('node node2'));
+    expect(metadata.labels.tier).toBe('gold');
+    expect(spec.taints).toContainEqual(BATCH);
   });
 });

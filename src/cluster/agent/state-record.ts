@@ -2,7 +2,7 @@
 import { PATHS } from '../../core/rollout/names.ts';
 import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
 import type { NodeState, Revision } from '../../core/rollout/objects.ts';
-import { profileOf } from '../../core/rollout/revisions.ts';
+import { profileOf, specInForce } from '../../core/rollout/revisions.ts';
 import { valuesOfCopy } from '../../core/rollout/value-copies.ts';
 import { withValues, type Values } from '../../core/profile/resolve-references.ts';
 import { sourceObjectOf, type SourceFields } from '../../core/profile/sources.ts';
@@ -41,8 +41,9 @@ export class StateRecord {
   profilesOf({ profiles }: Configuration): Promise<Profile[]> {
     return Promise.all(
       profiles.map(async (ref) => {
-        const { data } = await this.revisionNamed(ref.revision);
-        const profile = profileOf(ref, data.spec);
+        const revision = await this.revisionNamed(ref.revision);
+        const { data } = revision;
+        const profile = profileOf(ref, specInForce(revision));
         return data.values ? withValues(profile, await this.valuesIn(data.values.secret)) : profile;
       }),
     );

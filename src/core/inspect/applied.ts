@@ -15,7 +15,7 @@ import { settingsOfProfiles } from '../profile/provenance.ts';
 import { withStandIns } from '../profile/resolve-references.ts';
 import type { RevisionRef } from '../rollout/node-state.ts';
 import type { Fleet } from '../rollout/objects.ts';
-import { profileOf } from '../rollout/revisions.ts';
+import { profileOf, specsIn } from '../rollout/revisions.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { formatPath, leaves, type Json } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
@@ -81,7 +81,7 @@ export function appliedFinder(
 function appliedOf(revisionRefs: readonly RevisionRef[], revisions: Fleet['revisions'], machine: Machine): Applied {
   const refs = new Map(revisionRefs.map((ref) => [ref.name, profileRefOf(ref, revisions)]));
   const profiles = revisionRefs.flatMap((ref) => {
-    const spec = revisions.get(ref.revision)?.data.spec;
+    const spec = specsIn(revisions)(ref.revision);
     return spec ? [withStandIns(profileOf(ref, spec))] : [];
   });
   return {

@@ -11,14 +11,7 @@ import { kubeadmDialect } from './kubeadm.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, unknownName } from './pool-fields.ts';
-import {
-  platformConfig,
-  versionAt,
-  type ConfigLayer,
-  type FlagLayer,
-  type Pool,
-  type PoolVersion,
-} from './pool.ts';
+import { platformConfig, versionAt, type ConfigLayer, type FlagLayer, type Pool, type PoolVersion } from './pool.ts';
 import type { Input } from './reader.ts';
 
 const KIND_CONFIG: JsonObject = {

@@ -3,10 +3,11 @@ import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rol
 import { registrationWarnings } from '../change/registration.ts';
 import { restoresKept } from '../rollout/leaving.ts';
 import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
-import { specHash } from '../rollout/revisions.ts';
+import { specHash, historyOf, specInForce } from '../rollout/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
 import { cachingResolver, desiredFor, type DesiredState, type ResolvedRevisions } from '../rollout/desired-state.ts';
 import { liveFaults } from '../rollout/validity.ts';
+import { flagKeyIn, LABELS_FLAG } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import { hasReferences } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
@@ -75,8 +76,21 @@ export function requestFaults({ put, rollsBackTo }: Request, fleet: SurveyedFlee
       ...liveFaults(profile, versions),
       ...unusableReferences(profile, fleet, rollsBackTo),
       ...registrationWarnings(profile),
+      ...(rollsBackTo ? [] : idleFlagWarnings(profile, fleet)),
     ];
   });
+}
+
+/** The same spec makes no new revision, so the flag would go on doing what it did in 0.1.0. */
+function idleFlagWarnings({ name, spec }: Profile, fleet: Fleet): Diagnostic[] {
+  const stored = fleet.profiles.get(name);
+  const newest = stored && historyOf(stored, fleet).at(-1);
+  const key = flagKeyIn(spec.value, LABELS_FLAG);
+  if (key === undefined || !newest || specHash(newest.data.spec) !== specHash(spec.value)) return [];
+  if (flagKeyIn(specInForce(newest), LABELS_FLAG) !== undefined) return [];
+  const message = `Version 0.1.0 stored this revision, so its ${LABELS_FLAG} labels no running node.`;
+  const fix = 'To label running nodes too, move the labels to spec.labels.';
+  return [diagnose('needs-attention', spec.at(['kubelet', 'flags', key], 'key'), message, fix)];
 }
 
 export function propose(request: Request, fleet: SurveyedFleet, now: number): Proposal {

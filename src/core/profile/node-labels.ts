@@ -33,3 +33,10 @@ export function withFlagAsLabels(spec: Located<ProfileSpec>): Located<ProfileSpe
     return [spec, isMoved ? ['kubelet', 'flags', key] : path];
   });
 }
+
+export function withoutLabelsFlag(spec: ProfileSpec): ProfileSpec {
+  const key = flagKeyIn(spec, LABELS_FLAG);
+  if (key === undefined) return spec;
+  const { [key]: _labels, ...flags } = spec.kubelet?.flags ?? {};
+  return { ...spec, kubelet: { ...spec.kubelet, flags } };
+}

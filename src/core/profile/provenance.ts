@@ -110,7 +110,10 @@ function claimOf({ profile, value, raw }: Entry): Claim {
 }
 
 function entriesOf(profile: Profile, release: Release): Entry[] {
-  const { containerd: _containerd, ...keyed } = keyedSpec({ ...profile, spec: foldFlags(profile.spec, release, []) }).value;
+  const { containerd: _containerd, ...keyed } = keyedSpec({
+    ...profile,
+    spec: foldFlags(profile.spec, release, []),
+  }).value;
   const entries: Entry[] = [];
   const add = (name: string, path: Path, raw: Json, rest: Partial<Entry> = {}): void => {
     entries.push({ profile: profile.name, name, path, raw, value: shownValue(path, raw), ...rest });

@@ -8,7 +8,7 @@ import { joiningOf, type Joining } from './joining.ts';
 import { restoresKept } from './leaving.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
-import { configurationOf, profileOf } from './revisions.ts';
+import { configurationOf, profileOf, specsIn } from './revisions.ts';
 import { changedRollouts, selects, type Rollout } from './rollouts.ts';
 
 export interface ResolvedRevisions {
@@ -91,7 +91,7 @@ export function cachingResolver({ revisions }: Pick<Fleet, 'revisions'>): Desire
   const cache = new Map<string, ResolvedRevisions>();
   return (revisionRefs) => {
     const key = revisionRefs.map(({ revision, kept, keptOrder }) => `${revision}/${kept}/${keptOrder}`).join();
-    const resolved = cache.get(key) ?? resolveRevisions(revisionRefs, (name) => revisions.get(name)?.data.spec);
+    const resolved = cache.get(key) ?? resolveRevisions(revisionRefs, specsIn(revisions));
     cache.set(key, resolved);
     return resolved;
   };

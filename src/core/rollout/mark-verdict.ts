@@ -1,11 +1,12 @@
 // The controller's part of a node's plan. An agent cannot read its Node, so it cannot judge labels and taints.
-import type { Taint } from '../k8s/taint.ts';
+import { taintIdentity, type Taint } from '../k8s/taint.ts';
 import type { Marks } from '../profile/node-marks.ts';
 import type { DesiredContext, DesiredState, ResolvedRevisions } from './desired-state.ts';
 import { evictingTaints, evictionReasons, selectionRefusal, soleCauseOfDrain } from './mark-rules.ts';
 import { withMarks } from './marked-node.ts';
 import { taintRefusal, withoutMisspelt } from './misspelt-taints.ts';
 import type { NodeState, NodeView } from './objects.ts';
+import { isApproved, verifiedAt } from './turn-state.ts';
 
 export interface MarkContext extends DesiredContext {
   /** The extended resources of all nodes. */
@@ -29,7 +30,8 @@ export function markVerdict(
 ): MarkVerdict {
   // The Node follows what its host has committed, not what it is still to get.
   const applied = context.resolve(state?.status?.applied?.profiles ?? []);
-  const marks = safeMarks(node, applied, context);
+  const safe = safeMarks(node, applied, context);
+  const marks = safe && !isDrained(node, state, context.now) ? withoutEvictions(node, safe) : safe;
   const plan = state?.status?.plan;
   if (!state || plan?.hash !== desired.configuration.hash) return { judged: state, marks, drainsFor: undefined };
 
@@ -37,16 +39,38 @@ export function markVerdict(
     plan.refusal ??
     selectionRefusal(node.labels, withMarks(node, desired.marks).labels, context.rollouts) ??
     taintRefusal(node, desired.marks.taints, context.offered);
-  const evicting = plan.hasWork ? evictingTaints(marks ? withMarks(node, marks) : node, desired.marks) : [];
+  // An agent sees no work in a taint that somebody has taken off the Node.
+  const evicting =
+    plan.hasWork || marks !== safe ? evictingTaints(marks ? withMarks(node, marks) : node, desired.marks) : [];
   if (refusal === plan.refusal && evicting.length === 0) return { judged: state, marks, drainsFor: undefined };
 
   const drainReasons = [...plan.drainReasons, ...evictionReasons(evicting)];
-  const whole = { ...plan, refusal, cost: evicting.length > 0 ? 'drain' : plan.cost, drainReasons } as const;
+  const whole = {
+    ...plan,
+    refusal,
+    drainReasons,
+    ...(evicting.length > 0 && ({ hasWork: true, cost: 'drain' } as const)),
+  };
   return {
     judged: { ...state, status: { ...state.status, plan: whole } },
     marks,
     drainsFor: soleCauseOfDrain(evicting, plan.cost),
   };
+}
+
+/** Its latest turn has drained it, and no pod can have come back. A cordon of somebody else's tells that only at first. */
+function isDrained(node: NodeView, state: NodeState | undefined, now: number): boolean {
+  const turn = state?.spec.turn;
+  if (!state || turn?.cost !== 'drain' || !isApproved(state) || !node.isCordoned) return false;
+  return node.hasOurCordon || now < verifiedAt(state) + turn.verifyTimeoutMs;
+}
+
+/** Leaves each taint that would evict pods as the node has it. It is `marks` itself if there is none. */
+function withoutEvictions(node: NodeView, marks: Marks): Marks {
+  const held = evictingTaints(node, marks).map(taintIdentity);
+  const isHeld = (taint: Taint): boolean => held.includes(taintIdentity(taint));
+  if (!marks.taints.some(isHeld)) return marks;
+  return { ...marks, taints: [...marks.taints.filter((taint) => !isHeld(taint)), ...node.taints.filter(isHeld)] };
 }
 
 /** What was committed before these rules, or before a selector changed, has to pass them too. */

@@ -47,6 +47,8 @@ export const CREATED_ANNOTATION = `${API_GROUP}/created-at`;
 export const STORAGE_LABEL = `${API_GROUP}/storage`;
 /** On a ControllerRevision: it is a profile's, and not one of the agents' DaemonSet. */
 export const REVISION_LABEL = `${API_GROUP}/profile-revision`;
+/** On a revision with the flag node-labels: running nodes get those labels. No revision of 0.1.0 has it. */
+export const KEEPS_LABELS_ANNOTATION = `${API_GROUP}/keeps-node-labels`;
 /** On a revision: `correction` if it follows a failure, `rollback` if it goes back to one that every node took. */
 export const REPAIR_ANNOTATION = `${API_GROUP}/repairs`;
 

@@ -8,6 +8,7 @@ import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { labelAsFound, taintAsFound } from './owned-marks.ts';
 import { isApproved, openTurn } from './turn-state.ts';
 import { readValueRecord, type ValueEntry, type ValueReading } from './value-record.ts';
+import { specsIn } from './revisions.ts';
 
 /** These fields are those of `status --node -o json`, so they are a contract. */
 export interface NodeValue {
@@ -49,7 +50,7 @@ export function nodeValues(
 ): NodeValues {
   const applied = state?.status?.applied;
   if (!state || !applied || applied.profiles.length === 0) return { values: [], unknownBecause: null };
-  const { profiles, isComplete } = resolveRevisions(applied.profiles, (name) => revisions.get(name)?.data.spec);
+  const { profiles, isComplete } = resolveRevisions(applied.profiles, specsIn(revisions));
   if (!isComplete) return { values: [], unknownBecause: 'a revision that the node has is no longer stored' };
   if (node.kubeletVersion === undefined) return { values: [], unknownBecause: "its kubelet's version is not known" };
 

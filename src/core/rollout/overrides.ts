@@ -9,6 +9,7 @@ import { fewOf, listOf } from '../values/wording.ts';
 import { resolveRevisions } from './desired-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { Fleet } from './objects.ts';
+import { specsIn } from './revisions.ts';
 
 /** One setting in which a profile and another differ. These fields are those of `-o json`, so they are a contract. */
 export interface Override {
@@ -74,7 +75,7 @@ export function overridesInEffect(
     if (!applied || applied.profiles.length < 2) continue;
     const key = `${applied.hash}/${node.kubeletVersion}`;
     const group = groups.get(key) ?? {
-      profiles: resolveRevisions(applied.profiles, (revision) => revisions.get(revision)?.data.spec).profiles,
+      profiles: resolveRevisions(applied.profiles, specsIn(revisions)).profiles,
       kubeletVersion: node.kubeletVersion,
       nodes: [],
     };

@@ -2,10 +2,11 @@
 import { locateInCluster } from '../formats/located.ts';
 import { API_VERSION, NAMESPACE } from '../k8s/kinds.ts';
 import type { Labels } from '../k8s/selector.ts';
+import { flagKeyIn, LABELS_FLAG, withoutLabelsFlag } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { compareText, sortKeys, type Json } from '../values/json.ts';
-import { REPAIR_ANNOTATION } from './names.ts';
+import { KEEPS_LABELS_ANNOTATION, REPAIR_ANNOTATION } from './names.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, ProfileObject, Revision, RevisionValues } from './objects.ts';
 import { conditionOf } from './status-schema.ts';
@@ -90,6 +91,7 @@ export function nextRevision(
       namespace: NAMESPACE,
       annotations: {
         ...authorship,
+        ...(flagKeyIn(spec, LABELS_FLAG) !== undefined && { [KEEPS_LABELS_ANNOTATION]: 'true' }),
         ...((goesBack || hasFailed) && { [REPAIR_ANNOTATION]: goesBack ? 'rollback' : 'correction' }),
       },
     },
@@ -118,11 +120,32 @@ export function obsoleteRevisions(fleet: Fleet): Revision[] {
   return [...fleet.revisions.values()].filter(({ metadata }) => !needed.has(metadata.name));
 }
 
-export function revisionRefOf({ metadata, data }: Revision): RevisionRef {
+function keepsFlagLabels({ metadata }: Revision): boolean {
+  return metadata.annotations?.[KEEPS_LABELS_ANNOTATION] !== undefined;
+}
+
+/** What a revision asks of a running node. Whoever applied node-labels with 0.1.0 saw no plan that labelled one. */
+export function specInForce(revision: Revision): ProfileSpec {
+  return keepsFlagLabels(revision) ? revision.data.spec : withoutLabelsFlag(revision.data.spec);
+}
+
+/** The specs in force, by the revision's name. */
+export function specsIn(revisions: Fleet['revisions']): (name: string) => ProfileSpec | undefined {
+  return (name) => {
+    const revision = revisions.get(name);
+    return revision && specInForce(revision);
+  };
+}
+
+export function revisionRefOf(revision: Revision): RevisionRef {
+  const { metadata, data } = revision;
+  const ofSpec = contentHash(data.spec);
+  // The same spec does more than it did in a revision of 0.1.0, so its nodes have to take a turn.
+  const content = keepsFlagLabels(revision) ? digest([ofSpec, LABELS_FLAG]) : ofSpec;
   return {
     name: data.metadata.name,
     revision: metadata.name,
-    content: withValuesOf(contentHash(data.spec), data.values),
+    content: withValuesOf(content, data.values),
   };
 }
 
