@@ -1,6 +1,7 @@
 // The `diff` command: shows what changed between two revisions of a profile.
 import { DEFAULT_VERSION, releaseOf } from '../../core/kubelet/release.ts';
 import { valueText } from '../../core/profile/shown-value.ts';
+import type { ChangedLine } from '../../core/rollout/changed-lines.ts';
 import { historyEntries, type HistoryEntry } from '../../core/rollout/history.ts';
 import type { Revision } from '../../core/rollout/objects.ts';
 import { diffRevisions, type Difference } from '../../core/rollout/revision-diff.ts';
@@ -11,7 +12,7 @@ import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { formatTable } from '../common/table.ts';
-import { printJson, say } from '../common/terminal.ts';
+import { printable, printJson, say } from '../common/terminal.ts';
 import { numberedRevision } from './numbered-revision.ts';
 import { describeRevision } from './print-history.ts';
 import { profileNamed } from './rolling-out.ts';
@@ -47,7 +48,9 @@ export function run(
 
     // The profile may no longer refer to anything, though these revisions did.
     if (from?.data.values && to.data.values && !cache.fleet.sources) await cache.sourceCache.loadIfAllowed();
-    const changes = diffRevisions(from?.data ?? { spec: {} }, to.data, releaseOf(DEFAULT_VERSION), cache.fleet.sources);
+    const { sources, revisions } = cache.fleet;
+    const stored = [...revisions.values()].map(({ data }) => data);
+    const changes = diffRevisions(from?.data ?? { spec: {} }, to.data, releaseOf(DEFAULT_VERSION), sources, stored);
     const entries = historyEntries(profile, cache.fleet);
     const entryOf = (wanted: Revision | undefined): HistoryEntry | null =>
       entries.find(({ revision }) => revision === wanted?.revision) ?? null;
@@ -67,15 +70,22 @@ export function formatDiff({ profile, from, to, changes }: Diff, now: number): s
     ['To', describe(to)],
   ]);
   const rows = changes.map((each) => [`${MARKS[each.change]} ${each.setting}`, describeChange(each)]);
-  return `${header}\n${formatTable(rows, '  ') || 'No differences.\n'}`;
+  // The lines stand under their row, and must not widen the columns.
+  const table = formatTable(rows, '  ').split('\n');
+  const body = changes.flatMap(({ lines = [] }, index) => [table[index], ...lines.map(formatLine)]);
+  return `${header}\n${body.join('\n') || 'No differences.'}\n`;
 }
 
-function describeChange({ change, from, to }: Difference): string {
+function formatLine({ change, line, text }: ChangedLine): string {
+  return `    ${String(line).padStart(4)} ${MARKS[change]} ${printable(text ?? '(not shown: it may hold a secret)')}`;
+}
+
+function describeChange({ change, from, to, lines }: Difference): string {
   if (change === 'rewritten') return 'written differently';
   if (change === 'unknown') return 'may have changed; telling needs the right to list Secrets in nodetailor';
   const [before, after] = [textOf(from), textOf(to)];
   if (change !== 'changed') return before + after;
-  if (before !== after) return `${before} -> ${after}`;
+  if (before !== after || lines) return `${before} -> ${after}`;
   return from === null ? 'changed (not shown)' : `changed, in a part that is not shown: ${after}`;
 }
 

@@ -1,5 +1,6 @@
 // What differs between two revisions of a profile, fit to show. These fields are those of `diff -o json`.
 import type { Release } from '../kubelet/release.ts';
+import { privatePaths } from '../profile/private-paths.ts';
 import { sameValue, settingsOfProfiles } from '../profile/provenance.ts';
 import { describeReference, referencesOf } from '../profile/references.ts';
 import { idOf } from '../profile/resolve-references.ts';
@@ -8,6 +9,7 @@ import { shownValue } from '../profile/shown-value.ts';
 import type { Sources } from '../profile/sources.ts';
 import { compareText, formatPath, getAt, leaves, own, sameJson } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
+import { changedLines, type ChangedLine } from './changed-lines.ts';
 import type { Revision } from './objects.ts';
 import { profileOf } from './revisions.ts';
 import { valuesOfCopy } from './value-copies.ts';
@@ -19,6 +21,8 @@ export interface Difference {
   /** Null where there is none, or none to show. Two hidden values may look the same. */
   from: Json;
   to: Json;
+  /** Of a file or unit whose text may be shown. */
+  lines?: ChangedLine[];
 }
 
 type Content = Pick<Revision['data'], 'spec' | 'values'>;
@@ -33,8 +37,12 @@ interface Value {
 /** They are part of a revision, though no running node has them as settings. */
 const OTHER_FIELDS = ['nodeSelector', 'priority', 'machine', 'bootstrap', 'openshift'];
 
-/** Sorted by setting. Without `sources`, it cannot tell which value of a Secret or ConfigMap changed. */
-export function diffRevisions(from: Content, to: Content, release: Release, sources?: Sources): Difference[] {
+/**
+ * Sorted by setting. Without `sources`, it cannot tell which value of a Secret or ConfigMap changed.
+ * A file that any of the `stored` revisions makes private stays so here.
+ */
+export function diffRevisions(from: Content, to: Content, release: Release, sources?: Sources, stored: readonly Content[] = []): Difference[] {
+  const closed = privatePaths([from, to, ...stored].map(({ spec }) => spec));
   const [before, after] = [valuesIn(from.spec, release), valuesIn(to.spec, release)];
   const differences: Difference[] = [];
   const explained = new Set<Path[number] | undefined>();
@@ -42,7 +50,8 @@ export function diffRevisions(from: Content, to: Content, release: Release, sour
     const [old, now] = [before.get(key), after.get(key)];
     if (old && now && sameValue(path, old.raw, now.raw, release)) continue;
     const change = old && now ? 'changed' : presenceChange(now !== undefined);
-    differences.push({ setting: name, change, from: old?.shown ?? null, to: now?.shown ?? null });
+    const lines = closed.has(String(path[1])) ? undefined : linesBetween(path, old?.raw, now?.raw);
+    differences.push({ setting: name, change, from: old?.shown ?? null, to: now?.shown ?? null, ...(lines && { lines }) });
     explained.add(path[0]);
   }
 
@@ -57,6 +66,13 @@ export function diffRevisions(from: Content, to: Content, release: Release, sour
     ...differences.sort((a, b) => compareText(a.setting, b.setting)),
     ...referencedDifferences(from, to, sources),
   ];
+}
+
+/** Content from a Secret or ConfigMap is a reference here, and so not text. */
+function linesBetween(path: Path, from: Json = '', to: Json = ''): ChangedLine[] | undefined {
+  const isContent = ['files', 'units'].includes(String(path[0])) && path.at(-1) === 'content';
+  if (!isContent || typeof from !== 'string' || typeof to !== 'string') return undefined;
+  return changedLines(path.slice(1, -1).join('/'), from, to);
 }
 
 function presenceChange(isPresent: boolean): Difference['change'] {
