@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { scratch } from '../support/run.ts';
 import { apply, cli, profile, succeeds, IMAGE, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
 import { eventually, kubectl, onNode } from './support/lab.ts';
@@ -38,6 +39,22 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
     expect(await cli('inspect node3')).toMatchObject({ status: 1, stderr: expect.stringContaining('no node node3') });
   });
 
+  it('needs no right to run pods or read revisions, and says what it then lacks', async () => {
+    const reads = 'nodes,nodes/proxy,pods,nodestates.nodetailor.dev';
+    await kubectl(`create clusterrole reader --verb=get,list --resource=${reads}`);
+    await kubectl('create clusterrolebinding reader --clusterrole=reader --user=reader');
+    const config = JSON.parse(await kubectl('config view --raw --flatten --minify -o json'));
+    config.users[0].user.as = 'reader';
+    const asReader = `--kubeconfig ${scratch({ config: JSON.stringify(config) })}/config`;
+
+    const plain = await inspect(asReader);
+    expect.soft(plain).toContain('maxPods A 70 nodetailor');
+    expect.soft(plain).toContain('the NodeProfileRevisions cannot be read');
+    expect.soft(plain).not.toContain('no probe could be started');
+    expect.soft(await inspect(`node1 ${PROBE} ${asReader}`)).toContain('no probe could be started');
+    expect(await cli(`inspect node2 ${PROBE} ${asReader}`)).toMatchObject({ status: 1 });
+  });
+
   it("reads the node's own sysctls and files with a probe, and not the pod's", async () => {
     const sysctls = 'net.core.somaxconn=777 net.ipv4.tcp_fin_timeout=17';
     const write = 'echo "${pair#*=}" >/proc/sys/$(echo "${pair%=*}" | tr . /)';
@@ -66,5 +83,16 @@ describeInFull('inspect, with a profile on one of two nodes', 'cluster', () => {
     expect(text).toContain('maxPods 70 profile team, revision 1\n');
     expect(text).toContain('it has not taken profile team, revision 2');
     expect(text).not.toMatch(/ (88|9500|2048)\b/);
+  });
+
+  it('leads to the changed lines of a file, without its password', async () => {
+    const spec = { files: [{ path: '/etc/app.conf', content: 'workers=8\npassword=hunter2\n' }] };
+    await kubectl(`patch nodeprofile team --type merge -p ${JSON.stringify({ spec })}`);
+    await eventually(async () => {
+      const { stdout } = await succeeds(cli('diff team 1 3'));
+      expect(stdout).toMatch(/1 \+ workers=8\n +2 \+ \(not shown/);
+      expect(stdout).not.toContain('hunter2');
+      return true;
+    });
   });
 });

@@ -7,9 +7,10 @@ import {
   type Inspection,
   type NodeFacts,
 } from '../../core/inspect/inspection.ts';
-import { settledFacts } from '../../core/inspect/reading.ts';
+import { isWindows } from '../../core/inspect/node.ts';
+import { settledFacts, type Reading } from '../../core/inspect/reading.ts';
 import { parseVersion } from '../../core/values/version.ts';
-import { unless, type Client } from '../../kube/client.ts';
+import { hasStatus, unless, type Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
 import { nodesWithAgents } from '../../cluster/client/read-nodes.ts';
@@ -59,8 +60,15 @@ async function withProbes(
   revisions: Fleet['revisions'],
   { kubeletVersion, image }: Options,
 ): Promise<Sighting[]> {
-  const targets = sightings.filter(({ inside }) => !inside || kubeletVersion === undefined).map(({ node }) => node);
-  const readings = await probeAll(client, targets, image, questionsOf(sightings, revisions));
+  const targets = sightings.filter(({ inside }) => !inside || kubeletVersion === undefined);
+  const nodes = targets.map(({ node }) => node);
+  const readings = await probeAll(client, nodes, image, questionsOf(sightings, revisions)).catch((error: Error) => {
+    // Where every node has a report, the right to run probes is not needed.
+    const isNeeded = targets.some(({ node, inside }) => !inside && node.isReady && !isWindows(node));
+    if (isNeeded || !hasStatus(error, 403)) throw error;
+    const refusal: Reading = { unread: `no probe could be started: ${error.message}` };
+    return new Map(nodes.filter((node) => !isWindows(node)).map(({ name }) => [name, refusal]));
+  });
   return sightings.map((sighting) => {
     const probed = readings.get(sighting.node.name);
     return { ...sighting, inside: sighting.inside ?? probed, probed };
