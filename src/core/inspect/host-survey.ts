@@ -1,7 +1,7 @@
 // The sysctls and files that `inspect` asks a probe for, so that nodes with and without a profile can be compared.
 import * as z from 'zod';
 import type { HostFacts } from '../change/facts.ts';
-import { shownValue, valueText } from '../profile/shown-value.ts';
+import { shownSysctl } from '../profile/shown-value.ts';
 import { publicDigest } from '../rollout/host-report.ts';
 import type { Claims } from './applied.ts';
 
@@ -49,7 +49,7 @@ const MOST_BYTES_OF_NAMES = 30_000;
 export interface Questions {
   sysctls: string[];
   files: string[];
-  /** Paths that a Secret fills on some node. Another node's file there may hold the same, so it gets no digest. */
+  /** Paths that a Secret fills, or that are private, on some node. Another node's file there may hold the same, so it gets no digest. */
   secretFiles: string[];
 }
 
@@ -87,11 +87,6 @@ function thoseThatFit(names: readonly string[]): string[] {
   });
 }
 
-/** As a node's report has it: a key such as net.ipv4.tcp_fastopen_key holds a secret. */
-export function shownSysctl(name: string, value: string): string {
-  return value && valueText(shownValue(['sysctls', name], value));
-}
-
 export function surveyHost(facts: HostFacts, { sysctls, files, secretFiles }: Questions): HostSurvey {
   const survey: HostSurvey = { sysctls: {}, files: {} };
   for (const name of sysctls) {
@@ -103,7 +98,7 @@ export function surveyHost(facts: HostFacts, { sysctls, files, secretFiles }: Qu
     // Also what a path in a folder that the probe may not enter looks like.
     if (entry?.kind === 'special') continue;
     const isSecret = secretFiles.includes(path) || facts.state.files[path]?.isSecret;
-    survey.files[path] = entry ? { digest: isSecret ? undefined : publicDigest(entry), mode: entry.mode } : null;
+    survey.files[path] = entry ? { digest: isSecret ? undefined : publicDigest(path, entry), mode: entry.mode } : null;
   }
   return survey;
 }

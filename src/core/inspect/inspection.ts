@@ -3,6 +3,7 @@ import { withoutHeader } from '../kubelet/decode.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { redactConfig } from '../change/secrets.ts';
+import { privatePaths } from '../profile/private-paths.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
 import type { Fleet, NodeState } from '../rollout/objects.ts';
 import type { JsonObject } from '../values/json.ts';
@@ -105,9 +106,8 @@ export function inspectionOf(
 export function questionsOf(allFacts: readonly Omit<NodeFacts, 'configz'>[], revisions: Fleet['revisions']): Questions {
   const findApplied = appliedFinder(revisions);
   const claims = allFacts.flatMap((each) => appliedOn(each, findApplied)?.claims ?? []);
-  const files = [...revisions.values()].flatMap(({ data }) => data.spec.files ?? []);
-  const secretPaths = files.filter(({ contentFrom }) => contentFrom?.secretKeyRef).map(({ path }) => path);
-  return questionsFor(new Set(claims), secretPaths);
+  const specs = [...revisions.values()].map(({ data }) => data.spec);
+  return questionsFor(new Set(claims), [...privatePaths(specs)]);
 }
 
 function factsIn(reading: Reading | undefined): Facts | undefined {

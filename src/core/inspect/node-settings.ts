@@ -1,11 +1,11 @@
 // How nodes compare in their profiles, sysctls, files, labels and taints. A value is always one that was seen.
 import { taintIdentity } from '../k8s/taint.ts';
-import { NOT_SHOWN } from '../profile/shown-value.ts';
+import { NOT_SHOWN, shownSysctl } from '../profile/shown-value.ts';
 import type { FileReport, HostReport } from '../rollout/host-report.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
 import { compareText, own, type Json } from '../values/json.ts';
 import type { Applied, Claim, ProfileRef, WantedFile } from './applied.ts';
-import { shownSysctl, type HostSurvey } from './host-survey.ts';
+import type { HostSurvey } from './host-survey.ts';
 import type { SurveyedNode } from './node.ts';
 import type { SetBy } from './set-by.ts';
 

@@ -2,7 +2,7 @@
 import { isSecretKey as isSecretContainerdKey } from '../containerd/names.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 import { isSecretKey, withoutCredentials } from '../values/redact.ts';
-import { isCredentialName, withoutTokens } from '../values/secret-text.ts';
+import { isCredentialName, withoutNamedSecrets } from '../values/secret-text.ts';
 
 export const NOT_SHOWN = '(not shown)';
 /** Every reader of a Node sees these, and a reference names a value without holding it. */
@@ -17,7 +17,9 @@ export function shownValue(path: Path, value: Json): Json {
 }
 
 function hidden(path: Path, value: Json): Json {
-  if (Array.isArray(value)) return value.map((item) => hidden(path, item));
+  if (Array.isArray(value)) {
+    return value.map((item, index) => (isSecretOption(value[index - 1]) ? NOT_SHOWN : hidden(path, item)));
+  }
   if (isObject(value)) {
     const members = Object.entries(value).map(([key, child]) => [
       key,
@@ -26,13 +28,23 @@ function hidden(path: Path, value: Json): Json {
     return Object.fromEntries(members) as Json;
   }
   if (typeof value !== 'string') return value;
-  return path.some((step) => isSecretName(String(step))) ? NOT_SHOWN : withoutTokens(withoutCredentials(value));
+  return path.some((step) => isSecretName(String(step))) ? NOT_SHOWN : withoutNamedSecrets(withoutCredentials(value));
+}
+
+/** In a list of arguments, the next one is its value. */
+function isSecretOption(argument: Json | undefined): boolean {
+  return typeof argument === 'string' && /^--?[\w-]+$/.test(argument) && isCredentialName(argument);
 }
 
 /** `_key` is for sysctls such as net.ipv4.tcp_fastopen_key. */
 function isSecretName(name: string): boolean {
   const isEntryName = name.startsWith('/');
   return !isEntryName && (isSecretKey(name) || isCredentialName(name) || name.endsWith('_key'));
+}
+
+/** For comparing nodes: all of it or nothing, since two values that differ only in a hidden part would look equal. */
+export function shownSysctl(name: string, value: string): string {
+  return value && (shownValue(['sysctls', name], value) === value ? valueText(value) : NOT_SHOWN);
 }
 
 /** One line, for a table or a sentence. */

@@ -5,7 +5,7 @@ import type { Labels } from '../k8s/selector.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { getAt, leaves, parseJson, sameJson, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { withoutCredentials } from '../values/redact.ts';
-import { withoutTokens } from '../values/secret-text.ts';
+import { withoutNamedSecrets } from '../values/secret-text.ts';
 import { HOLD_ANNOTATION, requestedHold } from './held-values.ts';
 import { LAST_APPLIED } from './names.ts';
 import type { ProfileObject, Revision, RevisionValues } from './objects.ts';
@@ -83,7 +83,7 @@ function writtenFields(before: ProfileSpec, { rollout: _rollout, ...after }: Pro
 /** `kubectl --record` writes a whole command line there. */
 function causeOn({ metadata }: ProfileObject): string {
   const text = (metadata.annotations?.[CHANGE_CAUSE] ?? '').trim();
-  return withoutTokens(withoutCredentials(text))
+  return withoutNamedSecrets(withoutCredentials(text))
     .slice(0, LONGEST_CAUSE)
     .replace(/\p{Cs}/gu, '');
 }

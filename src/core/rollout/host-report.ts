@@ -4,12 +4,12 @@ import { digestOf, digestOfEntry } from '../change/digest.ts';
 import type { Entry, HostFacts } from '../change/facts.ts';
 import { SHARED } from '../change/host-state.ts';
 import type { NodeFile } from '../ensure/node-config.ts';
-import { shownValue, valueText } from '../profile/shown-value.ts';
+import { WORLD_READABLE } from '../profile/private-paths.ts';
+import { shownSysctl } from '../profile/shown-value.ts';
 import { own, sortedEntries } from '../values/json.ts';
-import { withoutCredentials } from '../values/redact.ts';
+import { isSecretFileName, namesSecret } from '../values/secret-lines.ts';
 
 const DIGEST_LENGTH = 12;
-const WORLD_READABLE = 0o004;
 
 const sysctlSchema = z.object({
   /** Null if the kernel has no such key. */
@@ -45,7 +45,7 @@ interface Expected {
 export function hostReportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): HostReport {
   const sysctls: HostReport['sysctls'] = {};
   for (const [name, { found, written }] of sortedEntries(facts.state.sysctls)) {
-    const shown = (text: string | null): string | null => text && valueText(shownValue(['sysctls', name], text));
+    const shown = (text: string | null): string | null => text && shownSysctl(name, text);
     sysctls[name] = {
       value: shown(facts.sysctl(name) ?? null),
       written: shown(written ?? null) ?? undefined,
@@ -71,12 +71,12 @@ function fileReportOf(path: string, { digest, isSecret, keepExisting }: Expected
   if (!entry) return { state: 'missing', ...common };
   if (digest === undefined) return { state: 'unknown', ...common };
   if (digestOfEntry(entry) !== digest) return { state: keepExisting ? 'kept' : 'changed', ...common };
-  return { state: 'written', digest: isSecret ? undefined : publicDigest(entry), ...common };
+  return { state: 'written', digest: isSecret ? undefined : publicDigest(path, entry), ...common };
 }
 
-/** Only of a file that every user may read and that holds no login, since a digest helps to guess its content. */
-export function publicDigest(entry: Entry): string | undefined {
+/** Only of a file that every user may read and that names no secret, since a digest helps to guess its content. */
+export function publicDigest(path: string, entry: Entry): string | undefined {
   if (entry.kind !== 'file' || (entry.mode & WORLD_READABLE) === 0) return undefined;
-  if (withoutCredentials(entry.content) !== entry.content) return undefined;
+  if (isSecretFileName(path) || namesSecret(entry.content)) return undefined;
   return digestOfEntry(entry)?.slice(0, DIGEST_LENGTH);
 }

@@ -41,7 +41,13 @@ const OTHER_FIELDS = ['nodeSelector', 'priority', 'machine', 'bootstrap', 'opens
  * Sorted by setting. Without `sources`, it cannot tell which value of a Secret or ConfigMap changed.
  * A file that any of the `stored` revisions makes private stays so here.
  */
-export function diffRevisions(from: Content, to: Content, release: Release, sources?: Sources, stored: readonly Content[] = []): Difference[] {
+export function diffRevisions(
+  from: Content,
+  to: Content,
+  release: Release,
+  sources?: Sources,
+  stored: readonly Content[] = [],
+): Difference[] {
   const closed = privatePaths([from, to, ...stored].map(({ spec }) => spec));
   const [before, after] = [valuesIn(from.spec, release), valuesIn(to.spec, release)];
   const differences: Difference[] = [];
@@ -51,7 +57,13 @@ export function diffRevisions(from: Content, to: Content, release: Release, sour
     if (old && now && sameValue(path, old.raw, now.raw, release)) continue;
     const change = old && now ? 'changed' : presenceChange(now !== undefined);
     const lines = closed.has(String(path[1])) ? undefined : linesBetween(path, old?.raw, now?.raw);
-    differences.push({ setting: name, change, from: old?.shown ?? null, to: now?.shown ?? null, ...(lines && { lines }) });
+    differences.push({
+      setting: name,
+      change,
+      from: old?.shown ?? null,
+      to: now?.shown ?? null,
+      ...(lines && { lines }),
+    });
     explained.add(path[0]);
   }
 

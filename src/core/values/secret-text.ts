@@ -30,6 +30,11 @@ export function withoutTokens(text: string, mask: Mask = () => 'redacted'): stri
   return maskShapes(maskNamed(text, mask, false), mask);
 }
 
+/** For a user's value or remark, in which a long run of hex digits is more often a commit or an image than a key. */
+export function withoutNamedSecrets(text: string, mask: Mask = () => 'redacted'): string {
+  return maskShapes(maskNamed(text, mask, true), mask);
+}
+
 /** For text that is all the user's, such as a script or a line of a file. */
 export function withoutSecrets(text: string, mask: Mask = () => 'redacted'): string {
   return withoutKeyMaterial(maskNamed(text, mask, true), mask);

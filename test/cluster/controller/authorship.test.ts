@@ -159,9 +159,11 @@ describe('a change-cause', () => {
     const entry = await apply(
       'alice',
       pods(50),
-      `${commit} kubectl --token=hunter2 -f https://u:hunter3@example.com/a`,
+      `${commit} kubectl --token=hunter2 --password hunter4 -f https://u:hunter3@example.com/a`,
     );
-    expect(entry?.changeCause).toBe(`${commit} kubectl --token=redacted -f https://redacted@example.com/a`);
+    expect(entry?.changeCause).toBe(
+      `${commit} kubectl --token=redacted --password redacted -f https://redacted@example.com/a`,
+    );
   });
 });
 

@@ -5,6 +5,8 @@ import { digestOf } from '../../../src/core/change/digest.ts';
 import { surveyHost } from '../../../src/core/inspect/host-survey.ts';
 import { hasFaults, inspectionOf, questionsOf, type NodeFacts } from '../../../src/core/inspect/inspection.ts';
 import { settledFacts } from '../../../src/core/inspect/reading.ts';
+import { NOT_SHOWN, shownSysctl } from '../../../src/core/profile/shown-value.ts';
+import { publicDigest } from '../../../src/core/rollout/host-report.ts';
 import { readReport } from '../../../src/core/rollout/report.ts';
 import { discover } from '../../../src/host/discover.ts';
 import { fakeHostWith, fakeNode, reportFrom } from '../../support/survey.ts';
@@ -241,4 +243,27 @@ it("gives a probe the host's namespaces only for sysctls, and keeps a path from 
   const asking = pod({ files: ['/etc/$(ACTOR)'] });
   expect(asking).toMatchObject({ hostNetwork: true, hostIPC: true });
   expect(asking.containers[0]!.env!.at(-1)!.value).toContain('/etc/$$(ACTOR)');
+});
+
+describe('what could help to guess a secret', () => {
+  it.each([
+    ['/etc/app.conf', 'workers = 8\n', true],
+    ['/etc/motd', 'Authorized use only\n', true],
+    ['/etc/app.conf', 'password = hunter2\n', false],
+    ['/etc/a.service', 'Environment=API_KEY=hunter2\n', false],
+    ['/etc/app/token', 'hunter2\n', false],
+  ])('%s with %j has a digest: %s', (path, content, hasDigest) => {
+    expect(publicDigest(path, { kind: 'file', mode: 0o644, content } as any) !== undefined).toBe(hasDigest);
+  });
+
+  it('asks for no digest of a path that a profile makes private', () => {
+    const spec = { files: [{ path: MOTD, content: 'x', mode: '0600' }] };
+    const all = new Map([...revisions, ['other-1', { revision: 1, data: { spec } }]]);
+    expect(questionsOf([sighting('gpu', BOTH)], all).secretFiles).toContain(MOTD);
+  });
+
+  it('does not compare a sysctl of which a part is hidden', () => {
+    expect(shownSysctl('kernel.core_pattern', '|/bin/up --token=hunter2')).toBe(NOT_SHOWN);
+    expect(shownSysctl('kernel.core_pattern', '|/bin/up %p')).toBe('|/bin/up %p');
+  });
 });

@@ -38,6 +38,13 @@ it.each<[string, (secret: string) => object]>([
   ['a login', (secret) => config({ staticPodURL: `https://u:${secret}@example.com/` })],
   ['a query', (secret) => config({ staticPodURL: `https://example.com/?sig=${secret}` })],
   ["the kubelet's header", (secret) => config({ staticPodURLHeader: { 'X-A': [secret] } })],
+  ['an option in a value', (secret) => ({ sysctls: { 'kernel.core_pattern': `|/bin/up --token ${secret}` } })],
+  [
+    'an option in a list',
+    (secret) => ({
+      containerd: { config: `version = 3\n[stream_processors.a]\nargs = ["--password", "${secret}"]\n` },
+    }),
+  ],
   ['a flag', (secret) => ({ kubelet: { flags: { 'manifest-url-header': `X-A:${secret}` } } })],
   [
     "containerd's password",
@@ -54,6 +61,61 @@ it.each<[string, (secret: string) => object]>([
   expect(JSON.stringify([changes, diff({}, specWith('hunter1')), diff(specWith('hunter1'), {})])).not.toContain(
     'hunter',
   );
+});
+
+const file = (content: string, rest = {}) => ({ files: [{ path: '/etc/a.conf', content, ...rest }] });
+
+it('shows the changed lines of a file, each with its number in its own version', () => {
+  const changes = diff(file('a = 1\nb = 2\nc = 3\n'), file('new line\na = 1\nb = 5\nc = 3\n'));
+  expect(textOf(changes)).toContain('bytes of text\n       1 + new line\n       2 - b = 2\n       3 + b = 5\n');
+});
+
+it.each<[string, (content: string) => object]>([
+  ['unit', (content) => ({ units: [{ name: 'a.service', content }] })],
+  ['drop-in', (content) => ({ units: [{ name: 'a.service', dropIns: [{ name: 'a.conf', content }] }] })],
+])('shows the changed lines of a %s, also below a secret', (_, specWith) => {
+  const [from, to] = [1, 2].map((n) => specWith(`[Service]\r\nEnvironment=TOKEN=hunter${n}\r\nNice=${n}\r\n`));
+  expect(diff(from, to)[0].lines.map(({ text }) => text)).toEqual([null, 'Nice=1', null, 'Nice=2']);
+});
+
+it.each([
+  'password = "two hunter2"',
+  'machine a.io login me password hunter2',
+  'password: |\n  hunter2',
+  'TOKEN="a\nhunter2"',
+  '- name: API_KEY\n  value: hunter2',
+  '[credentials]\nme = hunter2',
+  'run --token \\\n  hunter2',
+  '{"auths": {"a.io": {"auth": "hunter2"}}}',
+  'proxy = http://me:hunter2@a.io',
+  'url = https://a.io/?sig=hunter2',
+  'curl -u me:hunter2 a.io',
+  'mysql -phunter2',
+  'me:$6$salt$hunter2',
+  'id = hunter2aB3dE5fG7hJ9kL1',
+  '-----BEGIN RSA PRIVATE KEY-----\n\nhunter2',
+])('keeps %j out of the changed lines', (secret) => {
+  const [from, to] = [secret.replace('hunter2', 'hunter1'), secret].map((text) => file(`a = 1\n${text}\n`));
+  expect(JSON.stringify([diff(from, to), diff({}, to), diff(to, {})])).not.toContain('hunter');
+});
+
+it('shows no line of a file that is private, by its name or in any stored revision', () => {
+  const [open, closed] = [file('a = hunter1'), file('a = hunter2', { mode: '0640' })];
+  const fromSecret = { files: [{ path: '/etc/a.conf', contentFrom: { secretKeyRef: { name: 's', key: 'k' } } }] };
+  const changes = [
+    diff(open, closed),
+    diff(closed, open),
+    diff(open, fromSecret),
+    diff({}, file('a = hunter1', { path: '/etc/app/credentials' })),
+    diffRevisions({ spec: {} }, { spec: open }, release, undefined, [{ spec: closed }]),
+  ];
+  expect(JSON.stringify(changes)).not.toContain('hunter');
+  expect(JSON.stringify(diff({}, open))).toContain('hunter');
+});
+
+it('gives only the size if more than 500 lines changed', () => {
+  expect(diff({}, file('a = 1\n'.repeat(500)))[0].lines).toHaveLength(500);
+  expect(diff({}, file('a = 1\n'.repeat(501)))[0].lines).toBeUndefined();
 });
 
 it('names the value of a Secret that changed, or says that it cannot tell', () => {
