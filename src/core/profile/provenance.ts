@@ -1,6 +1,7 @@
 // Lists every setting of the profiles on one node, with the profile that wins it and those that lose.
 import { formatKey } from '../containerd/names.ts';
 import { CONFIG_FIELD, readSettings } from '../containerd/settings.ts';
+import { taintIdentity } from '../k8s/taint.ts';
 import { parseFlag } from '../kubelet/command-line.ts';
 import { fieldOfFlag } from '../kubelet/flag-fields.ts';
 import type { Release } from '../kubelet/release.ts';
@@ -11,6 +12,7 @@ import { withoutCredentials } from '../values/redact.ts';
 import { plural } from '../values/wording.ts';
 import { foldFlags } from './fold-flags.ts';
 import { inMergeOrder, keyedSpec, PER_PROFILE } from './merge.ts';
+import { dedicationTaint } from './node-marks.ts';
 import type { Profile } from './profile.ts';
 import { describeReference, keyTarget } from './references.ts';
 import type { FileSpec } from './schema.ts';
@@ -59,6 +61,10 @@ export function settingsOfProfiles(profiles: readonly Profile[], release: Releas
   for (const entry of [...fields, ...decidedByTuning(fields), ...flags]) {
     byName.set(entry.name, [entry, ...(byName.get(entry.name) ?? [])]);
   }
+  for (const entry of impliedEntries(profiles, byName)) {
+    const written = byName.get(entry.name);
+    if (written && written[0].profile !== entry.profile && written[0].raw !== entry.raw) written.push(entry);
+  }
   const settings = [...byName.values()].map(([winner, ...others]): Setting => {
     const agrees = ({ raw }: Entry): boolean =>
       sameValue(winner.path, raw, winner.raw, release) || isWithinSet(winner.name, raw, winner.raw);
@@ -103,6 +109,32 @@ function decidedByTuning(entries: readonly Entry[]): Entry[] {
     const { profile } = winnerOf(formatPath(['tuning', ...source])) ?? reserved;
     return named ? [{ ...named, profile, value, raw: value }] : [];
   });
+}
+
+/** What a profile asks for without writing it. Another's written value beats that, whatever the priorities. */
+function impliedEntries(profiles: readonly Profile[], written: ReadonlyMap<string, readonly Entry[]>): Entry[] {
+  const dedicator = written.get('dedicatedTo')?.[0]?.profile;
+  return inMergeOrder(profiles)
+    .toReversed()
+    .flatMap(({ name: profile, spec }) => {
+      const { files = [], registries = [], dedicatedTo = [] } = spec.value;
+      const replacing = (field: string, key: string): Entry => {
+        return {
+          profile,
+          name: `${field}[${key}].ifExists`,
+          path: [field, key, 'ifExists'],
+          raw: 'Replace',
+          value: 'Replace',
+        };
+      };
+      const taints = profile === dedicator ? dedicatedTo.map((key) => taintIdentity(dedicationTaint(key))) : [];
+      const implied = [
+        ...files.map(({ path }) => replacing('files', path)),
+        ...registries.map(({ host }) => replacing('registries', host)),
+        ...taints.map((taint) => ({ profile, name: `taints[${taint}]`, path: ['taints', taint], raw: '', value: '' })),
+      ];
+      return implied.filter(({ name }) => !written.get(name)?.some((entry) => entry.profile === profile));
+    });
 }
 
 function claimOf({ profile, value, raw }: Entry): Claim {
