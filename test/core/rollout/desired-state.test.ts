@@ -12,9 +12,9 @@ describe('resolveRevisions', () => {
     ['the later kept beats the earlier', [ref('a', { kept: true, keptOrder: 1 }), ref('z', { kept: true })], {}, 'a'],
     ['a higher priority wins even if kept', [ref('a', { kept: true }), ref('z')], { a: 1 }, 'a'],
   ])('%s', (_name, refs, priorities, winner) => {
-    const { profiles, taints } = resolve(refs, priorities);
+    const { profiles, marks } = resolve(refs, priorities);
     expect(profiles.at(-1).name).toBe(winner);
-    expect(taints).toEqual([winner]);
+    expect(marks.dedications).toEqual([winner]);
     // Equal priorities that disagree would be refused as a conflict.
     expect(new Set(profiles.map(({ spec }) => spec.value.priority ?? 0)).size).toBe(2);
   });
