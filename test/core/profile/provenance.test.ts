@@ -120,3 +120,20 @@ it.each([
   expect(settings).not.toEqual([]);
   expect(JSON.stringify(settings.map(({ name, winner }) => [name, winner.value]))).not.toContain('hunter2');
 });
+
+describe("a lower profile's written value against a higher one's default", () => {
+  const registry = (fields: object) => ({ registries: [{ host: 'a.io', mirrors: [{ url: 'https://m' }], ...fields }] });
+  const [keep, plain] = [file({ content: 'a', ifExists: 'Keep' }), file({ content: 'a' })];
+
+  it.each<[object, object, unknown[][]]>([
+    [keep, plain, [['files[/etc/a].ifExists', 'high', 'Replace', 'Keep']]],
+    [plain, keep, [['files[/etc/a].ifExists', 'low', 'Replace', 'Keep']]],
+    [keep, file({ content: 'a', ifExists: 'Replace' }), [['files[/etc/a].ifExists', 'low', 'Keep', 'Replace']]],
+    [keep, keep, []],
+    [plain, plain, []],
+    [registry({ ifExists: 'Keep' }), registry({}), [['registries[a.io].ifExists', 'high', 'Replace', 'Keep']]],
+    [taint({ value: 'x' }), { dedicatedTo: ['a'] }, [['taints[a:NoSchedule]', 'high', '', 'x']]],
+    [taint({}), { dedicatedTo: ['a'] }, []],
+    [{}, { ...taint({ value: 'x' }), dedicatedTo: ['a'] }, []],
+  ])('%j below %j', (low, high, expected) => expect(contests(low, high)).toEqual(expected));
+});
