@@ -36,7 +36,7 @@ class Agent {
   want(specs: Record<string, object>): void {
     const revision = ++this.count;
     const profiles = Object.entries(specs).map(([name, spec]) => {
-      const stored = { revision, data: { spec } };
+      const stored = { metadata: {}, revision, data: { spec } };
       this.api.put(`${PATHS.revisions}/${name}-${revision}`, stored);
       this.revisions.set(`${name}-${revision}`, stored);
       return { name, revision: `${name}-${revision}`, content: '' };
