@@ -114,7 +114,7 @@ it('names the profile of each key, once the daemon runs with its value', () => {
   const [downloads, line] = ['max_concurrent_downloads = 8', 'max_container_log_line_size = 9000'];
   const specs = { low: keys(cri('', downloads)), high: { priority: 1, ...keys(cri('', line)) } };
   const revisions = new Map<string, any>(
-    Object.entries(specs).map(([name, spec]) => [name, { revision: 2, data: { spec } }]),
+    Object.entries(specs).map(([name, spec]) => [name, { metadata: {}, revision: 2, data: { spec } }]),
   );
   const configuration = { profiles: Object.keys(specs).map((name) => ({ name, revision: name })) };
   const state: any = { spec: { desired: configuration }, status: { applied: configuration } };

@@ -38,7 +38,7 @@ const SPECS: Record<string, object> = {
   'twin-1': { kubelet: { config: { maxPods: 50 } } },
 };
 const revisions = new Map<string, any>(
-  Object.entries(SPECS).map(([name, spec]) => [name, { revision: Number(name.at(-1)), data: { spec } }]),
+  Object.entries(SPECS).map(([name, spec]) => [name, { metadata: {}, revision: Number(name.at(-1)), data: { spec } }]),
 );
 const refsOf = (names: string[]) => names.map((name) => ({ name: name.slice(0, -2), revision: name, content: name }));
 const short = (text: string) => digestOf(text).slice(0, 12);
@@ -258,7 +258,7 @@ describe('what could help to guess a secret', () => {
 
   it('asks for no digest of a path that a profile makes private', () => {
     const spec = { files: [{ path: MOTD, content: 'x', mode: '0600' }] };
-    const all = new Map([...revisions, ['other-1', { revision: 1, data: { spec } }]]);
+    const all = new Map([...revisions, ['other-1', { metadata: {}, revision: 1, data: { spec } }]]);
     expect(questionsOf([sighting('gpu', BOTH)], all).secretFiles).toContain(MOTD);
   });
 

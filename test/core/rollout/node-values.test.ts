@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { formatValues } from '../../../src/cli/rollout/print-values.ts';
+import { KEEPS_LABELS_ANNOTATION } from '../../../src/core/rollout/names.ts';
 import { nodeValues } from '../../../src/core/rollout/node-values.ts';
 import { viewOf } from '../../../src/core/rollout/objects.ts';
 import { nextValueRecord, storeValueRecord } from '../../../src/core/rollout/value-record.ts';
@@ -16,7 +17,10 @@ function story({ specs = SPECS, node = {}, spec = {}, status = {}, agent = {}, e
   const nodeInfo = { kubeletVersion: 'v1.34.3', bootID: 'b' };
   const view = viewOf({ metadata: {} as any, status: { conditions: [{ type: 'Ready', status: 'True' }], nodeInfo } });
   const profiles = Object.keys(specs).map((name) => ({ name, revision: name }));
-  const revisions = new Map(profiles.map(({ name }, at) => [name, { revision: at + 1, data: { spec: specs[name] } }]));
+  const metadata = { annotations: { [KEEPS_LABELS_ANNOTATION]: '' } };
+  const revisions = new Map(
+    profiles.map(({ name }, at) => [name, { metadata, revision: at + 1, data: { spec: specs[name] } }]),
+  );
   const state: any = { spec, status: { applied: { hash: 'h', profiles }, bootID: 'b', ...status } };
   const entries = { [NAME]: { state: 'in-effect', original: '60', changedAt: AT, ...entry } };
   const report = { values: storeValueRecord({ hash, entries }) };
