@@ -6,11 +6,20 @@ import { removesAnything, type Removals } from '../kubelet/removals.ts';
 import { replacementFor } from '../kubelet/unknown-names.ts';
 import { normaliseFlag } from '../profile/fold-flags.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { own } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { ensureItems, type Ensurer } from './node-config.ts';
 
 /** Without these a kubelet starts and looks healthy, but has lost all its settings or its cluster. */
 const VITAL_FLAGS = [...FILE_FLAGS, 'kubeconfig', 'bootstrap-kubeconfig'];
+
+/** Without one of these, a kubelet may fall back to a default that lets anybody in. Each has its field. */
+const GUARDING_FLAGS: Readonly<Record<string, string>> = {
+  'anonymous-auth': 'authentication.anonymous.enabled',
+  'authorization-mode': 'authorization.mode',
+  'read-only-port': 'readOnlyPort',
+  address: 'address',
+};
 
 const KINDS = {
   flags: { code: 'unknown-flag', noun: 'flag', prefix: '--' },
@@ -32,6 +41,11 @@ export const ensureRemovals: Ensurer = (config, { spec }) => {
 };
 
 function flagFaults(name: string, at: Position): Diagnostic[] {
+  const field = own(GUARDING_FLAGS, name);
+  if (field !== undefined) {
+    const risk = `A profile cannot remove --${name}: the kubelet's default could open its API to anybody.`;
+    return [diagnose('invalid-flag', at, risk, `Set kubelet.config.${field} instead, which replaces the flag.`)];
+  }
   if (!VITAL_FLAGS.includes(name)) return neverKnown('flags', name, at);
   const message = `A profile cannot remove --${name}: the node would lose its settings or its cluster.`;
   return [diagnose('invalid-flag', at, message, 'Take it off this list.')];

@@ -119,3 +119,10 @@ describe('removeFeatureGates', () => {
     expect(started.featureGates.MemoryQoS).toBe(true);
   });
 });
+
+it.each(['anonymous-auth', '--authorization-mode', 'read-only-port', 'address'])(
+  "refuses to remove %s, whose default could open the kubelet's API",
+  (flag) => {
+    expect(codesOf(profile({ kubelet: { removeFlags: [flag] } }))).toEqual(['invalid-flag']);
+  },
+);
