@@ -10,7 +10,7 @@ import type { Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { isHalfRemoved, removeInstallation } from '../../cluster/install/uninstall.ts';
 import { findUserObjects } from '../../cluster/install/user-objects.ts';
-import { withCluster, type ClusterFlags } from '../common/connect.ts';
+import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
 import { DEFAULT_SETTINGS, manifestsFor } from './installing.ts';
@@ -25,46 +25,46 @@ interface Options extends ClusterFlags, RestoreOptions {
 const BY_HAND = `To undo them, run there: ${RESCUE_COMMAND}`;
 
 export function run(options: Options): Promise<ExitCode> {
-  return withCluster(options, async (cluster) => {
-    const { client } = cluster;
-    const { restore = false, keepChanges = false, keepTaints = false } = options;
-    let fleet = await loadFleet(client, restore);
-    const stranded = foundDedications(fleet);
-    const restoredNodes = restore ? await restoreNodes(cluster, fleet, options) : undefined;
-    if (restore) fleet = await loadFleet(client, restore);
+  return withCluster(options, (cluster) => uninstall(cluster, options));
+}
 
-    const held = decide(fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
-    if (!keepChanges) refuseModified(held.filter(({ phase }) => restore || phase !== 'Kept'));
+export async function uninstall(cluster: Cluster, options: Options): Promise<ExitCode> {
+  const { client } = cluster;
+  const { restore = false, keepChanges = false, keepTaints = false } = options;
+  let fleet = await loadFleet(client, restore);
+  const stranded = foundDedications(fleet);
+  const restoredNodes = restore ? await restoreNodes(cluster, fleet, options) : undefined;
+  if (restore) fleet = await loadFleet(client, restore);
 
-    say('Removing the controller, the agents and their objects.');
-    const dedicated = await dedicatedNodes(client);
-    const left = await removeInstallation(client, manifestsFor(DEFAULT_SETTINGS), keepTaints);
-    if (dedicated.nodes.length > 0) say(printable(taintNote(dedicated, keepTaints)));
-    if (stranded.nodes.length > 0) say(printable(strandedNote(stranded)));
-    if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
+  const held = decide(fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
+  if (!keepChanges) refuseModified(held.filter(({ phase }) => restore || phase !== 'Kept'));
 
-    const keptObjects = await findUserObjects(client);
-    const keptNodes = held.map(({ node }) => node.metadata.name);
-    if (options.output === 'json') {
-      printJson({
-        uninstalled: true,
-        keptNodes,
-        ...(keptObjects.length > 0 && { keptObjects }),
-        ...(restoredNodes && { restoredNodes }),
-        ...(dedicated.nodes.length > 0 && !keepTaints && { untaintedNodes: dedicated.nodes }),
-      });
-    } else {
-      if (restoredNodes) process.stdout.write(`Restored ${plural(restoredNodes.length, 'node')}.\n`);
-      process.stdout.write("Nothing of nodetailor's is left in the cluster.\n");
-    }
-    if (keptObjects.length > 0) {
-      say(
-        `The namespace stays, for your ${fewOf(keptObjects)}. To delete all that: kubectl delete namespace nodetailor`,
-      );
-    }
-    if (keptNodes.length > 0) say(`Changes were kept on ${plural(keptNodes.length, 'node')}. ${BY_HAND}`);
-    return EXIT.ok;
-  });
+  say('Removing the controller, the agents and their objects.');
+  const dedicated = await dedicatedNodes(client);
+  const left = await removeInstallation(client, manifestsFor(DEFAULT_SETTINGS), keepTaints);
+  if (dedicated.nodes.length > 0) say(printable(taintNote(dedicated, keepTaints)));
+  if (stranded.nodes.length > 0) say(printable(strandedNote(stranded)));
+  if (left.length > 0) throw new Failure(`still being deleted: ${listOf(left)}. Run uninstall again to wait longer.`);
+
+  const keptObjects = await findUserObjects(client);
+  const keptNodes = held.map(({ node }) => node.metadata.name);
+  if (options.output === 'json') {
+    printJson({
+      uninstalled: true,
+      keptNodes,
+      ...(keptObjects.length > 0 && { keptObjects }),
+      ...(restoredNodes && { restoredNodes }),
+      ...(dedicated.nodes.length > 0 && !keepTaints && { untaintedNodes: dedicated.nodes }),
+    });
+  } else {
+    if (restoredNodes) process.stdout.write(`Restored ${plural(restoredNodes.length, 'node')}.\n`);
+    process.stdout.write("Nothing of nodetailor's is left in the cluster.\n");
+  }
+  if (keptObjects.length > 0) {
+    say(`The namespace stays, for your ${fewOf(keptObjects)}. To delete all that: kubectl delete namespace nodetailor`);
+  }
+  if (keptNodes.length > 0) say(`Changes were kept on ${plural(keptNodes.length, 'node')}. ${BY_HAND}`);
+  return EXIT.ok;
 }
 
 /** Empty if a removal has begun. */

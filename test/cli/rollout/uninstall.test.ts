@@ -1,17 +1,14 @@
 // `uninstall --restore` when a node does not come back, against a fake API server and a fake fleet.
-import { expect, it, vi } from 'vitest';
-import { run } from '../../../src/cli/rollout/uninstall.ts';
+import { afterEach, expect, it, vi } from 'vitest';
+import { uninstall } from '../../../src/cli/rollout/uninstall.ts';
 import { PATHS } from '../../../src/core/rollout/names.ts';
 import { isApproved, openTurn } from '../../../src/core/rollout/turn-state.ts';
 import { sameJson } from '../../../src/core/values/json.ts';
 import { FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 
-const connection = vi.hoisted(() => ({ client: {} as object, context: 'test' }));
-vi.mock('../../../src/cli/common/connect.ts', () => ({
-  withCluster: (_options: object, work: (cluster: object) => unknown) => work(connection),
-}));
 useFakeClock();
+afterEach(() => void vi.restoreAllMocks());
 
 /** After each request, the controller takes a step, and `agent` stands in for the node's. */
 function apiOf(cluster: FakeRollout, agent: (state: any) => void): FakeApi {
@@ -54,11 +51,11 @@ it.each([
   cluster.run(120).profiles.get('p').metadata.finalizers = ['held'];
   vi.setSystemTime(cluster.now);
   const api = apiOf(cluster, agent);
-  connection.client = api;
   const stdout = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
   vi.spyOn(process.stderr, 'write').mockReturnValue(true);
 
-  const { message } = await finish(run({ restore: true, timeout: 10_000 } as any).catch((error) => error));
+  const leaving = uninstall({ client: api, context: 'test' } as any, { restore: true, timeout: 10_000 } as any);
+  const { message } = await finish(leaving.catch((error) => error));
   expect(message).toMatch(cause);
   expect(message).toContain('nodetailor is still installed');
   expect(stdout.mock.calls.join('')).not.toMatch(/Restored|Nothing of/);
