@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { JsonObject } from '../values/json.ts';
 
 const anyObject = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
-const cost = z.enum(['none', 'restart', 'drain']);
+const cost = z.enum(['none', 'restart', 'drain', 'reboot']);
 const lossField = z.enum(['evictUnmanagedPods', 'deleteEmptyDirData']);
 const time = z.string();
 const turnId = z.string().describe('The id of the turn that this is about.');
@@ -42,12 +42,25 @@ const turnTest = z.object({
   reachedKubelet: z.boolean().optional().describe('The API server reached the kubelet before the change.'),
 });
 
+const turnReboot = z.object({
+  mode: z
+    .enum(['Auto', 'Signal'])
+    .describe('The agent reboots the drained node (Auto), or prepares the boot and asks for a reboot (Signal).'),
+  timeoutMs: z.int().describe('How long the new boot may take to be confirmed, in milliseconds.'),
+  withdrawn: z
+    .boolean()
+    .optional()
+    .describe('The reboot is no longer allowed. Unless it has begun, the agent takes back what it has prepared.'),
+  seenAt: time.optional().describe('When the controller first saw that a reboot which it had signalled had begun.'),
+});
+
 const turn = z.object({
   id: z.string().describe('Identifies this turn among the turns of the node.'),
   at: time.describe('When the turn was given.'),
   hash: z.string().describe('The hash of the configuration that the node is to get.'),
   rollouts: z.array(z.string()).describe('The rollouts that the turn belongs to.'),
   cost: cost.describe('The most that the change may cost. With drain, the node is drained first.'),
+  reboot: turnReboot.optional().describe('The terms of the reboot, if the cost is reboot.'),
   stableForMs: z.int().describe('How long the kubelet must stay healthy after the change, in milliseconds.'),
   verifyTimeoutMs: z.int().describe('How long the change may take to be verified, in milliseconds.'),
   drainTimeoutMs: z.int().describe('How long the drain may take, in milliseconds.'),
@@ -122,11 +135,16 @@ const plan = z.object({
   hash: z.string().describe('The hash of the configuration that was planned.'),
   hasWork: z.boolean().describe('The node differs from that configuration.'),
   changesHost: z.boolean().optional().describe('More than the Node object changes. An agent of 0.1.0 leaves it out.'),
-  cost: cost.describe('What the change needs: nothing, a restart, or a drain first.'),
+  cost: cost.describe('What the change needs: nothing, a restart, a drain first, or a reboot.'),
   summary: z.array(z.string()).describe('The changes, one to a line. A long list is cut short.'),
   subjects: z.array(subject).optional().describe('What each line of summary is about, in the same order.'),
   omitted: z.int().optional().describe('How many changes summary leaves out.'),
   drainReasons: z.array(z.string()).describe('Why the change needs a drain.'),
+  rebootReasons: z.array(z.string()).optional().describe('Why the change needs a reboot.'),
+  rebootFor: z
+    .array(z.string())
+    .optional()
+    .describe('The profiles whose part of the change needs the reboot. If it is absent or empty, any of them may.'),
   diagnostics: z.array(diagnostic).describe('The problems that the agent found, errors first.'),
   refusal: z.string().optional().describe('Why the agent will not make the change.'),
 });
@@ -140,10 +158,10 @@ const result = z.object({
       'The change was kept (committed), was not begun (dropped, refused), was undone (restored), or could not be undone (stuck).',
     ),
   reason: z
-    .enum(['kubelet-exited', 'interrupted', 'outdated'])
+    .enum(['kubelet-exited', 'interrupted', 'outdated', 'fell-back'])
     .optional()
     .describe(
-      'The cause as a code, if it is one of these: the kubelet exited, the change was cut off too often, or the turn no longer fitted the node.',
+      'The cause as a code, if it is one of these: the kubelet exited, the change was cut off too often, the turn no longer fitted the node, or the node fell back from its new boot.',
     ),
   message: z.string().optional().describe('The cause in words, or a remark on a committed change.'),
 });
@@ -164,6 +182,18 @@ const status = z.object({
     })
     .optional()
     .describe('The node has been stable with the change, or has undone it, and waits for spec.confirmed.'),
+  reboot: z
+    .object({
+      turn: turnId,
+      step: z
+        .enum(['signalled', 'rebooting', 'booted', 'falling-back'])
+        .describe(
+          'The node waits for somebody to reboot it (signalled), is about to reboot, is on trial in its new boot (booted), or is about to reboot into its old arguments.',
+        ),
+      from: z.string().describe('The id of the boot in which the change was prepared.'),
+    })
+    .optional()
+    .describe('How far a change that needs a reboot has got.'),
   interrupted: z
     .object({ turn: turnId, times: z.int().describe('The number of interruptions in that turn.') })
     .optional()
@@ -185,6 +215,7 @@ export type Cost = z.infer<typeof cost>;
 export type RevisionRef = z.infer<typeof revisionRef>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;
+export type TurnReboot = z.infer<typeof turnReboot>;
 export type PodOutcome = z.infer<typeof podOutcome>;
 export type TurnTest = z.infer<typeof turnTest>;
 export type NodePlan = z.infer<typeof plan>;

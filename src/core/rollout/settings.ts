@@ -24,7 +24,7 @@ export interface RolloutSettings {
   startupTaint: string | undefined;
 }
 
-export const COSTS: readonly Cost[] = ['none', 'restart', 'drain'];
+export const COSTS: readonly Cost[] = ['none', 'restart', 'drain', 'reboot'];
 
 /** A value that cannot be read counts as absent, so that even an invalid profile can be deleted. */
 export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSettings {
@@ -57,6 +57,7 @@ export function maxUnavailableOf({ maxUnavailable }: RolloutSettings, nodes: num
 /** What a change costs under these settings; `undefined` if it needs a drain that one of them forbids. */
 export function costUnder(settings: readonly RolloutSettings[], needed: Cost): Cost | undefined {
   if (needed === 'none') return needed;
+  if (needed === 'reboot') return undefined;
   if (settings.some(({ drain }) => drain === 'Never')) return needed === 'drain' ? undefined : needed;
   return settings.some(({ drain }) => drain === 'Always') ? 'drain' : needed;
 }
