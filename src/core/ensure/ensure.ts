@@ -4,6 +4,8 @@ import type { Machine } from '../values/machine.ts';
 import { ensureBootstrap } from './bootstrap.ts';
 import { ensureContainerd } from './containerd.ts';
 import { ensureHealthChecks } from './health-checks.ts';
+import { ensureHugePages } from './huge-pages.ts';
+import { ensureKernelArguments } from './kernel-arguments.ts';
 import { ensureKernelDefaults, ensureKubelet, ensureReservedMemory } from './kubelet.ts';
 import { emptyConfig, type Ensurer, type NodeConfig } from './node-config.ts';
 import { ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './plain-parts.ts';
@@ -17,6 +19,8 @@ export const ENSURERS: readonly Ensurer[] = [
   ensureKubelet,
   ensureTuning,
   ensurePartitioning,
+  ensureKernelArguments,
+  ensureHugePages,
   ensureBootstrap,
   ensureHealthChecks,
   ensureReservedMemory,

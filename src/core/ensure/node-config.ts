@@ -6,7 +6,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { Diagnostic, Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Taint } from '../k8s/taint.ts';
-import type { TuningPlan } from './tuning/plan.ts';
+import type { Page, TuningPlan } from './tuning/plan.ts';
 
 /** The part of a profile that asked for something. */
 export interface Sourced {
@@ -71,8 +71,10 @@ export interface NodeConfig {
   units: NodeUnit[];
   sysctls: Sysctl[];
   kernelModules: (Sourced & { name: string })[];
-  /** In order, and with any repeats. */
+  /** Those of the tuning, then the profile's own: in order, and with any repeats. */
   kernelArguments?: Sourced & { words: string[] };
+  /** The profile's `hugepages`, which need no kernel argument. Those of a tuning are in its plan. */
+  hugePages?: (Sourced & Page)[];
   /** For the kernel type, the runtime class and TuneD, which only OpenShift has. */
   tuning?: TuningPlan;
   workloadPartitioning?: Sourced;

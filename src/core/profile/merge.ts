@@ -6,6 +6,7 @@ import { sameSetting } from '../kubelet/same-setting.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { compareText, formatPath, getAt, isObject, leaves, own, sameJson } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
+import { groupBySetting, normaliseArgument, splitArguments } from '../values/kernel-arguments.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { normaliseFlag } from './fold-flags.ts';
 import { withMergedContainerd } from './merge-containerd.ts';
@@ -20,6 +21,11 @@ function byField(field: string): Identity {
   return (entry) => getAt(entry, [field]) as string;
 }
 
+function pagePool(entry: Json): string {
+  const { size, node } = entry as { size: string; node?: number };
+  return node === undefined ? size : `${size} on node ${node}`;
+}
+
 /** The lists that merge entry by entry, and what names an entry. */
 const IDENTITIES: Readonly<Record<string, Identity>> = {
   files: byField('path'),
@@ -27,6 +33,8 @@ const IDENTITIES: Readonly<Record<string, Identity>> = {
   'units.dropIns': byField('name'),
   registries: byField('host'),
   taints: (entry) => taintIdentity(entry as Taint),
+  hugepages: pagePool,
+  kernelArguments: (entry) => [...groupBySetting([entry as string]).keys()].join(' '),
   'kubelet.removeFeatureGates': (entry) => entry as string,
   'kubelet.removeFlags': (entry) => entry as string,
 };
@@ -60,7 +68,17 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
 
 /** A spec in the form in which profiles are compared and merged. */
 export function keyedSpec({ spec }: Profile): Located<JsonObject> {
-  return toKeyed(inOneSpelling(withFlagAsLabels(spec)));
+  return toKeyed(inOneSpelling(withGroupedArguments(withFlagAsLabels(spec))));
+}
+
+/** One entry for each setting, so that a profile overrides all the words of a setting or none. */
+function withGroupedArguments(spec: Located<ProfileSpec>): Located<ProfileSpec> {
+  if (!spec.value.kernelArguments) return spec;
+  const groups = [...groupBySetting(spec.value.kernelArguments).values()];
+  return redirect({ ...spec.value, kernelArguments: groups.map(({ words }) => words.join(' ')) }, (path) => {
+    const group = path[0] === 'kernelArguments' ? groups[Number(path[1])] : undefined;
+    return [spec, group ? ['kernelArguments', group.index] : path];
+  });
 }
 
 /** A taint with no value says so, or it would inherit the value of the one that it overrides. */
@@ -92,11 +110,18 @@ function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
     if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) {
       return false;
     }
+    if (path[0] === 'kernelArguments') return !sameArguments(value, other);
     const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
     return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
   };
   const values = leaves(b).filter(differs);
   return [...values.map(([path]) => path), ...differentSources(a, b)];
+}
+
+function sameArguments(a: Json, b: Json): boolean {
+  const words = (entry: Json): Json =>
+    typeof entry === 'string' ? splitArguments(entry).map(normaliseArgument) : entry;
+  return sameJson(words(a), words(b));
 }
 
 /** Files that both profiles write, but not from the same Secret or ConfigMap. */

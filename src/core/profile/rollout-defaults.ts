@@ -8,6 +8,8 @@ export const ROLLOUT_DEFAULTS = {
   verifyTimeout: '2m',
   drain: 'Auto',
   drainTimeout: '10m',
+  reboot: 'Never',
+  rebootTimeout: '10m',
   paused: false,
   deletionPolicy: 'Revert',
 } as const;

@@ -191,6 +191,12 @@ const bootstrap = z.strictObject({
   taints: z.array(taint).optional().describe('Taints that the node registers with.'),
 });
 
+const hugePages = z.strictObject({
+  size: z.string().describe('2M or 1G. On arm64 also 64k and 32M; with 64k kernel pages 2M, 512M or 16G.'),
+  count: z.int32().min(0).describe('How many pages.'),
+  node: z.int32().min(0).optional().describe('The NUMA node. Without it the kernel spreads the pages.'),
+});
+
 const rollout = z.strictObject({
   canary: z.int().min(0).optional().describe('How many nodes change first. Default: 1.'),
   soak: duration.optional().describe('How long the canary is watched before the rest follow. Default: 1m.'),
@@ -225,6 +231,13 @@ const rollout = z.strictObject({
     .describe(
       'Required starts a pod on each node before and after its change, and undoes a change that breaks it. Default: Required.',
     ),
+  reboot: z
+    .enum(['Never', 'Auto', 'Signal'])
+    .optional()
+    .describe(
+      'For a change that needs a reboot. Never refuses it. Auto drains and reboots the node. Signal prepares the boot and leaves the reboot to kured, by /var/run/reboot-required. Default: Never.',
+    ),
+  rebootTimeout: duration.optional().describe('A boot that is not confirmed by then falls back. Default: 10m.'),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
   deletionPolicy: z
     .enum(['Revert', 'Keep'])
@@ -260,6 +273,11 @@ const spec = z.strictObject({
   tuning: tuningSchema
     .optional()
     .describe('Low-latency tuning, with the fields of a PerformanceProfile; see [Tuning](tuning.md).'),
+  kernelArguments: z
+    .array(z.string())
+    .optional()
+    .describe('Kernel arguments, kept in order, after those of the image and of tuning. Profiles merge by parameter.'),
+  hugepages: z.array(hugePages).optional().describe('Huge pages. Profiles merge by size and NUMA node.'),
   sysctls: z
     .record(
       checkedText(/^\w[\w-]*([./][\w*:@-]+)+$/, 'a sysctl name', 'Write a name such as vm.max_map_count.'),

@@ -1,0 +1,60 @@
+// Kernel arguments, as the kernel reads them.
+
+/** Parameters that may be given many times, and whose values add up. */
+const ADDITIVE =
+  /^(rd\.)?(modprobe\.blacklist|modules_load|driver\.(blacklist|pre|post)|systemd\.(mask|wants|setenv))$|^(blacklist|initcall_blacklist|memmap|pci|acpi_osi|video)$/;
+
+/** An entry of a profile's list may hold several arguments. */
+export function splitArguments(text: string): string[] {
+  return text.split(' ').filter((word) => word !== '');
+}
+
+/** The kernel drops quotes, and takes "-" and "_" in a name for the same. `name` has underscores. */
+export function parseArgument(word: string): { name: string; value: string | undefined } {
+  const [name = '', ...rest] = word.replaceAll('"', '').split('=');
+  return { name: name.replaceAll('-', '_'), value: rest.length > 0 ? rest.join('=') : undefined };
+}
+
+/** One spelling for all those that mean the same. */
+export function normaliseArgument(word: string): string {
+  const { name, value } = parseArgument(word);
+  return value === undefined ? name : `${name}=${value}`;
+}
+
+/** Bytes, from a size such as 512M. As in the kernel, it may be hexadecimal or octal, and what follows it is ignored. */
+export function parseKernelSize(text: string): bigint | undefined {
+  const [, digits, unit = ''] = /^(0x[\da-f]+|0[0-7]*|\d+)([kmgtpe])?/i.exec(text) ?? [];
+  if (digits === undefined) return undefined;
+  const power = unit === '' ? 0 : 'kmgtpe'.indexOf(unit.toLowerCase()) + 1;
+  return BigInt(digits.replace(/^0(?=\d)/, '0o')) * 1024n ** BigInt(power);
+}
+
+/** The setting that an argument belongs to. A count of huge pages belongs to the size before it, `pageSize`. */
+function settingOf(word: string, pageSize: string | undefined): string {
+  const { name, value = '' } = parseArgument(word);
+  if (name === 'hugepagesz') return `hugepagesz=${value.toUpperCase()}`;
+  if (name === 'hugepages') return pageSize ?? name;
+  return ADDITIVE.test(name) ? normaliseArgument(word) : name;
+}
+
+export interface ArgumentGroup {
+  words: string[];
+  /** The entry that holds its first word. */
+  index: number;
+}
+
+/** The arguments of a list by the setting that they make, in the order of each setting's first word. */
+export function groupBySetting(entries: readonly string[]): Map<string, ArgumentGroup> {
+  const groups = new Map<string, ArgumentGroup>();
+  let pageSize: string | undefined;
+  for (const [index, entry] of entries.entries()) {
+    for (const word of splitArguments(entry)) {
+      const setting = settingOf(word, pageSize);
+      if (/^(default_)?hugepagesz$/.test(parseArgument(word).name)) pageSize = setting;
+      const group = groups.get(setting) ?? { words: [], index };
+      group.words.push(word);
+      groups.set(setting, group);
+    }
+  }
+  return groups;
+}
