@@ -30,7 +30,7 @@ export function readHardware(host: Host): Omit<Machine, 'kubeletVersion' | 'runt
   };
 }
 
-function cpuSetIn(host: Host, path: string): CpuSet | undefined {
+export function cpuSetIn(host: Host, path: string): CpuSet | undefined {
   const text = host.read(path);
   return text === undefined ? undefined : parseCpuSet(text.trim());
 }

@@ -25,6 +25,8 @@ export type ChangeItem = { name: string } & (
   | { kind: 'label'; before: string | undefined; after: string | undefined }
   | { kind: 'taint'; isAdded: boolean; taint: Taint }
   | { kind: 'static-pod'; action: 'start' | 'restart' | 'stop' }
+  | { kind: 'kernel-arguments'; before: readonly string[]; after: readonly string[] }
+  | { kind: 'pages'; before: number; after: number }
   | { kind: 'left' | 'module' | 'runtime' }
 );
 
@@ -97,6 +99,10 @@ export function inWords(item: ChangeItem): string {
       return `leave ${name} as it is, since something else changed it`;
     case 'sysctl':
       return `sysctl ${name}: ${item.from ?? 'unset'} -> ${item.to}`;
+    case 'kernel-arguments':
+      return `kernel arguments: ${argumentsInWords(item.before)} -> ${argumentsInWords(item.after)}`;
+    case 'pages':
+      return `${name}: ${item.before} -> ${item.after}`;
     case 'module':
       return `load the module ${name}`;
     case 'unit':
@@ -124,4 +130,8 @@ function unitInWords({ name, from, to }: UnitEdit): string {
   if (isSwitched) return `${to.active ? 'disable' : 'disable and stop'} ${unit}`;
   if (from.active !== to.active) return `${to.active ? 'start' : 'stop'} ${unit}`;
   return to.active ? `restart ${unit}` : `restart ${unit} if it runs`;
+}
+
+function argumentsInWords(words: readonly string[]): string {
+  return words.join(' ') || 'none';
 }

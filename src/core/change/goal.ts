@@ -18,8 +18,9 @@ import { containerdGoal, type ContainerdGoal } from './containerd-goal.ts';
 import type { Wanted } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
-import { needsReboot, unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
+import { unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
+import { tuningGoal, type MachineGoal } from './machine-goal.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
@@ -31,6 +32,8 @@ export interface Goal {
   /** Absent if no profile asks anything of the node. */
   containerd?: ContainerdGoal['needs'];
   registries?: readonly RegistrySpec[] | undefined;
+  kernelArguments?: NodeConfig['kernelArguments'];
+  machine?: MachineGoal | undefined;
   diagnostics: Diagnostic[];
 }
 
@@ -74,13 +77,14 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     containerd: containerd.needs,
     registries: profile.spec.value.registries,
     wanted: { ...content, files: containerd.files, merged: containerd.merged, owner, sysctls, modules: owner.modules },
+    kernelArguments: config.kernelArguments,
+    machine: { pages: [], sizes: [], tuning: tuningGoal(config, effective) },
     effective,
     diagnostics: [
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
-      ...needsReboot(config, host),
       ...containerd.diagnostics,
     ],
   };

@@ -2,7 +2,6 @@
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
-import { listOf } from '../values/wording.ts';
 import type { HostFacts } from './facts.ts';
 
 export function parentsOf(path: string): string[] {
@@ -51,21 +50,4 @@ export function unmetNeeds({ gaps }: NodeConfig): Diagnostic[] {
       ? diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.")
       : diagnose('not-on-this-node', origin, message, 'Remove it from the profile.'),
   );
-}
-
-/** Tuning that the node has booted with is accepted. */
-export function needsReboot({ kernelArguments }: NodeConfig, host: HostFacts): Diagnostic[] {
-  if (!kernelArguments || occurInOrder(kernelArguments.words, host.kernelArguments)) return [];
-  const missing = kernelArguments.words.filter((word) => !host.kernelArguments.includes(word));
-  const lack = missing.length > 0 ? listOf(missing) : `"${kernelArguments.words.join(' ')}" in that order`;
-  const message = `The kernel was not started with ${lack}, and nodetailor does not reboot nodes.`;
-  const fix = 'Replace the node with one made by: nodetailor render FILE --to cloud-init (or ignition).';
-  return [diagnose('needs-new-node', kernelArguments.origin, message, fix)];
-}
-
-/** Others may stand between them. The order matters, since a huge page count belongs to the size before it. */
-function occurInOrder(words: readonly string[], commandLine: readonly string[]): boolean {
-  let found = 0;
-  for (const word of commandLine) if (word === words[found]) found++;
-  return found === words.length;
 }

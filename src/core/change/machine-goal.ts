@@ -1,0 +1,41 @@
+// What a node's kernel and kubelet must show of its CPUs and huge pages before a change may stay.
+import type { NodeConfig } from '../ensure/node-config.ts';
+import type { EffectiveConfig } from '../kubelet/layers.ts';
+import { formatCpuSet } from '../values/cpu-set.ts';
+import { rootDirOf } from './kubelet-changes.ts';
+import type { PageCount } from './page-pools.ts';
+
+/** Plain JSON, since it has to outlast a reboot. */
+export interface MachineGoal {
+  /** The counts that the kernel must have. */
+  pages: PageCount[];
+  /** The page sizes, in kilobytes, whose allocatable must match the kernel's count. */
+  sizes: number[];
+  tuning?: TuningGoal | undefined;
+}
+
+/** CPUs are given as lists. */
+export interface TuningGoal {
+  reserved: string;
+  isolated: string;
+  offlined: string;
+  /** The scheduler leaves the isolated CPUs alone. */
+  isUnbalanced: boolean;
+  /** The policy that each of the kubelet's checkpoints must name, by its path. */
+  policies: Record<string, string>;
+}
+
+export function tuningGoal({ tuning }: NodeConfig, effective: EffectiveConfig): TuningGoal | undefined {
+  if (!tuning) return undefined;
+  const hasStaticMemory = effective.config.memoryManagerPolicy === 'Static';
+  return {
+    reserved: formatCpuSet(tuning.reserved | tuning.shared),
+    isolated: formatCpuSet(tuning.isolated),
+    offlined: formatCpuSet(tuning.offlined),
+    isUnbalanced: !tuning.balanceIsolated,
+    policies: {
+      [`${rootDirOf(effective)}/cpu_manager_state`]: 'static',
+      ...(hasStaticMemory && { [`${rootDirOf(effective)}/memory_manager_state`]: 'Static' }),
+    },
+  };
+}
