@@ -3,7 +3,9 @@ import { readdirSync } from 'node:fs';
 import type { PlatformFacts, Storage } from '../core/change/facts.ts';
 import { readMounts, storageIn, withoutRepeats } from '../core/change/storage.ts';
 import { PLAIN_LINUX } from '../core/values/target-traits.ts';
+import { readBootLoader } from './boot-loader.ts';
 import type { Host } from './host.ts';
+import { readPoolsAndCpus } from './huge-pages.ts';
 
 /** They come and go with pods and logins, and no profile writes there. */
 const PASSING_MOUNT =
@@ -18,6 +20,8 @@ export function readPlatform(host: Host): PlatformFacts {
     container: host.read('/run/systemd/container')?.trim(),
     hasSwap: (host.read('/proc/swaps') ?? '').trim().includes('\n'),
     failedTuning: failedTuning(host),
+    boot: readBootLoader(host),
+    ...readPoolsAndCpus(host),
   };
 }
 

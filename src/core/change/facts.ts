@@ -5,6 +5,7 @@ import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { HostState } from './host-state.ts';
+import type { PagePool } from './page-pools.ts';
 import type { Pod } from '../k8s/pods.ts';
 
 export interface Account {
@@ -61,6 +62,22 @@ export interface Storage {
   isVolatile: boolean;
 }
 
+/** What the boot loader would give the kernel at an ordinary boot. */
+export interface BootFacts {
+  /** Absent if it is neither GRUB with update-grub nor GRUB with BLS entries. */
+  loader?: 'grub' | 'bls' | undefined;
+  /** Why a one-time boot cannot be proved to work, as a clause about the node. */
+  refusal?: string | undefined;
+  /** The arguments that are not ours. Ours follow them. */
+  base: string[];
+  /** Ours. */
+  kept: string[];
+  /** Ours before any live change: those that `render` gave the machine. */
+  found: string[];
+  /** How many characters ours may have together. */
+  room?: number | undefined;
+}
+
 export interface PlatformFacts {
   /** The longest path that fits counts. Where none does, the path is on a writable disk. */
   storage: Storage[];
@@ -69,6 +86,11 @@ export interface PlatformFacts {
   hasSwap: boolean;
   /** The tuning's units that have failed. */
   failedTuning: string[];
+  /** Absent in the report of an older agent. */
+  boot?: BootFacts | undefined;
+  pagePools?: PagePool[] | undefined;
+  /** As a CPU list. */
+  offlineCpus?: string | undefined;
 }
 
 export interface ServiceInputs {

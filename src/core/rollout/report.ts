@@ -47,6 +47,22 @@ const setupSchema = z.object({
 });
 type StoredSetup = z.infer<typeof setupSchema>;
 
+const bootSchema = z.object({
+  loader: z.enum(['grub', 'bls']).optional(),
+  refusal: z.string().optional(),
+  base: z.array(z.string()),
+  kept: z.array(z.string()),
+  found: z.array(z.string()),
+  room: z.int().optional(),
+});
+
+const pagePoolSchema = z.object({
+  kilobytes: z.int(),
+  node: z.int().optional(),
+  count: z.int(),
+  mostGiven: z.int().optional(),
+});
+
 const reportSchema = z.object({
   version: z.literal(VERSION),
   machine: z.object({
@@ -79,6 +95,9 @@ const reportSchema = z.object({
       container: z.string().optional(),
       hasSwap: z.boolean(),
       failedTuning: z.array(z.string()),
+      boot: bootSchema.optional(),
+      pagePools: z.array(pagePoolSchema).optional(),
+      offlineCpus: z.string().optional(),
     })
     .optional(),
   rendered: overrideReportSchema.optional(),
