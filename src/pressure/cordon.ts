@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { PATHS } from '../core/rollout/names.ts';
 import type { NodeObject, NodeState } from '../core/rollout/objects.ts';
+import { isDrainingTurn } from '../core/rollout/settings.ts';
 import { openTurn } from '../core/rollout/turn-state.ts';
 import { leavesInDrain, podName, type Pod } from '../core/k8s/pods.ts';
 import { claimOf, claimPatch, heartbeatPatch, releasePatch, whyTaken } from '../core/pressure/claim.ts';
@@ -91,7 +92,7 @@ export async function releaseNodes(client: Client, names: readonly string[], run
   await mapConcurrently(names, (name) =>
     retryTransient(async () => {
       const state = await unless(403, client.find<NodeState>(`${PATHS.states}/${name}`));
-      await updateNode(client, name, (node) => releasePatch(node, run, openTurn(state)?.cost === 'drain'));
+      await updateNode(client, name, (node) => releasePatch(node, run, isDrainingTurn(openTurn(state))));
     }).catch((error: unknown) => void failures.set(name, error)),
   );
   if (failures.size === 0) return;

@@ -18,7 +18,7 @@ import { makePlan } from '../plan/planning.ts';
 import { returnedNodeWarnings } from './advice.ts';
 import { Caveats } from './caveats.ts';
 import { follow } from './follow.ts';
-import { costNote, retryNote, showPlan } from './rolling-out.ts';
+import { costNote, disruptionIn, retryNote, showPlan } from './rolling-out.ts';
 
 export interface RestoreOptions extends OutputOption {
   yes?: boolean;
@@ -43,8 +43,8 @@ export async function restoreNodes(cluster: Cluster, fleet: Fleet, options: Rest
   if (refused.length > 0) {
     throw new Failure(`nothing was changed: ${plural(refused.length, 'node')} would refuse to be restored`);
   }
-  const drains = plan.nodes.filter(({ cost }) => cost === 'drain').length;
-  if (drains > 0) await confirm(`Drain ${plural(drains, 'node')}, restore every node, and uninstall?`, options.yes);
+  const disruption = disruptionIn(plan);
+  if (disruption) await confirm(`${disruption}, restore every node, and uninstall?`, options.yes);
 
   await deleteTogether(client, leaving, plan, fleet);
   const cache = new FleetCache(client);

@@ -4,7 +4,6 @@ import { holdNote } from '../../core/rollout/held-values.ts';
 import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
 import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';
 import { hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
-import { plural } from '../../core/values/wording.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
@@ -12,7 +11,15 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printJson, say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
 import { numberedRevision } from './numbered-revision.ts';
-import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
+import {
+  costNote,
+  disruptionIn,
+  finishRollout,
+  loadProfile,
+  retryNote,
+  showPlan,
+  type RolloutOptions,
+} from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   to?: number;
@@ -46,8 +53,8 @@ export function run(name: string, options: Options): Promise<ExitCode> {
       if (options.output === 'json') printJson({ result: 'planned', plan, profiles: [] });
       return hasUnplannedNodes(plan) ? EXIT.failed : EXIT.ok;
     }
-    const drains = plan.nodes.filter(({ cost }) => cost === 'drain').length;
-    if (drains > 0) await confirm(`Drain ${plural(drains, 'node')}, and roll back?`, options.yes);
+    const disruption = disruptionIn(plan);
+    if (disruption) await confirm(`${disruption}, and roll back?`, options.yes);
 
     const notes = {
       ...costNote(plan, spec, profile.metadata),

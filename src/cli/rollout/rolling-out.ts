@@ -11,7 +11,7 @@ import { conditionOf } from '../../core/rollout/status-schema.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
-import { closest } from '../../core/values/wording.ts';
+import { closest, plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
@@ -46,6 +46,14 @@ export function showPlan(plan: FleetPlan, { output }: OutputOption): void {
   printPlan(plan, output === 'json' ? process.stderr : process.stdout);
 }
 
+/** What in a plan needs a yes even on the way back, as the start of a question. */
+export function disruptionIn({ nodes }: FleetPlan): string | undefined {
+  const count = (wanted: PlannedNode['cost']): number => nodes.filter(({ cost }) => cost === wanted).length;
+  const [reboots, drains] = [count('reboot'), count('drain')];
+  if (reboots === 0) return drains > 0 ? `Drain ${plural(drains, 'node')}` : undefined;
+  return `Reboot ${plural(reboots, 'node')}${drains > 0 ? `, drain ${drains} more` : ''}`;
+}
+
 /** Asking again for what has failed is asking for another try. */
 export function retryNote(stored: ProfileObject | undefined, spec: ProfileSpec): Labels {
   const isSame = stored !== undefined && specHash(stored.spec ?? {}) === specHash(spec);
@@ -69,7 +77,7 @@ export function costNote(
 
 /** A node that could not be read, or is just now changing, is taken to need a restart, and no more. */
 function shownOf({ name, result, cost, busy }: PlannedNode): ShownNode {
-  const isInDoubt = result === 'unknown' || (busy && cost !== 'drain');
+  const isInDoubt = result === 'unknown' || (busy && cost !== 'drain' && cost !== 'reboot');
   return { name, cost: isInDoubt ? 'restart' : cost };
 }
 

@@ -28,6 +28,8 @@ const HANDLERS_ARE_OFF = 405;
 const CONFIGZ_RETRIES = 3;
 const CONFIGZ_PAUSE_MS = 1500;
 const KUBELET_ANSWER_MS = 5000;
+/** After a boot, the node is Ready before its network plugin and kube-proxy have started. */
+const AFTER_BOOT_MS = 120_000;
 
 /** How long each kind rests before it is made again for the same node. */
 export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000, retest: 5000 };
@@ -72,7 +74,9 @@ async function verify(client: Client, testPods: TestPods, state: NodeState): Pro
     return { ...spec, confirmed: { trial: trial.id, at, ...reading, ...(testPod && { testPod }) } };
   }
   const { before, reachedKubelet } = spec.turn?.testPod ?? {};
-  const testPod = trial.testPod ? await testPods.run(state, { goal: before?.reached ?? 'nothing' }) : undefined;
+  const patienceMs = Math.min((spec.turn?.reboot?.timeoutMs ?? 0) / 4, AFTER_BOOT_MS);
+  const request = { goal: before?.reached ?? 'nothing', patienceMs };
+  const testPod = trial.testPod ? await testPods.run(state, request) : undefined;
   const isOfNoUse = trial.testPod && !reachedKubelet && trial.fields.length === 0;
   const reading = isOfNoUse ? NOT_REACHED : await readFields(client, metadata.name, trial.fields);
   const confirmed = { trial: trial.id, at: new Date().toISOString(), ...reading, ...(testPod && { testPod }) };

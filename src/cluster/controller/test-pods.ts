@@ -25,6 +25,8 @@ export interface TestRequest {
   goal: PodOutcome['reached'];
   /** A pod that went all the way holds nothing, so it can wait to be deleted with the next, in one request. */
   isFollowedByAnother?: boolean;
+  /** For this long it is tried again however often it fails. */
+  patienceMs?: number;
 }
 
 type Warning = PodEvent & { involvedObject?: { uid?: string } };
@@ -51,16 +53,18 @@ export class TestPods {
   ) {}
 
   /** Throws if the API server cannot be reached, since that says nothing about the node. */
-  async run(state: NodeState, { goal, isFollowedByAnother }: TestRequest): Promise<PodOutcome> {
+  async run(state: NodeState, { goal, isFollowedByAnother, patienceMs = 0 }: TestRequest): Promise<PodOutcome> {
     const node = state.metadata.name;
     const lastStart = Date.now() + RETRIES.withinMs;
+    const patientUntil = Date.now() + patienceMs;
     this.busy.add(node);
     try {
       for (let retries = 0; ; retries++) {
         const outcome = await this.runOnce(state);
         if (isFollowedByAnother && outcome.reached === 'service') return outcome;
         await this.removeOrLeaveToSweep(node);
-        if (!fallsShort(outcome, goal) || retries === RETRIES.times || Date.now() > lastStart) return outcome;
+        const mayRetry = Date.now() < patientUntil || (retries < RETRIES.times && Date.now() <= lastStart);
+        if (!fallsShort(outcome, goal) || !mayRetry) return outcome;
         await sleep(RETRIES.pauseMs);
       }
     } catch (error) {

@@ -8,6 +8,8 @@ type WaitReason =
   | 'NodeNotReady'
   | 'NodesDown'
   | 'NodesReplaced'
+  | 'ControlPlaneBusy'
+  | 'ControlPlaneDown'
   | 'Budget'
   | 'AwaitingPlans'
   | 'Canary'

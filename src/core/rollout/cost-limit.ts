@@ -1,5 +1,5 @@
 // The highest cost that a rollout has consent for on a node, and how to give more.
-import { tagOf } from './consent.ts';
+import { shownFor } from './consent.ts';
 import type { Cost } from './node-state.ts';
 import type { Rollout } from './rollouts.ts';
 import { costsMore } from './settings.ts';
@@ -8,13 +8,18 @@ import { costsMore } from './settings.ts';
 function limitOf({ settings, confirmation, isGood }: Rollout, node: string): Cost {
   if (settings.consentsToDrain) return 'drain';
   if (!confirmation) return 'restart';
-  const { cost, spared } = confirmation;
-  if (cost === 'drain') return spared.size > 0 && spared.has(tagOf(node)) ? 'restart' : 'drain';
-  return isGood ? 'restart' : cost;
+  const shown = shownFor(confirmation, node);
+  return isGood && shown === 'none' ? 'restart' : shown;
+}
+
+/** `rollout.reboot` is the consent to a reboot. While a rollout is under way, its plan can still rule one out. */
+function rulesOutReboot({ confirmation, isGood }: Rollout, node: string): boolean {
+  return confirmation !== undefined && !isGood && shownFor(confirmation, node) !== 'reboot';
 }
 
 /** Nothing tells which profile's part of a change causes its cost, so each of them has to agree. */
 export function withholding(governing: readonly Rollout[], node: string, cost: Cost): Rollout[] {
+  if (cost === 'reboot') return governing.filter((rollout) => rulesOutReboot(rollout, node));
   return governing.filter((rollout) => costsMore(cost, limitOf(rollout, node)));
 }
 

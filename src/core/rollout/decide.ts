@@ -8,6 +8,7 @@ import { offeredBy } from './misspelt-taints.ts';
 import { nodeStatusOf, type NodeRolloutStatus } from './node-status.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { giveTurns } from './queue.ts';
+import { controlPlaneOf } from './reboot-rules.ts';
 import { rolloutOf, type Rollout } from './rollouts.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -29,13 +30,14 @@ export function decide(fleet: Fleet, now: number): Decision {
     offered: offeredBy(fleet.nodes.values()),
   });
   const budgets = rollouts.map((rollout) => rolloutBudgetOf(rollout, membersOf(rollout, beforeQueue), fleet, now));
-  const { turns, blockers } = giveTurns(beforeQueue, budgets, now);
+  const controlPlane = controlPlaneOf(fleet, now);
+  const { turns, blockers } = giveTurns(beforeQueue, budgets, controlPlane, now);
   const nodeStatuses = beforeQueue.map((nodeStatus) => {
     const blocker = blockers.get(nodeStatus);
     return blocker ? { ...nodeStatus, blocker, message: blocker.message } : nodeStatus;
   });
-  const starts = turns.length > 0 ? turns : giveRepairTurns(nodeStatuses, budgets, now);
-  const steps = nodeStatuses.flatMap((nodeStatus) => upkeep(nodeStatus, budgets, now));
+  const starts = turns.length > 0 ? turns : giveRepairTurns(nodeStatuses, budgets, controlPlane, now);
+  const steps = nodeStatuses.flatMap((nodeStatus) => upkeep(nodeStatus, budgets, controlPlane, now));
   return {
     nodeStatuses,
     budgets: budgets.map((budget) => ({ ...budget, members: membersOf(budget.rollout, nodeStatuses) })),

@@ -25,6 +25,8 @@ export interface DesiredState extends ResolvedRevisions, Joining {
   isEarly: boolean;
   /** Every rollout, whether or not it selects the node. */
   rollouts: readonly Rollout[];
+  /** What it last committed. */
+  appliedProfiles: Profile[];
   selecting: Rollout[];
   /** The rollouts from which the node is to get something other than what it has. */
   changed: Rollout[];
@@ -63,6 +65,7 @@ export function desiredFor(
     ...resolve(revisionRefs),
     ...joining,
     rollouts,
+    appliedProfiles: resolve(applied).profiles,
     selecting,
     changed,
     governing: changed.length > 0 ? changed : selecting,

@@ -6,6 +6,7 @@ import { describeLeftovers, isWorkload, lossesAmong, type Loss, type Permits } f
 import { describeLosses } from './losses.ts';
 import { podsToDrain } from './mark-rules.ts';
 import type { StateSpec, Turn } from './node-state.ts';
+import { isDrainingTurn } from './settings.ts';
 
 /** Pods that take less than this to stop are no news. */
 const USUAL_DRAIN_MS = 30_000;
@@ -22,8 +23,8 @@ export interface DrainTerms {
 /** With `spec` absent, there is nothing to write. */
 export type DrainStep = { spec: StateSpec | undefined } | { evict: Pod[] };
 
-export function dependsOnPods({ cost, skips }: Turn): boolean {
-  return cost === 'drain' || skips === 'joining';
+export function dependsOnPods(turn: Turn): boolean {
+  return isDrainingTurn(turn) || turn.skips === 'joining';
 }
 
 /** One step of a turn that has yet to be approved. If one pod must stay, none is evicted. */
@@ -41,7 +42,7 @@ export function drainStep(
   const at = formatTime(now);
   const { blockedBy: _blockedBy, ...unblocked } = turn;
   const approved = { spec: { ...spec, turn: unblocked, approved: { turn: turn.id, at } } };
-  if (turn.cost !== 'drain') return approved;
+  if (!isDrainingTurn(turn)) return approved;
 
   const losses = lossesAmong(pods, terms.permits);
   if (losses.length > 0) return { spec: { ...spec, turn: blockedFor(losses, { ...turn, gaveUpAt: at }) } };

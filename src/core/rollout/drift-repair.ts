@@ -6,6 +6,7 @@ import type { RolloutBudget } from './budget.ts';
 import { MAX_BACKOFF_MS, newTurn } from './new-turn.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import { withTurn } from './queue.ts';
+import { controlPlaneIsBusy, type ControlPlaneNode } from './reboot-rules.ts';
 import { costUnder } from './settings.ts';
 import { repairIsTooSoon } from './start-rules.ts';
 import { withTestPod } from './test-pod-rules.ts';
@@ -27,9 +28,12 @@ const LEAST_TIME_TO_VERIFY_MS = 10_000;
 export function giveRepairTurns(
   nodeStatuses: readonly NodeRolloutStatus[],
   allBudgets: readonly RolloutBudget[],
+  controlPlane: readonly ControlPlaneNode[],
   now: number,
 ): Action[] {
-  const drifted = nodeStatuses.filter((each) => each.drift.length > 0 && cannotGoOn(each));
+  const drifted = nodeStatuses.filter(
+    (each) => each.drift.length > 0 && cannotGoOn(each) && !controlPlaneIsBusy({ nodeStatus: each, controlPlane }),
+  );
   if (drifted.length === 0) return [];
   const free = new Set(allBudgets.filter(allowsRepair));
   return drifted.flatMap((nodeStatus) => {
@@ -65,6 +69,8 @@ function repairOf(nodeStatus: NodeRolloutStatus, budgets: readonly RolloutBudget
   );
   const settings = awaiting.map((rollout) => rollout.settings);
   const cost = costUnder(settings, plan.cost);
+  // Such a turn has no canary, and no reboot is made without one.
+  if (cost === 'reboot') return undefined;
   // A confirmed plan was about the newer revision.
   if (!isLastGood || !cost || (cost === 'drain' && !settings.every((each) => each.consentsToDrain))) return undefined;
 

@@ -6,6 +6,7 @@ import { evictingTaints, evictionReasons, selectionRefusal, soleCauseOfDrain } f
 import { withMarks } from './marked-node.ts';
 import { taintRefusal, withoutMisspelt } from './misspelt-taints.ts';
 import type { NodeState, NodeView } from './objects.ts';
+import { isDrainingTurn } from './settings.ts';
 import { isApproved, verifiedAt } from './turn-state.ts';
 
 export interface MarkContext extends DesiredContext {
@@ -49,7 +50,7 @@ export function markVerdict(
     ...plan,
     refusal,
     drainReasons,
-    ...(evicting.length > 0 && ({ hasWork: true, cost: 'drain' } as const)),
+    ...(evicting.length > 0 && ({ hasWork: true, cost: plan.cost === 'reboot' ? 'reboot' : 'drain' } as const)),
   };
   return {
     judged: { ...state, status: { ...state.status, plan: whole } },
@@ -61,7 +62,7 @@ export function markVerdict(
 /** Its latest turn has drained it, and no pod can have come back. A cordon of somebody else's tells that only at first. */
 function isDrained(node: NodeView, state: NodeState | undefined, now: number): boolean {
   const turn = state?.spec.turn;
-  if (!state || turn?.cost !== 'drain' || !isApproved(state) || !node.isCordoned) return false;
+  if (!state || !turn || !isDrainingTurn(turn) || !isApproved(state) || !node.isCordoned) return false;
   return node.hasOurCordon || now < verifiedAt(state) + turn.verifyTimeoutMs;
 }
 

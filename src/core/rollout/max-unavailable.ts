@@ -2,6 +2,7 @@
 import type { Blocker } from './blocker.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import { namesOf, type NodeRolloutStatus } from './node-status.ts';
+import { isInRebootTurn } from './reboot-progress.ts';
 import type { Rollout } from './rollouts.ts';
 import { maxUnavailableOf } from './settings.ts';
 import { isOverdue, openTurn } from './turn-state.ts';
@@ -29,7 +30,7 @@ function isChanging({ node, state, desired, patch }: NodeRolloutStatus, now: num
   const turn = openTurn(state);
   if (!turn) return node.hasOurCordon && patch !== undefined;
   if (isOverdue(state, now)) return false;
-  if (node.isReady) return true;
+  if (node.isReady || isInRebootTurn(state)) return true;
   // An agent drops a turn that is out of date, so a node that is down will not begin it.
   return turn.hash === desired.hash && !turn.skips;
 }

@@ -22,6 +22,7 @@ export function newTurn(nodeStatus: NodeRolloutStatus, cost: Cost, now: number):
     hash: desired.hash,
     rollouts: governing.map(({ id }) => id),
     cost,
+    ...(cost === 'reboot' && nodeStatus.rebootTerms && { reboot: nodeStatus.rebootTerms }),
     stableForMs: longest('stableForMs'),
     verifyTimeoutMs: longest('verifyTimeoutMs'),
     drainTimeoutMs: longest('drainTimeoutMs'),

@@ -9,7 +9,9 @@ import { AGENT_LABEL, CORDON_ANNOTATION, DEDICATED_LABEL, MARKS_ANNOTATION, TAIN
 import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { formatOwnedMarks, type MarkedNode } from './owned-marks.ts';
+import { isOnTrialBoot } from './reboot-progress.ts';
 import type { Rollout } from './rollouts.ts';
+import { isDrainingTurn } from './settings.ts';
 import { isApproved, openTurn } from './turn-state.ts';
 
 interface WantedNode {
@@ -84,7 +86,9 @@ function turnPatch(node: NodeView, { isCordoned, isProtected }: WantedNode): Jso
 /** Not before the node's pods have been looked at, since one of them may rule the drain out. */
 export function needsCordon(node: NodeView, state: NodeState | undefined): boolean {
   const turn = openTurn(state);
-  if (!state || turn?.cost !== 'drain') return false;
+  if (!state || !turn) return false;
+  // kured lifts its own cordon as soon as the node is back, when the new boot may still fail.
+  if (!isDrainingTurn(turn)) return isOnTrialBoot(state);
   return turn.clearedAt !== undefined || isApproved(state) || node.hasOurCordon;
 }
 

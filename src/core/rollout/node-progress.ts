@@ -2,9 +2,11 @@
 import { formatSpan } from '../values/time.ts';
 import type { DesiredState } from './desired-state.ts';
 import { permitsOf } from './losses.ts';
-import type { Cost, Turn } from './node-state.ts';
+import type { Cost, RebootStep, Turn } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
-import { costUnder, drainIsForbidden } from './settings.ts';
+import { settingsFor } from './reboot-causes.ts';
+import { describeStep, rebootStepOf } from './reboot-progress.ts';
+import { costUnder, drainsFirst, isDrainingTurn, whyForbidden } from './settings.ts';
 import { unverifiedOf } from './test-pod-outcome.ts';
 import { isApproved, isFailure, isOverdue, openTurn, remarkOf, repairId, resultOf } from './turn-state.ts';
 
@@ -16,6 +18,8 @@ export interface Progress {
   readonly message: string;
   /** Of the pending change. */
   readonly cost?: Cost | undefined;
+  /** How far its reboot has got. */
+  readonly step?: RebootStep | undefined;
 }
 
 interface Subject {
@@ -25,6 +29,8 @@ interface Subject {
 }
 
 const NOT_READY = 'the node is not Ready';
+const NOT_BACK =
+  'it has not come back from its reboot. If it hangs, reset the machine: its next boot has the old kernel arguments';
 const NO_PLAN = 'waiting for its agent';
 
 export function progressOf(node: NodeView, state: NodeState | undefined, desired: DesiredState, now: number): Progress {
@@ -43,12 +49,15 @@ function planning(node: NodeView, message: string): Progress {
 function progressInTurn(turn: Turn, { node, state }: Subject, now: number): Progress {
   const { cost } = turn;
   if (!isApproved(state)) {
-    return { phase: cost === 'drain' ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost };
+    return { phase: isDrainingTurn(turn) ? 'Draining' : 'Changing', message: turn.blockedBy ?? '', cost };
   }
   if (isOverdue(state, now)) {
+    if (cost === 'reboot' && !node.isReady) return { phase: 'Failed', message: NOT_BACK, cost };
     const silence = 'its agent has not reported since the change began';
     return { phase: 'Failed', message: node.isReady ? silence : `${silence}, and ${NOT_READY}`, cost };
   }
+  const step = rebootStepOf(node, state);
+  if (step) return { phase: 'Changing', message: describeStep(step, turn), cost, step };
   if (state.status?.trial?.turn === turn.id) return { phase: 'Changing', message: 'verifying', cost };
   return { phase: 'Changing', message: state.status?.trouble ?? '', cost };
 }
@@ -69,9 +78,9 @@ function progressByPlan({ node, state, desired }: Subject): Progress {
     return { phase: 'Updated', message: trouble ?? remarks.join(' ') };
   }
 
-  const settings = desired.governing.map((rollout) => rollout.settings);
+  const settings = settingsFor(desired, plan);
   const cost = costUnder(settings, plan.cost);
-  if (!cost) return { phase: 'Refused', message: drainIsForbidden(plan.drainReasons) };
+  if (!cost) return { phase: 'Refused', message: whyForbidden(settings, plan) };
   return { phase: 'Waiting', message: '', cost };
 }
 
@@ -102,11 +111,12 @@ function wasRestoredByHand({ node, state, desired }: Subject): boolean {
 }
 
 /** It ends when the node no longer needs the drain, or its profiles allow what they did not. */
-function blockedDrain(turn: Turn, { state, desired: { governing, selecting } }: Subject): Progress | undefined {
+function blockedDrain(turn: Turn, { state, desired }: Subject): Progress | undefined {
+  const { governing, selecting } = desired;
   const { hash, cost, lacks, blockedBy = 'the drain could not begin' } = turn;
   const plan = state.status?.plan;
-  const settings = governing.map((rollout) => rollout.settings);
-  const needsNoDrain = plan?.hash === hash && (!plan.hasWork || costUnder(settings, plan.cost) !== 'drain');
+  const settings = plan ? settingsFor(desired, plan) : [];
+  const needsNoDrain = plan?.hash === hash && (!plan.hasWork || !drainsFirst(costUnder(settings, plan.cost), settings));
   if (needsNoDrain) return undefined;
   if (!lacks) {
     return { phase: 'Blocked', message: `not drained within ${formatSpan(turn.drainTimeoutMs)}: ${blockedBy}`, cost };

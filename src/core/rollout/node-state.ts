@@ -216,6 +216,7 @@ export type RevisionRef = z.infer<typeof revisionRef>;
 export type Configuration = z.infer<typeof configuration>;
 export type Turn = z.infer<typeof turn>;
 export type TurnReboot = z.infer<typeof turnReboot>;
+export type RebootStep = NonNullable<StateStatus['reboot']>['step'];
 export type PodOutcome = z.infer<typeof podOutcome>;
 export type TurnTest = z.infer<typeof turnTest>;
 export type NodePlan = z.infer<typeof plan>;

@@ -13,9 +13,11 @@ import { markVerdict, type MarkContext } from './mark-verdict.ts';
 import { DENIAL_ANNOTATION } from './names.ts';
 import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';
 import { progressOf, type Phase, type Progress } from './node-progress.ts';
-import type { Configuration } from './node-state.ts';
+import type { Configuration, TurnReboot } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
+import { settingsFor } from './reboot-causes.ts';
 import type { Rollout } from './rollouts.ts';
+import { rebootTermsOf } from './settings.ts';
 import { isRepairTurn, openTurn, remarkOf, resultOf } from './turn-state.ts';
 
 export type { Phase };
@@ -42,6 +44,8 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   readonly drift: string[];
   /** The NoExecute taints that its drain is for, if it is for nothing else. */
   readonly drainsFor: Taint[] | undefined;
+  /** If its pending change needs a reboot, how its profiles allow that just now. */
+  readonly rebootTerms: TurnReboot | undefined;
   readonly patch: JsonObject | undefined;
   /** The API server has denied the last patch. */
   readonly isDenied: boolean;
@@ -94,10 +98,15 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     ...consentFor(node, judged, desired, progress),
     drainsFor: isRepairTurn(openTurn(state)) ? undefined : drainsFor,
     drift: isKept ? [] : driftOf(state),
+    rebootTerms: progress.cost === 'reboot' ? rebootTermsFor(state, desired) : undefined,
     patch,
     isDenied: Boolean(denial),
     isReleased,
   };
+}
+
+function rebootTermsFor(state: NodeState | undefined, desired: DesiredState): TurnReboot | undefined {
+  return rebootTermsOf(settingsFor(desired, { ...state?.status?.plan, cost: 'reboot' }));
 }
 
 function awaitsNode(
@@ -125,13 +134,14 @@ function consentFor(
     return { mayDrain: selecting.every(({ settings }) => settings.consentsToDrain), unconfirmed: undefined };
   }
   const by = withholding(governing, name, cost);
+  if (cost === 'reboot' && (isNew || by.length === 0)) return { mayDrain: true, unconfirmed: undefined };
   if (cost !== 'drain' && (isNew || by.length === 0)) return withoutEvictions;
   if (cost === 'drain' && governing.length > 0 && by.length === 0) return { mayDrain: true, unconfirmed: undefined };
   // Nobody can be asked about these nodes, so they may take a drain that evicts nothing.
   const isUnattended = isNew || governing.every(({ isTemporary }) => isTemporary);
   if (cost === 'drain' && isUnattended && !state?.spec.hasWorkloads) return withoutEvictions;
 
-  const reasons = state?.status?.plan?.drainReasons.join('; ');
+  const reasons = state?.status?.plan?.[cost === 'reboot' ? 'rebootReasons' : 'drainReasons']?.join('; ');
   const need = `${name} needs a ${cost} that nobody has confirmed${reasons ? `: ${reasons}` : ''}`;
   return { mayDrain: false, unconfirmed: { by, message: `${need}. ${howToConsent(by, cost)}.` } };
 }

@@ -9,6 +9,7 @@ import { REREAD_ANNOTATION } from './names.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import { describeNode, namesOf, type Phase, type NodeRolloutStatus } from './node-status.ts';
 import { describeLosses } from './overrides.ts';
+import { isInRebootTurn } from './reboot-progress.ts';
 import type { Rollout } from './rollouts.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
@@ -29,6 +30,7 @@ const NEEDS_HELP: readonly (string | undefined)[] = [
   'NoTestPod',
   'AwaitingVerifiedCanary',
   'NodesReplaced',
+  'ControlPlaneDown',
 ];
 const UNDER_WAY: readonly Phase[] = ['Draining', 'Changing'];
 
@@ -132,6 +134,8 @@ function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: nu
     if (spared) return { reason: 'NodesReplaced', message: describeNode(spared) };
     const untestable = members.find(({ blocker }) => blocker?.reason === 'NoTestPod');
     if (untestable) return { reason: 'NoTestPod', message: describeNode(untestable) };
+    const withoutPeer = members.find(({ blocker }) => blocker?.reason === 'ControlPlaneDown');
+    if (withoutPeer) return { reason: 'ControlPlaneDown', message: describeNode(withoutPeer) };
     if (drifting) return { reason: 'KeepsDrifting', message: describeNode(drifting) };
     return unheard && { reason: 'AgentSilent', message: describeNode(unheard) };
   }
@@ -153,6 +157,10 @@ function isMending({ state, phase }: NodeRolloutStatus): boolean {
   return phase === 'Changing' && openTurn(state)?.skips === 'down';
 }
 
+function isRebooting({ state, phase }: NodeRolloutStatus): boolean {
+  return phase === 'Changing' && isInRebootTurn(state);
+}
+
 /** Why nothing will move until someone acts or a node comes back; `undefined` while something will. */
 function standstillOf(
   { rollout, members, stop, limit }: RolloutBudget,
@@ -164,7 +172,7 @@ function standstillOf(
     each.node.isReady &&
     !each.isDenied &&
     (UNDER_WAY.includes(each.phase) || (each.phase === 'Planning' && !stop && !isUnheard(each, now)));
-  if (rollout.needsRevision || members.some(isBusy) || members.some(isMending)) return undefined;
+  if (rollout.needsRevision || [isBusy, isMending, isRebooting].some((is) => members.some(is))) return undefined;
   if (stop) return stop;
 
   const waiting = members.filter((each) => each.phase === 'Waiting' && (each.node.isReady || awaitsNetwork(each)));
@@ -179,6 +187,6 @@ function standstillOf(
 }
 
 function activityOf({ members }: RolloutBudget, tally: string): string {
-  const blocked = members.find(({ phase, message }) => phase === 'Draining' && message !== '');
+  const blocked = members.find(({ phase, message, step }) => (phase === 'Draining' && message !== '') || step);
   return blocked ? `${tally}; ${describeNode(blocked)}` : tally;
 }

@@ -7,6 +7,7 @@ import { newTurn } from './new-turn.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { NodeState } from './objects.ts';
+import type { ControlPlaneNode } from './reboot-rules.ts';
 import { compareInQueue, type Queued } from './settings.ts';
 import { startBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
@@ -24,20 +25,24 @@ type Entry = Queued & { nodeStatus: NodeRolloutStatus; state: NodeState };
 export function giveTurns(
   nodeStatuses: readonly NodeRolloutStatus[],
   allBudgets: readonly RolloutBudget[],
+  controlPlaneBefore: readonly ControlPlaneNode[],
   now: number,
 ): QueueOutcome {
   const turns: Action[] = [];
   const blockers = new Map<NodeRolloutStatus, Blocker>();
   const taken = new Map<RolloutBudget, number>();
-  for (const { nodeStatus, state, cost } of inOrder(nodeStatuses.flatMap(entryOf))) {
+  const controlPlane = controlPlaneBefore.map((each) => ({ ...each }));
+  for (const { nodeStatus, state, cost, name } of inOrder(nodeStatuses.flatMap(entryOf))) {
     const budgets = budgetsGoverning(nodeStatus, allBudgets);
-    const blocker = startBlocker({ nodeStatus, budgets, taken, now });
+    const blocker = startBlocker({ nodeStatus, budgets, taken, controlPlane, now });
     if (blocker) {
       blockers.set(nodeStatus, blocker);
       continue;
     }
     const turn = withTestPod(newTurn(nodeStatus, cost, now), { nodeStatus, budgets });
     turns.push({ kind: 'write-spec', state, spec: withTurn(state.spec, turn) });
+    const member = controlPlane.find((each) => each.name === name);
+    if (member) member.turn = cost === 'reboot' ? 'reboot' : 'other';
     if (turn.skips) continue;
     for (const budget of budgets) taken.set(budget, (taken.get(budget) ?? 0) + 1);
   }

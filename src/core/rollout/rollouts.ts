@@ -68,6 +68,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const series = `${metadata.name}/${metadata.uid.slice(0, 8)}/${isDeleting ? 'deleted' : (revision?.revision ?? 0)}/`;
   const attempt = [metadata.annotations?.[RETRY_ANNOTATION] ?? '', settings.stableForMs, settings.verifyTimeoutMs];
   if (settings.skipsTestPod) attempt.push('Skip');
+  if (profile.spec?.rollout?.rebootTimeout !== undefined) attempt.push(settings.rebootTimeoutMs);
   const repair = revision?.metadata.annotations?.[REPAIR_ANNOTATION];
   return {
     name: metadata.name,

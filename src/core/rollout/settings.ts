@@ -3,7 +3,7 @@ import { ROLLOUT_DEFAULTS } from '../profile/rollout-defaults.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { parseMilliseconds } from '../values/duration.ts';
 import { compareText } from '../values/json.ts';
-import type { Cost } from './node-state.ts';
+import type { Cost, NodePlan, Turn, TurnReboot } from './node-state.ts';
 
 export interface RolloutSettings {
   canary: number;
@@ -18,6 +18,8 @@ export interface RolloutSettings {
   deleteEmptyDirData: boolean | undefined;
   evictUnmanagedPods: boolean | undefined;
   drainTimeoutMs: number;
+  reboot: 'Never' | 'Auto' | 'Signal';
+  rebootTimeoutMs: number;
   skipsTestPod: boolean;
   paused: boolean;
   keepsChanges: boolean;
@@ -28,7 +30,7 @@ export const COSTS: readonly Cost[] = ['none', 'restart', 'drain', 'reboot'];
 
 /** A value that cannot be read counts as absent, so that even an invalid profile can be deleted. */
 export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSettings {
-  const milliseconds = (field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout'): number =>
+  const milliseconds = (field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout' | 'rebootTimeout'): number =>
     parseMilliseconds(rollout[field] ?? '') ?? parseMilliseconds(ROLLOUT_DEFAULTS[field])!;
   return {
     canary: rollout.canary ?? ROLLOUT_DEFAULTS.canary,
@@ -41,6 +43,8 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     deleteEmptyDirData: rollout.deleteEmptyDirData,
     evictUnmanagedPods: rollout.evictUnmanagedPods,
     drainTimeoutMs: milliseconds('drainTimeout'),
+    reboot: rollout.reboot ?? ROLLOUT_DEFAULTS.reboot,
+    rebootTimeoutMs: milliseconds('rebootTimeout'),
     skipsTestPod: rollout.testPod === 'Skip',
     paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
     keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',
@@ -54,12 +58,49 @@ export function maxUnavailableOf({ maxUnavailable }: RolloutSettings, nodes: num
   return Math.max(1, String(maxUnavailable).endsWith('%') ? Math.floor((nodes * figure) / 100) : figure);
 }
 
-/** What a change costs under these settings; `undefined` if it needs a drain that one of them forbids. */
+/** What a change costs under these settings; `undefined` if it needs a drain or a reboot that one of them forbids. */
 export function costUnder(settings: readonly RolloutSettings[], needed: Cost): Cost | undefined {
   if (needed === 'none') return needed;
-  if (needed === 'reboot') return undefined;
+  if (needed === 'reboot') {
+    const mode = rebootModeOf(settings);
+    const isAllowed = mode === 'Signal' || (mode === 'Auto' && costUnder(settings, 'drain') !== undefined);
+    return isAllowed ? needed : undefined;
+  }
   if (settings.some(({ drain }) => drain === 'Never')) return needed === 'drain' ? undefined : needed;
   return settings.some(({ drain }) => drain === 'Always') ? 'drain' : needed;
+}
+
+/** The strictest of them. With no profile left, nobody allows a reboot. */
+export function rebootModeOf(settings: readonly RolloutSettings[]): RolloutSettings['reboot'] {
+  const modes = ['Never', 'Signal', 'Auto'] as const;
+  return modes.find((mode) => settings.some(({ reboot }) => reboot === mode)) ?? 'Never';
+}
+
+/** The terms of a turn, if these settings allow its reboot. */
+export function rebootTermsOf(settings: readonly RolloutSettings[]): TurnReboot | undefined {
+  const mode = rebootModeOf(settings);
+  if (mode === 'Never' || !costUnder(settings, 'reboot')) return undefined;
+  return { mode, timeoutMs: Math.max(...settings.map(({ rebootTimeoutMs }) => rebootTimeoutMs)) };
+}
+
+/** Under `Signal`, the drain is left to whoever reboots the node. */
+export function drainsFirst(cost: Cost | undefined, settings: readonly RolloutSettings[]): boolean {
+  return cost === 'drain' || (cost === 'reboot' && rebootModeOf(settings) !== 'Signal');
+}
+
+export function isDrainingTurn(turn: Turn | undefined): boolean {
+  return turn?.cost === 'drain' || (turn?.cost === 'reboot' && turn.reboot?.mode !== 'Signal');
+}
+
+/** Why `costUnder` gave no cost. */
+export function whyForbidden(
+  settings: readonly RolloutSettings[],
+  { cost, drainReasons, rebootReasons = [] }: Pick<NodePlan, 'cost' | 'drainReasons' | 'rebootReasons'>,
+): string {
+  if (cost !== 'reboot') return drainIsForbidden(drainReasons);
+  if (rebootModeOf(settings) !== 'Never') return drainIsForbidden(['a node is drained before it is rebooted']);
+  const reasons = rebootReasons.length > 0 ? `: ${rebootReasons.join('; ')}` : '';
+  return `It needs a reboot, and rollout.reboot is Never${reasons}. Set it to Auto, or to Signal to leave the reboot to kured.`;
 }
 
 export function drainIsForbidden(drainReasons: readonly string[]): string {

@@ -6,6 +6,8 @@ import type { RolloutBudget } from './budget.ts';
 import { isNewerThanRevision, MOST_REPLACED } from './departures.ts';
 import { MAX_BACKOFF_MS, repeatsOf, skipsOf } from './new-turn.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
+import { controlPlaneIsBusy, controlPlaneIsDown, rebootsKeepRepeating, type ControlPlaneNode } from './reboot-rules.ts';
+import { costsMore } from './settings.ts';
 import { testPodIsMissing } from './test-pod-rules.ts';
 import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
 
@@ -18,6 +20,8 @@ export interface StopInput {
 export interface StartInput extends StopInput {
   /** How many slots of each budget this decision has already given to nodes ahead in the queue. */
   taken: ReadonlyMap<RolloutBudget, number>;
+  /** With the turns that this decision has given so far. */
+  controlPlane: readonly ControlPlaneNode[];
   now: number;
 }
 
@@ -32,6 +36,9 @@ const START_RULES: readonly Rule<StartInput>[] = [
   nodeIsNotReady,
   nodesKeepBeingReplaced,
   testPodIsMissing,
+  rebootsKeepRepeating,
+  controlPlaneIsBusy,
+  controlPlaneIsDown,
   noSlotIsLeft,
   repairIsTooSoon,
 ];
@@ -76,7 +83,7 @@ function nodeIsNotReady({ nodeStatus }: StartInput): Blocker | undefined {
 }
 
 function nodesKeepBeingReplaced({ nodeStatus: { node, cost, isJoining }, budgets }: StartInput): Blocker | undefined {
-  if (cost !== 'drain' || isJoining) return undefined;
+  if (!costsMore(cost ?? 'none', 'restart') || isJoining) return undefined;
   const churning = budgets.find(
     ({ rollout, replaced }) => replaced.length >= MOST_REPLACED && isNewerThanRevision(node, rollout),
   );

@@ -4,6 +4,7 @@ import type { Blocker } from './blocker.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import type { PodOutcome, StateSpec, Turn, TurnTest } from './node-state.ts';
 import type { NodeRolloutStatus, Phase } from './node-status.ts';
+import { isInRebootTurn } from './reboot-progress.ts';
 import type { Rollout } from './rollouts.ts';
 import { isComplete, isFullyVerified, SKIP_IS_SET } from './test-pod-outcome.ts';
 import { resultOf, verifiedAt } from './turn-state.ts';
@@ -34,7 +35,10 @@ export function verificationOf(rollout: Rollout, members: readonly NodeRolloutSt
     (member) => member.node.isReady && isFullyVerified(member.state) && hasContent(member, rollout),
   );
   const hasCandidates = members.some(
-    (member) => member.node.isReady && YET_TO_FINISH.includes(member.phase) && !untestableOf(member),
+    (member) =>
+      (member.node.isReady || isInRebootTurn(member.state)) &&
+      YET_TO_FINISH.includes(member.phase) &&
+      !untestableOf(member),
   );
   if (verified.length === 0) return hasCandidates ? 'pending' : 'impossible';
   if (verified.length < canary && hasCandidates) return 'pending';

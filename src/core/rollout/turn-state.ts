@@ -47,9 +47,13 @@ export function isOverdue(state: NodeState | undefined, now: number): boolean {
   const turn = openTurn(state);
   const approved = state?.spec.approved;
   if (!turn || approved?.turn !== turn.id) return false;
-  const interrupted = state?.status?.interrupted;
+  const { interrupted, reboot } = state?.status ?? {};
   const tries = 1 + (interrupted?.turn === turn.id ? interrupted.times : 0);
-  return now > parseTime(approved.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS);
+  const { mode, seenAt, timeoutMs = 0 } = turn.reboot ?? {};
+  // Nobody knows when a signalled reboot will come.
+  if (mode === 'Signal' && !seenAt && reboot?.turn === turn.id) return false;
+  // One timeout for the trial boot, and one for the boot that it falls back to.
+  return now > parseTime(seenAt ?? approved.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS + 2 * timeoutMs);
 }
 
 /** When the change was last approved or confirmed, by the controller's clock. A node's own clock may be wrong. */

@@ -8,9 +8,11 @@ import { budgetsGoverning, type RolloutBudget } from './budget.ts';
 import { withoutTurn } from './drain-step.ts';
 import { NO_TURN } from './outside-turn.ts';
 import { permitsOf } from './losses.ts';
-import type { StateSpec, Turn } from './node-state.ts';
+import type { StateSpec, Turn, TurnReboot } from './node-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { NodeState } from './objects.ts';
+import { rebootStepOf } from './reboot-progress.ts';
+import { controlPlaneIsDown, type ControlPlaneNode } from './reboot-rules.ts';
 import { stopBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
 import { isRetestDue } from './test-pod-rules.ts';
@@ -20,16 +22,22 @@ interface Subject {
   nodeStatus: NodeRolloutStatus;
   state: NodeState;
   budgets: readonly RolloutBudget[];
+  controlPlane: readonly ControlPlaneNode[];
   now: number;
 }
 
-export function upkeep(nodeStatus: NodeRolloutStatus, budgets: readonly RolloutBudget[], now: number): Action[] {
+export function upkeep(
+  nodeStatus: NodeRolloutStatus,
+  budgets: readonly RolloutBudget[],
+  controlPlane: readonly ControlPlaneNode[],
+  now: number,
+): Action[] {
   const { node, state, patch, isReleased } = nodeStatus;
   const onNode: Action[] = patch ? [{ kind: 'patch-node', node, patch }] : [];
   // The NodeState goes last, since it is the record of what the Node still carries.
   if (isReleased) return state && !patch ? [{ kind: 'delete-state', state }] : onNode;
   if (!state) return [{ kind: 'create-state', node, spec: { desired: desiredAt(nodeStatus, now) } }, ...onNode];
-  const step = nextStep({ nodeStatus, state, budgets, now });
+  const step = nextStep({ nodeStatus, state, budgets, controlPlane, now });
   return step ? [...onNode, step] : onNode;
 }
 
@@ -44,6 +52,8 @@ function nextStep(subject: Subject): Action | undefined {
   if (spec.desired.hash !== nodeStatus.desired.hash) {
     return write(state, { ...spec, desired: desiredAt(nodeStatus, now) });
   }
+  const reboot = turn && nextRebootTerms(turn, subject);
+  if (turn && reboot) return write(state, { ...spec, turn: { ...turn, reboot } });
   if (isUnanswered && trial.turn === turn?.id) return { kind: 'verify', state };
   // A node that is getting a turn loses `confirmed` with that write.
   const getsTurn = nodeStatus.phase === 'Waiting' && !nodeStatus.blocker;
@@ -82,9 +92,32 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
   return { kind: 'drain', state, terms };
 }
 
-function mustTakeBack(turn: Turn, { nodeStatus, budgets }: Subject): boolean {
+/** The terms of an approved turn, if they have to change. A signalled reboot may be days away. */
+function nextRebootTerms(turn: Turn, subject: Subject): TurnReboot | undefined {
+  if (turn.reboot?.mode !== 'Signal') return undefined;
+  const { seenAt, ...terms } = turn.reboot;
+  const step = rebootStepOf(subject.nodeStatus.node, subject.state);
+  const hasBegun = step !== undefined && step !== 'signalled';
+  if (hasBegun && !seenAt) return { ...terms, seenAt: formatTime(subject.now) };
+  // It was only NotReady for a while, or has prepared its boot anew.
+  if (step === 'signalled' && seenAt) return terms;
+  if (hasBegun || terms.withdrawn || !mustTakeBack(turn, subject)) return undefined;
+  return { ...turn.reboot, withdrawn: true };
+}
+
+/** Also if the turn belongs to an earlier attempt, since its fallback would not halt the present one. */
+function hasLostItsReboot({ reboot, rollouts }: Turn, { nodeStatus, controlPlane }: Subject): boolean {
+  const { rebootTerms, governing } = nodeStatus;
+  if (rebootTerms?.mode !== reboot?.mode || rebootTerms?.timeoutMs !== reboot?.timeoutMs) return true;
+  if (governing.some(({ id }) => !rollouts.includes(id))) return true;
+  return controlPlaneIsDown({ nodeStatus, controlPlane }) !== undefined;
+}
+
+function mustTakeBack(turn: Turn, subject: Subject): boolean {
+  const { nodeStatus, budgets } = subject;
   const { node, desired, governing } = nodeStatus;
   if (turn.hash !== desired.hash && !isRepairTurn(turn)) return true;
+  if (turn.cost === 'reboot' && hasLostItsReboot(turn, subject)) return true;
   if (nodeStatus.drainsFor && turn.cost !== 'drain') return true;
   // A node that has come back has to queue like the others, before it loses a pod.
   if (turn.skips === 'down' && node.isReady) return true;
