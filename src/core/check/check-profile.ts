@@ -1,9 +1,9 @@
 // Evaluates profiles on one machine: their node configuration, the resulting kubelet and the faults.
+import { bootedMachine } from '../ensure/booted-machine.ts';
 import { ensureAll } from '../ensure/ensure.ts';
 import { pathConflicts } from '../ensure/host-content.ts';
 import { overrideOf, resultingSetup } from '../ensure/kubelet-files.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
-import { tunedMachine } from '../ensure/tuning/tuning.ts';
 import { within, withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
@@ -19,6 +19,8 @@ import { hasControlCharacter } from '../values/names.ts';
 import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
 import { selectsNode, type Labels } from '../k8s/selector.ts';
 import { assumeMachine, overlayMachines, type Assumptions } from './assumptions.ts';
+import { checkHugePages } from './huge-pages.ts';
+import { checkKernelArguments } from './kernel-arguments.ts';
 
 /** What one or more merged profiles come to on one machine. */
 export interface Outcome {
@@ -96,13 +98,15 @@ export function evaluate(profiles: readonly Profile[], machine: Machine, base: K
   const setup = resultingSetup(config, base, release);
   const { effective, diagnostics: kubeletFaults } = checkKubelet(
     setup,
-    tunedMachine(config, machine),
+    bootedMachine(config, machine),
     profile.spec.at(['machine']),
   );
   addAll(diagnostics, [
     ...config.diagnostics,
     ...pathConflicts(config, release),
     ...kubeletFaults,
+    ...checkKernelArguments(profile.spec, config, machine, effective),
+    ...checkHugePages(profile.spec, config, machine, effective),
     ...brokenRules(config, release),
     ...sysctlsAgainstBase(config, effective),
     ...(traitsOf(machine).ownsKubelet ? [] : unusableDropIn(config, setup, release)),

@@ -4,9 +4,9 @@ import { taintIdentity, type Taint } from '../k8s/taint.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
-import { compareText, formatPath, getAt, isObject, leaves, own, sameJson } from '../values/json.ts';
+import { compareText, formatPath, getAt, isObject, leaves, own, sameJson, textIn } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
-import { groupBySetting, normaliseArgument, splitArguments } from '../values/kernel-arguments.ts';
+import { groupBySetting, sameArguments } from '../values/kernel-arguments.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { normaliseFlag } from './fold-flags.ts';
 import { withMergedContainerd } from './merge-containerd.ts';
@@ -110,18 +110,12 @@ function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
     if (PER_PROFILE.includes(String(path[0])) || other === undefined || (isObject(value) && isObject(other))) {
       return false;
     }
-    if (path[0] === 'kernelArguments') return !sameArguments(value, other);
+    if (path[0] === 'kernelArguments') return !sameArguments(textIn(value, []), textIn(other, []));
     const isKubeletField = path[0] === 'kubelet' && path[1] === 'config';
     return isKubeletField ? !sameSetting(path.slice(2), value, other, release) : !sameJson(value, other);
   };
   const values = leaves(b).filter(differs);
   return [...values.map(([path]) => path), ...differentSources(a, b)];
-}
-
-function sameArguments(a: Json, b: Json): boolean {
-  const words = (entry: Json): Json =>
-    typeof entry === 'string' ? splitArguments(entry).map(normaliseArgument) : entry;
-  return sameJson(words(a), words(b));
 }
 
 /** Files that both profiles write, but not from the same Secret or ConfigMap. */

@@ -37,6 +37,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
+    ...rebootTime(spec),
     ...reservedPaths(spec),
   ];
 }
@@ -182,6 +183,13 @@ function* rolloutTimes(spec: Spec): Iterable<Diagnostic> {
   if (parseDuration(stableFor)! < parseDuration(verifyTimeout)!) return;
   const message = `verifyTimeout (${verifyTimeout}) is not longer than stableFor (${stableFor}), so every change would be undone.`;
   yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise verifyTimeout.');
+}
+
+function* rebootTime(spec: Spec): Iterable<Diagnostic> {
+  const { reboot, stableFor, rebootTimeout } = { ...ROLLOUT_DEFAULTS, ...spec.value.rollout };
+  if (reboot === 'Never' || (parseDuration(stableFor ?? '') ?? 0n) < (parseDuration(rebootTimeout ?? '') ?? 0n)) return;
+  const message = `rebootTimeout (${rebootTimeout}) is not longer than stableFor (${stableFor}), so every boot would fall back.`;
+  yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise rebootTimeout.');
 }
 
 function* reservedPaths(spec: Spec): Iterable<Diagnostic> {

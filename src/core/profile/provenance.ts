@@ -8,6 +8,7 @@ import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { compareText, formatPath, getAt, isObject, sameJson, startsWithPath } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
+import { sameArguments } from '../values/kernel-arguments.ts';
 import { withoutCredentials } from '../values/redact.ts';
 import { plural } from '../values/wording.ts';
 import { foldFlags } from './fold-flags.ts';
@@ -83,6 +84,7 @@ export function settingsOfProfiles(profiles: readonly Profile[], release: Releas
 export function sameValue(path: Path, a: Json, b: Json, release: Release): boolean {
   if (startsWithPath(path, KUBELET_CONFIG)) return sameSetting(path.slice(2), a, b, release);
   if (typeof a !== 'string' || typeof b !== 'string') return sameJson(a, b);
+  if (path[0] === 'kernelArguments') return sameArguments(a, b);
   if (path[0] === 'sysctls') return sameJson(a.split(/\s+/), b.split(/\s+/));
   return path[0] === 'files' && path[2] === 'mode' ? a.slice(-3) === b.slice(-3) : a === b;
 }
@@ -155,6 +157,8 @@ function entriesOf(profile: Profile, release: Release): Entry[] {
     if (isObject(value)) {
       for (const [key, child] of Object.entries(value)) {
         if (name === 'taints') add(`${name}[${key}]`, [...path, key], getAt(child, ['value']) ?? '');
+        else if (name === 'hugepages') add(`${name}[${key}]`, [...path, key], getAt(child, ['count']) ?? 0);
+        else if (name === 'kernelArguments') add(`${name}[${key}]`, [...path, key], child);
         else if (child === key && name.startsWith('kubelet.remove')) add(`${name}[${key}]`, [...path, key], true);
         else if (isNamedEntry(path, key, child)) visitEntry(`${name}[${key}]`, [...path, key], child);
         else visit(`${name}.${key}`, [...path, key], child);

@@ -74,6 +74,8 @@ export interface Provider {
 const NOT_FOR_GARDENER = {
   bootstrap: "Gardener writes the kubelet's service itself",
   containerd: "Gardener's node agent writes containerd's configuration itself",
+  hugepages: 'Gardener starts new units beside a running kubelet, which would not count the pages',
+  kernelArguments: 'an OperatingSystemConfig cannot hold kernel arguments',
   openshift: 'a shoot is not OpenShift',
   tuning: 'an OperatingSystemConfig cannot hold kernel arguments',
 };
@@ -85,6 +87,8 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
   const {
     bootstrap: _bootstrap,
     containerd: _containerd,
+    hugepages: _hugepages,
+    kernelArguments: _kernelArguments,
     openshift: _openshift,
     tuning: _tuning,
     ...usable

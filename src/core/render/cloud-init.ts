@@ -1,5 +1,7 @@
 // The `cloud-init` target.
 import { unitFiles } from '../ensure/host-content.ts';
+import { KUBELET_UNIT } from '../ensure/host-layout.ts';
+import { allocationUnitName } from '../ensure/huge-pages.ts';
 import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
@@ -69,6 +71,9 @@ function activation(config: NodeConfig, { files, units }: FilesAndUnits): string
   // containerd reads its files only as it starts. If it has not started yet, this does nothing.
   const runtime = systemctl(['try-restart', '--no-block'], config.containerd ? ['containerd.service'] : []);
   if (config.kernelArguments) return [...switches, ...runtime, [SET_ARGUMENTS]];
+  const allocations = [...new Set(config.hugePages?.map(({ size }) => allocationUnitName(size)))];
+  // The kubelet counts huge pages only as it starts.
+  const changed = new Set([...named(undefined), ...(allocations.length > 0 ? [KUBELET_UNIT] : [])]);
   return [
     ...(files.some(({ path }) => path === KEEP_RULES) ? [['systemd-tmpfiles', '--create', KEEP_RULES]] : []),
     ...(units.length > 0 ? [['systemctl', 'daemon-reload']] : []),
@@ -76,8 +81,9 @@ function activation(config: NodeConfig, { files, units }: FilesAndUnits): string
     ...systemctl(['restart'], config.sysctls.length > 0 ? ['systemd-sysctl.service'] : []),
     ...switches,
     ...runtime,
+    ...systemctl(['restart'], allocations),
     // Waiting would hang on a unit that is ordered after cloud-init.
-    ...systemctl(['try-restart', '--no-block'], startable(named(undefined))),
-    ...systemctl(['restart', '--no-block'], startable(named(true))),
+    ...systemctl(['try-restart', '--no-block'], startable([...changed])),
+    ...systemctl(['restart', '--no-block'], startable(named(true).filter((unit) => !allocations.includes(unit)))),
   ];
 }

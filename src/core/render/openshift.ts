@@ -39,7 +39,7 @@ export const renderOpenShift: Target = (config, machine, profile) => {
       diagnostics: [diagnose('missing-setting', profile.spec.at(['openshift']), message, fix)],
     };
   }
-  const { tuning } = config;
+  const { tuning, kernelArguments } = config;
   const name = `${tuning ? 'performance' : 'nodetailor'}-${profile.name.replaceAll('+', '-')}`;
   const content = {
     files: storeKeptFiles([...config.files, ...kernelFiles(config)]),
@@ -48,8 +48,12 @@ export const renderOpenShift: Target = (config, machine, profile) => {
   const kubelet = openShiftKubelet(config, machine);
 
   const owned: JsonObject[] = [];
-  if (content.files.length + content.units.length > 0) {
-    owned.push(machineConfig(`50-${name}`, pool.configLabels, content, tuning?.kernelType));
+  if (content.files.length + content.units.length > 0 || kernelArguments) {
+    const kernel = {
+      ...(kernelArguments && { kernelArguments: kernelArguments.words }),
+      ...(tuning && { kernelType: tuning.kernelType }),
+    };
+    owned.push(machineConfig(`50-${name}`, pool.configLabels, content, kernel));
   }
   if (kubelet.config) {
     const spec = { machineConfigPoolSelector: { matchLabels: pool.poolLabels }, kubeletConfig: kubelet.config };
@@ -92,14 +96,14 @@ function poolOf({ spec }: Profile): Pool | undefined {
   return configLabels && poolLabels && { role, configLabels, poolLabels, nodeLabels };
 }
 
-function machineConfig(name: string, labels: Labels, content: FilesAndUnits, kernelType?: string): JsonObject {
+function machineConfig(name: string, labels: Labels, content: FilesAndUnits, kernel: JsonObject = {}): JsonObject {
   // The machine config operator always overwrites, and sets that flag itself.
   const config = { ignition: { version: '3.2.0' }, ...ignitionSections(content, {}) };
   return {
     apiVersion: MACHINE_CONFIG_API,
     kind: 'MachineConfig',
     metadata: { name, labels },
-    spec: { config, ...(kernelType && { kernelType }) },
+    spec: { config, ...kernel },
   };
 }
 

@@ -81,7 +81,7 @@ export const CODES = {
     'A size comes to under 10,000 bytes: it ends in m, which means thousandths of a byte, or has no unit. As a threshold or a reservation it protects nothing.',
   ),
   'reservation-exceeds-capacity': refuses(
-    'The reservations, the hard eviction threshold and any huge pages add up to more than the machine has.',
+    'The reservations, the hard eviction threshold and any huge pages add up to more than the machine has, or huge pages or mem= leave it too little memory.',
   ),
   'large-reservation': warning('The reservations take more than half of the machine.'),
   'reserved-memory-mismatch': refuses(
@@ -90,7 +90,9 @@ export const CODES = {
   'reserved-cpu-overridden': warning('reservedSystemCPUs replaces the cpu of kubeReserved and systemReserved.'),
 
   // The machine
-  'not-on-machine': refuses('The setting names a CPU or NUMA node that the machine does not have.'),
+  'not-on-machine': refuses(
+    'The setting names a CPU or NUMA node that the machine does not have, or that a kernel argument takes offline.',
+  ),
   'split-core': warning('A CPU set holds some threads of a core but not all, so two kinds of work share that core.'),
   'unassigned-cpus': warning(
     'A tuning leaves some CPUs out of all its lists. Pods are pinned to them, but they are not isolated.',
@@ -167,6 +169,9 @@ export const CODES = {
   ),
   'stops-node-service': refuses(
     'The profile disables, masks or stops the kubelet or the container runtime, or switches off its CRI plugin. It is a warning where the nodes may not use that service.',
+  ),
+  'forbidden-kernel-argument': refuses(
+    'The kernel argument chooses the root file system or the init, or changes the guards by which a node falls back from a bad boot.',
   ),
   'unknown-sysctl': warning('Linux has dropped this sysctl, or its name is close to that of a well-known one.'),
   'harmful-sysctl': refuses(

@@ -4,6 +4,14 @@
 const ADDITIVE =
   /^(rd\.)?(modprobe\.blacklist|modules_load|driver\.(blacklist|pre|post)|systemd\.(mask|wants|setenv))$|^(blacklist|initcall_blacklist|memmap|pci|acpi_osi|video)$/;
 
+/** The kernel cuts a longer command line short, and the image needs some of its 2048 bytes. */
+export const LONGEST_ARGUMENTS = 1700;
+
+/** Whether it passes unchanged through TuneD, a shell variable and GRUB's own language, and none of it goes to init. */
+export function isSafeArgumentText(text: string): boolean {
+  return /^[\w .,:=+@/%!^*~-]*$/.test(text) && !splitArguments(text).includes('--');
+}
+
 /** An entry of a profile's list may hold several arguments. */
 export function splitArguments(text: string): string[] {
   return text.split(' ').filter((word) => word !== '');
@@ -21,12 +29,18 @@ export function normaliseArgument(word: string): string {
   return value === undefined ? name : `${name}=${value}`;
 }
 
+/** Whether two entries differ in spelling at most. */
+export function sameArguments(a: string, b: string): boolean {
+  const spell = (entry: string): string => splitArguments(entry).map(normaliseArgument).join(' ');
+  return spell(a) === spell(b);
+}
+
 /** Bytes, from a size such as 512M. As in the kernel, it may be hexadecimal or octal, and what follows it is ignored. */
 export function parseKernelSize(text: string): bigint | undefined {
   const [, digits, unit = ''] = /^(0x[\da-f]+|0[0-7]*|\d+)([kmgtpe])?/i.exec(text) ?? [];
   if (digits === undefined) return undefined;
   const power = unit === '' ? 0 : 'kmgtpe'.indexOf(unit.toLowerCase()) + 1;
-  return BigInt(digits.replace(/^0(?=\d)/, '0o')) * 1024n ** BigInt(power);
+  return BigInt(digits.toLowerCase().replace(/^0(?=\d)/, '0o')) * 1024n ** BigInt(power);
 }
 
 /** The setting that an argument belongs to. A count of huge pages belongs to the size before it, `pageSize`. */

@@ -3,12 +3,12 @@
 import { errorsIn, type Diagnostic } from '../../values/diagnostic.ts';
 import type { Outcome } from '../check-profile.ts';
 import { checkLayers, kubeletDriver, type Layer } from '../containerd.ts';
+import { forbiddenInTuning } from '../kernel-arguments.ts';
 import { registryWarnings } from '../mirror-warnings.ts';
 import { layersOf } from './containerd.ts';
 import { filesOf } from './embedded.ts';
 import { checkFile } from './files.ts';
 import { nodeServicesOf, stoppedServices } from './node-services.ts';
-import { offlineCpus } from './offline-cpus.ts';
 import { checkSysctls } from './sysctls.ts';
 import { unitsOf } from './unit-files.ts';
 import { checkUnit } from './units.ts';
@@ -39,7 +39,7 @@ export function checkContent(outcome: Outcome, base: Base = { layers: [], hasKub
     ...units.flatMap((unit) => [...checkUnit(unit, services)]),
     ...stoppedServices(spec, files, units, services),
     ...checkSysctls(spec, files, units, config),
-    ...offlineCpus(config, machine),
+    ...forbiddenInTuning(spec, machine),
   ];
   const warnings = found.filter(({ severity }) => severity === 'warning');
   return [...errorsIn(found).slice(0, MOST_REPORTED), ...warnings.slice(0, MOST_REPORTED)];

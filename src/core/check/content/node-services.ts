@@ -1,6 +1,8 @@
 // The ways in which a profile could disable, mask or stop the kubelet or the container runtime.
+import { writtenArguments } from '../../ensure/argument-effects.ts';
 import { KUBELET_UNIT } from '../../ensure/host-layout.ts';
 import type { Diagnostic } from '../../values/diagnostic.ts';
+import { parseArgument } from '../../values/kernel-arguments.ts';
 import { RUNTIME_UNITS, type Machine } from '../../values/machine.ts';
 import { reportAt, type Embedded, type Fault, type Spec } from './embedded.ts';
 import { listed, type Unit } from './unit-files.ts';
@@ -47,11 +49,10 @@ export function* stoppedServices(
       yield reportAt(spec.at(['units', index, 'enabled']), fault);
     }
   }
-  for (const [index, text] of (spec.value.tuning?.additionalKernelArgs ?? []).entries()) {
-    for (const [, name = ''] of text.matchAll(/(?:^| )systemd\.mask=(\S+)/g)) {
-      const at = spec.at(['tuning', 'additionalKernelArgs', index]);
-      for (const fault of stops(services, name, 'This kernel argument masks')) yield reportAt(at, fault);
-    }
+  for (const { word, origin } of writtenArguments(spec)) {
+    const { name, value = '' } = parseArgument(word);
+    if (name !== 'systemd.mask') continue;
+    for (const fault of stops(services, value, 'This kernel argument masks')) yield reportAt(origin, fault);
   }
   for (const file of files) yield* stoppedByFile(file, services);
   for (const unit of units) yield* stoppedByUnit(unit, services);

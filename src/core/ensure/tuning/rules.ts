@@ -13,6 +13,7 @@ import {
 } from '../../values/cpu-set.ts';
 import { diagnose, type Diagnostic } from '../../values/diagnostic.ts';
 import { own, type Path } from '../../values/json.ts';
+import { isSafeArgumentText } from '../../values/kernel-arguments.ts';
 import type { Machine } from '../../values/machine.ts';
 import { formatBytes, ONE, type Nanos } from '../../values/quantity.ts';
 import { listOf, plural, show } from '../../values/wording.ts';
@@ -22,13 +23,11 @@ type Fault = [code: Code, path: Path, message: string, fix: string];
 type Rule = (tuning: TuningSpec, machine: Machine) => Iterable<Fault>;
 
 const CPU_LISTS = ['reserved', 'isolated', 'offlined', 'shared'] as const;
-const PAGE_SIZES = {
+export const PAGE_SIZES = {
   amd64: ['2M', '1G'],
   'arm64 with 4k pages': ['64k', '2M', '32M', '1G'],
   'arm64 with 64k pages': ['2M', '512M', '16G'],
 };
-/** What passes unchanged through TuneD, a shell variable and GRUB's own language. */
-const KERNEL_ARGUMENTS = /^[\w .,:=+@/%!^*~-]*$/;
 
 export function checkTuning(tuning: Located<TuningSpec>, machine: Machine): Diagnostic[] {
   const rules = [
@@ -253,8 +252,7 @@ function* kernel(tuning: TuningSpec, { arch }: Machine): Iterable<Fault> {
     yield ['conflicting-settings', ['kernelPageSize'], message, 'Use 4k.'];
   }
   for (const [index, text] of (tuning.additionalKernelArgs ?? []).entries()) {
-    // After a lone "--" the kernel hands the rest to init.
-    if (KERNEL_ARGUMENTS.test(text) && !text.split(' ').includes('--')) continue;
+    if (isSafeArgumentText(text)) continue;
     const fix =
       'Remove line breaks, quotes, "$", ";" and brackets: TuneD and the boot loader would run or expand them.';
     yield [

@@ -1,5 +1,6 @@
 // What TuneD does on OpenShift, for machines that do not have it.
 import { cpusIn, formatCpuMask, type CpuSet } from '../../values/cpu-set.ts';
+import { LONGEST_ARGUMENTS } from '../../values/kernel-arguments.ts';
 import type { Machine } from '../../values/machine.ts';
 import { ensureItems, type Gap, type NodeConfig } from '../node-config.ts';
 import { withSettings } from '../script.ts';
@@ -13,8 +14,6 @@ import { CONNTRACK_HASH_SIZE, latencySysctls, PAGE_KILOBYTES, type TuningPlan } 
 
 /** Writing this fails on a machine with no such watchdog, as in most VMs. */
 const MAY_FAIL = ['kernel.nmi_watchdog'];
-/** The kernel cuts a longer command line short, and the image needs some of its 2048 bytes. */
-const LONGEST_ARGUMENTS = 1700;
 
 export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSteps, machine: Machine): NodeConfig {
   const words = kernelArguments(plan);
