@@ -6,6 +6,7 @@ import { benchFleet } from './fleet.ts';
 import { benchLive } from './live.ts';
 import type { Figure } from './measure.ts';
 import { benchPressure } from './pressure.ts';
+import { benchReboot } from './reboot.ts';
 import { benchRender } from './render.ts';
 import { benchVerified } from './verified.ts';
 import { benchScale } from './webhook-scale.ts';
@@ -17,6 +18,7 @@ const GROUPS: Record<string, () => Figure[] | Promise<Figure[]>> = {
   collect: benchCollect,
   live: benchLive,
   verified: benchVerified,
+  reboot: benchReboot,
   fleet: benchFleet,
   webhook: benchWebhook,
   scale: benchScale,
