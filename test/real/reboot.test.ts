@@ -248,12 +248,12 @@ describeReal('a node that reboots', 'cluster', () => {
   it.runIf(FULL)('keeps the arguments over a kernel upgrade', LONG, async () => {
     const mark = await someMark();
     // The same kernel under a higher version, which a package's script would hand to update-grub.
-    await onNode(VM, 'cd /boot; for file in vmlinuz initrd.img; do ln $file-$(uname -r) $file-99; done; update-grub');
+    const version = `99.${Date.now()}`;
+    const copy = `for file in /boot/vmlinuz /boot/initrd.img; do cp $file-$(uname -r) $file-${version}; done`;
+    await onNode(VM, `${copy}; update-grub`);
     await vm('reboot');
-    expect(await commandLine()).toContain('BOOT_IMAGE=/boot/vmlinuz-99');
+    expect(await commandLine()).toContain(`BOOT_IMAGE=/boot/vmlinuz-${version}`);
     await expectInEffect({ mark });
-    await onNode(VM, 'rm /boot/*-99; update-grub');
-    await vm('reboot');
   });
 
   it.runIf(FULL)('rolls back to the earlier arguments', LONG, async () => {
