@@ -21,6 +21,8 @@ import { taintBlock } from './print-taints.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
+/** No profile may set these, and showing them would give each node a block of its own. */
+const NAMES_A_DISK = /^(BOOT_IMAGE|root|resume|rd\.(luks|md)\.uuid)=/;
 
 export function printPlan(plan: FleetPlan, stream: NodeJS.WriteStream): void {
   stream.write(formatPlan(plan));
@@ -97,7 +99,8 @@ function changeBlocks(changing: readonly PlannedNode[]): string[] {
     : blocks;
 }
 
-function changesOf({ settings, containerd, allocatable, otherChanges, profiles, leaves }: PlannedNode): string {
+function changesOf(node: PlannedNode): string {
+  const { settings, containerd, allocatable, otherChanges, profiles, leaves } = node;
   const knowsLayers = settings.some(({ setBy }) => setBy.layer !== 'unknown');
   const rows = [
     ['SETTING', 'NOW', 'AFTER', knowsLayers ? 'NOW SET BY' : ''],
@@ -108,11 +111,21 @@ function changesOf({ settings, containerd, allocatable, otherChanges, profiles, 
     ]),
     ...containerd.map(keyRow),
   ];
-  const notes = [...otherChanges];
+  const notes = [...argumentLines(node), ...otherChanges];
   if (rows.length === 1 && notes.length === 0) notes.push("no value changes; only nodetailor's own files do");
   if (profiles.length > 1) notes.push(`merged from ${listOf(profiles)}`);
   if (leaves.length > 0) notes.push(profiles.length > 0 ? `loses ${listOf(leaves)}` : 'restored to how it was found');
   return (rows.length > 1 ? formatTable(rows, INDENT) : '') + lines(notes.map((note) => INDENT + note));
+}
+
+function argumentLines({ kernelArguments }: PlannedNode): string[] {
+  if (!kernelArguments) return [];
+  const { before, after } = kernelArguments;
+  const shown = (words: readonly string[]): string => words.filter((word) => !NAMES_A_DISK.test(word)).join(' ');
+  return [
+    `kernel arguments now:    ${before ? shown(before) || 'none' : '?'}`,
+    `kernel arguments after:  ${before ? shown(after) || 'none' : `the same, and ${shown(after)}`}`,
+  ];
 }
 
 function settingRow({ name, before, after, setBy }: PlannedSetting, knowsLayers: boolean): string[] {
@@ -142,12 +155,25 @@ function costBlock(changing: readonly PlannedNode[]): string {
       changing.flatMap((node) => textsOf(node).map((reason) => ({ node: node.name, reason }))),
     );
   const rows = [
+    ...rowsOf('reboot', ({ reboot }) => reboot?.reasons ?? []),
     ...rowsOf('drain', ({ drainReasons }) => drainReasons),
     ...rowsOf('blocked', ({ blockedBy }) => blockedBy),
     ...rowsOf('lost', lossLines),
     ...rowsOf('warning', ({ warnings }) => warnings),
   ];
-  return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}${lines(testPodLines(changing))}`;
+  return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}${lines([...rebootLines(changing), ...testPodLines(changing)])}`;
+}
+
+function rebootLines(changing: readonly PlannedNode[]): string[] {
+  const texts = changing.flatMap(({ reboot }) => {
+    if (!reboot) return [];
+    const start =
+      reboot.mode === 'Auto'
+        ? 'A node is drained before its reboot.'
+        : 'A node prepares its boot, and then waits for kured or you to drain and reboot it.';
+    return [`${start} A boot that is not confirmed within ${formatSpan(reboot.timeoutSeconds * 1000)} falls back.`];
+  });
+  return [...new Set(texts)];
 }
 
 function testPodLines(changing: readonly PlannedNode[]): string[] {

@@ -2,11 +2,14 @@
 import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { SETBACKS, statusOf } from '../../core/rollout/profile-status.ts';
 import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import type { Cost } from '../../core/rollout/node-state.ts';
 import { printable, say } from '../common/terminal.ts';
 
 /** Beyond this many nodes, only setbacks and the count are shown. */
 const MOST_LISTED = 50;
 const TALLY_EVERY_MS = 5000;
+/** A drain has a phase of its own, and a restart follows it. */
+const WORK: Readonly<Record<Cost, string>> = { none: 'no restart', restart: 'restart', drain: 'restart', reboot: 'reboot' };
 
 export class ProgressLines {
   readonly startedAt = Date.now();
@@ -40,7 +43,7 @@ export class ProgressLines {
     for (const { node, phase, cost, message } of nodeStatuses) {
       if (phase === 'Waiting' && message === '') continue;
       const { name } = node.metadata;
-      const what = phase === 'Changing' && cost ? `Changing (${cost === 'none' ? 'no restart' : 'restart'})` : phase;
+      const what = phase === 'Changing' && cost ? `Changing (${WORK[cost]})` : phase;
       if (this.sayIfNew(name, `${name.padEnd(width)}  ${what}${message ? `: ${message}` : ''}`)) {
         this.newsAt = Date.now();
       }

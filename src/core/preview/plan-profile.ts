@@ -27,6 +27,7 @@ export function planProfile(
     keepsChanges: isDeleting && settings.keepsChanges,
     paused: settings.paused,
     mayDrain: settings.consentsToDrain,
+    reboot: settings.reboot === 'Never' ? undefined : settings.reboot,
     order: {
       nodes: queue.sort(compareInQueue).map((queued) => queued.name),
       canary: settings.canary,

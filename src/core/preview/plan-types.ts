@@ -1,6 +1,6 @@
 // What `plan -o json` prints. The names are a public contract.
 import type { LossField } from '../k8s/drain-rules.ts';
-import type { Cost } from '../rollout/node-state.ts';
+import type { Cost, TurnReboot } from '../rollout/node-state.ts';
 import type { Overrides } from '../rollout/overrides.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from '../inspect/node.ts';
@@ -33,6 +33,8 @@ export interface PlannedProfile extends Overrides {
   paused: boolean;
   /** Its `rollout.drain` is consent to drain, whatever this plan shows. */
   mayDrain: boolean;
+  /** Its `rollout.reboot`, unless that is Never. */
+  reboot?: TurnReboot['mode'] | undefined;
   /** The nodes that change, in order. The first `canary` of them are watched for `soakSeconds`. */
   order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number };
   /** The command that takes the change back. */
@@ -59,6 +61,10 @@ export interface PlannedNode {
   /** Files, mirrors, sysctls, modules, units and taints, in words. */
   otherChanges: string[];
   drainReasons: string[];
+  /** Of a change that costs a reboot. */
+  reboot?: PlannedReboot | undefined;
+  /** Of a change to the kernel's command line. `before` is absent if it could not be read. */
+  kernelArguments?: { before?: string[] | undefined; after: string[] } | undefined;
   /** Disruption budgets, and pods that the drain must spare, in words. */
   blockedBy: string[];
   /** How many pods a drain would evict. */
@@ -72,6 +78,13 @@ export interface PlannedNode {
   /** It is in the middle of another change. */
   busy?: true | undefined;
   warnings: string[];
+}
+
+export interface PlannedReboot {
+  mode: TurnReboot['mode'];
+  /** A boot that is not confirmed by then falls back. */
+  timeoutSeconds: number;
+  reasons: string[];
 }
 
 export interface PlannedKey {
