@@ -25,6 +25,7 @@ import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
+import { irqbalanceFiles, machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
 
 export interface Goal {
   wanted: Wanted;
@@ -33,15 +34,18 @@ export interface Goal {
   containerd?: ContainerdGoal['needs'];
   registries?: readonly RegistrySpec[] | undefined;
   kernelArguments?: NodeConfig['kernelArguments'];
+  /** Why it takes a reboot, even if the arguments stay the same. */
+  rebootReasons?: string[];
   machine?: MachineGoal | undefined;
   diagnostics: Diagnostic[];
 }
 
 /** With no profiles, it is the node without what the actor has given it. */
 export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
-  const { machine, kubelet } = host;
+  const { kubelet } = host;
+  const machine = machineUntuned(profiles, host);
   const live = withRegistrationAsItIs(profiles.map(withoutBootParts), host);
-  const base = checkKubelet(kubelet.base, machine, startOf('the kubelet'));
+  const base = checkKubelet(kubelet.base, host.machine, startOf('the kubelet'));
   const alone = live.length > 0 ? evaluate(live, machine, kubelet.base) : undefined;
   const named = alone?.config;
   const inherited = inheritedProfiles(host, named);
@@ -78,11 +82,13 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     registries: profile.spec.value.registries,
     wanted: { ...content, files: containerd.files, merged: containerd.merged, owner, sysctls, modules: owner.modules },
     kernelArguments: config.kernelArguments,
+    rebootReasons: retunedScripts(content.files, host),
     machine: { pages: [], sizes: [], tuning: tuningGoal(config, effective) },
     effective,
     diagnostics: [
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config),
+      ...unmetTuning(config, host),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
       ...containerd.diagnostics,
@@ -135,7 +141,9 @@ function contentOf(wanted: NodeConfig, { spec }: Profile, host: HostFacts): Pick
     ...sharedFiles(config, host).map(({ path }) => [path, 'shared'] as const),
   ]);
   const all = [...files, ...units.flatMap(unitFiles)];
-  return { files: all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' })), units };
+  const sourced = all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' }));
+  const irqbalance = irqbalanceFiles(config.tuning, host).filter(({ path }) => !sources.has(path));
+  return { files: [...sourced, ...irqbalance], units };
 }
 
 /** It is the point of a change that a value in the distribution's files no longer counts. */

@@ -41,13 +41,16 @@ export function unknownSysctls({ sysctls, kernelModules }: NodeConfig, host: Hos
     .map(({ name, origin }) => diagnose('not-on-this-node', origin, `This kernel has no sysctl ${name}.`, fix));
 }
 
-/** A node that has booted with a tuning was rendered with these allowed to be missing. */
-const SETTLED_AT_RENDER = ['real-time-kernel', 'kernel-page-size', 'crio-annotations', 'long-kernel-arguments'];
+/** `unmetTuning` refuses these, where the profile asks for them and the node has not booted with it. */
+const JUDGED_WITH_TUNING = ['real-time-kernel', 'kernel-page-size', 'crio-annotations', 'long-kernel-arguments'];
 
 export function unmetNeeds({ gaps }: NodeConfig): Diagnostic[] {
-  return gaps.map(({ name, origin, message }) =>
-    SETTLED_AT_RENDER.includes(name)
-      ? diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.")
-      : diagnose('not-on-this-node', origin, message, 'Remove it from the profile.'),
-  );
+  return gaps.map(({ name, origin, message }) => {
+    if (!JUDGED_WITH_TUNING.includes(name)) {
+      return diagnose('not-on-this-node', origin, message, 'Remove it from the profile.');
+    }
+    return name === 'crio-annotations'
+      ? diagnose('needs-attention', origin, `Not available: ${message}`, 'The rest of the tuning does not need them.')
+      : diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.");
+  });
 }

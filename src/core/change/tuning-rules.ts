@@ -33,7 +33,7 @@ export function machineUntuned(profiles: readonly Profile[], { machine, platform
   ]);
   let ours = named('offlined');
   if (own(state.units, OFFLINE_UNIT)) ours |= named('reserved', 'isolated', 'shared');
-  if ([...words, ...(state.boot?.arguments ?? [])].some((word) => TAKES_CPUS.test(word))) ours = offline;
+  if ([...words, ...(platform?.boot?.kept ?? [])].some((word) => TAKES_CPUS.test(word))) ours = offline;
   return { ...machine, cpus: machine.cpus | (offline & ours) };
 }
 

@@ -6,7 +6,8 @@ import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionB
 import { evictingTaints, evictionReasons, podsToDrain, soleCauseOfDrain } from '../rollout/mark-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import type { Rollout } from '../rollout/rollouts.ts';
-import { costUnder, drainIsForbidden } from '../rollout/settings.ts';
+import { settingsFor } from '../rollout/reboot-causes.ts';
+import { costUnder, drainsFirst, rebootTermsOf, whyForbidden } from '../rollout/settings.ts';
 import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
 import { refusalOfNode } from '../change/refused-platforms.ts';
@@ -19,6 +20,8 @@ import type { Facts, Reading } from '../inspect/reading.ts';
 
 const UNREAD_SOURCES =
   'Its Secrets and ConfigMaps were not checked: that needs the permission to list both in the namespace nodetailor.';
+
+const UNREAD_ARGUMENTS = '/configz does not show whether the node has booted with them already; --probe does.';
 
 interface Workloads {
   pods: readonly Pod[];
@@ -69,6 +72,8 @@ export function planNode(
     cost: hostCost,
     refusal,
     doubt,
+    rebootReasons,
+    mayReboot,
     ...details
   } = trustsAgent ? withAgentsVerdict(predicted, own) : predicted;
   if (doubt !== undefined) return { ...known, result: 'unknown', reason: doubt };
@@ -76,7 +81,7 @@ export function planNode(
 
   const repairs = trustsAgent ? [] : driftRepairs(input, reading);
   const lines = [...new Set([...details.otherChanges, ...markChanges(node, marks), ...repairs])];
-  const shown = details.settings.length + details.containerd.length + details.allocatable.length + lines.length;
+  const shown = details.settings.length + details.containerd.length + details.allocatable.length + lines.length + Number(details.kernelArguments !== undefined);
   const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
     if (reading.source === 'agent' || applied.length === 0) return known;
@@ -87,16 +92,28 @@ export function planNode(
     };
   }
   const evicting = evictingTaints(node, marks);
-  const needed = evicting.length > 0 ? 'drain' : hostCost;
+  const rebootFor = trustsAgent ? own.rebootFor : undefined;
+  const allowsReboot = costUnder(settingsFor(input.desired, { cost: 'reboot', rebootFor }), 'reboot') !== undefined;
+  // The confirmed cost is a limit, so it has to cover a reboot that only the node can rule out.
+  const possible = allowsReboot && mayReboot !== undefined && hostCost !== 'reboot' ? [mayReboot] : [];
+  const reasons = [...rebootReasons, ...possible];
+  let needed = evicting.length > 0 ? 'drain' : hostCost;
+  if (hostCost === 'reboot' || possible.length > 0) needed = 'reboot';
   const drainReasons = [...details.drainReasons, ...evictionReasons(evicting)];
-  const cost = costUnder(
-    governing.map(({ settings }) => settings),
-    needed,
-  );
-  if (!cost) return { ...known, result: 'refused', reason: drainIsForbidden(drainReasons) };
+  const settings = settingsFor(input.desired, { cost: needed, rebootFor });
+  const cost = costUnder(settings, needed);
+  if (!cost) {
+    const reason = whyForbidden(settings, { cost: needed, drainReasons, rebootReasons: reasons });
+    const isAssumed = needed === 'reboot' && reading.source === 'configz';
+    if (!isAssumed) return { ...known, result: 'refused', reason };
+    // A machine from `render` has booted with its tuning, and takes it without a reboot.
+    const result = wanted.some(({ spec }) => spec.value.tuning) ? 'unknown' : 'refused';
+    return { ...known, result, reason: `${reason} ${UNREAD_ARGUMENTS}` };
+  }
+  const terms = cost === 'reboot' ? rebootTermsOf(settings) : undefined;
   const changesHost = trustsAgent ? (own.changesHost ?? hasWork) : hasWork || repairs.length > 0;
   const drained = podsToDrain(workloads.pods, soleCauseOfDrain(evicting, hostCost));
-  const evicted = cost === 'drain' ? drained.filter(isWorkload) : [];
+  const evicted = drainsFirst(cost, settings) ? drained.filter(isWorkload) : [];
   const losses = lossesAmong(evicted, permitsOf(governing, selecting));
   return {
     ...known,
@@ -104,6 +121,7 @@ export function planNode(
     result: 'change',
     cost,
     testPod: changesHost ? runsTestPod(governing) : undefined,
+    reboot: terms && { mode: terms.mode, timeoutSeconds: terms.timeoutMs / 1000, reasons },
     otherChanges,
     drainReasons: cost === needed ? drainReasons : ['rollout.drain is Always'],
     blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, workloads.budgets)],
@@ -156,8 +174,10 @@ function driftRepairs({ state }: NodePlanInput, { source }: Facts): string[] {
 function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
   const { hasWork, cost, refusal, drainReasons, summary, subjects = [] } = plan;
   const { settings = [], containerd = [], allocatable = [], otherChanges = [] } = hasWork ? predicted : {};
+  const kernelArguments = cost === 'reboot' ? predicted.kernelArguments : undefined;
   const isInTable = ({ kind = '', name = '' } = {}): boolean => {
     if (kind === 'setting') return settings.some((setting) => setting.name === name);
+    if (kind === 'kernel-arguments') return kernelArguments !== undefined;
     if (kind === 'containerd') return containerd.some((key) => key.name === name);
     return kind === 'allocatable' && allocatable.some(({ resource }) => resource === name);
   };
@@ -170,6 +190,9 @@ function withAgentsVerdict(predicted: Prediction, plan: NodePlan): Prediction {
     cost,
     refusal,
     drainReasons,
+    rebootReasons: plan.rebootReasons ?? [],
+    mayReboot: hasWork ? predicted.mayReboot : undefined,
+    kernelArguments,
     settings,
     containerd,
     allocatable,

@@ -15,6 +15,7 @@ import { matchesLabels } from '../k8s/selector.ts';
 import { usualInputsOf } from '../change/service-inputs.ts';
 import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import type { Profile } from '../profile/profile.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { sameJson } from '../values/json.ts';
 import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
@@ -35,10 +36,13 @@ import { layerFinder, type SetBy, type Setting } from '../inspect/set-by.ts';
 
 export interface Prediction extends Pick<
   PlannedNode,
-  'settings' | 'containerd' | 'allocatable' | 'otherChanges' | 'drainReasons'
+  'settings' | 'containerd' | 'allocatable' | 'otherChanges' | 'drainReasons' | 'kernelArguments'
 > {
   hasWork: boolean;
   cost: Cost;
+  rebootReasons: string[];
+  /** Why the node may find that it needs a reboot after all. */
+  mayReboot?: string | undefined;
   warnings: string[];
   refusal?: string | undefined;
   /** Why these facts are not enough to judge the change. */
@@ -54,7 +58,7 @@ interface Evaluation {
 }
 
 const PROBE_READS_IT = 'plan --probe reads it';
-const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'allocatable'];
+const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'allocatable', 'kernel-arguments'];
 
 /** It takes one of the node's places for pods, so it is counted before it is there. */
 const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid: '' }, spec: { containers: [] } };
@@ -102,6 +106,8 @@ export class Predictor {
       allocatable: allocatableChanges(assessment, host, seen),
       otherChanges: [...removals, ...pinned, ...[...mirrors, ...notInTable].map(inWords)],
       drainReasons,
+      rebootReasons: [],
+      kernelArguments: plannedArguments(items, facts),
       warnings,
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
       doubt:
@@ -116,7 +122,7 @@ export class Predictor {
     const specs = [...wanted, ...applied].map(({ spec }) => spec.value);
     const ownIdentity = specs.some(({ kubelet }) => namesIdentity(JSON.stringify(kubelet ?? {}))) ? node.name : '';
     // Command lines name disks and the like, so they count only where the profiles depend on them.
-    const kernel = specs.some(({ tuning }) => tuning) ? facts.report.kernelArguments : [];
+    const kernel = specs.some(dependsOnBoot) ? [...facts.report.kernelArguments, JSON.stringify(node.capacity)] : [];
     const key = [
       hash,
       state?.status?.applied?.hash,
@@ -136,6 +142,15 @@ export class Predictor {
     }
     return evaluation;
   }
+}
+
+function dependsOnBoot({ tuning, kernelArguments, hugepages }: ProfileSpec): boolean {
+  return [tuning, kernelArguments, hugepages].some((part) => part !== undefined);
+}
+
+function plannedArguments(items: readonly ChangeItem[], { source }: Facts): PlannedNode['kernelArguments'] {
+  const item = items.find((each) => each.kind === 'kernel-arguments');
+  return item && { before: source === 'configz' ? undefined : [...item.before], after: [...item.after] };
 }
 
 function containerdFor({ node, wanted, applied }: KnownInput, { report }: Facts): SimulatedContainerd | undefined {
