@@ -9,6 +9,7 @@ import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Effect } from './effects.ts';
 import type { FileEdit } from './file-edits.ts';
 import { describeSetting, type SettingChange } from './kubelet-changes.ts';
+import { describePool } from './page-pools.ts';
 import { allocatable, type Restart } from './pod-safety.ts';
 import { withoutLogin } from './secrets.ts';
 
@@ -44,6 +45,7 @@ export function describeChange(
 
   const items = restart.changes.map((change): ChangeItem => ({ kind: 'setting', ...change }));
   if (memory.before !== memory.after) items.push({ kind: 'allocatable', name: 'memory', ...memory });
+  items.push(...pageItems(restart));
   for (const key of keys) items.push({ kind: 'containerd', ...key });
   for (const edit of files.filter(isShown)) {
     const known = own(state.files, edit.path) ?? own(restart.host.state.files, edit.path);
@@ -58,6 +60,10 @@ export function describeChange(
   for (const edit of units) items.push({ kind: 'unit', ...edit, isGivenBack: !Object.hasOwn(state.units, edit.name) });
   if (effects.includes('restart-runtime')) items.push({ kind: 'runtime', name: restart.host.machine.runtime });
   return items;
+}
+
+function pageItems({ pages = [] }: Restart): ChangeItem[] {
+  return pages.map(({ kilobytes, ...counts }) => ({ kind: 'pages', name: describePool({ kilobytes }), ...counts }));
 }
 
 export function fileItem({ path, guard }: FileEdit, isGivenBack: boolean): ChangeItem {
@@ -102,7 +108,7 @@ export function inWords(item: ChangeItem): string {
     case 'kernel-arguments':
       return `kernel arguments: ${argumentsInWords(item.before)} -> ${argumentsInWords(item.after)}`;
     case 'pages':
-      return `${name}: ${item.before} -> ${item.after}`;
+      return `${name}: ${item.before} -> ${item.after}${item.before === item.after ? ', on other NUMA nodes' : ''}`;
     case 'module':
       return `load the module ${name}`;
     case 'unit':

@@ -20,12 +20,13 @@ import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
 import { unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
-import { tuningGoal, type MachineGoal } from './machine-goal.ts';
+import { machineGoal, type MachineGoal } from './machine-goal.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
 import { irqbalanceFiles, machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
+import { missingPools, pagesOf, type WantedPage } from './wanted-pages.ts';
 
 export interface Goal {
   wanted: Wanted;
@@ -36,6 +37,7 @@ export interface Goal {
   kernelArguments?: NodeConfig['kernelArguments'];
   /** Why it takes a reboot, even if the arguments stay the same. */
   rebootReasons?: string[];
+  pages?: WantedPage[];
   machine?: MachineGoal | undefined;
   diagnostics: Diagnostic[];
 }
@@ -83,12 +85,14 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     wanted: { ...content, files: containerd.files, merged: containerd.merged, owner, sysctls, modules: owner.modules },
     kernelArguments: config.kernelArguments,
     rebootReasons: retunedScripts(content.files, host),
-    machine: { pages: [], sizes: [], tuning: tuningGoal(config, effective) },
+    pages: pagesOf(config),
+    machine: machineGoal(config, effective),
     effective,
     diagnostics: [
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config),
       ...unmetTuning(config, host),
+      ...missingPools(pagesOf(config), host),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
       ...containerd.diagnostics,

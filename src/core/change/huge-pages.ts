@@ -1,6 +1,4 @@
 // What it takes to give a running node its huge pages, and to give back those that no profile names any more.
-import type { Sourced } from '../ensure/node-config.ts';
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import { describePool, poolIn, unmetCount, type PageCount, type PagePool } from './page-pools.ts';
 
@@ -72,15 +70,6 @@ export function planPages({ owner, wanted, pools, record }: PageRequest): PageCh
 export function pagesAsFound({ written, found }: PageRecord): PageCount[] {
   const sizes = [...new Set(written.map(({ kilobytes }) => kilobytes))];
   return sizes.flatMap((size) => givenBack(countsOf(size, written), [], countsOf(size, found)));
-}
-
-export function missingPools(wanted: readonly (PageCount & Sourced)[], pools: readonly PagePool[]): Diagnostic[] {
-  return wanted
-    .filter((page) => page.count > 0 && !poolIn(pools, page))
-    .map((page) => {
-      const fix = 'Choose a size and a NUMA node that it has, or leave this node out of the nodeSelector.';
-      return diagnose('not-on-this-node', page.origin, `This kernel has no ${describePool(page)}.`, fix);
-    });
 }
 
 /** The spread count comes first, since it would undo those of single NUMA nodes. */

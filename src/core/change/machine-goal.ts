@@ -2,8 +2,10 @@
 import type { NodeConfig } from '../ensure/node-config.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import { formatCpuSet } from '../values/cpu-set.ts';
+import type { PageTotal } from './huge-pages.ts';
 import { rootDirOf } from './kubelet-changes.ts';
 import type { PageCount } from './page-pools.ts';
+import { pagesOf } from './wanted-pages.ts';
 
 /** Plain JSON, since it has to outlast a reboot. */
 export interface MachineGoal {
@@ -25,7 +27,25 @@ export interface TuningGoal {
   policies: Record<string, string>;
 }
 
-export function tuningGoal({ tuning }: NodeConfig, effective: EffectiveConfig): TuningGoal | undefined {
+export function machineGoal(config: NodeConfig, effective: EffectiveConfig): MachineGoal {
+  const pages = pagesOf(config).map(({ kilobytes, node, count }) => ({ kilobytes, node, count }));
+  return { pages, sizes: [...new Set(pages.map(({ kilobytes }) => kilobytes))], tuning: tuningGoal(config, effective) };
+}
+
+/** A boot has to deliver the whole goal. Without one, a change answers only for the pages that it sets. */
+export function goalOfTrial(
+  goal: MachineGoal | undefined,
+  totals: readonly PageTotal[],
+  reboots: boolean,
+): MachineGoal | undefined {
+  const changed = totals.map(({ kilobytes }) => kilobytes);
+  const pages = goal?.pages ?? [];
+  if (reboots) return { ...goal, pages, sizes: [...new Set([...(goal?.sizes ?? []), ...changed])] };
+  if (changed.length === 0) return undefined;
+  return { pages: pages.filter(({ kilobytes }) => changed.includes(kilobytes)), sizes: changed };
+}
+
+function tuningGoal({ tuning }: NodeConfig, effective: EffectiveConfig): TuningGoal | undefined {
   if (!tuning) return undefined;
   const hasStaticMemory = effective.config.memoryManagerPolicy === 'Static';
   return {

@@ -9,6 +9,7 @@ import { fewOf, listOf } from '../values/wording.ts';
 import type { Edits } from './edits.ts';
 import type { HostFacts } from './facts.ts';
 import { kubeletChanges, staleCheckpoints } from './kubelet-changes.ts';
+import { describePool } from './page-pools.ts';
 import type { Drain, Restart } from './pod-safety.ts';
 import { checkStaticPods, type PlatformVerdict } from './static-pods.ts';
 import { sysctlPath } from './steps.ts';
@@ -56,7 +57,7 @@ function checkpointsOutliveSettings({ host, changes, after, rootDir }: Restart):
 }
 
 /** Only what is new counts, so that a node keeps, and can give back, what it already has. */
-function sharedKernel({ host, seen }: Restart, { state, modules }: Edits): Diagnostic[] {
+function sharedKernel({ host, seen, pages = [] }: Restart, { state, modules }: Edits): Diagnostic[] {
   const container = host.platform?.container;
   if (container === undefined || own(seen.labels, SHARED_KERNEL_LABEL) === 'allow') return [];
   const sysctls = sortedEntries(state.sysctls)
@@ -68,6 +69,7 @@ function sharedKernel({ host, seen }: Restart, { state, modules }: Edits): Diagn
   const parts = [
     ...sysctls.map(([name]) => `the sysctl ${name}`),
     ...modules.filter((name) => !known.includes(name)).map((name) => `the module ${name}`),
+    ...pages.filter(({ before, after }) => after > before).map((total) => `the ${describePool(total)}`),
   ];
   if (parts.length === 0) return [];
   const message = `This node is a container (${container}), so ${fewOf(parts)} would change the machine that it runs on, and every other node there.`;

@@ -3,9 +3,11 @@ import { reservedCpu, reservedMemory, sum, thresholdAmount } from '../kubelet/re
 import { cpusIn } from '../values/cpu-set.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, type JsonObject } from '../values/json.ts';
-import { formatCount, formatMebibytes, parseQuantity, type Nanos } from '../values/quantity.ts';
+import { formatCount, formatMebibytes, MEBI, parseQuantity, type Nanos } from '../values/quantity.ts';
 import { plural } from '../values/wording.ts';
 import type { HostFacts, Observation, Supply } from './facts.ts';
+import type { PageTotal } from './huge-pages.ts';
+import { bytesOf, pageResource } from './page-pools.ts';
 import type { SettingChange } from './kubelet-changes.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
 import { isDaemon, isRunning, leavesInDrain, requestOf, somePods, stillSelects, type Pod } from '../k8s/pods.ts';
@@ -17,6 +19,8 @@ export interface Restart {
   after: JsonObject;
   changes: readonly SettingChange[];
   rootDir: string;
+  /** The sizes of huge pages whose count changes. */
+  pages?: readonly PageTotal[] | undefined;
 }
 
 export const RESOURCES = ['cpu', 'memory', 'ephemeral-storage'] as const;
@@ -26,8 +30,43 @@ type Resource = (typeof RESOURCES)[number];
 export function reasonsToDrain(restart: Restart): string[] {
   return [
     ...restart.changes.filter(({ cost }) => cost === 'drain').map(({ name, reason }) => `${name} changes: ${reason}`),
+    ...(resetsMemoryManager(restart) ? ['the huge pages change: the Static memory manager has to start afresh'] : []),
     ...reasonsAfterDrain(restart),
   ];
+}
+
+/** Its checkpoint holds the number of huge pages, and the kubelet exits if the machine has another. */
+export function resetsMemoryManager({ pages = [], before, after }: Restart): boolean {
+  return pages.length > 0 && [before, after].some(({ memoryManagerPolicy }) => memoryManagerPolicy === 'Static');
+}
+
+/** The memory that the change turns into huge pages. It is negative where pages are given up. */
+function pageGrowth({ pages = [] }: Restart): Nanos {
+  return sum(pages.map(({ kilobytes, before, after }) => bytesOf(kilobytes, after - before)));
+}
+
+function tooFewPages({ pages = [] }: Restart, pods: readonly Pod[]): string[] {
+  return pages.flatMap(({ kilobytes, after }) => {
+    const [resource, room] = [pageResource(kilobytes), bytesOf(kilobytes, after)];
+    const requested = sum(pods.map((pod) => requestOf(pod, resource)));
+    if (requested <= room) return [];
+    return [
+      `its pods request ${formatMebibytes(requested)} of ${resource}, and only ${formatMebibytes(room)} would be allocatable`,
+    ];
+  });
+}
+
+/** The kernel takes pages from whatever it can reclaim, and the kubelet's own measure does not see them go. */
+function tooLittleForPages(restart: Restart): string[] {
+  const { host, after, rootDir } = restart;
+  const growth = pageGrowth(restart);
+  const supply = growth > 0n ? host.supply('memory.available', rootDir) : undefined;
+  if (!supply) return [];
+  const threshold = (getAt(after, ['evictionHard', 'memory.available']) as string | undefined) ?? '0';
+  const free = supply.available - (host.machine.hugePages ?? 0n) - (thresholdAmount(threshold, supply.capacity) ?? 0n);
+  if (growth <= free) return [];
+  const spare = free > 0n ? free - (free % MEBI) : 0n;
+  return [`the new huge pages take ${formatMebibytes(growth)}, and the node can spare only ${formatMebibytes(spare)}`];
 }
 
 /** Why even a drain would not do: the pods that it leaves would not survive. */
@@ -40,7 +79,7 @@ function reasonsBeyondDrain(restart: Restart): string[] {
 
 /** What would harm the pods that are there now, once a drain has done what it can. */
 function reasonsAfterDrain(restart: Restart): string[] {
-  return [...misfits(restart, restart.seen.pods.filter(isRunning)), ...tooMuchInUse(restart)];
+  return [...misfits(restart, restart.seen.pods.filter(isRunning)), ...tooMuchInUse(restart), ...tooLittleForPages(restart)];
 }
 
 function misfits(restart: Restart, pods: readonly Pod[]): string[] {
@@ -51,6 +90,7 @@ function misfits(restart: Restart, pods: readonly Pod[]): string[] {
   return [
     ...tooManyPods(restart, pods),
     ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),
+    ...tooFewPages(restart, pods),
     ...forbiddenSysctls(restart, pods),
     ...(strays.length > 0 ? [`any restart rejects ${somePods(strays)}, whose node selector no longer matches`] : []),
   ];
@@ -81,7 +121,8 @@ function reserved(resource: Resource, config: JsonObject, { host, rootDir }: Res
 /** From the node's own figure, which already allows for huge pages and the like. */
 export function allocatable(resource: Resource, restart: Restart): { before: Nanos; after: Nanos } {
   const before = parseQuantity(restart.seen.allocatable[resource] ?? '0') ?? 0n;
-  const lost = reserved(resource, restart.after, restart) - reserved(resource, restart.before, restart);
+  const reservation = reserved(resource, restart.after, restart) - reserved(resource, restart.before, restart);
+  const lost = reservation + (resource === 'memory' ? pageGrowth(restart) : 0n);
   return { before, after: before > lost ? before - lost : 0n };
 }
 

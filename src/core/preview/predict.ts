@@ -18,7 +18,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { errorsIn, type Diagnostic } from '../values/diagnostic.ts';
 import { sameJson } from '../values/json.ts';
-import { formatBytes, formatCount, parseQuantity } from '../values/quantity.ts';
+import { formatBytes, formatCount } from '../values/quantity.ts';
 import {
   assumedContainerd,
   needsContainerd,
@@ -136,7 +136,7 @@ export class Predictor {
     let evaluation = this.evaluations.get(key);
     if (!evaluation) {
       const containerd = containerdFor(input, facts);
-      const host = simulatedHost({ facts, applied, wanted, diskCapacity: parseQuantity(disk), containerd });
+      const host = simulatedHost({ facts, applied, wanted, capacity: node.capacity, containerd });
       evaluation = { host, assess: assessor(wanted, host), setBy: layerFinder(facts) };
       this.evaluations.set(key, evaluation);
     }

@@ -5,12 +5,14 @@ import { formatRules, removalRules } from '../kubelet/override.ts';
 import { startOf } from '../values/diagnostic.ts';
 import type { Report } from '../rollout/report.ts';
 import { assess } from '../change/assess.ts';
-import type { Entry, HostFacts, Observation } from '../change/facts.ts';
+import type { Entry, HostFacts, Observation, PlatformFacts } from '../change/facts.ts';
+import { bytesOf, pageResource } from '../change/page-pools.ts';
+import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import { emptyState } from '../change/host-state.ts';
 import { RUNTIME_UNITS } from '../values/machine.ts';
 import type { Transaction } from '../change/steps.ts';
 import type { Profile } from '../profile/profile.ts';
-import type { Nanos } from '../values/quantity.ts';
+import { parseQuantity } from '../values/quantity.ts';
 import { viewOf } from '../inspect/containerd.ts';
 import type { Facts } from '../inspect/reading.ts';
 import type { Entries, SimulatedContainerd } from './simulated-containerd.ts';
@@ -23,20 +25,24 @@ interface Simulation {
   facts: Facts;
   applied: readonly Profile[];
   wanted: readonly Profile[];
-  diskCapacity: Nanos | undefined;
+  /** The Node's. */
+  capacity: Readonly<Record<string, string>>;
   containerd: SimulatedContainerd | undefined;
 }
 
 /** What cannot be seen is taken to need the change, and to allow it. The node's agent has the last word. */
-export function simulatedHost({ facts, applied, wanted, diskCapacity, containerd }: Simulation): HostFacts {
+export function simulatedHost({ facts, applied, wanted, capacity, containerd }: Simulation): HostFacts {
   const { report } = facts;
+  const diskCapacity = parseQuantity(capacity['ephemeral-storage'] ?? '');
+  const platform = withPools(report.platform, capacity, wanted);
   const entries: Entries = new Map([...renderedFiles(report), ...(containerd?.asFound.entries ?? [])]);
   const units = [...applied, ...wanted].flatMap(({ spec }) => spec.value.units ?? []);
   const asFound: HostFacts = {
     machine: report.machine,
     kubelet: report.kubelet,
     kernelArguments: report.kernelArguments,
-    platform: report.platform,
+    // No report says what the pools held before our profiles. Most machines start with none.
+    platform: platform && { ...platform, pagePools: platform.pagePools?.map((pool) => ({ ...pool, count: 0 })) },
     state: emptyState(),
     ...filesOf(entries),
     ...(containerd?.services && { services: containerd.services }),
@@ -58,9 +64,27 @@ export function simulatedHost({ facts, applied, wanted, diskCapacity, containerd
   const present = containerd?.present(replayed);
   return {
     ...(earlier ? after(earlier, asFound) : asFound),
+    platform,
     ...filesOf(present?.entries ?? replayed),
     containerd: () => present?.daemon,
   };
+}
+
+/** Where only the Node has been read, its capacity gives the counts. All pages are taken to be on NUMA node 0. */
+function withPools(
+  platform: PlatformFacts | undefined,
+  capacity: Simulation['capacity'],
+  wanted: readonly Profile[],
+): PlatformFacts | undefined {
+  const pages = wanted.flatMap(({ spec: { value } }) => [...(value.hugepages ?? []), ...(value.tuning?.hugepages?.pages ?? [])]);
+  if (platform?.pagePools || pages.length === 0) return platform;
+  const nodes = new Set([undefined, 0, ...pages.map(({ node }) => node)]);
+  const pagePools = Object.values(PAGE_KILOBYTES).flatMap((kilobytes) => {
+    const bytes = parseQuantity(capacity[pageResource(kilobytes)] ?? '0') ?? 0n;
+    const count = Number(bytes / bytesOf(kilobytes));
+    return [...nodes].map((node) => ({ kilobytes, node, count: node ? 0 : count }));
+  });
+  return { storage: [], hasSwap: false, failedTuning: [], ...platform, pagePools };
 }
 
 function filesOf(entries: Entries): Pick<HostFacts, 'entry' | 'list'> {
