@@ -33,7 +33,7 @@ describe.each([
     const fake = running(name, endpoint);
     const facts = { source: 'configz', report: discover(fake.host) } as any;
     const wanted = [profileOf(dropInFor(name))];
-    const host = simulatedHost({ facts, applied: [], wanted, diskCapacity: undefined });
+    const host = simulatedHost({ facts, applied: [], wanted, capacity: {} });
     expect(assess(wanted, host, fake.seen, 'possible').cost).toBe('restart');
   });
 

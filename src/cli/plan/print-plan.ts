@@ -21,8 +21,6 @@ import { taintBlock } from './print-taints.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
-/** No profile may set these, and showing them would give each node a block of its own. */
-const NAMES_A_DISK = /^(BOOT_IMAGE|root|resume|rd\.(luks|md)\.uuid)=/;
 
 export function printPlan(plan: FleetPlan, stream: NodeJS.WriteStream): void {
   stream.write(formatPlan(plan));
@@ -121,10 +119,10 @@ function changesOf(node: PlannedNode): string {
 function argumentLines({ kernelArguments }: PlannedNode): string[] {
   if (!kernelArguments) return [];
   const { before, after } = kernelArguments;
-  const shown = (words: readonly string[]): string => words.filter((word) => !NAMES_A_DISK.test(word)).join(' ');
   return [
-    `kernel arguments now:    ${before ? shown(before) || 'none' : '?'}`,
-    `kernel arguments after:  ${before ? shown(after) || 'none' : `the same, and ${shown(after)}`}`,
+    "kernel arguments, beside the image's own:",
+    `${INDENT}now:    ${before ? before.join(' ') || 'none' : '?'}`,
+    `${INDENT}after:  ${after.join(' ') || 'none'}`,
   ];
 }
 

@@ -9,7 +9,12 @@ import { printable, say } from '../common/terminal.ts';
 const MOST_LISTED = 50;
 const TALLY_EVERY_MS = 5000;
 /** A drain has a phase of its own, and a restart follows it. */
-const WORK: Readonly<Record<Cost, string>> = { none: 'no restart', restart: 'restart', drain: 'restart', reboot: 'reboot' };
+const WORK: Readonly<Record<Cost, string>> = {
+  none: 'no restart',
+  restart: 'restart',
+  drain: 'restart',
+  reboot: 'reboot',
+};
 
 export class ProgressLines {
   readonly startedAt = Date.now();

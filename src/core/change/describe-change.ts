@@ -8,6 +8,7 @@ import { describeKey, type KeyChange } from './containerd-keys.ts';
 import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Effect } from './effects.ts';
 import type { FileEdit } from './file-edits.ts';
+import type { PageTotal } from './huge-pages.ts';
 import { describeSetting, type SettingChange } from './kubelet-changes.ts';
 import { describePool } from './page-pools.ts';
 import { allocatable, type Restart } from './pod-safety.ts';
@@ -27,7 +28,7 @@ export type ChangeItem = { name: string } & (
   | { kind: 'taint'; isAdded: boolean; taint: Taint }
   | { kind: 'static-pod'; action: 'start' | 'restart' | 'stop' }
   | { kind: 'kernel-arguments'; before: readonly string[]; after: readonly string[] }
-  | { kind: 'pages'; before: number; after: number }
+  | ({ kind: 'pages' } & PageTotal)
   | { kind: 'left' | 'module' | 'runtime' }
 );
 
@@ -63,7 +64,7 @@ export function describeChange(
 }
 
 function pageItems({ pages = [] }: Restart): ChangeItem[] {
-  return pages.map(({ kilobytes, ...counts }) => ({ kind: 'pages', name: describePool({ kilobytes }), ...counts }));
+  return pages.map((total) => ({ kind: 'pages', name: describePool(total), ...total }));
 }
 
 export function fileItem({ path, guard }: FileEdit, isGivenBack: boolean): ChangeItem {

@@ -42,13 +42,13 @@ export function resetsMemoryManager({ pages = [], before, after }: Restart): boo
 
 /** The memory that the change turns into huge pages. It is negative where pages are given up. */
 function pageGrowth({ pages = [] }: Restart): Nanos {
-  return sum(pages.map(({ kilobytes, before, after }) => bytesOf(kilobytes, after - before)));
+  return pages.reduce((total, { kilobytes, before, after }) => total + bytesOf(kilobytes, after - before), 0n);
 }
 
 function tooFewPages({ pages = [] }: Restart, pods: readonly Pod[]): string[] {
   return pages.flatMap(({ kilobytes, after }) => {
     const [resource, room] = [pageResource(kilobytes), bytesOf(kilobytes, after)];
-    const requested = sum(pods.map((pod) => requestOf(pod, resource)));
+    const requested = pods.reduce((total, pod) => total + requestOf(pod, resource), 0n);
     if (requested <= room) return [];
     return [
       `its pods request ${formatMebibytes(requested)} of ${resource}, and only ${formatMebibytes(room)} would be allocatable`,
@@ -79,7 +79,11 @@ function reasonsBeyondDrain(restart: Restart): string[] {
 
 /** What would harm the pods that are there now, once a drain has done what it can. */
 function reasonsAfterDrain(restart: Restart): string[] {
-  return [...misfits(restart, restart.seen.pods.filter(isRunning)), ...tooMuchInUse(restart), ...tooLittleForPages(restart)];
+  return [
+    ...misfits(restart, restart.seen.pods.filter(isRunning)),
+    ...tooMuchInUse(restart),
+    ...tooLittleForPages(restart),
+  ];
 }
 
 function misfits(restart: Restart, pods: readonly Pod[]): string[] {

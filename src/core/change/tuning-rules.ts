@@ -45,7 +45,8 @@ export function unmetTuning({ tuning, kernelArguments, gaps }: NodeConfig, host:
     found.push(diagnose('not-on-this-node', tuning.at(...path), message, fix));
   };
   const { runtime } = host.machine;
-  const needsCrio = (what: string): string => `${what} works through CRI-O's annotations, and this node runs ${runtime}.`;
+  const needsCrio = (what: string): string =>
+    `${what} works through CRI-O's annotations, and this node runs ${runtime}.`;
   if (runtime !== 'cri-o' && tuning.perPodPower) {
     refuse(['workloadHints', 'perPodPowerManagement'], needsCrio('perPodPowerManagement'), 'Remove it.');
   }

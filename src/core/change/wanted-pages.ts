@@ -11,7 +11,11 @@ import { describePool, poolIn, unmetCount, type PageCount } from './page-pools.t
 export type WantedPage = PageCount & Sourced & { isOfTuning: boolean };
 
 export function pagesOf({ hugePages = [], tuning }: NodeConfig): WantedPage[] {
-  const counted = ({ size, node, count }: Page): PageCount => ({ kilobytes: own(PAGE_KILOBYTES, size) ?? 0, node, count });
+  const counted = ({ size, node, count }: Page): PageCount => ({
+    kilobytes: own(PAGE_KILOBYTES, size) ?? 0,
+    node,
+    count,
+  });
   const named = hugePages.map((page) => ({ ...counted(page), origin: page.origin, isOfTuning: false }));
   if (!tuning) return named;
   const tuned = tuning.pages.map((page, index) => ({

@@ -107,6 +107,8 @@ export function factsKey({ source, report }: Facts, node: SurveyedNode): string 
   const machine = JSON.stringify(report.machine, (_, value: unknown) =>
     typeof value === 'bigint' ? String(value) : value,
   );
-  const { platform, rendered, containerd } = report;
+  const { rendered, containerd } = report;
+  // The boot loader's arguments name the node's own disks.
+  const platform = report.platform && { ...report.platform, boot: { ...report.platform.boot, base: undefined } };
   return JSON.stringify([source, machine, keyOf(base), keyOf(running), kubelet, platform, rendered, containerd]);
 }

@@ -81,7 +81,12 @@ export function planNode(
 
   const repairs = trustsAgent ? [] : driftRepairs(input, reading);
   const lines = [...new Set([...details.otherChanges, ...markChanges(node, marks), ...repairs])];
-  const shown = details.settings.length + details.containerd.length + details.allocatable.length + lines.length + Number(details.kernelArguments !== undefined);
+  const shown =
+    details.settings.length +
+    details.containerd.length +
+    details.allocatable.length +
+    lines.length +
+    Number(details.kernelArguments !== undefined);
   const otherChanges = withOmitted(lines, trustsAgent ? unlistedCount(own, shown) : 0);
   if (!hasWork && otherChanges.length === 0) {
     if (reading.source === 'agent' || applied.length === 0) return known;

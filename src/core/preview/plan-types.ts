@@ -63,7 +63,7 @@ export interface PlannedNode {
   drainReasons: string[];
   /** Of a change that costs a reboot. */
   reboot?: PlannedReboot | undefined;
-  /** Of a change to the kernel's command line. `before` is absent if it could not be read. */
+  /** Those that come from profiles, if they change. `before` is absent if it could not be read. */
   kernelArguments?: { before?: string[] | undefined; after: string[] } | undefined;
   /** Disruption budgets, and pods that the drain must spare, in words. */
   blockedBy: string[];

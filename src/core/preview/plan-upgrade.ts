@@ -47,7 +47,7 @@ export function planUpgrade(
 /** What the node would report once it has these profiles. */
 function factsAfter(facts: Facts, applied: readonly Profile[], wanted: readonly Profile[]): Facts {
   const { source, report } = facts;
-  const before = simulatedHost({ facts, applied, wanted, diskCapacity: undefined, containerd: undefined });
+  const before = simulatedHost({ facts, applied, wanted, capacity: {}, containerd: undefined });
   const host = withBaseAfter(wanted, before);
   const texts = new Map(goalOf(wanted, host).wanted.files.map(({ path, content }) => [path, content]));
   const written = texts.has(FLAGS_FILE) ? kubeletSettingsIn((path) => texts.get(path) ?? '') : report.rendered;

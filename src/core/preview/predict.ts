@@ -58,6 +58,9 @@ interface Evaluation {
 }
 
 const PROBE_READS_IT = 'plan --probe reads it';
+const UNSEEN_KERNEL =
+  "/configz does not show the node's kernel arguments, NUMA nodes or boot loader; plan --probe does. The agent may find that it needs no reboot, or may refuse the change.";
+const GIGANTIC_KILOBYTES = 1024 ** 2;
 const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'allocatable', 'kernel-arguments'];
 
 /** It takes one of the node's places for pods, so it is counted before it is there. */
@@ -95,6 +98,9 @@ export class Predictor {
       );
     }
     if (facts.source === 'configz') warnings.push(...unseenKubeletFiles(wanted));
+    if (facts.source === 'configz' && wanted.some(({ spec }) => dependsOnBoot(spec.value))) {
+      warnings.push(UNSEEN_KERNEL);
+    }
     const notInTable = items.filter(({ kind }) => !IN_TABLE.includes(kind));
     const removals = facts.source === 'configz' ? possibleRemovals(wanted) : [];
     const pinned = pinnedDefaults(assessment, host.machine.kubeletVersion);
@@ -107,11 +113,12 @@ export class Predictor {
       otherChanges: [...removals, ...pinned, ...[...mirrors, ...notInTable].map(inWords)],
       drainReasons,
       rebootReasons: [],
+      mayReboot: mayReboot(items),
       kernelArguments: plannedArguments(items, facts),
       warnings,
       refusal: errors.length > 0 ? errors.map(sentenceOf).join(' ') : undefined,
       doubt:
-        (facts.source === 'configz' ? blindSpot(input, changes) : undefined) ??
+        (facts.source === 'configz' ? blindSpot(input, changes, errors.length > 0) : undefined) ??
         doubtedRefusal(errors, input, facts, isAssumed),
     };
   }
@@ -146,6 +153,14 @@ export class Predictor {
 
 function dependsOnBoot({ tuning, kernelArguments, hugepages }: ProfileSpec): boolean {
   return [tuning, kernelArguments, hugepages].some((part) => part !== undefined);
+}
+
+/** Memory that has been in use seldom has gaps of this size, and only trying shows whether it has. */
+function mayReboot(items: readonly ChangeItem[]): string | undefined {
+  const gigantic = items.find(
+    (item) => item.kind === 'pages' && item.kilobytes >= GIGANTIC_KILOBYTES && item.after > item.before,
+  );
+  return gigantic && `only if the running kernel cannot give the ${gigantic.name}`;
 }
 
 function plannedArguments(items: readonly ChangeItem[], { source }: Facts): PlannedNode['kernelArguments'] {
@@ -201,11 +216,16 @@ function unseenKubeletFiles(wanted: readonly Profile[]): string[] {
     );
 }
 
-function blindSpot({ wanted, applied }: KnownInput, changes: readonly SettingChange[]): string | undefined {
+function blindSpot(
+  { wanted, applied }: KnownInput,
+  changes: readonly SettingChange[],
+  isRefused: boolean,
+): string | undefined {
   if (applied.length > 0) {
     return `its agent has no current report, and /configz does not show what lies under our changes; ${PROBE_READS_IT}`;
   }
-  if (wanted.some(({ spec }) => spec.value.tuning)) {
+  // Without a refusal, the plan is for the most that a tuning can cost.
+  if (isRefused && wanted.some(({ spec }) => spec.value.tuning)) {
     return `tuning depends on the node's topology and kernel arguments, which /configz does not show; ${PROBE_READS_IT}`;
   }
   const flag = changes.find(({ path, cost }) => path.length === 0 && cost === 'new node');

@@ -21,6 +21,8 @@ import type { Entries, SimulatedContainerd } from './simulated-containerd.ts';
 const AS_FOUND = 'as found';
 const NO_PODS: Observation = { labels: {}, allocatable: {}, isReady: true, pressures: [], pods: [] };
 
+const PLAIN_PLATFORM: PlatformFacts = { storage: [], hasSwap: false, failedTuning: [] };
+
 interface Simulation {
   facts: Facts;
   applied: readonly Profile[];
@@ -34,15 +36,13 @@ interface Simulation {
 export function simulatedHost({ facts, applied, wanted, capacity, containerd }: Simulation): HostFacts {
   const { report } = facts;
   const diskCapacity = parseQuantity(capacity['ephemeral-storage'] ?? '');
-  const platform = withPools(report.platform, capacity, wanted);
+  const platform = withPools(withBootLoader(facts), capacity, wanted);
   const entries: Entries = new Map([...renderedFiles(report), ...(containerd?.asFound.entries ?? [])]);
   const units = [...applied, ...wanted].flatMap(({ spec }) => spec.value.units ?? []);
   const asFound: HostFacts = {
     machine: report.machine,
     kubelet: report.kubelet,
-    kernelArguments: report.kernelArguments,
-    // No report says what the pools held before our profiles. Most machines start with none.
-    platform: platform && { ...platform, pagePools: platform.pagePools?.map((pool) => ({ ...pool, count: 0 })) },
+    ...kernelAsFound(report.kernelArguments, platform),
     state: emptyState(),
     ...filesOf(entries),
     ...(containerd?.services && { services: containerd.services }),
@@ -64,9 +64,33 @@ export function simulatedHost({ facts, applied, wanted, capacity, containerd }: 
   const present = containerd?.present(replayed);
   return {
     ...(earlier ? after(earlier, asFound) : asFound),
+    kernelArguments: report.kernelArguments,
     platform,
     ...filesOf(present?.entries ?? replayed),
     containerd: () => present?.daemon,
+  };
+}
+
+/** `/configz` shows no boot loader, so it is taken to work, and to have no arguments of ours. */
+function withBootLoader({ source, report: { platform } }: Facts): PlatformFacts | undefined {
+  if (source !== 'configz') return platform;
+  return { ...PLAIN_PLATFORM, ...platform, boot: { loader: 'grub', base: [], kept: [], found: [] } };
+}
+
+/** No report says what the pools of huge pages held before our profiles. Most machines start with none. */
+function kernelAsFound(
+  running: readonly string[],
+  platform: PlatformFacts | undefined,
+): Pick<HostFacts, 'kernelArguments' | 'platform'> {
+  const { boot, pagePools } = platform ?? {};
+  const { kept = [], found = [] } = boot ?? {};
+  return {
+    kernelArguments: [...running.filter((word) => !kept.includes(word)), ...found],
+    platform: platform && {
+      ...platform,
+      boot: boot && { ...boot, kept: found },
+      pagePools: pagePools?.map((pool) => ({ ...pool, count: 0 })),
+    },
   };
 }
 
@@ -76,7 +100,10 @@ function withPools(
   capacity: Simulation['capacity'],
   wanted: readonly Profile[],
 ): PlatformFacts | undefined {
-  const pages = wanted.flatMap(({ spec: { value } }) => [...(value.hugepages ?? []), ...(value.tuning?.hugepages?.pages ?? [])]);
+  const pages = wanted.flatMap(({ spec: { value } }) => [
+    ...(value.hugepages ?? []),
+    ...(value.tuning?.hugepages?.pages ?? []),
+  ]);
   if (platform?.pagePools || pages.length === 0) return platform;
   const nodes = new Set([undefined, 0, ...pages.map(({ node }) => node)]);
   const pagePools = Object.values(PAGE_KILOBYTES).flatMap((kilobytes) => {
@@ -84,7 +111,7 @@ function withPools(
     const count = Number(bytes / bytesOf(kilobytes));
     return [...nodes].map((node) => ({ kilobytes, node, count: node ? 0 : count }));
   });
-  return { storage: [], hasSwap: false, failedTuning: [], ...platform, pagePools };
+  return { ...PLAIN_PLATFORM, ...platform, pagePools };
 }
 
 function filesOf(entries: Entries): Pick<HostFacts, 'entry' | 'list'> {
