@@ -19,6 +19,7 @@ export LC_ALL=C
 umask 022
 
 root=${NODETAILOR_ROOT:-}
+config=
 script=/var/lib/nodetailor/boot.sh
 trial=$root/var/lib/nodetailor/boot
 confirmed=/run/nodetailor/boot-confirmed
@@ -29,6 +30,8 @@ menu_hook=$root/etc/grub.d/99_nodetailor
 kernel_hook=$root/etc/kernel/install.d/zz-nodetailor.install
 entries=$root/boot/loader/entries
 variable='$nodetailor_args'
+newline='
+'
 # Ends each line that we add to somebody else's file.
 mark='# nodetailor'
 # The kubelet wants these very values, so nothing has to be put back after a trial.
@@ -64,10 +67,11 @@ put() {
   return 1
 }
 
-# rewrite PATH TEXT, with the mode that it has.
+# rewrite PATH TEXT, with the mode and the time that it has: kernel-install acts on a newer /etc/default/grub.
 rewrite() {
   target=$(readlink -f "$1")
-  printf '%s\n' "$2" | put "$target" "$(stat -c %a "$target" 2>/dev/null || echo 644)"
+  was=$(stat -c '%a @%Y' "$target" 2>/dev/null) || was='644 now'
+  printf '%s\n' "$2" | put "$target" "${was% *}" && touch -d "${was#* }" "$target"
 }
 
 # without WORDS RUN: sets "rest" to the words, less the last occurrence of that run of words.
@@ -81,6 +85,7 @@ without() {
 # ---- The boot loader's files
 
 locate() {
+  [ -z "$config" ] || return 0
   loader='' tool=grub
   for folder in "$root/boot/grub" "$root/boot/grub2" "$root"/boot/efi/EFI/*; do
     # RHEL 8 keeps its files on the EFI partition, and links to grubenv from /boot/grub2.
@@ -146,7 +151,8 @@ flush() {
 
 # Sets "choice" to the number, title or id of the entry that this grub.cfg boots.
 default_choice() {
-  choice=$(sed -n '/next_entry/d; s/^[[:space:]]*set default="\{0,1\}\([^"]*\)"\{0,1\}[[:space:]]*$/\1/p' "$1" | tail -n 1)
+  choice=$(sed -n '/next_entry/d; s/^[[:space:]]*set default="\{0,1\}\([^"]*\)"\{0,1\}[[:space:]]*$/\1/p' "$1")
+  choice=${choice##*"$newline"}
   case $choice in *saved_entry*) saved saved_entry && choice=$value ;; esac
 }
 
@@ -187,13 +193,17 @@ bls_entry() {
   done <<END
 $(printf '%s\n' "$entries"/*.conf | sed 's/\.conf$//' | sort -rV)
 END
-  [ -z "$chosen" ] || awk '
+  saved early_initrd
+  [ -z "$chosen" ] || awk -v early="$value" '
     { key = $1; $1 = "" }
     key == "linux" { kernel = $2 }
     key == "options" { options = options $0 }
     key == "devicetree" { tree = "devicetree ($root)" $2 }
     key == "initrd" { for (i = 2; i <= NF; i++) initrds = initrds " " ($i ~ /^\$/ ? "" : "($root)") $i }
     END {
+      beside = kernel
+      sub("[^/]*$", "", beside)
+      for (i = split(early, names, " "); i > 0; i--) initrds = " ($root)" beside names[i] initrds
       print "load_video\nset gfxpayload=keep\ninsmod gzio\nlinux ($root)" kernel options
       if (initrds != "") print "initrd" initrds
       if (tree != "") print tree
@@ -244,7 +254,8 @@ read_arguments() {
     load "$ours/found"
     found=$line
   else
-    found=$(sed -n "s/^ARGUMENTS='\{0,1\}\([^']*\)'\{0,1\}\$/\1/p" "$root/opt/bin/set-kernel-arguments.sh" 2>/dev/null)
+    found='' rendered=$root/opt/bin/set-kernel-arguments.sh
+    [ ! -r "$rendered" ] || found=$(sed -n "s/^ARGUMENTS='\{0,1\}\([^']*\)'\{0,1\}\$/\1/p" "$rendered")
     case " $options " in *" $found "*) ;; *) found= ;; esac
   fi
   kept=$found
@@ -279,9 +290,8 @@ check_machine() {
   [ ! -e "$root/run/ostree-booted" ] || refuse "OSTree writes its boot entries"
   locate || refuse "it has no grub.cfg under /boot, and only GRUB 2 is supported"
   [ -n "$loader" ] || refuse "its GRUB has neither update-grub nor BLS entries"
-  read_boot
   [ -n "$image" ] || refuse "GRUB did not start the running kernel: /proc/cmdline has no BOOT_IMAGE"
-  ! grep -qs '^LOAD_KEXEC="\{0,1\}true' "$root/etc/default/kexec" ||
+  [ ! -e "$root/etc/default/kexec" ] || ! grep -q '^LOAD_KEXEC="\{0,1\}true' "$root/etc/default/kexec" ||
     refuse "it reboots with kexec, which skips GRUB. Set LOAD_KEXEC=false in /etc/default/kexec"
   if grep -qs '^[^#]' "$root/etc/crypttab" && { grep -q '^[^#]*tpm2' "$root/etc/crypttab" || has clevis-decrypt-tpm2; }; then
     refuse "a TPM may hold the key of a disk in /etc/crypttab, and withhold it once the boot loader's files change"
@@ -319,7 +329,6 @@ check_menu() {
   ! grep -q '^[[:space:]]*set timeout=-1' "$config" ||
     refuse "GRUB's menu may wait for a key. Set GRUB_TIMEOUT and GRUB_RECORDFAIL_TIMEOUT to 0 or more"
   [ "$loader" != bls ] || grep -q 'source .*/custom\.cfg' "$config" || refuse "$shown does not read custom.cfg"
-  read_arguments
   case $entry in *initrdfail*)
     refuse "GRUB first tries to boot it without an initramfs, where no watchdog can start. Unset GRUB_FORCE_PARTUUID in /etc/default/grub.d, run update-grub and reboot" ;;
   esac
@@ -335,25 +344,28 @@ check_fallback() {
   saved nodetailor_kept
   [ -z "$booted" ] || [ "$booted" = "$value" ] || [ ! -d "$trial" ] || return 0
   built_in=$(sed -n 's/^CONFIG_CMDLINE=//p' "$root/boot/config-$release" 2>/dev/null)
-  differing=$(printf '%s\n' "$running" "$arguments" "$built_in $panics" | tr -d "\"'\\\\" | awk '
-    { for (i = 1; i <= NF; i++) seen[$i] = seen[$i] NR }
-    END { for (word in seen) if (seen[word] ~ /^(1+|2+)$/ && word !~ /^(BOOT_IMAGE|vt\.handoff|nodetailor\.trial|softdog\.soft_margin)=/) print word }' |
-    sort | tr '\n' ' ')
+  differing=$(printf '%s\n' "$running" "$arguments" "$built_in $panics" | awk '
+    { gsub(/["\047\\]/, ""); for (i = 1; i <= NF; i++) seen[$i] = seen[$i] NR }
+    END { for (word in seen) if (seen[word] ~ /^(1+|2+)$/ && word !~ /^(BOOT_IMAGE|vt\.handoff|nodetailor\.trial|softdog\.soft_margin)=/) printf "%s ", word }')
   [ -z "$differing" ] ||
     refuse "its next boot would differ from this one in ${differing% }, so the boot to fall back to is untried. Reboot it first"
 }
 
-refusal() {
-  (check_machine && check_grubenv && check_menu && check_fallback)
+# Reads the machine, and sets "reason" if it cannot try a boot.
+can_try() {
+  read_boot
+  if locate && [ -n "$loader" ]; then read_arguments; fi
+  reason=$(check_machine && check_grubenv && check_menu && check_fallback)
 }
 
 probe() {
-  reason=$(refusal) || echo "refusal=${reason:-its boot loader could not be read}"
-  locate && [ -n "$loader" ] || return 0
-  read_arguments
-  saved nodetailor_args
-  # What is left for our arguments, once our other two variables have theirs.
-  room=$(($(tail -n 1 "$grubenv" 2>/dev/null | wc -c) + ${#value} - 2 * 64))
+  can_try || echo "refusal=${reason:-its boot loader could not be read}"
+  [ -n "$loader" ] || return 0
+  # Our three variables' names and two ids take up to 136 bytes.
+  room=$((1024 - 136))
+  [ ! -r "$grubenv" ] || while IFS= read -r pair; do
+    case $pair in nodetailor_*) ;; *) room=$((room - ${#pair} - 1)) ;; esac
+  done <"$grubenv"
   [ "$room" -le $((longest_line - ${#base} - 100)) ] || room=$((longest_line - ${#base} - 100))
   printf '%s\n' "loader=$loader" "base=$base" "kept=$kept" "found=$found" "room=$room"
 }
@@ -423,9 +435,9 @@ end_options() {
     # Without /etc/kernel/cmdline, a new kernel's entry is a copy of /proc/cmdline.
     if [ "$rest" = "$old" ]; then
       case $rest in *" $panics nodetailor.trial="*) rest=${rest%" $panics nodetailor.trial="*} ;; esac
-      without "$rest" "$kept"
+      [ "$kept" = "$found" ] || without "$rest" "$kept"
     fi
-    [ "$kept" = "$found" ] && [ "$rest" != "$old" ] || without "$rest" "$found"
+    without "$rest" "$found"
     new=$rest${1:+ $1}
     [ "$new" != "$old" ] || continue
     text=$(NEW=$new awk '{ lines[NR] = $0 } $1 == "options" { last = NR }
@@ -437,8 +449,7 @@ end_options() {
 # own_lines PATH LINES: our lines in somebody else's file. A file that is left empty goes.
 own_lines() {
   text=$([ ! -e "$1" ] || sed "/ $mark\$/d" "$1") || return 1
-  text=$(printf '%s' "${text:+$text
-}$2")
+  text=$(printf '%s' "${text:+$text$newline}$2")
   if [ -n "$text" ]; then rewrite "$1" "$text"; else rm -f "$1"; fi
 }
 
@@ -480,6 +491,13 @@ remove() {
   forget_entry
   if [ "$loader" = bls ]; then
     rm -f "$kernel_hook"
+    # grubby and grub2-mkconfig may have copied the variable to where new kernels get their options.
+    load "$root/etc/kernel/cmdline"
+    without "$line" "$variable"
+    if [ "$rest" != "$line" ]; then
+      without "$rest" "$found"
+      rewrite "$root/etc/kernel/cmdline" "$rest${found:+ $found}" || exit 1
+    fi
     own_lines "$root/etc/default/grub" '' && end_options "$found" && own_lines "$folder/custom.cfg" '' || exit 1
   else
     rm -f "$defaults_hook" "$menu_hook"
@@ -627,8 +645,7 @@ prepare() {
   for word in "$@"; do
     case $word in '' | -- | nodetailor.* | *[!A-Za-z0-9_.,:=+@/%!^*~-]*) die "\"$word\" cannot be passed through GRUB." ;; esac
   done
-  reason=$(refusal) || die "This node cannot try a boot: $reason."
-  locate && read_boot && read_arguments
+  can_try || die "This node cannot try a boot: $reason."
   load "$trial/id"
   [ -z "$booted" ] || [ "$(state "$line")" != on-trial ] || die "This boot is still on trial."
   saved nodetailor_kept
@@ -653,8 +670,7 @@ arm() {
     armed) return 0 ;;
     *) die "The trial $1 is not prepared." ;;
   esac
-  reason=$(refusal) || die "This node can no longer try a boot: $reason." 3
-  locate && read_boot && read_entry "$config"
+  can_try || die "This node can no longer try a boot: $reason." 3
   load "$trial/release"
   [ "$line" = "$release" ] && is_hooked "$config" && [ -s "$ours/trial.img" ] ||
     die "The kernel or the boot loader has changed since the trial was prepared." 3
