@@ -17,11 +17,14 @@ import { copySecret, obsoleteCopies } from '../../src/core/rollout/value-copies.
 import { sourceObjectOf } from '../../src/core/profile/sources.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
+const BOOT_MS = 30_000;
 const START = Date.parse('2030-01-01T00:00:00Z');
 
 export interface NodeBehaviour {
   /** What a change costs this node. */
-  cost?: 'none' | 'restart' | 'drain';
+  cost?: 'none' | 'restart' | 'drain' | 'reboot';
+  /** It never comes back from a reboot. */
+  hangs?: boolean;
   fails?: boolean;
   refuses?: boolean;
   /** It refuses only the specs for which this holds. */
@@ -68,11 +71,16 @@ export class FakeRollout {
   /** Every node but one that `addNode` adds starts with a `web` pod. */
   readonly pods = new Map<string, any[]>();
   readonly evicted: string[] = [];
+  /** The name of each node as it goes down for a reboot. */
+  readonly reboots: string[] = [];
+  /** When each node that is rebooting will be back. */
+  private readonly backAt = new Map<string, number>();
   /** Told just before a pod is evicted, a node is cordoned, or an agent is let change its node. */
   observer: {
     evict?(node: string, pod: any): void;
     cordon?(node: string): void;
     approve?(node: string, turn: any): void;
+    reboot?(node: string): void;
   } = {};
   writes = 0;
   /** Whether a node with these specs can start no pod. */
@@ -113,7 +121,53 @@ export class FakeRollout {
 
   setReady(name: string, isReady: boolean): void {
     const conditions = [{ type: 'Ready', status: isReady ? 'True' : 'Unknown', lastTransitionTime: this.time }];
-    this.nodes.get(name).status = { conditions, nodeInfo: { kubeletVersion: 'v1.34.3' } };
+    this.nodes.get(name).status = { conditions, nodeInfo: { kubeletVersion: 'v1.34.3', bootID: this.bootOf(name) } };
+  }
+
+  private bootOf(name: string): string {
+    const begun = this.reboots.filter((each) => each === name).length;
+    return `boot-${begun - Number(this.backAt.has(name))}`;
+  }
+
+  isRebooting(name: string): boolean {
+    return this.backAt.has(name);
+  }
+
+  /** Whether its agent has asked for a reboot, as kured would see. */
+  isSignalled(name: string): boolean {
+    const { step, from } = this.states.get(name)?.status?.reboot ?? {};
+    return step === 'signalled' && from === this.bootOf(name) && !this.isRebooting(name);
+  }
+
+  reboot(name: string): void {
+    this.observer.reboot?.(name);
+    this.reboots.push(name);
+    this.backAt.set(name, this.now + BOOT_MS);
+    this.setReady(name, false);
+  }
+
+  private finishBoot(name: string): void {
+    if (this.now < (this.backAt.get(name) ?? Infinity) || this.behaviours.get(name)?.hangs) return;
+    this.backAt.delete(name);
+    this.setReady(name, true);
+  }
+
+  /** An agent's step in a turn with a reboot. Returns the outcome, `trial` once the new boot is on trial, or nothing. */
+  private actOnReboot(name: string, status: any, turn: any, desired: any): string | undefined {
+    const { step, from, staged } = status.reboot?.turn === turn.id ? status.reboot : ({} as any);
+    if (step === 'falling-back') return 'restored';
+    if (step && from !== this.bootOf(name)) {
+      const fails = this.behaviours.get(name)!.fails && staged.profiles.length > 0;
+      status.reboot = { ...status.reboot, step: fails ? 'falling-back' : 'booted' };
+      if (fails) this.reboot(name);
+      return step === 'booted' && !fails ? 'trial' : undefined;
+    }
+    if (turn.hash !== desired.hash || turn.reboot.withdrawn || turn.skips === 'down') return 'dropped';
+    const isAuto = turn.reboot.mode === 'Auto';
+    const next = isAuto ? 'rebooting' : 'signalled';
+    status.reboot = { turn: turn.id, step: next, from: this.bootOf(name), staged: desired };
+    if (isAuto) this.reboot(name);
+    return undefined;
   }
 
   /** As kubectl would. */
@@ -292,6 +346,7 @@ export class FakeRollout {
 
   /** One step of one node's agent. */
   act(name: string): void {
+    this.finishBoot(name);
     const [state, node] = [this.states.get(name), this.nodes.get(name)];
     const { cost = 'restart', fails, refuses, refusesSpec, isSilent, isOld } = this.behaviours.get(name)!;
     if (!state || !node?.metadata.labels[AGENT_LABEL] || !viewOf(node).isReady || isSilent) return;
@@ -304,9 +359,15 @@ export class FakeRollout {
     const target = isRepairTurn(turn) ? status.applied : desired;
     const end = (outcome: string) => (status.result = { turn: turn!.id, at: this.time, outcome, message: 'it broke' });
 
-    if (turn && trial?.turn !== turn.id && (turn.hash !== target.hash || turn.skips === 'down')) end('dropped');
+    if (turn?.cost === 'reboot' && trial?.turn !== turn.id) {
+      const outcome = this.actOnReboot(name, status, turn, desired);
+      if (outcome === 'trial') {
+        const { staged } = status.reboot;
+        status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired: staged, testPod: isTestedAfter(turn) };
+      } else if (outcome) end(outcome);
+    } else if (turn && trial?.turn !== turn.id && (turn.hash !== target.hash || turn.skips === 'down')) end('dropped');
     else if (turn && trial?.turn !== turn.id && costsMore(cost, turn.cost)) end('dropped');
-    else if (turn && fails && wanted !== '') end('restored');
+    else if (turn && turn.cost !== 'reboot' && fails && wanted !== '') end('restored');
     else if (turn && trial?.turn !== turn.id) {
       status.trial = { id: `${turn.id}!`, turn: turn.id, fields: [], desired: target, testPod: isTestedAfter(turn) };
     } else if (turn && confirmed?.trial !== trial.id) status.trial = trial;
@@ -317,6 +378,7 @@ export class FakeRollout {
       status.applied = trial.desired;
       end('committed');
     }
+    if (status.reboot && status.result?.turn === status.reboot.turn) delete status.reboot;
     const hasWork = (this.hosts.get(name) ?? '') !== wanted;
     const isRefused = refuses ?? (refusesSpec && this.specsOf(desired).some(refusesSpec));
     const refusal = isRefused && hasWork ? { refusal: 'it cannot' } : {};

@@ -57,6 +57,9 @@ const KEPT_ROLLOUT_FIELDS = [
   'evictUnmanagedPods',
 ];
 
+const NO_REBOOT =
+  '. A test never reboots a node, so it ignores rollout.reboot: run one before and one after nodetailor apply, and compare them';
+
 export function readExperiment(path: string): Profile {
   const [only, ...others] = readProfileFiles([path], 'any selector');
   if (!only || others.length > 0) throw new Failure('--profile takes a file with one NodeProfile', EXIT.usage);
@@ -94,7 +97,8 @@ export async function runExperiment(
     );
   }
   if (plan.nodes.some(({ result }) => result === 'refused')) {
-    throw new Failure('nothing was run: a node would refuse the profile');
+    const hasReboot = (terms.profile.spec.value.rollout?.reboot ?? 'Never') !== 'Never';
+    throw new Failure(`nothing was run: a node would refuse the profile${hasReboot ? NO_REBOOT : ''}`);
   }
   const needs = new Set(plan.nodes.flatMap((node) => node.needs.map((field) => `rollout.${field}`)));
   if (needs.size > 0) {

@@ -26,6 +26,8 @@ export interface RestoreOptions extends OutputOption {
 }
 
 const RELEASE_WAIT_MS = 60_000;
+const KEPT_ARGUMENTS =
+  ". If a deleted profile's kernel arguments are the cause, apply that profile again with rollout.reboot first";
 const TRY_AGAIN = 'nodetailor is still installed. To go on, run again: nodetailor uninstall --restore';
 
 /** Returns the nodes that were put back. It fails, with the installation intact, if one could not be. */
@@ -41,7 +43,8 @@ export async function restoreNodes(cluster: Cluster, fleet: Fleet, options: Rest
   }
   const refused = plan.nodes.filter(({ result }) => result === 'refused');
   if (refused.length > 0) {
-    throw new Failure(`nothing was changed: ${plural(refused.length, 'node')} would refuse to be restored`);
+    const advice = leaving.some(({ metadata }) => !fleet.profiles.has(metadata.name)) ? KEPT_ARGUMENTS : '';
+    throw new Failure(`nothing was changed: ${plural(refused.length, 'node')} would refuse to be restored${advice}`);
   }
   const disruption = disruptionIn(plan);
   if (disruption) await confirm(`${disruption}, restore every node, and uninstall?`, options.yes);

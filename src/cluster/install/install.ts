@@ -7,7 +7,7 @@ import { unless, type Client } from '../../kube/client.ts';
 import { until } from '../../kube/retry.ts';
 import { newTokenPath } from '../../webhook/caller-tokens.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME } from '../../webhook/names.ts';
-import { AGENT_NAME, CONTROLLER_NAME } from '../shared/names.ts';
+import { AGENT_NAME, CONTROLLER_NAME, STANDBY_NAME } from '../shared/names.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
 import { NAMESPACE_PATH } from '../shared/removal-access.ts';
@@ -16,6 +16,7 @@ import { storedProvider } from '../shared/stored-provider.ts';
 export { NAMESPACE_PATH };
 export const CONTROLLER_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/deployments/${CONTROLLER_NAME}`;
 export const AGENTS_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/${AGENT_NAME}`;
+export const STANDBY_PATH = `/apis/apps/v1/namespaces/${NAMESPACE}/daemonsets/${STANDBY_NAME}`;
 export const OURS = { labelSelector: 'app.kubernetes.io/managed-by=nodetailor' };
 
 const DEFINITIONS_WAIT_MS = 30_000;

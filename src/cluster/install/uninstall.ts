@@ -6,7 +6,7 @@ import { mapConcurrently } from '../../kube/concurrently.ts';
 import { until } from '../../kube/retry.ts';
 import { releaseNodes, releaseProfiles, setFinalizer } from '../shared/release.ts';
 import { ACCOUNT_PATH, NAMESPACE_PATH, REMOVAL_PATHS } from '../shared/removal-access.ts';
-import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, OURS, unwantedParts } from './install.ts';
+import { AGENTS_PATH, CONTROLLER_PATH, isRegistration, OURS, STANDBY_PATH, unwantedParts } from './install.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts } from './manifests/installation.ts';
 import { findUserObjects, vacateNamespace } from './user-objects.ts';
@@ -52,7 +52,7 @@ export async function removeInstallation(
 
 /** First, or the controller would put its marks back. */
 async function stopPods(client: Client): Promise<void> {
-  for (const path of [CONTROLLER_PATH, AGENTS_PATH]) await client.delete(path);
+  for (const path of [CONTROLLER_PATH, STANDBY_PATH, AGENTS_PATH]) await client.delete(path);
   const areGone = async (): Promise<boolean> => (await client.list(PODS)).length === 0;
   if (await until(areGone, POD_WAIT_MS)) return;
   // A pod on a node that is down would hold the namespace for ever.

@@ -2,6 +2,8 @@
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 
 export const CONTROLLER_NAME = 'controller';
+/** Of the DaemonSet that runs a controller on a rebooting node, if no other node could. */
+export const STANDBY_NAME = 'standby';
 export const AGENT_NAME = 'agent';
 /** Of the test pods' PriorityClass, and the start of each pod's name. */
 export const TEST_POD_NAME = 'nodetailor-test-pod';

@@ -3,13 +3,13 @@ import type { Action } from './actions.ts';
 import { rolloutBudgetOf, type RolloutBudget } from './budget.ts';
 import { cachingResolver } from './desired-state.ts';
 import { giveRepairTurns } from './drift-repair.ts';
-import type { MarkContext } from './mark-verdict.ts';
 import { offeredBy } from './misspelt-taints.ts';
-import { nodeStatusOf, type NodeRolloutStatus } from './node-status.ts';
+import { nodeStatusOf, type FleetContext, type NodeRolloutStatus } from './node-status.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
 import { giveTurns } from './queue.ts';
 import { controlPlaneOf } from './reboot-rules.ts';
 import { rolloutOf, type Rollout } from './rollouts.ts';
+import { hasRoomForController } from './standby.ts';
 import { upkeep } from './upkeep.ts';
 
 export type { Action };
@@ -27,6 +27,7 @@ export function decide(fleet: Fleet, now: number): Decision {
     rollouts,
     now,
     resolve: cachingResolver(fleet),
+    hasRoomForController: hasRoomForController(fleet),
     offered: offeredBy(fleet.nodes.values()),
   });
   const budgets = rollouts.map((rollout) => rolloutBudgetOf(rollout, membersOf(rollout, beforeQueue), fleet, now));
@@ -46,7 +47,7 @@ export function decide(fleet: Fleet, now: number): Decision {
 }
 
 /** The nodes that have something of ours, or should. */
-function managedNodes(fleet: Fleet, context: MarkContext): NodeRolloutStatus[] {
+function managedNodes(fleet: Fleet, context: FleetContext): NodeRolloutStatus[] {
   const nodeStatuses: NodeRolloutStatus[] = [];
   for (const [name, node] of fleet.nodes) {
     const state = fleet.states.get(name);

@@ -16,6 +16,8 @@ export const PATHS = {
 export const AGENT_LABEL = `${API_GROUP}/agent`;
 /** On a node: it has a taint for `dedicatedTo`. The controller prefers other nodes. */
 export const DEDICATED_LABEL = `${API_GROUP}/dedicated`;
+/** On a node: it is cordoned for a reboot, and runs a controller because no other node could. No kubelet may set this prefix. */
+export const STANDBY_LABEL = 'nodetailor.node-restriction.kubernetes.io/standby';
 /** On a node: the cordon is ours to lift. */
 export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
 /** On a node: the autoscalers' annotations that are ours to remove, as JSON, each with the value that it replaced. */
@@ -57,4 +59,5 @@ export function componentLabels(component: string): Record<string, string> {
 }
 
 export const CONTROLLER_LABELS = componentLabels('controller');
+export const STANDBY_LABELS = componentLabels('standby');
 export const AGENT_LABELS = componentLabels('agent');

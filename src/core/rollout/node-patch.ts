@@ -5,7 +5,7 @@ import type { Marks } from '../profile/node-marks.ts';
 import { own, type JsonObject } from '../values/json.ts';
 import { endOfProtection, protection } from './autoscalers.ts';
 import { withMarks } from './marked-node.ts';
-import { AGENT_LABEL, CORDON_ANNOTATION, DEDICATED_LABEL, MARKS_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
+import { AGENT_LABEL, CORDON_ANNOTATION, DEDICATED_LABEL, MARKS_ANNOTATION, STANDBY_LABEL, TAINTS_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { formatOwnedMarks, type MarkedNode } from './owned-marks.ts';
@@ -16,6 +16,7 @@ import { isApproved, openTurn } from './turn-state.ts';
 
 interface WantedNode {
   hasAgent: boolean;
+  hasStandby?: boolean;
   isCordoned: boolean;
   /** It is a canary that others wait for. Like a cordoned node, it is kept from the autoscalers. */
   isProtected?: boolean;
@@ -33,13 +34,14 @@ export function patchFor(node: NodeView, wanted: WantedNode): JsonObject | undef
   // On its own, so that a policy against some other edit can neither keep a node cordoned nor hold a drain up.
   const forTurn = turnPatch(node, wanted);
   if (forTurn) return forTurn;
-  const { marks, hasAgent, lifted } = wanted;
+  const { marks, hasAgent, hasStandby = false, lifted } = wanted;
   const after = marks ? withMarks(node, marks) : node;
   const labels = after === node ? {} : labelPatch(node.labels, after.labels);
   const setSwitch = (label: string, isOn: boolean): void => {
     if (isOn !== (node.labels[label] === 'true')) labels[label] = isOn ? 'true' : null;
   };
   setSwitch(AGENT_LABEL, hasAgent);
+  setSwitch(STANDBY_LABEL, hasStandby);
   if (marks) setSwitch(DEDICATED_LABEL, marks.dedications.length > 0);
 
   const isLifted = ({ key }: Taint): boolean => lifted.includes(key) && !marks?.taints.some((kept) => kept.key === key);

@@ -18,9 +18,15 @@ import type { NodeState, NodeView } from './objects.ts';
 import { settingsFor } from './reboot-causes.ts';
 import type { Rollout } from './rollouts.ts';
 import { rebootTermsOf } from './settings.ts';
+import { needsStandby } from './standby.ts';
 import { isRepairTurn, openTurn, remarkOf, resultOf } from './turn-state.ts';
 
 export type { Phase };
+
+export interface FleetContext extends MarkContext {
+  /** A node that is not about to reboot could run the controller. */
+  hasRoomForController: boolean;
+}
 
 interface Consent {
   /** Its profiles consent to a drain. */
@@ -53,7 +59,7 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   readonly isReleased: boolean;
 }
 
-export function nodeStatusOf(node: NodeView, state: NodeState | undefined, context: MarkContext): NodeRolloutStatus {
+export function nodeStatusOf(node: NodeView, state: NodeState | undefined, context: FleetContext): NodeRolloutStatus {
   const desired = desiredFor(node, state, context);
   const { configuration, isNew, isJoining, governing, selecting } = desired;
   const applied = state?.status?.applied?.profiles ?? [];
@@ -72,6 +78,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   const awaitsTaint = node.hasOurCordon && !lastDenial && marks !== undefined && evictingTaints(node, marks).length > 0;
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
+    hasStandby: !context.hasRoomForController && needsStandby(node, state),
     isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon) || awaitsTaint,
     isProtected,
     marks,

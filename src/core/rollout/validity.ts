@@ -21,6 +21,7 @@ const OWN_FAULTS = new Set([
   'invalid-flag',
   'unknown-gate',
   'locked-gate',
+  'forbidden-kernel-argument',
   'invalid-value',
   'suspicious-unit',
   'file-conflict',

@@ -8,7 +8,7 @@ import { definitions } from './crds.ts';
 import { permissions } from './permissions.ts';
 import { removalPermissions } from './removal.ts';
 import type { InstallSettings } from './settings.ts';
-import { agents, controller } from './workloads.ts';
+import { agents, controller, standby } from './workloads.ts';
 
 export type { InstallSettings };
 
@@ -45,6 +45,7 @@ export function installation(settings: InstallSettings, programs: Programs): Man
     ...configMaps.map(({ name, body }) => namespaced('v1', 'ConfigMap', name, body)),
     ...(settings.webhook ? webhookParts(settings.provider) : []),
     agents(settings, code.agent),
+    standby(settings, code.controller),
     ...controller(settings, code.controller),
     ...(settings.webhook ? registrations(settings.provider) : []),
   ];

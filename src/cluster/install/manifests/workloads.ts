@@ -1,5 +1,5 @@
-// The controller's Deployment and the agents' DaemonSet.
-import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
+// The controller's Deployment and its standby, and the agents' DaemonSet.
+import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STANDBY_LABEL, STANDBY_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
 import { API_GROUP } from '../../../core/k8s/kinds.ts';
 import type { Container, ContainerPort, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
 import { PORT_VARIABLE, PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
@@ -7,7 +7,7 @@ import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
 import { HOST_ROOT } from '../../shared/mounts.ts';
-import { AGENT_NAME, CONTROLLER_NAME, PROBE_PORT, WEBHOOK_VARIABLE } from '../../shared/names.ts';
+import { AGENT_NAME, CONTROLLER_NAME, PROBE_PORT, STANDBY_NAME, WEBHOOK_VARIABLE } from '../../shared/names.ts';
 import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
 import type { InstallSettings } from './settings.ts';
@@ -62,6 +62,33 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
     }),
     namespaced('policy/v1', 'PodDisruptionBudget', CONTROLLER_NAME, { spec: { maxUnavailable: 1, selector } }),
   ];
+}
+
+/** A DaemonSet's pod comes back on a cordoned node. It serves no webhook, and has no requests, so that it always fits. */
+export function standby({ image }: InstallSettings, code: CodeBundle): Manifest {
+  const container: Container = {
+    name: CONTROLLER_NAME,
+    image,
+    command: code.command,
+    env: [code.hashVariable, fieldVariable('POD_NAME', 'metadata.name')],
+    securityContext: UNPRIVILEGED,
+    volumeMounts: [code.mount],
+  };
+  const pod: PodSpec = {
+    serviceAccountName: CONTROLLER_NAME,
+    priorityClassName: 'system-cluster-critical',
+    nodeSelector: { [STANDBY_LABEL]: 'true', 'kubernetes.io/os': 'linux' },
+    tolerations: [{ operator: 'Exists' }],
+    containers: [container],
+    volumes: [code.volume],
+  };
+  return namespaced('apps/v1', 'DaemonSet', STANDBY_NAME, {
+    spec: {
+      selector: { matchLabels: STANDBY_LABELS },
+      revisionHistoryLimit: 1,
+      template: { metadata: { labels: STANDBY_LABELS }, spec: pod },
+    },
+  });
 }
 
 /** The Service goes by the name, so old and new pods both serve while the port changes. */
