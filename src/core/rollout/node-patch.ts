@@ -5,7 +5,14 @@ import type { Marks } from '../profile/node-marks.ts';
 import { own, type JsonObject } from '../values/json.ts';
 import { endOfProtection, protection } from './autoscalers.ts';
 import { withMarks } from './marked-node.ts';
-import { AGENT_LABEL, CORDON_ANNOTATION, DEDICATED_LABEL, MARKS_ANNOTATION, STANDBY_LABEL, TAINTS_ANNOTATION } from './names.ts';
+import {
+  AGENT_LABEL,
+  CORDON_ANNOTATION,
+  DEDICATED_LABEL,
+  MARKS_ANNOTATION,
+  STANDBY_LABEL,
+  TAINTS_ANNOTATION,
+} from './names.ts';
 import type { RevisionRef } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import { formatOwnedMarks, type MarkedNode } from './owned-marks.ts';

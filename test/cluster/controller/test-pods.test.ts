@@ -66,6 +66,15 @@ it('tries again after one failure', async () => {
   expect((await prepare('required'))?.approved).toBeDefined();
 });
 
+it.each([
+  [undefined, 'nothing'],
+  [{ mode: 'Auto', timeoutMs: 600_000 }, 'service'],
+])('after five failures, with the reboot %j, reaches %s', async (reboot, reached) => {
+  api.statuses = [FULL, FULL, FULL, FULL, FULL, WORKS];
+  const turn = { id: 't', reboot, testPod: { rule: 'required', before: { reached: 'service' } } };
+  expect((await verify({ turn }))?.confirmed?.testPod?.reached).toBe(reached);
+});
+
 it.each(['restart', 'drain'])('takes back a turn of cost %s whose pod had to run', async (cost) => {
   api.statuses = [FULL];
   const untestable = expect.objectContaining({ rollouts: ['r'], cause: 'OutOfpods' });

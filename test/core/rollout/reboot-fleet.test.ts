@@ -24,13 +24,15 @@ it('reboots only with permission, within the budget and once a turn, and always 
     for (const { metadata } of fleet.nodes.values()) Object.assign(metadata.labels, nodeSelector.matchLabels);
     const rollout = { soak: '0s', maxUnavailable: MAX_UNAVAILABLE, reboot: 'Auto', paused: false };
     let edits = 0;
-    const edit = (): void => fleet.apply({ nodeSelector, kernelArguments: [`loglevel=${++edits}`], rollout: { ...rollout } });
+    const edit = (): void =>
+      fleet.apply({ nodeSelector, kernelArguments: [`loglevel=${++edits}`], rollout: { ...rollout } });
     const setRollout = (fields: object, annotations = {}): void =>
       fleet.put({ ...fleet.profiles.get('p').spec, rollout: { ...Object.assign(rollout, fields) } }, 'p', annotations);
     const kured = (): void => names.filter((name) => fleet.isSignalled(name)).forEach((name) => fleet.reboot(name));
 
     const bootsOfTurn = new Map<string, number>();
-    fleet.observer.approve = (_name, turn) => expect([turn.reboot.mode, rollout.paused]).toEqual([rollout.reboot, false]);
+    fleet.observer.approve = (_name, turn) =>
+      expect([turn.reboot.mode, rollout.paused]).toEqual([rollout.reboot, false]);
     fleet.observer.reboot = (name) => {
       const { turn } = fleet.states.get(name).spec;
       const away = [name, ...names.filter((each) => fleet.isRebooting(each))];
@@ -69,7 +71,9 @@ it('reboots only with permission, within the budget and once a turn, and always 
     setRollout({ reboot: 'Auto', paused: false }, { [RETRY_ANNOTATION]: 'last' });
     fleet.run(500);
     expect(Object.values(fleet.phases())).toEqual(names.map(() => 'Updated'));
-    const marked = [...fleet.nodes.values()].filter(({ spec, metadata }) => spec.unschedulable ?? metadata.labels[STANDBY_LABEL]);
+    const marked = [...fleet.nodes.values()].filter(
+      ({ spec, metadata }) => spec.unschedulable ?? metadata.labels[STANDBY_LABEL],
+    );
     expect(marked).toEqual([]);
   });
   fc.assert(property, { seed: Number(process.env.SEED ?? 18), numRuns: sweep(10, 150), endOnFailure: true });

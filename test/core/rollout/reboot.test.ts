@@ -105,7 +105,11 @@ describe('Auto', () => {
     const fleet = started(2, { reboot: 'Auto' });
     fleet.behaviours.get('n01')!.fails = true;
     fleet.run(300);
-    expect([fleet.reboots, fleet.condition('Degraded').reason, isCordoned(fleet)]).toEqual([['n01', 'n01'], 'Halted', false]);
+    expect([fleet.reboots, fleet.condition('Degraded').reason, isCordoned(fleet)]).toEqual([
+      ['n01', 'n01'],
+      'Halted',
+      false,
+    ]);
     fleet.behaviours.get('n01')!.fails = false;
     fleet.put(profile({ reboot: 'Auto', rebootTimeout: '20m' }));
     runUntil(fleet, () => isDone(fleet));

@@ -1,5 +1,12 @@
 // The controller's Deployment and its standby, and the agents' DaemonSet.
-import { AGENT_LABEL, AGENT_LABELS, CONTROLLER_LABELS, STANDBY_LABEL, STANDBY_LABELS, STORAGE_LABEL } from '../../../core/rollout/names.ts';
+import {
+  AGENT_LABEL,
+  AGENT_LABELS,
+  CONTROLLER_LABELS,
+  STANDBY_LABEL,
+  STANDBY_LABELS,
+  STORAGE_LABEL,
+} from '../../../core/rollout/names.ts';
 import { API_GROUP } from '../../../core/k8s/kinds.ts';
 import type { Container, ContainerPort, PodSpec, Probe } from 'kubernetes-types/core/v1.js';
 import { PORT_VARIABLE, PROVIDER, WEBHOOK_PORT } from '../../../webhook/names.ts';
