@@ -6,7 +6,7 @@ import { sysctlPath, type Transaction } from '../core/change/steps.ts';
 import { runtimeStatus, type RuntimeStatus } from './cri.ts';
 import type { Host } from './host.ts';
 import { isActive } from './unit-watch.ts';
-import { prepareVerify, type Findings } from './verify-units.ts';
+import { prepareVerify, reportOnUnits, type Findings } from './verify-units.ts';
 
 export interface Baseline extends Observation {
   isReachable: boolean;
@@ -15,6 +15,7 @@ export interface Baseline extends Observation {
   activeUnits: string[];
   /** The value of each sysctl that the node is to have. */
   sysctls: Map<string, string | undefined>;
+  unitReport: string | undefined;
   /** What systemd now says of the units that it did not say then. */
   verifyUnits: () => Findings;
 }
@@ -28,12 +29,14 @@ export async function baselineOf(
   const first = await runtimeStatus(host, assessment.before);
   // One lost call must not switch the check off.
   const runtime = first.runtimeFault === undefined ? first : await runtimeStatus(host, assessment.before);
+  const unitReport = reportOnUnits(host, assessment.unitsToVerify);
   return {
     ...seen,
     runtime,
     activeUnits: units.map(({ name }) => name).filter((name) => !name.includes('@.') && isActive(host, name)),
     sysctls: new Map(Object.keys(state.sysctls).map((name) => [name, readSysctl(host, name)])),
-    verifyUnits: prepareVerify(host, assessment.unitsToVerify),
+    unitReport,
+    verifyUnits: prepareVerify(host, assessment.unitsToVerify, unitReport),
   };
 }
 

@@ -14,6 +14,7 @@ import type { Profile } from '../core/profile/profile.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
 import { until } from '../kube/retry.ts';
 import { baselineOf } from './baseline.ts';
+import { committed, RESCUE, undone, type Outcome } from './outcome.ts';
 import { recordContainerdStart } from './containerd.ts';
 import { refuseUnsuitablePlatform } from './discover.ts';
 import { examine } from './examine.ts';
@@ -22,6 +23,7 @@ import { kubeletUnitOf } from './kubelet.ts';
 import { tryLock } from './lock.ts';
 import { mirrorChecks } from './mirror-checks.ts';
 import { removeMirrorTests } from './mirror.ts';
+import { bootPhase, stageReboot, withdrawReboot, type RebootTerms } from './reboot.ts';
 import {
   begin,
   commit,
@@ -29,8 +31,6 @@ import {
   isUnsettled,
   removeRemains,
   settle,
-  takeRemarks,
-  type Failure,
 } from './transaction.ts';
 import { API_POLLING, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { isActive } from './unit-watch.ts';
@@ -56,23 +56,17 @@ export interface ApplyRequest {
   /** The host restores itself after this. */
   verifyTimeoutMs: number;
   drain: Drain;
+  /** Without them, a change that needs a reboot is refused. */
+  reboot?: RebootTerms | undefined;
   /** Asked for every node that could be read. False stops short of any write but the upkeep of our own files. */
   mayChange(plan: Plan): boolean;
   report(line: string): void;
 }
 
-export type Outcome =
-  | { result: 'unchanged' | 'has-work' | 'busy' }
-  /** Remarks tell of other people's content that was copied or left alone; `unchecked`, of what the host could not verify. */
-  | { result: 'committed'; remarks?: string[]; unchecked?: string[] }
-  /** The change failed, and the node is as it was. */
-  | ({ result: 'restored' } & Failure)
-  /** Refused: nothing was written. Stuck: the node needs a person. */
-  | { result: 'refused' | 'stuck'; reason: string };
+export type { Outcome };
 
 /** A mistake in one of these shows only to the API server. */
 const SERVING_SETTING = /^(authentication|authorization|tls|serverTLSBootstrap)/;
-const RESCUE = `Run on the node: ${RESCUE_COMMAND}`;
 
 /** Throws if the node cannot be read just now. Nothing has been written then, and it is safe to try again. */
 export async function reconcile(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
@@ -90,6 +84,7 @@ export async function reconcile(host: Host, observer: NodeObserver, request: App
 }
 
 async function reconcileLocked(host: Host, observer: NodeObserver, request: ApplyRequest): Promise<Outcome> {
+  if (['leaving', 'on-trial', 'falling-back'].includes(bootPhase(host) ?? '')) return { result: 'busy' };
   if (isUnsettled(host)) {
     request.report('Cleaning up after a change that an earlier agent left unfinished.');
     removeMirrorTests(host);
@@ -182,42 +177,40 @@ async function change(
   }
   const before = await baselineOf(host, assessment, transaction, { ...seen, isReachable });
   const about = assessment.items.map(inWords).join('; ') || 'no value changes';
-  request.report(
-    `Changing, ${transaction.restartsKubelet ? 'with a restart of the kubelet' : 'with no restart'}: ${about}`,
-  );
   const { scrub, registries, containerd } = assessment;
   const present = (path: string): string | undefined => (containerd.beginsToReadMirrors ? undefined : host.read(path));
   const mirrors = request.isUndo || request.isJoining ? [] : mirrorChecks(registries, present);
+  const release = releaseOf(facts.machine.kubeletVersion);
+  const terms = { assessment, transaction, isUndo: request.isUndo === true, mirrors, before };
+  if (transaction.boot) {
+    if (!request.reboot) throw new Refusal('This change needs a reboot, which only a NodeProfile can allow.');
+    const trial = { ...terms, kubeletVersion: facts.machine.kubeletVersion, stableForMs: request.stableForMs };
+    if (stageReboot(host, trial, about, request.reboot)) request.report(`Prepared for the next boot: ${about}`);
+    return { result: 'staged' };
+  }
+
+  // What waits for a reboot was planned for the node as it is now. Its agent stages it again.
+  if (!withdrawReboot(host)) return { result: 'busy' };
+  request.report(
+    `Changing, ${transaction.restartsKubelet ? 'with a restart of the kubelet' : 'with no restart'}: ${about}`,
+  );
   const daemon = facts.containerd();
   // Preparing a change alters the ctime of the files that it replaces.
   if (daemon && !daemon.startedWith) recordContainerdStart(host, assessment.before);
   begin(host, transaction, about, request.verifyTimeoutMs);
 
-  const release = releaseOf(facts.machine.kubeletVersion);
   const verdict = await runTrial({
+    ...terms,
     host,
     observer,
-    assessment,
     checks,
-    transaction,
-    isUndo: request.isUndo === true,
-    mirrors,
     release,
-    before,
     stableForMs: request.stableForMs,
     deadlineMs: request.verifyTimeoutMs,
   });
   if (verdict.passed && commit(host)) {
-    for (const caveat of [...verdict.caveats, ...verdict.unchecked]) request.report(scrub(caveat));
-    request.report('Committed.');
     settle(host);
-    const remarks = [
-      ...transaction.left.map((what) => `Left ${what} as it is, since something else changed it.`),
-      ...takeRemarks(host),
-    ];
-    for (const remark of remarks) request.report(remark);
-    const unchecked = verdict.unchecked.map(scrub);
-    return { result: 'committed', ...(remarks.length > 0 && { remarks }), ...(unchecked.length > 0 && { unchecked }) };
+    return committed(host, terms, verdict, request.report);
   }
 
   const tooLate = { code: 'not-verified', reason: 'the last check passed too late' } as const;
@@ -230,12 +223,5 @@ async function change(
   if (daemon?.startedWith && transaction.restartsRuntime.length > 0 && fault === undefined) {
     recordContainerdStart(host, assessment.before, daemon.startedWith);
   }
-  const notes = [...caveats, ...takeRemarks(host)];
-  // A status shows the lines as one.
-  const why = notes.length > 0 ? reason.replace(/\.?$/, '.') : reason;
-  if (fault !== undefined) {
-    const lines = [`The old files are back, but ${scrub(fault)}`, `The change failed because ${why}`, ...notes];
-    return { result: 'stuck', reason: lines.join('\n') };
-  }
-  return { result: 'restored', cause, reason: [`The change was undone, because ${why}`, ...notes].join('\n') };
+  return undone(host, { cause, reason }, fault && scrub(fault), caveats);
 }

@@ -10,17 +10,18 @@ import {
   RESTORE_SCRIPT,
   RUN,
 } from '../core/ensure/host-layout.ts';
-import { stage, type Transaction } from '../core/change/steps.ts';
+import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
+import { stage, type Staged, type Transaction } from '../core/change/steps.ts';
 import { own } from '../core/values/json.ts';
 import { until } from '../kube/retry.ts';
-import { Refusal, type Host } from './host.ts';
+import { Refusal, type Host, type Ran } from './host.ts';
 import { renewRestoreScript } from './upkeep.ts';
 import { writePrivately } from './write-file.ts';
 
 /** The script's code for the reason beside it. */
 const CAUSE_PATH = `${RUN}/cause`;
 const REMARKS_PATH = `${HOME}/remarks`;
-const OF_ONE_CHANGE = [REASON_PATH, CAUSE_PATH, REMARKS_PATH, ON_TRIAL_PATH];
+export const OF_ONE_CHANGE = [REASON_PATH, CAUSE_PATH, REMARKS_PATH, ON_TRIAL_PATH];
 const CAUSES: Readonly<Record<string, Failure['cause']>> = {
   'kubelet-exited': 'kubelet-exited',
   'runtime-failed': 'host-fault',
@@ -36,9 +37,7 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
   const files = { ...stage(transaction, randomBytes(4).toString('hex')), about: { content: about, mode: 0o600 } };
   const folder = host.locate(`${HOME}/staged`);
   try {
-    rmSync(folder, { recursive: true, force: true });
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
+    writeStaged(folder, files);
     renewRestoreScript(host);
     for (const path of OF_ONE_CHANGE) rmSync(host.locate(path), { force: true });
     startUnit(host, [`--property=RuntimeMaxSec=${deadlineMs}ms`, '/bin/sh', RESTORE_SCRIPT, 'run']);
@@ -46,6 +45,12 @@ export function begin(host: Host, transaction: Transaction, about: string, deadl
     rmSync(folder, { recursive: true, force: true });
     throw new Refusal(`The change could not be handed to the host: ${(error as Error).message}`);
   }
+}
+
+export function writeStaged(folder: string, files: Staged): void {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const [name, file] of Object.entries(files)) writePrivately(`${folder}/${name}`, file.content, file);
 }
 
 /** A unit of the host's, because a child of the agent would die with its pod. */
@@ -63,6 +68,11 @@ function startUnit(host: Host, args: readonly string[]): void {
   ];
   const { ok, stderr } = host.run('systemd-run', ...options, ...args);
   if (!ok) throw new Error(`systemd-run failed: ${stderr}`);
+}
+
+/** Runs one of our scripts, and waits for it. */
+export function runScript(host: Host, path: string, ...args: string[]): Ran {
+  return host.run('sh', '-c', 'exec sh "${NODETAILOR_ROOT:-}$0" "$@"', path, ...args);
 }
 
 /** The process id of the kubelet on trial, once every step has been made. */
@@ -90,7 +100,7 @@ export function commit(host: Host): boolean {
 
 export interface Failure {
   /** What fails on the host itself is the change's fault for certain. An outage elsewhere can fail any other check. */
-  cause: 'kubelet-exited' | 'host-fault' | 'not-verified';
+  cause: 'kubelet-exited' | 'host-fault' | 'not-verified' | 'fell-back';
   reason: string;
 }
 
@@ -149,6 +159,9 @@ export function removeRemains(host: Host): void {
     host.stat(folder) !== undefined &&
     readdirSync(host.locate(folder), { recursive: true, withFileTypes: true }).some((each) => !each.isDirectory());
   const isNeeded = ['copies', 'originals'].some((name) => holdsContent(`${HOME}/${name}`));
+  if (['waiting', 'fell-back'].some((name) => host.stat(`${HOME}/${name}`))) return;
+  // Only that script can take the boot loader's hooks out again.
+  if (host.stat(BOOT_SCRIPT) && !runScript(host, BOOT_SCRIPT, 'remove').ok) return;
   if (!isNeeded) rmSync(host.locate(HOME), { recursive: true, force: true });
   if (!host.stat(FLAGS_FILE)) rmSync(host.locate(RUN), { recursive: true, force: true });
 }

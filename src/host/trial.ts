@@ -21,6 +21,7 @@ import type { MirrorCheck } from './mirror-checks.ts';
 import { verifyMirrors } from './mirror.ts';
 import { isOpen, kubeletOnTrial, type Fault } from './transaction.ts';
 import { containerdFault } from './verify-containerd.ts';
+import { machineFault } from './verify-machine.ts';
 
 /** Everything that is asked over a network. Any of it may throw. */
 export interface NodeObserver extends ConfigSource {
@@ -39,7 +40,7 @@ export interface NodeObserver extends ConfigSource {
   testPod(stage: PodTestStage): Promise<PodVerdict>;
 }
 
-interface Trial {
+export interface Trial {
   host: Host;
   observer: NodeObserver;
   assessment: Assessment;
@@ -53,6 +54,8 @@ interface Trial {
   before: Baseline;
   stableForMs: number;
   deadlineMs: number;
+  /** Only in a new boot, where pods, the network and the controller take minutes. By this process's clock. */
+  boot?: { startedAt: number; endsAt: number };
 }
 
 /** `caveats` are about the API server's view of the node, and `unchecked` about the host. */
@@ -67,7 +70,9 @@ const OBSERVE_EVERY_MS = 2000;
 /** A kubelet that is cut off has to be back before its node is marked NotReady, 40 s after its last heartbeat. */
 export const PATIENCE_MS = 20_000;
 
-const PATIENTLY: PollOptions = { limitMs: PATIENCE_MS, ...API_POLLING };
+const BOOT_POLLING = { pauseMs: 1000, longestPauseMs: 1000 };
+/** How long a machine that is still starting its pods may be too busy to answer. */
+const BOOT_LAPSE_MS = 30_000;
 
 /** A registry's own words have to arrive before the host ends the trial. */
 const MIRROR_MARGIN_MS = 10_000;
@@ -96,10 +101,11 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
       pid = kubeletOnTrial(host);
       return pid !== undefined;
     });
-    const startedAt = Date.now();
+    const startedAt = trial.boot?.startedAt ?? Date.now();
     const onHost = new HostChecks(host, assessment, trial.transaction, trial.before);
-    const eagerly = { limitMs: PATIENCE_MS, ...HOST_POLLING };
+    const eagerly = patiently(trial, HOST_POLLING);
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
+    if (trial.boot) await awaitStartUp(trial, onHost);
     const unforeseen = checkProcess(trial, pid ?? '');
     await checkHost(trial, onHost);
     if (trial.transaction.restartsRuntime.length > 0) recordContainerdStart(host, assessment.after);
@@ -112,6 +118,7 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
       Promise.resolve().then(() => failFor(onHost.faultAtNextBoot(trial.isUndo))),
     ]);
     const notReady = await awaitReady(trial);
+    const unmet = await confirmMachine(trial);
     const caveats = [
       ...(await confirmPod(trial)),
       ...(await confirmReachable(trial)),
@@ -120,12 +127,14 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     await checkHost(trial, onHost);
     failFor(await containerdFault(host, assessment));
     failFor(onHost.lastingFault(trial.isUndo));
+    if (trial.boot && kubeletOnTrial(host) !== pid) throw new Failed('the kubelet did not keep running');
     return {
       passed: true,
       caveats,
       unchecked: [
         ...unforeseen,
         ...notReady,
+        ...unmet,
         ...(await mirrors),
         ...assessment.containerd.unchecked,
         ...onHost.unchecked(),
@@ -142,6 +151,20 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     // A test pull cleans up after itself, in a folder that the undo may remove.
     await mirrors.catch(() => undefined);
   }
+}
+
+function patiently({ boot }: Trial, polling = API_POLLING, limitMs = PATIENCE_MS): PollOptions {
+  return boot ? { limitMs: Math.max(0, boot.endsAt - Date.now()), ...BOOT_POLLING } : { limitMs, ...polling };
+}
+
+/** `stableFor` counts from when the node has come up. */
+async function awaitStartUp(trial: Trial, onHost: HostChecks): Promise<void> {
+  await waitFor(trial.host, 'the node did not come up', patiently(trial), async () => {
+    const fault = await onHost.runtimeFault();
+    if (fault) throw new Error(fault.reason);
+    return true;
+  });
+  await awaitReady(trial);
 }
 
 /** Fails the trial if the time is up, or the host has begun to restore, before the answer is yes. */
@@ -170,7 +193,7 @@ function failFor(fault: Fault | undefined): void {
   if (fault) throw new Failed(fault.reason, fault.code);
 }
 
-async function checkHost({ host }: Trial, onHost: HostChecks): Promise<void> {
+async function checkHost({ host, boot }: Trial, onHost: HostChecks): Promise<void> {
   failFor(onHost.unitFault());
   let fault: Fault | undefined;
   const isSettled = async (): Promise<boolean> => {
@@ -180,7 +203,7 @@ async function checkHost({ host }: Trial, onHost: HostChecks): Promise<void> {
     fault = found;
     return fault === undefined;
   };
-  await until(isSettled, RUNTIME_LAPSE_MS, HOST_POLLING);
+  await until(isSettled, boot ? BOOT_LAPSE_MS : RUNTIME_LAPSE_MS, HOST_POLLING);
   failFor(fault);
 }
 
@@ -203,12 +226,14 @@ function checkProcess({ host, assessment, release, isUndo }: Trial, pid: string)
 async function holdSteady(trial: Trial, onHost: HostChecks, signal: AbortSignal): Promise<void> {
   const { host, observer, assessment, checks, stableForMs } = trial;
   const end = Date.now() + (checks.has('stable-for') ? stableForMs : Math.min(stableForMs, OBSERVE_EVERY_MS));
+  const ask = (): Promise<boolean> => observer.isHealthy(assessment.after);
+  const isHealthy = trial.boot ? (): Promise<boolean> => until(ask, BOOT_LAPSE_MS, BOOT_POLLING) : ask;
   let observedAt = Date.now();
   let startsPodEarly = end - observedAt > TEST_POD_LEAD_MS;
   while (Date.now() < end) {
     await sleep(Math.max(0, Math.min(HEALTH_POLL_MS, end - Date.now())), undefined, { signal });
     failFor(onHost.unitFault());
-    if (!isOpen(host) || !(await observer.isHealthy(assessment.after))) {
+    if (!isOpen(host) || !(await isHealthy())) {
       throw new Failed('the kubelet became unhealthy');
     }
     if (startsPodEarly && end - Date.now() < TEST_POD_LEAD_MS) {
@@ -227,7 +252,7 @@ async function holdSteady(trial: Trial, onHost: HostChecks, signal: AbortSignal)
 async function awaitHeartbeat(trial: Trial, startedAt: number, signal: AbortSignal): Promise<void> {
   if (!trial.checks.has('heartbeat')) return;
   const hasBeaten = async (): Promise<boolean> => (await trial.observer.heartbeat()) >= startedAt;
-  await waitFor(trial.host, 'the new kubelet did not reach the API server', { ...PATIENTLY, signal }, hasBeaten);
+  await waitFor(trial.host, 'the new kubelet did not reach the API server', { ...patiently(trial), signal }, hasBeaten);
 }
 
 function checkForHarm({ before, isUndo }: Trial, seen: Observation): void {
@@ -250,13 +275,32 @@ async function awaitReady(trial: Trial): Promise<string[]> {
   const lacksNetwork = runtime.runtimeFault === undefined && runtime.networkFault !== undefined;
   const isExcused = !isReady && (trial.isUndo || lacksNetwork);
   let isReadyNow = false;
-  await waitFor(trial.host, 'the node was not Ready', PATIENTLY, async () => {
+  await waitFor(trial.host, 'the node was not Ready', patiently(trial), async () => {
     const seen = await trial.observer.observe();
     checkForHarm(trial, seen);
     isReadyNow = seen.isReady;
     return isReadyNow || isExcused;
   });
   return isReadyNow ? [] : ['Not verified: that the node becomes Ready. It was not Ready before the change.'];
+}
+
+/** Returns what an undo has left wrong. The kubelet may take a while to report its pages. */
+async function confirmMachine(trial: Trial): Promise<string[]> {
+  const { host, observer, assessment, boot, isUndo } = trial;
+  const { machine } = assessment;
+  if (!machine || !boot) return [];
+  let fault: string | undefined;
+  const isAsWanted = async (): Promise<boolean> => {
+    fault = await observer.observe().then(
+      (seen) => machineFault(host, machine, seen),
+      (error: Error) => `the node could not be read (${error.message})`,
+    );
+    return fault === undefined || !isOpen(host);
+  };
+  await until(isAsWanted, Math.min(patiently(trial).limitMs, 2 * BOOT_LAPSE_MS), BOOT_POLLING);
+  if (fault === undefined) return [];
+  if (isUndo) return [`The node went back, though ${fault}.`];
+  throw new Failed(fault, 'step-failed');
 }
 
 /** Returns what could not be checked. */
@@ -277,12 +321,13 @@ async function confirmPod(trial: Trial): Promise<string[]> {
 }
 
 /** Returns what could not be checked. */
-async function confirmReachable({ host, observer, checks, before }: Trial): Promise<string[]> {
+async function confirmReachable(trial: Trial): Promise<string[]> {
+  const { host, observer, checks, before } = trial;
   if (!checks.has('reachable')) return [];
   if (!before.isReachable) {
     return ['The API server could not reach this kubelet before the change, so that was not checked after it.'];
   }
-  const briefly = { ...PATIENTLY, limitMs: PATIENCE_MS / 4 };
+  const briefly = patiently(trial, API_POLLING, PATIENCE_MS / 4);
   await waitFor(host, 'the API server could no longer reach the kubelet', briefly, () => observer.isReachable());
   return [];
 }

@@ -7,12 +7,16 @@ import {
   KUBELET_DROP_IN,
   LOG_PATH,
   REASON_PATH,
+  REBOOT_SCRIPT,
   RESTORE_SCRIPT,
   RUN_CONFIG_FILE,
   WRAPPER_DROP_IN,
 } from '../core/ensure/host-layout.ts';
+import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
 import type { Touch } from '../core/change/upkeep.ts';
 import type { Host } from './host.ts';
+import bootScript from './scripts/boot.sh';
+import rebootScript from './scripts/reboot.sh';
 import restoreScript from './scripts/restore.sh';
 import { setAttributes, writeDurably } from './write-file.ts';
 
@@ -30,9 +34,14 @@ export function makePrivate(host: Host): void {
   }
 }
 
-export function renewRestoreScript(host: Host): void {
-  if (host.read(RESTORE_SCRIPT) !== restoreScript) {
-    touch(host, { path: RESTORE_SCRIPT, content: restoreScript, mode: 0o700 });
+/** A node gets the scripts for a reboot with its first change that needs one. */
+export function renewRestoreScript(host: Host, reboots = host.stat(BOOT_SCRIPT) !== undefined): void {
+  const scripts = {
+    ...(reboots && { [REBOOT_SCRIPT]: rebootScript, [BOOT_SCRIPT]: bootScript }),
+    [RESTORE_SCRIPT]: restoreScript,
+  };
+  for (const [path, content] of Object.entries(scripts)) {
+    if (host.read(path) !== content) touch(host, { path, content, mode: 0o700 });
   }
 }
 

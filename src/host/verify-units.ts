@@ -12,11 +12,19 @@ export interface Findings {
   unchecked: string[];
 }
 
-/** `subjects` are unit names and the paths of unit files. Call it before the change, and its result after. */
-export function prepareVerify(host: Host, subjects: readonly string[]): () => Findings {
+/** What systemd says now. `subjects` are unit names and the paths of unit files. */
+export function reportOnUnits(host: Host, subjects: readonly string[]): string | undefined {
+  return subjects.length === 0 ? undefined : verify(host, unitsAmong(subjects));
+}
+
+function unitsAmong(subjects: readonly string[]): string[] {
+  return [...new Set(subjects.map((each) => unitFileAt(each)?.name ?? each))].filter(isOneUnit);
+}
+
+/** `before` is the report from before the change. Call the result after it. */
+export function prepareVerify(host: Host, subjects: readonly string[], before: string | undefined): () => Findings {
   if (subjects.length === 0) return () => ({ unchecked: [] });
-  const units = [...new Set(subjects.map((each) => unitFileAt(each)?.name ?? each))].filter(isOneUnit);
-  const before = verify(host, units);
+  const units = unitsAmong(subjects);
   return () => {
     const after = before === undefined ? undefined : verify(host, units);
     if (before === undefined || after === undefined) {

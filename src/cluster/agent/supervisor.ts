@@ -18,7 +18,9 @@ export async function run(): Promise<void> {
     path: PATHS.states,
     query: { fieldSelector: `metadata.name=${process.env.NODE_NAME}` },
     trim: ({ metadata: { name, uid, resourceVersion }, spec }: NodeState) => {
-      return { metadata: { name, uid, resourceVersion }, desired: spec.desired.hash, approved: spec.approved?.turn };
+      const { desired, approved, turn } = spec;
+      const reboot = turn?.reboot && [turn.id, turn.reboot.withdrawn, turn.gaveUpAt];
+      return { metadata: { name, uid, resourceVersion }, desired: desired.hash, approved: approved?.turn, reboot };
     },
   });
   const onError = (error: Error): void => console.log(`Cannot watch the NodeState: ${error.message}`);

@@ -1,13 +1,18 @@
 // One sync of a host with its NodeState: plan, make the change if it is approved, and report.
-import type { Configuration, NodePlan, Turn, TurnResult } from '../../core/rollout/node-state.ts';
+import type { Configuration, NodePlan, StateStatus, Turn, TurnResult } from '../../core/rollout/node-state.ts';
 import { markItems, type ChangeItem } from '../../core/change/describe-change.ts';
 import { marksOf } from '../../core/profile/node-marks.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import type { Commit } from '../../core/rollout/value-record.ts';
+import { resumeTrial, verifyFallback } from '../../host/after-boot.ts';
+import { readBootRecord } from '../../host/boot-record.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
+import { bootId, bootPhase, forgetFallback, isShuttingDown, reboot, signalReboot, tidyLoader, wasOutdated, withdrawReboot } from '../../host/reboot.ts';
+import { RESCUE } from '../../host/outcome.ts';
+import { settle } from '../../host/transaction.ts';
 import { actorFor } from './actor.ts';
 import type { ControllerObserver } from './controller-observer.ts';
 import { nodePlanOf } from './node-plan.ts';
@@ -18,7 +23,7 @@ import { watchedOn } from './watched.ts';
 
 /** A change that takes its agent or its network down every time must not be tried for ever. */
 const MOST_INTERRUPTIONS = 2;
-const AGAIN_MS = { troubled: 5000, refused: 60_000, settled: 600_000 };
+const AGAIN_MS = { troubled: 5000, rebooting: 30_000, refused: 60_000, settled: 600_000 };
 const LONGEST_MESSAGE = 2000;
 
 type Ending = Pick<TurnResult, 'outcome' | 'reason' | 'message'>;
@@ -35,6 +40,14 @@ interface Targets {
   /** What the node last committed, if that is something else, and not nothing. */
   applied?: Target | undefined;
 }
+
+/** What the agent of the next boot has to know of the turn. The NodeState may want something else by then. */
+interface BootNote {
+  configuration: Configuration;
+  commit: Commit | undefined;
+}
+
+type RebootStep = NonNullable<StateStatus['reboot']>['step'];
 
 /** The turn was given for a plan that no longer holds. */
 const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
@@ -53,12 +66,17 @@ export class AgentSync {
   async run(mayHaveBeenInterrupted: boolean): Promise<Requeue> {
     const { state } = this.record;
     const turn = isApproved(state) ? openTurn(state) : undefined;
-    if (turn && mayHaveBeenInterrupted) await this.countInterruption(turn);
+    // An agent restarts with its node, and may do so often while the node waits.
+    if (turn && mayHaveBeenInterrupted && !readBootRecord(this.host)) await this.countInterruption(turn);
     const isNewlyDesired = this.record.status.plan?.hash !== state.spec.desired.hash;
     try {
-      const targets = await this.loadTargets();
-      if (turn) await this.take(turn, targets);
-      else await this.record.write(await this.findings(targets, !isNewlyDesired));
+      const next = await this.followBoot(turn);
+      if (next === 'wait') return { files: [], values: [], againInMs: AGAIN_MS.rebooting };
+      if (next === 'go-on') {
+        const targets = await this.loadTargets();
+        if (turn) await this.take(turn, targets);
+        else await this.record.write({ ...(await this.findings(targets, !isNewlyDesired)), reboot: undefined });
+      }
     } catch (error) {
       const trouble = (error as Error).message.slice(0, LONGEST_MESSAGE);
       if (trouble !== this.record.status.trouble) console.log(`Trying again: ${trouble}`);
@@ -68,9 +86,73 @@ export class AgentSync {
     const { plan, applied } = this.record.status;
     // The pod that causes a refusal or a drain may go at any time.
     const waits = plan?.refusal !== undefined || (plan?.hasWork === true && plan.cost === 'drain');
+    if (bootPhase(this.host) === 'waiting') {
+      return { ...watchedOn(this.host, this.latest?.facts), againInMs: AGAIN_MS.refused };
+    }
     const owesDriftCheck = isNewlyDesired && applied !== undefined && applied.hash !== state.spec.desired.hash;
     const againInMs = waits || owesDriftCheck ? AGAIN_MS.refused : AGAIN_MS.settled;
     return { ...watchedOn(this.host, this.latest?.facts), againInMs };
+  }
+
+  /** Takes up a change that crosses a reboot, wherever it stands. */
+  private async followBoot(turn: Turn | undefined): Promise<'wait' | 'go-on' | 'ended'> {
+    // The boot has not settled the change, as when a disk fails.
+    const isLeftOver = bootPhase(this.host) === undefined && readBootRecord(this.host) !== undefined;
+    if (isLeftOver && !settle(this.host) && turn) {
+      const message = `The change could not be undone after its reboot. ${RESCUE}`;
+      await this.endBoot(turn, { outcome: 'stuck', reason: 'fell-back', message }, undefined);
+      return 'ended';
+    }
+    const phase = bootPhase(this.host);
+    if (phase === undefined) return 'go-on';
+    if (phase === 'leaving' || phase === 'falling-back' || isShuttingDown(this.host)) return 'wait';
+    const stored = readBootRecord(this.host);
+    const own = stored?.turn === turn?.id ? turn : undefined;
+    const note = stored?.note as BootNote | undefined;
+
+    if (phase === 'on-trial') {
+      if (own) await this.writeStep(own, 'booted').catch(() => undefined);
+      if (own && stored?.trial) this.observer.beginTrial(own, stored.trial.assessment.changes);
+      const outcome = await resumeTrial(this.host, this.observer, own && stored?.trial, {
+        report: (line) => console.log(line),
+        beforeFallback: async () => own && this.writeStep(own, 'falling-back').catch(() => undefined),
+      });
+      if (!own || !note || !outcome) return 'wait';
+      this.commit = note.commit;
+      await this.endBoot(own, endingOf(outcome), note.configuration);
+      return 'ended';
+    }
+
+    if (phase === 'fell-back' && own && !wasOutdated(this.host)) {
+      this.observer.beginTrial(own, []);
+      const outcome = await verifyFallback(this.host, this.observer, stored?.trial);
+      await this.endBoot(own, { ...endingOf(outcome), reason: 'fell-back' }, undefined);
+      forgetFallback(this.host);
+      return 'ended';
+    }
+    if (phase === 'waiting' && own) return 'go-on';
+    // The node restarted and nothing was tried, or the turn is over.
+    if (own) await this.countInterruption(own);
+    if (phase === 'fell-back') forgetFallback(this.host);
+    else this.withdraw();
+    return 'go-on';
+  }
+
+  private async endBoot(turn: Turn, ending: Ending, has: Configuration | undefined): Promise<void> {
+    const targets = await this.loadTargets();
+    const isDesired = has === undefined || has.hash === targets.desired.configuration.hash;
+    await this.end(turn, ending, isDesired ? targets.desired : await this.targetOf(has), targets);
+  }
+
+  private writeStep({ id }: Turn, step: RebootStep): Promise<void> {
+    const from = readBootRecord(this.host)?.from ?? bootId(this.host);
+    return this.record.write({ reboot: { turn: id, step, from }, trouble: undefined });
+  }
+
+  private withdraw(): void {
+    if (bootPhase(this.host) === undefined) return;
+    if (!withdrawReboot(this.host)) throw new Error('the change that waits for a reboot could not be withdrawn');
+    tidyLoader(this.host);
   }
 
   private async loadTargets(): Promise<Targets> {
@@ -98,7 +180,7 @@ export class AgentSync {
 
   private async reconcile(
     { profiles }: Target,
-    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo' | 'isJoining'>,
+    terms: Pick<ApplyRequest, 'drain' | 'stableForMs' | 'verifyTimeoutMs' | 'isUndo' | 'isJoining' | 'reboot'>,
     mayChange: ApplyRequest['mayChange'],
   ): Promise<Outcome> {
     this.latest = undefined;
@@ -127,7 +209,7 @@ export class AgentSync {
       ...(isRight && { applied: desired.configuration }),
       drift: drift?.hasWork ? drift : undefined,
       report,
-      bootID: this.host.read('/proc/sys/kernel/random/boot_id')?.trim(),
+      bootID: bootId(this.host) || undefined,
       trouble: undefined,
     };
   }
@@ -136,27 +218,40 @@ export class AgentSync {
     return this.record.status.applied?.hash === desired.configuration.hash ? desired : applied;
   }
 
-  /** The result and the new plan go in one write, so the controller never sees the one without the other. */
   private async take(turn: Turn, targets: Targets): Promise<void> {
     const target = (isRepairTurn(turn) ? targets.applied : undefined) ?? targets.desired;
     const ending = await this.attempt(turn, target, this.committedOf(targets));
+    if (!ending) return;
+    this.withdraw();
+    await this.end(turn, ending, target, targets);
+  }
+
+  /** The result and the new plan go in one write, so the controller never sees the one without the other. */
+  private async end(turn: Turn, ending: Ending, target: Target, targets: Targets): Promise<void> {
     console.log(`The turn ended: ${ending.message ?? ending.outcome}`);
-    const hasDesired = ending.outcome === 'committed' && target === targets.desired;
-    const remaining = hasDesired ? { desired: { ...target, markChanges: [] } } : targets;
+    const isCommitted = ending.outcome === 'committed';
+    const hasDesired = isCommitted && target === targets.desired;
+    // Another revision became the desired one during the reboot.
+    const isOvertaken = isCommitted && !hasDesired && target !== targets.applied;
+    let remaining = hasDesired ? { desired: { ...target, markChanges: [] } } : targets;
+    if (isOvertaken) remaining = { ...targets, applied: target };
     const commit = hasDesired ? this.commit : undefined;
     const after = await this.findings(remaining, true, commit).catch((error: Error) => error);
     await this.record.writeWithRetry({
       ...(after instanceof Error ? { plan: undefined, drift: undefined } : after),
       ...(after instanceof Error &&
         commit && { report: nextReport(this.record.status.report, target, undefined, commit) }),
-      ...(hasDesired && { applied: target.configuration }),
+      ...((hasDesired || isOvertaken) && { applied: target.configuration }),
       result: { ...ending, turn: turn.id, at: new Date().toISOString() },
       trial: undefined,
+      reboot: undefined,
     });
     if (after instanceof Error) throw after;
   }
 
-  private async attempt(turn: Turn, target: Target, from: Target | undefined): Promise<Ending> {
+  /** `undefined` while the change waits for its reboot. */
+  private async attempt(turn: Turn, target: Target, from: Target | undefined): Promise<Ending | undefined> {
+    if (turn.reboot?.withdrawn) return OUTDATED;
     const plan = await this.examine(target);
     // A node that has come back has to queue like the others.
     const isBack = turn.skips === 'down' && plan.hasWork && this.latest?.seen.isReady === true;
@@ -170,18 +265,24 @@ export class AgentSync {
     }
     this.commit = this.latest && commitOf(from, target, this.latest.facts, this.interruptions(turn) === 0);
     const undoing = turn.testPod?.rule === 'undoing' && { isUndo: true };
+    const note: BootNote = { configuration: target.configuration, commit: this.commit };
+    const isDrained = turn.cost === 'drain' || turn.reboot?.mode === 'Auto';
     const terms = {
       ...turn,
       ...undoing,
       isJoining: turn.skips === 'joining',
-      drain: turn.cost === 'drain' ? 'done' : 'possible',
+      drain: isDrained ? 'done' : 'possible',
+      reboot: turn.reboot && { turn: turn.id, timeoutMs: turn.reboot.timeoutMs, note },
     } as const;
     const outcome = await this.reconcile(target, terms, ({ assessment }) => {
       this.observer.beginTrial(turn, assessment.changes);
       // Such a turn was given for a change to the Node object alone.
       if (turn.testPod?.rule === 'unneeded') return false;
+      // Under Signal only the reboot brings a drain.
+      if (assessment.cost === 'drain' && !isDrained) return false;
       return !costsMore(assessment.cost, turn.cost);
     });
+    if (outcome.result === 'staged') return this.askForReboot(turn);
     // A failure during an outage proves nothing about the change, unless the host itself saw the fault.
     const isInconclusive = outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
     if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {
@@ -191,6 +292,18 @@ export class AgentSync {
     return endingOf(outcome);
   }
 
+  private async askForReboot(turn: Turn): Promise<Ending | undefined> {
+    if (turn.reboot?.mode === 'Signal') {
+      await this.writeStep(turn, 'signalled');
+      signalReboot(this.host);
+      return undefined;
+    }
+    await this.writeStep(turn, 'rebooting');
+    console.log('Rebooting.');
+    const refusal = reboot(this.host);
+    return refusal === undefined ? undefined : { outcome: 'refused', message: refusal };
+  }
+
   private interruptions({ id }: Turn): number {
     const { interrupted } = this.record.status;
     return interrupted?.turn === id ? interrupted.times : 0;
@@ -198,7 +311,7 @@ export class AgentSync {
 
   private countInterruption(turn: Turn): Promise<void> {
     const interrupted = { turn: turn.id, times: this.interruptions(turn) + 1 };
-    return this.record.writeWithRetry({ interrupted, trial: undefined });
+    return this.record.writeWithRetry({ interrupted, trial: undefined, reboot: undefined });
   }
 }
 

@@ -18,6 +18,7 @@ import type { HostFacts, Observation } from './facts.ts';
 import type { FileEdit, WantedFile } from './file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
 import { isEmptyState } from './host-state.ts';
+import { bootCheckpoints, bootOf, refuseReboot, type ArgumentsEdit } from './kernel-arguments.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { withBaseAfter } from './kubelet-base.ts';
 import { threatsToUndo } from './own-units.ts';
@@ -38,8 +39,13 @@ import { planUpkeep, type Touch } from './upkeep.ts';
 export interface Assessment {
   /** An error among them rules the change out. */
   diagnostics: Diagnostic[];
-  cost: 'none' | 'restart' | 'drain';
+  cost: 'none' | 'restart' | 'drain' | 'reboot';
   drainReasons: string[];
+  rebootReasons: string[];
+  /** The kernel arguments that are ours, if the change needs a reboot. */
+  boot?: ArgumentsEdit | undefined;
+  /** The CPUs, pages and managers that a trial holds the node to. */
+  machine?: Goal['machine'];
   changes: SettingChange[];
   /** All that a person should know to be changing. */
   items: ChangeItem[];
@@ -93,7 +99,8 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
   const differences = isIdle ? [] : kubeletChanges(before, goal.effective, release);
   // With no profile left, the kubelet returns to its own command line in any case.
   const changes = differences.filter((change) => profiles.length === 0 || !countsOnlyAtRegistration(change));
-  const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host);
+  const words = goal.kernelArguments?.words;
+  const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host, words);
   const containerd = containerdChange(goal, planned, host);
   const readsMirrors = containerd.readsMirrors || host.state.readsMirrors;
   const edits = readsMirrors ? { ...planned, state: { ...planned.state, readsMirrors } } : planned;
@@ -118,10 +125,15 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
     withPods({ goal, before, changes, edits, containerd, scrub, records, upkeep }, host, seen, drain);
 }
 
-function withPods(difference: Difference, host: HostFacts, seen: Observation, drain: Drain): Assessment {
+function withPods(difference: Difference, host: HostFacts, seen: Observation, offered: Drain): Assessment {
   const { goal, before, changes, edits, containerd, scrub, records } = difference;
   const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
+  const rebootReasons = edits.kernelArguments ? ['the kernel arguments change'] : [];
+  const boot = rebootReasons.length > 0 ? bootOf(edits.kernelArguments, host) : undefined;
+  // No pod outlives a reboot, so none can be harmed by what follows it.
+  const drain = boot && offered === 'possible' ? 'done' : offered;
+  if (boot) diagnostics.push(...refuseReboot(boot, host, goal.kernelArguments?.origin));
   const paths = othersPaths(edits.files);
   const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
   const kubeletInputs = readByKubelet(paths, host, before);
@@ -131,18 +143,18 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
   const atBoot = bootSysctls(written, edits, after.config, host);
   diagnostics.push(
     ...disabledServices(goal.wanted, host),
-    ...lostContainers(restartsRuntime, written, host),
+    ...(boot ? [] : lostContainers(restartsRuntime, written, host)),
     ...containerd.diagnostics,
     ...forPods.diagnostics,
     ...checkBootFiles(written, after.config, host),
     ...threatsToUndo(written),
-    ...unitsNotRestarted(written, edits.units, host),
+    ...(boot ? [] : unitsNotRestarted(written, edits.units, host)),
     ...atBoot.diagnostics,
   );
 
   // A running kubelet stays healthy without its runtime. Only one that starts shows that the runtime still serves it.
   const restartsKubelet =
-    changes.length > 0 || kubeletInputs.length > 0 || removesWrapper(edits.files, host) || restartsRuntime.length > 0;
+    boot !== undefined || changes.length > 0 || kubeletInputs.length > 0 || removesWrapper(edits.files, host) || restartsRuntime.length > 0;
   // An edit that nobody has tried is no danger if this change replaces it.
   const changedSinceStart = host.kubelet.changedSinceStart.filter((path) => !paths.includes(path));
   const node = { ...host, kubelet: { ...host.kubelet, changedSinceStart } };
@@ -167,24 +179,29 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     restartsKubelet ||
     [edits.files, edits.sysctls, edits.modules, edits.units, edits.left].some((list) => list.length > 0) ||
     isEmptyState(edits.state) !== isEmptyState(host.state);
+  const stale = boot ? bootCheckpoints(rootDir) : staleCheckpoints(changes, rootDir);
   const transaction: Transaction = {
     ...edits,
     files: [...(edits.rebased ?? []), ...edits.files, ...records],
-    untried: containerd.untried,
+    untried: boot ? [] : containerd.untried,
     restartsKubelet,
     restartsRuntime,
     vitalUnits: hasWork ? vitalUnitsOf(restartsRuntime, host) : [],
-    triedSysctls: atBoot.tried,
-    checkpoints: staleCheckpoints(changes, rootDir).map((path) => ({ path, existed: host.entry(path) !== undefined })),
+    triedSysctls: boot ? [] : atBoot.tried,
+    boot,
+    checkpoints: stale.map((path) => ({ path, existed: host.entry(path) !== undefined })),
     oldFolders: host.state.folders,
   };
   const effects = effectsOf(transaction);
   return {
     diagnostics: tidy(diagnostics).map((each) => ({ ...each, message: scrub(each.message), fix: scrub(each.fix) })),
-    cost: drainReasons.length > 0 ? 'drain' : costOf(effects),
+    cost: drainReasons.length > 0 && !boot ? 'drain' : costOf(effects),
     drainReasons,
+    rebootReasons,
+    boot,
+    machine: goal.machine,
     changes,
-    items: [...describeChange(restart, edits, containerd.keys, effects), ...platform.items],
+    items: [...argumentItems(edits), ...describeChange(restart, edits, containerd.keys, effects), ...platform.items],
     effects,
     kubeletInputs,
     unitsToVerify: unitsToVerify(written, edits),
@@ -201,6 +218,12 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, dr
     transaction: hasWork ? transaction : undefined,
     upkeep: () => difference.upkeep(hasWork),
   };
+}
+
+function argumentItems({ kernelArguments }: Edits): ChangeItem[] {
+  if (!kernelArguments) return [];
+  const { before, after } = kernelArguments;
+  return [{ kind: 'kernel-arguments', name: 'kernelArguments', before, after }];
 }
 
 /** A `Keep` file is never rewritten, which could pass for success where the profile's content has changed. */

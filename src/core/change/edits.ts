@@ -6,6 +6,7 @@ import type { HostFacts, UnitState } from './facts.ts';
 import { planFiles, type FileEdit, type WantedFile } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { emptyState, type HostState, type Owner } from './host-state.ts';
+import { planArguments, type ArgumentsEdit } from './kernel-arguments.ts';
 import type { MergedFile } from './merged-files.ts';
 import { actorOf, ownersAfter } from './owners.ts';
 import { sysctlText } from './shared-files.ts';
@@ -43,6 +44,8 @@ export interface Edits {
   sysctls: SysctlEdit[];
   modules: string[];
   units: UnitEdit[];
+  /** Absent if the node boots, and runs, with the wanted kernel arguments. */
+  kernelArguments?: ArgumentsEdit | undefined;
   /** Files and sysctls that stop being ours, and stay as somebody else has set them. */
   left: string[];
   /** The state once these edits are made. */
@@ -50,18 +53,20 @@ export interface Edits {
 }
 
 /** Whatever the actor owns and `wanted` does not name goes back to how it was found. Other owners' entries stay. */
-export function planEdits(wanted: Wanted, host: HostFacts): Edits {
+export function planEdits(wanted: Wanted, host: HostFacts, words: readonly string[] = []): Edits {
   const { edits: files, rebased, records, left } = planFiles(wanted.files, wanted.merged ?? [], host);
-  const state = { ...emptyState(), files: records };
+  const state: HostState = { ...emptyState(), files: records };
   const parents = [...new Set(Object.keys(records).flatMap(parentsOf))].sort();
   const needed = new Set(files.filter(({ source }) => source).flatMap(({ path }) => parentsOf(path)));
   const newFolders = parents.filter((folder) => needed.has(folder) && !host.entry(folder));
   state.folders = parents.filter((folder) => newFolders.includes(folder) || host.state.folders.includes(folder));
   const sysctls = sysctlEdits(wanted.sysctls, host, state, left);
   const units = unitEdits(wanted.units, files, host, state);
+  const { edit: kernelArguments, record: boot } = planArguments(words, host);
+  if (boot) state.boot = boot;
   state.owners = ownersAfter(host, wanted.owner, state);
   const modules = wanted.modules.filter((name) => !host.isModuleLoaded(name));
-  return { files, rebased, newFolders, sysctls, modules, units, left, state };
+  return { files, rebased, newFolders, sysctls, modules, units, kernelArguments, left, state };
 }
 
 function rewritesUnit(files: readonly FileEdit[], name: string): boolean {

@@ -3,7 +3,7 @@ import { HOME } from '../ensure/host-layout.ts';
 import type { Transaction } from './steps.ts';
 
 export type Effect =
-  'edit-files' | 'set-sysctls' | 'load-modules' | 'change-units' | 'restart-runtime' | 'restart-kubelet';
+  'edit-files' | 'set-sysctls' | 'load-modules' | 'change-units' | 'restart-runtime' | 'restart-kubelet' | 'reboot';
 
 /** Beyond these, every trial verifies the kubelet, the runtime, the node's readiness, its pods and a new pod. */
 export type Check =
@@ -18,7 +18,7 @@ export type Check =
 
 interface Terms {
   /** The least that it costs. The node's pods and the profile's `rollout.drain` can raise a restart to a drain. */
-  cost: 'none' | 'restart';
+  cost: 'none' | 'restart' | 'reboot';
   checks: readonly Check[];
 }
 
@@ -29,6 +29,7 @@ const EFFECTS: Readonly<Record<Effect, Terms>> = {
   'change-units': { cost: 'none', checks: ['stable-for'] },
   'restart-runtime': { cost: 'restart', checks: ['stable-for'] },
   'restart-kubelet': { cost: 'restart', checks: ['stable-for', 'heartbeat', 'reachable', 'configz'] },
+  reboot: { cost: 'reboot', checks: ['stable-for', 'heartbeat', 'reachable', 'configz'] },
 };
 
 export function effectsOf(transaction: Transaction): Effect[] {
@@ -39,12 +40,14 @@ export function effectsOf(transaction: Transaction): Effect[] {
     'change-units': transaction.units.length > 0,
     'restart-runtime': transaction.restartsRuntime.length > 0,
     'restart-kubelet': transaction.restartsKubelet,
+    reboot: transaction.boot !== undefined,
   };
   return (Object.keys(occurs) as Effect[]).filter((effect) => occurs[effect]);
 }
 
 export function costOf(effects: readonly Effect[]): Terms['cost'] {
-  return effects.some((effect) => EFFECTS[effect].cost === 'restart') ? 'restart' : 'none';
+  const costs = effects.map((effect) => EFFECTS[effect].cost);
+  return (['reboot', 'restart'] as const).find((cost) => costs.includes(cost)) ?? 'none';
 }
 
 export function checksOf(effects: readonly Effect[]): ReadonlySet<Check> {

@@ -58,6 +58,8 @@ const hostStateSchema = z.object({
   folders: z.array(z.string()),
   sysctls: z.record(z.string(), sysctlSchema),
   units: z.record(z.string(), unitAsFound.extend({ owner: z.string(), setsEnabled: z.boolean().optional() })),
+  /** The kernel arguments that we have made permanent. Absent if they are as found. */
+  boot: z.object({ owner: z.string(), arguments: z.array(z.string()) }).optional(),
   /** containerd has been seen to read our mirrors, which 0.1.0 never asked it. */
   readsMirrors: z.boolean().optional(),
 });
@@ -79,8 +81,8 @@ export function emptyState(): HostState {
   return { version: VERSION, owners: [], files: {}, folders: [], sysctls: {}, units: {} };
 }
 
-export function isEmptyState({ files, sysctls, units }: HostState): boolean {
-  return [files, sysctls, units].every((part) => Object.keys(part).length === 0);
+export function isEmptyState({ files, sysctls, units, boot }: HostState): boolean {
+  return !boot && [files, sysctls, units].every((part) => Object.keys(part).length === 0);
 }
 
 export function originalOf(path: string): string {

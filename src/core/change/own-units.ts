@@ -1,5 +1,5 @@
 // Keeps a change from breaking the units that would have to undo it.
-import { CHANGE_UNIT, RESTORE_UNIT } from '../ensure/host-layout.ts';
+import { CHANGE_UNIT, REBOOT_UNIT, RESTORE_UNIT } from '../ensure/host-layout.ts';
 import { parseUnit } from '../formats/unit.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { WantedFile } from './file-edits.ts';
@@ -10,7 +10,7 @@ const HARMLESS_KEY = /^(Limit\w+|\w+Accounting|Log\w+|Nice|TasksMax|Environment|
 
 export function threatsToUndo(written: readonly WantedFile[]): Diagnostic[] {
   return written.flatMap(({ path, content, origin }) => {
-    if (!unitFileAt(path) || ![CHANGE_UNIT, RESTORE_UNIT].some((unit) => shapesUnit(path, unit))) return [];
+    if (!unitFileAt(path) || ![CHANGE_UNIT, REBOOT_UNIT, RESTORE_UNIT].some((unit) => shapesUnit(path, unit))) return [];
     const risky = parseUnit(content).find(({ key }) => !HARMLESS_KEY.test(key));
     if (!risky) return [];
     const message = `${path} would also set ${risky.key} for the unit that undoes a failed change.`;

@@ -51,6 +51,7 @@ export function ownerFrom(id: string, name: string, named: NodeConfig, { kubelet
 /** Profiles take over what they name from an earlier installation. With flags, each keeps its own. */
 export function ownersAfter(host: HostFacts, acting: Owner | undefined, state: HostState): Owner[] {
   const entries = [state.files, state.sysctls, state.units].flatMap((part) => Object.values<{ owner: string }>(part));
+  if (state.boot) entries.push(state.boot);
   const others = otherOwners(host).map((other) =>
     acting && ![acting.id, other.id].includes(FLAGS_ACTOR.id) ? withoutSettingsOf(acting, other) : other,
   );

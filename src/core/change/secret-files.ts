@@ -12,7 +12,10 @@ const DISTINCT_FROM = 8;
 const WORD = /[\p{L}\p{N}]/u;
 
 /** For the wanted content, and for what it replaces. No program quotes a hosts.toml, whose addresses a fault has to name. */
-export function scrubberOf(wanted: readonly WantedFile[], host: HostFacts): Scrub {
+export function scrubberOf(
+  wanted: readonly Pick<WantedFile, 'path' | 'content' | 'isSecret'>[],
+  host: Pick<HostFacts, 'state' | 'entry'>,
+): Scrub {
   const present = sortedEntries(host.state.files)
     .filter(([, { isSecret }]) => isSecret)
     .map(([path]) => ({ path, content: textOf(host.entry(path)) }));

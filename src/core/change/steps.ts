@@ -6,6 +6,7 @@ import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { originalOf, SHARED, type HostState } from './host-state.ts';
+import type { ArgumentsEdit } from './kernel-arguments.ts';
 import { isReadBySystemd } from './unit-paths.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
@@ -39,12 +40,14 @@ export interface Transaction extends Edits {
   triedSysctls: SysctlEdit[];
   /** Checkpoints to move aside while the kubelet is stopped. */
   checkpoints: { path: string; existed: boolean }[];
+  /** The change is made at the shutdown and tried in the next boot, which has these arguments. */
+  boot?: ArgumentsEdit | undefined;
   /** Folders of ours that may be left empty. */
   oldFolders: string[];
 }
 
 /** The files of a change's folder: its step lists, and the new content that they refer to. */
-type Staged = Record<string, { content: string } & Attributes>;
+export type Staged = Record<string, { content: string } & Attributes>;
 
 const REVERT_FORMAT = '2';
 /** Stands for an argument that is empty, which the shell would skip. */
@@ -103,6 +106,10 @@ export function stage(transaction: Transaction, id: string): Staged {
     ],
     tidy,
     watch: transaction.vitalUnits.map(({ role, name }) => [role, name]),
+    ...(transaction.boot && {
+      do: forBoot([...swap, ...moveAside], transaction.units),
+      undo: [['-stop-kubelet'], ...forBoot([...swapBack, ...afterRuntime, ...moveBack], reversed(transaction).units)],
+    }),
   };
   for (const [name, steps] of Object.entries(lists)) staged[name] = { content: formatSteps(steps), mode: 0o600 };
   return staged;
@@ -215,6 +222,17 @@ function around(
     ...(whileStopped.length > 0 ? [['stop-kubelet'], ...whileStopped] : []),
     ...(restartsKubelet ? [['start-kubelet']] : reviving('kubelet')),
     ...revived.filter(({ isEnabled }) => isEnabled).map(({ name }) => ['-keep-enabled', name]),
+  ];
+}
+
+/** A boot follows, which starts and sets all that the files ask for. */
+function forBoot(swap: readonly Step[], units: readonly UnitEdit[]): Step[] {
+  const disabled = units.filter(({ from, to }) => from.enabled && !to.enabled);
+  const enabled = units.filter(({ from, to, isRewritten }) => to.enabled && (isRewritten || !from.enabled));
+  return [
+    ...disabled.map(({ name }) => ['-install', 'disable', name]),
+    ...swap,
+    ...enabled.map(({ name }) => ['install', 'enable', name]),
   ];
 }
 

@@ -3,6 +3,8 @@ export const KUBELET_UNIT = 'kubelet.service';
 /** The one runs a change and undoes it. The other undoes it at the next boot, after a loss of power. */
 export const CHANGE_UNIT = 'nodetailor-change.service';
 export const RESTORE_UNIT = 'nodetailor-restore.service';
+/** Makes a change that waits for a reboot, as it stops. */
+export const REBOOT_UNIT = 'nodetailor-reboot.service';
 export const UNIT_FOLDER = '/etc/systemd/system';
 
 /** The kubelet's settings, and the scripts that pass them to it. */
@@ -20,6 +22,7 @@ export const HOME = '/var/lib/nodetailor';
 export const STATE_PATH = `${HOME}/state.json`;
 export const REVERT_PATH = `${HOME}/revert`;
 export const RESTORE_SCRIPT = `${HOME}/restore.sh`;
+export const REBOOT_SCRIPT = `${HOME}/reboot.sh`;
 export const LOG_PATH = `${HOME}/log`;
 
 /** What lasts until the next boot. */

@@ -8,6 +8,7 @@
 # The agent runs a change through it too, in a unit: "run" makes the change and watches the runtime and the kubelet, and
 # "settle" follows however that ends. A change is a folder of step lists, and the folder's name is its state:
 # staged -> pending -> committing or restoring. Commit and restore each claim it by one rename, so only one wins.
+# What a change needs beyond this to cross a reboot is in reboot.sh.
 set -uf
 
 root=${NODETAILOR_ROOT:-}
@@ -256,6 +257,7 @@ step() {
     revive) revive "$2" "$3" ;;
     start-runtime) start_runtime "$2" ;;
     systemctl) systemctl "$2" -- "$3" ;;
+    install) systemctl --no-reload "$2" -- "$3" ;;
     start) start_unit "$2" "$3" ;;
     # Units that require the kubelet would stop with it, and not come back.
     stop-kubelet) [ "$system" = booting ] || systemctl --job-mode=ignore-dependencies stop kubelet.service ;;
@@ -361,7 +363,15 @@ flush() {
   sync "$home" "$home/restore.sh" "$boot_unit" "${boot_unit%/*}" "${boot_link%/*}" 2>/dev/null || true
 }
 
+crosses_boot() {
+  is_there "$home/pending/boot" || is_there "$home/restoring/boot" || is_there "$home/committing/boot"
+}
+
 settle() {
+  if crosses_boot; then
+    { [ "$system" = booting ] && begin_trial; } || settle_boot
+    return
+  fi
   mv -T "$home/pending" "$home/restoring" 2>/dev/null
   if is_there "$home/pending"; then
     log "NOT restored, since $home/pending cannot be renamed. The next boot tries again."
@@ -422,6 +432,7 @@ save_originals() {
 
 leave_nothing() {
   save_originals || exit 1
+  if is_there "$home/boot.sh"; then sh "$home/boot.sh" remove || exit 1; fi
   if is_there "$home/copies"; then
     find "$home" -mindepth 1 -maxdepth 1 ! -name copies ! -name log ! -name remarks -exec rm -rf {} +
   else
@@ -453,6 +464,12 @@ prepare_revert() {
 
 by_hand() {
   remarks=/dev/null
+  : >"$run/by-hand"
+  trap 'rm -f "$run/by-hand"' EXIT
+  if is_there "$home/waiting"; then withdraw || exit 1; fi
+  if crosses_boot || grep -qs '"boot": {' "$home/state.json"; then
+    advice=" Reboot it to get its old kernel arguments back."
+  fi
   if is_there "$home/pending" || is_there "$home/restoring" || is_there "$home/committing"; then
     note_cause interrupted "someone ran restore.sh"
     systemctl stop nodetailor-change.service 2>/dev/null
@@ -462,13 +479,18 @@ by_hand() {
     prepare_revert && follow "$home/revert" continue || exit 1
   fi
   leave_nothing
-  echo "nodetailor's changes to this node are undone. An agent that still runs here may change it again."
+  echo "nodetailor's changes to this node are undone. An agent that still runs here may change it again.${advice:-}"
 }
 
 mkdir -p "$run" || exit 1
 [ "$(systemctl is-system-running)" != stopping ] || system=stopping
+# shellcheck source=/dev/null
+[ ! -f "$home/reboot.sh" ] || . "$home/reboot.sh"
 case ${1:-} in
   run) run_change ;;
+  shutdown) swap_at_shutdown ;;
+  watch-boot) watch_boot ;;
+  withdraw) withdraw ;;
   settle) settle ;;
   boot) system=booting && settle ;;
   '') by_hand ;;

@@ -1,0 +1,50 @@
+// Whether a node has to boot with other kernel arguments, and what it then remembers of them.
+import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import { sameJson } from '../values/json.ts';
+import { foundArguments, keptArguments, rebootRefusal } from './boot-loader.ts';
+import type { HostFacts } from './facts.ts';
+import type { HostState } from './host-state.ts';
+import { actorOf } from './owners.ts';
+
+/** Only the arguments that are ours. The image's stay as they are. */
+export interface ArgumentsEdit {
+  before: string[];
+  after: string[];
+}
+
+interface ArgumentsPlan {
+  edit?: ArgumentsEdit;
+  record?: HostState['boot'];
+}
+
+/** With none wanted, those that the actor has set go back to how they were found. */
+export function planArguments(wanted: readonly string[], host: HostFacts): ArgumentsPlan {
+  const [known, owner] = [host.state.boot, actorOf(host)];
+  if (wanted.length === 0 && known?.owner !== owner) return { record: known };
+  const kept = keptArguments(host);
+  const after = wanted.length > 0 ? [...wanted] : foundArguments(host);
+  const record = wanted.length > 0 ? { owner, arguments: after } : undefined;
+  const running = after.filter((word) => host.kernelArguments.includes(word));
+  const isRunning = running.length === after.length;
+  if (isRunning && sameJson(kept, after)) return { record: known && record };
+  // The image has them by some other means.
+  if (isRunning && kept.length === 0 && !known) return {};
+  return { edit: { before: sameJson(kept, after) ? running : kept, after }, record };
+}
+
+/** A reboot for another reason has the arguments that the node has now. */
+export function bootOf(edit: ArgumentsEdit | undefined, host: HostFacts): ArgumentsEdit {
+  return edit ?? { before: keptArguments(host), after: keptArguments(host) };
+}
+
+export function refuseReboot({ after }: ArgumentsEdit, host: HostFacts, origin: Position = startOf('the node')): Diagnostic[] {
+  const refusal = rebootRefusal(host, after);
+  if (refusal === undefined) return [];
+  const message = `This change needs a reboot. ${refusal}`;
+  return [diagnose('needs-reboot', origin, message, 'Give the profile to new nodes with render.')];
+}
+
+/** Arguments can change the CPUs and the memory that these describe, and no container outlives a boot to need them. */
+export function bootCheckpoints(rootDir: string): string[] {
+  return ['cpu_manager_state', 'memory_manager_state'].map((name) => `${rootDir}/${name}`);
+}
