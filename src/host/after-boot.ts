@@ -47,7 +47,7 @@ export async function resumeTrial(
   const isKept = settle(host) && bootPhase(host) === undefined;
   if (!isKept || !trial || !verdict.passed) return undefined;
   tidyLoader(host);
-  return committed(host, trial, verdict, listener.report);
+  return committed(host, trial, verdict, (line) => listener.report(line));
 }
 
 function failed(reason: string): Verdict {
@@ -80,7 +80,11 @@ function missingArguments(host: Host, boot: ArgumentsEdit | undefined): string[]
 }
 
 /** Holds the node to what worked before the change, and says why it fell back. */
-export async function verifyFallback(host: Host, observer: NodeObserver, trial: BootTrial | undefined): Promise<Outcome> {
+export async function verifyFallback(
+  host: Host,
+  observer: NodeObserver,
+  trial: BootTrial | undefined,
+): Promise<Outcome> {
   if (!trial) {
     // Without the record, the host's words could not be cleared of secrets.
     const failure = { cause: 'fell-back', reason: `the new boot was not confirmed (see ${HOME}/log)` } as const;
@@ -88,5 +92,10 @@ export async function verifyFallback(host: Host, observer: NodeObserver, trial: 
   }
   const { scrub } = trial.assessment;
   const { fault, caveats } = await verifyUndo({ ...trial, host, observer, patienceMs: FALLBACK_PATIENCE_MS });
-  return undone(host, { cause: 'fell-back', reason: scrub(fallbackCause(host).reason) }, fault && scrub(fault), caveats);
+  return undone(
+    host,
+    { cause: 'fell-back', reason: scrub(fallbackCause(host).reason) },
+    fault && scrub(fault),
+    caveats,
+  );
 }

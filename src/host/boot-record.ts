@@ -38,7 +38,7 @@ const MODE = 0o600;
 
 export function recordFiles({ turn, from, trial, note }: Required<BootRecord>): Staged {
   const { assessment, before } = trial;
-  const values = (config: EffectiveConfig): object => ({ ...config, originOf: undefined });
+  const values = ({ config, flags }: EffectiveConfig): object => ({ config, flags, diagnostics: [] });
   const functions = { scrub: undefined, upkeep: undefined };
   const data = {
     ...trial,
@@ -76,7 +76,10 @@ function withFunctions(host: Host, trial: BootTrial): BootTrial {
     source && 'content' in source ? [{ path, ...source, isSecret: own(state.files, path)?.isSecret === true }] : [],
   );
   // A trial compares values, and never says where one was written.
-  const unplaced = (config: EffectiveConfig): EffectiveConfig => ({ ...config, originOf: () => ({ layer: 'default' }) });
+  const unplaced = (config: EffectiveConfig): EffectiveConfig => ({
+    ...config,
+    originOf: () => ({ layer: 'default' }),
+  });
   return {
     ...trial,
     assessment: {

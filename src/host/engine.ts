@@ -24,14 +24,7 @@ import { tryLock } from './lock.ts';
 import { mirrorChecks } from './mirror-checks.ts';
 import { removeMirrorTests } from './mirror.ts';
 import { bootPhase, stageReboot, withdrawReboot, type RebootTerms } from './reboot.ts';
-import {
-  begin,
-  commit,
-  failureOf,
-  isUnsettled,
-  removeRemains,
-  settle,
-} from './transaction.ts';
+import { begin, commit, failureOf, isUnsettled, removeRemains, settle } from './transaction.ts';
 import { API_POLLING, PATIENCE_MS, runTrial, type NodeObserver } from './trial.ts';
 import { isActive } from './unit-watch.ts';
 import { keepUp, makePrivate } from './upkeep.ts';
@@ -210,7 +203,7 @@ async function change(
   });
   if (verdict.passed && commit(host)) {
     settle(host);
-    return committed(host, terms, verdict, request.report);
+    return committed(host, terms, verdict, (line) => request.report(line));
   }
 
   const tooLate = { code: 'not-verified', reason: 'the last check passed too late' } as const;

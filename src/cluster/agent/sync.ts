@@ -10,7 +10,17 @@ import { resumeTrial, verifyFallback } from '../../host/after-boot.ts';
 import { readBootRecord } from '../../host/boot-record.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
-import { bootId, bootPhase, forgetFallback, isShuttingDown, reboot, signalReboot, tidyLoader, wasOutdated, withdrawReboot } from '../../host/reboot.ts';
+import {
+  bootId,
+  bootPhase,
+  forgetFallback,
+  isShuttingDown,
+  reboot,
+  signalReboot,
+  tidyLoader,
+  wasOutdated,
+  withdrawReboot,
+} from '../../host/reboot.ts';
 import { RESCUE } from '../../host/outcome.ts';
 import { settle } from '../../host/transaction.ts';
 import { actorFor } from './actor.ts';
@@ -131,6 +141,14 @@ export class AgentSync {
       return 'ended';
     }
     if (phase === 'waiting' && own) return 'go-on';
+    // Whatever cut this shutdown short might do so every time.
+    if (phase === 'lost' && own?.reboot?.mode === 'Auto') {
+      const message =
+        'Nothing was changed, because the node lost power or was reset before its shutdown made the change.';
+      await this.endBoot(own, { outcome: 'restored', reason: 'fell-back', message }, undefined);
+      this.withdraw();
+      return 'ended';
+    }
     // The node restarted and nothing was tried, or the turn is over.
     if (own) await this.countInterruption(own);
     if (phase === 'fell-back') forgetFallback(this.host);

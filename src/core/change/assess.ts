@@ -154,7 +154,11 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
 
   // A running kubelet stays healthy without its runtime. Only one that starts shows that the runtime still serves it.
   const restartsKubelet =
-    boot !== undefined || changes.length > 0 || kubeletInputs.length > 0 || removesWrapper(edits.files, host) || restartsRuntime.length > 0;
+    boot !== undefined ||
+    changes.length > 0 ||
+    kubeletInputs.length > 0 ||
+    removesWrapper(edits.files, host) ||
+    restartsRuntime.length > 0;
   // An edit that nobody has tried is no danger if this change replaces it.
   const changedSinceStart = host.kubelet.changedSinceStart.filter((path) => !paths.includes(path));
   const node = { ...host, kubelet: { ...host.kubelet, changedSinceStart } };

@@ -37,11 +37,15 @@ export function bootOf(edit: ArgumentsEdit | undefined, host: HostFacts): Argume
   return edit ?? { before: keptArguments(host), after: keptArguments(host) };
 }
 
-export function refuseReboot({ after }: ArgumentsEdit, host: HostFacts, origin: Position = startOf('the node')): Diagnostic[] {
+export function refuseReboot(
+  { after }: ArgumentsEdit,
+  host: HostFacts,
+  origin: Position = startOf('the node'),
+): Diagnostic[] {
   const refusal = rebootRefusal(host, after);
   if (refusal === undefined) return [];
   const message = `This change needs a reboot. ${refusal}`;
-  return [diagnose('needs-reboot', origin, message, 'Give the profile to new nodes with render.')];
+  return [diagnose('not-on-this-node', origin, message, 'Give the profile to new nodes with render.')];
 }
 
 /** Arguments can change the CPUs and the memory that these describe, and no container outlives a boot to need them. */

@@ -23,7 +23,7 @@ const status = () => api.at(STATE).status;
 
 async function sync(mayHaveBeenInterrupted = false) {
   const observer: any = { sawOutage: node.sawOutage, beginTrial: () => undefined };
-  const host: any = { read: () => 'boot' };
+  const host: any = { read: (path: string) => (path.startsWith('/proc/') ? 'boot' : undefined), stat: () => undefined };
   return finish(new AgentSync((await StateRecord.open(api, 'a'))!, host, observer).run(mayHaveBeenInterrupted));
 }
 

@@ -19,7 +19,8 @@ start_kubelet() {
 }
 
 case $1/$unit in
-  is-system-running/*) echo running ;;
+  is-system-running/*) cat "$fake/system" 2>/dev/null || echo running ;;
+  reboot/*) [ ! -e "$fake/inhibited" ] || { echo 'Operation inhibited' >&2 && exit 1; } && : >"$fake/reboot" ;;
   show/*)
     read -r pid <"$fake/pid"
     case $* in

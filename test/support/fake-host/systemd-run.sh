@@ -2,6 +2,10 @@
 # A fake transient unit: runs the command until it ends, is stopped or meets its deadline, and then ExecStopPost.
 root=$NODETAILOR_ROOT
 limit=60000
+# Its work is done by its stop action, which the fake's shutdown runs.
+[[ $* != *--unit=nodetailor-reboot.service* ]] || exec touch "$root/fake/units/nodetailor-reboot.service.active"
+# The test itself plays the unit.
+[[ ! -e $root/fake/no-units ]] || exit 0
 while [[ $1 == --* ]]; do
   [[ $1 != *RuntimeMaxSec=* ]] || limit=${1//[^0-9]/}
   shift
