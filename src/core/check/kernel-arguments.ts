@@ -1,18 +1,24 @@
 // Checks a profile's kernel arguments, by themselves and against the machine's CPUs.
 import { cpuLossOf, writtenArguments, type WrittenArgument } from '../ensure/argument-effects.ts';
 import { reservedCpusIn } from '../ensure/booted-machine.ts';
-import { forbiddenArgument, forbiddenAs } from '../ensure/forbidden-arguments.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import type { Located } from '../formats/located.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { formatCpuSet } from '../values/cpu-set.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { forbiddenAs, type Forbidden } from '../values/forbidden-arguments.ts';
 import { isSafeArgumentText, LONGEST_ARGUMENTS } from '../values/kernel-arguments.ts';
 import { traitsOf, type Machine } from '../values/machine.ts';
 import { show } from '../values/wording.ts';
 
 type Spec = Located<ProfileSpec>;
+
+const REASONS: Record<Forbidden, [does: string, fix: string]> = {
+  root: ['chooses the root file system, or the system that boots', 'Remove it. That belongs in the image.'],
+  init: ['chooses the init, or what it starts', 'Remove it. To run something at boot, add it to units.'],
+  guard: ['changes the guards by which nodetailor falls back from a bad boot', 'Remove it.'],
+};
 
 /** A tuning has always been allowed these, and they neither change the root nor keep a panic from rebooting. */
 const HARMLESS_IN_TUNING = /^panic=-?[1-9]\d*$|^rootflags=(?!.*subvol)/;
@@ -44,6 +50,13 @@ export function forbiddenInTuning(spec: Spec, machine: Machine): Diagnostic[] {
     const isUnguarded = traitsOf(machine).hasTuned && forbiddenAs(word) === 'guard';
     return !isOfTuning || isUnguarded || HARMLESS_IN_TUNING.test(word) ? [] : (forbiddenArgument(argument) ?? []);
   });
+}
+
+function forbiddenArgument({ word, origin }: WrittenArgument): Diagnostic | undefined {
+  const kind = forbiddenAs(word);
+  if (kind === undefined) return undefined;
+  const [does, fix] = REASONS[kind];
+  return diagnose('forbidden-kernel-argument', origin, `The kernel argument ${show(word)} ${does}.`, fix);
 }
 
 function* unsafeEntries(spec: Spec): Iterable<Diagnostic> {

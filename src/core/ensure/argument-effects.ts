@@ -43,14 +43,13 @@ export interface CpuLoss {
 }
 
 /** Absent for an argument that takes no CPU from any machine. */
-export function cpuLossOf(word: string, { cores = [], cpus = EVERY_CPU }: Machine): CpuLoss | undefined {
+export function cpuLossOf(word: string, machine: Machine): CpuLoss | undefined {
+  const { cpus = EVERY_CPU } = machine;
   const { name, value = '' } = parseArgument(word);
-  // Each core keeps its first thread.
-  const laterThreads = (): CpuSet => union(cores.map((core) => core & (core - 1n)));
-  if (name === 'nosmt') return { cpus: laterThreads(), isCertain: true };
+  if (name === 'nosmt') return { cpus: laterThreads(machine), isCertain: true };
   const options = value.split(',');
   if (MITIGATIONS.test(name) && (options.includes('nosmt') || (name === 'l1tf' && options.includes('full')))) {
-    return { cpus: laterThreads(), isCertain: false };
+    return { cpus: laterThreads(machine), isCertain: false };
   }
   if (name === 'nosmp' || name === 'nolapic') return { cpus: cpus & ~1n, isCertain: true };
 
@@ -59,6 +58,12 @@ export function cpuLossOf(word: string, { cores = [], cpus = EVERY_CPU }: Machin
   if (limit === undefined || (limit === 0n && name !== 'maxcpus')) return undefined;
   const kept = Math.min(Math.max(Number(limit), 1), HIGHEST_CPU + 1);
   return { cpus: cpus & ~firstCpus(kept), isCertain: name !== 'maxcpus' };
+}
+
+/** Each core keeps its first thread. A running node lists no core for a thread that is offline already. */
+function laterThreads({ cores = [], cpus = 0n }: Machine): CpuSet {
+  if (cores.length === 0) return 0n;
+  return union(cores.map((core) => core & (core - 1n))) | (cpus & ~union(cores));
 }
 
 /** The CPUs that may be missing after a boot with these arguments. */

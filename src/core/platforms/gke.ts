@@ -12,21 +12,25 @@ import { assemble, checkValue, namesOf, readFields, type Placed } from './pool-f
 import { platformConfig, type Pool, type Unconverted } from './pool.ts';
 import type { Input } from './reader.ts';
 
+const PAGE_SIZES = { hugepage_size2m: '2M', hugepage_size1g: '1G' };
+
 export function readGkeSystemConfig(document: Located, diagnostics: Diagnostic[]): Input[] {
   readFields(document, { kubeletConfig: {}, linuxConfig: {} }, { platform: 'GKE', unknown: 'refused' }, diagnostics);
   const [kubelet, linux] = [within(document, ['kubeletConfig']), within(document, ['linuxConfig'])];
   const fields = readClosedList(kubelet, KUBELET, 'GKE', diagnostics);
   diagnostics.push(...checkTextLimits(kubelet));
   readFields(linux, LINUX, { platform: 'GKE', unknown: 'growing' }, diagnostics);
+  const pages = within(linux, ['hugepageConfig']);
 
   const pool: Pool = {
     format: 'GKE system configuration',
     at: document.at([]),
     layers: [platformConfig('GKE', DEFAULTS), { config: assemble(kubelet, fields) }],
     names: namesOf(KUBELET),
-    spec: assemble(document, sysctlsOf(within(linux, ['sysctl']), diagnostics)),
+    spec: assemble(document, [...sysctlsOf(within(linux, ['sysctl']), diagnostics), ...hugePagesOf(pages)]),
     unconverted: [
-      ...leftOut(linux, (name) => name !== 'sysctl'),
+      ...leftOut(linux, (name) => name !== 'sysctl' && name !== 'hugepageConfig'),
+      ...leftOut(pages, (name) => !Object.hasOwn(PAGE_SIZES, name)),
       ...leftOut(kubelet, (name) => name === 'nodeSwapSizeGib' || !Object.hasOwn(KUBELET, name)),
     ],
     adjust: unlessPlatformProvides,
@@ -69,6 +73,17 @@ function checkTextLimits(kubelet: Located): Diagnostic[] {
 function parserFor(example: string): (text: string) => number | bigint | undefined {
   if (example.endsWith('%')) return (text) => (text.endsWith('%') ? parsePercentage(text) : undefined);
   return example.endsWith('s') ? parseDuration : parseQuantity;
+}
+
+/** A count that is not valid has been reported already. */
+function hugePagesOf(config: Located): Placed[] {
+  return Object.entries(PAGE_SIZES)
+    .map(([name, size]) => ({ size, count: within(config, [name]) }))
+    .filter(({ count: { value } }) => typeof value === 'number' && Number.isInteger(value) && value >= 0)
+    .flatMap(({ size, count }, index): Placed[] => [
+      [['hugepages', index, 'size'], withValue(count, size)],
+      [['hugepages', index, 'count'], count],
+    ]);
 }
 
 function sysctlsOf(map: Located, diagnostics: Diagnostic[]): Placed[] {

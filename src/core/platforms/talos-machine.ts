@@ -4,7 +4,9 @@ import { within, withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { forbiddenAs } from '../values/forbidden-arguments.ts';
 import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { isSafeArgumentText, splitArguments } from '../values/kernel-arguments.ts';
 import { isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
 import { show } from '../values/wording.ts';
 import { checkHostName, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
@@ -38,6 +40,7 @@ export class TalosMachine implements Registries {
     this.checkKubelet(within(machine, ['kubelet']), KUBELET, 'extraConfig');
     this.checkLabels(machine);
     this.addSysctls(within(machine, ['sysctls']));
+    this.addKernelArguments(within(machine, ['install', 'extraKernelArgs']));
     for (const module of itemsOf(within(machine, ['kernel', 'modules']))) this.addModule(module);
     for (const file of itemsOf(within(machine, ['files']))) this.addMachineFile(file);
     for (const [host, mirror] of entriesOf(within(machine, ['registries', 'mirrors']))) {
@@ -125,6 +128,17 @@ export class TalosMachine implements Registries {
     }
   }
 
+  private addKernelArguments(list: Located): void {
+    let count = 0;
+    for (const item of itemsOf(list)) {
+      if (typeof item.value === 'string' && isPortableArgument(item.value)) {
+        this.parts.push([['kernelArguments', count++], item]);
+      } else {
+        this.leaveOut('extraKernelArgs', item, 'this entry of machine.install.extraKernelArgs');
+      }
+    }
+  }
+
   private addModule(module: Located): void {
     this.check(module, MODULE);
     const [name, parameters] = [within(module, ['name']), within(module, ['parameters'])];
@@ -209,4 +223,11 @@ function itemsOf(list: Located): Located[] {
 
 function entriesOf(map: Located): [key: Located<string>, value: Located][] {
   return Object.keys(isObject(map.value) ? map.value : {}).map((key) => [keyAt(map, key), within(map, [key])]);
+}
+
+/** To Talos, a leading "-" removes an argument, and those named talos.* configure Talos itself. */
+function isPortableArgument(text: string): boolean {
+  const words = splitArguments(text);
+  const isPortable = (word: string): boolean => !/^(-|talos\.|siderolink\.)/.test(word) && !forbiddenAs(word);
+  return words.length > 0 && isSafeArgumentText(text) && words.every(isPortable);
 }

@@ -96,7 +96,6 @@ export const MIRROR: FieldTable = {
 /** Parts of `machine` that configure the node, but have no place in a profile. */
 export const UNCONVERTED = [
   'sysfs',
-  'install.extraKernelArgs',
   'kubelet.extraMounts',
   'kubelet.credentialProviderConfig',
   'kubelet.nodeIP',

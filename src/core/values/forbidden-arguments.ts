@@ -1,8 +1,5 @@
 // The kernel arguments that no profile may give.
-import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { parseArgument } from '../values/kernel-arguments.ts';
-import { show } from '../values/wording.ts';
-import type { WrittenArgument } from './argument-effects.ts';
+import { normaliseArgument } from './kernel-arguments.ts';
 
 export type Forbidden = 'root' | 'init' | 'guard';
 
@@ -29,21 +26,7 @@ const RULES = Object.entries(PATTERNS).map(
   ([kind, patterns]) => [kind as Forbidden, new RegExp(`^(rd\\.)?(${patterns.join('|')})(=.*)?$`)] as const,
 );
 
-const REASONS: Record<Forbidden, [does: string, fix: string]> = {
-  root: ['chooses the root file system, or the system that boots', 'Remove it. That belongs in the image.'],
-  init: ['chooses the init, or what it starts', 'Remove it. To run something at boot, add it to units.'],
-  guard: ['changes the guards by which nodetailor falls back from a bad boot', 'Remove it.'],
-};
-
 export function forbiddenAs(word: string): Forbidden | undefined {
-  const { name, value } = parseArgument(word);
-  const text = value === undefined ? name : `${name}=${value}`;
+  const text = normaliseArgument(word);
   return RULES.find(([, pattern]) => pattern.test(text))?.[0];
-}
-
-export function forbiddenArgument({ word, origin }: WrittenArgument): Diagnostic | undefined {
-  const kind = forbiddenAs(word);
-  if (kind === undefined) return undefined;
-  const [does, fix] = REASONS[kind];
-  return diagnose('forbidden-kernel-argument', origin, `The kernel argument ${show(word)} ${does}.`, fix);
 }
