@@ -54,6 +54,17 @@ describeReal('real validators', 'tools', () => {
     expect(await systemdVerify(await renderTree(spec))).toEqual({ status: 0, stdout: '', stderr: '' });
   });
 
+  it('each passes kernel arguments and huge pages', async () => {
+    const hugepages = [{ size: '2M', count: 64 }, { size: '1G', count: 1, node: 0 }];
+    const spec = { hugepages, kernelArguments: ['transparent_hugepage=never', 'a=1', 'a=1'] };
+    const passed = { status: 0, stdout: '', stderr: '' };
+    expect(await ignitionValidate(await renderText(spec, 'ignition'))).toEqual(passed);
+    expect(await systemdVerify(await renderTree({ hugepages }))).toEqual(passed);
+    for (const each of [spec, { hugepages }]) {
+      expect(await cloudInitSchema(await renderText(each, 'cloud-init'))).toMatchObject({ status: 0, stderr: '' });
+    }
+  });
+
   it("cloud-init keeps an earlier part's files and commands", async () => {
     const theirs = '#cloud-config\nwrite_files: [{path: /etc/theirs}]\nruncmd: [join]\n';
     const ours = await renderText(SPECS[1][1], 'cloud-init');

@@ -60,10 +60,9 @@ export function cpuLossOf(word: string, machine: Machine): CpuLoss | undefined {
   return { cpus: cpus & ~firstCpus(kept), isCertain: name !== 'maxcpus' };
 }
 
-/** Each core keeps its first thread. A running node lists no core for a thread that is offline already. */
-function laterThreads({ cores = [], cpus = 0n }: Machine): CpuSet {
-  if (cores.length === 0) return 0n;
-  return union(cores.map((core) => core & (core - 1n))) | (cpus & ~union(cores));
+/** Each core keeps its first thread. A CPU that is off already is taken to stay off. */
+function laterThreads({ cores = [], switchedOff = 0n }: Machine): CpuSet {
+  return union(cores.map((core) => core & (core - 1n))) | switchedOff;
 }
 
 /** The CPUs that may be missing after a boot with these arguments. */

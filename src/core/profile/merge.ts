@@ -21,8 +21,7 @@ function byField(field: string): Identity {
   return (entry) => getAt(entry, [field]) as string;
 }
 
-function pagePool(entry: Json): string {
-  const { size, node } = entry as { size: string; node?: number };
+export function pagePoolName({ size, node }: { size: string; node?: number | undefined }): string {
   return node === undefined ? size : `${size} on node ${node}`;
 }
 
@@ -33,7 +32,7 @@ const IDENTITIES: Readonly<Record<string, Identity>> = {
   'units.dropIns': byField('name'),
   registries: byField('host'),
   taints: (entry) => taintIdentity(entry as Taint),
-  hugepages: pagePool,
+  hugepages: (entry) => pagePoolName(entry as { size: string; node?: number }),
   kernelArguments: (entry) => [...groupBySetting([entry as string]).keys()].join(' '),
   'kubelet.removeFeatureGates': (entry) => entry as string,
   'kubelet.removeFlags': (entry) => entry as string,
@@ -62,7 +61,7 @@ export function mergeProfiles(profiles: readonly Profile[], release: Release, di
   const merged = ordered
     .map(({ keyed }) => keyed)
     .reduce((base, over) => overlay(withoutReplacedContent(base, over.value), over));
-  const spec = withMergedContainerd(fromKeyed(merged), ordered, diagnostics);
+  const spec = withMergedContainerd(fromKeyed(withDefaultPagesFirst(merged)), ordered, diagnostics);
   return { name: ordered.map(({ name }) => name).join('+'), spec };
 }
 
@@ -89,6 +88,13 @@ function inOneSpelling(spec: Located<ProfileSpec>): Located<ProfileSpec> {
     ...(taints && { taints: taints.map((taint) => ({ ...taint, value: taint.value ?? '' })) }),
     ...(kubelet?.removeFlags && { kubelet: { ...kubelet, removeFlags: kubelet.removeFlags.map(normaliseFlag) } }),
   });
+}
+
+/** A `hugepages=` with no size before it is for the default size, so it must not come to follow another profile's size. */
+function withDefaultPagesFirst(keyed: Located<JsonObject>): Located<JsonObject> {
+  const { kernelArguments } = keyed.value;
+  if (!isObject(kernelArguments) || kernelArguments.hugepages === undefined) return keyed;
+  return withValue(keyed, { ...keyed.value, kernelArguments: { hugepages: kernelArguments.hugepages, ...kernelArguments } });
 }
 
 /** A file's content and its source are one value: the later profile's replaces both. */

@@ -8,18 +8,22 @@ import { goalOf, type Goal } from '../change/goal.ts';
 import { originalOf } from '../change/host-state.ts';
 import { withBaseAfter } from '../change/kubelet-base.ts';
 import { kubeletChanges } from '../change/kubelet-changes.ts';
+import { poolIn } from '../change/page-pools.ts';
 import { redactField, redactFlag } from '../change/secrets.ts';
 import { sysctlText } from '../change/shared-files.ts';
 import { loadConfig } from '../containerd/load.ts';
 import { OWN_FOLDER, RUN_CONFIG_FILE, UNIT_FOLDER } from '../ensure/host-layout.ts';
+import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
+import { pagePoolName } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Setting } from '../profile/provenance.ts';
 import { NOT_SHOWN, shownValue } from '../profile/shown-value.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, own, sameJson, textIn, type Json } from '../values/json.ts';
+import { groupBySetting, sameArguments, splitArguments } from '../values/kernel-arguments.ts';
 import { redactKey } from './containerd-report.ts';
 import type { ValueReading } from './value-record.ts';
 
@@ -67,6 +71,10 @@ export class ValueReader {
         return this.sysctl(name, setting);
       case 'kernelModules':
         return this.modules();
+      case 'kernelArguments':
+        return this.kernelArgument(name, setting);
+      case 'hugepages':
+        return this.hugePages(name, setting);
       case 'files':
         return part === 'content' ? this.content(name) : this.fileAttribute(name, part, setting);
       case 'units':
@@ -145,6 +153,31 @@ export class ValueReader {
     return compared(value === sysctlText(textIn(winner.raw, [])), shownValue(path, value), original);
   }
 
+  private kernelArgument(name: string, { path, winner }: Setting): ValueReading {
+    const wordsIn = (commandLine: readonly string[]): string[] => groupBySetting(commandLine).get(name)?.words ?? [];
+    const shown = (words: readonly string[]): Json => (words.length > 0 ? shownValue(path, words.join(' ')) : null);
+    const [wanted, running] = [textIn(winner.raw, []), wordsIn(this.facts.kernelArguments)];
+    const boot = this.facts.platform?.boot;
+    const original = boot && shown(wordsIn([...boot.base, ...boot.found]));
+    // The image may give the parameter too, but ours have to come last.
+    const last = running.slice(-splitArguments(wanted).length);
+    return compared(sameArguments(last.join(' '), wanted), shown(running), original);
+  }
+
+  private hugePages(name: string, { winner }: Setting): ValueReading {
+    const pages = this.profiles.flatMap(({ spec }) => spec.value.hugepages ?? []);
+    const page = pages.find((each) => pagePoolName(each) === name);
+    const [pools, kilobytes] = [this.facts.platform?.pagePools, own(PAGE_KILOBYTES, page?.size ?? '')];
+    if (!page || !pools || kilobytes === undefined) return { state: 'unknown' };
+    const pool = { kilobytes, node: page.node };
+    const count = poolIn(pools, pool)?.count ?? 0;
+    const original = poolIn(this.facts.state.pages?.found ?? [], pool)?.count;
+    // A count for one NUMA node replaces that node's share, so the total is another.
+    const isShared = page.node === undefined && pages.some(({ size, node }) => size === page.size && node !== undefined);
+    if (isShared && count !== winner.raw) return { state: 'no-effect', value: count, original };
+    return compared(count === winner.raw, count, original);
+  }
+
   /** The host does not record which modules it had. */
   private modules(): ValueReading {
     const { modules } = this.goal.wanted;
@@ -204,6 +237,11 @@ export class ValueReader {
     return lack.isCertain ? { state: 'no-effect', value: null, original } : { state: 'unknown', original };
   }
 
+  /** Those of `kernelArguments` have readings of their own. */
+  private isWritten(word: string): boolean {
+    return this.profiles.some(({ spec }) => spec.value.kernelArguments?.flatMap(splitArguments).includes(word));
+  }
+
   /** A field such as `tuning` turns into many settings, files and units. Which of its keys a fault hits is not known. */
   private derived(field: string): ValueReading {
     const { facts, goal } = this;
@@ -222,6 +260,7 @@ export class ValueReader {
         ({ name, value }) => ![undefined, sysctlText(value)].includes(facts.sysctl(name)),
       ),
       partsOf(goal.wanted.units).some(({ name, enabled }) => enabled === true && !facts.unit(name).enabled),
+      field === 'tuning' && (goal.kernelArguments?.words ?? []).some((word) => !facts.kernelArguments.includes(word) && !this.isWritten(word)),
       field === 'tuning' && (facts.platform?.failedTuning.length ?? 0) > 0,
     ];
     return lacks.includes(true) ? { state: 'drifted', value: 'in part' } : { state: 'in-effect' };

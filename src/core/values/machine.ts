@@ -12,6 +12,8 @@ export interface Machine {
   runtime: Runtime;
   arch?: 'amd64' | 'arm64' | undefined;
   cpus?: CpuSet | undefined;
+  /** Those of `cpus` that a profile has switched off on a running node. Linux tells no core for them. */
+  switchedOff?: CpuSet | undefined;
   memory?: Nanos | undefined;
   /** The threads of each core. */
   cores?: CpuSet[] | undefined;
