@@ -30,7 +30,7 @@ export function allocationUnitName(size: string): string {
   return `hugepages-allocation-${PAGE_KILOBYTES[size]}kB.service`;
 }
 
-/** It runs first of all, while memory is still in pieces large enough for the largest pages. */
+/** It runs early, while memory is still in large pieces, but after any vm.nr_hugepages of the image. */
 function allocationUnit(size: string, pages: readonly Page[], { origin }: Sourced): NodeUnit {
   const counts = pages
     .filter((page) => page.size === size)
@@ -40,7 +40,7 @@ function allocationUnit(size: string, pages: readonly Page[], { origin }: Source
   const content = writeUnit([
     [
       'Unit',
-      [`Description=Allocate huge pages of ${size}`, 'DefaultDependencies=no', `Before=sysinit.target ${KUBELET_UNIT}`],
+      [`Description=Allocate huge pages of ${size}`, 'DefaultDependencies=no', 'After=systemd-sysctl.service', `Before=sysinit.target ${KUBELET_UNIT}`],
     ],
     ['Service', ['Type=oneshot', 'RemainAfterExit=true', `ExecStart=${command}`]],
     ['Install', ['WantedBy=sysinit.target']],
