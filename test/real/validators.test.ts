@@ -55,7 +55,10 @@ describeReal('real validators', 'tools', () => {
   });
 
   it('each passes kernel arguments and huge pages', async () => {
-    const hugepages = [{ size: '2M', count: 64 }, { size: '1G', count: 1, node: 0 }];
+    const hugepages = [
+      { size: '2M', count: 64 },
+      { size: '1G', count: 1, node: 0 },
+    ];
     const spec = { hugepages, kernelArguments: ['transparent_hugepage=never', 'a=1', 'a=1'] };
     const passed = { status: 0, stdout: '', stderr: '' };
     expect(await ignitionValidate(await renderText(spec, 'ignition'))).toEqual(passed);

@@ -40,7 +40,12 @@ function allocationUnit(size: string, pages: readonly Page[], { origin }: Source
   const content = writeUnit([
     [
       'Unit',
-      [`Description=Allocate huge pages of ${size}`, 'DefaultDependencies=no', 'After=systemd-sysctl.service', `Before=sysinit.target ${KUBELET_UNIT}`],
+      [
+        `Description=Allocate huge pages of ${size}`,
+        'DefaultDependencies=no',
+        'After=systemd-sysctl.service',
+        `Before=sysinit.target ${KUBELET_UNIT}`,
+      ],
     ],
     ['Service', ['Type=oneshot', 'RemainAfterExit=true', `ExecStart=${command}`]],
     ['Install', ['WantedBy=sysinit.target']],

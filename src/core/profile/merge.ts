@@ -94,7 +94,10 @@ function inOneSpelling(spec: Located<ProfileSpec>): Located<ProfileSpec> {
 function withDefaultPagesFirst(keyed: Located<JsonObject>): Located<JsonObject> {
   const { kernelArguments } = keyed.value;
   if (!isObject(kernelArguments) || kernelArguments.hugepages === undefined) return keyed;
-  return withValue(keyed, { ...keyed.value, kernelArguments: { hugepages: kernelArguments.hugepages, ...kernelArguments } });
+  return withValue(keyed, {
+    ...keyed.value,
+    kernelArguments: { hugepages: kernelArguments.hugepages, ...kernelArguments },
+  });
 }
 
 /** A file's content and its source are one value: the later profile's replaces both. */

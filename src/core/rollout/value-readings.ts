@@ -171,11 +171,11 @@ export class ValueReader {
     if (!page || !pools || kilobytes === undefined) return { state: 'unknown' };
     const pool = { kilobytes, node: page.node };
     const count = poolIn(pools, pool)?.count ?? 0;
-    const original = poolIn(this.facts.state.pages?.found ?? [], pool)?.count;
     // A count for one NUMA node replaces that node's share, so the total is another.
-    const isShared = page.node === undefined && pages.some(({ size, node }) => size === page.size && node !== undefined);
-    if (isShared && count !== winner.raw) return { state: 'no-effect', value: count, original };
-    return compared(count === winner.raw, count, original);
+    const isShared =
+      page.node === undefined && pages.some(({ size, node }) => size === page.size && node !== undefined);
+    if (isShared && count !== winner.raw) return { state: 'no-effect', value: count };
+    return compared(count === winner.raw, count, undefined);
   }
 
   /** The host does not record which modules it had. */
@@ -260,7 +260,10 @@ export class ValueReader {
         ({ name, value }) => ![undefined, sysctlText(value)].includes(facts.sysctl(name)),
       ),
       partsOf(goal.wanted.units).some(({ name, enabled }) => enabled === true && !facts.unit(name).enabled),
-      field === 'tuning' && (goal.kernelArguments?.words ?? []).some((word) => !facts.kernelArguments.includes(word) && !this.isWritten(word)),
+      field === 'tuning' &&
+        (goal.kernelArguments?.words ?? []).some(
+          (word) => !facts.kernelArguments.includes(word) && !this.isWritten(word),
+        ),
       field === 'tuning' && (facts.platform?.failedTuning.length ?? 0) > 0,
     ];
     return lacks.includes(true) ? { state: 'drifted', value: 'in part' } : { state: 'in-effect' };

@@ -11,7 +11,13 @@ import { converted, findings } from '../../support/distros.ts';
 import { profile, profileText } from '../../support/documents.ts';
 import { FakeHost, profileOf } from '../../support/fake-host/index.ts';
 
-const machine = { cpus: 8, memory: '8Gi', arch: 'amd64', siblings: ['0,4', '1,5', '2,6', '3,7'], numa: ['0-1,4-5', '2-3,6-7'] };
+const machine = {
+  cpus: 8,
+  memory: '8Gi',
+  arch: 'amd64',
+  siblings: ['0,4', '1,5', '2,6', '3,7'],
+  numa: ['0-1,4-5', '2-3,6-7'],
+};
 const cpu = { reserved: '0,4', isolated: '1-3,5-7' };
 const reserving = (cpus: string) => ({ kubelet: { config: { reservedSystemCPUs: cpus } } });
 const pages = (size: string, count: number, node?: number) => ({ size, count, ...(node !== undefined && { node }) });
@@ -41,22 +47,41 @@ describe('kernel arguments', () => {
     expect(verdict({ kernelArguments: [word] })).toBe('');
   });
 
-  it.each(['"root=/dev/a"', 'in"it"=/a', '--', 'a -- b', 'a\troot=/b', 'a\nb', 'a=$(b)', 'a;b', "a='b'", '', 'a'.repeat(1701)])(
-    'refuses the text %j',
-    (text) => expect(verdict({ kernelArguments: [text] })).toContain('invalid-value'),
-  );
+  it.each([
+    '"root=/dev/a"',
+    'in"it"=/a',
+    '--',
+    'a -- b',
+    'a\troot=/b',
+    'a\nb',
+    'a=$(b)',
+    'a;b',
+    "a='b'",
+    '',
+    'a'.repeat(1701),
+  ])('refuses the text %j', (text) => expect(verdict({ kernelArguments: [text] })).toContain('invalid-value'));
 
-  it.each(['nosmt', 'nosmt=force', 'nosmp', 'nr_cpus=4', 'nr-cpus=0x4', 'maxcpus=0', 'possible_cpus=2', 'mitigations=auto,nosmt', 'l1tf=full'])(
-    'refuses %s only if it takes a reserved CPU',
-    (word) => {
-      expect(verdict({ kernelArguments: [word], ...reserving('0,4') })).toBe('not-on-machine');
-      expect(verdict({ kernelArguments: [word], ...reserving('0') })).toBe('');
-    },
-  );
+  it.each([
+    'nosmt',
+    'nosmt=force',
+    'nosmp',
+    'nr_cpus=4',
+    'nr-cpus=0x4',
+    'maxcpus=0',
+    'possible_cpus=2',
+    'mitigations=auto,nosmt',
+    'l1tf=full',
+  ])('refuses %s only if it takes a reserved CPU', (word) => {
+    expect(verdict({ kernelArguments: [word], ...reserving('0,4') })).toBe('not-on-machine');
+    expect(verdict({ kernelArguments: [word], ...reserving('0') })).toBe('');
+  });
 
   it.each<[object, string]>([
     [{ kernelArguments: ['systemd.mask=kubelet'] }, 'stops-node-service'],
-    [{ kernelArguments: ['nr_cpus=1'], kubelet: { config: { kubeReserved: { cpu: '2' } } } }, 'reservation-exceeds-capacity'],
+    [
+      { kernelArguments: ['nr_cpus=1'], kubelet: { config: { kubeReserved: { cpu: '2' } } } },
+      'reservation-exceeds-capacity',
+    ],
     [{ kernelArguments: ['nosmt'], tuning: { cpu: { reserved: '0', isolated: '1-7' } } }, 'not-on-machine'],
     [{ kernelArguments: ['nosmt'], tuning: { cpu: { reserved: '0', isolated: '1-3' } } }, ''],
     [{ tuning: { cpu, additionalKernelArgs: ['init=/bin/sh'] } }, 'forbidden-kernel-argument'],
@@ -107,12 +132,20 @@ describe('huge pages', () => {
 
 describe('on a running node', () => {
   const facts = discover(FakeHost.create().host);
-  const sized = (gibibytes: bigint, cores: bigint[]) => ({ ...facts.machine, memory: gibibytes * 2n ** 30n * ONE, cpus: 0b1111n, cores });
+  const sized = (gibibytes: bigint, cores: bigint[]) => ({
+    ...facts.machine,
+    memory: gibibytes * 2n ** 30n * ONE,
+    cpus: 0b1111n,
+    cores,
+  });
   const errors = (spec: object, own: typeof facts.machine) =>
     goalOf([profileOf({ machine: { memory: '1Ti' }, ...spec })], { ...facts, machine: own })
       .diagnostics.filter(({ severity }) => severity === 'error')
       .map(({ code }) => code);
-  const [threads, cores] = [[0b0011n, 0b1100n], [1n, 2n, 4n, 8n]];
+  const [threads, cores] = [
+    [0b0011n, 0b1100n],
+    [1n, 2n, 4n, 8n],
+  ];
 
   it("counts the node's own memory and threads", () => {
     const large = { hugepages: [pages('2M', 1900)] };
@@ -137,14 +170,21 @@ describe('on a running node', () => {
 
 describe('init --from', () => {
   it("converts GKE's huge pages", () => {
-    const { spec, errors } = converted({ 'a.yaml': 'linuxConfig:\n  hugepageConfig: {hugepage_size2m: 8, hugepage_size1g: 1}' });
+    const { spec, errors } = converted({
+      'a.yaml': 'linuxConfig:\n  hugepageConfig: {hugepage_size2m: 8, hugepage_size1g: 1}',
+    });
     expect([spec, errors]).toMatchObject([{ hugepages: [pages('2M', 8), pages('1G', 1)] }, []]);
   });
 
   it("converts Talos's arguments, and names those that it cannot", () => {
-    const files = { 'a.yaml': 'machine:\n  install:\n    extraKernelArgs: [iommu=pt, -console, talos.platform=metal, panic=3]' };
+    const files = {
+      'a.yaml': 'machine:\n  install:\n    extraKernelArgs: [iommu=pt, -console, talos.platform=metal, panic=3]',
+    };
     expect(findings(files)).toEqual([]);
     expect(converted(files).errors).toContain('cannot-express');
-    expect(converted(files, ['extraKernelArgs'])).toMatchObject({ spec: { kernelArguments: ['iommu=pt'] }, errors: [] });
+    expect(converted(files, ['extraKernelArgs'])).toMatchObject({
+      spec: { kernelArguments: ['iommu=pt'] },
+      errors: [],
+    });
   });
 });

@@ -22,7 +22,11 @@ describe('the targets', () => {
   });
 
   it("put the profile's own arguments after the tuning's", () => {
-    const spec = { machine: { runtime: 'cri-o' }, kernelArguments: ['iommu=off'], tuning: { cpu: { reserved: '0', isolated: '1' } } };
+    const spec = {
+      machine: { runtime: 'cri-o' },
+      kernelArguments: ['iommu=off'],
+      tuning: { cpu: { reserved: '0', isolated: '1' } },
+    };
     const words: string[] = document(spec, 'ignition').kernelArguments.shouldExist;
     expect(words.filter((word) => word.startsWith('iommu='))).toEqual(['iommu=pt', 'iommu=off']);
   });
@@ -34,7 +38,9 @@ describe('the targets', () => {
       ['systemctl', 'restart', UNIT],
       ['systemctl', 'try-restart', '--no-block', 'kubelet.service'],
     ]);
-    expect(document({ hugepages }, 'openshift').spec.config.systemd.units).toMatchObject([{ name: UNIT, enabled: true }]);
+    expect(document({ hugepages }, 'openshift').spec.config.systemd.units).toMatchObject([
+      { name: UNIT, enabled: true },
+    ]);
   });
 });
 
@@ -44,9 +50,14 @@ describe('the allocation script', () => {
 
   async function boot(pages: object[], prepare?: (root: string) => void, pools = FILES) {
     const tree = rendered(profile({ hugepages: pages }));
-    const root = scratch({ ...tree, ...Object.fromEntries(pools.map((path) => [path, '0\n'])), 'bin/sleep': '#!/bin/sh\n' });
+    const root = scratch({
+      ...tree,
+      ...Object.fromEntries(pools.map((path) => [path, '0\n'])),
+      'bin/sleep': '#!/bin/sh\n',
+    });
     prepare?.(root);
-    const [, script = '', ...args] = /^ExecStart=(.*)/m.exec(tree[`etc/systemd/system/${UNIT}`] ?? '')?.[1]?.split(' ') ?? [];
+    const [, script = '', ...args] =
+      /^ExecStart=(.*)/m.exec(tree[`etc/systemd/system/${UNIT}`] ?? '')?.[1]?.split(' ') ?? [];
     const env = { NODETAILOR_ROOT: root, PATH: `${root}/bin:${process.env.PATH}` };
     const { status, stderr } = await run('/bin/sh', [root + script, ...args], { env });
     return { status, stderr, counts: pools.map((path) => Number(readFileSync(`${root}/${path}`, 'utf8'))) };
@@ -57,12 +68,18 @@ describe('the allocation script', () => {
   });
 
   it("puts a node's own count in the place of its share", async () => {
-    const pages = [{ size: '2M', count: 1, node: 1 }, { size: '2M', count: 10 }];
+    const pages = [
+      { size: '2M', count: 1, node: 1 },
+      { size: '2M', count: 10 },
+    ];
     expect(await boot(pages)).toMatchObject({ status: 0, counts: [0, 4, 1, 3] });
   });
 
   it('fails for a missing node, and still serves the others', async () => {
-    const result = await boot([{ size: '2M', count: 1, node: 5 }, { size: '2M', count: 2, node: 0 }]);
+    const result = await boot([
+      { size: '2M', count: 1, node: 5 },
+      { size: '2M', count: 2, node: 0 },
+    ]);
     expect(result).toMatchObject({ status: 1, counts: [0, 2, 0, 0], stderr: expect.stringContaining('NUMA node 5') });
   });
 

@@ -11,7 +11,10 @@ import { discover } from '../../../src/host/discover.ts';
 import { FakeHost } from '../../support/fake-host/index.ts';
 
 const RELEASE = releaseOf(DEFAULT_VERSION);
-const pair = (low: object, high: object, priority = 1) => [profileOf({ name: 'b' }, { priority, ...high }), profileOf({ name: 'a' }, low)];
+const pair = (low: object, high: object, priority = 1) => [
+  profileOf({ name: 'b' }, { priority, ...high }),
+  profileOf({ name: 'a' }, low),
+];
 const given = (line: string) => ({ kernelArguments: line.split(' ') });
 
 function merge(low: string, high: string, priority = 1) {
@@ -26,7 +29,11 @@ describe('merging', () => {
     ['a_b=1 c', 'a-b=2', 'a-b=2 c'],
     ['console=tty0 console=ttyS0', 'console=hvc0', 'console=hvc0'],
     ['modprobe.blacklist=a', 'modprobe.blacklist=b', 'modprobe.blacklist=a modprobe.blacklist=b'],
-    ['hugepagesz=1G hugepages=2 hugepagesz=2M hugepages=2', 'hugepagesz=1G hugepages=4', 'hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=2'],
+    [
+      'hugepagesz=1G hugepages=2 hugepagesz=2M hugepages=2',
+      'hugepagesz=1G hugepages=4',
+      'hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=2',
+    ],
     ['hugepagesz=1G hugepages=2', 'hugepages=64', 'hugepages=64 hugepagesz=1G hugepages=2'],
     ['__proto__=1 constructor', 'toString', '__proto__=1 constructor toString'],
   ])('%s under %s', (low, high, line) => expect(merge(low, high)).toEqual({ line, codes: [] }));
@@ -46,10 +53,18 @@ describe('merging', () => {
   });
 
   it('reports each overridden parameter and pool by itself', () => {
-    const low = { ...given('a=1 b'), hugepages: [{ size: '2M', count: 1 }, { size: '2M', count: 2, node: 0 }] };
+    const low = {
+      ...given('a=1 b'),
+      hugepages: [
+        { size: '2M', count: 1 },
+        { size: '2M', count: 2, node: 0 },
+      ],
+    };
     const high = { ...given('a=2'), hugepages: [{ size: '2M', count: 3, node: 0 }] };
     const settings = settingsOfProfiles(pair(low, high), RELEASE);
-    expect(settings.map(({ name, winner, losers }) => [name, winner.value, ...losers.map(({ value }) => value)])).toEqual([
+    expect(
+      settings.map(({ name, winner, losers }) => [name, winner.value, ...losers.map(({ value }) => value)]),
+    ).toEqual([
       ['hugepages[2M on node 0]', 3, 2],
       ['hugepages[2M]', 1],
       ['kernelArguments[a]', 'a=2', 'a=1'],
