@@ -1,12 +1,14 @@
 // Reads a host's pools of huge pages, and which of its CPUs are switched off.
 import { poolFolder, poolPath, type PagePool } from '../core/change/page-pools.ts';
-import { RUN } from '../core/ensure/host-layout.ts';
 import { formatCpuSet } from '../core/values/cpu-set.ts';
 import { cpuSetIn } from './hardware.ts';
 import type { Host } from './host.ts';
 
-/** restore.sh adds a line here, of a pool's path and its count, whenever the kernel gives too few pages. */
-const SHORTFALLS = `${RUN}/pages-short`;
+/**
+ * restore.sh adds a line here, of a pool's path and its count, whenever the kernel gives too few pages. It is not in
+ * our folder under /run, which goes when a node's first change is undone.
+ */
+const SHORTFALLS = '/run/nodetailor-pages-short';
 
 export function readPoolsAndCpus(host: Host): { pagePools: PagePool[]; offlineCpus?: string } {
   const cpus = (list: string): bigint | undefined => cpuSetIn(host, `/sys/devices/system/cpu/${list}`);

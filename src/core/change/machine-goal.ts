@@ -1,11 +1,12 @@
 // What a node's kernel and kubelet must show of its CPUs and huge pages before a change may stay.
+import { wantedPages } from '../ensure/huge-pages.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import { formatCpuSet } from '../values/cpu-set.ts';
 import type { PageTotal } from './huge-pages.ts';
 import { rootDirOf } from './kubelet-changes.ts';
 import type { PageCount } from './page-pools.ts';
-import { pagesOf } from './wanted-pages.ts';
+import { countOf } from './wanted-pages.ts';
 
 /** Plain JSON, since it has to outlast a reboot. */
 export interface MachineGoal {
@@ -28,7 +29,7 @@ export interface TuningGoal {
 }
 
 export function machineGoal(config: NodeConfig, effective: EffectiveConfig): MachineGoal {
-  const pages = pagesOf(config).map(({ kilobytes, node, count }) => ({ kilobytes, node, count }));
+  const pages = wantedPages(config).map(countOf);
   return { pages, sizes: [...new Set(pages.map(({ kilobytes }) => kilobytes))], tuning: tuningGoal(config, effective) };
 }
 

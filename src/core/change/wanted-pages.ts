@@ -10,16 +10,16 @@ import { describePool, poolIn, unmetCount, type PageCount } from './page-pools.t
 
 export type WantedPage = PageCount & Sourced & { isOfTuning: boolean };
 
+export function countOf({ size, node, count }: Page): PageCount {
+  return { kilobytes: own(PAGE_KILOBYTES, size) ?? 0, node, count };
+}
+
+/** Without those of a `hugepages=` argument, which only a boot sets. */
 export function pagesOf({ hugePages = [], tuning }: NodeConfig): WantedPage[] {
-  const counted = ({ size, node, count }: Page): PageCount => ({
-    kilobytes: own(PAGE_KILOBYTES, size) ?? 0,
-    node,
-    count,
-  });
-  const named = hugePages.map((page) => ({ ...counted(page), origin: page.origin, isOfTuning: false }));
+  const named = hugePages.map((page) => ({ ...countOf(page), origin: page.origin, isOfTuning: false }));
   if (!tuning) return named;
   const tuned = tuning.pages.map((page, index) => ({
-    ...counted(page),
+    ...countOf(page),
     origin: tuning.at('hugepages', 'pages', index),
     isOfTuning: true,
   }));
