@@ -1,4 +1,5 @@
 // What `tuning` needs on a running node, beyond what a new one is given.
+import { cpuLossOf, writtenArguments } from '../ensure/argument-effects.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import type { TuningPlan } from '../ensure/tuning/plan.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -12,7 +13,6 @@ import type { WantedFile } from './file-edits.ts';
 import { textOf } from './shared-files.ts';
 
 const OFFLINE_UNIT = 'set-cpus-offline.service';
-const TAKES_CPUS = /^(nosmt\b|maxcpus=|mitigations=.*nosmt)/;
 const RPS_SYSCTL = 'net.core.rps_default_mask';
 /** Only a kernel with 64k pages has huge pages of 512M. */
 const PAGE_OF_64K_KERNEL = 512 * 1024;
@@ -27,13 +27,12 @@ export function machineUntuned(profiles: readonly Profile[], { machine, platform
   const specs = profiles.map(({ spec }) => spec.value);
   const named = (...lists: ('reserved' | 'isolated' | 'offlined' | 'shared')[]): CpuSet =>
     union(specs.flatMap(({ tuning }) => lists.map((list) => parseCpuSet(tuning?.cpu?.[list] ?? '') ?? 0n)));
-  const words = specs.flatMap(({ kernelArguments = [], tuning }) => [
-    ...kernelArguments,
-    ...(tuning?.additionalKernelArgs ?? []).flatMap((text) => text.split(' ')),
-  ]);
+  const takesCpus = (word: string): boolean => cpuLossOf(word, machine) !== undefined;
+  const willLoseCpus = profiles.some(({ spec }) => writtenArguments(spec).some(({ word }) => takesCpus(word)));
   let ours = named('offlined');
-  if (own(state.units, OFFLINE_UNIT)) ours |= named('reserved', 'isolated', 'shared');
-  if ([...words, ...(platform?.boot?.kept ?? [])].some((word) => TAKES_CPUS.test(word))) ours = offline;
+  if (willLoseCpus || own(state.units, OFFLINE_UNIT)) ours |= named('reserved', 'isolated', 'shared');
+  // The next boot brings them all back.
+  if (!willLoseCpus && platform?.boot?.kept.some(takesCpus)) ours = offline;
   return { ...machine, cpus: machine.cpus | (offline & ours) };
 }
 
