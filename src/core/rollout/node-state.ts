@@ -51,7 +51,11 @@ const turnReboot = z.object({
     .boolean()
     .optional()
     .describe('The reboot is no longer allowed. Unless it has begun, the agent takes back what it has prepared.'),
-  seenAt: time.optional().describe('When the controller first saw that a reboot which it had signalled had begun.'),
+  seenAt: time
+    .optional()
+    .describe(
+      'When the controller saw that the node no longer just waits for a signalled reboot. Timeouts count from then.',
+    ),
 });
 
 const turn = z.object({

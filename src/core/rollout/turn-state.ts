@@ -51,7 +51,7 @@ export function isOverdue(state: NodeState | undefined, now: number): boolean {
   const tries = 1 + (interrupted?.turn === turn.id ? interrupted.times : 0);
   const { mode, seenAt, timeoutMs = 0 } = turn.reboot ?? {};
   // Nobody knows when a signalled reboot will come.
-  if (mode === 'Signal' && !seenAt && reboot?.turn === turn.id) return false;
+  if (mode === 'Signal' && !seenAt && (reboot?.turn === turn.id || tries > 1)) return false;
   // One timeout for the trial boot, and one for the boot that it falls back to.
   return now > parseTime(seenAt ?? approved.at) + tries * (turn.verifyTimeoutMs + RESTORE_MS + 2 * timeoutMs);
 }

@@ -11,7 +11,7 @@ import { permitsOf } from './losses.ts';
 import type { StateSpec, Turn, TurnReboot } from './node-state.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
 import type { NodeState } from './objects.ts';
-import { rebootStepOf } from './reboot-progress.ts';
+import { isOnTrialBoot, rebootStepOf } from './reboot-progress.ts';
 import { controlPlaneIsDown, type ControlPlaneNode } from './reboot-rules.ts';
 import { stopBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
@@ -97,11 +97,11 @@ function nextRebootTerms(turn: Turn, subject: Subject): TurnReboot | undefined {
   if (turn.reboot?.mode !== 'Signal') return undefined;
   const { seenAt, ...terms } = turn.reboot;
   const step = rebootStepOf(subject.nodeStatus.node, subject.state);
-  const hasBegun = step !== undefined && step !== 'signalled';
-  if (hasBegun && !seenAt) return { ...terms, seenAt: formatTime(subject.now) };
+  const isMoving = step ? step !== 'signalled' : subject.state.status?.interrupted?.turn === turn.id;
+  if (isMoving && !seenAt) return { ...terms, seenAt: formatTime(subject.now) };
   // It was only NotReady for a while, or has prepared its boot anew.
   if (step === 'signalled' && seenAt) return terms;
-  if (hasBegun || terms.withdrawn || !mustTakeBack(turn, subject)) return undefined;
+  if (isOnTrialBoot(subject.state) || terms.withdrawn || !mustTakeBack(turn, subject)) return undefined;
   return { ...turn.reboot, withdrawn: true };
 }
 

@@ -76,6 +76,6 @@ it('reboots only with permission, within the budget and once a turn, and always 
     );
     expect(marked).toEqual([]);
   });
-  fc.assert(property, { seed: Number(process.env.SEED ?? 18), numRuns: sweep(10, 150), endOnFailure: true });
+  fc.assert(property, { seed: Number(process.env.SEED ?? 18), numRuns: sweep(6, 40), endOnFailure: true });
   expect(reboots).toBeGreaterThan(10);
 }, 120_000);

@@ -209,6 +209,17 @@ describe('Signal', () => {
     expect([signalled(fleet.run(120)), fleet.condition('Degraded').reason]).toEqual([[], 'Halted']);
   });
 
+  it('gives a node time to prepare its boot again after a long wait', () => {
+    const fleet = started(1, { reboot: 'Signal' }).run(60);
+    fleet.now += DAY_MS;
+    const { spec, status } = fleet.states.get('n01');
+    Object.assign(status, { reboot: undefined, interrupted: { turn: spec.turn.id, times: 1 } });
+    fleet.behaviours.get('n01')!.isSilent = true;
+    expect(fleet.run(60).condition('Degraded').status).toBe('False');
+    fleet.now += DAY_MS;
+    expect(fleet.run(10).condition('Degraded').reason).toBe('Halted');
+  });
+
   it('starts the clock when the node goes down, and stops it if that was no reboot', () => {
     const fleet = started(1, { reboot: 'Signal' }).run(60);
     fleet.setReady('n01', false);
