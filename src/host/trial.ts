@@ -288,7 +288,7 @@ async function awaitReady(trial: Trial): Promise<string[]> {
 async function confirmMachine(trial: Trial): Promise<string[]> {
   const { host, observer, assessment, boot, isUndo } = trial;
   const { machine } = assessment;
-  if (!machine || !boot) return [];
+  if (!machine) return [];
   let fault: string | undefined;
   const isAsWanted = async (): Promise<boolean> => {
     fault = await observer.observe().then(
@@ -297,7 +297,7 @@ async function confirmMachine(trial: Trial): Promise<string[]> {
     );
     return fault === undefined || !isOpen(host);
   };
-  await until(isAsWanted, Math.min(patiently(trial).limitMs, 2 * BOOT_LAPSE_MS), BOOT_POLLING);
+  await until(isAsWanted, Math.min(patiently(trial).limitMs, 2 * BOOT_LAPSE_MS), boot ? BOOT_POLLING : API_POLLING);
   if (fault === undefined) return [];
   if (isUndo) return [`The node went back, though ${fault}.`];
   throw new Failed(fault, 'step-failed');

@@ -301,6 +301,9 @@ export class AgentSync {
       return !costsMore(assessment.cost, turn.cost);
     });
     if (outcome.result === 'staged') return this.askForReboot(turn);
+    // Only trying shows that the running kernel lacks the huge pages. The next plan leaves them to a boot.
+    const setPages = outcome.result === 'restored' && this.latest?.assessment.transaction?.pages !== undefined;
+    if (setPages && (await this.examine(target)).cost === 'reboot') return OUTDATED;
     // A failure during an outage proves nothing about the change, unless the host itself saw the fault.
     const isInconclusive = outcome.result === 'restored' && outcome.cause === 'not-verified' && this.observer.sawOutage;
     if (isInconclusive && this.interruptions(turn) < MOST_INTERRUPTIONS) {

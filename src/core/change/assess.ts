@@ -21,10 +21,18 @@ import { isEmptyState } from './host-state.ts';
 import { bootCheckpoints, bootOf, refuseReboot, type ArgumentsEdit } from './kernel-arguments.ts';
 import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
 import { withBaseAfter } from './kubelet-base.ts';
+import { goalOfTrial } from './machine-goal.ts';
 import { threatsToUndo } from './own-units.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { checkPlatform } from './platform-rules.ts';
-import { crossedThresholds, harmToPods, reasonsToDrain, type Drain, type Restart } from './pod-safety.ts';
+import {
+  crossedThresholds,
+  harmToPods,
+  reasonsToDrain,
+  resetsMemoryManager,
+  type Drain,
+  type Restart,
+} from './pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
 import { countsOnlyAtRegistration } from './registration.ts';
 import { checkRestart, untriedEdits } from './restart-rules.ts';
@@ -100,13 +108,16 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
   // With no profile left, the kubelet returns to its own command line in any case.
   const changes = differences.filter((change) => profiles.length === 0 || !countsOnlyAtRegistration(change));
   const words = goal.kernelArguments?.words;
-  const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host, words);
+  const planned: Edits = isIdle ? { ...NO_EDITS, state: host.state } : planEdits(goal.wanted, host, words, goal.pages);
   const containerd = containerdChange(goal, planned, host);
   const readsMirrors = containerd.readsMirrors || host.state.readsMirrors;
   const edits = readsMirrors ? { ...planned, state: { ...planned.state, readsMirrors } } : planned;
   const asFound = layerConfig(withBaseAfter([], host).kubelet.base, release);
-  const checkpointsFrom = (config: EffectiveConfig): string[] =>
-    staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
+  const countsPages = Boolean(edits.state.pages ?? host.state.pages) && asFound.config.memoryManagerPolicy === 'Static';
+  const checkpointsFrom = (config: EffectiveConfig): string[] => {
+    const stale = staleCheckpoints(kubeletChanges(config, asFound, release), rootDirOf(before));
+    return countsPages ? [...new Set([...stale, `${rootDirOf(before)}/memory_manager_state`])] : stale;
+  };
   const checkpoints = checkpointsFrom(goal.effective);
   const records = recordEdits(edits.state, checkpoints, host);
 
@@ -129,10 +140,12 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
   const { goal, before, changes, edits, containerd, scrub, records } = difference;
   const [after, diagnostics] = [goal.effective, [...goal.diagnostics]];
   const rootDir = rootDirOf(before);
-  const rebootReasons = edits.kernelArguments ? ['the kernel arguments change'] : [];
+  const rebootReasons = edits.kernelArguments
+    ? ['the kernel arguments change']
+    : [...(goal.rebootReasons ?? []), ...(edits.pages?.rebootReasons ?? [])];
   const boot = rebootReasons.length > 0 ? bootOf(edits.kernelArguments, host) : undefined;
-  // No pod outlives a reboot, so none can be harmed by what follows it.
-  const drain = boot && offered === 'possible' ? 'done' : offered;
+  // A drain comes before any reboot, so only the pods that it leaves have to fit afterwards.
+  const drain = boot && offered === 'done' ? 'possible' : offered;
   if (boot) diagnostics.push(...refuseReboot(boot, host, goal.kernelArguments?.origin));
   const paths = othersPaths(edits.files);
   const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
@@ -155,6 +168,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
   // A running kubelet stays healthy without its runtime. Only one that starts shows that the runtime still serves it.
   const restartsKubelet =
     boot !== undefined ||
+    edits.pages !== undefined ||
     changes.length > 0 ||
     kubeletInputs.length > 0 ||
     removesWrapper(edits.files, host) ||
@@ -162,7 +176,8 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
   // An edit that nobody has tried is no danger if this change replaces it.
   const changedSinceStart = host.kubelet.changedSinceStart.filter((path) => !paths.includes(path));
   const node = { ...host, kubelet: { ...host.kubelet, changedSinceStart } };
-  const restart: Restart = { host: node, seen, before: before.config, after: after.config, changes, rootDir };
+  const pages = edits.pages?.totals ?? [];
+  const restart: Restart = { host: node, seen, before: before.config, after: after.config, changes, rootDir, pages };
   if (restartsKubelet) {
     diagnostics.push(...checkRestart(restart), ...crossedThresholds(restart), ...harmToPods(restart, drain));
   }
@@ -183,7 +198,8 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
     restartsKubelet ||
     [edits.files, edits.sysctls, edits.modules, edits.units, edits.left].some((list) => list.length > 0) ||
     isEmptyState(edits.state) !== isEmptyState(host.state);
-  const stale = boot ? bootCheckpoints(rootDir) : staleCheckpoints(changes, rootDir);
+  const ofPages = resetsMemoryManager(restart) ? [`${rootDir}/memory_manager_state`] : [];
+  const stale = boot ? bootCheckpoints(rootDir) : [...new Set([...staleCheckpoints(changes, rootDir), ...ofPages])];
   const transaction: Transaction = {
     ...edits,
     files: [...(edits.rebased ?? []), ...edits.files, ...records],
@@ -203,7 +219,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
     drainReasons,
     rebootReasons,
     boot,
-    machine: goal.machine,
+    machine: goalOfTrial(goal.machine, pages, boot !== undefined),
     changes,
     items: [...argumentItems(edits), ...describeChange(restart, edits, containerd.keys, effects), ...platform.items],
     effects,

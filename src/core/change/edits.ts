@@ -6,10 +6,12 @@ import type { HostFacts, UnitState } from './facts.ts';
 import { planFiles, type FileEdit, type WantedFile } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { emptyState, type HostState, type Owner } from './host-state.ts';
+import type { PageChange } from './huge-pages.ts';
 import { planArguments, type ArgumentsEdit } from './kernel-arguments.ts';
 import type { MergedFile } from './merged-files.ts';
 import { actorOf, ownersAfter } from './owners.ts';
 import { sysctlText } from './shared-files.ts';
+import { pageChange, type WantedPage } from './wanted-pages.ts';
 
 export interface SysctlEdit {
   name: string;
@@ -46,6 +48,8 @@ export interface Edits {
   units: UnitEdit[];
   /** Absent if the node boots, and runs, with the wanted kernel arguments. */
   kernelArguments?: ArgumentsEdit | undefined;
+  /** Absent if the node has the wanted huge pages. */
+  pages?: PageChange | undefined;
   /** Files and sysctls that stop being ours, and stay as somebody else has set them. */
   left: string[];
   /** The state once these edits are made. */
@@ -53,7 +57,12 @@ export interface Edits {
 }
 
 /** Whatever the actor owns and `wanted` does not name goes back to how it was found. Other owners' entries stay. */
-export function planEdits(wanted: Wanted, host: HostFacts, words: readonly string[] = []): Edits {
+export function planEdits(
+  wanted: Wanted,
+  host: HostFacts,
+  words: readonly string[] = [],
+  wantedPages: readonly WantedPage[] = [],
+): Edits {
   const { edits: files, rebased, records, left } = planFiles(wanted.files, wanted.merged ?? [], host);
   const state: HostState = { ...emptyState(), files: records };
   const parents = [...new Set(Object.keys(records).flatMap(parentsOf))].sort();
@@ -64,9 +73,13 @@ export function planEdits(wanted: Wanted, host: HostFacts, words: readonly strin
   const units = unitEdits(wanted.units, files, host, state);
   const { edit: kernelArguments, record: boot } = planArguments(words, host);
   if (boot) state.boot = boot;
+  const change = pageChange(wantedPages, host, host.state.pages);
+  const pages = change.set.length > 0 ? change : undefined;
+  if (change.record) state.pages = change.record;
+  left.push(...change.left);
   state.owners = ownersAfter(host, wanted.owner, state);
   const modules = wanted.modules.filter((name) => !host.isModuleLoaded(name));
-  return { files, rebased, newFolders, sysctls, modules, units, kernelArguments, left, state };
+  return { files, rebased, newFolders, sysctls, modules, units, kernelArguments, pages, left, state };
 }
 
 function rewritesUnit(files: readonly FileEdit[], name: string): boolean {

@@ -12,6 +12,8 @@ export const SHARED = 'shared';
 
 const unitAsFound = z.object({ enabled: z.boolean(), active: z.boolean() });
 
+const pageCounts = z.array(z.object({ kilobytes: z.int(), node: z.int().optional(), count: z.int() }));
+
 const ownerSchema = z.object({
   id: z.string(),
   /** Its profiles, for a person who reads the record. */
@@ -60,6 +62,8 @@ const hostStateSchema = z.object({
   units: z.record(z.string(), unitAsFound.extend({ owner: z.string(), setsEnabled: z.boolean().optional() })),
   /** The kernel arguments that we have made permanent. Absent if they are as found. */
   boot: z.object({ owner: z.string(), arguments: z.array(z.string()) }).optional(),
+  /** The huge pages that we have set, and the pools of those sizes as they were found. */
+  pages: z.object({ owner: z.string(), found: pageCounts, written: pageCounts }).optional(),
   /** containerd has been seen to read our mirrors, which 0.1.0 never asked it. */
   readsMirrors: z.boolean().optional(),
 });

@@ -6,7 +6,9 @@ import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Attributes, FileEdit } from './file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { originalOf, SHARED, type HostState } from './host-state.ts';
+import { pagesAsFound } from './huge-pages.ts';
 import type { ArgumentsEdit } from './kernel-arguments.ts';
+import { poolPath, type PageCount } from './page-pools.ts';
 import { isReadBySystemd } from './unit-paths.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
@@ -99,9 +101,14 @@ export function stage(transaction: Transaction, id: string): Staged {
 
   const lists = {
     prepare,
-    do: around(swap, moveAside, transaction),
+    do: around([...swap, ...pageSteps('pages', transaction.pages?.set)], moveAside, transaction),
     undo: [
-      ...around(swapBack, moveBack, { ...reversed(transaction), afterRuntime }, transaction.vitalUnits),
+      ...around(
+        [...swapBack, ...pageSteps('pages-back', transaction.pages?.undo)],
+        moveBack,
+        { ...reversed(transaction), afterRuntime },
+        transaction.vitalUnits,
+      ),
       ['-start-stopped'],
     ],
     tidy,
@@ -122,6 +129,10 @@ function undoing({ path, existed, guard, isShared }: FileEdit, old: string): Ste
   const isOurs = isShared === true || path.startsWith(`${HOME}/`);
   if (!existed && !isOurs) return [['give-back', path, digests(guard.after), NONE]];
   return [['rescue', path, digests(guard.before, guard.after)], back];
+}
+
+function pageSteps(verb: string, counts: readonly PageCount[] = []): Step[] {
+  return counts.map((pool) => [verb, poolPath(pool), String(pool.count)]);
 }
 
 function digests(...list: (string | undefined)[]): string {
@@ -153,8 +164,9 @@ export function revertSteps(state: HostState, checkpoints: readonly string[], re
     .flatMap(([path, { hadOriginal }]) =>
       restartsRuntime.map((unit) => ['fall-back', path, hadOriginal ? originalOf(path) : NONE, unit]),
     );
+  const pages = pageSteps('pages-back', state.pages && pagesAsFound(state.pages));
   const removals = checkpoints.map((path) => ['remove', path]);
-  const steps = around([...swap, ...pruning(state.folders), ...sysctls], removals, {
+  const steps = around([...swap, ...pruning(state.folders), ...sysctls, ...pages], removals, {
     files,
     units,
     sysctls: [],

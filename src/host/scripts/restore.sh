@@ -232,6 +232,18 @@ start_kubelet() {
   start_unit restart kubelet.service
 }
 
+# set_pages POOL COUNT. The kernel takes any number and gives what it can. It may find more as it compacts memory.
+set_pages() {
+  for _ in 1 2 3; do
+    printf '%s\n' "$2" >"$root$1" && given=$(cat "$root$1") || return 1
+    [ "$given" -lt "$2" ] || return 0
+  done
+  # The agent reads this, and then leaves these pages to a boot.
+  printf '%s\t%s\n' "$1" "$given" >>"$root/run/nodetailor-pages-short"
+  echo "the kernel gave only $given of $2 huge pages"
+  return 1
+}
+
 step() {
   case $1 in
     format) ;;
@@ -247,6 +259,8 @@ step() {
     give-back) give_back "$2" "$3" "$4" ;;
     fall-back) fall_back "$2" "$3" "$4" ;;
     sysctl-back) sysctl_back "$2" "$3" "$4" ;;
+    pages) set_pages "$2" "$3" ;;
+    pages-back) set_pages "$2" "$3" || remark "The huge pages in $2 could not be set back to $3. A reboot does that." ;;
     reload) systemctl daemon-reload ;;
     modprobe) modprobe -- "$2" ;;
     sysctl) printf '%s\n' "$3" >"$root$2" ;;
