@@ -1,11 +1,11 @@
 // Hands the host a change that needs a reboot, and says how far it has got. The host's side is scripts/reboot.sh.
 import { randomBytes } from 'node:crypto';
-import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
 import { bootFiles, foldersOf } from '../core/change/boot-steps.ts';
 import { digestOf } from '../core/change/digest.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
-import { HOME, REBOOT_UNIT, RESTORE_SCRIPT } from '../core/ensure/host-layout.ts';
+import { HOME, REBOOT_UNIT, RESTORE_SCRIPT, RUN } from '../core/ensure/host-layout.ts';
 import { recordFiles, type BootTrial } from './boot-record.ts';
 import { Refusal, type Host, type Ran } from './host.ts';
 import { OF_ONE_CHANGE, runScript, writeStaged } from './transaction.ts';
@@ -38,6 +38,7 @@ const WAITING = `${HOME}/waiting`;
 const FELL_BACK = `${HOME}/fell-back`;
 /** What kured looks for. /var/run is a link to /run. */
 const SENTINEL = '/run/reboot-required';
+const REQUESTED = `${RUN}/reboot-requested`;
 const SHUTDOWN_SECONDS = 300;
 const MODE = 0o600;
 
@@ -69,7 +70,8 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
   const record = recordFiles({ turn: terms.turn, from: bootId(host), trial, note: terms.note });
   const digest = digestOf(JSON.stringify([stage(transaction, ''), words, seconds, record.turn]));
   if (host.read(`${WAITING}/digest`) === digest && isActive(host, REBOOT_UNIT)) {
-    renewRecord(host, record.record?.content ?? '');
+    // A node that has begun to shut down would set the bar too low.
+    if (trial.before.isReady) renewRecord(host, record.record?.content ?? '');
     return false;
   }
 
@@ -80,7 +82,8 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
     const labels = { about: { content: about, mode: MODE }, digest: { content: digest, mode: MODE } };
     writeStaged(folder, { ...stage(transaction, id), ...bootFiles(transaction, id, seconds), ...record, ...labels });
     renewRestoreScript(host, true);
-    for (const path of OF_ONE_CHANGE) rmSync(host.locate(path), { force: true });
+    mkdirSync(host.locate(RUN), { recursive: true });
+    for (const path of [...OF_ONE_CHANGE, REQUESTED]) rmSync(host.locate(path), { force: true });
     mustSucceed(runScript(host, BOOT_SCRIPT, 'prepare', id, String(seconds), ...words));
     mustSucceed(host.run('sync', '-f', HOME));
     renameSync(folder, host.locate(WAITING));
@@ -127,7 +130,14 @@ export function withdrawReboot(host: Host): boolean {
 /** Why the node does not reboot, if it does not. */
 export function reboot(host: Host): string | undefined {
   const { ok, stderr } = host.run('systemctl', '--no-block', 'reboot');
-  return ok || isShuttingDown(host) ? undefined : `The node could not be rebooted: ${stderr}`;
+  if (!ok && !isShuttingDown(host)) return `The node could not be rebooted: ${stderr}`;
+  // The kubelet can delay a shutdown for minutes, and systemd does not count that time as stopping.
+  writeFileSync(host.locate(REQUESTED), '');
+  return undefined;
+}
+
+export function isRebootRequested(host: Host): boolean {
+  return host.stat(REQUESTED) !== undefined;
 }
 
 export function signalReboot(host: Host): void {

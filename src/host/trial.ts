@@ -105,7 +105,11 @@ export async function runTrial(trial: Trial): Promise<Verdict> {
     const onHost = new HostChecks(host, assessment, trial.transaction, trial.before);
     const eagerly = patiently(trial, HOST_POLLING);
     await waitFor(host, 'the kubelet did not become healthy', eagerly, () => observer.isHealthy(assessment.after));
-    if (trial.boot) await awaitStartUp(trial, onHost);
+    if (trial.boot) {
+      await awaitStartUp(trial, onHost);
+      // A kubelet may restart as its machine starts, but not from here on.
+      pid = kubeletOnTrial(host) ?? pid;
+    }
     const unforeseen = checkProcess(trial, pid ?? '');
     await checkHost(trial, onHost);
     if (trial.transaction.restartsRuntime.length > 0) recordContainerdStart(host, assessment.after);

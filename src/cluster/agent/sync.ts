@@ -14,6 +14,7 @@ import {
   bootId,
   bootPhase,
   forgetFallback,
+  isRebootRequested,
   isShuttingDown,
   reboot,
   signalReboot,
@@ -140,7 +141,7 @@ export class AgentSync {
       forgetFallback(this.host);
       return 'ended';
     }
-    if (phase === 'waiting' && own) return 'go-on';
+    if (phase === 'waiting' && own) return isRebootRequested(this.host) ? 'wait' : 'go-on';
     // Whatever cut this shutdown short might do so every time.
     if (phase === 'lost' && own?.reboot?.mode === 'Auto') {
       const message =

@@ -61,7 +61,7 @@ const hostStateSchema = z.object({
   sysctls: z.record(z.string(), sysctlSchema),
   units: z.record(z.string(), unitAsFound.extend({ owner: z.string(), setsEnabled: z.boolean().optional() })),
   /** The kernel arguments that we have made permanent. Absent if they are as found. */
-  boot: z.object({ owner: z.string(), arguments: z.array(z.string()) }).optional(),
+  boot: z.object({ owner: z.string(), arguments: z.array(z.string()), checkpoints: z.array(z.string()) }).optional(),
   /** The huge pages that we have set, and the pools of those sizes as they were found. */
   pages: z.object({ owner: z.string(), found: pageCounts, written: pageCounts }).optional(),
   /** containerd has been seen to read our mirrors, which 0.1.0 never asked it. */

@@ -1,9 +1,12 @@
 // Whether a node has to boot with other kernel arguments, and what it then remembers of them.
+import { layerConfig } from '../kubelet/layers.ts';
+import { releaseOf } from '../kubelet/release.ts';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { sameJson } from '../values/json.ts';
 import { foundArguments, keptArguments, rebootRefusal } from './boot-loader.ts';
 import type { HostFacts } from './facts.ts';
 import type { HostState } from './host-state.ts';
+import { rootDirOf } from './kubelet-changes.ts';
 import { actorOf } from './owners.ts';
 
 /** Only the arguments that are ours. The image's stay as they are. */
@@ -23,13 +26,17 @@ export function planArguments(wanted: readonly string[], host: HostFacts): Argum
   if (wanted.length === 0 && known?.owner !== owner) return { record: known };
   const kept = keptArguments(host);
   const after = wanted.length > 0 ? [...wanted] : foundArguments(host);
-  const record = wanted.length > 0 ? { owner, arguments: after } : undefined;
+  const record = wanted.length > 0 ? { owner, arguments: after, checkpoints: checkpointsOn(host) } : undefined;
   const running = after.filter((word) => host.kernelArguments.includes(word));
   const isRunning = running.length === after.length;
   if (isRunning && sameJson(kept, after)) return { record: known && record };
   // The image has them by some other means.
   if (isRunning && kept.length === 0 && !known) return {};
   return { edit: { before: sameJson(kept, after) ? running : kept, after }, record };
+}
+
+function checkpointsOn({ kubelet, machine }: HostFacts): string[] {
+  return bootCheckpoints(rootDirOf(layerConfig(kubelet.running, releaseOf(machine.kubeletVersion))));
 }
 
 /** A reboot for another reason has the arguments that the node has now. */

@@ -176,7 +176,8 @@ export function revertSteps(state: HostState, checkpoints: readonly string[], re
     afterRuntime,
     restartsKubelet: true,
   });
-  return [['format', REVERT_FORMAT], ...steps, ['remove', STATE_PATH]];
+  const atShutdown = state.boot ? [['remove-at-shutdown', ...state.boot.checkpoints]] : [];
+  return [['format', REVERT_FORMAT], ...steps, ...atShutdown, ['remove', STATE_PATH]];
 }
 
 type Effects = Pick<

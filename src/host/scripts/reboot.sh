@@ -253,6 +253,13 @@ fall_back_from_boot() {
   fi
 }
 
+# remove_at_shutdown CHECKPOINT CHECKPOINT. After an undo by hand, they describe a machine that the next boot will not be.
+remove_at_shutdown() {
+  systemd-run --quiet --collect --unit=nodetailor-checkpoints.service --property=Type=oneshot --property=RemainAfterExit=yes \
+    '--property=Before=kubelet.service k3s.service k3s-agent.service rke2-server.service rke2-agent.service' \
+    "--property=RequiresMountsFor=${1%/*}" "--property=ExecStop=/bin/rm -f $1 $2" /bin/true
+}
+
 # Whether this boot has used anything of the change. It goes on running after a fallback by hand.
 needs_another_boot() {
   [ ! -e "$run/by-hand" ] || return 1

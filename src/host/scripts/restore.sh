@@ -253,6 +253,7 @@ step() {
     link) ln "$root$2" "$root$3" ;;
     move) move "$root$2" "$root$3" ;;
     remove) rm -f "$root$2" ;;
+    remove-at-shutdown) remove_at_shutdown "$2" "$3" ;;
     save) save "$2" "$3" "$4" ;;
     rescue) rescue "$2" "$3" ;;
     put-back) put_back "$2" "$3" ;;

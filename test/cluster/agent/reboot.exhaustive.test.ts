@@ -108,6 +108,14 @@ describe('Auto', () => {
     expect(readdirSync(`${fake.root}/boot/grub`)).toEqual(['grub.cfg', 'grubenv']);
   });
 
+  it('leaves the change alone while the kubelet delays the shutdown', async () => {
+    approve('new', SPEC);
+    await sync();
+    desire('newer', { ...SPEC, kernelArguments: ['two=2'] });
+    await sync();
+    expect([status().reboot.step, status().result]).toEqual(['rebooting', undefined]);
+  });
+
   it('finishes the trial of its turn, though another revision is wanted by then', async () => {
     await intoTrialBoot();
     desire('newer', { ...SPEC, kernelArguments: ['two=2'] });
@@ -199,7 +207,7 @@ describe('Auto', () => {
     expect([hasArgument(fake, 'one=1'), contentOf(fake)]).toEqual([false, old]);
   });
 
-  it('gives up on a node whose shutdowns never make the change', async () => {
+  it('does not reboot again if the shutdown was cut short', async () => {
     approve('new', SPEC);
     await sync();
     let reboots = 0;
@@ -284,6 +292,7 @@ describe('restore.sh by hand', () => {
     expect(wantsReboot(fake)).toBe(false);
     expect(fake.read('said')?.includes('Reboot it')).toBe(when !== 'waiting');
     expect([fake.read('etc/theirs.conf'), fake.kubeletConfig().maxPods]).toEqual(['old', 110]);
+    expect(fake.read('fake/at-shutdown')?.includes('cpu_manager_state') ?? false).toBe(when === 'kept');
     expect(await rebootHost(fake)).toBe(1);
     expect([hasArgument(fake, 'one=1'), existsSync(`${fake.root}/var/lib/nodetailor`)]).toEqual([false, false]);
   });

@@ -4,6 +4,7 @@ root=$NODETAILOR_ROOT
 limit=60000
 # Its work is done by its stop action, which the fake's shutdown runs.
 [[ $* != *--unit=nodetailor-reboot.service* ]] || exec touch "$root/fake/units/nodetailor-reboot.service.active"
+[[ $* != *--unit=nodetailor-checkpoints.service* ]] || exec echo "$*" >"$root/fake/at-shutdown"
 # The test itself plays the unit.
 [[ ! -e $root/fake/no-units ]] || exit 0
 while [[ $1 == --* ]]; do
