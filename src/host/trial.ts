@@ -1,44 +1,27 @@
 // Watches a node while a change is on trial, and decides whether it may stay.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { layerConfig, type EffectiveConfig } from '../core/kubelet/layers.ts';
+import { layerConfig } from '../core/kubelet/layers.ts';
 import type { Release } from '../core/kubelet/release.ts';
 import type { Assessment } from '../core/change/assess.ts';
 import type { Check } from '../core/change/effects.ts';
 import type { Observation } from '../core/change/facts.ts';
 import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
-import type { PodTestStage, PodVerdict } from '../core/change/pod-verdict.ts';
 import type { Transaction } from '../core/change/steps.ts';
 import { endingByKubelet, podName } from '../core/k8s/pods.ts';
-import type { JsonObject } from '../core/values/json.ts';
 import { until, type PollOptions } from '../kube/retry.ts';
 import type { Baseline } from './baseline.ts';
 import { recordContainerdStart } from './containerd.ts';
-import type { ConfigSource } from './examine.ts';
 import type { Host } from './host.ts';
 import { HostChecks } from './host-checks.ts';
 import { setupOfProcess } from './kubelet.ts';
 import type { MirrorCheck } from './mirror-checks.ts';
 import { verifyMirrors } from './mirror.ts';
+import type { NodeObserver } from './node-observer.ts';
 import { isOpen, kubeletOnTrial, type Fault } from './transaction.ts';
 import { containerdFault } from './verify-containerd.ts';
 import { machineFault } from './verify-machine.ts';
 
-/** Everything that is asked over a network. Any of it may throw. */
-export interface NodeObserver extends ConfigSource {
-  /** A `cached` answer may be a moment old, and is far cheaper for a large cluster. */
-  observe(freshness?: 'cached'): Promise<Observation>;
-  /** When the kubelet last renewed its lease, in milliseconds by the node's own clock. */
-  heartbeat(): Promise<number>;
-  isHealthy(kubelet: EffectiveConfig): Promise<boolean>;
-  /** Whether the API server gets an answer from the kubelet, as `kubectl logs` needs. */
-  isReachable(): Promise<boolean>;
-  /** The kubelet's `/configz`, or why it will not show it. */
-  readConfigz(kubelet: EffectiveConfig): Promise<JsonObject | string>;
-  /** Sets the trial's pod going, so that `testPod` need not wait as long. */
-  startTestPod?(): Promise<void>;
-  /** Whether a new pod gets as far as it did before the change. */
-  testPod(stage: PodTestStage): Promise<PodVerdict>;
-}
+export type { NodeObserver };
 
 export interface Trial {
   host: Host;
