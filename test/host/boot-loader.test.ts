@@ -1,4 +1,4 @@
-// The real boot.sh, against a fake GRUB. test/real/grub.test.ts has GRUB itself read what it writes.
+// The real boot.sh, against a fake GRUB.
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
@@ -254,6 +254,7 @@ describe('a machine that cannot try a boot', () => {
     ['missing or damaged', { 'boot/grub/grubenv': '' }],
     ['grub-reboot', { 'boot/grub/grubenv': grubenvWith({ next_entry: '1' }) }],
     ['signatures', { 'boot/grub/grub.cfg.sig': '' }],
+    ['CONFIG_WATCHDOG_SYSFS', { [`boot/config-${RELEASE}`]: '# CONFIG_WATCHDOG_SYSFS is not set\n' }],
     ['no softdog', (machine) => rmSync(`${machine.root}/lib/modules/softdog.ko`)],
     ['no grub.cfg', (machine) => rmSync(`${machine.root}/boot/grub/grub.cfg`)],
     ['does not load grubenv', edited('load_env', '')],

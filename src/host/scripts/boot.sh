@@ -301,6 +301,8 @@ check_machine() {
   done
   has update-initramfs || has dracut || refuse "neither initramfs-tools nor dracut made its initramfs, so no watchdog can start there"
   modprobe --show-depends softdog >/dev/null 2>&1 || refuse "its kernel has no softdog module, to reset a boot that hangs"
+  ! grep -qs '^# CONFIG_WATCHDOG_SYSFS ' "$root/boot/config-$release" ||
+    refuse "its kernel does not show a watchdog's timeout, since it lacks CONFIG_WATCHDOG_SYSFS"
 }
 
 check_grubenv() {
@@ -532,13 +534,8 @@ adopt() {
 # The drivers of this machine's watchdogs, each with the parameter that sets its timeout. softdog comes last, so that a
 # hardware watchdog is still /dev/watchdog0.
 watchdog_drivers() {
-  for link in "$root"/sys/class/watchdog/*/device/driver/module; do
-    driver=$(readlink "$link") || continue
-    case ${driver##*/} in
-      i6300esb | iTCO_wdt | sp5100_tco) echo "${driver##*/} heartbeat" ;;
-      wdat_wdt | sbsa_gwdt) echo "${driver##*/} timeout" ;;
-      hpwdt) echo "hpwdt soft_margin" ;;
-    esac
+  for pair in i6300esb:heartbeat iTCO_wdt:heartbeat sp5100_tco:heartbeat wdat_wdt:timeout sbsa_gwdt:timeout hpwdt:soft_margin; do
+    [ ! -d "$root/sys/module/${pair%:*}" ] || echo "${pair%:*} ${pair#*:}"
   done
   echo softdog soft_margin
 }
@@ -561,10 +558,7 @@ build_initrd() {
   done >"$tree/nodetailor/watchdog.sh" || return 1
   cat >>"$tree/nodetailor/watchdog.sh" <<END || return 1
 for dog in /sys/class/watchdog/watchdog*; do
-  timeout=$1 nowayout=0
-  # Where sysfs tells nothing, only softdog is known to have taken the timeout. It alone has no device.
-  if [ -r "\$dog/timeout" ]; then read -r timeout <"\$dog/timeout"; elif [ -e "\$dog/device" ]; then continue; fi
-  [ ! -r "\$dog/nowayout" ] || read -r nowayout <"\$dog/nowayout"
+  read -r timeout <"\$dog/timeout" && read -r nowayout <"\$dog/nowayout" || continue
   [ "\$timeout:\$nowayout" = $1:0 ] && [ -c "/dev/\${dog##*/}" ] || continue
   echo . >"/dev/\${dog##*/}" && echo "<4>nodetailor: \${dog##*/} resets this boot in $1 s, unless it is confirmed" >/dev/kmsg
 done
@@ -606,7 +600,7 @@ stop_guards() {
   wanted=$((${line:-0} + watchdog_after))
   for dog in "$root"/sys/class/watchdog/watchdog*; do
     load "$dog/timeout"
-    [ "$line" = "$wanted" ] || { [ -z "$line" ] && [ ! -e "$dog/device" ]; } || continue
+    [ "$line" = "$wanted" ] || continue
     # "V" stops it. If it is busy, the program that has it open feeds it.
     [ ! -e "$root/dev/${dog##*/}" ] || (printf V >"$root/dev/${dog##*/}") 2>/dev/null || true
   done
