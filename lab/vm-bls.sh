@@ -20,9 +20,9 @@ if [[ ! -f $archive ]]; then
     -o "Dir::State::Status=$tmp/status" -o "Dir::Cache=$tmp/cache" -o APT::Sandbox::User=root)
   "${apt[@]}" update
   cd "$tmp"
-  "${apt[@]}" download grub-pc-bin grub2-common libc6
+  "${apt[@]}" download grub-pc-bin grub2-common libc6 libdevmapper1.02.1 libudev1 libselinux1 libefiboot1t64 libefivar1t64
   for deb in *.deb; do dpkg -x "$deb" tree; done
-  tar -C tree/usr -cf archive.tar sbin/grub-install lib/grub/i386-pc lib/x86_64-linux-gnu/{ld-linux-x86-64.so.2,libc.so.6,libm.so.6}
+  tar -C tree/usr -cf archive.tar --exclude=gconv sbin/grub-install lib/grub/i386-pc lib/x86_64-linux-gnu
   mv archive.tar "$archive"
 fi
 
