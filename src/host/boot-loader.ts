@@ -1,7 +1,7 @@
-// Asks scripts/boot.sh what a host boots with, and whether it can try a boot.
+// Asks boot.sh what a host boots with, and whether it can try a boot.
 import type { BootFacts } from '../core/change/facts.ts';
+import { bootScript } from './boot-script.ts';
 import type { Host } from './host.ts';
-import bootScript from './scripts/boot.sh';
 
 const GRUB_FOLDERS = ['/boot/grub', '/boot/grub2', '/boot/efi'];
 

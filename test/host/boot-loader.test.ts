@@ -1,10 +1,10 @@
 // The real boot.sh, against a fake GRUB.
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { rebootRefusal, withoutGuards } from '../../src/core/change/boot-loader.ts';
 import type { BootFacts } from '../../src/core/change/facts.ts';
 import { readBootLoader } from '../../src/host/boot-loader.ts';
+import { bootScript } from '../../src/host/boot-script.ts';
 import { Host, type Ran } from '../../src/host/host.ts';
 import {
   blsEntry,
@@ -19,13 +19,12 @@ import {
 import { scratch, writeFiles } from '../support/run.ts';
 import { sweepRows } from '../support/sweep.ts';
 
-const SCRIPT = fileURLToPath(new URL('../../src/host/scripts/boot.sh', import.meta.url));
 const ENTRY = `boot/loader/entries/m-${RELEASE}.conf`;
 const IMAGE = IMAGE_ARGUMENTS.join(' ');
 type Loader = 'grub' | 'bls';
 
 class Machine {
-  readonly root = scratch({ 'bin/systemctl': '#!/bin/sh\n' });
+  readonly root = scratch({ 'bin/systemctl': '#!/bin/sh\n', 'boot.sh': bootScript });
   readonly host = new Host(this.root, [], { PATH: `${this.root}/bin:/usr/bin:/bin`, NODETAILOR_ROOT: this.root });
 
   constructor(readonly loader: Loader = 'grub') {
@@ -33,7 +32,7 @@ class Machine {
   }
 
   try(...words: string[]): Ran {
-    return this.host.run('sh', SCRIPT, ...words);
+    return this.host.run('sh', `${this.root}/boot.sh`, ...words);
   }
 
   run(...words: string[]): string {
@@ -170,7 +169,9 @@ const SCENARIOS: [name: string, scenario: (machine: Machine) => void][] = [
     (machine) => {
       machine.run('prepare', 'a', '600', 'x=1');
       machine.upgradeKernel();
-      expect(machine.host.run('sh', '-c', `sh "$0" arm a 2>&1; echo $?`, SCRIPT).stdout).toMatch(/next boot.*\n3\n$/);
+      expect(machine.host.run('sh', '-c', `sh "$0" arm a 2>&1; echo $?`, `${machine.root}/boot.sh`).stdout).toMatch(
+        /next boot.*\n3\n$/,
+      );
       expect(machine.boot()).toBe('');
     },
   ],
