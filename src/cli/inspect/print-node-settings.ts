@@ -13,6 +13,8 @@ const ABSENT: Record<SettingKind, string> = {
   profile: 'not applied',
   sysctl: 'no such key',
   file: 'absent',
+  argument: 'unset',
+  hugepages: 'no such pages',
   label: 'unset',
   taint: 'unset',
 };

@@ -46,6 +46,10 @@ export interface Claims {
   containerd: Map<string, Claim<Json>>;
   sysctls: Map<string, Claim<string>>;
   files: Map<string, Claim<WantedFile>>;
+  /** Those of `kernelArguments`, by parameter. */
+  kernelArguments: Map<string, Claim<Json>>;
+  /** The counts of `hugepages`, by size and NUMA node. */
+  hugepages: Map<string, Claim<Json>>;
   labels: Map<string, Claim<Json>>;
   /** By `key:Effect`. */
   taints: Map<string, Claim<Json>>;
@@ -97,6 +101,8 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
     containerd: new Map(),
     sysctls: new Map(),
     files: new Map(),
+    kernelArguments: new Map(),
+    hugepages: new Map(),
     labels: new Map(),
     taints: new Map(),
   };
@@ -125,7 +131,8 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
   }
   for (const { path, winner } of settingsOfProfiles(profiles, release)) {
     const [field, name] = path;
-    if (field === 'labels' || field === 'taints') add(claims[field], String(name), winner.profile, winner.raw);
+    if (field === 'labels' || field === 'taints' || field === 'kernelArguments' || field === 'hugepages')
+      add(claims[field], String(name), winner.profile, winner.raw);
   }
   return claims;
 }

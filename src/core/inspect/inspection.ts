@@ -69,7 +69,8 @@ export function inspectionOf(
   for (const nodeFacts of allFacts) {
     const { node, inside } = nodeFacts;
     const applied = appliedOn(nodeFacts, findApplied);
-    seen.push({ node, applied, host: factsIn(inside)?.report.host, survey: factsIn(nodeFacts.probed)?.survey });
+    const [report, probed] = [factsIn(inside)?.report, factsIn(nodeFacts.probed)];
+    seen.push({ node, applied, host: report?.host, survey: probed?.survey, kernel: probed?.report ?? report });
     notes.push(...doubtsOf(nodeFacts, applied, revisions).map((reason) => ({ node: node.name, reason })));
     const outcome = inspect(nodeFacts);
     if ('unread' in outcome) {

@@ -1,15 +1,20 @@
-// How nodes compare in their profiles, sysctls, files, labels and taints. A value is always one that was seen.
+// How nodes compare in their profiles, kernel settings, files, labels and taints. A value is always one that was seen.
+import type { PagePool } from '../change/page-pools.ts';
+import { pageSizeNamed } from '../ensure/argument-effects.ts';
 import { taintIdentity } from '../k8s/taint.ts';
-import { NOT_SHOWN, shownSysctl } from '../profile/shown-value.ts';
+import { pagePoolName } from '../profile/merge.ts';
+import { NOT_SHOWN, shownSysctl, shownValue } from '../profile/shown-value.ts';
 import type { FileReport, HostReport } from '../rollout/host-report.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
-import { compareText, own, type Json } from '../values/json.ts';
+import type { Report } from '../rollout/report.ts';
+import { compareText, own, textIn, type Json } from '../values/json.ts';
+import { endsWithArguments, wordsOfSetting } from '../values/kernel-arguments.ts';
 import type { Applied, Claim, ProfileRef, WantedFile } from './applied.ts';
 import type { HostSurvey } from './host-survey.ts';
 import type { SurveyedNode } from './node.ts';
 import type { SetBy } from './set-by.ts';
 
-export type SettingKind = 'profile' | 'sysctl' | 'file' | 'label' | 'taint';
+export type SettingKind = 'profile' | 'sysctl' | 'file' | 'argument' | 'hugepages' | 'label' | 'taint';
 
 export interface NodeValue {
   /** Absent if the node has none, or if it is `unknown`. A profile's is its revision, and a file's its digest. */
@@ -41,6 +46,8 @@ export interface SeenNode {
   applied: Applied | undefined;
   host: HostReport | undefined;
   survey: HostSurvey | undefined;
+  /** Absent unless an agent or a probe has read the node. */
+  kernel?: Pick<Report, 'kernelArguments' | 'platform'> | undefined;
 }
 
 interface Kind {
@@ -69,6 +76,17 @@ const KINDS: Record<SettingKind, Kind> = {
     namesOn: ({ host }) => Object.keys(host?.files ?? {}),
     claimedOn: ({ applied }) => applied?.claims?.files,
     valueOn: fileOn,
+  },
+  // Only what a profile sets is compared, since a command line also names the node's own disks.
+  argument: {
+    namesOn: () => [],
+    claimedOn: ({ applied }) => applied?.claims?.kernelArguments,
+    valueOn: argumentOn,
+  },
+  hugepages: {
+    namesOn: () => [],
+    claimedOn: ({ applied }) => applied?.claims?.hugepages,
+    valueOn: hugePagesOn,
   },
   label: {
     namesOn: ({ node }) => Object.keys(node.labels).filter((key) => isCompared(key, node)),
@@ -151,6 +169,32 @@ function sysctlOn({ host, survey, applied }: SeenNode, name: string): NodeValue 
   if (value === NOT_SHOWN) return { hidden: true };
   const claim = applied?.claims?.sysctls.get(name);
   return judged(value ?? undefined, claim && { ...claim, value: shownSysctl(name, claim.value) });
+}
+
+function argumentOn({ kernel, applied }: SeenNode, name: string): NodeValue {
+  if (!kernel) return UNKNOWN;
+  const words = wordsOfSetting(kernel.kernelArguments, name);
+  const claim = applied?.claims?.kernelArguments.get(name);
+  return {
+    value: words.length > 0 ? textIn(shownValue(['kernelArguments', name], words.join(' ')), []) : undefined,
+    ...(claim && verdict(claim, endsWithArguments(words, textIn(claim.value, [])))),
+  };
+}
+
+function hugePagesOn({ kernel, applied }: SeenNode, name: string): NodeValue {
+  const pools = kernel?.platform?.pagePools;
+  if (!pools) return UNKNOWN;
+  const nameOf = ({ kilobytes, node }: PagePool): string =>
+    pagePoolName({ size: pageSizeNamed(`${kilobytes}k`) ?? '', node });
+  const pool = pools.find((each) => nameOf(each) === name);
+  const claims = applied?.claims?.hugepages;
+  // A count for one NUMA node replaces that node's share, so the total is another.
+  const isShared = pools.some(
+    (each) =>
+      each !== pool && each.kilobytes === pool?.kilobytes && pool.node === undefined && claims?.has(nameOf(each)),
+  );
+  const claim = isShared ? undefined : claims?.get(name);
+  return { value: pool?.count, ...(claim && verdict(claim, claim.value === pool?.count)) };
 }
 
 function fileOn({ host, survey, applied }: SeenNode, path: string): NodeValue {

@@ -23,7 +23,7 @@ import type { Setting } from '../profile/provenance.ts';
 import { NOT_SHOWN, shownValue } from '../profile/shown-value.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, own, sameJson, textIn, type Json } from '../values/json.ts';
-import { groupBySetting, sameArguments, splitArguments } from '../values/kernel-arguments.ts';
+import { endsWithArguments, splitArguments, wordsOfSetting } from '../values/kernel-arguments.ts';
 import { redactKey } from './containerd-report.ts';
 import type { ValueReading } from './value-record.ts';
 
@@ -154,14 +154,12 @@ export class ValueReader {
   }
 
   private kernelArgument(name: string, { path, winner }: Setting): ValueReading {
-    const wordsIn = (commandLine: readonly string[]): string[] => groupBySetting(commandLine).get(name)?.words ?? [];
+    const wordsIn = (commandLine: readonly string[]): string[] => wordsOfSetting(commandLine, name);
     const shown = (words: readonly string[]): Json => (words.length > 0 ? shownValue(path, words.join(' ')) : null);
     const [wanted, running] = [textIn(winner.raw, []), wordsIn(this.facts.kernelArguments)];
     const boot = this.facts.platform?.boot;
     const original = boot && shown(wordsIn([...boot.base, ...boot.found]));
-    // The image may give the parameter too, but ours have to come last.
-    const last = running.slice(-splitArguments(wanted).length);
-    return compared(sameArguments(last.join(' '), wanted), shown(running), original);
+    return compared(endsWithArguments(running, wanted), shown(running), original);
   }
 
   private hugePages(name: string, { winner }: Setting): ValueReading {

@@ -57,6 +57,16 @@ export interface ArgumentGroup {
   index: number;
 }
 
+/** A command line's words for one setting, as `groupBySetting` names it. */
+export function wordsOfSetting(commandLine: readonly string[], setting: string): string[] {
+  return groupBySetting(commandLine).get(setting)?.words ?? [];
+}
+
+/** Whether a setting's words end with those of `entry`. The image may give the parameter too, but before ours. */
+export function endsWithArguments(words: readonly string[], entry: string): boolean {
+  return sameArguments(words.slice(-splitArguments(entry).length).join(' '), entry);
+}
+
 /** The arguments of a list by the setting that they make, in the order of each setting's first word. */
 export function groupBySetting(entries: readonly string[]): Map<string, ArgumentGroup> {
   const groups = new Map<string, ArgumentGroup>();

@@ -35,6 +35,7 @@ const SPECS: Record<string, object> = {
   },
   'team-2': { priority: 10, sysctls: { 'vm.swappiness': '33' }, kubelet: { config: { maxPods: 99 } } },
   'keys-1': { sysctls: { 'net.ipv4.tcp_fastopen_key': 'hunter2' } },
+  'boot-1': { kernelArguments: ['iommu=pt'], hugepages: [{ size: '2M', count: 8 }] },
   'twin-1': { kubelet: { config: { maxPods: 50 } } },
 };
 const revisions = new Map<string, any>(
@@ -72,6 +73,29 @@ const settingIn = (nodes: NodeFacts[], name: string) =>
   inspect(...nodes).nodeSettings.find((each) => each.name === name);
 const by = (profile: string, revision = 1) => ({ layer: 'nodetailor', profile, revision });
 const BOTH = ['security-1', 'team-1'];
+
+it('compares the kernel arguments and huge pages that a profile sets', () => {
+  const booted = (name: string, kernelArguments: string[], count: number): NodeFacts => {
+    const platform = { storage: [], hasSwap: false, failedTuning: [], pagePools: [{ kilobytes: 2048, count }] };
+    return {
+      ...sighting(name, ['boot-1']),
+      inside: { source: 'agent', report: { ...report, kernelArguments, platform } },
+    };
+  };
+  const nodes = [booted('a', ['root=/dev/a', 'iommu=pt'], 8), booted('b', ['root=/dev/b'], 3), sighting('c', [])];
+  const drift = { differsFrom: { profile: 'boot', revision: 1 } };
+  expect(settingIn(nodes, 'iommu')?.values).toMatchObject([
+    { value: 'iommu=pt', setBy: by('boot') },
+    drift,
+    { unknown: true },
+  ]);
+  expect(settingIn(nodes, '2M')?.values).toMatchObject([
+    { value: 8, setBy: by('boot') },
+    { value: 3, ...drift },
+    { unknown: true },
+  ]);
+  expect(settingIn(nodes, 'root')).toBeUndefined();
+});
 
 describe('two nodes, of which one has a second profile', () => {
   const gpu = sighting('gpu', BOTH, {
