@@ -131,8 +131,9 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
   }
   for (const { path, winner } of settingsOfProfiles(profiles, release)) {
     const [field, name] = path;
-    if (field === 'labels' || field === 'taints' || field === 'kernelArguments' || field === 'hugepages')
+    if (field === 'labels' || field === 'taints' || field === 'kernelArguments' || field === 'hugepages') {
       add(claims[field], String(name), winner.profile, winner.raw);
+    }
   }
   return claims;
 }

@@ -169,11 +169,12 @@ export class ValueReader {
     if (!page || !pools || kilobytes === undefined) return { state: 'unknown' };
     const pool = { kilobytes, node: page.node };
     const count = poolIn(pools, pool)?.count ?? 0;
+    const original = poolIn(this.facts.state.pages?.found ?? [], pool)?.count;
     // A count for one NUMA node replaces that node's share, so the total is another.
     const isShared =
       page.node === undefined && pages.some(({ size, node }) => size === page.size && node !== undefined);
-    if (isShared && count !== winner.raw) return { state: 'no-effect', value: count };
-    return compared(count === winner.raw, count, undefined);
+    if (isShared && count !== winner.raw) return { state: 'no-effect', value: count, original };
+    return compared(count === winner.raw, count, original);
   }
 
   /** The host does not record which modules it had. */
