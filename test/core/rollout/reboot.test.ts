@@ -137,6 +137,26 @@ describe('Auto', () => {
     expect(fleet.run(120).reboots).toHaveLength(4);
   });
 
+  it('reboots once more to delete the profile', () => {
+    const fleet = started(1, { reboot: 'Auto' });
+    runUntil(fleet, () => isDone(fleet));
+    fleet.remove();
+    runUntil(fleet, () => fleet.profiles.size === 0);
+    expect([fleet.reboots, fleet.isModified('n01'), isCordoned(fleet)]).toEqual([['n01', 'n01'], false, false]);
+    expect(fleet.run(20).nodes.get('n01').metadata.labels).toEqual({ pool: 'a' });
+  });
+
+  it('reboots an empty node as it joins, and queues one that has workloads', () => {
+    const fleet = started(1, { reboot: 'Auto' });
+    fleet.confirm({ n01: 'reboot' });
+    runUntil(fleet, () => isDone(fleet));
+    for (const name of ['empty', 'busy']) fleet.addNode(name, { cost: 'reboot' });
+    fleet.addPod('busy', 'web');
+    expect(fleet.run(150).reboots).toEqual(['n01', 'empty', 'busy']);
+    const skipsOf = (name: string) => fleet.states.get(name).spec.turn.skips;
+    expect([skipsOf('empty'), skipsOf('busy'), isDone(fleet)]).toEqual(['joining', undefined, true]);
+  });
+
   it('stops rebooting a node whose arguments keep being undone', () => {
     const fleet = started(1, { reboot: 'Auto' });
     for (let round = 0; round < 5; round++) fleet.run(150).drift('n01');
