@@ -33,7 +33,7 @@ export function machineUntuned(profiles: readonly Profile[], { machine, platform
   if (willLoseCpus || own(state.units, OFFLINE_UNIT)) ours |= named('reserved', 'isolated', 'shared');
   // The next boot brings them all back.
   if (!willLoseCpus && platform?.boot?.kept.some(takesCpus)) ours = offline;
-  return { ...machine, cpus: machine.cpus | (offline & ours) };
+  return { ...machine, cpus: machine.cpus | (offline & ours), switchedOff: offline & ours };
 }
 
 /** What the profile asks for in so many words, and this node cannot give. A node that has booted with it may keep it. */
@@ -52,7 +52,7 @@ export function unmetTuning({ tuning, kernelArguments, gaps }: NodeConfig, host:
   if (runtime !== 'cri-o' && tuning.shared !== 0n) {
     refuse(['cpu', 'shared'], needsCrio('cpu.shared'), 'Add those CPUs to cpu.reserved, and remove mixedCpus.');
   }
-  if (tuning.kernelType === 'realtime' && textOf(host.entry('/sys/kernel/realtime')).trim() !== '1') {
+  if (tuning.kernelType === 'realtime') {
     const fix = 'Remove realTimeKernel. The rest of the tuning works on any kernel that the image brings.';
     refuse(['realTimeKernel', 'enabled'], 'nodetailor does not install the real-time kernel.', fix);
   }

@@ -112,7 +112,7 @@ export class Predictor {
       allocatable: allocatableChanges(assessment, host, seen),
       otherChanges: [...removals, ...pinned, ...[...mirrors, ...notInTable].map(inWords)],
       drainReasons,
-      rebootReasons: [],
+      rebootReasons: assessment.rebootReasons,
       mayReboot: mayReboot(items),
       kernelArguments: plannedArguments(items, facts),
       warnings,
@@ -248,7 +248,15 @@ function plannedSetting({ name, path, before, after }: SettingChange, setBy: Set
 
 function allocatableChanges(assessment: Assessment, host: HostFacts, seen: Observation): PlannedNode['allocatable'] {
   const { before, after, changes } = assessment;
-  const restart = { host, seen, changes, before: before.config, after: after.config, rootDir: rootDirOf(before) };
+  const restart = {
+    host,
+    seen,
+    changes,
+    before: before.config,
+    after: after.config,
+    rootDir: rootDirOf(before),
+    pages: assessment.transaction?.pages?.totals,
+  };
   return (['cpu', 'memory', 'ephemeral-storage'] as const).flatMap((resource) => {
     const amounts = allocatable(resource, restart);
     const format = resource === 'cpu' ? formatCount : formatBytes;

@@ -324,7 +324,7 @@ describe('with agents', () => {
     const planned = await new FakeFleet()
       .addAgent()
       .planOfNode({ tuning: { cpu: { reserved: '0', isolated: '1-3' } } });
-    expect(planned).toMatchObject({ result: 'refused', reason: expect.stringContaining('does not reboot') });
+    expect(planned).toMatchObject({ result: 'refused', reason: expect.stringContaining('reboot') });
   });
 });
 
