@@ -9,7 +9,13 @@ const [CPUS, CHECKPOINT] = ['sys/devices/system/cpu', 'var/lib/kubelet/cpu_manag
 const GOAL: MachineGoal = {
   pages: [{ kilobytes: 2048, count: 8 }],
   sizes: [2048],
-  tuning: { reserved: '0', isolated: '1-2', offlined: '3', isUnbalanced: true, policies: { [`/${CHECKPOINT}`]: 'static' } },
+  tuning: {
+    reserved: '0',
+    isolated: '1-2',
+    offlined: '3',
+    isUnbalanced: true,
+    policies: { [`/${CHECKPOINT}`]: 'static' },
+  },
 };
 const TUNED = {
   [POOL]: '8\n',

@@ -9,7 +9,11 @@ const TUNING = { tuning: { cpu: { reserved: '0', isolated: '1-3' } } };
 const AUTO = { rollout: { reboot: 'Auto' } };
 const REPORT: any = reportFrom(hostWithPages());
 const POD = {
-  metadata: { name: 'web', namespace: 'shop', ownerReferences: [{ kind: 'ReplicaSet', name: 'web', controller: true }] },
+  metadata: {
+    name: 'web',
+    namespace: 'shop',
+    ownerReferences: [{ kind: 'ReplicaSet', name: 'web', controller: true }],
+  },
   spec: { nodeName: 'a', containers: [{ resources: { requests: { cpu: '3500m' } } }] },
   status: { phase: 'Running' },
 };
@@ -25,10 +29,19 @@ describe('with only /configz', () => {
   it.each([
     [ARGUMENTS, { result: 'refused', reason: expect.stringContaining('rollout.reboot is Never') }],
     [TUNING, { result: 'unknown', reason: expect.stringContaining('rollout.reboot is Never') }],
-    [{ ...TUNING, ...AUTO }, { result: 'change', cost: 'reboot' }],
-    [{ hugepages: [{ size: '2M', count: 64 }], ...AUTO }, { result: 'change', cost: 'restart' }],
+    [
+      { ...TUNING, ...AUTO },
+      { result: 'change', cost: 'reboot' },
+    ],
+    [
+      { hugepages: [{ size: '2M', count: 64 }], ...AUTO },
+      { result: 'change', cost: 'restart' },
+    ],
     [{ hugepages: [{ size: '1G', count: 1 }] }, { result: 'change', cost: 'restart' }],
-    [{ hugepages: [{ size: '1G', count: 1 }], ...AUTO }, { result: 'change', cost: 'reboot' }],
+    [
+      { hugepages: [{ size: '1G', count: 1 }], ...AUTO },
+      { result: 'change', cost: 'reboot' },
+    ],
   ])('plans %j', async (spec, expected) => {
     expect(await new FakeFleet().planOfNode(spec)).toMatchObject(expected);
   });
@@ -69,9 +82,15 @@ describe("with an agent's report", () => {
 
     it.each([
       [undefined, { cost: 'reboot', kernelArguments: { before: ARGUMENTS.kernelArguments, after: [] } }],
-      [{ ...APPLIED, kernelArguments: ['one=1'] }, { cost: 'reboot', kernelArguments: { after: ['one=1'] } }],
+      [
+        { ...APPLIED, kernelArguments: ['one=1'] },
+        { cost: 'reboot', kernelArguments: { after: ['one=1'] } },
+      ],
       [{ ...APPLIED, sysctls: { 'vm.swappiness': '1' } }, { cost: 'none' }],
-      [{ ...ARGUMENTS, ...AUTO }, { cost: 'restart', otherChanges: expect.arrayContaining(['huge pages of 2Mi: 64 -> 0']) }],
+      [
+        { ...ARGUMENTS, ...AUTO },
+        { cost: 'restart', otherChanges: expect.arrayContaining(['huge pages of 2Mi: 64 -> 0']) },
+      ],
     ])('plans %j', async (spec, expected) => {
       expect(await planOf(spec)).toMatchObject(expected);
     });

@@ -69,7 +69,9 @@ describe('huge pages', () => {
 
   it("need a drain and a new checkpoint under the image's Static memory manager", async () => {
     const reserved = 'reservedMemory: [{numaNode: 0, limits: {memory: 100Mi}}]\n';
-    const fake = hostWithPages({ 'var/lib/kubelet/config.yaml': `${KUBELET_FILE}memoryManagerPolicy: Static\n${reserved}` });
+    const fake = hostWithPages({
+      'var/lib/kubelet/config.yaml': `${KUBELET_FILE}memoryManagerPolicy: Static\n${reserved}`,
+    });
     const { cost, transaction } = await assessed(fake, pages(8));
     expect([cost, transaction?.checkpoints.map(({ path }) => path)]).toEqual([
       'drain',
