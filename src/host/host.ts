@@ -25,10 +25,13 @@ export interface Ran {
 export class Refusal extends Error {}
 
 export class Host {
-  /** `enter` goes in front of each command, to run it on the host. */
+  /**
+   * `enter` goes in front of each command, to run it on the host. The host's env has to find the program: given a bare
+   * name, BusyBox's chroot runs its own sh or modprobe.
+   */
   constructor(
     private readonly root: string,
-    private readonly enter: readonly string[] = ['chroot', root],
+    private readonly enter: readonly string[] = ['chroot', root, '/usr/bin/env'],
     private readonly env: NodeJS.ProcessEnv = { PATH, TZ: 'UTC', LC_ALL: 'C', ...NOT_A_CHROOT },
   ) {}
 

@@ -14,8 +14,8 @@ import {
 } from '../core/ensure/host-layout.ts';
 import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
 import type { Touch } from '../core/change/upkeep.ts';
+import { bootScript } from './boot-script.ts';
 import type { Host } from './host.ts';
-import bootScript from './scripts/boot.sh';
 import rebootScript from './scripts/reboot.sh';
 import restoreScript from './scripts/restore.sh';
 import { setAttributes, writeDurably } from './write-file.ts';
