@@ -12,7 +12,8 @@ export function readBootLoader(host: Host): BootFacts {
   if (!GRUB_FOLDERS.some((folder) => host.stat(folder))) {
     return refused('it has no grub.cfg under /boot, and only GRUB 2 is supported');
   }
-  const { ok, stdout, stderr } = host.run('sh', '-c', bootScript, 'boot.sh', 'probe');
+  // For a bare name, the pod's BusyBox would run its own shell and tools.
+  const { ok, stdout, stderr } = host.run('/bin/sh', '-c', bootScript, 'boot.sh', 'probe');
   if (!ok) return refused(`its boot loader could not be read: ${stderr}`);
   const answers = new Map([...stdout.matchAll(/^(\w+)=(.*)$/gm)].map(([, name, value]) => [name, value]));
   const words = (name: string): string[] => (answers.get(name) ?? '').split(' ').filter(Boolean);
