@@ -28,11 +28,18 @@ export function planArguments(wanted: readonly string[], host: HostFacts): Argum
   const after = wanted.length > 0 ? [...wanted] : foundArguments(host);
   const record = wanted.length > 0 ? { owner, arguments: after, checkpoints: checkpointsOn(host) } : undefined;
   const running = after.filter((word) => host.kernelArguments.includes(word));
-  const isRunning = running.length === after.length;
+  const isRunning = occurInOrder(after, host.kernelArguments);
   if (isRunning && sameJson(kept, after)) return { record: known && record };
   // The image has them by some other means.
   if (isRunning && kept.length === 0 && !known) return {};
   return { edit: { before: sameJson(kept, after) ? running : kept, after }, record };
+}
+
+/** Others may stand between them. The order matters, since a huge page count belongs to the size before it. */
+function occurInOrder(words: readonly string[], commandLine: readonly string[]): boolean {
+  let found = 0;
+  for (const word of commandLine) if (word === words[found]) found++;
+  return found === words.length;
 }
 
 function checkpointsOn({ kubelet, machine }: HostFacts): string[] {
