@@ -2,6 +2,8 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
 import { StateRecord } from '../../../src/cluster/agent/state-record.ts';
 import { AgentSync } from '../../../src/cluster/agent/sync.ts';
+import { sysctlPath } from '../../../src/core/change/steps.ts';
+import { SYSCTL_FILE } from '../../../src/core/ensure/host-layout.ts';
 import { PATHS } from '../../../src/core/rollout/names.ts';
 import { FakeApi } from '../../support/fake-api.ts';
 import { writeUnder } from '../../support/fake-boot.ts';
@@ -48,11 +50,19 @@ async function desire(hash: string, spec: object | undefined, cost?: string): Pr
   await sync();
 }
 
+/** As systemd-sysctl does at a boot. */
+function applySysctls(): void {
+  for (const [, name, value] of (fake.read(SYSCTL_FILE.slice(1)) ?? '').matchAll(/^-?([\w.]+) ?= ?(.*)$/gm)) {
+    writeUnder(fake.root, { [sysctlPath(name).slice(1)]: `${value}\n` });
+  }
+}
+
 /** Reboots into a machine with these CPUs and pages. */
 async function bootWith(online: string, pages: number, cpu: string): Promise<void> {
   await rebootHost(fake);
   const checkpoint = { 'var/lib/kubelet/cpu_manager_state': '{"policyName":"static"}' };
   writeUnder(fake.root, { 'sys/devices/system/cpu/online': online, [POOL]: `${pages}\n`, ...checkpoint });
+  applySysctls();
   fake.seen.allocatable = { ...fake.seen.allocatable, cpu };
   await sync();
 }
@@ -61,7 +71,7 @@ it('applies a whole tuning in one reboot, needs another to retune, and takes it 
   const old = contentOf(fake);
   await desire('tuned', { tuning: TUNING }, 'reboot');
   await bootWith('0-2', 16, '2');
-  expect(status()).toMatchObject({ result: { outcome: 'committed' }, plan: { hasWork: false } });
+  expect(status(), fake.read('var/lib/nodetailor/log')).toMatchObject({ result: { outcome: 'committed' }, plan: { hasWork: false } });
   expect([status().plan.refusal, hasArgument(fake, 'isolcpus=managed_irq,1-2')]).toEqual([undefined, true]);
 
   await desire('retuned', { tuning: { ...TUNING, globallyDisableIrqLoadBalancing: true } });
