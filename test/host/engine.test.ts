@@ -275,7 +275,7 @@ describe('a refusal comes before any write', () => {
     ['imageGCLowThresholdPercent', config({ imageGCHighThresholdPercent: 70 })],
     ['could no longer reach', config({ address: '127.0.0.1' })],
     ['old folder', { kubelet: { flags: { 'root-dir': '/mnt' } } }],
-    ['does not reboot nodes', { tuning: { cpu: { reserved: '0', isolated: '1-3' } } }],
+    ['needs a reboot', { tuning: { cpu: { reserved: '0', isolated: '1-3' } } }],
     ['only 4096Mi of 8192Mi is free', config({ evictionHard: { 'memory.available': '60%' } })],
     ['would admit only 1', config({ maxPods: 1 }), {}, [pod('a'), pod('b'), pod('c', {}, { phase: 'Succeeded' })]],
     [

@@ -87,6 +87,14 @@ describe('huge pages', () => {
     expect(errorsOf(await assessed(hostWithPages(files), spec))).toEqual([expect.stringContaining(message)]);
   });
 
+  it('are refused if pages of another size have taken the memory', async () => {
+    const fake = hostWithPages();
+    fake.seen.allocatable = { cpu: '4', memory: '900Mi', 'hugepages-1Gi': '7Gi' };
+    expect(errorsOf(await assessed(fake, pages(512)))).toEqual([
+      expect.stringContaining('no memory would be allocatable'),
+    ]);
+  });
+
   it('are read without the surplus, for the machine and each NUMA node', () => {
     const { host } = hostWithPages({
       [POOL]: '9\n',

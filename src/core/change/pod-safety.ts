@@ -45,6 +45,12 @@ function pageGrowth({ pages = [] }: Restart): Nanos {
   return pages.reduce((total, { kilobytes, before, after }) => total + bytesOf(kilobytes, after - before), 0n);
 }
 
+/** The profile's own check cannot know of pages of another size that the node has. */
+function noMemoryLeft(restart: Restart): string[] {
+  const isAllTaken = pageGrowth(restart) > 0n && allocatable('memory', restart).after === 0n;
+  return isAllTaken ? ['with the huge pages that the node has already, no memory would be allocatable'] : [];
+}
+
 function tooFewPages({ pages = [] }: Restart, pods: readonly Pod[]): string[] {
   return pages.flatMap(({ kilobytes, after }) => {
     const [resource, room] = [pageResource(kilobytes), bytesOf(kilobytes, after)];
@@ -95,6 +101,7 @@ function misfits(restart: Restart, pods: readonly Pod[]): string[] {
     ...tooManyPods(restart, pods),
     ...RESOURCES.flatMap((resource) => tooLittle(resource, restart, pods)),
     ...tooFewPages(restart, pods),
+    ...noMemoryLeft(restart),
     ...forbiddenSysctls(restart, pods),
     ...(strays.length > 0 ? [`any restart rejects ${somePods(strays)}, whose node selector no longer matches`] : []),
   ];

@@ -71,7 +71,10 @@ it('applies a whole tuning in one reboot, needs another to retune, and takes it 
   const old = contentOf(fake);
   await desire('tuned', { tuning: TUNING }, 'reboot');
   await bootWith('0-2', 16, '2');
-  expect(status(), fake.read('var/lib/nodetailor/log')).toMatchObject({ result: { outcome: 'committed' }, plan: { hasWork: false } });
+  expect(status(), fake.read('var/lib/nodetailor/log')).toMatchObject({
+    result: { outcome: 'committed' },
+    plan: { hasWork: false },
+  });
   expect([status().plan.refusal, hasArgument(fake, 'isolcpus=managed_irq,1-2')]).toEqual([undefined, true]);
 
   await desire('retuned', { tuning: { ...TUNING, globallyDisableIrqLoadBalancing: true } });

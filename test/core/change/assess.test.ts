@@ -3,9 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { nodePlanOf } from '../../../src/cluster/agent/node-plan.ts';
 import { assess } from '../../../src/core/change/assess.ts';
 import { inWords, markItems } from '../../../src/core/change/describe-change.ts';
-import { needsReboot } from '../../../src/core/change/host-rules.ts';
 import { MODULES_FILE, SYSCTL_FILE } from '../../../src/core/ensure/host-layout.ts';
-import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { discover } from '../../../src/host/discover.ts';
 import { profile, rendered } from '../../support/documents.ts';
 import { FakeHost, profileOf } from '../../support/fake-host/index.ts';
@@ -38,15 +36,14 @@ it('keeps the sysctls and modules that render gave the machine', () => {
 });
 
 it.each([
-  ['hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=8', []],
-  ['ro hugepagesz=1G hugepages=4 quiet hugepagesz=2M hugepages=8 nosmt', []],
-  ['hugepagesz=1G hugepages=8 hugepagesz=2M hugepages=4', ['needs-new-node']],
-  ['hugepagesz=1G hugepages=4', ['needs-new-node']],
-])('compares kernel arguments in order: %s', (commandLine, codes) => {
+  ['hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=8', 'none'],
+  ['ro hugepagesz=1G hugepages=4 quiet hugepagesz=2M hugepages=8 nosmt', 'none'],
+  ['hugepagesz=1G hugepages=8 hugepagesz=2M hugepages=4', 'reboot'],
+  ['hugepagesz=1G hugepages=4', 'reboot'],
+])('compares kernel arguments in order: %s', (commandLine, cost) => {
   const words = ['hugepagesz=1G', 'hugepages=4', 'hugepagesz=2M', 'hugepages=8'];
-  const config = { kernelArguments: { words, origin: startOf('test.yaml') } };
-  const found = needsReboot(config as any, { kernelArguments: commandLine.split(' ') } as any);
-  expect(found.map(({ code }) => code)).toEqual(codes);
+  const fake = FakeHost.create({ 'proc/cmdline': commandLine });
+  expect(assessOn({ kernelArguments: words }, fake).cost).toBe(cost);
 });
 
 it("counts what an agent's plan leaves out, and keeps its taints", () => {
