@@ -97,7 +97,7 @@ export function needsCordon(node: NodeView, state: NodeState | undefined): boole
   const turn = openTurn(state);
   if (!state || !turn) return false;
   // kured lifts its own cordon as soon as the node is back, when the new boot may still fail.
-  if (!isDrainingTurn(turn)) return isOnTrialBoot(state);
+  if (!isDrainingTurn(turn)) return isOnTrialBoot(node, state);
   return turn.clearedAt !== undefined || isApproved(state) || node.hasOurCordon;
 }
 

@@ -15,10 +15,13 @@ export function isInRebootTurn(state: NodeState | undefined): boolean {
   return state !== undefined && openTurn(state)?.cost === 'reboot' && isApproved(state);
 }
 
-/** It has booted with the change, and has yet to keep it or to come back without it. */
-export function isOnTrialBoot(state: NodeState): boolean {
-  const { turn, step } = state.status?.reboot ?? {};
-  return turn === openTurn(state)?.id && (step === 'booted' || step === 'falling-back');
+/** It has left the boot in which the change was prepared, and its turn has not ended. Its agent may not be back yet. */
+export function isOnTrialBoot({ bootID }: NodeView, state: NodeState): boolean {
+  const reported = state.status?.reboot;
+  if (!reported || reported.turn !== openTurn(state)?.id) return false;
+  return (
+    reported.step === 'booted' || reported.step === 'falling-back' || (Boolean(bootID) && bootID !== reported.from)
+  );
 }
 
 /** A node that somebody else reboots cannot announce that, so its Node has to show it. */

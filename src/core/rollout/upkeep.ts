@@ -101,7 +101,8 @@ function nextRebootTerms(turn: Turn, subject: Subject): TurnReboot | undefined {
   if (isMoving && !seenAt) return { ...terms, seenAt: formatTime(subject.now) };
   // It was only NotReady for a while, or has prepared its boot anew.
   if (step === 'signalled' && seenAt) return terms;
-  if (isOnTrialBoot(subject.state) || terms.withdrawn || !mustTakeBack(turn, subject)) return undefined;
+  if (isOnTrialBoot(subject.nodeStatus.node, subject.state)) return undefined;
+  if (terms.withdrawn || !mustTakeBack(turn, subject)) return undefined;
   return { ...turn.reboot, withdrawn: true };
 }
 

@@ -193,6 +193,16 @@ describe('Signal', () => {
     expect([isCordoned(fleet), statusOf(fleet).phase]).toEqual([false, 'Updated']);
   });
 
+  it('cordons the new boot before its agent is back', () => {
+    const fleet = started(1, { reboot: 'Signal' }).run(60);
+    fleet.behaviours.get('n01')!.isSilent = true;
+    fleet.reboot('n01');
+    expect(isCordoned(fleet.run(60))).toBe(true);
+    fleet.behaviours.get('n01')!.isSilent = false;
+    runUntil(fleet, () => isDone(fleet));
+    expect(isCordoned(fleet)).toBe(false);
+  });
+
   it("leaves kured's cordon to kured", () => {
     const fleet = started(1, { reboot: 'Signal' }).run(60);
     fleet.nodes.get('n01').spec.unschedulable = true;
