@@ -209,6 +209,15 @@ describe('boot.sh', () => {
   const rows = LOADERS.flatMap((loader) => SCENARIOS.map(([name, scenario]) => ({ loader, name, scenario })));
   it.each(sweepRows(rows))('$loader: $name', ({ loader, scenario }) => scenario(new Machine(loader)));
 
+  it('puts back a hook that has gone, so that a kernel upgrade keeps the arguments', () => {
+    const machine = new Machine();
+    machine.run('prepare', 'a', '600', 'x=1');
+    rmSync(`${machine.root}/etc/default/grub.d/zzz-nodetailor-boot.cfg`);
+    machine.keep('b', 'x=2');
+    machine.upgradeKernel();
+    expect(machine.boot()).toBe('x=2');
+  });
+
   it('runs update-grub once, and stops only its own watchdogs', () => {
     const machine = new Machine();
     machine.write({ 'boot/mkconfig-runs': '', 'dev/watchdog0': '', 'dev/watchdog1': '' });

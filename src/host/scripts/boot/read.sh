@@ -161,7 +161,12 @@ END
 is_hooked() {
   case " $options " in *" $variable "*) ;; *) return 1 ;; esac
   [ -f "$ours/found" ] || return 1
-  if [ "$loader" = bls ]; then grep -qs nodetailor_try "$folder/custom.cfg"; else grep -q nodetailor_try "$1"; fi
+  # Without its hooks' files a machine still boots with our arguments, but only until its next kernel upgrade.
+  if [ "$loader" = bls ]; then
+    [ -x "$kernel_hook" ] && grep -qs nodetailor_try "$folder/custom.cfg"
+  else
+    [ -f "$defaults_hook" ] && [ -x "$menu_hook" ] && grep -q nodetailor_try "$1"
+  fi
 }
 
 # Sets found (what "render" gave the machine), kept (ours, at an ordinary boot) and base (all the others).
