@@ -166,6 +166,32 @@ describe('Auto', () => {
     await expectFallback('not confirmed within 600 s: the kubelet ran, but the agent did not come back');
   });
 
+  it('falls back early from a kubelet that keeps exiting, with its last words', async () => {
+    // Each look at this kubelet finds another run of it that has ended, 15 s later.
+    const crashing = `#!/bin/sh
+root=$NODETAILOR_ROOT
+case $* in
+  *'InvocationID -- kubelet.service')
+    IFS=. read -r now _ <"$root/proc/uptime"
+    echo "$((now + 15)).00 1.00" >"$root/proc/uptime" && echo "run-$now" ;;
+  *'MainPID -- kubelet.service') echo 0 ;;
+  *'SubState -- kubelet.service') echo auto-restart ;;
+  is-active*) echo active ;;
+  *) exec "$root/bin/systemctl" "$@" ;;
+esac
+`;
+    writeUnder(fake.root, { 'crashing/systemctl': crashing }, 0o755);
+    approve('new', SPEC);
+    await sync();
+    await shutDown(fake);
+    startKernel(fake);
+    await fake.shell('restore boot', { PATH: `${fake.root}/crashing:${fake.env.PATH}`, NODETAILOR_PAUSE: '0' });
+    await until(() => wantsReboot(fake), 20_000, { pauseMs: 20 });
+    expect(fake.read('proc/uptime')).toBe('95.00 1.00\n');
+    expect(await rebootHost(fake)).toBe(1);
+    await expectFallback('the kubelet kept exiting in the new boot: "command failed" err="a fatal value"');
+  });
+
   it('falls back if somebody reboots the trial boot', async () => {
     await intoTrialBoot();
     expect(await rebootHost(fake)).toBe(1);
