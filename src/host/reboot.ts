@@ -39,6 +39,8 @@ const FELL_BACK = `${HOME}/fell-back`;
 /** What kured looks for. /var/run is a link to /run. */
 const SENTINEL = '/run/reboot-required';
 const REQUESTED = `${RUN}/reboot-requested`;
+/** The uptime at which an agent last wanted the waiting change. */
+const LAST_LOOK = `${RUN}/last-look`;
 const SHUTDOWN_SECONDS = 300;
 const MODE = 0o600;
 
@@ -69,6 +71,8 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
   const words = transaction.boot?.after ?? [];
   const record = recordFiles({ turn: terms.turn, from: bootId(host), trial, note: terms.note });
   const digest = digestOf(JSON.stringify([stage(transaction, ''), words, seconds, record.turn]));
+  mkdirSync(host.locate(RUN), { recursive: true });
+  writeFileSync(host.locate(LAST_LOOK), host.read('/proc/uptime') ?? '');
   if (host.read(`${WAITING}/digest`) === digest && isActive(host, REBOOT_UNIT)) {
     // A node that has begun to shut down would set the bar too low.
     if (trial.before.isReady) renewRecord(host, record.record?.content ?? '');
@@ -82,7 +86,6 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
     const labels = { about: { content: about, mode: MODE }, digest: { content: digest, mode: MODE } };
     writeStaged(folder, { ...stage(transaction, id), ...bootFiles(transaction, id, seconds), ...record, ...labels });
     renewRestoreScript(host, true);
-    mkdirSync(host.locate(RUN), { recursive: true });
     for (const path of [...OF_ONE_CHANGE, REQUESTED]) rmSync(host.locate(path), { force: true });
     mustSucceed(runScript(host, BOOT_SCRIPT, 'prepare', id, String(seconds), ...words));
     mustSucceed(host.run('sync', '-f', HOME));

@@ -11,7 +11,7 @@ export function foldersOf({ files, checkpoints }: Transaction): string[] {
   // A unit's setting gives other characters a meaning, and no mount point of a node has them.
   const plain = parents.map((folder) => folder.replace(/\/[^/]*[^\w./-].*$/, '') || '/');
   const others = plain.filter((folder) => !folder.startsWith(`${HOME}/`));
-  return [...new Set([HOME, UNIT_FOLDER, '/boot/grub', '/boot/grub2', ...others])];
+  return [...new Set([HOME, UNIT_FOLDER, '/boot/grub', '/boot/grub2', '/boot/efi', ...others])];
 }
 
 export function bootFiles(transaction: Transaction, id: string, seconds: number): Staged {

@@ -3,6 +3,7 @@ import { layerConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { sameJson } from '../values/json.ts';
+import { endsWithArguments, groupBySetting, wordsOfSetting } from '../values/kernel-arguments.ts';
 import { foundArguments, keptArguments, rebootRefusal } from './boot-loader.ts';
 import type { HostFacts } from './facts.ts';
 import type { HostState } from './host-state.ts';
@@ -24,15 +25,25 @@ interface ArgumentsPlan {
 export function planArguments(wanted: readonly string[], host: HostFacts): ArgumentsPlan {
   const [known, owner] = [host.state.boot, actorOf(host)];
   if (wanted.length === 0 && known?.owner !== owner) return { record: known };
-  const kept = keptArguments(host);
+  const loader = host.platform?.boot;
+  // A boot loader that cannot be read just now still has what we gave it.
+  const kept = loader?.loader ? keptArguments(host) : (known?.arguments ?? []);
   const after = wanted.length > 0 ? [...wanted] : foundArguments(host);
   const record = wanted.length > 0 ? { owner, arguments: after, checkpoints: checkpointsOn(host) } : undefined;
   const running = after.filter((word) => host.kernelArguments.includes(word));
   const isRunning = occurInOrder(after, host.kernelArguments);
-  if (isRunning && sameJson(kept, after)) return { record: known && record };
-  // The image has them by some other means.
-  if (isRunning && kept.length === 0 && !known) return {};
+  const isKept = sameJson(kept, after) && (wanted.length > 0 || loader?.loader !== undefined);
+  if (isRunning && isKept) return { record: known && record };
+  // The image has them by some other means: now and, as far as can be told, at the next boot.
+  const lines = [host.kernelArguments, ...(loader?.loader && loader.refusal === undefined ? [loader.base] : [])];
+  if (kept.length === 0 && !known && lines.every((line) => takeEffect(after, line))) return {};
   return { edit: { before: sameJson(kept, after) ? running : kept, after }, record };
+}
+
+/** Whether the command line has them, and nothing later overrides them. */
+function takeEffect(words: readonly string[], commandLine: readonly string[]): boolean {
+  const settings = [...groupBySetting(words)];
+  return settings.every(([name, group]) => endsWithArguments(wordsOfSetting(commandLine, name), group.words.join(' ')));
 }
 
 /** Others may stand between them. The order matters, since a huge page count belongs to the size before it. */

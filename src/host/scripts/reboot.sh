@@ -11,6 +11,7 @@ deadline_margin=10
 # A kubelet may exit a few times while its machine starts.
 most_exits=5
 least_exit_seconds=60
+longest_absence=1800
 
 loader() {
   sh "$home/boot.sh" "$@"
@@ -41,8 +42,27 @@ flush_mounts() {
   return 0
 }
 
+# Whether a folder of the change is mounted only after the network or some service, as cloud-init's are.
+has_late_mount() {
+  points=$(while IFS= read -r folder; do stat -c %m "$root$folder" 2>/dev/null; done <"$home/waiting/mounts" | sort -u)
+  for point in $points; do
+    for unit in $(property "$point" After); do
+      case $unit in
+        systemd-fsck*.service | systemd-makefs@*.service | systemd-remount-fs.service) ;;
+        *.service | network*.target | remote-fs*.target | cloud-*.target | sysinit.target | basic.target) return 0 ;;
+      esac
+    done
+  done
+  return 1
+}
+
 # It runs before all that the change may have broken, since the boot that falls back has no guards.
 arm_early_unit() {
+  # Waiting for such a mount that early would be an ordering cycle, which systemd breaks by dropping any of its units.
+  if has_late_mount; then
+    arm_boot_unit && { echo '[Unit]' && cat "$home/waiting/needs"; } >>"$boot_unit"
+    return
+  fi
   mkdir -p "${boot_link%/*}" && ln -sf "${boot_unit#"$root"}" "$boot_link" && cat >"$boot_unit" <<END
 [Unit]
 Description=Try or undo a change that nodetailor made for this boot
@@ -77,6 +97,13 @@ withdraw() {
 swap_at_shutdown() {
   [ "$system" = stopping ] && is_there "$home/waiting" || return 0
   read_terms waiting || exit 1
+  IFS='. ' read -r now _ <"$root/proc/uptime"
+  IFS='. ' read -r seen _ <"$run/last-look"
+  # Nobody would confirm the boot, so the node would fall back later, with its pods on it.
+  if [ $((now - ${seen:-0})) -gt "$longest_absence" ]; then
+    log "not made, since no agent has looked after the change for $((longest_absence / 60)) minutes"
+    return 0
+  fi
   arm_early_unit && flush_mounts waiting && mv -T "$home/waiting" "$home/pending" || exit 1
   log "change, for the next boot: $(cat "$home/pending/about")"
   swap_and_arm && return 0

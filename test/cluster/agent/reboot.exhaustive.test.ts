@@ -116,6 +116,20 @@ describe('Auto', () => {
     expect([status().reboot.step, status().result]).toEqual(['rebooting', undefined]);
   });
 
+  it.each([
+    ['local-fs-pre.target systemd-fsck@vdb.service', 'Before=sysinit.target'],
+    ['local-fs-pre.target cloud-init.service', 'Before=kubelet.service'],
+    ['network-online.target', 'Before=kubelet.service'],
+  ])('with a mount that comes after %s, has a boot unit with %s', async (after, order) => {
+    writeUnder(fake.root, { 'fake/mounts-after': after });
+    approve('new', SPEC);
+    await sync();
+    await shutDown(fake);
+    const unit = fake.read('etc/systemd/system/nodetailor-restore.service');
+    expect(unit?.match(/^Before=\S+/m)?.[0]).toBe(order);
+    expect(unit).toContain('RequiresMountsFor=/var/lib/kubelet\n');
+  });
+
   it('finishes the trial of its turn, though another revision is wanted by then', async () => {
     await intoTrialBoot();
     desire('newer', { ...SPEC, kernelArguments: ['two=2'] });
@@ -279,6 +293,15 @@ describe('Signal', () => {
     expect([status().result.outcome, fake.read('run/reboot-required')]).toEqual(['dropped', 'apt']);
     await rebootHost(fake);
     expect([hasArgument(fake, 'one=1'), contentOf(fake)]).toEqual([false, old]);
+  });
+
+  it.each([true, false])('after 30 days, tries the boot only if an agent is still there: %s', async (hasAgent) => {
+    approve('new', SPEC, 'Signal');
+    await sync();
+    writeUnder(fake.root, { 'proc/uptime': '2592000.00 1.00\n' });
+    if (hasAgent) await sync();
+    await shutDown(fake);
+    expect(startKernel(fake).includes('one=1')).toBe(hasAgent);
   });
 
   it('stages again after a loss of power, and after the node has changed', async () => {

@@ -30,6 +30,7 @@ case $1/$unit in
         if [ -e "$fake/units/$unit.active" ]; then echo ActiveState=active; else echo ActiveState=inactive; fi |
           cat - "$fake/state/$unit" 2>/dev/null | awk -F= '{ last[$1] = $0 } END { for (key in last) print last[key] }'
         ;;
+      *"-p After -- /"*) cat "$fake/mounts-after" 2>/dev/null || echo systemd-fsck@vdb.service local-fs-pre.target ;;
       *--value*) echo running ;;
       *Names*) cat "$fake/show/$unit" 2>/dev/null || echo LoadState=loaded ;;
       *)
