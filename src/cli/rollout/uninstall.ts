@@ -4,10 +4,12 @@ import { cachingResolver } from '../../core/rollout/desired-state.ts';
 import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
 import { taintAsFound } from '../../core/rollout/owned-marks.ts';
+import { isInRebootTurn } from '../../core/rollout/reboot-progress.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { fewOf, listOf, plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
+import { isControllerUp } from '../../cluster/install/install.ts';
 import { isHalfRemoved, removeInstallation } from '../../cluster/install/uninstall.ts';
 import { findUserObjects } from '../../cluster/install/user-objects.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
@@ -38,6 +40,7 @@ export async function uninstall(cluster: Cluster, options: Options): Promise<Exi
 
   const held = decide(fleet, Date.now()).nodeStatuses.filter(({ isReleased }) => !isReleased);
   if (!keepChanges) refuseModified(held.filter(({ phase }) => restore || phase !== 'Kept'));
+  await refuseRebooting(client, held);
 
   say('Removing the controller, the agents and their objects.');
   const dedicated = await dedicatedNodes(client);
@@ -91,6 +94,19 @@ function refuseModified(modified: readonly NodeRolloutStatus[]): void {
   throw new Failure(
     `${plural(modified.length, 'node')} ${verb} still modified${cause}. ${advice}, or add --keep-changes.`,
   );
+}
+
+/** With nobody left to confirm its boot, such a node would take pods, and then reboot again without a drain. */
+async function refuseRebooting(client: Client, held: readonly NodeRolloutStatus[]): Promise<void> {
+  const rebooting = held.filter(({ phase, state }) => phase === 'Changing' && isInRebootTurn(state));
+  if (rebooting.length === 0) return;
+  const names = fewOf(rebooting.map(({ node }) => node.metadata.name));
+  const fault = `a reboot is prepared or under way on ${names}`;
+  if (await isControllerUp(client)) {
+    throw new Failure(`${fault}. Set rollout.reboot to Never, and run this again once no node is Changing.`);
+  }
+  // No controller would act on a pause.
+  say(`Warning: ${fault}. Nothing will confirm the new boot, so each will fall back with a second reboot.`);
 }
 
 interface Dedicated {

@@ -1,6 +1,7 @@
-// `uninstall --restore` when a node does not come back, against a fake API server and a fake fleet.
+// `uninstall` when a node does not come back or is about to reboot, against a fake API server and a fake fleet.
 import { afterEach, expect, it, vi } from 'vitest';
 import { uninstall } from '../../../src/cli/rollout/uninstall.ts';
+import { CONTROLLER_PATH } from '../../../src/cluster/install/install.ts';
 import { PATHS } from '../../../src/core/rollout/names.ts';
 import { isApproved, openTurn } from '../../../src/core/rollout/turn-state.ts';
 import { sameJson } from '../../../src/core/values/json.ts';
@@ -60,4 +61,19 @@ it.each([
   expect(message).toContain('nodetailor is still installed');
   expect(stdout.mock.calls.join('')).not.toMatch(/Restored|Nothing of/);
   expect(api.requests.filter((each) => each.startsWith('DELETE'))).toEqual([`DELETE ${PATHS.profiles}/p`]);
+});
+
+it('removes nothing while a node waits for kured, even with --keep-changes', async () => {
+  const cluster = new FakeRollout(1, { cost: 'reboot' });
+  cluster.put({ kernelArguments: ['quiet'], rollout: { reboot: 'Signal' } });
+  expect(cluster.run(60).isSignalled('n01')).toBe(true);
+  vi.setSystemTime(cluster.now);
+  const api = apiOf(cluster, () => {});
+  const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+  api.put(CONTROLLER_PATH, { metadata: { name: 'controller' }, spec: { replicas: 1 }, status });
+
+  const leaving = uninstall({ client: api, context: 'test' } as any, { keepChanges: true } as any);
+  const { message } = await finish(leaving.catch((error) => error));
+  expect(message).toContain('a reboot is prepared or under way on n01');
+  expect(api.requests.filter((each) => each.startsWith('DELETE'))).toEqual([]);
 });
