@@ -13,6 +13,7 @@ import { checkLabels, checkTaints } from './label-and-taint-rules.ts';
 import { checkReferences } from './reference-rules.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';
+import { checkSplitArguments } from './split-arguments.ts';
 
 type Spec = Located<ProfileSpec>;
 
@@ -22,7 +23,12 @@ const RESERVED_PATHS = [
   /\/\.nodetailor-/,
   /^\/etc\/(tmpfiles\.d\/nodetailor\.conf|default\/grub\.d\/zz-nodetailor\.cfg)$/,
   /^\/opt\/bin\/set-kernel-arguments\.sh$/,
+  /^\/etc\/(default\/grub\.d\/zzz-nodetailor-boot\.cfg|grub\.d\/99_nodetailor|kernel\/install\.d\/zz-nodetailor\.install)$/,
+  /^\/boot\/(grub2?|efi\/EFI\/[^/]+)\/nodetailor(\/|$)/,
 ];
+
+/** A watchdog counts to 65,535 seconds. */
+const LONGEST_BOOT = '18h';
 
 export function checkProfileRules(spec: Spec): Diagnostic[] {
   const { kubelet, units = [] } = spec.value;
@@ -34,6 +40,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...mirrors(spec),
     ...hostsFiles(spec),
     ...checkReferences(spec),
+    ...checkSplitArguments(spec),
     ...units.flatMap((unit, index) => [...unitText(spec, unit, ['units', index])]),
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
@@ -187,7 +194,14 @@ function* rolloutTimes(spec: Spec): Iterable<Diagnostic> {
 
 function* rebootTime(spec: Spec): Iterable<Diagnostic> {
   const { reboot, stableFor, rebootTimeout } = { ...ROLLOUT_DEFAULTS, ...spec.value.rollout };
-  if (reboot === 'Never' || (parseDuration(stableFor ?? '') ?? 0n) < (parseDuration(rebootTimeout ?? '') ?? 0n)) return;
+  const lengthOf = (text = ''): bigint => parseDuration(text) ?? 0n;
+  if (reboot === 'Never') return;
+  if (lengthOf(rebootTimeout) > lengthOf(LONGEST_BOOT)) {
+    const message = `rebootTimeout (${rebootTimeout}) is longer than a watchdog can wait.`;
+    const fix = `Use ${LONGEST_BOOT} or less. It counts from the new boot's start, so not the wait for kured.`;
+    yield diagnose('invalid-value', spec.at(['rollout', 'rebootTimeout']), message, fix);
+  }
+  if (lengthOf(stableFor) < lengthOf(rebootTimeout)) return;
   const message = `rebootTimeout (${rebootTimeout}) is not longer than stableFor (${stableFor}), so every boot would fall back.`;
   yield diagnose('conflicting-settings', spec.at(['rollout']), message, 'Raise rebootTimeout.');
 }

@@ -17,8 +17,8 @@ const PATTERNS: Record<Forbidden, readonly string[]> = {
   ],
   guard: [
     'panic|sysctl[./]kernel[./]panic|nodetailor[\\w.]*|shell|emergency|timeout',
-    'systemd\\.(watchdog|crash)_\\w+|(softdog|watchdog)\\.\\w+|nomodule',
-    '[\\w.]*blacklist=(.*,)?softdog(_init)?(,.*)?|systemd\\.[\\w.]+=.*nodetailor.*',
+    'systemd\\.(watchdog|crash)_\\w+|(softdog|watchdog)\\.\\w+|nomodule|sysctl[./]kernel[./]modules_disabled',
+    '[\\w.]*blacklist=(.*,)?(softdog|watchdog)(_init)?(,.*)?|systemd\\.[\\w.]+=.*nodetailor.*',
   ],
 };
 

@@ -35,7 +35,8 @@ describe('kernel arguments', () => {
     systemd.run=/bin/a single S 1 -b emergency rd.break break=top panic=0 panic=10 sysctl.kernel.panic=0
     sysctl.kernel/panic=0 nodetailor.trial=1 rd.emergency=halt rd.shell systemd.crash-action=freeze
     systemd.watchdog-device=/dev/null softdog.soft-noboot=1 modprobe.blacklist=a,softdog module-blacklist=softdog
-    rd.driver.blacklist=softdog systemd.mask=nodetailor-restore.service`;
+    rd.driver.blacklist=softdog systemd.mask=nodetailor-restore.service module_blacklist=watchdog
+    initcall_blacklist=watchdog_init sysctl.kernel.modules_disabled=1`;
   it.each(FORBIDDEN.split(/\s+/))('refuses %s', (word) => {
     expect(verdict({ kernelArguments: [`quiet ${word}`] })).toBe('forbidden-kernel-argument');
   });
@@ -88,6 +89,10 @@ describe('kernel arguments', () => {
     [{ tuning: { cpu, additionalKernelArgs: ['panic=0'] } }, 'forbidden-kernel-argument'],
     [{ tuning: { cpu, additionalKernelArgs: ['panic=10', 'rootflags=pquota'] } }, ''],
     [{ rollout: { reboot: 'Auto', rebootTimeout: '30s' } }, 'conflicting-settings'],
+    [{ files: [{ path: '/etc/grub.d/99_nodetailor', content: '' }] }, 'file-conflict'],
+    [{ files: [{ path: '/boot/grub2/nodetailor/trial.cfg', content: '' }] }, 'file-conflict'],
+    [{ rollout: { reboot: 'Signal', rebootTimeout: '18h' } }, ''],
+    [{ rollout: { reboot: 'Signal', rebootTimeout: '24h' } }, 'invalid-value'],
   ])('%j gives "%s"', (spec, codes) => expect(verdict(spec)).toBe(codes));
 
   it('points at the entry', () => {
