@@ -105,7 +105,8 @@ const SCENARIOS: [name: string, scenario: (machine: Machine) => void][] = [
   [
     'keeps a confirmed trial, through a kernel upgrade',
     (machine) => {
-      expect(machine.begin('a', 'x=1', 'y=*')).toBe('x=1 y=* panic=10 oops=panic nodetailor.trial=a');
+      const forDracut = machine.loader === 'bls' ? ' rd.emergency=reboot' : '';
+      expect(machine.begin('a', 'x=1', 'y=*')).toBe(`x=1 y=* panic=10 oops=panic nodetailor.trial=a${forDracut}`);
       expect(machine.run('state', 'a')).toBe('on-trial');
       machine.run('keep', 'a');
       machine.run('keep', 'a');
@@ -208,6 +209,28 @@ const SCENARIOS: [name: string, scenario: (machine: Machine) => void][] = [
 describe('boot.sh', () => {
   const rows = LOADERS.flatMap((loader) => SCENARIOS.map(([name, scenario]) => ({ loader, name, scenario })));
   it.each(sweepRows(rows))('$loader: $name', ({ loader, scenario }) => scenario(new Machine(loader)));
+
+  it('has dracut reboot, where the image tells it to power off', () => {
+    const machine = new Machine('bls');
+    machine.write({ [ENTRY]: blsEntry(RELEASE, `${IMAGE} rd.emergency=poweroff rd.shell=0`) });
+    machine.boot();
+    expect(machine.begin('a', 'x=1')).toMatch(/^rd.emergency=poweroff .* rd.emergency=reboot$/);
+    machine.run('keep', 'a');
+    expect(machine.facts().refusal).toBeUndefined();
+  });
+
+  it('fails, and does not say "none", while /boot is not mounted', () => {
+    const machine = new Machine();
+    machine.begin('a', 'x=1');
+    rmSync(`${machine.root}/boot`, { recursive: true });
+    for (const words of [['state', 'a'], ['keep', 'a'], ['disarm'], ['remove']]) {
+      expect(machine.try(...words)).toMatchObject({
+        ok: false,
+        stdout: '',
+        stderr: expect.stringContaining('mounted'),
+      });
+    }
+  });
 
   it('puts back a hook that has gone, so that a kernel upgrade keeps the arguments', () => {
     const machine = new Machine();
@@ -347,7 +370,10 @@ describe('withoutGuards', () => {
   it.each([
     ['ro panic=10 oops=panic', 'ro panic=10 oops=panic'],
     ['ro panic=10 x=1 panic=10 oops=panic nodetailor.trial=a', 'ro panic=10 x=1'],
-    ['ro panic=10 oops=panic nodetailor.trial=a softdog.soft_margin=660 vt.handoff=7', 'ro vt.handoff=7'],
+    [
+      'ro panic=10 oops=panic nodetailor.trial=a softdog.soft_margin=660 rd.emergency=reboot vt.handoff=7',
+      'ro vt.handoff=7',
+    ],
   ])('%s', (line, wanted) => {
     expect(withoutGuards(line.split(' ')).join(' ')).toBe(wanted);
   });

@@ -9,6 +9,8 @@ export const BOOT_SCRIPT = `${HOME}/boot.sh`;
 export const TRIAL_ARGUMENT = 'nodetailor.trial';
 /** boot.sh puts these directly before `TRIAL_ARGUMENT`. */
 const PANICS = ['panic=10', 'oops=panic'];
+/** And on some machines these after it. */
+const LATER_GUARD = /^(softdog\.soft_margin=\d+|rd\.emergency=reboot)$/;
 
 /** Why this node cannot try a boot with `wanted` as our arguments, if it cannot. */
 export function rebootRefusal({ platform }: Facts, wanted: readonly string[] = []): string | undefined {
@@ -36,6 +38,6 @@ export function withoutGuards(words: readonly string[]): string[] {
   if (trial < 0) return [...words];
   const before = words.slice(0, trial);
   const hasPanics = before.slice(-PANICS.length).join(' ') === PANICS.join(' ');
-  const after = words.slice(trial + 1).filter((word) => !word.startsWith('softdog.soft_margin='));
+  const after = words.slice(trial + 1).filter((word) => !LATER_GUARD.test(word));
   return [...(hasPanics ? before.slice(0, -PANICS.length) : before), ...after];
 }

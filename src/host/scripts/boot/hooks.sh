@@ -112,6 +112,7 @@ hook() {
 }
 
 remove() {
+  if [ -e "$defaults_hook" ] || [ -e "$kernel_hook" ]; then need_grubenv; fi
   locate && [ -d "$ours" ] || return 0
   read_arguments
   edit_env set "nodetailor_args=$found" nodetailor_try=

@@ -20,6 +20,12 @@ locate() {
   return 1
 }
 
+# A record that cannot be read must not pass for an empty one.
+need_grubenv() {
+  locate && load "$grubenv" && [ "$line" = '# GRUB Environment Block' ] ||
+    die "GRUB's grubenv cannot be read. Is /boot mounted?"
+}
+
 # Sets "value" to that of a variable in grubenv.
 saved() {
   value=

@@ -70,7 +70,7 @@ check_fallback() {
   built_in=$(sed -n 's/^CONFIG_CMDLINE=//p' "$root/boot/config-$release" 2>/dev/null)
   differing=$(printf '%s\n' "$running" "$arguments" "$built_in $panics" | awk '
     { gsub(/["\047\\]/, ""); for (i = 1; i <= NF; i++) seen[$i] = seen[$i] NR }
-    END { for (word in seen) if (seen[word] ~ /^(1+|2+)$/ && word !~ /^(BOOT_IMAGE|vt\.handoff|nodetailor\.trial|softdog\.soft_margin)=/) printf "%s ", word }')
+    END { for (word in seen) if (seen[word] ~ /^(1+|2+)$/ && word !~ /^(BOOT_IMAGE|vt\.handoff|nodetailor\.trial|softdog\.soft_margin|rd\.emergency)=/) printf "%s ", word }')
   [ -z "$differing" ] ||
     refuse "its next boot would differ from this one in ${differing% }, so the boot to fall back to is untried. Reboot it first"
 }

@@ -2,7 +2,8 @@
 # shellcheck shell=sh disable=SC2015,SC2016,SC2034,SC2154 # the parts share their variables
 
 forget_entry() {
-  rm -f "$ours/trial.cfg" "$ours/trial.img" "$units/$deadline_unit" "$units"/*.target.wants/"$deadline_unit"
+  rm -f "$ours/trial.cfg" "$ours/trial.img" "$units/$deadline_unit" "$units"/*.target.wants/"$deadline_unit" \
+    "$ours/.nodetailor-new" "$units/.nodetailor-new"
 }
 
 # The default entry, with other arguments. It records nothing, and reboots if it cannot load, where GRUB would wait.
@@ -63,9 +64,12 @@ arm() {
   load "$trial/seconds"
   seconds=$line
   load "$trial/arguments"
+  guards="$panics nodetailor.trial=$1"
   # A softdog that is built in takes its timeout from here.
-  case $(modprobe --show-depends softdog) in *'builtin softdog'*) built_in=" softdog.soft_margin=$((seconds + watchdog_after))" ;; *) built_in= ;; esac
-  trial_entry "$1" "${line:+$line }$panics nodetailor.trial=$1$built_in" | put "$ours/trial.cfg" 600 || exit 1
+  case $(modprobe --show-depends softdog) in *'builtin softdog'*) guards="$guards softdog.soft_margin=$((seconds + watchdog_after))" ;; esac
+  # Where dracut may open no shell it halts or powers off, and no watchdog ends that.
+  if has dracut; then guards="$guards rd.emergency=reboot"; fi
+  trial_entry "$1" "${line:+$line }$guards" | put "$ours/trial.cfg" 600 || exit 1
   "$tool-script-check" "$ours/trial.cfg" || die "GRUB cannot read the trial's entry."
   write_deadline_unit "$1" "$seconds" && put "$trial/armed" 644 <"$root/proc/sys/kernel/random/boot_id" || exit 1
   sync "$trial"
@@ -74,7 +78,7 @@ arm() {
 }
 
 state() {
-  locate || { echo none && return; }
+  need_grubenv
   read_boot
   saved nodetailor_kept
   [ -z "$1" ] || [ "$value" != "$1" ] || { echo kept && return; }
@@ -98,7 +102,8 @@ state() {
 }
 
 keep() {
-  locate && read_boot
+  need_grubenv
+  read_boot
   case $(state "$1") in
     kept) ;;
     on-trial)
@@ -119,6 +124,7 @@ keep() {
 }
 
 disarm() {
+  [ ! -e "$trial/armed" ] || need_grubenv
   locate || return 0
   read_boot
   load "$trial/id"
