@@ -20,6 +20,7 @@ export function readPlatform(host: Host): PlatformFacts {
     container: host.read('/run/systemd/container')?.trim(),
     hasSwap: (host.read('/proc/swaps') ?? '').trim().includes('\n'),
     failedTuning: failedTuning(host),
+    ...(isRealTime(host) && { isRealTime: true }),
     boot: readBootLoader(host),
     ...readPoolsAndCpus(host),
   };
@@ -61,6 +62,12 @@ function linksUnder(host: Host, folder: string, mounts: readonly Storage[], dept
     // A probe may not enter every folder. The agent follows the links of each path that it writes.
     return [];
   }
+}
+
+/** Only kernels with the real-time patches have that file. Mainline ones say so in their version. */
+function isRealTime(host: Host): boolean {
+  const version = host.read('/proc/sys/kernel/version') ?? '';
+  return host.read('/sys/kernel/realtime')?.trim() === '1' || /\bPREEMPT[_ ]RT\b/.test(version);
 }
 
 function failedTuning(host: Host): string[] {

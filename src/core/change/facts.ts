@@ -91,6 +91,8 @@ export interface PlatformFacts {
   pagePools?: PagePool[] | undefined;
   /** As a CPU list. */
   offlineCpus?: string | undefined;
+  /** The running kernel is a real-time one. */
+  isRealTime?: boolean | undefined;
 }
 
 export interface ServiceInputs {

@@ -98,6 +98,7 @@ const reportSchema = z.object({
       boot: bootSchema.optional(),
       pagePools: z.array(pagePoolSchema).optional(),
       offlineCpus: z.string().optional(),
+      isRealTime: z.boolean().optional(),
     })
     .optional(),
   rendered: overrideReportSchema.optional(),
