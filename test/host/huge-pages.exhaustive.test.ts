@@ -123,9 +123,22 @@ describe('a tuning on containerd', () => {
   it.each([
     [{ workloadHints: { perPodPowerManagement: true } }, "perPodPowerManagement works through CRI-O's annotations"],
     [{ cpu: { reserved: '0', shared: '1', isolated: '2-3' } }, "cpu.shared works through CRI-O's annotations"],
-    [{ realTimeKernel: { enabled: true } }, 'does not install the real-time kernel'],
+    [{ realTimeKernel: { enabled: true } }, 'does not run a real-time kernel'],
   ])('is refused if it asks for %j', async (more, message) => {
     expect(errorsOf(await assessed(hostWithPages(), tuning(more)))).toEqual([expect.stringContaining(message)]);
+  });
+
+  it.each([
+    ['sys/kernel/realtime', '1\n'],
+    ['proc/sys/kernel/version', '#1 SMP PREEMPT_RT Debian 6.12.9-1\n'],
+  ])('takes realTimeKernel where %s shows one', async (path, text) => {
+    const { diagnostics } = await assessed(
+      hostWithPages({ [path]: text }),
+      tuning({ realTimeKernel: { enabled: true } }),
+    );
+    expect(diagnostics.filter(({ severity, message }) => severity === 'error' || /real-time/.test(message))).toEqual(
+      [],
+    );
   });
 
   it('means the same once its CPUs are switched off', async () => {

@@ -5,6 +5,7 @@ import { digestOf, digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
 import type { Attributes, FileEdit, FileEdits } from './file-edit.ts';
 import { originalOf, SHARED, type FileRecord } from './host-state.ts';
+import { differsOnlyInBan, isStillTuned } from './irqbalance.ts';
 import { merge, unmerge, type MergedFile } from './merged-files.ts';
 import { actorOf } from './owners.ts';
 
@@ -22,7 +23,8 @@ export function planFiles(files: readonly WantedFile[], merged: readonly MergedF
   const named = new Set(files.map(({ path }) => path));
   for (const [path, known] of sortedEntries(host.state.files)) {
     if (own(plan.records, path)) continue;
-    if (named.has(path) || [SHARED, actorOf(host)].includes(known.owner)) giveBack(path, known, host, plan);
+    const isReleased = [SHARED, actorOf(host)].includes(known.owner) && !isStillTuned(path, named, host);
+    if (named.has(path) || isReleased) giveBack(path, known, host, plan);
     else plan.records[path] = known;
   }
   return plan;
@@ -99,7 +101,8 @@ function giveBack(path: string, known: FileRecord, host: HostFacts, plan: FileEd
   const entry = host.entry(path);
   const [before, original] = [digestOfEntry(entry), originalDigest(path, known, host)];
   const isShared = known.owner === SHARED;
-  const isForeign = entry !== undefined && (before === undefined || ![known.written, original].includes(before));
+  const isKnown = (before !== undefined && [known.written, original].includes(before)) || differsOnlyInBan(path, host);
+  const isForeign = entry !== undefined && !isKnown;
   // A shared file would keep our settings in effect, and without a digest the content may well be ours.
   const staysForeign = isForeign && (before === undefined || (!isShared && known.written !== undefined));
   const guard = { before, after: original, copyAs: isForeign ? path : undefined };

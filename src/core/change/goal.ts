@@ -20,12 +20,13 @@ import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
 import { unknownSysctls, unmetNeeds, unwritableFiles } from './host-rules.ts';
 import { inheritedProfiles, withInheritedDefaults, withInheritedLines } from './inherited.ts';
+import { irqbalanceFiles } from './irqbalance.ts';
 import { machineGoal, type MachineGoal } from './machine-goal.ts';
 import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts';
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
-import { irqbalanceFiles, machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
+import { machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
 import { missingPools, pagesOf, type WantedPage } from './wanted-pages.ts';
 
 export interface Goal {
@@ -90,7 +91,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
     effective,
     diagnostics: [
       ...withoutRunningFaults(ours, host),
-      ...unmetNeeds(config),
+      ...unmetNeeds(config, host),
       ...unmetTuning(config, host),
       ...missingPools(pagesOf(config), host),
       ...unwritableFiles(content.files, host),
@@ -144,10 +145,9 @@ function contentOf(wanted: NodeConfig, { spec }: Profile, host: HostFacts): Pick
     ...[...(spec.value.files ?? []), ...ownUnits].map(({ path }) => [path, 'profile'] as const),
     ...sharedFiles(config, host).map(({ path }) => [path, 'shared'] as const),
   ]);
-  const all = [...files, ...units.flatMap(unitFiles)];
-  const sourced = all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' }));
   const irqbalance = irqbalanceFiles(config.tuning, host).filter(({ path }) => !sources.has(path));
-  return { files: [...sourced, ...irqbalance], units };
+  const all = [...files, ...units.flatMap(unitFiles), ...irqbalance];
+  return { files: all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' })), units };
 }
 
 /** It is the point of a change that a value in the distribution's files no longer counts. */

@@ -44,8 +44,9 @@ export function unknownSysctls({ sysctls, kernelModules }: NodeConfig, host: Hos
 /** `unmetTuning` refuses these, where the profile asks for them and the node has not booted with it. */
 const JUDGED_WITH_TUNING = ['real-time-kernel', 'kernel-page-size', 'crio-annotations', 'long-kernel-arguments'];
 
-export function unmetNeeds({ gaps }: NodeConfig): Diagnostic[] {
-  return gaps.map(({ name, origin, message }) => {
+export function unmetNeeds({ gaps }: NodeConfig, { platform }: HostFacts): Diagnostic[] {
+  const unmet = gaps.filter(({ name }) => name !== 'real-time-kernel' || !platform?.isRealTime);
+  return unmet.map(({ name, origin, message }) => {
     if (!JUDGED_WITH_TUNING.includes(name)) {
       return diagnose('not-on-this-node', origin, message, 'Remove it from the profile.');
     }

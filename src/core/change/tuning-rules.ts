@@ -1,9 +1,8 @@
 // What `tuning` needs on a running node, beyond what a new one is given.
 import { cpuLossOf, writtenArguments } from '../ensure/argument-effects.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
-import type { TuningPlan } from '../ensure/tuning/plan.ts';
 import type { Profile } from '../profile/profile.ts';
-import { formatCpuMask, parseCpuSet, union, type CpuSet } from '../values/cpu-set.ts';
+import { parseCpuSet, union, type CpuSet } from '../values/cpu-set.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
 import { traitsOf, type Machine } from '../values/machine.ts';
@@ -18,7 +17,6 @@ const RPS_SYSCTL = 'net.core.rps_default_mask';
 const PAGE_OF_64K_KERNEL = 512 * 1024;
 /** What they set, nothing but a boot takes back. */
 const BOOT_SCRIPTS = ['tune-kernel', 'set-net-queues', 'clear-irqbalance-banned-cpus'];
-const IRQBALANCE_FILES = ['/etc/sysconfig/irqbalance', '/etc/default/irqbalance'];
 
 /** With the CPUs that the profiles themselves have switched off, so that they mean the same after the boot as before it. */
 export function machineUntuned(profiles: readonly Profile[], { machine, platform, state }: HostFacts): Machine {
@@ -52,9 +50,13 @@ export function unmetTuning({ tuning, kernelArguments, gaps }: NodeConfig, host:
   if (runtime !== 'cri-o' && tuning.shared !== 0n) {
     refuse(['cpu', 'shared'], needsCrio('cpu.shared'), 'Add those CPUs to cpu.reserved, and remove mixedCpus.');
   }
-  if (tuning.kernelType === 'realtime') {
-    const fix = 'Remove realTimeKernel. The rest of the tuning works on any kernel that the image brings.';
-    refuse(['realTimeKernel', 'enabled'], 'nodetailor does not install the real-time kernel.', fix);
+  if (tuning.kernelType === 'realtime' && !host.platform?.isRealTime) {
+    const fix = 'Boot the node with a real-time kernel first, or remove realTimeKernel.';
+    refuse(
+      ['realTimeKernel', 'enabled'],
+      'This node does not run a real-time kernel, and nodetailor installs none.',
+      fix,
+    );
   }
   const has64kPages = host.platform?.pagePools?.some(({ kilobytes }) => kilobytes === PAGE_OF_64K_KERNEL);
   if (tuning.kernelType === '64k-pages' && !has64kPages) {
@@ -79,22 +81,5 @@ export function retunedScripts(files: readonly WantedFile[], host: HostFacts): s
     if (!wanted) return known.hadOriginal ? [] : [`only a boot takes back what ${name} has set`];
     const isRetuned = values(textOf(host.entry(path))).some((line) => !values(wanted.content).includes(line));
     return isRetuned ? [`${name} gets new values, and runs only at boot`] : [];
-  });
-}
-
-/**
- * irqbalance's file as our unit would leave it at boot. Written in the transaction, it is saved and put back like any
- * other. CRI-O keeps editing that file, so there it cannot be ours.
- */
-export function irqbalanceFiles(tuning: TuningPlan | undefined, host: HostFacts): WantedFile[] {
-  if (!tuning || host.machine.runtime === 'cri-o') return [];
-  const ban = `IRQBALANCE_BANNED_CPUS=${tuning.isolatesInterrupts ? formatCpuMask(tuning.isolated) : ''}`;
-  return IRQBALANCE_FILES.flatMap((path): WantedFile[] => {
-    const entry = host.entry(path);
-    if (entry?.kind !== 'file') return [];
-    const lines = entry.content === '' ? [] : entry.content.replace(/\n$/, '').split('\n');
-    const others = lines.filter((line) => !/^[ \t]*(export[ \t]+)?IRQBALANCE_BANNED_CPUS[ \t]*=/.test(line));
-    const content = [...others, ban, ''].join('\n');
-    return [{ path, content, mode: entry.mode, origin: tuning.at(), source: 'generated' }];
   });
 }

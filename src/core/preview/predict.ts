@@ -59,7 +59,7 @@ interface Evaluation {
 
 const PROBE_READS_IT = 'plan --probe reads it';
 const UNSEEN_KERNEL =
-  "/configz does not show the node's kernel arguments, NUMA nodes or boot loader; plan --probe does. The agent may find that it needs no reboot, or may refuse the change.";
+  "/configz does not show the node's kernel, its arguments, NUMA nodes or boot loader; plan --probe does. The agent may find that it needs no reboot, or may refuse the change.";
 const GIGANTIC_KILOBYTES = 1024 ** 2;
 const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'allocatable', 'kernel-arguments'];
 

@@ -71,10 +71,10 @@ export function simulatedHost({ facts, applied, wanted, capacity, containerd }: 
   };
 }
 
-/** `/configz` shows no boot loader, so it is taken to work, and to have no arguments of ours. */
+/** `/configz` shows neither boot loader nor kernel, so both are taken to suit, and to have no arguments of ours. */
 function withBootLoader({ source, report: { platform } }: Facts): PlatformFacts | undefined {
   if (source !== 'configz') return platform;
-  return { ...PLAIN_PLATFORM, ...platform, boot: { loader: 'grub', base: [], kept: [], found: [] } };
+  return { ...PLAIN_PLATFORM, ...platform, isRealTime: true, boot: { loader: 'grub', base: [], kept: [], found: [] } };
 }
 
 /** No report says what the pools of huge pages held before our profiles. Most machines start with none. */

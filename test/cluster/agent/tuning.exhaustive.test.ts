@@ -89,6 +89,25 @@ it('applies a whole tuning in one reboot, needs another to retune, and takes it 
   }
 });
 
+it.each([
+  ['#IRQBALANCE_ARGS=\nIRQBALANCE_BANNED_CPUS="00000004"\n', true],
+  ['IRQBALANCE_ARGS=--debug\nIRQBALANCE_BANNED_CPUS=\n', false],
+])("takes %j in irqbalance's file for no drift, and loses nothing in a deletion", async (edited, goesBack) => {
+  const path = 'etc/default/irqbalance';
+  const original = fake.read(path);
+  await desire('tuned', { tuning: TUNING }, 'reboot');
+  await bootWith('0-2', 16, '2');
+  writeUnder(fake.root, { [path]: edited });
+  await sync();
+  expect(status().plan.hasWork).toBe(false);
+
+  await desire('none', undefined, 'reboot');
+  await bootWith('0-3', 0, '4');
+  expect([status().result.outcome, fake.read(path)]).toEqual(['committed', goesBack ? original : edited]);
+  expect(fake.copies()).toEqual(goesBack ? [] : [original]);
+  expect(/copy.*irqbalance|irqbalance.*copy/.test(status().result.message ?? '')).toBe(!goesBack);
+});
+
 it('leaves pages that the running kernel lacks to a boot, without failing', async () => {
   const spec = { hugepages: [{ size: '2M', count: 64 }] };
   writeUnder(fake.root, { 'fake/most-pages': '10\n' });
