@@ -23,6 +23,8 @@ const START = Date.parse('2030-01-01T00:00:00Z');
 export interface NodeBehaviour {
   /** What a change costs this node. */
   cost?: 'none' | 'restart' | 'drain' | 'reboot';
+  /** Its agent is still preparing the boot. */
+  needsPreparing?: boolean;
   /** It never comes back from a reboot. */
   hangs?: boolean;
   fails?: boolean;
@@ -383,6 +385,7 @@ export class FakeRollout {
     const isRefused = refuses ?? (refusesSpec && this.specsOf(desired).some(refusesSpec));
     const refusal = isRefused && hasWork ? { refusal: 'it cannot' } : {};
     status.plan = { hash: desired.hash, hasWork, cost, summary: ['x'], drainReasons: [], diagnostics: [], ...refusal };
+    if (this.behaviours.get(name)!.needsPreparing) status.plan.needsPreparing = true;
     if (!isOld) status.plan.changesHost = hasWork;
     if (!hasWork) status.applied = desired;
     delete status.drift;

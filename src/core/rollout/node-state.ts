@@ -145,6 +145,10 @@ const plan = z.object({
   omitted: z.int().optional().describe('How many changes summary leaves out.'),
   drainReasons: z.array(z.string()).describe('Why the change needs a drain.'),
   rebootReasons: z.array(z.string()).optional().describe('Why the change needs a reboot.'),
+  needsPreparing: z
+    .boolean()
+    .optional()
+    .describe('The agent has yet to prepare the boot. It does that once it has a turn, before the node is cordoned.'),
   rebootFor: z
     .array(z.string())
     .optional()

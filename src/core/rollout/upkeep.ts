@@ -80,6 +80,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
   if (!awaitsFirstTest(turn) && now > parseTime(turn.clearedAt ?? turn.at) + turn.drainTimeoutMs) {
     return write(state, { ...state.spec, turn: { ...turn, gaveUpAt: formatTime(now) } });
   }
+  if (isPreparingBoot(turn, subject)) return undefined;
   // The cordon comes before any eviction.
   if (turn.clearedAt && !node.isCordoned) return undefined;
   const mayEvict = mayDrain && turn.skips !== 'joining';
@@ -90,6 +91,12 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
     onlyFor: nodeStatus.drainsFor,
   };
   return { kind: 'drain', state, terms };
+}
+
+/** That can take a minute, for which the node need not be cordoned. An agent that takes longer goes on after the drain. */
+function isPreparingBoot(turn: Turn, { state, now }: Subject): boolean {
+  if (turn.reboot?.mode !== 'Auto' || turn.clearedAt || !state.status?.plan?.needsPreparing) return false;
+  return now < parseTime(turn.at) + turn.drainTimeoutMs / 2;
 }
 
 /** The terms of an approved turn, if they have to change. A signalled reboot may be days away. */

@@ -36,6 +36,20 @@ function makeControlPlane(fleet: FakeRollout, ...names: string[]): void {
   for (const name of names) fleet.nodes.get(name).metadata.labels[ROLE] = '';
 }
 
+it.each([
+  ['has prepared its boot', 0],
+  ['has had half of drainTimeout for that', 301_000],
+])('cordons a node only once it %s', (_, laterMs) => {
+  const fleet = started(1, { reboot: 'Auto', drainTimeout: '10m' });
+  fleet.behaviours.get('n01')!.needsPreparing = true;
+  fleet.run(30);
+  expect([fleet.turns.length, isCordoned(fleet), fleet.reboots]).toEqual([1, false, []]);
+  if (laterMs > 0) fleet.now += laterMs;
+  else fleet.behaviours.get('n01')!.needsPreparing = false;
+  runUntil(fleet, () => isDone(fleet));
+  expect(fleet.reboots).toEqual(['n01']);
+});
+
 describe('permission', () => {
   it.each([
     [{}, 'rollout.reboot is Never'],
