@@ -150,7 +150,7 @@ describeReal('a profile across a fleet', 'cluster', () => {
     expect(await maxPods()).toEqual([60, 60]);
   });
 
-  it('drains for the CPU manager, names a blocking budget, and resumes when it clears', async () => {
+  it.runIf(FULL)('drains for the CPU manager, names a blocking budget, and resumes when it clears', async () => {
     const labels = { app: 'db' };
     const container = { name: 'db', image: 'lab.local/busybox:1', command: ['sleep', '9999'] };
     const pod = {

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { writeFiles } from '../support/run.ts';
-import { describeReal, FULL } from './support/judges.ts';
+import { describeInFull } from './support/judges.ts';
 import { renderText } from './support/render.ts';
 import { applyIgnition } from './support/validators.ts';
 import { bootAndProbe, imageWithKubelet, WAIT_FOR_KUBELET } from './support/vm.ts';
@@ -59,7 +59,7 @@ const TUNED = {
   failed: '',
 };
 
-describeReal('tuning on a booted kernel', 'tools', () => {
+describeInFull('tuning on a booted kernel', 'tools', () => {
   it('holds through Ignition', async () => {
     const config = await renderText(SPEC, 'ignition', ...ALLOW);
     const job = await imageWithKubelet();
@@ -73,24 +73,21 @@ describeReal('tuning on a booted kernel', 'tools', () => {
     expect(await bootAndProbe(job, PROBES)).toEqual({ ...TUNED, boots: '1' });
   });
 
-  it.runIf(FULL)(
-    'holds through cloud-init, which sets GRUB up and reboots once before the kubelet starts',
-    async () => {
-      const job = await imageWithKubelet();
-      writeFiles(job, {
-        'user-data': await renderText(SPEC, 'cloud-init', ...ALLOW),
-        // What a join command at the end of the first boot would do.
-        'root/etc/systemd/system/cloud-final.service.d/try-kubelet.conf':
-          "[Service]\nExecStartPre=/bin/sh -c '[ -e /first-boot ] || { systemctl start kubelet; systemctl is-active kubelet >/first-boot; true; }'\n",
-      });
-      const seen = await bootAndProbe(job, {
-        // On the first boot this waits for the reboot to end it.
-        firstBoot:
-          'if [ -e /run/nodetailor/reboot-needed ]; then sleep 300; fi; cat /first-boot; [ -e /run/nodetailor/reboot-needed ] || echo settled',
-        ...PROBES,
-        image: "grep -c 'from.image=1' /proc/cmdline",
-      });
-      expect(seen).toEqual({ ...TUNED, firstBoot: 'inactive\nsettled', image: '1', boots: '2' });
-    },
-  );
+  it('holds through cloud-init, which sets GRUB up and reboots once before the kubelet starts', async () => {
+    const job = await imageWithKubelet();
+    writeFiles(job, {
+      'user-data': await renderText(SPEC, 'cloud-init', ...ALLOW),
+      // What a join command at the end of the first boot would do.
+      'root/etc/systemd/system/cloud-final.service.d/try-kubelet.conf':
+        "[Service]\nExecStartPre=/bin/sh -c '[ -e /first-boot ] || { systemctl start kubelet; systemctl is-active kubelet >/first-boot; true; }'\n",
+    });
+    const seen = await bootAndProbe(job, {
+      // On the first boot this waits for the reboot to end it.
+      firstBoot:
+        'if [ -e /run/nodetailor/reboot-needed ]; then sleep 300; fi; cat /first-boot; [ -e /run/nodetailor/reboot-needed ] || echo settled',
+      ...PROBES,
+      image: "grep -c 'from.image=1' /proc/cmdline",
+    });
+    expect(seen).toEqual({ ...TUNED, firstBoot: 'inactive\nsettled', image: '1', boots: '2' });
+  });
 });
