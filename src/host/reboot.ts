@@ -19,6 +19,8 @@ export interface RebootTerms {
   note: unknown;
   /** From the start of the new boot. */
   timeoutMs: number;
+  /** Only the slow part is done. No shutdown makes the change until it has been staged again without this. */
+  isAhead?: boolean;
 }
 
 export type BootPhase =
@@ -73,7 +75,8 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
   const digest = digestOf(JSON.stringify([stage(transaction, ''), words, seconds, record.turn]));
   mkdirSync(host.locate(RUN), { recursive: true });
   writeFileSync(host.locate(LAST_LOOK), host.read('/proc/uptime') ?? '');
-  if (host.read(`${WAITING}/digest`) === digest && isActive(host, REBOOT_UNIT)) {
+  if (host.read(`${WAITING}/digest`) === digest) {
+    if (!terms.isAhead && !isActive(host, REBOOT_UNIT)) orRefuse(host, () => startShutdownUnit(host, transaction));
     // A node that has begun to shut down would set the bar too low.
     if (trial.before.isReady) renewRecord(host, record.record?.content ?? '');
     return false;
@@ -81,7 +84,7 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
 
   const id = randomBytes(4).toString('hex');
   const folder = host.locate(`${HOME}/staged`);
-  try {
+  orRefuse(host, () => {
     if (!withdrawReboot(host)) throw new Error('an earlier one could not be withdrawn');
     const labels = { about: { content: about, mode: MODE }, digest: { content: digest, mode: MODE } };
     writeStaged(folder, { ...stage(transaction, id), ...bootFiles(transaction, id, seconds), ...record, ...labels });
@@ -90,10 +93,17 @@ export function stageReboot(host: Host, trial: BootTrial, about: string, terms: 
     mustSucceed(runScript(host, BOOT_SCRIPT, 'prepare', id, String(seconds), ...words));
     mustSucceed(host.run('sync', '-f', HOME));
     renameSync(folder, host.locate(WAITING));
-    startShutdownUnit(host, transaction);
-    return true;
+    if (!terms.isAhead) startShutdownUnit(host, transaction);
+  });
+  return true;
+}
+
+/** Takes back all that was prepared, if this fails. */
+function orRefuse(host: Host, prepare: () => void): void {
+  try {
+    prepare();
   } catch (error) {
-    rmSync(folder, { recursive: true, force: true });
+    rmSync(host.locate(`${HOME}/staged`), { recursive: true, force: true });
     if (withdrawReboot(host)) tidyLoader(host);
     throw new Refusal(`The next boot could not be prepared: ${(error as Error).message}`);
   }

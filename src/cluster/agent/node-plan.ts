@@ -34,7 +34,7 @@ export function nodePlanOf(
     subjects: shown.map(({ kind, name }) => ({ kind, name })),
     ...(omitted > 0 && { omitted }),
     drainReasons: assessment?.drainReasons ?? [],
-    ...(assessment?.boot && { rebootReasons: assessment.rebootReasons }),
+    ...(assessment?.boot && { rebootReasons: assessment.rebootReasons, needsPreparing: true }),
     diagnostics,
     ...('reason' in outcome && { refusal: outcome.reason.slice(0, LONGEST_REFUSAL) }),
   };

@@ -85,7 +85,9 @@ export class AgentSync {
       if (next === 'wait') return { files: [], values: [], againInMs: AGAIN_MS.rebooting };
       if (next === 'go-on') {
         const targets = await this.loadTargets();
+        const coming = this.comingReboot();
         if (turn) await this.take(turn, targets);
+        else if (coming) await this.prepare(coming, targets);
         else await this.record.write({ ...(await this.findings(targets, !isNewlyDesired)), reboot: undefined });
       }
     } catch (error) {
@@ -142,6 +144,7 @@ export class AgentSync {
       return 'ended';
     }
     if (phase === 'waiting' && own) return isRebootRequested(this.host) ? 'wait' : 'go-on';
+    if (phase === 'waiting' && stored && stored.turn === this.comingReboot()?.id) return 'go-on';
     // Whatever cut this shutdown short might do so every time.
     if (phase === 'lost' && own?.reboot?.mode === 'Auto') {
       const message =
@@ -155,6 +158,20 @@ export class AgentSync {
     if (phase === 'fell-back') forgetFallback(this.host);
     else this.withdraw();
     return 'go-on';
+  }
+
+  /** A turn that is to drain and reboot the node, and has yet to be approved. */
+  private comingReboot(): Turn | undefined {
+    const { state } = this.record;
+    const turn = isApproved(state) ? undefined : openTurn(state);
+    return turn?.reboot?.mode === 'Auto' && turn.hash === this.record.status.plan?.hash ? turn : undefined;
+  }
+
+  /** The cordon waits for this. Whatever goes wrong is left for the turn itself to meet and report. */
+  private async prepare(turn: Turn, targets: Targets): Promise<void> {
+    if (bootPhase(this.host) === undefined) await this.attempt(turn, targets.desired, this.committedOf(targets), true);
+    const { plan } = this.record.status;
+    await this.record.write({ plan: plan && { ...plan, needsPreparing: undefined }, trouble: undefined });
   }
 
   private async endBoot(turn: Turn, ending: Ending, has: Configuration | undefined): Promise<void> {
@@ -269,7 +286,12 @@ export class AgentSync {
   }
 
   /** `undefined` while the change waits for its reboot. */
-  private async attempt(turn: Turn, target: Target, from: Target | undefined): Promise<Ending | undefined> {
+  private async attempt(
+    turn: Turn,
+    target: Target,
+    from: Target | undefined,
+    isAhead = false,
+  ): Promise<Ending | undefined> {
     if (turn.reboot?.withdrawn) return OUTDATED;
     const plan = await this.examine(target);
     // A node that has come back has to queue like the others.
@@ -291,9 +313,10 @@ export class AgentSync {
       ...undoing,
       isJoining: turn.skips === 'joining',
       drain: isDrained ? 'done' : 'possible',
-      reboot: turn.reboot && { turn: turn.id, timeoutMs: turn.reboot.timeoutMs, note },
+      reboot: turn.reboot && { turn: turn.id, timeoutMs: turn.reboot.timeoutMs, note, isAhead },
     } as const;
     const outcome = await this.reconcile(target, terms, ({ assessment }) => {
+      if (isAhead) return assessment.cost === 'reboot';
       this.observer.beginTrial(turn, assessment.changes);
       // Such a turn was given for a change to the Node object alone.
       if (turn.testPod?.rule === 'unneeded') return false;
@@ -301,6 +324,7 @@ export class AgentSync {
       if (assessment.cost === 'drain' && !isDrained) return false;
       return !costsMore(assessment.cost, turn.cost);
     });
+    if (isAhead) return undefined;
     if (outcome.result === 'staged') return this.askForReboot(turn);
     // Only trying shows that the running kernel lacks the huge pages. The next plan leaves them to a boot.
     const setPages = outcome.result === 'restored' && this.latest?.assessment.transaction?.pages !== undefined;

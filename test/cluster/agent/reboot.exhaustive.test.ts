@@ -108,6 +108,25 @@ describe('Auto', () => {
     expect(readdirSync(`${fake.root}/boot/grub`)).toEqual(['grub.cfg', 'grubenv']);
   });
 
+  it.each(['approved', 'rebooted first', 'taken back'])('prepares ahead of a turn that is then %s', async (next) => {
+    desire('new', SPEC);
+    await sync();
+    expect(status().plan.needsPreparing).toBe(true);
+    approve('new', SPEC);
+    api.edit(STATE, { spec: { approved: { turn: 'none' } } });
+    await sync();
+    const id = fake.read('var/lib/nodetailor/waiting/boot');
+    expect([status().plan.needsPreparing, wantsReboot(fake), id === undefined]).toEqual([undefined, false, false]);
+    if (next === 'approved') api.edit(STATE, { spec: { approved: { turn: 't1' } } });
+    if (next === 'taken back') api.edit(STATE, { spec: { turn: { gaveUpAt: '2026-01-01T00:00:00Z' } } });
+    if (next !== 'rebooted first') await sync();
+    expect(fake.read('var/lib/nodetailor/waiting/boot')).toBe(next === 'taken back' ? undefined : id);
+    await rebootHost(fake);
+    expect(hasArgument(fake, 'one=1')).toBe(next === 'approved');
+    await sync(true);
+    expect(status().result?.outcome).toBe(next === 'approved' ? 'committed' : undefined);
+  });
+
   it('leaves the change alone while the kubelet delays the shutdown', async () => {
     approve('new', SPEC);
     await sync();
