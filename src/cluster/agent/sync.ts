@@ -1,31 +1,19 @@
 // One sync of a host with its NodeState: plan, make the change if it is approved, and report.
-import type { Configuration, NodePlan, StateStatus, Turn, TurnResult } from '../../core/rollout/node-state.ts';
+import type { Configuration, NodePlan, Turn } from '../../core/rollout/node-state.ts';
 import { markItems, type ChangeItem } from '../../core/change/describe-change.ts';
 import { marksOf } from '../../core/profile/node-marks.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import type { Commit } from '../../core/rollout/value-record.ts';
-import { resumeTrial, verifyFallback } from '../../host/after-boot.ts';
 import { readBootRecord } from '../../host/boot-record.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';
-import {
-  bootId,
-  bootPhase,
-  forgetFallback,
-  isRebootRequested,
-  isShuttingDown,
-  reboot,
-  signalReboot,
-  tidyLoader,
-  wasOutdated,
-  withdrawReboot,
-} from '../../host/reboot.ts';
-import { RESCUE } from '../../host/outcome.ts';
-import { settle } from '../../host/transaction.ts';
+import { bootId, bootPhase } from '../../host/reboot.ts';
 import { actorFor } from './actor.ts';
+import { BootFollower, type BootNote } from './boot-follower.ts';
 import type { ControllerObserver } from './controller-observer.ts';
+import { endingOf, LONGEST_MESSAGE, OUTDATED, type Ending } from './ending.ts';
 import { nodePlanOf } from './node-plan.ts';
 import type { Requeue } from './protocol.ts';
 import { commitOf, nextReport } from './reporter.ts';
@@ -35,9 +23,6 @@ import { watchedOn } from './watched.ts';
 /** A change that takes its agent or its network down every time must not be tried for ever. */
 const MOST_INTERRUPTIONS = 2;
 const AGAIN_MS = { troubled: 5000, rebooting: 30_000, refused: 60_000, settled: 600_000 };
-const LONGEST_MESSAGE = 2000;
-
-type Ending = Pick<TurnResult, 'outcome' | 'reason' | 'message'>;
 
 /** A configuration to plan for, or to change to. */
 interface Target {
@@ -52,27 +37,22 @@ interface Targets {
   applied?: Target | undefined;
 }
 
-/** What the agent of the next boot has to know of the turn. The NodeState may want something else by then. */
-interface BootNote {
-  configuration: Configuration;
-  commit: Commit | undefined;
-}
-
-type RebootStep = NonNullable<StateStatus['reboot']>['step'];
-
-/** The turn was given for a plan that no longer holds. */
-const OUTDATED: Ending = { outcome: 'dropped', reason: 'outdated' };
-
 export class AgentSync {
   private latest: Plan | undefined;
   /** What the turn is about to change. */
   private commit: Commit | undefined;
+  private readonly boot: BootFollower;
 
   constructor(
     private readonly record: StateRecord,
     private readonly host: Host,
     private readonly observer: ControllerObserver,
-  ) {}
+  ) {
+    this.boot = new BootFollower(record, host, observer, {
+      end: (turn, ending, note) => this.endBoot(turn, ending, note),
+      countInterruption: (turn) => this.countInterruption(turn),
+    });
+  }
 
   async run(mayHaveBeenInterrupted: boolean): Promise<Requeue> {
     const { state } = this.record;
@@ -81,11 +61,11 @@ export class AgentSync {
     if (turn && mayHaveBeenInterrupted && !readBootRecord(this.host)) await this.countInterruption(turn);
     const isNewlyDesired = this.record.status.plan?.hash !== state.spec.desired.hash;
     try {
-      const next = await this.followBoot(turn);
+      const next = await this.boot.follow(turn);
       if (next === 'wait') return { files: [], values: [], againInMs: AGAIN_MS.rebooting };
       if (next === 'go-on') {
         const targets = await this.loadTargets();
-        const coming = this.comingReboot();
+        const coming = this.boot.comingReboot();
         if (turn) await this.take(turn, targets);
         else if (coming) await this.prepare(coming, targets);
         else await this.record.write({ ...(await this.findings(targets, !isNewlyDesired)), reboot: undefined });
@@ -107,66 +87,6 @@ export class AgentSync {
     return { ...watchedOn(this.host, this.latest?.facts), againInMs };
   }
 
-  /** Takes up a change that crosses a reboot, wherever it stands. */
-  private async followBoot(turn: Turn | undefined): Promise<'wait' | 'go-on' | 'ended'> {
-    // The boot has not settled the change, as when a disk fails.
-    const isLeftOver = bootPhase(this.host) === undefined && readBootRecord(this.host) !== undefined;
-    if (isLeftOver && !settle(this.host) && turn) {
-      const message = `The change could not be undone after its reboot. ${RESCUE}`;
-      await this.endBoot(turn, { outcome: 'stuck', reason: 'fell-back', message }, undefined);
-      return 'ended';
-    }
-    const phase = bootPhase(this.host);
-    if (phase === undefined) return 'go-on';
-    if (phase === 'leaving' || phase === 'falling-back' || isShuttingDown(this.host)) return 'wait';
-    const stored = readBootRecord(this.host);
-    const own = stored?.turn === turn?.id ? turn : undefined;
-    const note = stored?.note as BootNote | undefined;
-
-    if (phase === 'on-trial') {
-      if (own) await this.writeStep(own, 'booted').catch(() => undefined);
-      if (own && stored?.trial) this.observer.beginTrial(own, stored.trial.assessment.changes);
-      const outcome = await resumeTrial(this.host, this.observer, own && stored?.trial, {
-        report: (line) => console.log(line),
-        beforeFallback: async () => own && this.writeStep(own, 'falling-back').catch(() => undefined),
-      });
-      if (!own || !note || !outcome) return 'wait';
-      this.commit = note.commit;
-      await this.endBoot(own, endingOf(outcome), note.configuration);
-      return 'ended';
-    }
-
-    if (phase === 'fell-back' && own && !wasOutdated(this.host)) {
-      this.observer.beginTrial(own, []);
-      const outcome = await verifyFallback(this.host, this.observer, stored?.trial);
-      await this.endBoot(own, { ...endingOf(outcome), reason: 'fell-back' }, undefined);
-      forgetFallback(this.host);
-      return 'ended';
-    }
-    if (phase === 'waiting' && own) return isRebootRequested(this.host) ? 'wait' : 'go-on';
-    if (phase === 'waiting' && stored && stored.turn === this.comingReboot()?.id) return 'go-on';
-    // Whatever cut this shutdown short might do so every time.
-    if (phase === 'lost' && own?.reboot?.mode === 'Auto') {
-      const message =
-        'Nothing was changed, because the node lost power or was reset before its shutdown made the change.';
-      await this.endBoot(own, { outcome: 'restored', reason: 'fell-back', message }, undefined);
-      this.withdraw();
-      return 'ended';
-    }
-    // The node restarted and nothing was tried, or the turn is over.
-    if (own) await this.countInterruption(own);
-    if (phase === 'fell-back') forgetFallback(this.host);
-    else this.withdraw();
-    return 'go-on';
-  }
-
-  /** A turn that is to drain and reboot the node, and has yet to be approved. */
-  private comingReboot(): Turn | undefined {
-    const { state } = this.record;
-    const turn = isApproved(state) ? undefined : openTurn(state);
-    return turn?.reboot?.mode === 'Auto' && turn.hash === this.record.status.plan?.hash ? turn : undefined;
-  }
-
   /** The cordon waits for this. Whatever goes wrong is left for the turn itself to meet and report. */
   private async prepare(turn: Turn, targets: Targets): Promise<void> {
     if (bootPhase(this.host) === undefined) await this.attempt(turn, targets.desired, this.committedOf(targets), true);
@@ -174,21 +94,12 @@ export class AgentSync {
     await this.record.write({ plan: plan && { ...plan, needsPreparing: undefined }, trouble: undefined });
   }
 
-  private async endBoot(turn: Turn, ending: Ending, has: Configuration | undefined): Promise<void> {
+  private async endBoot(turn: Turn, ending: Ending, note: BootNote | undefined): Promise<void> {
+    const has = note?.configuration;
+    this.commit = note?.commit;
     const targets = await this.loadTargets();
     const isDesired = has === undefined || has.hash === targets.desired.configuration.hash;
     await this.end(turn, ending, isDesired ? targets.desired : await this.targetOf(has), targets);
-  }
-
-  private writeStep({ id }: Turn, step: RebootStep): Promise<void> {
-    const from = readBootRecord(this.host)?.from ?? bootId(this.host);
-    return this.record.write({ reboot: { turn: id, step, from }, trouble: undefined });
-  }
-
-  private withdraw(): void {
-    if (bootPhase(this.host) === undefined) return;
-    if (!withdrawReboot(this.host)) throw new Error('the change that waits for a reboot could not be withdrawn');
-    tidyLoader(this.host);
   }
 
   private async loadTargets(): Promise<Targets> {
@@ -258,7 +169,7 @@ export class AgentSync {
     const target = (isRepairTurn(turn) ? targets.applied : undefined) ?? targets.desired;
     const ending = await this.attempt(turn, target, this.committedOf(targets));
     if (!ending) return;
-    this.withdraw();
+    this.boot.withdraw();
     await this.end(turn, ending, target, targets);
   }
 
@@ -325,7 +236,7 @@ export class AgentSync {
       return !costsMore(assessment.cost, turn.cost);
     });
     if (isAhead) return undefined;
-    if (outcome.result === 'staged') return this.askForReboot(turn);
+    if (outcome.result === 'staged') return this.boot.askForReboot(turn);
     // Only trying shows that the running kernel lacks the huge pages. The next plan leaves them to a boot.
     const setPages = outcome.result === 'restored' && this.latest?.assessment.transaction?.pages !== undefined;
     if (setPages && (await this.examine(target)).cost === 'reboot') return OUTDATED;
@@ -338,18 +249,6 @@ export class AgentSync {
     return endingOf(outcome);
   }
 
-  private async askForReboot(turn: Turn): Promise<Ending | undefined> {
-    if (turn.reboot?.mode === 'Signal') {
-      await this.writeStep(turn, 'signalled');
-      signalReboot(this.host);
-      return undefined;
-    }
-    await this.writeStep(turn, 'rebooting');
-    console.log('Rebooting.');
-    const refusal = reboot(this.host);
-    return refusal === undefined ? undefined : { outcome: 'refused', message: refusal };
-  }
-
   private interruptions({ id }: Turn): number {
     const { interrupted } = this.record.status;
     return interrupted?.turn === id ? interrupted.times : 0;
@@ -359,16 +258,4 @@ export class AgentSync {
     const interrupted = { turn: turn.id, times: this.interruptions(turn) + 1 };
     return this.record.writeWithRetry({ interrupted, trial: undefined, reboot: undefined });
   }
-}
-
-function endingOf(outcome: Outcome): Ending {
-  if (outcome.result === 'has-work') return OUTDATED;
-  if (outcome.result === 'committed') {
-    const message = [...(outcome.remarks ?? []), ...(outcome.unchecked ?? [])].join(' ').slice(0, LONGEST_MESSAGE);
-    return { outcome: 'committed', ...(message && { message }) };
-  }
-  if (!('reason' in outcome)) return { outcome: 'committed' };
-  const ending = { outcome: outcome.result, message: outcome.reason.slice(0, LONGEST_MESSAGE) };
-  const hasKubeletExited = outcome.result === 'restored' && outcome.cause === 'kubelet-exited';
-  return hasKubeletExited ? { ...ending, reason: 'kubelet-exited' } : ending;
 }
