@@ -20,7 +20,7 @@ import {
 } from '../../host/reboot.ts';
 import { settle } from '../../host/transaction.ts';
 import type { ControllerObserver } from './controller-observer.ts';
-import { endingOf, type Ending } from './ending.ts';
+import { endingOf, OUTDATED, type Ending } from './ending.ts';
 import type { StateRecord } from './state-record.ts';
 
 /** What the agent of the next boot has to know of the turn. The NodeState may want something else by then. */
@@ -109,6 +109,9 @@ export class BootFollower {
       return undefined;
     }
     await this.writeStep(turn, 'rebooting');
+    // Staging takes a while, in which the rollout may have been paused.
+    const { turn: latest } = await this.record.readSpec();
+    if (latest?.id !== turn.id || latest.reboot?.withdrawn) return OUTDATED;
     console.log('Rebooting.');
     const refusal = reboot(this.host);
     return refusal === undefined ? undefined : { outcome: 'refused', message: refusal };

@@ -34,9 +34,12 @@ export function planArguments(wanted: readonly string[], host: HostFacts): Argum
   const isRunning = occurInOrder(after, host.kernelArguments);
   const isKept = sameJson(kept, after) && (wanted.length > 0 || loader?.loader !== undefined);
   if (isRunning && isKept) return { record: known && record };
-  // The image has them by some other means: now and, as far as can be told, at the next boot.
-  const lines = [host.kernelArguments, ...(loader?.loader && loader.base.length > 0 ? [loader.base] : [])];
-  if (kept.length === 0 && !known && lines.every((line) => takeEffect(after, line))) return {};
+  // The image or `render` has given them: now and, as far as can be told, at the next boot.
+  const lines = [
+    host.kernelArguments,
+    ...(loader?.loader && loader.base.length > 0 ? [[...loader.base, ...kept]] : []),
+  ];
+  if (!known && lines.every((line) => takeEffect(after, line))) return {};
   return { edit: { before: sameJson(kept, after) ? running : kept, after }, record };
 }
 

@@ -127,6 +127,18 @@ describe('Auto', () => {
     expect(status().result?.outcome).toBe(next === 'approved' ? 'committed' : undefined);
   });
 
+  it('does not reboot if that is withdrawn while it stages', async () => {
+    approve('new', SPEC);
+    fake.observer.isReachable = async () => {
+      api.edit(STATE, { spec: { turn: { reboot: { withdrawn: true } } } });
+      return true;
+    };
+    await sync();
+    expect([status().result.outcome, wantsReboot(fake)]).toEqual(['dropped', false]);
+    await rebootHost(fake);
+    expect(hasArgument(fake, 'one=1')).toBe(false);
+  });
+
   it('leaves the change alone while the kubelet delays the shutdown', async () => {
     approve('new', SPEC);
     await sync();

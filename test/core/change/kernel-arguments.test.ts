@@ -27,6 +27,13 @@ it.each<[string, string, Node, string | undefined]>([
   ['a count for another size', PAGES, { running: 'hugepagesz=1G hugepages=0 hugepagesz=2M hugepages=4' }, PAGES],
   ['one that the next boot would lack', 'a=1', { running: 'ro a=1', base: 'ro', refusal: 'it would differ' }, 'a=1'],
   ['rendered ones', 'a=1', { running: 'a=1', base: '', kept: 'a=1', found: 'a=1' }, undefined],
+  [
+    'some of the rendered ones',
+    'a=1',
+    { running: 'ro a=1 b=2', base: 'ro', kept: 'a=1 b=2', found: 'a=1 b=2' },
+    undefined,
+  ],
+  ['another value than was rendered', 'a=2', { running: 'ro a=1', base: 'ro', kept: 'a=1', found: 'a=1' }, 'a=2'],
   ['none, on a rendered node', '', { running: 'a=1', base: '', kept: 'a=1', found: 'a=1' }, undefined],
   ['a delete', '', { running: 'a=2', base: '', kept: 'a=2', found: 'a=1', committed: 'a=2' }, 'a=1'],
   ['a delete, with an unreadable boot loader', '', { running: 'a=1', committed: 'a=1' }, ''],
