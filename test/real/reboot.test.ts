@@ -81,7 +81,7 @@ async function expectFallback(
   // The trial, the old boot, and one more if that boot had read the new files. None is to follow.
   const left = await onNode(VM, 'cat /run/lab-witness; grub-editenv list; systemctl list-jobs; ls /var/lib/nodetailor');
   expect(left).not.toContain(mark);
-  expect(left).not.toMatch(/^(staged|pending|restoring)$|reboot\.target/m);
+  expect(left).not.toMatch(/^(staged|waiting|pending|restoring)$|reboot\.target/m);
   expect((await boots()) - bootsBefore).toBeOneOf([2, 3]);
   return consoleAfter(bootsBefore);
 }
