@@ -8,7 +8,7 @@ import { describeReal, FULL } from './support/judges.ts';
 import { configz, eventually, get, kubectl, onNode } from './support/lab.ts';
 import { traces } from './support/updater.ts';
 import { awaitState, boots, commandLine, consoleAfter, EXAMPLE_FILE, stateOfVm } from './support/vm-node.ts';
-import { useVmLab, VM, vm, wholeState, withoutGuards } from './support/vm-node.ts';
+import { SLOW_TAINT, useVmLab, VM, vm, wholeState, withoutGuards } from './support/vm-node.ts';
 import { startResident } from './support/working-node.ts';
 
 /** The VM's CPU is emulated. */
@@ -275,6 +275,7 @@ describeReal('a node that reboots', 'cluster', () => {
   it.runIf(FULL)('reboots the only node, on which the controller runs', LONG, async () => {
     await onNode('node1', 'systemctl stop kubelet kubepods.slice');
     await kubectl('delete node node1');
+    await kubectl(`taint node ${VM} ${SLOW_TAINT}-`);
     try {
       await kubectl('delete pods -n nodetailor --field-selector spec.nodeName=node1 --force');
       await kubectl('rollout status -n nodetailor deployment --timeout=10m');

@@ -6,6 +6,7 @@ import { configz, eventually, get, kubectl, lab, onNode } from './lab.ts';
 import { describeNode } from './working-node.ts';
 
 export const VM = 'vm1';
+export const SLOW_TAINT = 'emulated:NoSchedule';
 export const EXAMPLE_FILE = '/etc/example.conf';
 
 /** Two units wait for an argument that makes them hang the boot. The third notes what each boot's kubelet found. */
@@ -47,6 +48,8 @@ export function useVmLab(): void {
     }
     await succeeds(cli(`install ${IMAGE.join(' ')}`));
     await vm(process.env.REUSE_LAB ? 'ready' : 'up');
+    // A new controller would otherwise start on the VM, and take much of its time.
+    await kubectl(`taint node ${VM} ${SLOW_TAINT} --overwrite`);
     await Promise.all([kubectl(`label node ${VM} pool=a --overwrite`), onNode(VM, TEST_UNITS)]);
   }, 1_200_000);
   beforeEach(() => {
