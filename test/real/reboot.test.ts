@@ -16,7 +16,7 @@ const PATIENCE = '--timeout 20m';
 const LONG = { timeout: 2_400_000 };
 const ROLLOUT = { reboot: 'Auto', verifyTimeout: '5m', evictUnmanagedPods: true };
 /** For a boot that only its deadline ends. */
-const SOON = { rebootTimeout: '1m' };
+const SOON = { rebootTimeout: '1m', testPod: 'Skip' };
 
 const TUNING = {
   cpu: { reserved: '0', isolated: '1' },
@@ -161,7 +161,7 @@ describeReal('a node that reboots', 'cluster', () => {
   it.runIf(FULL)('falls back from a kubelet that does not start, with its checkpoints', LONG, async () => {
     const config = { authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
     const cpus = { cpuManagerPolicy: 'static', reservedSystemCPUs: '1' };
-    await expectFallback(badChange({ kubelet: { config: { ...config, ...cpus } } }), /no-such-ca\.crt/);
+    await expectFallback(change({ kubelet: { config: { ...config, ...cpus } }, rollout: { testPod: 'Skip' } }), /no-such-ca\.crt/);
   });
 
   it.runIf(FULL)('falls back from a boot that cannot reach the API server', LONG, async () => {
@@ -221,7 +221,8 @@ describeReal('a node that reboots', 'cluster', () => {
   });
 
   it.runIf(FULL)('signals, and takes a whole tuning and an earlier change in one reboot', LONG, async () => {
-    const first = { kernelArguments: ['lab.first=1'], rollout: { reboot: 'Signal' } };
+    // Pinned to one emulated CPU, the node may not start a test pod in time.
+    const first = { kernelArguments: ['lab.first=1'], rollout: { reboot: 'Signal', testPod: 'Skip' } };
     const tuned = change({ ...first, tuning: TUNING });
     const [before, bootsBefore] = await Promise.all([wholeState(), boots()]);
     await apply(change(first).document, '--no-wait');
