@@ -46,7 +46,7 @@ function badChange(spec: any): Change {
 /** The profile that the node has committed, or an empty one, with these fields on top. */
 async function withoutReboot(fields: any): Promise<object> {
   const [applied] = (await stateOfVm().catch(() => ({}))).status?.applied?.profiles ?? [];
-  const { spec = {} } = applied ? (await get(`nodeprofilerevision ${applied.revision}`)).data : {};
+  const { spec = {} } = applied ? (await get(`nodeprofilerevision -n nodetailor ${applied.revision}`)).data : {};
   return profile({ ...spec, ...fields, rollout: { ...ROLLOUT, reboot: 'Never', ...fields.rollout } });
 }
 
