@@ -161,7 +161,10 @@ describeReal('a node that reboots', 'cluster', () => {
   it.runIf(FULL)('falls back from a kubelet that does not start, with its checkpoints', LONG, async () => {
     const config = { authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
     const cpus = { cpuManagerPolicy: 'static', reservedSystemCPUs: '1' };
-    await expectFallback(change({ kubelet: { config: { ...config, ...cpus } }, rollout: { testPod: 'Skip' } }), /no-such-ca\.crt/);
+    await expectFallback(
+      change({ kubelet: { config: { ...config, ...cpus } }, rollout: { testPod: 'Skip' } }),
+      /no-such-ca\.crt/,
+    );
   });
 
   it.runIf(FULL)('falls back from a boot that cannot reach the API server', LONG, async () => {
