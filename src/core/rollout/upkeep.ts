@@ -101,7 +101,13 @@ function isPreparingBoot(turn: Turn, { state, now }: Subject): boolean {
 
 /** The terms of an approved turn, if they have to change. A signalled reboot may be days away. */
 function nextRebootTerms(turn: Turn, subject: Subject): TurnReboot | undefined {
-  if (turn.reboot?.mode !== 'Signal') return undefined;
+  if (!turn.reboot) return undefined;
+  if (turn.reboot.mode === 'Auto') {
+    // The agent reports its step first and reads this afterwards, so it reboots only if it has not been told to stop.
+    const hasBegun = subject.state.status?.reboot?.turn === turn.id;
+    const isStopped = !hasBegun && !turn.reboot.withdrawn && mustTakeBack(turn, subject);
+    return isStopped ? { ...turn.reboot, withdrawn: true } : undefined;
+  }
   const { seenAt, ...terms } = turn.reboot;
   const step = rebootStepOf(subject.nodeStatus.node, subject.state);
   const isMoving = step ? step !== 'signalled' : subject.state.status?.interrupted?.turn === turn.id;

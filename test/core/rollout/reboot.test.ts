@@ -50,6 +50,18 @@ it.each([
   expect(fleet.reboots).toEqual(['n01']);
 });
 
+it('reboots no node whose profile is paused after its turn was approved', () => {
+  const fleet = started(1, { reboot: 'Auto' });
+  runUntil(fleet, () => fleet.turns.length > 0);
+  fleet.behaviours.get('n01')!.isSilent = true;
+  runUntil(fleet, () => fleet.states.get('n01').spec.approved !== undefined);
+  expect([isCordoned(fleet), fleet.reboots]).toEqual([true, []]);
+  fleet.put(profile({ reboot: 'Auto', paused: true }));
+  fleet.run(10).behaviours.get('n01')!.isSilent = false;
+  fleet.run(60);
+  expect([isCordoned(fleet), fleet.reboots]).toEqual([false, []]);
+});
+
 describe('permission', () => {
   it.each([
     [{}, 'rollout.reboot is Never'],
