@@ -9,6 +9,7 @@ import { traitsOf, type Machine } from '../values/machine.ts';
 import { digestOf } from './digest.ts';
 import type { HostFacts } from './facts.ts';
 import type { WantedFile } from './file-edits.ts';
+import { actorOf } from './owners.ts';
 import { textOf } from './shared-files.ts';
 
 const OFFLINE_UNIT = 'set-cpus-offline.service';
@@ -78,7 +79,8 @@ export function retunedScripts(files: readonly WantedFile[], host: HostFacts): s
     const path = `${traitsOf(host.machine).scriptFolder}/${name}.sh`;
     const [known, wanted] = [own(host.state.files, path), files.find((file) => file.path === path)];
     if (!known || known.written === digestOf(wanted?.content ?? '')) return [];
-    if (!wanted) return known.hadOriginal ? [] : [`only a boot takes back what ${name} has set`];
+    const goesAway = !known.hadOriginal && known.owner === actorOf(host);
+    if (!wanted) return goesAway ? [`only a boot takes back what ${name} has set`] : [];
     const isRetuned = values(textOf(host.entry(path))).some((line) => !values(wanted.content).includes(line));
     return isRetuned ? [`${name} gets new values, and runs only at boot`] : [];
   });
