@@ -15,8 +15,10 @@ import { startResident } from './support/working-node.ts';
 const PATIENCE = '--timeout 20m';
 const LONG = { timeout: 2_400_000 };
 const ROLLOUT = { reboot: 'Auto', verifyTimeout: '5m', evictUnmanagedPods: true };
-/** For a boot that only its deadline ends. */
-const SOON = { rebootTimeout: '1m', testPod: 'Skip' };
+/** Where a test is about something else. */
+const NO_POD = { testPod: 'Skip' };
+/** For a boot that only its guards end. */
+const SOON = { ...NO_POD, rebootTimeout: '20s' };
 
 const TUNING = {
   cpu: { reserved: '0', isolated: '1' },
@@ -38,16 +40,29 @@ function change({ kernelArguments = [], rollout = {}, ...rest }: any = {}): Chan
   return { mark, document: profile(spec) };
 }
 
-/** A change that has an argument, a file, a sysctl and a kubelet setting to undo, besides its fault. */
-function badChange(spec: any): Change {
-  return change({ sysctls: { 'vm.max_map_count': '524288' }, kubelet: { config: { maxPods: 33 } }, ...spec });
+async function revisions(): Promise<any[]> {
+  return (await get('nodeprofilerevisions -n nodetailor')).items;
 }
 
-/** The profile that the node has committed, or an empty one, with these fields on top. */
-async function withoutReboot(fields: any): Promise<object> {
+/** The spec that the node has committed, or an empty one. */
+async function committed(): Promise<any> {
   const [applied] = (await stateOfVm().catch(() => ({}))).status?.applied?.profiles ?? [];
-  const { spec = {} } = applied ? (await get(`nodeprofilerevision -n nodetailor ${applied.revision}`)).data : {};
-  return profile({ ...spec, ...fields, rollout: { ...ROLLOUT, reboot: 'Never', ...fields.rollout } });
+  return (await revisions()).find(({ metadata }) => metadata.name === applied?.revision)?.data.spec ?? {};
+}
+
+/** A change that leaves the node's sysctls and units alone, so that its fallback needs no further boot. */
+async function smallChange(kernelArguments: string[], rollout: object): Promise<Change> {
+  const { sysctls, hugepages } = await committed();
+  return change({ sysctls, hugepages, kubelet: { config: { maxPods: 33 } }, kernelArguments, rollout });
+}
+
+/** What the node has committed, with these fields on top. */
+async function withoutReboot(fields: any): Promise<object> {
+  return profile({ ...(await committed()), ...fields, rollout: { ...ROLLOUT, ...NO_POD, ...fields.rollout } });
+}
+
+function markAmong(words: string[] = []): string | undefined {
+  return words.find((word) => word.startsWith('lab.mark='));
 }
 
 async function expectInEffect({ mark }: Pick<Change, 'mark'>): Promise<void> {
@@ -57,11 +72,24 @@ async function expectInEffect({ mark }: Pick<Change, 'mark'>): Promise<void> {
 
 /** The mark that the node has committed. If it has none, it gets one. */
 async function someMark(): Promise<string> {
-  const mark = (await commandLine()).find((word) => word.startsWith('lab.mark='));
+  const mark = markAmong(await commandLine());
   if (mark) return mark;
-  const good = change();
+  const good = change({ rollout: NO_POD });
   await apply(good.document, PATIENCE);
   return good.mark;
+}
+
+/** A good revision whose mark is also in its file, and is not the node's. If there is none, the node is given a change. */
+async function earlierRevision(): Promise<{ revision: number; mark: string }> {
+  const current = await someMark();
+  const { goodRevisions = [] } = (await get('nodeprofile workers')).status;
+  for (const { revision, data } of await revisions()) {
+    const mark = markAmong(data.spec.kernelArguments);
+    const isWhole = data.spec.files?.[0]?.content === `${mark}\n`;
+    if (mark && mark !== current && isWhole && goodRevisions.includes(revision)) return { revision, mark };
+  }
+  await apply(change({ rollout: NO_POD }).document, PATIENCE);
+  return earlierRevision();
 }
 
 /** Applies a change whose boot must fail. `meanwhile` gets the number of boots before it. */
@@ -145,63 +173,78 @@ describeReal('a node that reboots', 'cluster', () => {
     expect(await onNode(VM, 'cat /proc/sys/vm/nr_hugepages')).toBe('8\n');
   });
 
-  it.runIf(FULL)('undoes an ordinary trial at an unplanned reboot, and then tries again', LONG, async () => {
+  it.runIf(FULL)('falls back from a hang in the initramfs', LONG, async () => {
+    await expectFallback(await smallChange(['rootdelay=9999'], SOON), /ended before its services started/);
+  });
+
+  it.runIf(FULL)('falls back from a boot that cannot reach the API server', LONG, async () => {
+    const bad = await smallChange(['module_blacklist=virtio_net'], { ...NO_POD, rebootTimeout: '1m' });
+    await expectFallback(bad, /not confirmed within 60 s/);
+  });
+
+  it.runIf(FULL)('falls back from a unit that hangs the boot', LONG, async () => {
+    await expectFallback(await smallChange(['lab.fault=hang'], SOON), /not confirmed within 20 s/);
+  });
+
+  it.runIf(FULL)('falls back from a reset just before the commit', LONG, async () => {
+    const earlier = (await stateOfVm().catch(() => ({}))).status?.reboot?.turn;
+    const resetOnTrial = async (): Promise<void> => {
+      await awaitState(({ status }) => status?.reboot?.step === 'booted' && status.reboot.turn !== earlier);
+      await vm('reset');
+    };
+    const bad = await smallChange([], { ...NO_POD, stableFor: '2m' });
+    await expectFallback(bad, /ended before it was confirmed/, resetOnTrial);
+  });
+
+  it.runIf(FULL)('undoes an ordinary trial at a reset, which boots an upgraded kernel with our arguments', LONG, async () => {
+    const mark = await someMark();
+    // The same kernel under a higher version, which a package's script would hand to update-grub.
+    const version = `99.${Date.now()}`;
+    const copy = `for file in /boot/vmlinuz /boot/initrd.img; do cp $file-$(uname -r) $file-${version}; done`;
+    const old = await onNode(VM, `${copy}; update-grub >&2; sync; cat ${EXAMPLE_FILE} 2>&1 || true`);
+
     const content = `${randomInt(1e9)}\n`;
     const document = await withoutReboot({ files: [{ path: EXAMPLE_FILE, content }], rollout: { stableFor: '20s' } });
-    const old = await onNode(VM, `cat ${EXAMPLE_FILE} 2>&1 || true`);
     const resetOnTrial = async (): Promise<void> => {
       const wait = `until [ -s /run/nodetailor/on-trial ]; do sleep 1; done; cat ${EXAMPLE_FILE}`;
       expect(await onNode(VM, wait)).toBe(content);
       await vm('reset');
     };
     await Promise.all([apply(document, PATIENCE), resetOnTrial()]);
+    // The kubelet started on the old file, and the agent then tried again.
     expect(await onNode(VM, `cat /run/lab-witness ${EXAMPLE_FILE}`)).toBe(old + content);
+    expect(await commandLine()).toEqual(expect.arrayContaining([`BOOT_IMAGE=/boot/vmlinuz-${version}`, mark]));
   });
 
-  it.runIf(FULL)('falls back from a kubelet that does not start, with its checkpoints', LONG, async () => {
-    const config = { authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
-    const cpus = { cpuManagerPolicy: 'static', reservedSystemCPUs: '1' };
-    await expectFallback(
-      change({ kubelet: { config: { ...config, ...cpus } }, rollout: { testPod: 'Skip' } }),
-      /no-such-ca\.crt/,
-    );
+  it.runIf(FULL)('rolls back to the earlier arguments', LONG, async () => {
+    const earlier = await earlierRevision();
+    await succeeds(cli(`rollback workers --to ${earlier.revision} --yes ${PATIENCE}`));
+    await expectInEffect(earlier);
   });
 
-  it.runIf(FULL)('falls back from a boot that cannot reach the API server', LONG, async () => {
-    const bad = badChange({ kernelArguments: ['module_blacklist=virtio_net'], rollout: SOON });
-    await expectFallback(bad, /confirm|deadline/);
-  });
-
-  it.runIf(FULL)('falls back from a hang in the initramfs', LONG, async () => {
-    await expectFallback(change({ kernelArguments: ['rootdelay=9999'], rollout: SOON }), /boot/);
-  });
-
-  it.runIf(FULL)('falls back from a unit that hangs the boot', LONG, async () => {
-    await expectFallback(change({ kernelArguments: ['lab.fault=hang'], rollout: SOON }), /boot|deadline/);
+  it.runIf(FULL)('has the arguments as found after a delete', LONG, async () => {
+    await someMark();
+    await succeeds(cli(`delete workers --yes ${PATIENCE}`));
+    const found = await onNode(VM, '. /etc/default/grub; echo $GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT');
+    expect(withoutGuards(await commandLine()).slice(3)).toEqual(found.trim().split(' '));
+    const left = `ls ${EXAMPLE_FILE} || true; grep -rl nodetailor /boot/grub/grub* || true`;
+    expect([await onNode(VM, left), await traces(VM)]).toEqual(['', '']);
   });
 
   it.runIf(FULL)('falls back from a frozen systemd', LONG, async () => {
-    const bad = change({ kernelArguments: ['lab.fault=freeze'], rollout: SOON });
-    expect(await expectFallback(bad, /boot/)).toContain('Freezing execution');
+    const bad = await smallChange(['lab.fault=freeze'], SOON);
+    expect(await expectFallback(bad, /the new boot (ended|was not confirmed)/)).toContain('Freezing execution');
   });
 
   it.runIf(FULL)('falls back from a reset as the new kernel starts', LONG, async () => {
-    await expectFallback(change(), /boot/, async (bootsBefore) => {
+    await expectFallback(await smallChange([], NO_POD), /the new boot ended/, async (bootsBefore) => {
       await awaitBoot(bootsBefore + 1);
       await vm('reset');
     });
   });
 
-  it.runIf(FULL)('falls back from a reset just before the commit', LONG, async () => {
-    const earlier = (await stateOfVm().catch(() => ({}))).status?.reboot?.turn;
-    await expectFallback(badChange({ rollout: { stableFor: '2m' } }), /boot/, async () => {
-      await awaitState(({ status }) => status?.reboot?.step === 'booted' && status.reboot.turn !== earlier);
-      await vm('reset');
-    });
-  });
-
   it.runIf(FULL)('stays old after a reset before the shutdown, and new after one at the commit', LONG, async () => {
-    const wanted = change({ rollout: { reboot: 'Signal' } });
+    const wanted = change({ rollout: { ...NO_POD, reboot: 'Signal' } });
     const before = await wholeState();
     await apply(wanted.document, '--no-wait');
     await awaitSignal();
@@ -221,6 +264,15 @@ describeReal('a node that reboots', 'cluster', () => {
     await awaitUpdated();
     await expectInEffect(wanted);
     expect((await boots()) - bootsBefore).toBe(3);
+  });
+
+  it.runIf(FULL)('falls back from a kubelet that does not start, with its checkpoints', LONG, async () => {
+    const config = { authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
+    const cpus = { cpuManagerPolicy: 'static', reservedSystemCPUs: '1' };
+    await expectFallback(
+      change({ kubelet: { config: { ...config, ...cpus } }, rollout: NO_POD }),
+      /no-such-ca\.crt/,
+    );
   });
 
   it.runIf(FULL)('signals, and takes a whole tuning and an earlier change in one reboot', LONG, async () => {
@@ -249,46 +301,22 @@ describeReal('a node that reboots', 'cluster', () => {
     expect(kernel).toMatch(/^Cpus_allowed_list:\t0\n.*"policyName":"static".*"policyName":"Static"/);
   });
 
-  it.runIf(FULL)('keeps the arguments over a kernel upgrade', LONG, async () => {
-    const mark = await someMark();
-    // The same kernel under a higher version, which a package's script would hand to update-grub.
-    const version = `99.${Date.now()}`;
-    const copy = `for file in /boot/vmlinuz /boot/initrd.img; do cp $file-$(uname -r) $file-${version}; done`;
-    await onNode(VM, `${copy}; update-grub`);
-    await vm('reboot');
-    expect(await commandLine()).toContain(`BOOT_IMAGE=/boot/vmlinuz-${version}`);
-    await expectInEffect({ mark });
-  });
-
-  it.runIf(FULL)('rolls back to the earlier arguments', LONG, async () => {
-    const mark = await someMark();
-    await apply(change().document, PATIENCE);
-    await succeeds(cli(`rollback workers --yes ${PATIENCE}`));
-    await expectInEffect({ mark });
-  });
-
-  it.runIf(FULL)('has the arguments as found after a delete', LONG, async () => {
-    await someMark();
-    await succeeds(cli(`delete workers --yes ${PATIENCE}`));
-    const found = await onNode(VM, '. /etc/default/grub; echo $GRUB_CMDLINE_LINUX $GRUB_CMDLINE_LINUX_DEFAULT');
-    expect(withoutGuards(await commandLine()).slice(3)).toEqual(found.trim().split(' '));
-    const left = await onNode(VM, `ls ${EXAMPLE_FILE} || true; grep -rl nodetailor /boot/grub/grub* || true`);
-    expect([left, await traces(VM)]).toEqual(['', '']);
-  });
-
   it.runIf(FULL)('reboots the only node, on which the controller runs', LONG, async () => {
     await onNode('node1', 'systemctl stop kubelet kubepods.slice');
     await kubectl('delete node node1');
     await kubectl(`taint node ${VM} ${SLOW_TAINT}-`);
     try {
       await kubectl('delete pods -n nodetailor --field-selector spec.nodeName=node1 --force');
-      await kubectl('rollout status -n nodetailor deployment --timeout=10m');
-      expect((await ownPods('controller')).map(({ spec }) => spec.nodeName)).toEqual([VM, VM]);
-      const good = change();
+      await eventually(async () => {
+        const ready = (await ownPods('controller')).filter(({ status }) => status.containerStatuses?.[0].ready);
+        expect(ready.map(({ spec }) => spec.nodeName)).toEqual([VM, VM]);
+      }, 300);
+      const good = change({ rollout: NO_POD });
       const bootsBefore = await boots();
-      await cordonsDuring(VM, () => apply(good.document, PATIENCE));
+      const cordons = await cordonsDuring(VM, () => apply(good.document, PATIENCE));
+      expect([cordons.map(({ isCordoned }) => isCordoned), (await boots()) - bootsBefore]).toEqual([[true, false], 1]);
       await expectInEffect(good);
-      expect((await boots()) - bootsBefore).toBe(1);
+      await eventually(async () => !JSON.stringify((await get(`node ${VM}`)).metadata.labels).includes('standby'));
     } finally {
       await onNode('node1', 'systemctl start kubelet');
     }
