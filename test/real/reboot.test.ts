@@ -196,25 +196,29 @@ describeReal('a node that reboots', 'cluster', () => {
     await expectFallback(bad, /ended before it was confirmed/, resetOnTrial);
   });
 
-  it.runIf(FULL)('undoes an ordinary trial at a reset, which boots an upgraded kernel with our arguments', LONG, async () => {
-    const mark = await someMark();
-    // The same kernel under a higher version, which a package's script would hand to update-grub.
-    const version = `99.${Date.now()}`;
-    const copy = `for file in /boot/vmlinuz /boot/initrd.img; do cp $file-$(uname -r) $file-${version}; done`;
-    const old = await onNode(VM, `${copy}; update-grub >&2; sync; cat ${EXAMPLE_FILE} 2>&1 || true`);
+  it.runIf(FULL)(
+    'undoes an ordinary trial at a reset, which boots an upgraded kernel with our arguments',
+    LONG,
+    async () => {
+      const mark = await someMark();
+      // The same kernel under a higher version, which a package's script would hand to update-grub.
+      const version = `99.${Date.now()}`;
+      const copy = `for file in /boot/vmlinuz /boot/initrd.img; do cp $file-$(uname -r) $file-${version}; done`;
+      const old = await onNode(VM, `${copy}; update-grub >&2; sync; cat ${EXAMPLE_FILE} 2>&1 || true`);
 
-    const content = `${randomInt(1e9)}\n`;
-    const document = await withoutReboot({ files: [{ path: EXAMPLE_FILE, content }], rollout: { stableFor: '20s' } });
-    const resetOnTrial = async (): Promise<void> => {
-      const wait = `until [ -s /run/nodetailor/on-trial ]; do sleep 1; done; cat ${EXAMPLE_FILE}`;
-      expect(await onNode(VM, wait)).toBe(content);
-      await vm('reset');
-    };
-    await Promise.all([apply(document, PATIENCE), resetOnTrial()]);
-    // The kubelet started on the old file, and the agent then tried again.
-    expect(await onNode(VM, `cat /run/lab-witness ${EXAMPLE_FILE}`)).toBe(old + content);
-    expect(await commandLine()).toEqual(expect.arrayContaining([`BOOT_IMAGE=/boot/vmlinuz-${version}`, mark]));
-  });
+      const content = `${randomInt(1e9)}\n`;
+      const document = await withoutReboot({ files: [{ path: EXAMPLE_FILE, content }], rollout: { stableFor: '20s' } });
+      const resetOnTrial = async (): Promise<void> => {
+        const wait = `until [ -s /run/nodetailor/on-trial ]; do sleep 1; done; cat ${EXAMPLE_FILE}`;
+        expect(await onNode(VM, wait)).toBe(content);
+        await vm('reset');
+      };
+      await Promise.all([apply(document, PATIENCE), resetOnTrial()]);
+      // The kubelet started on the old file, and the agent then tried again.
+      expect(await onNode(VM, `cat /run/lab-witness ${EXAMPLE_FILE}`)).toBe(old + content);
+      expect(await commandLine()).toEqual(expect.arrayContaining([`BOOT_IMAGE=/boot/vmlinuz-${version}`, mark]));
+    },
+  );
 
   it.runIf(FULL)('rolls back to the earlier arguments', LONG, async () => {
     const earlier = await earlierRevision();
@@ -269,10 +273,7 @@ describeReal('a node that reboots', 'cluster', () => {
   it.runIf(FULL)('falls back from a kubelet that does not start, with its checkpoints', LONG, async () => {
     const config = { authentication: { x509: { clientCAFile: '/etc/no-such-ca.crt' } } };
     const cpus = { cpuManagerPolicy: 'static', reservedSystemCPUs: '1' };
-    await expectFallback(
-      change({ kubelet: { config: { ...config, ...cpus } }, rollout: NO_POD }),
-      /no-such-ca\.crt/,
-    );
+    await expectFallback(change({ kubelet: { config: { ...config, ...cpus } }, rollout: NO_POD }), /no-such-ca\.crt/);
   });
 
   it.runIf(FULL)('signals, and takes a whole tuning and an earlier change in one reboot', LONG, async () => {
