@@ -207,7 +207,7 @@ const rollout = z.strictObject({
   stableFor: duration
     .optional()
     .describe(
-      'How long a kubelet must be healthy before its change is kept. A change of cost none is watched for at most 2s. Default: 30s.',
+      'How long a node must be healthy before its change is kept. Default: 30s.',
     ),
   verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
   drain: z
