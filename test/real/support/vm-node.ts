@@ -52,14 +52,22 @@ export function useVmLab(): void {
     await kubectl(`taint node ${VM} ${SLOW_TAINT} --overwrite`);
     await Promise.all([kubectl(`label node ${VM} pool=a --overwrite`), onNode(VM, TEST_UNITS)]);
   }, 1_200_000);
-  beforeEach(() => {
+  beforeEach(async () => {
     onTestFailed(async () => {
       process.stderr.write(`${(await vm('console')).slice(-3000)}\n${await describeNode(VM)}`);
     });
+    await eventually(hasReportOfThisBoot, 300);
   });
   afterAll(async () => {
     if (!process.env.KEEP_LAB && !process.env.REUSE_LAB) await lab(['down']);
   });
+}
+
+/** Until then, a plan cannot show a reboot, and so `apply` cannot confirm one. A node with no profile needs no report. */
+async function hasReportOfThisBoot(): Promise<boolean> {
+  const [{ items }, node] = await Promise.all([get('nodestates'), get(`node ${VM}`)]);
+  const status = items.find(({ metadata }: any) => metadata.name === VM)?.status;
+  return !status?.applied || status.bootID === node.status.nodeInfo.bootID;
 }
 
 /** How often GRUB has loaded a kernel. */
