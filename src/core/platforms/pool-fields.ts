@@ -2,7 +2,8 @@
 import type { Argument } from '../formats/flag-file.ts';
 import { redirect, within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { clone, formatPath, getAt, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { clone, formatPath, getAt, isObject, own, startsWithPath } from '../values/json.ts';
+import type { Json, JsonObject, Path } from '../values/json.ts';
 import { chooseFrom, closest, listOf, show } from '../values/wording.ts';
 import { placeholderIn, unfilled } from './pool-placeholders.ts';
 
@@ -70,6 +71,10 @@ export interface FieldRule {
   oneOf?: readonly Json[];
   /** To the result's form. `undefined` leaves it out. */
   read?(value: Json): Json | undefined;
+  /** Back to the platform's form, if that differs. `undefined` says that the platform cannot hold the value exactly. */
+  write?(value: Json): Json | undefined;
+  /** What `write` takes, for the fix, such as `a whole number of seconds`. */
+  takes?: string;
   /** For a map whose keys are a list of their own. Their `to` is also counted from the top of the result. */
   fields?: FieldTable;
 }
@@ -108,9 +113,67 @@ export function readFields(map: Located, table: FieldTable, words: Vocabulary, d
     const field = within(map, [name]);
     if (rule.fields) return readFields(field, rule.fields, words, diagnostics);
     if (!checkValue(field, rule, words.platform, diagnostics) || rule.to === undefined) return [];
-    const to = typeof rule.to === 'string' ? rule.to.split('.') : rule.to;
-    return [[to, rule.read ? { ...withValue(field, rule.read(value)), spelling: () => undefined } : field]];
+    return [
+      [stepsOf(rule.to), rule.read ? { ...withValue(field, rule.read(value)), spelling: () => undefined } : field],
+    ];
   });
+}
+
+function stepsOf(to: string | Path): Path {
+  return typeof to === 'string' ? to.split('.') : to;
+}
+
+export interface WrittenFields {
+  /** The sound values under the platform's names, for `assemble`. */
+  placed: Placed[];
+  /** The parts that the table has no place for, each by its shortest path. */
+  rest: Path[];
+}
+
+/** The inverse of `readFields`. A value that the platform cannot hold is reported, and is in neither list. */
+export function writeFields(
+  source: Located<unknown>,
+  table: FieldTable,
+  platform: string,
+  diagnostics: Diagnostic[],
+): WrittenFields {
+  const places = placesOf(table, []);
+  const placed = places.flatMap(({ name, to, rule }): Placed[] => {
+    const field = within(source, to);
+    const written = field.value === null ? undefined : writeValue(field, rule, platform, diagnostics);
+    return written ? [[name, written]] : [];
+  });
+  const restOf = (value: Json, path: Path): Path[] => {
+    const below = places.filter(({ to }) => startsWithPath(to, path));
+    if (value !== null && below.some(({ to }) => to.length === path.length)) return [];
+    if (!isObject(value) || (below.length === 0 && path.length > 0)) return [path];
+    return Object.entries(value).flatMap(([key, child]) => restOf(child, [...path, key]));
+  };
+  return { placed, rest: restOf((source.value as Json | undefined) ?? {}, []) };
+}
+
+function placesOf(table: FieldTable, prefix: Path): { name: Path; to: Path; rule: FieldRule }[] {
+  return Object.entries(table).flatMap(([key, entry]) => {
+    const rule: FieldRule = typeof entry === 'string' ? { to: entry } : entry;
+    const name = [...prefix, key];
+    if (rule.fields) return placesOf(rule.fields, name);
+    return rule.to === undefined ? [] : [{ name, to: stepsOf(rule.to), rule }];
+  });
+}
+
+function writeValue(field: Located, rule: FieldRule, platform: string, diagnostics: Diagnostic[]): Located | undefined {
+  if (!rule.write) return checkValue(field, rule, platform, diagnostics) ? field : undefined;
+  const value = rule.write(field.value);
+  if (value === undefined) {
+    const at = field.at([]);
+    const message = `${at.path} is ${show(field.value)}, which ${platform} cannot hold exactly.`;
+    diagnostics.push(diagnose('invalid-value', at, message, rule.takes ? `Write ${rule.takes}.` : 'Remove it.'));
+    return undefined;
+  }
+  const written = { ...withValue(field, value), spelling: () => undefined };
+  // The user wrote the value in the result's form, so the message gives the limits in that form too.
+  const asWritten = (each: Json): Json => rule.read?.(each) ?? each;
+  return checkValue(written, rule, platform, diagnostics, asWritten) ? written : undefined;
 }
 
 export function unknownName(map: Located, name: string, known: readonly string[], words: Vocabulary): Diagnostic[] {
@@ -138,8 +201,18 @@ const TYPES: Record<NonNullable<FieldRule['type']>, [holds: (value: Json) => boo
 };
 
 /** Whether the value keeps to the rule's type, range and choices. */
-export function checkValue(field: Located, rule: FieldRule, platform: string, diagnostics: Diagnostic[]): boolean {
+export function checkValue(
+  field: Located,
+  rule: FieldRule,
+  platform: string,
+  diagnostics: Diagnostic[],
+  asWritten: (value: Json) => Json = (value) => value,
+): boolean {
   const { value } = field;
+  const spell = (each: Json): string => {
+    const written = asWritten(each);
+    return typeof written === 'object' ? show(written) : String(written);
+  };
   const { type, min = -Infinity, max = Infinity, oneOf } = rule;
   const refuse = (code: 'wrong-type' | 'invalid-value', problem: string, fix: string): false => {
     const at = field.at([]);
@@ -155,13 +228,13 @@ export function checkValue(field: Located, rule: FieldRule, platform: string, di
     return refuse('wrong-type', `has the wrong type for ${platform}`, `Write ${TYPES[type][1]}.`);
   }
   if (oneOf && !oneOf.includes(value)) {
-    const fix = chooseFrom(typeof value === 'string' ? value : show(value), oneOf.map(String));
-    return refuse('invalid-value', `is ${show(value)}, which ${platform} does not allow`, fix);
+    const fix = chooseFrom(spell(value), oneOf.map(spell));
+    return refuse('invalid-value', `is ${show(asWritten(value))}, which ${platform} does not allow`, fix);
   }
   if (typeof value !== 'number' || (value >= min && value <= max)) return true;
-  const limit = value < min ? `at least ${min}` : `at most ${max}`;
-  const range = Number.isFinite(max - min) ? `a value from ${min} to ${max}` : limit;
-  return refuse('invalid-value', `is ${value}, but ${platform} needs ${limit}`, `Write ${range}.`);
+  const limit = value < min ? `at least ${spell(min)}` : `at most ${spell(max)}`;
+  const range = Number.isFinite(max - min) ? `a value from ${spell(min)} to ${spell(max)}` : limit;
+  return refuse('invalid-value', `is ${spell(value)}, but ${platform} needs ${limit}`, `Write ${range}.`);
 }
 
 /** Reports the fields that a platform keeps for itself, named with dots, and returns the rest. */
