@@ -42,16 +42,17 @@ export function unknownSysctls({ sysctls, kernelModules }: NodeConfig, host: Hos
 }
 
 /** `unmetTuning` refuses these, where the profile asks for them and the node has not booted with it. */
-const JUDGED_WITH_TUNING = ['real-time-kernel', 'kernel-page-size', 'crio-annotations', 'long-kernel-arguments'];
+const JUDGED_WITH_TUNING = ['real-time-kernel', 'kernel-page-size', 'long-kernel-arguments'];
 
-export function unmetNeeds({ gaps }: NodeConfig, { platform }: HostFacts): Diagnostic[] {
-  const unmet = gaps.filter(({ name }) => name !== 'real-time-kernel' || !platform?.isRealTime);
-  return unmet.map(({ name, origin, message }) => {
-    if (!JUDGED_WITH_TUNING.includes(name)) {
-      return diagnose('not-on-this-node', origin, message, 'Remove it from the profile.');
-    }
-    return name === 'crio-annotations'
-      ? diagnose('needs-attention', origin, `Not available: ${message}`, 'The rest of the tuning does not need them.')
-      : diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.");
-  });
+export function unmetNeeds({ gaps, tuning }: NodeConfig, { platform, machine }: HostFacts): Diagnostic[] {
+  const found = gaps
+    .filter(({ name }) => name !== 'crio-annotations' && (name !== 'real-time-kernel' || !platform?.isRealTime))
+    .map(({ name, origin, message }) =>
+      JUDGED_WITH_TUNING.includes(name)
+        ? diagnose('needs-attention', origin, message, "Make sure that the node's image provides what you need.")
+        : diagnose('not-on-this-node', origin, message, 'Remove it from the profile.'),
+    );
+  if (!tuning || machine.runtime === 'cri-o') return found;
+  const message = `Not available: ${machine.runtime} has none of CRI-O's annotations, by which a pod asks for no CPU quota, no interrupts, power settings or shared CPUs.`;
+  return [...found, diagnose('needs-attention', tuning.at(), message, 'The rest of the tuning does not need them.')];
 }

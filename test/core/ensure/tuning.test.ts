@@ -265,10 +265,25 @@ describe('other targets', () => {
       to: 'cloud-init',
     });
     expect(diagnostics.map(({ fix }) => fix.split(' ').at(-1)!).sort((a, b) => a.localeCompare(b))).toEqual([
-      'crio-annotations.',
       'real-time-kernel.',
       'workload-partitioning.',
     ]);
+  });
+
+  it.each([[[]], [['crio-annotations']]])('render a tuning for containerd, with %j allowed to be missing', (allowMissing) => {
+    const { outputs, diagnostics } = render(tuned({}), { to: 'ignition', allowMissing });
+    expect([outputs.length, diagnostics]).toEqual([1, []]);
+  });
+
+  it.each([
+    ['workloadHints.perPodPowerManagement', { workloadHints: { perPodPowerManagement: true } }],
+    ['cpu.shared', { cpu: { reserved: '0', shared: '1', isolated: '2-7' }, workloadHints: { mixedCpus: true } }],
+  ])('need CRI-O for %s', (field, tuning) => {
+    expect(render(tuned(tuning), { to: 'ignition' }).diagnostics).toMatchObject([
+      { severity: 'error', path: `spec.tuning.${field}`, fix: expect.stringContaining('crio-annotations') },
+    ]);
+    expect(render(tuned(tuning), { to: 'ignition', allowMissing: ['crio-annotations'] }).outputs).toHaveLength(1);
+    expect(render(tuned(tuning, { machine: { runtime: 'cri-o' } }), { to: 'ignition' }).outputs).toHaveLength(1);
   });
 
   it('keep kernel arguments in order, with repeats, in entries that Ignition will not drop', () => {

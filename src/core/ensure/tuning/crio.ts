@@ -9,6 +9,14 @@ const CRIO_FOLDER = '/etc/crio/crio.conf.d';
 const ANNOTATIONS = ['cpu-load-balancing', 'cpu-quota', 'irq-load-balancing', 'cpu-c-states', 'cpu-freq-governor'];
 const OCI_RUNTIMES = { runc: '/bin/runc', crun: '/usr/bin/crun' };
 
+/** The fields of a tuning that work only through those annotations. */
+export function fieldsThatNeedCrio({ perPodPower, shared }: TuningPlan): { name: string; path: string[] }[] {
+  return [
+    ...(perPodPower ? [{ name: 'perPodPowerManagement', path: ['workloadHints', 'perPodPowerManagement'] }] : []),
+    ...(shared === 0n ? [] : [{ name: 'cpu.shared', path: ['cpu', 'shared'] }]),
+  ];
+}
+
 function file(path: string, lines: string[], origin: Position): NodeFile {
   return { path, mode: 0o644, content: `${lines.join('\n')}\n`, origin };
 }

@@ -8,7 +8,7 @@ import queuesScript from '../scripts/set-net-queues.sh';
 import tuneScript from '../scripts/tune-kernel.sh';
 import verifyScript from '../scripts/verify-boot-tuning.sh';
 import type { BootSteps } from './boot-steps.ts';
-import { RUNTIME_HANDLER } from './crio.ts';
+import { fieldsThatNeedCrio, RUNTIME_HANDLER } from './crio.ts';
 import { kernelArguments } from './kernel-arguments.ts';
 import { CONNTRACK_HASH_SIZE, latencySysctls, PAGE_KILOBYTES, type TuningPlan } from './plan.ts';
 
@@ -105,9 +105,9 @@ function* gaps(plan: TuningPlan, words: string[], { runtime }: Machine): Iterabl
       'Only OpenShift can install the kernel with 64k pages (kernelPageSize); elsewhere the image must bring it.';
     yield { name: 'kernel-page-size', message, origin: plan.at('kernelPageSize') };
   }
-  if (runtime !== 'cri-o') {
-    const message = `${runtime} has none of CRI-O's annotations, by which a pod asks for no CPU quota, no interrupts, power settings or shared CPUs.`;
-    yield { name: 'crio-annotations', message, origin: plan.at() };
+  for (const { name, path } of runtime === 'cri-o' ? [] : fieldsThatNeedCrio(plan)) {
+    const message = `${name} works through CRI-O's annotations, and ${runtime} has none.`;
+    yield { name: 'crio-annotations', message, origin: plan.at(...path) };
   }
   if (words.join(' ').length > LONGEST_ARGUMENTS) {
     const message = `The kernel arguments take ${words.join(' ').length} bytes, and the kernel may cut them short. Use ranges in CPU lists.`;
