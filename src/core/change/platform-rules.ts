@@ -52,7 +52,8 @@ function checkpointsOutliveSettings({ host, changes, after, rootDir }: Restart):
 
   const names = listOf(causes.map(({ name }) => name));
   const message = `This node loses /etc at a reboot, but keeps the kubelet's checkpoints in ${rootDir}. After a change to ${names}, the kubelet would not start at the next boot.`;
-  const fix = "Set it in the node pool's own kubelet configuration, such as GKE's node system configuration.";
+  const fix =
+    "Set it in the node pool's own kubelet configuration. For GKE's node system configuration, use nodetailor render --to gke.";
   return [diagnose('volatile-etc', first.at, message, fix)];
 }
 

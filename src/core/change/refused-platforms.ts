@@ -22,12 +22,14 @@ interface Platform {
 
 const PLATFORMS: readonly Platform[] = [
   {
-    refusal: "This is Talos, which has no systemd. Set machine.kubelet in the node's machine configuration.",
+    refusal:
+      'This is Talos, which has no systemd. Print a patch for its machine configuration with nodetailor render --to talos.',
     isHost: ({ system }) => system === 'talos',
     isNode: ({ osImage }) => osImage.startsWith('Talos'),
   },
   {
-    refusal: 'This is Bottlerocket, which rewrites /etc at each boot. Use its settings.kubernetes API.',
+    refusal:
+      'This is Bottlerocket, which rewrites /etc at each boot. Print its settings with nodetailor render --to bottlerocket.',
     isHost: ({ system }) => system === 'bottlerocket',
     isNode: ({ osImage }) => osImage.startsWith('Bottlerocket'),
   },
@@ -38,12 +40,14 @@ const PLATFORMS: readonly Platform[] = [
     isNode: ({ osImage }) => osImage.startsWith('Red Hat Enterprise Linux CoreOS'),
   },
   {
-    refusal: "This is a Gardener node, whose node agent owns the kubelet. Set it in the Shoot's kubelet section.",
+    refusal:
+      "This is a Gardener node, whose node agent owns the kubelet. No render target writes a Shoot: set it in the Shoot's kubelet section.",
     isHost: ({ exists }) => exists('/var/lib/gardener-node-agent'),
     isNode: ({ labels }) => 'worker.gardener.cloud/pool' in labels,
   },
   {
-    refusal: "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image.",
+    refusal:
+      "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image. For an image with systemd, use nodetailor render --to files --out DIR.",
     isHost: ({ exists }) => !exists('/run/systemd/system'),
     isNode: () => false,
   },

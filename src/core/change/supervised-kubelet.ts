@@ -33,6 +33,8 @@ export function touchesSupervisor(
   if (!supervisor) return [];
   const { name } = supervisor;
   const folder = `/etc/rancher/${name.toLowerCase()}`;
+  const render = `nodetailor render --to ${name.toLowerCase()} --out DIR`;
+  const route = (file: string): string => `Write ${file} for ${folder} with ${render}, and restart ${name}.`;
   const refuse = (at: Position, what: string, fix: string): Diagnostic =>
     diagnose(
       'not-on-this-node',
@@ -45,15 +47,18 @@ export function touchesSupervisor(
   const [flag] = Object.keys(kubelet.flags.value);
   const named = field ? kubelet.config.at(field[0]) : flag !== undefined && kubelet.flags.at([flag]);
   const setting = named || kubelet.removals?.at([]);
-  if (setting) return [refuse(setting, 'no kubelet setting can reach it', `Use kubelet-arg in ${folder}/config.yaml.`)];
+  if (setting) return [refuse(setting, 'no kubelet setting can reach it', route('its kubelet-arg'))];
   if (spec.value.registries?.length) {
-    return [refuse(spec.at(['registries']), 'it would not read the mirrors', `Put them in ${folder}/registries.yaml.`)];
+    return [refuse(spec.at(['registries']), 'it would not read the mirrors', route('registries.yaml'))];
   }
   const [key] = containerd;
   if (key) {
-    const template = `/var/lib/rancher/${name.toLowerCase()}/agent/etc/containerd/config.toml.tmpl`;
     return [
-      refuse(key.origin, "it writes containerd's config.toml anew at each start", `Put the keys in ${template}.`),
+      refuse(
+        key.origin,
+        "it writes containerd's config.toml anew at each start",
+        `Write its template with ${render}, and restart ${name}.`,
+      ),
     ];
   }
 

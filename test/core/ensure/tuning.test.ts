@@ -270,10 +270,13 @@ describe('other targets', () => {
     ]);
   });
 
-  it.each([[[]], [['crio-annotations']]])('render a tuning for containerd, with %j allowed to be missing', (allowMissing) => {
-    const { outputs, diagnostics } = render(tuned({}), { to: 'ignition', allowMissing });
-    expect([outputs.length, diagnostics]).toEqual([1, []]);
-  });
+  it.each([[[]], [['crio-annotations']]])(
+    'render a tuning for containerd, with %j allowed to be missing',
+    (allowMissing) => {
+      const { outputs, diagnostics } = render(tuned({}), { to: 'ignition', allowMissing });
+      expect([outputs.length, diagnostics]).toEqual([1, []]);
+    },
+  );
 
   it.each([
     ['workloadHints.perPodPowerManagement', { workloadHints: { perPodPowerManagement: true } }],
