@@ -41,6 +41,8 @@ export interface RenderOptions extends MachineOptions {
   to: TargetName;
   /** What may be left out if the target cannot express it. */
   allowMissing?: string[];
+  /** Your own document of the platform. The output is that document with the profile merged in. */
+  into?: string | { file: string; content: string | Uint8Array };
   /** The image's own config.toml, to merge containerd's settings into. */
   containerdConfig?: string | { file: string; content: string | Uint8Array };
   /** The image's release of containerd, such as `2.1`. Default: the oldest that reads that file. */
@@ -92,9 +94,10 @@ export function render(inputs: Input | Input[], options: RenderOptions): RenderR
   const machine = given?.machine && args.document(given.machine, 'machine');
   const containerdConfig =
     given?.containerdConfig === undefined ? undefined : args.file(given.containerdConfig, 'containerdConfig');
+  const into = given?.into === undefined ? undefined : args.file(given.into, 'into');
   const secrets = given?.secrets?.flatMap((input, index) => args.file(input, `secrets-${index + 1}`) ?? []);
   if (!given || hasErrors(args.diagnostics)) return { outputs: [], diagnostics: args.diagnostics };
-  return renderInputs(files, { ...given, machine, containerdConfig, secrets });
+  return renderInputs(files, { ...given, machine, containerdConfig, into, secrets });
 }
 
 export interface MutateOptions {

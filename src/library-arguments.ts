@@ -14,6 +14,12 @@ function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 
 const AN_OBJECT = 'an object';
 const CONTAINERD_VERSION = optional(z.string('a string, such as "2.1"'));
+const TEXT_OR_FILE = optional(
+  z.custom<unknown>(
+    (input) => typeof input === 'string' || (isData(input) && 'content' in input),
+    'text, or {file, content}',
+  ),
+);
 const MACHINE_OPTIONS = {
   kubeletVersion: optional(z.string('a string, such as "1.34"')),
   machine: optional(z.custom<object>(isData, 'an object, such as {cpus: 8}')),
@@ -35,12 +41,8 @@ export const RENDER_OPTIONS = z.object(
     ...MACHINE_OPTIONS,
     to: z.enum(TARGET_NAMES, listOf(TARGET_NAMES, 'or')),
     allowMissing: optional(z.array(z.string('a string'), 'a list of names')),
-    containerdConfig: optional(
-      z.custom<unknown>(
-        (input) => typeof input === 'string' || (isData(input) && 'content' in input),
-        'text, or {file, content}',
-      ),
-    ),
+    into: TEXT_OR_FILE,
+    containerdConfig: TEXT_OR_FILE,
     containerdVersion: CONTAINERD_VERSION,
     secrets: optional(z.array(z.unknown(), 'a list of manifests')),
   },

@@ -69,7 +69,8 @@ export function addOfflineCommands(program: Command): void {
     () => import('./render.ts'),
   )
     .addOption(new Option('--to <target>', 'what to write').choices(TARGET_NAMES).makeOptionMandatory())
-    .option('--out <folder>', 'write into this folder instead of printing; required for files')
+    .option('--out <folder>', 'write into this folder instead of printing; required for a tree of files')
+    .option('--into <file>', "print this file of the platform's with the profile merged in; the file is not changed")
     .option('--allow-missing <name,...>', 'leave out these things if the target cannot express them', collect)
     .option('--containerd-config <file>', "the image's own config.toml, to merge containerd's settings into")
     .option('--containerd-version <version>', "the image's containerd (default: the oldest that reads that file)")

@@ -6,6 +6,7 @@ import { readInputs } from '../../core/platforms/inputs.ts';
 import { renderInputs, type Rendered } from '../../core/render/render.ts';
 import type { TargetName } from '../../core/render/target-names.ts';
 import { isPrivate } from '../../core/render/target.ts';
+import { TARGETS } from '../../core/render/targets.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
@@ -20,6 +21,7 @@ import { writeTree } from './write-tree.ts';
 interface Options extends MachineFlags {
   to: TargetName;
   out?: string;
+  into?: string;
   allowMissing?: string[];
   nodeLabels?: Labels;
   containerdConfig?: string;
@@ -28,8 +30,8 @@ interface Options extends MachineFlags {
 }
 
 export function run(paths: string[], options: Options): ExitCode {
-  const { to, out, allowMissing, nodeLabels, containerdConfig, containerdVersion, secrets } = options;
-  if (out === '' || (to === 'files' && out === undefined)) {
+  const { to, out, into, allowMissing, nodeLabels, containerdConfig, containerdVersion, secrets } = options;
+  if (out === '' || (TARGETS[to].output === 'tree' && out === undefined)) {
     throw new Failure('give the folder to write into with --out', EXIT.usage);
   }
 
@@ -50,13 +52,16 @@ export function run(paths: string[], options: Options): ExitCode {
     nodeLabels,
     containerdConfig: containerdConfig === undefined ? undefined : quiet.readFile(containerdConfig),
     containerdVersion,
+    into: into === undefined ? undefined : quiet.readFile(into),
     secrets: secrets?.map((path) => quiet.readFile(path)),
     ...reader.machineOptions(options),
   });
   printDiagnostics(diagnostics, reader, process.stderr);
   if (hasErrors(diagnostics)) throw new Failure(`nothing was rendered: ${countDiagnostics(diagnostics)}`);
 
-  const inputs = [...paths, options.machine, containerdConfig, ...(secrets ?? [])].filter((path) => path !== undefined);
+  const inputs = [...paths, options.machine, into, containerdConfig, ...(secrets ?? [])].filter(
+    (path) => path !== undefined,
+  );
   if (out === undefined) print(outputs);
   else write(outputs, out, to, inputFiles(inputs, reader));
   const notes = new Set(outputs.flatMap((output) => output.notes));
@@ -92,7 +97,7 @@ function inputFiles(paths: readonly string[], reader: Reader): Stats[] {
 }
 
 function write(rendered: readonly Rendered[], folder: string, target: TargetName, inputs: Stats[]): void {
-  const needsSubfolders = target === 'files' && rendered.length > 1;
+  const needsSubfolders = TARGETS[target].output === 'tree' && rendered.length > 1;
   const outputs = rendered.map(({ name, files }) => {
     const prefix = needsSubfolders ? `${name}/` : '';
     return { profile: name, prefix, files: files.map((file) => ({ ...file, path: prefix + file.path })) };

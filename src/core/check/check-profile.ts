@@ -87,12 +87,20 @@ function impliedTraits(profiles: readonly Profile[]): TargetTraits {
   return isForOpenShift ? OPENSHIFT : PLAIN_LINUX;
 }
 
-/** Merges profiles, turns them into a node's configuration, and checks the kubelet that would result on top of `base`. */
-export function evaluate(profiles: readonly Profile[], machine: Machine, base: KubeletSetup): Outcome {
+/**
+ * Merges profiles, turns them into a node's configuration, and checks the kubelet that would result on top of `base`.
+ * `narrow` may take parts out of the merged profile first.
+ */
+export function evaluate(
+  profiles: readonly Profile[],
+  machine: Machine,
+  base: KubeletSetup,
+  narrow: (merged: Profile) => Profile = (merged) => merged,
+): Outcome {
   const diagnostics: Diagnostic[] = [];
   const release = releaseOf(machine.kubeletVersion);
   const folded = profiles.map((each) => ({ ...each, spec: foldFlags(each.spec, release, diagnostics) }));
-  const profile = mergeProfiles(folded, release, diagnostics);
+  const profile = narrow(mergeProfiles(folded, release, diagnostics));
 
   const config = ensureAll(profile, machine);
   const setup = resultingSetup(config, base, release);

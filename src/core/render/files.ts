@@ -3,15 +3,30 @@ import { unitFiles } from '../ensure/host-content.ts';
 import type { Gap, NodeUnit } from '../ensure/node-config.ts';
 import { listSetting, parseUnit } from '../formats/unit.ts';
 import { compareText } from '../values/json.ts';
+import { PLAIN_LINUX } from '../values/target-traits.ts';
+import { WHOLE_MACHINE } from './claims.ts';
 import { bootLoaderFiles, SET_ARGUMENTS } from './boot-loader.ts';
 import { firstBootContent } from './first-boot.ts';
-import type { OutputFile, Target } from './target.ts';
+import type { OutputFile, RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 import { UNIT_FOLDER } from '../ensure/host-layout.ts';
 
 const UNIT_NAME = /^\w[\w:.@\\-]*$/;
 
 /** A tree to lay over a machine's root. */
-export const renderFiles: Target = (config, machine) => {
+export const FILES: RenderTarget = {
+  platform: 'A tree of files',
+  traits: PLAIN_LINUX,
+  output: 'tree',
+  claims: WHOLE_MACHINE,
+  about: {
+    writes: 'A tree to lay over the root of an image',
+    handOver: 'cp -RP rootfs/. /mnt/image/',
+    judge: 'systemd-analyze verify',
+  },
+  write,
+};
+
+function write({ config, machine }: TargetRequest): TargetOutput {
   const { files, units } = firstBootContent(config, machine);
   const plain = [...files, ...bootLoaderFiles(config), ...units.flatMap(unitFiles)].map(({ path, mode, content }) => ({
     path,
@@ -30,7 +45,7 @@ export const renderFiles: Target = (config, machine) => {
         : []),
     ],
   };
-};
+}
 
 /** The links that `systemctl enable` would make. For a unit that we cannot see, multi-user.target is assumed. */
 function installLinks({ name, content, dropIns }: NodeUnit): OutputFile[] {

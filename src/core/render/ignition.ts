@@ -3,13 +3,28 @@ import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeFile, NodeUnit } from '../ensure/node-config.ts';
 import { toBase64 } from '../formats/base64.ts';
 import type { JsonObject } from '../values/json.ts';
+import { PLAIN_LINUX } from '../values/target-traits.ts';
+import { WHOLE_MACHINE } from './claims.ts';
 import { documentMode, firstBootContent } from './first-boot.ts';
-import type { Target } from './target.ts';
+import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 
 /** Ignition's own unit parser refuses a longer line. */
 const LONGEST_UNIT_LINE = 2047;
 
-export const renderIgnition: Target = (config, machine, { name }) => {
+export const IGNITION: RenderTarget = {
+  platform: 'Ignition',
+  traits: PLAIN_LINUX,
+  output: 'document',
+  claims: WHOLE_MACHINE,
+  about: {
+    writes: 'An Ignition 3.3 config',
+    handOver: 'aws ec2 run-instances --user-data file://workers.ign ...',
+    judge: 'ignition-validate',
+  },
+  write,
+};
+
+function write({ config, machine, profile: { name } }: TargetRequest): TargetOutput {
   const content = firstBootContent(config, machine);
   const document = {
     ignition: { version: '3.3.0' },
@@ -23,7 +38,7 @@ export const renderIgnition: Target = (config, machine, { name }) => {
     gaps: content.units.flatMap(longLines),
     notes: [],
   };
-};
+}
 
 /**
  * Ignition adds an entry only if the command line lacks it, and refuses a repeated one. So a huge page count shares

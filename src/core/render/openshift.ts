@@ -10,10 +10,12 @@ import { diagnose } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
 import { holdsSecret } from '../values/redact.ts';
 import { formatLabels, type Labels } from '../k8s/selector.ts';
+import { OPENSHIFT } from '../values/target-traits.ts';
+import { WHOLE_MACHINE } from './claims.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { ignitionSections, longLines } from './ignition.ts';
 import { openShiftKubelet } from './openshift-kubelet.ts';
-import type { Target } from './target.ts';
+import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 import { tunedProfile } from './tuned-profile.ts';
 
 const MACHINE_CONFIG_API = 'machineconfiguration.openshift.io/v1';
@@ -27,7 +29,19 @@ interface Pool {
   nodeLabels: Labels;
 }
 
-export const renderOpenShift: Target = (config, machine, profile) => {
+export const OPENSHIFT_OBJECTS: RenderTarget = {
+  platform: 'OpenShift',
+  traits: OPENSHIFT,
+  output: 'document',
+  claims: WHOLE_MACHINE,
+  about: {
+    writes: 'MachineConfig, KubeletConfig, Tuned and RuntimeClass objects',
+    handOver: 'oc apply -f workers.openshift.yaml',
+  },
+  write,
+};
+
+function write({ config, machine, profile }: TargetRequest): TargetOutput {
   const pool = poolOf(profile);
   if (!pool || (config.workloadPartitioning && pool.role === undefined)) {
     const message = 'OpenShift configures whole pools, and this profile names none.';
@@ -77,7 +91,7 @@ export const renderOpenShift: Target = (config, machine, profile) => {
         ]
       : [],
   };
-};
+}
 
 function poolOf({ spec }: Profile): Pool | undefined {
   const { openshift = {}, nodeSelector } = spec.value;

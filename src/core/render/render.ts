@@ -1,37 +1,36 @@
 // Renders a set of inputs for one target.
-import { readAssumptions, type MachineOptions } from '../check/assumptions.ts';
-import { combinations, evaluate, machineFor, type Outcome } from '../check/check-profile.ts';
+import { overlayMachines, readAssumptions, type Assumptions, type MachineOptions } from '../check/assumptions.ts';
+import { combinations, evaluate, machineFor } from '../check/check-profile.ts';
 import { readContainerdVersion } from '../check/containerd.ts';
 import { checkContent } from '../check/content/content.ts';
 import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
+import { checkPool } from '../check/pool-check.ts';
+import { layersFor, poolSetup } from '../check/pool-setup.ts';
 import { isProfilePart, profilesOf, repeatedNames } from '../check/profiles.ts';
 import { defaultSetup } from '../check/setup.ts';
 import { parseContainerdVersion } from '../containerd/versions.ts';
-import { readSource, type InputFile } from '../formats/source.ts';
+import type { Gap } from '../ensure/node-config.ts';
+import { CONFIG_PATH_NOTE } from '../ensure/registries.ts';
+import { within, withValue } from '../formats/located.ts';
+import { readSource, type InputFile, type Source } from '../formats/source.ts';
+import type { KubeletSetup } from '../kubelet/layers.ts';
+import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
+import type { Profile } from '../profile/profile.ts';
 import { referencesOf } from '../profile/references.ts';
 import { resolveReferences } from '../profile/resolve-references.ts';
 import { readSources } from '../profile/source-manifests.ts';
-import { diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
-import { OPENSHIFT, PLAIN_LINUX, type TargetTraits } from '../values/target-traits.ts';
+import { diagnose, hasErrors, startOf, tidy, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import type { Machine } from '../values/machine.ts';
 import type { Labels } from '../k8s/selector.ts';
-import { renderCloudInit } from './cloud-init.ts';
+import { claimedPart } from './claims.ts';
 import { withContainerdFiles, type ContainerdImage } from './containerd.ts';
-import { renderFiles } from './files.ts';
-import { renderIgnition } from './ignition.ts';
-import { renderOpenShift } from './openshift.ts';
 import type { TargetName } from './target-names.ts';
-import type { OutputFile, Target } from './target.ts';
-
-const TARGETS: Record<TargetName, { traits: TargetTraits; write: Target }> = {
-  files: { traits: PLAIN_LINUX, write: renderFiles },
-  ignition: { traits: PLAIN_LINUX, write: renderIgnition },
-  'cloud-init': { traits: PLAIN_LINUX, write: renderCloudInit },
-  openshift: { traits: OPENSHIFT, write: renderOpenShift },
-};
+import type { OutputFile, RenderTarget } from './target.ts';
+import { TARGETS } from './targets.ts';
 
 const SECRET_NOTE =
   "Keep this output out of git: it holds a Secret's value. User data is readable by whoever may describe the machine, and by any pod that reaches its metadata service.";
@@ -42,6 +41,8 @@ export interface RenderOptions extends MachineOptions {
   nodeLabels?: Labels | undefined;
   /** What may be left out if the target cannot express it, by the names that the errors give. */
   allowMissing?: readonly string[] | undefined;
+  /** The user's own document of the platform, to merge the result into. */
+  into?: InputFile | undefined;
   /** The image's own config.toml. */
   containerdConfig?: InputFile | undefined;
   /** The image's release of containerd, such as `2.1`. */
@@ -88,15 +89,11 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
 
   const image = readImage(options, found);
   const values = options.secrets && readSources(options.secrets, found);
-  const outcomes = combinations(profiles, options.nodeLabels, found).map((selected) => {
+  const into = readInto(options, found);
+  const outputs = combinations(profiles, options.nodeLabels, found).map((selected) => {
     const set = values ? selected.map((profile) => resolveReferences(profile, values, found)) : selected;
-    const machine = machineFor(set, assumptions, found, TARGETS[options.to].traits);
-    const outcome = evaluate(set, machine, defaultSetup(set[0]!.spec.at([])));
-    found.push(...withOwnLossesAsErrors(outcome, set.length), ...checkContent(outcome));
-    return outcome;
+    return renderOne(set, { options, assumptions, image, into }, found);
   });
-
-  const outputs = outcomes.map((outcome) => renderOne(outcome, options, image, found));
   const diagnostics = tidy(explainPlaceholders(inputsOf(parts), found));
   return { outputs: hasErrors(diagnostics) ? [] : outputs, diagnostics };
 }
@@ -106,19 +103,57 @@ function readImage({ containerdConfig, containerdVersion }: RenderOptions, diagn
   return { config: containerdConfig && readSource(containerdConfig, diagnostics), release };
 }
 
-function renderOne(
-  outcome: Outcome,
-  options: RenderOptions,
-  image: ContainerdImage,
-  diagnostics: Diagnostic[],
-): Rendered {
-  const { profile, machine } = outcome;
-  const config = withContainerdFiles(outcome, image, diagnostics);
-  const { files, gaps, notes, diagnostics: own = [] } = TARGETS[options.to].write(config, machine, profile);
-  diagnostics.push(...own);
+function readInto({ to, into }: RenderOptions, diagnostics: Diagnostic[]): Source | undefined {
+  return into && TARGETS[to].into !== undefined ? readSource(into, diagnostics) : undefined;
+}
+
+interface Context {
+  options: RenderOptions;
+  assumptions: Assumptions;
+  image: ContainerdImage;
+  into: Source | undefined;
+}
+
+function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagnostic[]): Rendered {
+  const { options, assumptions, image, into } = context;
+  const target = TARGETS[options.to];
+  const machine = machineFor(set, assumptions, diagnostics, target.traits);
+  const base = kubeletBase(target, machine, into, set[0]!.spec.at([]));
+  const unclaimed: Gap[] = [];
+  const outcome = evaluate(set, machine, base, (merged) => claimedPart(merged, target, unclaimed));
+  diagnostics.push(...withOwnLossesAsErrors(outcome, set.length), ...checkContent(outcome));
+
+  const { profile } = outcome;
+  const config = target.traits.ownsContainerd
+    ? { ...outcome.config, notes: outcome.config.notes.filter((note) => note !== CONFIG_PATH_NOTE) }
+    : withContainerdFiles(outcome, image, diagnostics);
+  const output = target.write({ profile, config, machine, into, image });
+  const { files, gaps, notes, pools = [], closes = [] } = output;
+  const given = overlayMachines(
+    withValue(within(profile.spec, ['machine']), profile.spec.value.machine ?? {}),
+    assumptions,
+  );
+  const over = {
+    assumptions: given,
+    layers: [],
+    profiles: [],
+    containerd: [],
+    containerdVersion: options.containerdVersion,
+  };
+  diagnostics.push(...(output.diagnostics ?? []), ...pools.flatMap((pool) => checkPool(pool, over).diagnostics));
+
   // What --secrets lacks already has an error, which says why.
-  const open = [...config.gaps, ...gaps].filter(({ name }) => name !== 'secrets' || !options.secrets);
+  const open = [...unclaimed, ...config.gaps.filter(({ name }) => !closes.includes(name)), ...gaps].filter(
+    ({ name }) => name !== 'secrets' || !options.secrets,
+  );
   diagnostics.push(...open.map((gap) => reportGap(gap, options.allowMissing ?? [])));
   const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
   return { name: profile.name, files, notes: [...config.notes, ...notes, ...(hasSecret ? [SECRET_NOTE] : [])] };
+}
+
+function kubeletBase(target: RenderTarget, machine: Machine, into: Source | undefined, at: Position): KubeletSetup {
+  if (!target.kubeletBase) return defaultSetup(at);
+  const release = releaseOf(machine.kubeletVersion);
+  const layers = layersFor({ format: target.platform, at, layers: target.kubeletBase(machine, into) }, release);
+  return poolSetup(layers, release, at);
 }

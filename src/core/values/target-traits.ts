@@ -12,7 +12,9 @@ export interface TargetTraits {
   /** The udev events on which a physical interface's RPS mask is cleared. */
   rpsUdevActions: string;
   /** The platform's only container runtime, if it allows no other. */
-  runtime?: 'cri-o';
+  runtime?: 'cri-o' | 'containerd';
+  /** The platform writes containerd's config.toml, so a target gets the profile's keys, and no merged file. */
+  ownsContainerd?: true;
 }
 
 export const PLAIN_LINUX: TargetTraits = {
@@ -24,6 +26,9 @@ export const PLAIN_LINUX: TargetTraits = {
   // systemd forgets what an `add` asked for when udev renames the interface.
   rpsUdevActions: 'add|move',
 };
+
+/** A platform that sets up the kubelet and containerd itself, from a document of its own. */
+export const MANAGED: TargetTraits = { ...PLAIN_LINUX, ownsKubelet: true, runtime: 'containerd', ownsContainerd: true };
 
 export const OPENSHIFT: TargetTraits = {
   scriptFolder: '/usr/local/bin',
