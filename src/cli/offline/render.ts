@@ -35,9 +35,19 @@ export function run(paths: string[], options: Options): ExitCode {
     throw new Failure('give the folder to write into with --out', EXIT.usage);
   }
 
-  if ([paths.includes('-'), containerdConfig === '-', secrets?.includes('-')].filter(Boolean).length > 1) {
+  if (into === '') throw new Failure('give --into the name of a file', EXIT.usage);
+  if (into !== undefined && isStandardOutput(into)) {
     throw new Failure(
-      'standard input can be given for only one of the profiles, --containerd-config and --secrets',
+      `the output is redirected to ${printable(into)}, which --into reads. With ">" the shell has emptied it: restore it, and redirect to another file`,
+      EXIT.usage,
+    );
+  }
+
+  if (
+    [paths.includes('-'), into === '-', containerdConfig === '-', secrets?.includes('-')].filter(Boolean).length > 1
+  ) {
+    throw new Failure(
+      'standard input can be given for only one of the profiles, --into, --containerd-config and --secrets',
       EXIT.usage,
     );
   }
@@ -69,6 +79,16 @@ export function run(paths: string[], options: Options): ExitCode {
   return EXIT.ok;
 }
 
+function isStandardOutput(path: string): boolean {
+  try {
+    const [file, output] = [statSync(path), fstatSync(1)];
+    return file.isFile() && file.dev === output.dev && file.ino === output.ino;
+  } catch {
+    // Reading the file says what is wrong with it.
+    return false;
+  }
+}
+
 function print(outputs: readonly Rendered[]): void {
   if (outputs.length > 1) {
     const names = listOf(outputs.map(({ name }) => name));
@@ -77,7 +97,14 @@ function print(outputs: readonly Rendered[]): void {
       EXIT.usage,
     );
   }
-  for (const file of outputs.flatMap((output) => output.files)) {
+  const files = outputs.flatMap((output) => output.files);
+  if (files.length > 1) {
+    throw new Failure(
+      `the output is ${listOf(files.map(({ path }) => path))}: give the folder to write into with --out`,
+      EXIT.usage,
+    );
+  }
+  for (const file of files) {
     if (isPrivate(file)) makeOutputPrivate();
     if ('content' in file) process.stdout.write(file.content);
   }
@@ -96,8 +123,13 @@ function inputFiles(paths: readonly string[], reader: Reader): Stats[] {
   });
 }
 
+function sharesPaths(rendered: readonly Rendered[]): boolean {
+  const paths = rendered.flatMap(({ files }) => files.map(({ path }) => path));
+  return new Set(paths).size < paths.length;
+}
+
 function write(rendered: readonly Rendered[], folder: string, target: TargetName, inputs: Stats[]): void {
-  const needsSubfolders = TARGETS[target].output === 'tree' && rendered.length > 1;
+  const needsSubfolders = rendered.length > 1 && (TARGETS[target].output === 'tree' || sharesPaths(rendered));
   const outputs = rendered.map(({ name, files }) => {
     const prefix = needsSubfolders ? `${name}/` : '';
     return { profile: name, prefix, files: files.map((file) => ({ ...file, path: prefix + file.path })) };

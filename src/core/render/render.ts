@@ -25,10 +25,11 @@ import { resolveReferences } from '../profile/resolve-references.ts';
 import { readSources } from '../profile/source-manifests.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
+import { listOf } from '../values/wording.ts';
 import type { Labels } from '../k8s/selector.ts';
-import { claimedPart } from './claims.ts';
+import { claimedPart, isWithin } from './claims.ts';
 import { withContainerdFiles, type ContainerdImage } from './containerd.ts';
-import type { TargetName } from './target-names.ts';
+import { TARGET_NAMES, type TargetName } from './target-names.ts';
 import type { OutputFile, RenderTarget } from './target.ts';
 import { TARGETS } from './targets.ts';
 
@@ -90,7 +91,10 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   const image = readImage(options, found);
   const values = options.secrets && readSources(options.secrets, found);
   const into = readInto(options, found);
-  const outputs = combinations(profiles, options.nodeLabels, found).map((selected) => {
+  const sets = combinations(profiles, options.nodeLabels, found);
+  if (into && sets.length > 1) found.push(tooManyForInto(into, sets.flat()));
+  // Without the document that was asked for, a target would only report that it lacks one.
+  const outputs = (options.into && !into ? [] : sets).map((selected) => {
     const set = values ? selected.map((profile) => resolveReferences(profile, values, found)) : selected;
     return renderOne(set, { options, assumptions, image, into }, found);
   });
@@ -104,7 +108,27 @@ function readImage({ containerdConfig, containerdVersion }: RenderOptions, diagn
 }
 
 function readInto({ to, into }: RenderOptions, diagnostics: Diagnostic[]): Source | undefined {
-  return into && TARGETS[to].into !== undefined ? readSource(into, diagnostics) : undefined;
+  if (!into) return undefined;
+  const refuse = (message: string, fix: string): undefined => {
+    diagnostics.push(diagnose('unrecognised-input', startOf(into.file), message, fix));
+    return undefined;
+  };
+  const wanted = TARGETS[to].into;
+  if (wanted === undefined) {
+    const able = TARGET_NAMES.filter((name) => TARGETS[name].into !== undefined);
+    return refuse(`The target ${to} cannot merge into a file.`, `Leave out --into, which is for ${listOf(able)}.`);
+  }
+  const source = readSource(into, diagnostics);
+  if (source?.text.trim() !== '') return source;
+  return refuse(
+    `The file is empty, but --into needs ${wanted}.`,
+    'If the output was redirected to this file, the shell has emptied it: restore it, and redirect to another.',
+  );
+}
+
+function tooManyForInto(into: Source, profiles: readonly Profile[]): Diagnostic {
+  const message = `${listOf(profiles.map(({ name }) => name))} cannot each be merged into this one file.`;
+  return diagnose('profile-conflict', startOf(into.file), message, 'Give one profile, or --node-labels to merge them.');
 }
 
 interface Context {
@@ -116,7 +140,7 @@ interface Context {
 
 function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagnostic[]): Rendered {
   const { options, assumptions, image, into } = context;
-  const target = TARGETS[options.to];
+  const target = (into && TARGETS[options.to].variantFor?.(into)) ?? TARGETS[options.to];
   const machine = machineFor(set, assumptions, diagnostics, target.traits);
   const base = kubeletBase(target, machine, into, set[0]!.spec.at([]));
   const unclaimed: Gap[] = [];
@@ -146,9 +170,14 @@ function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagn
   const open = [...unclaimed, ...config.gaps.filter(({ name }) => !closes.includes(name)), ...gaps].filter(
     ({ name }) => name !== 'secrets' || !options.secrets,
   );
-  diagnostics.push(...open.map((gap) => reportGap(gap, options.allowMissing ?? [])));
+  diagnostics.push(...open.map((gap) => reportGap(gap, isAllowed(gap, options) ? [gap.name] : [])));
   const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
   return { name: profile.name, files, notes: [...config.notes, ...notes, ...(hasSecret ? [SECRET_NOTE] : [])] };
+}
+
+/** `kubelet.config` allows `kubelet.config.maxPods`. */
+function isAllowed({ name }: Gap, { allowMissing = [] }: RenderOptions): boolean {
+  return allowMissing.some((part) => isWithin(name, part));
 }
 
 function kubeletBase(target: RenderTarget, machine: Machine, into: Source | undefined, at: Position): KubeletSetup {

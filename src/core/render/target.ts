@@ -60,5 +60,7 @@ export interface RenderTarget {
   kubeletBase?(machine: Machine, into: Source | undefined): KubeletLayer[];
   /** For the table of targets: what the output is, a command that hands it over, and the real program that accepts it. */
   about: { writes: string; handOver: string; judge?: string };
+  /** The target to use instead, where the user's document decides the operating system. */
+  variantFor?(into: Source): RenderTarget;
   write(request: TargetRequest): TargetOutput;
 }
