@@ -1,9 +1,20 @@
 // The names, types and limits of AKS's kubelet and operating system configuration.
-import type { JsonObject } from '../values/json.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import { MEBI, MILLI, ONE } from '../values/quantity.ts';
+import { either, hugePageMode, wholeUnits } from './managed-kubelet.ts';
 import type { FieldRule, FieldTable } from './pool-fields.ts';
 
-function withUnit(to: string, unit: string, min: number): FieldRule {
-  return { to, type: 'integer', min, read: (count) => `${count as number}${unit}` };
+const UNITS = { m: MILLI, M: 1_000_000n * ONE, Mi: MEBI };
+
+function withUnit(to: string, unit: keyof typeof UNITS, min: number): FieldRule {
+  return {
+    to,
+    type: 'integer',
+    min,
+    read: (count) => `${count as number}${unit}`,
+    write: (quantity) => wholeUnits(quantity, UNITS[unit]),
+    takes: `a whole number with the unit ${unit}, such as ${Math.max(min, 50)}${unit}`,
+  };
 }
 
 export const KUBELET: FieldTable = {
@@ -19,9 +30,8 @@ export const KUBELET: FieldTable = {
   containerLogMaxFiles: { to: 'containerLogMaxFiles', type: 'integer', min: 2 },
   podMaxPids: { to: 'podPidsLimit', type: 'integer', min: -1 },
   seccompDefault: {
-    to: 'seccompDefault',
+    ...either('seccompDefault', ['RuntimeDefault', true], ['Unconfined', false]),
     oneOf: ['RuntimeDefault', 'Unconfined'],
-    read: (name) => name !== 'Unconfined',
   },
   kubeReserved: {
     fields: {
@@ -38,6 +48,16 @@ export const KUBELET: FieldTable = {
   },
 };
 
+/** Only AKS's preview API has these. */
+export const PREVIEW_FIELDS = ['seccompDefault', 'kubeReserved', 'hardEvictionThreshold'];
+
+/** The least that each of `hardEvictionThreshold` may be, as a share and as a size. */
+export const LEAST_THRESHOLDS: Readonly<Record<string, { percent: number; size?: string }>> = {
+  memoryAvailable: { percent: 2, size: '100Mi' },
+  nodeFsAvailable: { percent: 10 },
+  nodeFsInodesFree: { percent: 5 },
+};
+
 /** The reservation grows with the machine; this is the least. */
 export const DEFAULTS: JsonObject = {
   kubeReserved: { cpu: '60m' },
@@ -50,7 +70,21 @@ export const DEFAULTS: JsonObject = {
 };
 
 function sysctl(name: string, min: number, max = Infinity): FieldRule {
-  return { to: ['sysctls', name], type: 'integer', min, max, read: (count) => BigInt(count as number).toString() };
+  return {
+    to: ['sysctls', name],
+    type: 'integer',
+    min,
+    max,
+    read: (count) => BigInt(count as number).toString(),
+    write: decimalNumber,
+    takes: `a decimal number up to ${Math.min(max, Number.MAX_SAFE_INTEGER)}, with no leading zero`,
+  };
+}
+
+/** The kernel reads a number with a leading zero as octal. */
+function decimalNumber(text: Json): number | undefined {
+  const number = Number(text);
+  return Number.isSafeInteger(number) && String(number) === text ? number : undefined;
 }
 
 export const SYSCTLS: FieldTable = {
@@ -66,7 +100,11 @@ export const SYSCTLS: FieldTable = {
   netCoreSomaxconn: sysctl('net.core.somaxconn', 4096, 3_240_000),
   netCoreWmemDefault: sysctl('net.core.wmem_default', 1),
   netCoreWmemMax: sysctl('net.core.wmem_max', 212_992, 134_217_728),
-  netIpv4IpLocalPortRange: { to: ['sysctls', 'net.ipv4.ip_local_port_range'], type: 'string' },
+  netIpv4IpLocalPortRange: {
+    to: ['sysctls', 'net.ipv4.ip_local_port_range'],
+    type: 'string',
+    write: (ports) => (ports as string).replace(/\s+/g, ' '),
+  },
   netIpv4NeighDefaultGcThresh1: sysctl('net.ipv4.neigh.default.gc_thresh1', 128, 80_000),
   netIpv4NeighDefaultGcThresh2: sysctl('net.ipv4.neigh.default.gc_thresh2', 512, 90_000),
   netIpv4NeighDefaultGcThresh3: sysctl('net.ipv4.neigh.default.gc_thresh3', 1024, 100_000),
@@ -76,7 +114,7 @@ export const SYSCTLS: FieldTable = {
   netIpv4TcpKeepaliveTime: sysctl('net.ipv4.tcp_keepalive_time', 30, 432_000),
   netIpv4TcpMaxSynBacklog: sysctl('net.ipv4.tcp_max_syn_backlog', 128, 3_240_000),
   netIpv4TcpMaxTwBuckets: sysctl('net.ipv4.tcp_max_tw_buckets', 8000, 1_440_000),
-  netIpv4TcpTwReuse: { to: ['sysctls', 'net.ipv4.tcp_tw_reuse'], type: 'boolean', read: (isOn) => (isOn ? '1' : '0') },
+  netIpv4TcpTwReuse: { ...either(['sysctls', 'net.ipv4.tcp_tw_reuse'], [false, '0'], [true, '1']), type: 'boolean' },
   netNetfilterNfConntrackBuckets: sysctl('net.netfilter.nf_conntrack_buckets', 65_536, 524_288),
   netNetfilterNfConntrackMax: sysctl('net.netfilter.nf_conntrack_max', 131_072, 2_097_152),
   vmMaxMapCount: sysctl('vm.max_map_count', 1),
@@ -89,6 +127,6 @@ export const PORT_RANGE = { first: [1024, 60_999], last: [32_768, 65_535] } as c
 export const LINUX: FieldTable = {
   sysctls: { type: 'map' },
   swapFileSizeMB: { type: 'integer', min: 0 },
-  transparentHugePageEnabled: { oneOf: ['always', 'madvise', 'never'] },
+  transparentHugePageEnabled: hugePageMode((mode) => mode),
   transparentHugePageDefrag: { oneOf: ['always', 'defer', 'defer+madvise', 'madvise', 'never'] },
 };

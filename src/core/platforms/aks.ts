@@ -2,10 +2,12 @@
 import { scanJson } from '../formats/json-syntax.ts';
 import { within, type Located } from '../formats/located.ts';
 import { positionFinder, type Source } from '../formats/source.ts';
+import { parsePercentage } from '../kubelet/reservations.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
+import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
-import { DEFAULTS, KUBELET, LINUX, PORT_RANGE, SYSCTLS } from './aks-tables.ts';
+import { DEFAULTS, KUBELET, LEAST_THRESHOLDS, LINUX, PORT_RANGE, SYSCTLS } from './aks-tables.ts';
 import { readClosedList, unlessPlatformProvides } from './managed-kubelet.ts';
 import { assemble, namesOf, readFields, type FieldTable, type Placed } from './pool-fields.ts';
 import { platformConfig, type Pool, type Unconverted } from './pool.ts';
@@ -13,42 +15,52 @@ import type { Input } from './reader.ts';
 
 const KUBELET_FILE = 'AKS kubelet configuration';
 
+export const AKS_BASE = platformConfig('AKS', DEFAULTS);
+
 export function readAksKubeletConfig(written: Located, diagnostics: Diagnostic[], source: Source): Input[] {
   if (!isReadable(source, diagnostics)) return [];
   const document = respelt(written, KUBELET, diagnostics);
+  return [
+    { kind: 'pool', pool: aksKubeletPool(document, diagnostics) },
+    { kind: 'related', key: KUBELET_FILE, document },
+  ];
+}
+
+export function aksKubeletPool(document: Located, diagnostics: Diagnostic[]): Pool {
   const config = assemble(document, readClosedList(document, KUBELET, 'AKS', diagnostics));
-  const pool: Pool = {
+  diagnostics.push(...checkThresholds(within(document, ['hardEvictionThreshold'])));
+  return {
     format: KUBELET_FILE,
-    at: written.at([]),
-    layers: [platformConfig('AKS', DEFAULTS), { config }],
+    at: document.at([]),
+    layers: [AKS_BASE, { config }],
     names: namesOf(KUBELET),
     unconverted: leftOut(document, (name) => !Object.hasOwn(KUBELET, name)),
     adjust: unlessPlatformProvides,
   };
-  return [
-    { kind: 'pool', pool },
-    { kind: 'related', key: KUBELET_FILE, document },
-  ];
 }
 
 export function readAksOsConfig(written: Located, diagnostics: Diagnostic[], source: Source): Input[] {
   if (!isReadable(source, diagnostics)) return [];
   const document = respelt(written, LINUX, diagnostics);
-  readFields(document, LINUX, { platform: 'AKS', unknown: 'growing' }, diagnostics);
-  const pool: Pool = {
-    format: 'AKS Linux OS configuration',
-    at: written.at([]),
-    layers: [],
-    spec: assemble(written, sysctlsOf(within(document, ['sysctls']), diagnostics)),
-    unconverted: leftOut(document, (name) => name !== 'sysctls'),
-    // AKS's own limits allow a port range that overlaps the NodePorts, and this file cannot reserve those.
-    adjust: (found) => (found.code === 'harmful-sysctl' && /LocalPortRange$/i.test(found.path) ? undefined : found),
-  };
+  const pool = aksOsPool(document, diagnostics);
   const relate: Pool['relate'] = (find, found) => {
     found.push(...checkSwap(within(document, ['swapFileSizeMB']), find(KUBELET_FILE)));
     return [pool];
   };
   return [{ kind: 'pool', pool: { ...pool, relate } }];
+}
+
+export function aksOsPool(document: Located, diagnostics: Diagnostic[]): Pool {
+  const kernel = readFields(document, LINUX, { platform: 'AKS', unknown: 'growing' }, diagnostics);
+  return {
+    format: 'AKS Linux OS configuration',
+    at: document.at([]),
+    layers: [],
+    spec: assemble(document, [...sysctlsOf(within(document, ['sysctls']), diagnostics), ...kernel]),
+    unconverted: leftOut(document, (name) => name !== 'sysctls' && name !== 'transparentHugePageEnabled'),
+    // AKS's own limits allow a port range that overlaps the NodePorts, and this file cannot reserve those.
+    adjust: (found) => (found.code === 'harmful-sysctl' && /LocalPortRange$/i.test(found.path) ? undefined : found),
+  };
 }
 
 /** YAML forgives what JSON does not. Where JSON fails, the az command tries the text as a Python literal. */
@@ -101,6 +113,21 @@ function sysctlsOf(written: Located, diagnostics: Diagnostic[]): Placed[] {
   }
   diagnostics.push(...checkPortRange(within(map, ['netIpv4IpLocalPortRange'])));
   return readFields(map, SYSCTLS, { platform: 'AKS', unknown: 'open' }, diagnostics);
+}
+
+function checkThresholds(thresholds: Located): Diagnostic[] {
+  return Object.entries(LEAST_THRESHOLDS).flatMap(([name, { percent, size }]) => {
+    const field = within(thresholds, [name]);
+    const { value } = field;
+    if (typeof value !== 'string') return [];
+    const [parse, least] = value.endsWith('%') ? [parsePercentage, `${percent}%`] : [parseQuantity, size];
+    // The kubelet's own rules report what is neither a size nor a percentage.
+    const amount = parse(value);
+    if (least === undefined || amount === undefined || amount >= parse(least)!) return [];
+    const at = field.at([]);
+    const message = `${at.path} is ${show(value)}, but AKS needs at least ${least}.`;
+    return [diagnose('invalid-value', at, message, `Write ${least} or more.`)];
+  });
 }
 
 function checkPortRange(range: Located): Diagnostic[] {

@@ -86,6 +86,14 @@ export function isGkeSystemConfig(value: JsonObject, file: string): boolean {
   return mostMatch(keysOf(kubeletConfig), GKE_KEY) || keysOf(linuxConfig).some(isLinuxKey);
 }
 
+export function isGkeContainerdConfig(value: JsonObject): boolean {
+  const keys = Object.keys(value);
+  const isOwn = (key: string): boolean => /^(registryHosts|privateRegistryAccessConfig|writableCgroups)$/.test(key);
+  const hasServer =
+    Array.isArray(value.registryHosts) && value.registryHosts.some((item) => keysOf(item).includes('server'));
+  return keys.every(isOwn) && hasServer;
+}
+
 const AKS_OWN_KEY = /^(imageGc(High|Low)Threshold|podMaxPids|containerLogMaxSizeMB|hardEvictionThreshold)$/i;
 const AKS_SHARED_KEY =
   /^(cpuManagerPolicy|cpuCfsQuota(Period)?|topologyManagerPolicy|allowedUnsafeSysctls|failSwapOn|containerLogMaxFiles|seccompDefault|kubeReserved)$/i;

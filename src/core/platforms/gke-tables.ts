@@ -1,5 +1,8 @@
 // The names, types and limits of GKE's node system configuration.
-import type { JsonObject } from '../values/json.ts';
+import { parseDuration, SECOND } from '../values/duration.ts';
+import type { Json, JsonObject } from '../values/json.ts';
+import { formatBytes, ONE, parseQuantity } from '../values/quantity.ts';
+import { either, hugePageMode } from './managed-kubelet.ts';
 import type { FieldRule, FieldTable } from './pool-fields.ts';
 
 /** GKE's name for each eviction signal, and the least soft threshold that it allows. */
@@ -21,15 +24,30 @@ function bySignal(field: string): FieldRule {
 }
 
 function seconds(to: string, limits: FieldRule): FieldRule {
-  return { to, type: 'integer', read: (count) => `${count as number}s`, ...limits };
+  const write = (text: Json): number | undefined => {
+    const duration = typeof text === 'string' ? parseDuration(text) : undefined;
+    return duration !== undefined && duration % SECOND === 0n ? Number(duration / SECOND) : undefined;
+  };
+  const takes = 'a whole number of seconds';
+  return { to, type: 'integer', read: (count) => `${count as number}s`, write, takes, ...limits };
 }
+
+/** GKE's API names only Ki, Mi and Gi as the units of a size. */
+const BINARY_SIZE: FieldRule = {
+  write(text) {
+    if (typeof text !== 'string' || /[KMG]i$/.test(text)) return text;
+    const size = parseQuantity(text);
+    return size !== undefined && size % (1024n * ONE) === 0n ? formatBytes(size) : undefined;
+  },
+  takes: 'a size in Ki, Mi or Gi',
+};
 
 export const KUBELET: FieldTable = {
   cpuManagerPolicy: { to: 'cpuManagerPolicy', oneOf: ['none', 'static'] },
   cpuCFSQuota: { to: 'cpuCFSQuota', type: 'boolean' },
   cpuCFSQuotaPeriod: { to: 'cpuCFSQuotaPeriod', type: 'string' },
   podPidsLimit: { to: 'podPidsLimit', type: 'integer', min: 1024, max: 4_194_304 },
-  containerLogMaxSize: { to: 'containerLogMaxSize', type: 'string' },
+  containerLogMaxSize: { to: 'containerLogMaxSize', type: 'string', ...BINARY_SIZE },
   containerLogMaxFiles: { to: 'containerLogMaxFiles', type: 'integer', min: 2, max: 10 },
   allowedUnsafeSysctls: { to: 'allowedUnsafeSysctls', type: 'list' },
   maxParallelImagePulls: { to: 'maxParallelImagePulls', type: 'integer', min: 2, max: 5 },
@@ -38,7 +56,7 @@ export const KUBELET: FieldTable = {
   imageMinimumGcAge: { to: 'imageMinimumGCAge', type: 'string' },
   imageMaximumGcAge: { to: 'imageMaximumGCAge', type: 'string' },
   singleProcessOomKill: { to: 'singleProcessOOMKill', type: 'boolean' },
-  insecureKubeletReadonlyPortEnabled: { to: 'readOnlyPort', type: 'boolean', read: (isOn) => (isOn ? 10_255 : 0) },
+  insecureKubeletReadonlyPortEnabled: { ...either('readOnlyPort', [false, 0], [true, 10_255]), type: 'boolean' },
   topologyManager: {
     fields: {
       policy: { to: 'topologyManagerPolicy', type: 'string' },
@@ -87,13 +105,19 @@ function choices(prefix: string, names: string): FieldRule {
   return { oneOf: `${names} UNSPECIFIED`.split(' ').map((name) => `${prefix}_${name}`) };
 }
 
+/** The size of the pages that each field of `hugepageConfig` counts. */
+export const PAGE_SIZES = { hugepage_size2m: '2M', hugepage_size1g: '1G' };
+
 export const LINUX: FieldTable = {
   sysctl: { type: 'map' },
   cgroupMode: choices('CGROUP_MODE', 'V1 V2'),
-  transparentHugepageEnabled: choices('TRANSPARENT_HUGEPAGE_ENABLED', 'ALWAYS MADVISE NEVER'),
+  transparentHugepageEnabled: {
+    ...hugePageMode((mode) => `TRANSPARENT_HUGEPAGE_ENABLED_${mode.toUpperCase()}`),
+    ...choices('TRANSPARENT_HUGEPAGE_ENABLED', 'ALWAYS MADVISE NEVER'),
+  },
   transparentHugepageDefrag: choices('TRANSPARENT_HUGEPAGE_DEFRAG', 'ALWAYS DEFER DEFER_WITH_MADVISE MADVISE NEVER'),
   hugepageConfig: {
-    fields: { hugepage_size2m: { type: 'integer', min: 0 }, hugepage_size1g: { type: 'integer', min: 0 } },
+    fields: Object.fromEntries(Object.keys(PAGE_SIZES).map((name) => [name, { type: 'integer', min: 0 }])),
   },
   swapConfig: { type: 'map' },
   kernelOverrides: { type: 'map' },

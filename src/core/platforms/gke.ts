@@ -6,36 +6,41 @@ import { parseDuration } from '../values/duration.ts';
 import { isObject, own, type Json } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
-import { DEFAULTS, KUBELET, LINUX, SYSCTLS, TEXT_LIMITS } from './gke-tables.ts';
+import { DEFAULTS, KUBELET, LINUX, PAGE_SIZES, SYSCTLS, TEXT_LIMITS } from './gke-tables.ts';
 import { readClosedList, unlessPlatformProvides } from './managed-kubelet.ts';
 import { assemble, checkValue, namesOf, readFields, type Placed } from './pool-fields.ts';
 import { platformConfig, type Pool, type Unconverted } from './pool.ts';
 import type { Input } from './reader.ts';
 
-const PAGE_SIZES = { hugepage_size2m: '2M', hugepage_size1g: '1G' };
+export const GKE_BASE = platformConfig('GKE', DEFAULTS);
+
+const CONVERTED = ['sysctl', 'hugepageConfig', 'transparentHugepageEnabled'];
 
 export function readGkeSystemConfig(document: Located, diagnostics: Diagnostic[]): Input[] {
+  return [{ kind: 'pool', pool: gkePool(document, diagnostics) }];
+}
+
+export function gkePool(document: Located, diagnostics: Diagnostic[]): Pool {
   readFields(document, { kubeletConfig: {}, linuxConfig: {} }, { platform: 'GKE', unknown: 'refused' }, diagnostics);
   const [kubelet, linux] = [within(document, ['kubeletConfig']), within(document, ['linuxConfig'])];
   const fields = readClosedList(kubelet, KUBELET, 'GKE', diagnostics);
   diagnostics.push(...checkTextLimits(kubelet));
-  readFields(linux, LINUX, { platform: 'GKE', unknown: 'growing' }, diagnostics);
+  const kernel = readFields(linux, LINUX, { platform: 'GKE', unknown: 'growing' }, diagnostics);
   const pages = within(linux, ['hugepageConfig']);
 
-  const pool: Pool = {
+  return {
     format: 'GKE system configuration',
     at: document.at([]),
-    layers: [platformConfig('GKE', DEFAULTS), { config: assemble(kubelet, fields) }],
+    layers: [GKE_BASE, { config: assemble(kubelet, fields) }],
     names: namesOf(KUBELET),
-    spec: assemble(document, [...sysctlsOf(within(linux, ['sysctl']), diagnostics), ...hugePagesOf(pages)]),
+    spec: assemble(document, [...sysctlsOf(within(linux, ['sysctl']), diagnostics), ...hugePagesOf(pages), ...kernel]),
     unconverted: [
-      ...leftOut(linux, (name) => name !== 'sysctl' && name !== 'hugepageConfig'),
+      ...leftOut(linux, (name) => !CONVERTED.includes(name)),
       ...leftOut(pages, (name) => !Object.hasOwn(PAGE_SIZES, name)),
       ...leftOut(kubelet, (name) => name === 'nodeSwapSizeGib' || !Object.hasOwn(KUBELET, name)),
     ],
     adjust: unlessPlatformProvides,
   };
-  return [{ kind: 'pool', pool }];
 }
 
 function leftOut(map: Located, isLeftOut: (name: string) => boolean): Unconverted[] {
@@ -57,8 +62,11 @@ function checkTextLimits(kubelet: Located): Diagnostic[] {
     const [amount, low = 0, high = 0] = [value, least, most].map(parse);
     // The kubelet's own rules report what is neither a size, a duration nor a percentage.
     const isOtherKind = name.startsWith('eviction') && (parsePercentage(value) ?? parseQuantity(value)) !== undefined;
-    if (amount === undefined ? !isOtherKind || parse === parseDuration : amount >= low && amount <= high) return [];
-    const range = most === '1Pi' ? `a size of at least ${least}` : `a value from ${least} to ${most}`;
+    const mustBePositive = name.startsWith('eviction') && Number(low) === 0;
+    const isInRange = amount !== undefined && (mustBePositive ? amount > low : amount >= low) && amount <= high;
+    if (isInRange || (amount === undefined && (!isOtherKind || parse === parseDuration))) return [];
+    const bounds = mustBePositive ? `above ${least}, up to ${most}` : `from ${least} to ${most}`;
+    const range = most === '1Pi' ? `a size of at least ${least}` : `a value ${bounds}`;
     return [
       diagnose(
         'invalid-value',

@@ -2,8 +2,10 @@
 import { withValue, type Located } from '../formats/located.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject } from '../values/json.ts';
-import { readFields, type FieldTable, type Placed } from './pool-fields.ts';
+import { isObject, type Json, type Path } from '../values/json.ts';
+import { parseQuantity, type Nanos } from '../values/quantity.ts';
+import { listOf, show } from '../values/wording.ts';
+import { readFields, type FieldRule, type FieldTable, type Placed } from './pool-fields.ts';
 
 /** A name that is not in the table may be new, unless it is the kubelet's own. */
 export function readClosedList(map: Located, table: FieldTable, platform: string, diagnostics: Diagnostic[]): Placed[] {
@@ -28,6 +30,43 @@ function ownName(table: FieldTable, field: string): string | undefined {
   }
   return undefined;
 }
+
+/** How many of a unit a quantity is, if that is a whole number. */
+export function wholeUnits(value: Json, unit: Nanos): number | undefined {
+  const amount = typeof value === 'string' ? parseQuantity(value) : undefined;
+  if (amount === undefined || amount % unit !== 0n) return undefined;
+  const count = Number(amount / unit);
+  return Number.isSafeInteger(count) ? count : undefined;
+}
+
+/** A rule for a value that has two forms, each pair with the platform's first. */
+export function either(to: string | Path, ...forms: (readonly [theirs: Json, ours: Json])[]): FieldRule {
+  return {
+    to,
+    read: (value) => forms.find(([theirs]) => theirs === value)?.[1],
+    write: (value) => forms.find(([, ours]) => ours === value)?.[0],
+    takes: listOf(
+      forms.map(([, ours]) => show(ours)),
+      'or',
+    ),
+  };
+}
+
+export const HUGE_PAGE_ARGUMENT = 'transparent_hugepage';
+
+/** The mode of transparent huge pages, which in a profile is a kernel argument. */
+export function hugePageMode(nameOf: (mode: string) => string): FieldRule {
+  const forms = ['always', 'madvise', 'never'].map((mode) => [nameOf(mode), `${HUGE_PAGE_ARGUMENT}=${mode}`] as const);
+  return { ...either(['kernelArguments', 0], ...forms), oneOf: forms.map(([name]) => name) };
+}
+
+/** What a field needs in order to work, and the platform therefore sets along with it. */
+export const COMES_WITH: readonly { field: string; path: Path; value: Json }[] = [
+  { field: 'cpuCFSQuotaPeriod', path: ['featureGates', 'CustomCPUCFSQuotaPeriod'], value: true },
+  { field: 'crashLoopBackOff', path: ['featureGates', 'KubeletCrashLoopBackOffMax'], value: true },
+  { field: 'imageMaximumGCAge', path: ['featureGates', 'ImageMaximumGCAge'], value: true },
+  { field: 'maxParallelImagePulls', path: ['serializeImagePulls'], value: false },
+];
 
 /** The user cannot set feature gates or reserve memory for NUMA nodes: the platform does what a setting needs. */
 export function unlessPlatformProvides(diagnostic: Diagnostic): Diagnostic | undefined {

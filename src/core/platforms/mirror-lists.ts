@@ -83,7 +83,7 @@ function withoutLogin(url: string): string {
 }
 
 /** containerd takes an endpoint with no scheme. */
-function fullUrl(written: string): string {
+export function fullUrl(written: string): string {
   const url = withoutLogin(written);
   if (url.includes('://')) return url;
   return `${/^(localhost|127\.0\.0\.1)(:|\/|$)/.test(url) ? 'http' : 'https'}://${url}`;

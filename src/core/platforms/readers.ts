@@ -10,12 +10,14 @@ import { readCredentialProviders } from './credential-provider.ts';
 import {
   isAksKubeletConfig,
   isAksOsConfig,
+  isGkeContainerdConfig,
   isGkeSystemConfig,
   isK3sConfig,
   isK3sRegistries,
   isTalos,
 } from './distro-signs.ts';
 import { readClusterConfig } from './eksctl.ts';
+import { readGkeContainerdConfig } from './gke-containerd.ts';
 import { readGkeSystemConfig } from './gke.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
 import { readK3sRegistries } from './k3s-registries.ts';
@@ -112,6 +114,7 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
   { name: 'k3s and RKE2', recognise: ({ value, file }) => isK3sRegistries(value, file), read: readK3sRegistries },
   { name: 'Talos', recognise: ({ value }) => isTalos(value), read: readTalos },
   { name: 'GKE', recognise: ({ value, file }) => isGkeSystemConfig(value, file), read: readGkeSystemConfig },
+  { name: 'GKE', recognise: ({ value }) => isGkeContainerdConfig(value), read: readGkeContainerdConfig },
   { name: 'AKS', recognise: ({ value, file }) => isAksKubeletConfig(value, file), read: readAksKubeletConfig },
   { name: 'AKS', recognise: ({ value, file }) => isAksOsConfig(value, file), read: readAksOsConfig },
   { name: 'configz', ...configzReader },

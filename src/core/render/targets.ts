@@ -1,8 +1,10 @@
 // Every target, by the name that `render --to` takes.
 import { PLAIN_LINUX } from '../values/target-traits.ts';
+import { AKS } from './aks.ts';
 import { WHOLE_MACHINE } from './claims.ts';
 import { renderCloudInit } from './cloud-init.ts';
 import { FILES } from './files.ts';
+import { GKE } from './gke.ts';
 import { IGNITION } from './ignition.ts';
 import { OPENSHIFT_OBJECTS } from './openshift.ts';
 import type { TargetName } from './target-names.ts';
@@ -26,4 +28,6 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   ignition: IGNITION,
   'cloud-init': CLOUD_INIT,
   openshift: OPENSHIFT_OBJECTS,
+  aks: AKS,
+  gke: GKE,
 };

@@ -13,6 +13,11 @@ export function isCleartext(text: string): boolean {
   return url?.protocol === 'http:' && !LOOPBACK.test(url.hostname);
 }
 
+export function isCredentialHeader(name: string, value: Json): boolean {
+  const isLogin = (item: Json): boolean => typeof item === 'string' && CREDENTIAL_VALUE.test(item);
+  return CREDENTIAL_NAME.test(name) || [value].flat().some(isLogin);
+}
+
 /** `at` gives the position of a header, or with no name that of the URL. */
 export function cleartextCredentials(
   text: string,
@@ -28,13 +33,10 @@ export function cleartextCredentials(
       `${what} would go to ${url.host} over http://, where anyone on the network can read it.`,
       'Use https://, or remove the credential.',
     );
-  const isCredential = ([name, value]: [string, Json]): boolean =>
-    CREDENTIAL_NAME.test(name) ||
-    [value].flat().some((item) => typeof item === 'string' && CREDENTIAL_VALUE.test(item));
   return [
     ...(url.username !== '' || url.password !== '' ? [report('The login in this URL')] : []),
     ...Object.entries(headers)
-      .filter(isCredential)
+      .filter(([name, value]) => isCredentialHeader(name, value))
       .map(([name]) => report(`The header ${name}`, name)),
   ];
 }
