@@ -1,7 +1,17 @@
-// Unpacks gzip, up to the size of the largest file that is read.
-import { gunzipSync } from 'node:zlib';
+// Packs text as gzip, and unpacks gzip up to the size of the largest file that is read.
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { LARGEST_FILE, type InputFile } from './source.ts';
+
+const SYSTEM_BYTE = 9;
+const UNIX = 3;
+
+/** The header has no time and always names Unix, so that the same text gives the same result. */
+export function gzipBase64(text: string): string {
+  const packed = gzipSync(text, { level: 9, memLevel: 9 });
+  packed[SYSTEM_BYTE] = UNIX;
+  return packed.toString('base64');
+}
 
 /** Bytes that are not gzip come back as they are. `undefined` after a fault, which is reported at `at`. */
 export function gunzipIfPacked(bytes: Uint8Array, at: Position, diagnostics: Diagnostic[]): Uint8Array | undefined {

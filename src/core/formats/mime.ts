@@ -1,4 +1,4 @@
-// Splits a MIME multipart message into its parts, with offsets, and finds what Go's parser refuses.
+// Splits a MIME multipart message into its parts, with offsets, and finds what Go's parser refuses. Also writes one.
 
 export interface MimePart {
   /** In lower case and without parameters; empty if the part names none. */
@@ -20,6 +20,7 @@ export interface MimeFault {
 export interface Multipart {
   parts: MimePart[];
   faults: MimeFault[];
+  boundary?: string;
 }
 
 interface Line {
@@ -51,7 +52,31 @@ export function splitMultipart(text: string): Multipart {
   if (first < 0) return { parts: [], faults };
   const headers = readHeaders(lines, first, faults);
   const boundary = boundaryIn(headers.values.get('content-type') ?? '', faults);
-  return { parts: boundary === undefined ? [] : partsIn(lines.slice(headers.end), boundary, faults), faults };
+  if (boundary === undefined) return { parts: [], faults };
+  return { parts: partsIn(lines.slice(headers.end), boundary, faults), faults, boundary };
+}
+
+export interface NewPart {
+  type: string;
+  body: string;
+  /** The body is base64 already. */
+  isBase64?: boolean;
+}
+
+export function writeMultipart(parts: readonly NewPart[]): string {
+  let boundary = '//';
+  while (parts.some(({ body }) => body.includes(`--${boundary}`))) boundary += '/';
+  const headers = `MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="${boundary}"\n\n`;
+  return `${headers}${writeParts(parts, boundary)}--${boundary}--\n`;
+}
+
+/** The line break before a boundary belongs to the boundary, so each body gets one more. */
+export function writeParts(parts: readonly NewPart[], boundary: string): string {
+  const texts = parts.map(({ type, body, isBase64 }) => {
+    const rest = isBase64 ? `Content-Transfer-Encoding: base64\n\n${body.replace(/.{76}(?!$)/g, '$&\n')}` : `\n${body}`;
+    return `--${boundary}\nContent-Type: ${type}\n${rest}\n`;
+  });
+  return texts.join('');
 }
 
 function linesOf(text: string): Line[] {

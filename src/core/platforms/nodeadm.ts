@@ -1,4 +1,5 @@
 // nodeadm's NodeConfig, which configures the nodes of EKS on Amazon Linux 2023.
+import { CRI, CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import type { Argument } from '../formats/flag-file.ts';
 import { overlay, within, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
@@ -25,7 +26,8 @@ interface Section {
 }
 
 const PLATFORM = 'nodeadm';
-const HEAD = { apiVersion: 'node.eks.aws/v1alpha1', kind: 'NodeConfig' };
+export const NODE_CONFIG_TYPE = 'application/node.eks.aws';
+export const HEAD = { apiVersion: 'node.eks.aws/v1alpha1', kind: 'NodeConfig' };
 const MAP: FieldRule = { type: 'map' };
 const TEXT: FieldRule = { type: 'string' };
 
@@ -84,10 +86,20 @@ const OWN_CONFIG: JsonObject = {
 const OWN_CGROUPS = { kubeReservedCgroup: '/runtime', systemReservedCgroup: '/system' };
 const OWN_SINCE_1_34 = { shutdownGracePeriod: '2m30s', shutdownGracePeriodCriticalPods: '30s' };
 
+/** The memory that nodeadm reserves on an instance with this pod limit. */
+export function memoryReservedFor(maxPods: number): string {
+  return `${11 * maxPods + 255}Mi`;
+}
+
+/** nodeadm takes containerd's settings for version 3 only if their text names one of these plugins. */
+export function namesVersion3(toml: string): boolean {
+  return toml.includes(CRI_IMAGES) || toml.includes(CRI_RUNTIME);
+}
+
 /** nodeadm sets `config_path` in whichever of these its file has. */
 const REGISTRY_TABLES = [
-  ['plugins', 'io.containerd.grpc.v1.cri', 'registry'],
-  ['plugins', 'io.containerd.cri.v1.images', 'registry'],
+  ['plugins', CRI, 'registry'],
+  ['plugins', CRI_IMAGES, 'registry'],
 ];
 
 /** nodeadm joins the flags with spaces, and systemd splits them again. A placeholder stays in one piece. */
@@ -191,7 +203,7 @@ function checkSection(map: Located, { fields, grows }: Section, diagnostics: Dia
   }
 }
 
-function checkMirrors(tomls: readonly EmbeddedText[], diagnostics: Diagnostic[]): void {
+export function checkMirrors(tomls: readonly EmbeddedText[], diagnostics: Diagnostic[]): void {
   const config = mergeConfigs(
     tomls.filter(({ text }) => text.includes('registry')).map((text) => embeddedToml(text, [])),
   );

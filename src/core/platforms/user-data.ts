@@ -6,7 +6,7 @@ import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { readBottlerocketText } from './bottlerocket.ts';
 import { readCloudConfig } from './cloud-config.ts';
 import { eksPool, newParts, skipScript, type PoolParts } from './eks-nodes.ts';
-import { mergeNodeConfigs, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
+import { mergeNodeConfigs, NODE_CONFIG_TYPE, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
 import { sourceOf, wholeFile, type EmbeddedText } from './pool-embedded.ts';
 import type { Input } from './reader.ts';
 import { isBottlerocketToml, isMime, isNodeConfigText } from './user-data-marks.ts';
@@ -15,7 +15,6 @@ import { isTemplate } from './user-data-templates.ts';
 
 export type UserDataKind = 'mime' | 'nodeadm' | 'bottlerocket' | 'other';
 
-const NODE_CONFIG_TYPE = 'application/node.eks.aws';
 /** Far more than fit in the 16 KiB that EC2 allows. */
 const MOST_PARTS = 500;
 const START = { line: 1, column: 1 };
