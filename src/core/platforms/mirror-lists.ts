@@ -13,6 +13,8 @@ export interface MirrorList {
   /** `*` stands for all other registries. */
   host: Located<string>;
   endpoints: Endpoint[];
+  /** Asked last, in place of the registry itself. */
+  server?: Located<string> | undefined;
 }
 
 /** Fields of a profile's mirror, for every endpoint on one host. */
@@ -64,9 +66,10 @@ export function placeRegistries({ mirrors, settings, unconverted }: Registries):
     return Object.entries(fields).map(([name, field]) => [[name], field]);
   };
   const placed = mirrors
-    .filter(({ endpoints }) => endpoints.length > 0)
-    .flatMap(({ host, endpoints }, index): Placed[] => [
+    .filter(({ endpoints, server }) => endpoints.length > 0 || server)
+    .flatMap(({ host, endpoints, server }, index): Placed[] => [
       [['registries', index, 'host'], withValue(host, host.value === '*' ? '_default' : host.value.toLowerCase())],
+      ...(server ? [[['registries', index, 'server'], server] as const] : []),
       ...endpoints.flatMap((endpoint, order) =>
         placeEndpoint(endpoint).map(([to, from]): Placed => [['registries', index, 'mirrors', order, ...to], from]),
       ),

@@ -9,13 +9,13 @@ import { getAt, isObject, type JsonObject } from '../values/json.ts';
 import { isSafeArgumentText, splitArguments } from '../values/kernel-arguments.ts';
 import { isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
 import { show } from '../values/wording.ts';
-import { checkHostName, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
+import { checkHostName, hostOf, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
 import type { Endpoint, HostSettings, MirrorList, Registries } from './mirror-lists.ts';
 import { textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, type FieldTable, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
 import type { Skipped, Unconverted } from './pool.ts';
-import { CONTAINERD_PART, FILE, KUBELET, MACHINE, MAY_CREATE, MIRROR, MODULE, UNCONVERTED } from './talos-tables.ts';
+import { CONTAINERD_PART, FILE, KUBELET, MACHINE, mayCreate, MIRROR, MODULE, pagesOfKey, UNCONVERTED } from './talos-tables.ts';
 
 export class TalosMachine implements Registries {
   readonly mirrors: MirrorList[] = [];
@@ -23,6 +23,7 @@ export class TalosMachine implements Registries {
   readonly unconverted: Unconverted[] = [];
   readonly containerd: EmbeddedText[] = [];
   private readonly parts: Placed[] = [];
+  private readonly withoutFallback = new Map<MirrorList, Located>();
   private modules = 0;
   private files = 0;
 
@@ -32,6 +33,7 @@ export class TalosMachine implements Registries {
   ) {}
 
   spec(root: Located): Located<JsonObject> {
+    for (const [list, skipFallback] of this.withoutFallback) this.makeLastTheServer(list, skipFallback);
     return assemble(root, [...this.parts, ...placeRegistries(this)]);
   }
 
@@ -40,6 +42,7 @@ export class TalosMachine implements Registries {
     this.checkKubelet(within(machine, ['kubelet']), KUBELET, 'extraConfig');
     this.checkLabels(machine);
     this.addSysctls(within(machine, ['sysctls']));
+    this.addSysfs(within(machine, ['sysfs']));
     this.addKernelArguments(within(machine, ['install', 'extraKernelArgs']));
     for (const module of itemsOf(within(machine, ['kernel', 'modules']))) this.addModule(module);
     for (const file of itemsOf(within(machine, ['files']))) this.addMachineFile(file);
@@ -128,6 +131,18 @@ export class TalosMachine implements Registries {
     }
   }
 
+  private addSysfs(map: Located): void {
+    let index = 0;
+    for (const [{ value: key }, field] of entriesOf(map)) {
+      const [pages, count] = [pagesOfKey(key), typeof field.value === 'object' ? '' : String(field.value)];
+      if (pages && /^\d+$/.test(count)) {
+        this.parts.push([['hugepages', index++], withValue(field, { ...pages, count: Number(count) })]);
+      } else {
+        this.leaveOut('sysfs', field, 'this entry of machine.sysfs');
+      }
+    }
+  }
+
   private addKernelArguments(list: Located): void {
     let count = 0;
     for (const item of itemsOf(list)) {
@@ -156,7 +171,7 @@ export class TalosMachine implements Registries {
     } else if (op.value === 'append') {
       this.skipped.push({ at: file.at([]), reason: `${path.value} is appended to a file on the node` });
       this.leaveOut('append', op, 'text that is appended to a file');
-    } else if (op.value === 'create' && !MAY_CREATE.test(path.value) && !placeholderIn(path.value)) {
+    } else if (op.value === 'create' && !mayCreate(path.value) && !placeholderIn(path.value)) {
       const message = `Talos can create a file only under /var, and does not finish booting with ${path.value}.`;
       const fix = `Move it under /var, or overwrite a file that exists. containerd's settings go in ${CONTAINERD_PART}.`;
       this.diagnostics.push(diagnose('platform-refuses', path.at([]), message, fix));
@@ -201,9 +216,22 @@ export class TalosMachine implements Registries {
   }
 
   private addMirror(host: Located<string>, mirror: Located, endpoints: Endpoint[]): void {
-    if (checkHostName(host, this.diagnostics)) this.mirrors.push({ host, endpoints });
+    const list = { host, endpoints };
+    if (checkHostName(host, this.diagnostics)) this.mirrors.push(list);
     const skipFallback = within(mirror, ['skipFallback']);
-    if (skipFallback.value === true) this.leaveOut('skipFallback', skipFallback, 'skipFallback');
+    if (skipFallback.value === true) this.withoutFallback.set(list, skipFallback);
+  }
+
+  /** That is how Talos skips the fallback. A profile's server is only a URL, with no settings. */
+  private makeLastTheServer(list: MirrorList, skipFallback: Located): void {
+    const last = list.endpoints.at(-1);
+    const url = last?.url.value ?? '';
+    const hasSettings = this.settings.some(({ host }) => [hostOf(url), '*'].includes(host.value.toLowerCase()));
+    if (last && /^https?:\/\/[^@]+$/.test(url) && !last.overridePath && !hasSettings) {
+      Object.assign(list, { server: last.url, endpoints: list.endpoints.slice(0, -1) });
+    } else {
+      this.leaveOut('skipFallback', skipFallback, 'skipFallback');
+    }
   }
 
   private addTls(host: Located<string>, tls: Located, decode: (text: string) => string | undefined): void {

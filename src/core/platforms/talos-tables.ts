@@ -1,5 +1,6 @@
 // What Talos sets, allows and forbids on a node.
 import type { JsonObject } from '../values/json.ts';
+import { normaliseSysctl } from '../values/names.ts';
 import type { FieldTable } from './pool-fields.ts';
 
 export const FORBIDDEN_FIELDS = [
@@ -27,20 +28,28 @@ export const FORBIDDEN_FLAGS = [
   'container-runtime-endpoint',
 ];
 
-/** Each holds unless the user sets the field. The memory is a worker's, and differs between releases. */
+/** A worker's. Talos drops them all if the user gives any. The memory differs between releases. */
+export const SYSTEM_RESERVED = { cpu: '50m', memory: '384Mi', pid: '100', 'ephemeral-storage': '256Mi' };
+export const CONTROL_PLANE_RESERVED = { ...SYSTEM_RESERVED, memory: '512Mi' };
+
+export const SHUTDOWN_PERIODS = { shutdownGracePeriod: '30s', shutdownGracePeriodCriticalPods: '10s' };
+
+/** Each holds unless the user sets the field. */
 export const DEFAULTS: JsonObject = {
   failSwapOn: false,
   serializeImagePulls: false,
   logging: { format: 'json' },
-  shutdownGracePeriod: '30s',
-  shutdownGracePeriodCriticalPods: '10s',
-  systemReserved: { cpu: '50m', memory: '384Mi', pid: '100', 'ephemeral-storage': '256Mi' },
+  ...SHUTDOWN_PERIODS,
+  systemReserved: SYSTEM_RESERVED,
   tlsMinVersion: 'VersionTLS13',
 };
 
 /** These replace the user's values. */
 export const FIXED: JsonObject = {
   containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
+  // Talos serves its own static pods, on a port that it picks at each boot.
+  staticPodURL: 'http://127.0.0.1',
+  protectKernelDefaults: true,
   rotateCertificates: true,
   cgroupRoot: '/',
   systemCgroups: '/system',
@@ -48,13 +57,35 @@ export const FIXED: JsonObject = {
 };
 
 export const CONTAINERD_PART = '/etc/cri/conf.d/20-customization.part';
-export const MAY_CREATE = /^\/*var\/|^\/etc\/kubernetes\/manifests\/[^/]+$/;
+export const STATIC_POD = /^\/etc\/kubernetes\/manifests\/[^/]+$/;
+
+export function mayCreate(path: string): boolean {
+  return /^\/*var\//.test(path) || STATIC_POD.test(path) || path === CONTAINERD_PART;
+}
+
+/** The key of `machine.sysfs` that counts the huge pages of one size, on one NUMA node or on all. */
+export function pagesKey(kilobytes: number, node: number | undefined): string {
+  const owner = node === undefined ? 'kernel.mm' : `devices.system.node.node${node}`;
+  return `${owner}.hugepages.hugepages-${kilobytes}kB.nr_hugepages`;
+}
+
+/** The inverse of `pagesKey`, with the size as a profile spells it. */
+export function pagesOfKey(key: string): { size: string; node?: number } | undefined {
+  const [, number, amount] = /(?:node(\d+)\.hugepages\.)?hugepages-(\d+)kB/.exec(normaliseSysctl(key)) ?? [];
+  const [kilobytes, node] = [Number(amount), number === undefined ? undefined : Number(number)];
+  if (amount === undefined || pagesKey(kilobytes, node) !== normaliseSysctl(key)) return undefined;
+  const [unit, factor] = kilobytes >= 1024 ** 2 ? ['G', 1024 ** 2] : kilobytes >= 1024 ? ['M', 1024] : ['k', 1];
+  return { size: `${kilobytes / factor}${unit}`, ...(node !== undefined && { node }) };
+}
+
+/** Talos's own name for the kubelet's seccompDefault. */
+export const SECCOMP_DEFAULT = 'defaultRuntimeSeccompProfileEnabled';
 
 const KUBELET_SHARED: FieldTable = {
   image: { type: 'string' },
   clusterDNS: { type: 'list' },
   extraArgs: { type: 'map' },
-  defaultRuntimeSeccompProfileEnabled: { type: 'boolean' },
+  [SECCOMP_DEFAULT]: { type: 'boolean' },
 };
 
 export const KUBELET: FieldTable = {
@@ -95,7 +126,6 @@ export const MIRROR: FieldTable = {
 
 /** Parts of `machine` that configure the node, but have no place in a profile. */
 export const UNCONVERTED = [
-  'sysfs',
   'kubelet.extraMounts',
   'kubelet.credentialProviderConfig',
   'kubelet.nodeIP',
@@ -106,6 +136,5 @@ export const UNCONVERTED = [
   'udev',
   'seccompProfiles',
   'baseRuntimeSpecOverrides',
-  'nodeLabels',
   'nodeTaints',
 ];

@@ -4,12 +4,12 @@ import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json } from '../values/json.ts';
 import { isTalos } from './distro-signs.ts';
-import { assemble, flagsAt, withoutForbidden, type Placed } from './pool-fields.ts';
+import { assemble, checkValue, flagsAt, withoutForbidden, type Placed } from './pool-fields.ts';
 import { platformConfig, versionAt, type KubeletLayer, type Pool, type Skipped } from './pool.ts';
 import type { DocumentContext, Input } from './reader.ts';
 import { TalosMachine } from './talos-machine.ts';
 import { applyOperations, withoutDeletions } from './talos-patch.ts';
-import { DEFAULTS, FIXED, FORBIDDEN_FIELDS, FORBIDDEN_FLAGS, KUBELET_DOCUMENT } from './talos-tables.ts';
+import { DEFAULTS, FIXED, FORBIDDEN_FIELDS, FORBIDDEN_FLAGS, KUBELET_DOCUMENT, SECCOMP_DEFAULT } from './talos-tables.ts';
 
 const VERSION_KEY = 'Talos kubelet image';
 
@@ -59,14 +59,16 @@ function inputsOf(main: Located | undefined, separate: Located[], root: Located,
   const { containerd, unconverted } = machine;
   const isWhole =
     getAt(config?.value, ['machine', 'type']) !== undefined && getAt(config?.value, ['version']) !== undefined;
-  const parts = [kubelets, Object.keys(spec.value), containerd, unconverted, diagnostics.slice(before)];
+  const labels = { maps: config ? [within(config, ['machine', 'nodeLabels'])] : [] };
+  const labelKeys = labels.maps.flatMap(({ value }) => Object.keys(value ?? {}));
+  const parts = [kubelets, labelKeys, Object.keys(spec.value), containerd, unconverted, diagnostics.slice(before)];
   if (!isWhole && parts.every(({ length }) => length === 0)) {
     const nothing = { at, reason: 'this Talos patch sets nothing that nodetailor checks' };
     return (skipped.length > 0 ? skipped : [nothing]).map((each) => ({ kind: 'skipped', ...each }));
   }
 
   const format = isWhole ? 'Talos configuration' : 'Talos patch';
-  const rest = { spec, containerd, unconverted, skipped, fillsPlaceholders: true };
+  const rest = { spec, labels, containerd, unconverted, skipped, fillsPlaceholders: true };
   const pool: Pool = { format, at, ...kubeletOf(kubelets, diagnostics), ...rest };
   if (pool.version) {
     const images = kubelets.map(({ section }) => within(section, ['image']));
@@ -87,6 +89,11 @@ function inputsOf(main: Located | undefined, separate: Located[], root: Located,
 interface Kubelet {
   section: Located;
   configKey: string;
+}
+
+/** The kubelet that a `machine.kubelet` comes to. */
+export function talosKubelet(section: Located, diagnostics: Diagnostic[]): Pool {
+  return { format: 'Talos patch', at: section.at([]), ...kubeletOf([{ section, configKey: 'extraConfig' }], diagnostics) };
 }
 
 function kubeletOf(
@@ -110,12 +117,15 @@ function kubeletOf(
 }
 
 function layersOf({ section, configKey }: Kubelet, diagnostics: Diagnostic[]): KubeletLayer[] {
-  const [dns, seccomp] = [within(section, ['clusterDNS']), within(section, ['defaultRuntimeSeccompProfileEnabled'])];
+  const [dns, seccomp] = [within(section, ['clusterDNS']), within(section, [SECCOMP_DEFAULT])];
   const own: Placed[] = [];
   if (Array.isArray(dns.value)) own.push([['clusterDNS'], dns]);
-  if (seccomp.value === true) own.push([['seccompDefault'], seccomp]);
+  if (typeof seccomp.value === 'boolean') own.push([['seccompDefault'], seccomp]);
   const written = within(section, [configKey]);
   const config = withValue(written, isObject(written.value) ? written.value : {});
+  const driver = within(config, ['cgroupDriver']);
+  // There is no systemd to manage cgroups.
+  if (driver.value === 'systemd') checkValue(driver, { oneOf: ['cgroupfs'] }, 'Talos', diagnostics);
   return [
     { config: assemble(section, own) },
     { config: withoutForbidden(config, FORBIDDEN_FIELDS, 'Talos', diagnostics), as: 'fields' },
