@@ -15,7 +15,17 @@ import { textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, checkValue, readFields, type FieldTable, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
 import type { Skipped, Unconverted } from './pool.ts';
-import { CONTAINERD_PART, FILE, KUBELET, MACHINE, mayCreate, MIRROR, MODULE, pagesOfKey, UNCONVERTED } from './talos-tables.ts';
+import {
+  CONTAINERD_PART,
+  FILE,
+  KUBELET,
+  MACHINE,
+  mayCreate,
+  MIRROR,
+  MODULE,
+  pagesOfKey,
+  UNCONVERTED,
+} from './talos-tables.ts';
 
 export class TalosMachine implements Registries {
   readonly mirrors: MirrorList[] = [];

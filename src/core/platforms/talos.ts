@@ -9,7 +9,14 @@ import { platformConfig, versionAt, type KubeletLayer, type Pool, type Skipped }
 import type { DocumentContext, Input } from './reader.ts';
 import { TalosMachine } from './talos-machine.ts';
 import { applyOperations, withoutDeletions } from './talos-patch.ts';
-import { DEFAULTS, FIXED, FORBIDDEN_FIELDS, FORBIDDEN_FLAGS, KUBELET_DOCUMENT, SECCOMP_DEFAULT } from './talos-tables.ts';
+import {
+  DEFAULTS,
+  FIXED,
+  FORBIDDEN_FIELDS,
+  FORBIDDEN_FLAGS,
+  KUBELET_DOCUMENT,
+  SECCOMP_DEFAULT,
+} from './talos-tables.ts';
 
 const VERSION_KEY = 'Talos kubelet image';
 
@@ -93,7 +100,11 @@ interface Kubelet {
 
 /** The kubelet that a `machine.kubelet` comes to. */
 export function talosKubelet(section: Located, diagnostics: Diagnostic[]): Pool {
-  return { format: 'Talos patch', at: section.at([]), ...kubeletOf([{ section, configKey: 'extraConfig' }], diagnostics) };
+  return {
+    format: 'Talos patch',
+    at: section.at([]),
+    ...kubeletOf([{ section, configKey: 'extraConfig' }], diagnostics),
+  };
 }
 
 function kubeletOf(

@@ -14,7 +14,11 @@ import type { TargetRequest } from './target.ts';
 const CONFIG_VERSION = 3;
 const REGISTRY_KEY = CONFIG_PATH_KEY.slice(0, -1);
 
-export function talosFiles({ profile, config, machine }: TargetRequest, gaps: Gap[], diagnostics: Diagnostic[]): NodeFile[] {
+export function talosFiles(
+  { profile, config, machine }: TargetRequest,
+  gaps: Gap[],
+  diagnostics: Diagnostic[],
+): NodeFile[] {
   const { spec } = profile;
   const files = ensureFiles(emptyConfig(spec.at([])), profile, machine).files.filter((file) => isWritable(file, gaps));
   const content = containerdPart(config.containerd ?? [], gaps);
@@ -47,7 +51,11 @@ function containerdPart(settings: readonly Setting[], gaps: Gap[]): string | und
     const key = fromNeutral(setting, CONFIG_VERSION);
     const problem = key ? problemWith(setting) : `has no name in config version ${CONFIG_VERSION}, which Talos uses`;
     if (!key || problem !== undefined) {
-      gaps.push({ name: 'containerd.config', message: `${formatKey(setting.path)} ${problem}.`, origin: setting.origin });
+      gaps.push({
+        name: 'containerd.config',
+        message: `${formatKey(setting.path)} ${problem}.`,
+        origin: setting.origin,
+      });
       continue;
     }
     const table = tomlKey(key.path.slice(0, -1));

@@ -34,7 +34,11 @@ function documentOf(kind: string, name: string, fields: JsonObject): JsonObject 
   return { apiVersion: 'v1alpha1', kind, name, ...fields };
 }
 
-function mirrorDocument(registry: RegistrySpec, hosts: Map<string, HostSettings>, report: Report): JsonObject | undefined {
+function mirrorDocument(
+  registry: RegistrySpec,
+  hosts: Map<string, HostSettings>,
+  report: Report,
+): JsonObject | undefined {
   const { host, server, mirrors = [], ifExists } = registry;
   if (ifExists === 'Keep') {
     report(['ifExists'], `A Talos patch cannot leave a machine's own mirrors for ${host} alone.`);
@@ -50,11 +54,14 @@ function mirrorDocument(registry: RegistrySpec, hosts: Map<string, HostSettings>
     return false;
   };
   const endpoints: JsonObject[] = mirrors
-    .filter((mirror, index) => isUsable(mirror, ['mirrors', index], report) && agreesWithHost(mirror, ['mirrors', index]))
+    .filter(
+      (mirror, index) => isUsable(mirror, ['mirrors', index], report) && agreesWithHost(mirror, ['mirrors', index]),
+    )
     .map(({ url, overridePath }) => ({ url, ...(overridePath && { overridePath }) }));
 
   // With skipFallback, Talos makes the last endpoint containerd's `server`.
-  const hasServer = server !== undefined && server !== defaultServer(host) && agreesWithHost({ url: server }, ['server']);
+  const hasServer =
+    server !== undefined && server !== defaultServer(host) && agreesWithHost({ url: server }, ['server']);
   if (hasServer) endpoints.push({ url: server });
   if (endpoints.length === 0) return undefined;
   const name = host === '_default' ? '*' : host;
@@ -62,7 +69,11 @@ function mirrorDocument(registry: RegistrySpec, hosts: Map<string, HostSettings>
 }
 
 /** A mirror is left out where Talos would trust it with more than the profile does. */
-function isUsable({ capabilities = [...CAPABILITIES], headers = {}, auth }: MirrorSpec, path: Path, report: Report): boolean {
+function isUsable(
+  { capabilities = [...CAPABILITIES], headers = {}, auth }: MirrorSpec,
+  path: Path,
+  report: Report,
+): boolean {
   if (Object.keys(headers).some((header) => !auth || header !== 'Authorization')) {
     report([...path, 'headers'], 'Talos sends no headers to a mirror.', 'Give a login as auth, and remove the rest');
   }

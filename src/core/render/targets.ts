@@ -6,6 +6,7 @@ import { GKE } from './gke.ts';
 import { IGNITION } from './ignition.ts';
 import { NODEADM } from './nodeadm.ts';
 import { OPENSHIFT_OBJECTS } from './openshift.ts';
+import { TALOS } from './talos.ts';
 import type { TargetName } from './target-names.ts';
 import type { RenderTarget } from './target.ts';
 
@@ -17,4 +18,5 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   nodeadm: NODEADM,
   aks: AKS,
   gke: GKE,
+  talos: TALOS,
 };
