@@ -69,12 +69,14 @@ export function pagesKey(kilobytes: number, node: number | undefined): string {
   return `${owner}.hugepages.hugepages-${kilobytes}kB.nr_hugepages`;
 }
 
+const PAGE_UNITS = Object.entries({ G: 1024 ** 2, M: 1024 });
+
 /** The inverse of `pagesKey`, with the size as a profile spells it. */
 export function pagesOfKey(key: string): { size: string; node?: number } | undefined {
   const [, number, amount] = /(?:node(\d+)\.hugepages\.)?hugepages-(\d+)kB/.exec(normaliseSysctl(key)) ?? [];
   const [kilobytes, node] = [Number(amount), number === undefined ? undefined : Number(number)];
   if (amount === undefined || pagesKey(kilobytes, node) !== normaliseSysctl(key)) return undefined;
-  const [unit, factor] = kilobytes >= 1024 ** 2 ? ['G', 1024 ** 2] : kilobytes >= 1024 ? ['M', 1024] : ['k', 1];
+  const [unit, factor] = PAGE_UNITS.find(([, least]) => kilobytes >= least) ?? ['k', 1];
   return { size: `${kilobytes / factor}${unit}`, ...(node !== undefined && { node }) };
 }
 
