@@ -5,6 +5,7 @@ import { readInputs, type InputFolder, type ReadFile } from '../platforms/inputs
 import type { Input } from '../platforms/reader.ts';
 import { asWarning, diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { configDirFinder, holdsConfig, isDropInName, readDropIns } from './gather-drop-ins.ts';
+import { withK3sTrees } from './gather-k3s.ts';
 import { examine, type Finding, type FoundFile } from './repo-files.ts';
 
 export type Part = Input | { kind: 'drop-ins'; documents: Located[] };
@@ -50,7 +51,7 @@ function asDropIns(name: string, files: readonly ReadFile[]): Group {
 
 /** Each file stands alone, except that those of one `--config-dir` belong together. */
 function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundFolder): Group[] {
-  const findings = files.map(examine);
+  const { parts, others: findings } = withK3sTrees(files.map(examine));
   const reads = findings.flatMap((finding) => (finding.verdict === 'read' ? [finding.read] : []));
   const configDirOf = configDirFinder(folder, reads, isForDropIns);
   const groups: Group[] = [];
@@ -65,6 +66,7 @@ function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundF
     } else if (finding.verdict === 'read') groups.push(asGroup(finding.read));
     else if (finding.verdict === 'skipped') skips.push(finding);
   }
+  groups.push(...parts.map(asGroup));
   for (const [name, dropIns] of configDirs) groups.push(asDropIns(name.slice(0, -1) || folder, dropIns));
 
   if (groups.length === 0 && isForDropIns) groups.push(asDropIns(folder, []));

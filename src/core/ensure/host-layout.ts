@@ -16,6 +16,7 @@ export const KUBELET_DROP_IN = `${UNIT_FOLDER}/${KUBELET_UNIT}.d/zz-nodetailor.c
 /** The last file wins, and "zz-" sorts after the names that images use, such as 99-k8s.conf and k8s.conf. */
 export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
 export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
+export const GRUB_DEFAULTS_FILE = '/etc/default/grub.d/zz-nodetailor.cfg';
 
 /** The record of live changes, and all that undoing them needs. */
 export const HOME = '/var/lib/nodetailor';

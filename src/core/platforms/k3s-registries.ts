@@ -3,9 +3,12 @@ import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
 import { closest, listOf } from '../values/wording.ts';
+import { K3S, overridesPath, RKE2 } from './k3s-tables.ts';
+import { filesBeside, treeOf } from './k3s-tree.ts';
 import { checkHostName, hostOf, keyAt, loginLeftOut, placeRegistries } from './mirror-lists.ts';
 import type { Endpoint, Registries } from './mirror-lists.ts';
 import { assemble, checkValue, readFields, type FieldTable, type Vocabulary } from './pool-fields.ts';
+import type { Pool } from './pool.ts';
 import type { DocumentContext, Input } from './reader.ts';
 
 const TOP: FieldTable = { mirrors: { type: 'map' }, configs: { type: 'map' }, auths: { type: 'map' } };
@@ -18,7 +21,15 @@ const CONFIG: FieldTable = {
 };
 
 export function readK3sRegistries(document: Located, diagnostics: Diagnostic[], { file }: DocumentContext): Input[] {
-  const words: Vocabulary = { platform: /rke2/i.test(file) ? 'RKE2' : 'k3s', unknown: 'ignored' };
+  const pool = poolOf(document, file, [], diagnostics);
+  if (!treeOf(file)) return [{ kind: 'pool', pool }];
+  // The certificates are known only once every file has been read. They change no diagnostic.
+  const relate: Pool['relate'] = (find) => [poolOf(document, file, filesBeside(file, 'certificate', find), [])];
+  return [{ kind: 'pool', pool: { ...pool, relate } }];
+}
+
+function poolOf(document: Located, file: string, certificates: readonly Located[], diagnostics: Diagnostic[]): Pool {
+  const words: Vocabulary = { platform: (/rke2/i.test(file) ? RKE2 : K3S).platform, unknown: 'ignored' };
   const found: Registries = { mirrors: [], settings: [], unconverted: [] };
   readFields(document, TOP, words, diagnostics);
   for (const [host, mirror] of entriesOf(within(document, ['mirrors']), diagnostics)) {
@@ -32,16 +43,14 @@ export function readK3sRegistries(document: Located, diagnostics: Diagnostic[], 
   for (const [host, config] of entriesOf(within(document, ['configs']), diagnostics)) {
     readFields(config, CONFIG, words, diagnostics);
     diagnostics.push(...unknownInLogin(within(config, ['auth']), words));
-    addSettings(host, config, found);
+    addSettings(host, config, certificates, found);
   }
   if (getAt(document.value, ['auths'])) found.unconverted.push(loginLeftOut(document.at(['auths'], 'key')));
   diagnostics.push(...portsLeftOut(found));
 
   const spec = assemble(document, placeRegistries(found));
   const [format, { unconverted }] = [`${words.platform} registries.yaml`, found];
-  return [
-    { kind: 'pool', pool: { format, at: document.at([]), layers: [], spec, unconverted, fillsPlaceholders: true } },
-  ];
+  return { format, at: document.at([]), layers: [], spec, unconverted, fillsPlaceholders: true };
 }
 
 function entriesOf(table: Located, diagnostics: Diagnostic[]): [host: Located<string>, entry: Located][] {
@@ -71,18 +80,26 @@ function endpointsOf(list: Located, { platform }: Vocabulary, diagnostics: Diagn
   return (Array.isArray(list.value) ? list.value : []).flatMap((url, index) => {
     const item = within(list, [index]);
     if (!checkValue(item, { type: 'string' }, platform, diagnostics) || typeof url !== 'string') return [];
-    // An endpoint's own path is the root of its API.
-    const path = url.replace(/^(\w+:\/\/)?[^/]*/, '').replace(/\/+$/, '');
-    const overridePath = path === '' || path.endsWith('/v2') ? undefined : withValue(item, true);
+    const overridePath = overridesPath(url) ? withValue(item, true) : undefined;
     return [{ url: withValue(item, url), overridePath }];
   });
 }
 
-function addSettings(host: Located<string>, config: Located, { settings, unconverted }: Registries): void {
+function addSettings(
+  host: Located<string>,
+  config: Located,
+  certificates: readonly Located[],
+  { settings, unconverted }: Registries,
+): void {
   const skipVerify = within(config, ['tls', 'insecure_skip_verify']);
-  settings.push({ host, fields: skipVerify.value === true ? { skipVerify } : {} });
+  const caFile = getAt(config.value, ['tls', 'ca_file']);
+  const isNamed = (file: string): boolean =>
+    typeof caFile === 'string' && caFile.startsWith('/') && `/${file.replaceAll('\\', '/')}`.endsWith(caFile);
+  const ca = certificates.find((each) => isNamed(each.at([]).file));
+  settings.push({ host, fields: { ...(skipVerify.value === true && { skipVerify }), ...(ca && { ca }) } });
   if (getAt(config.value, ['auth'])) unconverted.push(loginLeftOut(config.at(['auth'], 'key')));
   for (const name of TLS_FILES.filter((each) => getAt(config.value, ['tls', each]))) {
+    if (name === 'ca_file' && ca) continue;
     const message = `${name} names a file on the node, which is not at hand.`;
     unconverted.push({ name: 'registry-tls', at: config.at(['tls', name], 'key'), message });
   }

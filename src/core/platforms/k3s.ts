@@ -6,22 +6,19 @@ import { flagOfField } from '../kubelet/flag-fields.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { asWarning, describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText, isObject, type JsonObject } from '../values/json.ts';
+import { formatVersion, type Minor } from '../values/version.ts';
 import { closest, show } from '../values/wording.ts';
+import { K3S, KUBELET_DROP_INS_SINCE, LIST_KEYS, platformLayers, RKE2, type Distribution } from './k3s-tables.ts';
+import { filesBeside, kernelSettings } from './k3s-tree.ts';
+import { textAt } from './pool-embedded.ts';
 import { assemble, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
-import { platformConfig, type Pool, type Skipped, type Unconverted } from './pool.ts';
+import type { FindRelated, KubeletLayer, Pool, Skipped, Unconverted } from './pool.ts';
 import type { DocumentContext, Input } from './reader.ts';
-
-/** What both write into the kubelet's first drop-in, or gave it as flags before 1.32. */
-const DEFAULTS: JsonObject = {
-  failSwapOn: false,
-  evictionHard: { 'imagefs.available': '5%', 'nodefs.available': '5%' },
-  evictionMinimumReclaim: { 'imagefs.available': '10%', 'nodefs.available': '10%' },
-};
 
 /** Keys that stand for a field of the kubelet's. */
 const FIELDS = { 'protect-kernel-defaults': 'protectKernelDefaults', 'resolv-conf': 'resolvConf' };
-const LISTS = ['kubelet-arg', 'node-label', 'node-taint'];
+const LISTS: string[] = Object.values(LIST_KEYS);
 const JUDGED = [...LISTS, ...Object.keys(FIELDS)];
 /** Keys that configure the node in a way that only k3s and RKE2 have. */
 const UNCONVERTED = [
@@ -47,12 +44,14 @@ type Entries = Map<string, Located[]>;
 
 export function readK3sConfig(document: Located, _diagnostics: Diagnostic[], { file }: DocumentContext): Input[] {
   const key = `k3s ${file.replace(DROP_IN, '')}`;
-  const own: Pool = { format: `${distributionOf(document, file)} config.yaml`, at: document.at([]), layers: [] };
+  const distribution = distributionOf(document, file);
+  const own: Pool = { format: `${distribution.platform} config.yaml`, at: document.at([]), layers: [] };
   const relate: Pool['relate'] = (find, diagnostics) => {
     // config.yaml sorts before config.yaml.d/, and the first file answers for all.
     const files = find(key, 'all').toSorted((a, b) => compareText(a.at([]).file, b.at([]).file));
     if (files[0] && files[0].value !== document.value) return [own];
-    return [poolOf(own, document, files.length > 0 ? files : [document], diagnostics)];
+    const pool = poolOf(own, distribution, files.length > 0 ? files : [document], diagnostics);
+    return [withTree(pool, distribution, document, find)];
   };
   return [
     { kind: 'related', key, document },
@@ -60,14 +59,34 @@ export function readK3sConfig(document: Located, _diagnostics: Diagnostic[], { f
   ];
 }
 
-function distributionOf({ value }: Located, file: string): string {
+function distributionOf({ value }: Located, file: string): Distribution {
   const { server, cni, profile } = value as JsonObject;
   const joinsRke2 = typeof server === 'string' && server.includes(':9345');
-  return /rke2/i.test(file) || joinsRke2 || cni !== undefined || profile !== undefined ? 'RKE2' : 'k3s';
+  return /rke2/i.test(file) || joinsRke2 || cni !== undefined || profile !== undefined ? RKE2 : K3S;
 }
 
-function poolOf(own: Pool, first: Located, files: readonly Located[], diagnostics: Diagnostic[]): Pool {
-  const [platform = ''] = own.format.split(' ');
+/** Adds the other files of the node, where the folder has its layout. */
+function withTree(pool: Pool, { platform }: Distribution, first: Located, find: FindRelated): Pool {
+  const { file } = pool.at;
+  const dropIns = filesBeside(file, 'kubelet drop-in', find);
+  const layers = dropIns.map((config): KubeletLayer => ({ config, as: 'drop-in', since: KUBELET_DROP_INS_SINCE }));
+  const message = `${platform} reads the kubelet's drop-ins only from ${formatVersion(KUBELET_DROP_INS_SINCE)}.`;
+  const ignored = (version: Minor): Diagnostic[] =>
+    (version < KUBELET_DROP_INS_SINCE ? dropIns : []).map((dropIn) =>
+      diagnose('ignored-drop-in', dropIn.at([]), message, 'Give these settings as flags, under kubelet-arg.'),
+    );
+  const kernel = kernelSettings(file, find);
+  return {
+    ...pool,
+    layers: [...pool.layers, ...layers],
+    containerd: filesBeside(file, 'containerd drop-in', find).flatMap((text) => textAt(text, []) ?? []),
+    spec: kernel.length > 0 ? assemble(first, kernel) : undefined,
+    faultsFor: ignored,
+  };
+}
+
+function poolOf(own: Pool, distribution: Distribution, files: readonly Located[], diagnostics: Diagnostic[]): Pool {
+  const { platform } = distribution;
   const entries = mergeFiles(files, platform, diagnostics);
   const skipped: Skipped[] = [];
   const unconverted = UNCONVERTED.flatMap((name): Unconverted[] => {
@@ -77,10 +96,10 @@ function poolOf(own: Pool, first: Located, files: readonly Located[], diagnostic
   const fields = Object.entries(FIELDS).flatMap(([name, field]) =>
     (entries.get(name) ?? []).map((entry): Placed => [[field], asFlagValue(entry)]),
   );
-  const taints = taintsOf(entries.get('node-taint') ?? [], skipped, diagnostics);
-  const labels = labelsOf(entries.get('node-label') ?? [], skipped);
+  const taints = taintsOf(entries.get(LIST_KEYS.taints) ?? [], skipped, diagnostics);
+  const labels = labelsOf(entries.get(LIST_KEYS.labels) ?? [], skipped);
 
-  const { args, configs } = kubeletArguments(entries.get('kubelet-arg') ?? []);
+  const { args, configs } = kubeletArguments(entries.get(LIST_KEYS.args) ?? []);
   for (const { at } of configs) {
     skipped.push({ at, reason: 'kubelet-arg names a configuration file on the node' });
     unconverted.push({ name: 'kubelet-config', at, message: 'kubelet-arg names a configuration file on the node.' });
@@ -91,8 +110,8 @@ function poolOf(own: Pool, first: Located, files: readonly Located[], diagnostic
   return {
     ...own,
     layers: [
-      platformConfig(platform, DEFAULTS),
-      { config: assemble(first, [...fields, ...taints]) },
+      ...platformLayers(distribution),
+      { config: assemble(files[0]!, [...fields, ...taints]) },
       { args: [...labels, ...args] },
     ],
     skipped,

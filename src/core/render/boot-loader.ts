@@ -1,4 +1,5 @@
 // The files that give kernel arguments to the boot loader.
+import { GRUB_DEFAULTS_FILE } from '../ensure/host-layout.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { shellWord, withSettings } from '../ensure/script.ts';
 import setArgumentsScript from '../ensure/scripts/set-kernel-arguments.sh';
@@ -14,7 +15,7 @@ export function bootLoaderFiles({ kernelArguments }: NodeConfig): NodeFile[] {
   const line = words.join(' ');
   const grubDefaults = `GRUB_CMDLINE_LINUX="\${GRUB_CMDLINE_LINUX:-} "${shellWord(line)}\n`;
   return [
-    { path: '/etc/default/grub.d/zz-nodetailor.cfg', mode: 0o644, content: grubDefaults, origin },
+    { path: GRUB_DEFAULTS_FILE, mode: 0o644, content: grubDefaults, origin },
     { path: SET_ARGUMENTS, mode: 0o700, content: withSettings(setArgumentsScript, { ARGUMENTS: line }), origin },
   ];
 }

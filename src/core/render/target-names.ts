@@ -1,4 +1,15 @@
 // The names that `render --to` takes.
 
-export const TARGET_NAMES = ['files', 'ignition', 'cloud-init', 'openshift', 'nodeadm', 'aks', 'gke', 'talos'] as const;
+export const TARGET_NAMES = [
+  'files',
+  'ignition',
+  'cloud-init',
+  'openshift',
+  'nodeadm',
+  'k3s',
+  'rke2',
+  'aks',
+  'gke',
+  'talos',
+] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];

@@ -4,6 +4,7 @@ import { CLOUD_INIT } from './cloud-init.ts';
 import { FILES } from './files.ts';
 import { GKE } from './gke.ts';
 import { IGNITION } from './ignition.ts';
+import { K3S_TREE, RKE2_TREE } from './k3s.ts';
 import { NODEADM } from './nodeadm.ts';
 import { OPENSHIFT_OBJECTS } from './openshift.ts';
 import { TALOS } from './talos.ts';
@@ -16,6 +17,8 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   'cloud-init': CLOUD_INIT,
   openshift: OPENSHIFT_OBJECTS,
   nodeadm: NODEADM,
+  k3s: K3S_TREE,
+  rke2: RKE2_TREE,
   aks: AKS,
   gke: GKE,
   talos: TALOS,

@@ -1,0 +1,49 @@
+// A folder that is laid out as the root of a k3s or RKE2 node: how its config.yaml finds the files that belong with it.
+import { within, type Located } from '../formats/located.ts';
+import { K3S, RKE2, type Distribution } from './k3s-tables.ts';
+import type { Placed } from './pool-fields.ts';
+import type { FindRelated } from './pool.ts';
+
+const LIST_FIELDS = ['kernelModules', 'kernelArguments', 'hugepages'] as const;
+
+/** A profile's field that a host file stands for. */
+export type HostField = 'sysctls' | (typeof LIST_FIELDS)[number];
+export type Role = 'kubelet drop-in' | 'containerd drop-in' | 'certificate' | HostField;
+
+export interface Tree {
+  /** What stands before the node's own paths. */
+  root: string;
+  distribution: Distribution;
+}
+
+const OWN_FILE = /^(|.*\/)etc\/rancher\/(k3s|rke2)\/(config\.yaml(\.d\/[^/]+\.ya?ml)?|registries\.yaml)$/;
+
+/** `undefined` unless `file` is a config.yaml, one of its drop-ins or a registries.yaml, at its place in a tree. */
+export function treeOf(file: string): Tree | undefined {
+  const [, root, name] = OWN_FILE.exec(file.replaceAll('\\', '/')) ?? [];
+  return root === undefined ? undefined : { root, distribution: name === RKE2.name ? RKE2 : K3S };
+}
+
+export function keyOf({ root, distribution }: Tree, role: Role): string {
+  return `${distribution.name} ${role} ${root}`;
+}
+
+/** The files of one role in the tree of which `file` is a part. */
+export function filesBeside(file: string, role: Role, find: FindRelated): Located[] {
+  const tree = treeOf(file);
+  return tree ? find(keyOf(tree, role), 'all') : [];
+}
+
+/** The tree's settings for the kernel, as a profile's fields. */
+export function kernelSettings(file: string, find: FindRelated): Placed[] {
+  const itemsOf = (list: Located): Located[] =>
+    Array.isArray(list.value) ? list.value.map((_, index) => within(list, [index])) : [];
+  return [
+    ...filesBeside(file, 'sysctls', find).map((map): Placed => [['sysctls'], map]),
+    ...LIST_FIELDS.flatMap((field) =>
+      filesBeside(file, field, find)
+        .flatMap(itemsOf)
+        .map((item, index): Placed => [[field, index], item]),
+    ),
+  ];
+}
