@@ -1,23 +1,16 @@
 // Cluster API's kubeadm bootstrap configurations, and the objects that give them a version.
-import { within, type Located } from '../formats/located.ts';
+import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, textIn, type Json, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { folderOf, hasPlaceholder, isKubeletPatch, KubeletFiles, readFiles } from './cluster-api-files.ts';
+import { BODIES, LIMITS, OWN_COMMAND, PHASES, SHAPES } from './cluster-api-tables.ts';
 import { kubeadmDefaults, misplacedFields, registrationFlags, type Dialect } from './kubeadm-node.ts';
 import { reportMisplaced, type Layout, type Outline } from './misplaced.ts';
-import { assemble, unknownName } from './pool-fields.ts';
-import { versionAt, type FindRelated, type Pool, type PoolVersion } from './pool.ts';
+import { assemble, unknownName, type Placed } from './pool-fields.ts';
+import { versionAt, type FindRelated, type KubeletLayer, type Pool, type PoolVersion } from './pool.ts';
 import type { Input } from './reader.ts';
-
-/** Where each kind has its KubeadmConfigSpec. */
-const BODIES: Readonly<Record<string, Path>> = {
-  KubeadmConfig: ['spec'],
-  KubeadmConfigTemplate: ['spec', 'template', 'spec'],
-  KubeadmControlPlane: ['spec', 'kubeadmConfigSpec'],
-  KubeadmControlPlaneTemplate: ['spec', 'template', 'spec', 'kubeadmConfigSpec'],
-};
 
 /** Where each kind has the spec of its machines, with their version and their bootstrap configuration. */
 const MACHINES: Readonly<Record<string, Path>> = {
@@ -27,19 +20,10 @@ const MACHINES: Readonly<Record<string, Path>> = {
   MachinePool: ['spec', 'template', 'spec'],
 };
 
-const SHAPES: Readonly<Record<string, Dialect['shape']>> = {
-  v1alpha3: 'map',
-  v1alpha4: 'map',
-  v1beta1: 'map',
-  v1beta2: 'list',
-};
-const V1BETA2_LIMITS = { content: 10_240, flagValue: 1024 };
-
-const PHASES = ['initConfiguration', 'joinConfiguration'];
 const SCRIPTS = ['bootCommands', 'preKubeadmCommands', 'postKubeadmCommands'];
 const HOST_SETUP = ['diskSetup', 'mounts', 'ntp', 'users', 'ignition'];
 
-function listIn(value: Json | undefined, path: Path): Json[] {
+export function listIn(value: Json | undefined, path: Path): Json[] {
   const list = getAt(value, path);
   return Array.isArray(list) ? list : [];
 }
@@ -63,18 +47,17 @@ export function readClusterApiReferrer(document: Located): Input[] {
 function referencesIn(value: Json | undefined): string[] {
   if (typeof value !== 'object' || value === null) return [];
   const [kind, name] = [textIn(value, ['kind']), textIn(value, ['name'])];
-  return own(BODIES, kind) && name ? [keyOf(kind, name)] : Object.values(value).flatMap(referencesIn);
+  return own<Path>(BODIES, kind) && name ? [keyOf(kind, name)] : Object.values(value).flatMap(referencesIn);
 }
 
 export function readClusterApi(document: Located, diagnostics: Diagnostic[]): Input[] {
   const kind = textIn(document.value, ['kind']);
-  const path = own(BODIES, kind);
+  const path = own<Path>(BODIES, kind);
   if (!path) return [];
   const body = within(document, path);
   if (isForWindows(body)) return [{ kind: 'skipped', at: document.at([]), reason: `this ${kind} is for Windows` }];
 
-  const api = textIn(document.value, ['apiVersion']);
-  const dialect = { api, shape: own(SHAPES, api.replace(/^.*\//, '')) };
+  const dialect = dialectOf(document);
   const files = readFiles(body, diagnostics);
   diagnostics.push(...misplacedFields(body), ...misspeltParts(body));
   reportMisplaced(document, layoutOf(path), diagnostics);
@@ -103,13 +86,24 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
   return [{ kind: 'pool', pool: { ...base, relate } }];
 }
 
+export function dialectOf({ value }: Located): Dialect {
+  const api = textIn(value, ['apiVersion']);
+  return { api, shape: own(SHAPES, api.replace(/^.*\//, '')) };
+}
+
+/** The kubelet of the node that reads this phase, over kubeadm's defaults. The reader reports the faults on the way. */
+export function kubeletLayers(body: Located, phase: string, dialect: Dialect): KubeletLayer[] {
+  const files = new KubeletFiles(readFiles(body, []), { diagnostics: [], skipped: [] });
+  return [kubeadmDefaults(), ...phaseLayers({ body, dialect }, phase, files, [])];
+}
+
 function layoutOf(path: Path): Layout {
   const body: Outline = { initConfiguration: true, joinConfiguration: true, files: true };
   const outline = path.reduceRight((below: Outline, key) => ({ [key]: below }), body);
   return { platform: 'Cluster API', outline, home: 'nodeRegistration.kubeletExtraArgs, or a patch in files' };
 }
 
-function isForWindows({ value }: Located): boolean {
+export function isForWindows({ value }: Located): boolean {
   const registration = JSON.stringify(getAt(value, ['joinConfiguration', 'nodeRegistration']) ?? '');
   const hasDrive = listIn(value, ['files']).some((file) => /^[a-z]:[\\/]/i.test(textIn(file, ['path'])));
   return hasDrive || /npipe:|"windows-(priorityclass|service)"/.test(registration);
@@ -139,7 +133,7 @@ function misspeltParts(body: Located): Diagnostic[] {
     .flatMap((name) => unknownName(body, name, known, { platform: 'Cluster API', unknown: 'refused' }));
 }
 
-function pastLimits(body: Located): Diagnostic[] {
+export function pastLimits(body: Located): Diagnostic[] {
   const refuse = (path: Path, message: string, fix: string): Diagnostic =>
     diagnose('platform-refuses', body.at(path, 'key'), message, fix);
   const tooLong = (path: Path, limit: number, fix: string): Diagnostic[] =>
@@ -147,7 +141,7 @@ function pastLimits(body: Located): Diagnostic[] {
       ? [refuse(path, `Cluster API v1beta2 allows at most ${limit} characters here.`, fix)]
       : [];
   const contents = listIn(body.value, ['files']).flatMap((_, index) =>
-    tooLong(['files', index, 'content'], V1BETA2_LIMITS.content, 'Use the encoding gzip+base64, or contentFrom.'),
+    tooLong(['files', index, 'content'], LIMITS.content, 'Use the encoding gzip+base64, or contentFrom.'),
   );
   const flags = PHASES.flatMap((phase) => {
     const path = [phase, 'nodeRegistration', 'kubeletExtraArgs'];
@@ -158,7 +152,7 @@ function pastLimits(body: Located): Diagnostic[] {
       seen.add(name);
       return isRepeat
         ? [refuse([...path, index], `Cluster API allows ${name} only once in kubeletExtraArgs.`, 'Merge the two.')]
-        : tooLong([...path, index, 'value'], V1BETA2_LIMITS.flagValue, 'Move the setting to a patch.');
+        : tooLong([...path, index, 'value'], LIMITS.flagValue, 'Move the setting to a patch.');
     });
   });
   return [...contents, ...flags];
@@ -175,16 +169,11 @@ interface Bootstrap {
 
 /** One pool for the node that starts the cluster, and one for those that join it. */
 function poolsOf(base: Pool, bootstrap: Bootstrap, diagnostics: Diagnostic[]): Pool[] {
-  const { body, files, dialect } = bootstrap;
+  const { body, files } = bootstrap;
   const leftOut = otherParts(body);
   const kubeletFiles = new KubeletFiles(files, { diagnostics, skipped: leftOut.skipped });
   const written = PHASES.filter((phase) => isObject(getAt(body.value, [phase])));
-  const kubelets = (written.length > 0 ? written : ['joinConfiguration']).map((phase) => {
-    const args = [...registrationFlags(within(body, [phase]), dialect, diagnostics), ...kubeletFiles.extraFlags()];
-    const named = kubeletFiles.namedBy(args);
-    const folder = patchFolder(body, phase);
-    return [...(folder ? kubeletFiles.patches(folder) : []), ...named, { args }];
-  });
+  const kubelets = (written.length > 0 ? written : ['joinConfiguration']).map((phase) => phaseLayers(bootstrap, phase, kubeletFiles, diagnostics));
 
   const strays = files.filter((file) => isKubeletPatch(file) && !kubeletFiles.used.has(file));
   const unnamed = strays.filter((file) => !PHASES.some((phase) => patchFolder(body, phase) === folderOf(file)));
@@ -193,11 +182,18 @@ function poolsOf(base: Pool, bootstrap: Bootstrap, diagnostics: Diagnostic[]): P
   diagnostics.push(...unnamed.filter((file) => !doubtful.includes(file)).map(unnamedPatch), ...halfPatched(bootstrap));
 
   const others = files.filter((file) => !kubeletFiles.used.has(file));
-  const spec = assemble(body, carryFiles(others, leftOut));
+  const spec = assemble(body, [...carryFiles(others, leftOut), ...switchedUnits(body)]);
   return kubelets.map((layers) => ({ ...base, ...leftOut, spec, layers: [kubeadmDefaults(), ...presumed, ...layers] }));
 }
 
-function patchFolder(body: Located, phase: string): string {
+function phaseLayers({ body, dialect }: Pick<Bootstrap, 'body' | 'dialect'>, phase: string, files: KubeletFiles, diagnostics: Diagnostic[]): KubeletLayer[] {
+  const args = [...registrationFlags(within(body, [phase]), dialect, diagnostics), ...files.extraFlags()];
+  const named = files.namedBy(args);
+  const folder = patchFolder(body, phase);
+  return [...(folder ? files.patches(folder) : []), ...named, { args }];
+}
+
+export function patchFolder(body: Pick<Located, 'value'>, phase: string): string {
   return textIn(body.value, [phase, 'patches', 'directory']).replace(/\/+$/, '');
 }
 
@@ -220,6 +216,7 @@ function halfPatched({ body, files, isControlPlane, isPatched }: Bootstrap): Dia
     const [lacking, ...more] = PHASES.filter((phase) => patchFolder(body, phase) !== folderOf(file));
     const isInit = lacking === 'initConfiguration';
     if (lacking === undefined || more.length > 0 || isPatched || (isInit && !isControlPlane)) return [];
+    if (files.some(({ path }) => path.value === file.path.value.replace(folderOf(file), patchFolder(body, lacking)))) return [];
     const message = `${isInit ? 'The first node' : 'A node that joins'} does not get this patch: ${lacking} does not name its folder.`;
     const fix = `Set ${lacking}.patches.directory to ${folderOf(file)}.`;
     return [asWarning(diagnose('ignored-value', file.path.at([]), message, fix))];
@@ -228,7 +225,7 @@ function halfPatched({ body, files, isControlPlane, isPatched }: Bootstrap): Dia
 
 function otherParts(body: Located): LeftOut {
   const present = (names: readonly string[]): string[] =>
-    names.filter((name) => Object.keys(getAt(body.value, [name]) ?? {}).length > 0);
+    names.filter((name) => Object.values(getAt(body.value, [name]) ?? {}).some((item) => !isOwnCommand(item)));
   const at = (name: string): Pool['at'] => body.at([name], 'key');
   const owned = listIn(body.value, ['files']).flatMap((file, index) =>
     /^(root|0)?(:(root|0))?$/.test(textIn(file, ['owner'])) ? [] : [body.at(['files', index, 'owner'])],
@@ -241,4 +238,18 @@ function otherParts(body: Located): LeftOut {
       ...owned.map((owner) => ({ name: 'file-owners', at: owner, message: "A profile's files belong to root." })),
     ],
   };
+}
+
+export function isOwnCommand(command: unknown): command is string {
+  return typeof command === 'string' && command.endsWith(OWN_COMMAND);
+}
+
+/** Our other commands only put the files into effect. */
+function switchedUnits(body: Located): Placed[] {
+  const units = listIn(body.value, ['preKubeadmCommands']).flatMap((command, index) => {
+    const [, verb, names = ''] = (isOwnCommand(command) && /^systemctl (enable|disable --now) (.*) #/.exec(command)) || [];
+    const written = within(body, ['preKubeadmCommands', index]);
+    return (names.match(/[^ ']+/g) ?? []).map((name) => withValue(written, { name, enabled: verb === 'enable' }));
+  });
+  return units.map((unit, index) => [['units', index], unit]);
 }
