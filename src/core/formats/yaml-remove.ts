@@ -9,7 +9,9 @@ import { endOf, spliced, type Entry, type Splice } from './yaml-tree.ts';
  * Anchors are not minded, so the caller has to read the result back.
  */
 export function withoutDropped(text: string, index: number, before: Json, after: Json): string {
-  return spliced(text, removals(text, [...parseYaml(text)][index], before, after));
+  // Only with a layout does the parser keep the places of dashes.
+  const roots = [...parseYaml(text, { comments: [], rowStarts: [] })];
+  return spliced(text, removals(text, roots[index], before, after));
 }
 
 function removals(text: string, node: ParsedNode | null | undefined, before?: Json, after?: Json): Splice[] {

@@ -19,7 +19,11 @@ export function readClusterApiPatch(operation: Located, diagnostics: Diagnostic[
     const value = within(patch, [index, 'value']);
     if (op === 'test' && !['/apiVersion', '/kind'].includes(pointer)) continue;
     if (!['test', 'add', 'replace'].includes(op) || /\/(\d+|-(?=\/))(\/|$)/.test(pointer)) {
-      skipped.push({ kind: 'skipped', at: patch.at([index]), reason: 'this operation of a JSON patch is not followed' });
+      skipped.push({
+        kind: 'skipped',
+        at: patch.at([index]),
+        reason: 'this operation of a JSON patch is not followed',
+      });
       continue;
     }
     const list = pointer.replace(/\/-$/, '');

@@ -173,7 +173,9 @@ function poolsOf(base: Pool, bootstrap: Bootstrap, diagnostics: Diagnostic[]): P
   const leftOut = otherParts(body);
   const kubeletFiles = new KubeletFiles(files, { diagnostics, skipped: leftOut.skipped });
   const written = PHASES.filter((phase) => isObject(getAt(body.value, [phase])));
-  const kubelets = (written.length > 0 ? written : ['joinConfiguration']).map((phase) => phaseLayers(bootstrap, phase, kubeletFiles, diagnostics));
+  const kubelets = (written.length > 0 ? written : ['joinConfiguration']).map((phase) =>
+    phaseLayers(bootstrap, phase, kubeletFiles, diagnostics),
+  );
 
   const strays = files.filter((file) => isKubeletPatch(file) && !kubeletFiles.used.has(file));
   const unnamed = strays.filter((file) => !PHASES.some((phase) => patchFolder(body, phase) === folderOf(file)));
@@ -186,7 +188,12 @@ function poolsOf(base: Pool, bootstrap: Bootstrap, diagnostics: Diagnostic[]): P
   return kubelets.map((layers) => ({ ...base, ...leftOut, spec, layers: [kubeadmDefaults(), ...presumed, ...layers] }));
 }
 
-function phaseLayers({ body, dialect }: Pick<Bootstrap, 'body' | 'dialect'>, phase: string, files: KubeletFiles, diagnostics: Diagnostic[]): KubeletLayer[] {
+function phaseLayers(
+  { body, dialect }: Pick<Bootstrap, 'body' | 'dialect'>,
+  phase: string,
+  files: KubeletFiles,
+  diagnostics: Diagnostic[],
+): KubeletLayer[] {
   const args = [...registrationFlags(within(body, [phase]), dialect, diagnostics), ...files.extraFlags()];
   const named = files.namedBy(args);
   const folder = patchFolder(body, phase);
@@ -216,7 +223,8 @@ function halfPatched({ body, files, isControlPlane, isPatched }: Bootstrap): Dia
     const [lacking, ...more] = PHASES.filter((phase) => patchFolder(body, phase) !== folderOf(file));
     const isInit = lacking === 'initConfiguration';
     if (lacking === undefined || more.length > 0 || isPatched || (isInit && !isControlPlane)) return [];
-    if (files.some(({ path }) => path.value === file.path.value.replace(folderOf(file), patchFolder(body, lacking)))) return [];
+    if (files.some(({ path }) => path.value === file.path.value.replace(folderOf(file), patchFolder(body, lacking))))
+      return [];
     const message = `${isInit ? 'The first node' : 'A node that joins'} does not get this patch: ${lacking} does not name its folder.`;
     const fix = `Set ${lacking}.patches.directory to ${folderOf(file)}.`;
     return [asWarning(diagnose('ignored-value', file.path.at([]), message, fix))];
@@ -247,7 +255,8 @@ export function isOwnCommand(command: unknown): command is string {
 /** Our other commands only put the files into effect. */
 function switchedUnits(body: Located): Placed[] {
   const units = listIn(body.value, ['preKubeadmCommands']).flatMap((command, index) => {
-    const [, verb, names = ''] = (isOwnCommand(command) && /^systemctl (enable|disable --now) (.*) #/.exec(command)) || [];
+    const [, verb, names = ''] =
+      (isOwnCommand(command) && /^systemctl (enable|disable --now) (.*) #/.exec(command)) || [];
     const written = within(body, ['preKubeadmCommands', index]);
     return (names.match(/[^ ']+/g) ?? []).map((name) => withValue(written, { name, enabled: verb === 'enable' }));
   });

@@ -88,7 +88,10 @@ function merge(
     }
     return patchFile(editor, phase, withOtherThresholds(fields, base, release), config);
   });
-  const content = { files: storeKeptFiles([...kernelFiles(config), ...config.files]), units: combineUnits(config.units) };
+  const content = {
+    files: storeKeptFiles([...kernelFiles(config), ...config.files]),
+    units: combineUnits(config.units),
+  };
   const hostFiles = [...content.files, ...content.units.flatMap(unitFiles)].sort((a, b) => compareText(a.path, b.path));
   merged.files = [...onePerPath(patches, merged.diagnostics), ...hostFiles];
   setFiles(editor, within(object, bodyPathOf(object)), merged);
@@ -124,14 +127,17 @@ function patchFile(editor: BodyEditor, phase: string, fields: JsonObject, config
   if (isOurs) editor.record(phase, 'patches');
   const isSecret = 'staticPodURLHeader' in fields || /[@?#]/.test(textIn(fields, ['staticPodURL']));
   const content = writeYaml({ ...CONFIG_HEADER, ...sortKeys(fields) });
-  return [{ path: `${folder}/${PATCH_NAME}`, mode: isSecret ? 0o600 : 0o644, content, origin: config.kubelet.config.at([]) }];
+  return [
+    { path: `${folder}/${PATCH_NAME}`, mode: isSecret ? 0o600 : 0o644, content, origin: config.kubelet.config.at([]) },
+  ];
 }
 
 function onePerPath(patches: NodeFile[], diagnostics: Diagnostic[]): NodeFile[] {
   const [first, second] = patches;
   if (!first || first.path !== second?.path) return patches;
   if (first.content !== second.content) {
-    const message = 'initConfiguration and joinConfiguration share a folder of patches, but their flags need different ones.';
+    const message =
+      'initConfiguration and joinConfiguration share a folder of patches, but their flags need different ones.';
     const fix = 'Give the two the same kubeletExtraArgs, or each a patches.directory of its own.';
     diagnostics.push(diagnose('file-conflict', first.origin, message, fix));
   }

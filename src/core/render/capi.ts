@@ -26,7 +26,12 @@ import { findUserObject, type UserObject } from './into.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 
 /** kubeadm, or its unit, passes these whatever kubeletExtraArgs has. */
-const KUBEADMS_FLAGS = ['container-runtime-endpoint', 'hostname-override', 'pod-infra-container-image', 'register-with-taints'];
+const KUBEADMS_FLAGS = [
+  'container-runtime-endpoint',
+  'hostname-override',
+  'pod-infra-container-image',
+  'register-with-taints',
+];
 
 const PATCH_HEADER = `# A JSON patch: kubectl patch kubeadmconfigtemplate NAME --type json --patch-file FILE
 # It fails rather than replace anything that the template has. If it does, render with --into.
@@ -71,7 +76,8 @@ function write({ profile, config, machine, into }: TargetRequest): TargetOutput 
   const content = user ? user.write(object.value, diagnostics) : PATCH_HEADER + writeYaml(guardedPatch(object.value));
   const hasSettings = Object.keys(withoutHeader(config.kubelet.config.value)).length > 0 || config.taints.length > 0;
   return {
-    files: content === undefined ? [] : [{ path: `${profile.name}.capi.yaml`, mode: documentMode(merged.files), content }],
+    files:
+      content === undefined ? [] : [{ path: `${profile.name}.capi.yaml`, mode: documentMode(merged.files), content }],
     gaps: [...merged.gaps, ...argumentGaps(config), ...removalGaps(config, user !== undefined)],
     notes: [...new Set(merged.notes), ...(!user && hasSettings ? [UNSEEN_FLAGS] : [])],
     diagnostics,
@@ -91,7 +97,9 @@ function findBootstrap(into: Source, name: string, diagnostics: Diagnostic[]): U
     found.push(diagnose('wrong-kind', object.at(['apiVersion']), message, 'Write the object as v1beta1 or v1beta2.'));
   }
   if (isForWindows(body)) {
-    found.push(diagnose('unsupported-field', object.at([]), 'This object is for Windows.', 'Give one for Linux nodes.'));
+    found.push(
+      diagnose('unsupported-field', object.at([]), 'This object is for Windows.', 'Give one for Linux nodes.'),
+    );
   }
   const phases = phasesOf(object);
   for (const phase of phases) registrationFlags(within(body, [phase]), dialect, found);
@@ -146,11 +154,14 @@ function tooLarge(object: Located): Diagnostic[] {
 function hiddenSettings(object: Located, { kubelet }: NodeConfig, release: Release): Diagnostic[] {
   const fitted = kubelet.fitted?.fields ?? [];
   const wanted = leaves(withoutHeader(kubelet.config.value)).filter(
-    ([path, value]) => value !== null && !isObject(value) && path[0] !== 'registerWithTaints' && !fitted.includes(path.join('.')),
+    ([path, value]) =>
+      value !== null && !isObject(value) && path[0] !== 'registerWithTaints' && !fitted.includes(path.join('.')),
   );
   return phasesOf(object).flatMap((phase) => {
     const effective = layerConfig(poolSetup(layersOf(object, phase), release, object.at([])), release);
-    const hasOwnFile = ![undefined, '/var/lib/kubelet/config.yaml'].includes(effective.flags.get('config')?.value as string);
+    const hasOwnFile = ![undefined, '/var/lib/kubelet/config.yaml'].includes(
+      effective.flags.get('config')?.value as string,
+    );
     return wanted.flatMap(([path, value]) => {
       const origin = effective.originOf(path);
       const isHidden = hasOwnFile ? origin.layer !== 'flag' : origin.layer !== 'default';

@@ -14,7 +14,9 @@ const withBody = (body: object, kind = 'KubeadmConfigTemplate') =>
     apiVersion: `${kind.includes('Plane') ? 'controlplane' : 'bootstrap'}.cluster.x-k8s.io/v1beta2`,
     kind,
     metadata: { name: 'a' },
-    spec: { KubeadmConfig: body, KubeadmControlPlane: { kubeadmConfigSpec: body } }[kind] ?? { template: { spec: body } },
+    spec: { KubeadmConfig: body, KubeadmControlPlane: { kubeadmConfigSpec: body } }[kind] ?? {
+      template: { spec: body },
+    },
   });
 const MAX_PODS = { kubelet: { config: { maxPods: 77 } } };
 
@@ -108,7 +110,9 @@ describe("--into, and the user's own settings", () => {
 
   it("puts its patch into the user's folder, and leaves their thresholds", () => {
     const theirs = { path: '/p/kubeletconfiguration0.yaml', content: 'evictionHard: {nodefs.available: 3%}\n' };
-    const body = bodyOf(capiText(POOL, withBody({ files: [theirs], joinConfiguration: { patches: { directory: '/p/' } } })));
+    const body = bodyOf(
+      capiText(POOL, withBody({ files: [theirs], joinConfiguration: { patches: { directory: '/p/' } } })),
+    );
     expect(patchIn(body).path).toMatch(/^\/p\/kubelet/);
     expect(parse(patchIn(body).content).evictionHard).toEqual({ 'memory.available': '300Mi' });
   });
@@ -125,13 +129,21 @@ describe("--into, and the user's own settings", () => {
   });
 
   it.each([
-    ['platform-overrides', MAX_PODS, { files: [{ path: '/etc/default/kubelet', content: 'KUBELET_EXTRA_ARGS=--max-pods=5\n' }] }],
+    [
+      'platform-overrides',
+      MAX_PODS,
+      { files: [{ path: '/etc/default/kubelet', content: 'KUBELET_EXTRA_ARGS=--max-pods=5\n' }] },
+    ],
     [
       'platform-overrides',
       MAX_PODS,
       { joinConfiguration: { nodeRegistration: { kubeletExtraArgs: [{ name: 'config', value: '/etc/own.yaml' }] } } },
     ],
-    ['file-conflict', { files: [{ path: '/etc/a', content: 'ours\n' }] }, { files: [{ path: '/etc/a', content: 'theirs\n' }] }],
+    [
+      'file-conflict',
+      { files: [{ path: '/etc/a', content: 'ours\n' }] },
+      { files: [{ path: '/etc/a', content: 'theirs\n' }] },
+    ],
     ['cannot-express', { files: [POOL.files[1]] }, { format: 'ignition' }],
     ['wrong-type', MAX_PODS, { files: 'none' }],
   ])('refuses with %s: %#', (code, spec, body) => {

@@ -14,7 +14,19 @@ function merge(text: string, change: (object: any) => void, name = 'a') {
 
 describe("merging into a user's YAML", () => {
   it('leaves what stays as it is written', () => {
-    const lines = ['kind: Other', '---', 'kind: Thing', 'old: 1', 'list:', "  - 'x' # first", '  - y: 1', '    z: 2', '  # last', "  - 'w'", ''];
+    const lines = [
+      'kind: Other',
+      '---',
+      'kind: Thing',
+      'old: 1',
+      'list:',
+      "  - 'x' # first",
+      '  - y: 1',
+      '    z: 2',
+      '  # last',
+      "  - 'w'",
+      '',
+    ];
     const { text } = merge(lines.join('\n'), (object) => {
       delete object.old;
       object.list.splice(1, 1);
