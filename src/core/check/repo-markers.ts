@@ -71,6 +71,7 @@ const WORDS = [
   'kubermatic\\.io/',
   '"(sysctls|machine|mirrors)"[ \\t]*:',
   'path["\']?: *["\']?/machine/',
+  `value${IS}KubeadmConfigTemplate`,
   'application/node\\.eks\\.aws',
 ];
 const LINE_STARTS = [

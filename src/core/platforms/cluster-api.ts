@@ -223,8 +223,8 @@ function halfPatched({ body, files, isControlPlane, isPatched }: Bootstrap): Dia
     const [lacking, ...more] = PHASES.filter((phase) => patchFolder(body, phase) !== folderOf(file));
     const isInit = lacking === 'initConfiguration';
     if (lacking === undefined || more.length > 0 || isPatched || (isInit && !isControlPlane)) return [];
-    if (files.some(({ path }) => path.value === file.path.value.replace(folderOf(file), patchFolder(body, lacking))))
-      return [];
+    const twin = patchFolder(body, lacking) + file.path.value.slice(folderOf(file).length);
+    if (files.some(({ path }) => path.value === twin)) return [];
     const message = `${isInit ? 'The first node' : 'A node that joins'} does not get this patch: ${lacking} does not name its folder.`;
     const fix = `Set ${lacking}.patches.directory to ${folderOf(file)}.`;
     return [asWarning(diagnose('ignored-value', file.path.at([]), message, fix))];

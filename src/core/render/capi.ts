@@ -2,6 +2,7 @@
 import { poolSetup } from '../check/pool-setup.ts';
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { toJsonPatch } from '../formats/edit.ts';
+import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, within, type Located } from '../formats/located.ts';
 import type { Source } from '../formats/source.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
@@ -59,8 +60,11 @@ function kubeletBase(machine: Machine, into: Source | undefined, name = ''): Kub
   const user = into && findBootstrap(into, name, []);
   if (!user) return [kubeadmDefaults()];
   const bare = withoutRendered(user.object, releaseOf(machine.kubeletVersion));
+  // The profile's taints join the object's, and never compete with them.
+  const counts = ({ text }: Argument): boolean =>
+    placeholderIn(text) === undefined && !text.startsWith('--register-with-taints=');
   return layersOf(bare, 'joinConfiguration').map((layer) =>
-    'args' in layer ? { args: layer.args.filter(({ text }) => placeholderIn(text) === undefined) } : layer,
+    'args' in layer ? { args: layer.args.filter(counts) } : layer,
   );
 }
 

@@ -6,6 +6,7 @@ export const TARGET_NAMES = [
   'cloud-init',
   'openshift',
   'nodeadm',
+  'capi',
   'k3s',
   'rke2',
   'aks',

@@ -1,5 +1,6 @@
 // Every target, by the name that `render --to` takes.
 import { AKS } from './aks.ts';
+import { CAPI } from './capi.ts';
 import { CLOUD_INIT } from './cloud-init.ts';
 import { FILES } from './files.ts';
 import { GKE } from './gke.ts';
@@ -17,6 +18,7 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   'cloud-init': CLOUD_INIT,
   openshift: OPENSHIFT_OBJECTS,
   nodeadm: NODEADM,
+  capi: CAPI,
   k3s: K3S_TREE,
   rke2: RKE2_TREE,
   aks: AKS,
