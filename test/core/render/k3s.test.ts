@@ -25,12 +25,12 @@ function asFolder(texts: Record<string, string>, root = 'out/') {
 describe('the kubelet', () => {
   it('adds to the lists of config.yaml, and has its fields in a drop-in', () => {
     const { texts } = renderTree({
-      kubelet: { config: { maxPods: 60, readOnlyPort: 0 }, flags: { 'node-ip': '10.0.0.1' } },
+      kubelet: { config: { maxPods: 60, readOnlyPort: 0 }, flags: { 'root-dir': '/data' } },
       labels: { a: 'b', c: '' },
       taints: [{ key: 'k', value: 'v', effect: 'NoSchedule' }],
     });
     expect(parse(texts[SETTINGS]!)).toEqual({
-      'kubelet-arg+': ['read-only-port=0', 'node-ip=10.0.0.1'],
+      'kubelet-arg+': ['read-only-port=0', 'root-dir=/data'],
       'node-label+': ['a=b', 'c='],
       'node-taint+': ['k=v:NoSchedule'],
     });
@@ -175,7 +175,7 @@ describe('the output as a folder', () => {
   const spec = {
     kubelet: {
       config: { maxPods: 60, evictionHard: { 'memory.available': '500Mi' } },
-      flags: { 'node-ip': '10.0.0.1' },
+      flags: { 'root-dir': '/data' },
     },
     labels: { a: 'b' },
     taints: [{ key: 'k', effect: 'NoSchedule' }],
