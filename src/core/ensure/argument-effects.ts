@@ -3,11 +3,13 @@ import type { Located } from '../formats/located.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { firstCpus, HIGHEST_CPU, union, type CpuSet } from '../values/cpu-set.ts';
 import type { Position } from '../values/diagnostic.ts';
+import { pageSizeNamed, parsePageCounts, type Page } from '../values/huge-pages.ts';
 import type { Path } from '../values/json.ts';
 import { parseArgument, parseKernelSize, splitArguments } from '../values/kernel-arguments.ts';
 import type { Machine } from '../values/machine.ts';
 import { ONE, type Nanos } from '../values/quantity.ts';
-import { PAGE_KILOBYTES, type Page } from './tuning/plan.ts';
+
+export { pageSizeNamed, parsePageCounts };
 
 /** An argument that a profile spells out. */
 export interface WrittenArgument {
@@ -81,22 +83,6 @@ export function memoryLimitOf(word: string): Nanos | undefined {
 export function memoryLeftBy(words: readonly string[], { memory }: Machine): Nanos | undefined {
   const limits = [memory, ...words.map(memoryLimitOf)].filter((limit) => limit !== undefined);
   return limits.length > 0 ? limits.reduce((a, b) => (a < b ? a : b)) : undefined;
-}
-
-/** Our name for a size such as 2048k. Absent if no machine has such pages. */
-export function pageSizeNamed(text: string): string | undefined {
-  const bytes = parseKernelSize(text);
-  return Object.entries(PAGE_KILOBYTES).find(([, kilobytes]) => BigInt(kilobytes) * 1024n === bytes)?.[0];
-}
-
-/** The value of `hugepages=`: a count, or pairs of a NUMA node and a count. */
-export function parsePageCounts(value: string): Omit<Page, 'size'>[] | undefined {
-  if (/^\d{1,15}$/.test(value)) return [{ count: Number(value) }];
-  if (!/^\d{1,4}:\d{1,15}(,\d{1,4}:\d{1,15})*$/.test(value)) return undefined;
-  return value.split(',').map((pair) => {
-    const [node = 0, count = 0] = pair.split(':').map(Number);
-    return { node, count };
-  });
 }
 
 export function defaultPageSize(words: readonly string[]): string {

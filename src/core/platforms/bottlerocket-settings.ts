@@ -1,6 +1,6 @@
 // Bottlerocket's settings, and the kubelet's and containerd's fields that they become.
-import { isObject, type Json } from '../values/json.ts';
-import { EVICTION_SIGNALS, RESERVED_RESOURCES, textMap } from './eks-nodes.ts';
+import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { EVICTION_SIGNALS, RESERVED_RESOURCES } from './eks-nodes.ts';
 import { namesOf, type FieldRule, type FieldTable } from './pool-fields.ts';
 
 const text = (to: string): FieldRule => ({ to, type: 'string' });
@@ -14,6 +14,33 @@ const percent = (to: string): FieldRule => ({
 const choice = (to: string): FieldRule => ({
   ...text(to),
   read: (value) => (typeof value === 'string' ? value.replace(/^[A-Z]/, (letter) => letter.toLowerCase()) : value),
+});
+const QUANTITY = /^[+-]?[\d.]+(e\d*|[EPTGMK]i?|[numk])?$/;
+const DURATION = /^(?=.)((\d+\.)?\d+h)?((\d+\.)?\d+m)?((\d+\.)?\d+s)?((\d+\.)?\d+ms)?$/;
+const matching = (pattern: RegExp, value: Json): Json | undefined =>
+  typeof value === 'string' && pattern.test(value) ? value : undefined;
+
+const quantity = (to: string | Path): FieldRule => ({
+  to,
+  type: 'string',
+  write: (value) => matching(QUANTITY, value),
+  takes: 'a quantity such as 500Mi',
+});
+const duration = (to: string | Path): FieldRule => ({
+  to,
+  type: 'string',
+  write: (value) => (value === '0' ? '0s' : matching(DURATION, value)),
+  takes: 'a duration with the units h, m, s and ms, in that order',
+});
+/** Bottlerocket refuses 100%. To the kubelet, that and 0% both switch a threshold off. */
+const threshold = (to: Path): FieldRule => ({
+  ...quantity(to),
+  write: (value) =>
+    value === '100%' ? '0%' : (matching(/^\+?0*\d{0,2}(\.\d*)?%$/, value) ?? matching(QUANTITY, value)),
+  takes: 'a quantity such as 500Mi, or a percentage below 100',
+});
+const mapOf = (to: string, keys: readonly string[], rule: (to: Path) => FieldRule): FieldRule => ({
+  fields: Object.fromEntries(keys.map((key) => [key, rule([to, key])])),
 });
 const asText = (value: Json): Json => (typeof value === 'object' ? value : String(value));
 
@@ -29,9 +56,9 @@ export const KUBERNETES_SETTINGS: FieldTable = {
   'cluster-domain': text('clusterDomain'),
   'cluster-name': { type: 'string' },
   'container-log-max-files': integer('containerLogMaxFiles'),
-  'container-log-max-size': text('containerLogMaxSize'),
+  'container-log-max-size': quantity('containerLogMaxSize'),
   'container-log-max-workers': integer('containerLogMaxWorkers'),
-  'container-log-monitor-interval': text('containerLogMonitorInterval'),
+  'container-log-monitor-interval': duration('containerLogMonitorInterval'),
   'container-runtime-endpoint': text('containerRuntimeEndpoint'),
   'cpu-cfs-quota-enforced': boolean('cpuCFSQuota'),
   'cpu-manager-policy': choice('cpuManagerPolicy'),
@@ -39,32 +66,39 @@ export const KUBERNETES_SETTINGS: FieldTable = {
     to: 'cpuManagerPolicyOptions',
     type: 'list',
     read: (names) => Object.fromEntries([names].flat().map((name) => [asText(name), 'true'])) as Json,
+    write: (options) => entriesOf(options).flatMap(([name, value]) => (asTyped(value) === true ? [name] : [])),
   },
-  'cpu-manager-reconcile-period': text('cpuManagerReconcilePeriod'),
+  'cpu-manager-reconcile-period': duration('cpuManagerReconcilePeriod'),
   'credential-providers': { type: 'map' },
   'device-ownership-from-security-context': { type: 'boolean' },
   'event-burst': integer('eventBurst'),
   'event-qps': integer('eventRecordQPS'),
-  'eviction-hard': textMap('evictionHard', EVICTION_SIGNALS),
+  'eviction-hard': mapOf('evictionHard', EVICTION_SIGNALS, threshold),
   'eviction-max-pod-grace-period': { ...integer('evictionMaxPodGracePeriod'), min: 0 },
-  'eviction-soft': textMap('evictionSoft', EVICTION_SIGNALS),
-  'eviction-soft-grace-period': textMap('evictionSoftGracePeriod', EVICTION_SIGNALS),
+  'eviction-soft': mapOf('evictionSoft', EVICTION_SIGNALS, threshold),
+  'eviction-soft-grace-period': mapOf('evictionSoftGracePeriod', EVICTION_SIGNALS, duration),
   'hostname-override': { type: 'string' },
   'hostname-override-source': { type: 'string' },
   'ids-per-pod': integer('userNamespaces.idsPerPod'),
   'image-gc-high-threshold-percent': percent('imageGCHighThresholdPercent'),
   'image-gc-low-threshold-percent': percent('imageGCLowThresholdPercent'),
-  'image-maximum-gc-age': text('imageMaximumGCAge'),
-  'image-minimum-gc-age': text('imageMinimumGCAge'),
+  'image-maximum-gc-age': duration('imageMaximumGCAge'),
+  'image-minimum-gc-age': duration('imageMinimumGCAge'),
   'kube-api-burst': integer('kubeAPIBurst'),
   'kube-api-qps': integer('kubeAPIQPS'),
-  'kube-reserved': textMap('kubeReserved', RESERVED_RESOURCES),
+  'kube-reserved': mapOf('kubeReserved', RESERVED_RESOURCES, quantity),
   'kube-reserved-memory-min': { type: 'map' },
   'log-level': { ...integer('logging.verbosity'), min: 0, max: 255 },
   'max-parallel-image-pulls': integer('maxParallelImagePulls'),
   'max-pods': { ...integer('maxPods'), min: 0 },
   'memory-manager-policy': text('memoryManagerPolicy'),
-  'memory-manager-reserved-memory': { to: 'reservedMemory', type: 'map', read: reservedMemory },
+  'memory-manager-reserved-memory': {
+    to: 'reservedMemory',
+    type: 'map',
+    read: reservedMemory,
+    write: reservationsByNode,
+    takes: 'limits for memory, hugepages-2Mi and hugepages-1Gi only, and each NUMA node once',
+  },
   'memory-reservation-policy': { type: 'string' },
   'memory-swap-behavior': text('memorySwap.swapBehavior'),
   'memory-throttling-factor': { to: 'memoryThrottlingFactor', type: 'number' },
@@ -82,18 +116,19 @@ export const KUBERNETES_SETTINGS: FieldTable = {
   'server-certificate': { type: 'string' },
   'server-key': { type: 'string' },
   'server-tls-bootstrap': boolean('serverTLSBootstrap'),
-  'shutdown-grace-period': text('shutdownGracePeriod'),
-  'shutdown-grace-period-for-critical-pods': text('shutdownGracePeriodCriticalPods'),
+  'shutdown-grace-period': duration('shutdownGracePeriod'),
+  'shutdown-grace-period-for-critical-pods': duration('shutdownGracePeriodCriticalPods'),
   'single-process-oom-kill': boolean('singleProcessOOMKill'),
   'standalone-mode': { type: 'boolean' },
   'static-pods': { type: 'map' },
   'static-pods-enabled': { type: 'boolean' },
-  'system-reserved': textMap('systemReserved', RESERVED_RESOURCES),
+  'system-reserved': mapOf('systemReserved', RESERVED_RESOURCES, quantity),
   'topology-manager-policy': choice('topologyManagerPolicy'),
   'topology-manager-policy-options': {
     to: 'topologyManagerPolicyOptions',
     type: 'map',
     read: (options) => Object.fromEntries(entriesOf(options).map(([name, value]) => [name, asText(value)])),
+    write: (options) => Object.fromEntries(entriesOf(options).map(([name, value]) => [name, asTyped(value)])),
   },
   'topology-manager-scope': choice('topologyManagerScope'),
 };
@@ -124,6 +159,25 @@ export const UNCONVERTED_SETTINGS = [
   'static-pods-enabled',
 ];
 
+/** Those that the releases of 2024 lack. */
+export const RECENT_SETTINGS: readonly Path[] = [
+  ['kubernetes', 'container-log-max-workers'],
+  ['kubernetes', 'container-log-monitor-interval'],
+  ['kubernetes', 'container-runtime-endpoint'],
+  ['kubernetes', 'ids-per-pod'],
+  ['kubernetes', 'image-maximum-gc-age'],
+  ['kubernetes', 'image-minimum-gc-age'],
+  ['kubernetes', 'kube-reserved', 'pid'],
+  ['kubernetes', 'max-parallel-image-pulls'],
+  ['kubernetes', 'memory-swap-behavior'],
+  ['kubernetes', 'memory-throttling-factor'],
+  ['kubernetes', 'merge-default-eviction-settings'],
+  ['kubernetes', 'single-process-oom-kill'],
+  ['kubernetes', 'system-reserved', 'pid'],
+  ['kubernetes', 'topology-manager-policy-options'],
+  ['kernel', 'hugepages'],
+];
+
 const IMAGES = ['plugins', 'io.containerd.cri.v1.images'];
 const RUNTIME = ['plugins', 'io.containerd.cri.v1.runtime'];
 
@@ -137,6 +191,28 @@ export const RUNTIME_SETTINGS: FieldTable = {
 
 function entriesOf(value: Json): [string, Json][] {
   return isObject(value) ? Object.entries(value) : [];
+}
+
+/** The kubelet's options are text, which it parses as Go does. */
+function asTyped(value: Json): Json {
+  if (typeof value !== 'string') return value;
+  if (/^(1|t|true)$/i.test(value)) return true;
+  if (/^(0|f|false)$/i.test(value)) return false;
+  return /^\d+$/.test(value) ? Number(value) : value;
+}
+
+function reservationsByNode(reservations: Json): Json | undefined {
+  const nodes: JsonObject = {};
+  for (const reservation of [reservations].flat()) {
+    const node = asText(getAt(reservation, ['numaNode']) ?? 0) as string;
+    const limits = entriesOf(getAt(reservation, ['limits']) ?? {}).map(([name, size]) => [name, asText(size)] as const);
+    const isHeld = limits.every(
+      ([name, size]) => /^(memory|hugepages-(2Mi|1Gi))$/.test(name) && matching(QUANTITY, size),
+    );
+    if (!isHeld || Object.hasOwn(nodes, node)) return undefined;
+    nodes[node] = { enabled: true, ...Object.fromEntries(limits) };
+  }
+  return nodes;
 }
 
 /** Only the NUMA nodes with `enabled = true` count. */

@@ -1,15 +1,20 @@
 // Bottlerocket's settings: TOML in user data, or the same tree in another platform's document.
+import { fromBase64 } from '../formats/base64.ts';
 import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { encodingWarning, type Source } from '../formats/source.ts';
 import { tomlPair } from '../formats/toml-write.ts';
+import { isCertificate } from '../profile/registry-schema.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
+import { getAt, isObject, own, textIn, type Json, type JsonObject } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
+import { readBoot, readKernel } from './bottlerocket-kernel.ts';
 import { KUBERNETES_SETTINGS, RUNTIME_SETTINGS, SETTING_NAMES, UNCONVERTED_SETTINGS } from './bottlerocket-settings.ts';
+import { GROWING, leaveOut, PLATFORM, withoutUnquotedKeys } from './bottlerocket-tables.ts';
 import { asMap, eksPool, INSTANCE_RESERVED, newParts, taintFlags, type PoolParts } from './eks-nodes.ts';
+import { hostOf } from './mirror-lists.ts';
 import { wholeFile, type EmbeddedText } from './pool-embedded.ts';
-import { assemble, checkValue, readFields, unknownName, type FieldTable, type Vocabulary } from './pool-fields.ts';
+import { assemble, checkValue, readFields, unknownName, type FieldTable } from './pool-fields.ts';
 import { platformConfig, type KubeletLayer } from './pool.ts';
 import type { Input } from './reader.ts';
 import { isTemplate, templateToml } from './user-data-templates.ts';
@@ -20,9 +25,6 @@ export interface BottlerocketKubelet {
   taints: Argument[];
 }
 
-const PLATFORM = 'Bottlerocket';
-const GROWING: Vocabulary = { platform: PLATFORM, unknown: 'growing' };
-const CLOSED: Vocabulary = { platform: PLATFORM, unknown: 'refused' };
 const READ_TABLES = ['kubernetes', 'kernel', 'container-registry', 'container-runtime'];
 /** Maps whose keys have dots, which TOML takes for tables unless they are quoted. */
 const DOTTED_MAPS = ['eviction-hard', 'eviction-soft', 'eviction-soft-grace-period', 'node-labels', 'node-taints'];
@@ -32,13 +34,17 @@ const MIRROR_FIELDS: FieldTable = {
   capabilities: { type: 'list' },
 };
 
-const OWN_CONFIG: JsonObject = {
+/** What Bottlerocket's template gives the kubelet when no setting says otherwise. */
+export const OWN_CONFIG: JsonObject = {
   cgroupDriver: 'systemd',
   cgroupRoot: '/',
   failSwapOn: false,
+  hairpinMode: 'hairpin-veth',
   kubeReserved: INSTANCE_RESERVED,
   podPidsLimit: 1048576,
   protectKernelDefaults: true,
+  readOnlyPort: 0,
+  runtimeRequestTimeout: '15m',
   serializeImagePulls: false,
   serverTLSBootstrap: true,
 };
@@ -52,14 +58,12 @@ export function readBottlerocketText(text: EmbeddedText, diagnostics: Diagnostic
   const parts = newParts(diagnostics);
   const settings = settingsIn(text, parts);
   if (!settings) return parts.skipped.map((part) => ({ kind: 'skipped', ...part }));
-  return [
-    eksPool(
-      settings,
-      { format: 'Bottlerocket settings', names: SETTING_NAMES },
-      bottlerocketLayers(readSettings(settings, parts)),
-      parts,
-    ),
-  ];
+  return [poolOfSettings(settings, parts)];
+}
+
+export function poolOfSettings(settings: Located, parts: PoolParts): Input {
+  const identity = { format: 'Bottlerocket settings', names: SETTING_NAMES };
+  return eksPool(settings, identity, bottlerocketLayers(readSettings(settings, parts)), parts);
 }
 
 /** The `settings` table of user data. */
@@ -80,18 +84,15 @@ export function bottlerocketLayers({ config, labels, taints }: BottlerocketKubel
 
 export function readSettings(settings: Located, parts: PoolParts): BottlerocketKubelet {
   for (const name of Object.keys(asMap(settings).value).filter((key) => !READ_TABLES.includes(key))) {
+    if (name === 'boot' || name === 'pki') continue;
     if (closest(name, READ_TABLES)) parts.diagnostics.push(...unknownName(settings, name, READ_TABLES, GROWING));
     else leaveOut(settings, name, parts);
   }
   readKernel(within(settings, ['kernel']), parts);
-  readRegistries(within(settings, ['container-registry']), parts);
+  readBoot(within(settings, ['boot']), parts);
+  readRegistries(within(settings, ['container-registry']), within(settings, ['pki']), parts);
   readRuntime(within(settings, ['container-runtime']), parts);
   return readKubernetes(within(settings, ['kubernetes']), parts);
-}
-
-function leaveOut(table: Located, name: string, parts: PoolParts): void {
-  const at = table.at([name], 'key');
-  parts.unconverted.push({ name, at, message: `A profile has no place for ${at.path}.` });
 }
 
 function readKubernetes(written: Located, parts: PoolParts): BottlerocketKubelet {
@@ -124,22 +125,6 @@ function readKubernetes(written: Located, parts: PoolParts): BottlerocketKubelet
   };
 }
 
-function withoutUnquotedKeys(map: Located, diagnostics: Diagnostic[]): Located<JsonObject> {
-  const entries = Object.entries(asMap(map).value).filter(([key, value]) => {
-    if (!isObject(value)) return true;
-    const name = dottedName(key, value);
-    const message = `The dots in ${name} make tables of it, where Bottlerocket needs one key.`;
-    diagnostics.push(diagnose('wrong-type', map.at([key], 'key'), message, `Write the key in quotes: "${name}".`));
-    return false;
-  });
-  return withValue(map, Object.fromEntries(entries));
-}
-
-function dottedName(key: string, value: Json): string {
-  const [first] = isObject(value) ? Object.entries(value) : [];
-  return first ? `${key}.${dottedName(...first)}` : key;
-}
-
 /** Each as `key=value`. A taint may have several values, each `value:Effect`. */
 function pairsOf(kubernetes: Located, name: 'node-labels' | 'node-taints', diagnostics: Diagnostic[]): Argument[] {
   const map = within(kubernetes, [name]);
@@ -153,36 +138,12 @@ function pairsOf(kubernetes: Located, name: 'node-labels' | 'node-taints', diagn
   });
 }
 
-function readKernel(kernel: Located, parts: PoolParts): void {
-  const known = { sysctl: { type: 'map' }, modules: { type: 'map' }, lockdown: {}, hugepages: {} } as const;
-  readFields(kernel, known, GROWING, parts.diagnostics);
-  for (const name of Object.keys(asMap(kernel).value)) {
-    if (name !== 'sysctl' && name !== 'modules') leaveOut(kernel, name, parts);
-  }
-  const sysctls = withoutUnquotedKeys(within(kernel, ['sysctl']), parts.diagnostics);
-  for (const name of Object.keys(sysctls.value)) {
-    const value = within(sysctls, [name]);
-    if (checkValue(value, { type: 'string' }, PLATFORM, parts.diagnostics)) parts.spec.push([['sysctls', name], value]);
-  }
-
-  const modules = asMap(within(kernel, ['modules']));
-  let count = 0;
-  for (const [name, options] of Object.entries(modules.value)) {
-    const module = within(modules, [name]);
-    readFields(module, { allowed: { type: 'boolean' }, autoload: { type: 'boolean' } }, CLOSED, parts.diagnostics);
-    if (getAt(options, ['allowed']) === false) {
-      parts.unconverted.push({ name: 'modules', at: module.at([]), message: 'A profile cannot forbid a module.' });
-    } else if (getAt(options, ['autoload']) === true) {
-      parts.spec.push([['kernelModules', count++], withValue(module, name)]);
-    }
-  }
-}
-
 /** Mirrors are a list of tables, or in the older form a map from each registry to its endpoints. */
-function readRegistries(table: Located, parts: PoolParts): void {
+function readRegistries(table: Located, pki: Located, parts: PoolParts): void {
   readFields(table, { mirrors: {}, credentials: {}, creds: {} }, GROWING, parts.diagnostics);
   for (const name of Object.keys(asMap(table).value)) if (name !== 'mirrors') leaveOut(table, name, parts);
   const mirrors = within(table, ['mirrors']);
+  const unusedBundles = new Set(Object.keys(asMap(pki).value));
   let count = 0;
   const add = (host: Located, endpoints: Located, capabilities?: Located): void => {
     if (typeof host.value !== 'string' || !Array.isArray(endpoints.value)) return;
@@ -196,6 +157,11 @@ function readRegistries(table: Located, parts: PoolParts): void {
       const hasPath = typeof url === 'string' && /^\w+:\/\/[^/]+\/./.test(url);
       if (hasPath) parts.spec.push([[...mirror, 'overridePath'], withValue(endpoint, true)]);
       if (capabilities?.value) parts.spec.push([[...mirror, 'capabilities'], capabilities]);
+      const bundle = typeof url === 'string' ? bundleNameOf(url) : '';
+      const ca = trustedCertificate(within(pki, [bundle]));
+      if (!ca) continue;
+      parts.spec.push([[...mirror, 'ca'], ca]);
+      unusedBundles.delete(bundle);
     }
   };
   for (const host of Object.keys(asMap(mirrors).value)) {
@@ -209,6 +175,18 @@ function readRegistries(table: Located, parts: PoolParts): void {
     readFields(mirror, MIRROR_FIELDS, GROWING, parts.diagnostics);
     add(within(mirror, ['registry']), within(mirror, ['endpoint']), within(mirror, ['capabilities']));
   }
+  for (const name of unusedBundles) leaveOut(pki, name, parts, 'pki');
+}
+
+/** The name in `settings.pki` for a mirror's authority. Bottlerocket allows 76 letters, digits and dashes. */
+export function bundleNameOf(url: string): string {
+  return `mirror-${hostOf(url).replace(/[^a-z\d]/g, '-')}`.slice(0, 76);
+}
+
+function trustedCertificate(bundle: Located): Located<string> | undefined {
+  const text = fromBase64(textIn(bundle.value, ['data'])) ?? '';
+  const isTrusted = getAt(bundle.value, ['trusted']) === true && isCertificate(text);
+  return isTrusted ? withValue(within(bundle, ['data']), text) : undefined;
 }
 
 function withScheme(endpoint: string): string {

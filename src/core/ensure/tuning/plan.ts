@@ -5,23 +5,11 @@ import { DEFAULT_TOPOLOGY_POLICY } from '../../profile/tuned-fields.ts';
 import type { NetDevice, TuningSpec } from '../../profile/tuning-schema.ts';
 import { parseCpuSet, type CpuSet } from '../../values/cpu-set.ts';
 import type { Position } from '../../values/diagnostic.ts';
+import { PAGE_KILOBYTES, type Page } from '../../values/huge-pages.ts';
 import type { Path } from '../../values/json.ts';
 import type { Machine } from '../../values/machine.ts';
 
-export const PAGE_KILOBYTES: Readonly<Record<string, number>> = {
-  '64k': 64,
-  '2M': 2048,
-  '32M': 32 * 1024,
-  '512M': 512 * 1024,
-  '1G': 1024 ** 2,
-  '16G': 16 * 1024 ** 2,
-};
-
-export interface Page {
-  size: string;
-  count: number;
-  node?: number | undefined;
-}
+export { PAGE_KILOBYTES, type Page };
 
 /** A valid tuning with its defaults filled in. */
 export interface TuningPlan {
