@@ -59,8 +59,9 @@ function parameters({ kernelArguments }: NodeConfig, gaps: Gap[]): Placed[] {
   const placed = [...groupBy(unordered, (word) => word.split('=')[0]!)].flatMap(([name, uses]): Placed[] => {
     const values = uses.flatMap((word) => parseArgument(word).value ?? []);
     const isUniform = values.length === 0 || values.length === uses.length;
-    if (PARAMETER_NAME.test(name) && isUniform)
+    if (PARAMETER_NAME.test(name) && isUniform) {
       return [[['boot', 'kernel-parameters', name], locatedAt(values, origin)]];
+    }
     const problem = isUniform ? 'a name with these characters' : 'one name both with and without a value';
     const message = `${PLATFORM} cannot give the kernel ${uses.join(' ')}: it does not take ${problem}.`;
     gaps.push({ name: 'kernelArguments', message, origin });
