@@ -20,7 +20,12 @@ function start(kubernetes: any, observe = false) {
     serializeImagePulls: false,
     podPidsLimit: 1048576,
     maxPods,
-    kubeReserved: { cpu: '90m', memory: `${255 + 11 * maxPods}Mi`, 'ephemeral-storage': '1Gi', ...kubernetes['kube-reserved'] },
+    kubeReserved: {
+      cpu: '90m',
+      memory: `${255 + 11 * maxPods}Mi`,
+      'ephemeral-storage': '1Gi',
+      ...kubernetes['kube-reserved'],
+    },
     systemReserved: kubernetes['system-reserved'],
     evictionHard: kubernetes['eviction-hard'],
     reservedSystemCPUs: kubernetes['reserved-cpus'],
@@ -46,7 +51,11 @@ function settingsFor(spec: object): any {
 describeInFull("a kubelet over Bottlerocket's base", 'tools', () => {
   it('keeps the other reservations and thresholds, and takes the taints', async () => {
     const config = { kubeReserved: { cpu: '200m' }, evictionHard: { 'memory.available': '300Mi' } };
-    const spec = { kubelet: { config }, labels: { 'a.io/b': 'c' }, taints: [{ key: 'a.io/gpu', effect: 'NoSchedule' }] };
+    const spec = {
+      kubelet: { config },
+      labels: { 'a.io/b': 'c' },
+      taints: [{ key: 'a.io/gpu', effect: 'NoSchedule' }],
+    };
     const { accepted, configz } = await start(settingsFor(spec), true);
     expect(accepted).toBe(true);
     expect(configz).toMatchObject({

@@ -12,5 +12,6 @@ export const TARGET_NAMES = [
   'aks',
   'gke',
   'talos',
+  'bottlerocket',
 ] as const;
 export type TargetName = (typeof TARGET_NAMES)[number];

@@ -1,5 +1,6 @@
 // Every target, by the name that `render --to` takes.
 import { AKS } from './aks.ts';
+import { BOTTLEROCKET } from './bottlerocket.ts';
 import { CAPI } from './capi.ts';
 import { CLOUD_INIT } from './cloud-init.ts';
 import { FILES } from './files.ts';
@@ -24,4 +25,5 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   aks: AKS,
   gke: GKE,
   talos: TALOS,
+  bottlerocket: BOTTLEROCKET,
 };

@@ -20,11 +20,17 @@ const TUNED = {
 
 describe('the kubelet', () => {
   it.each([
-    [{ registryPullQPS: 0, cpuCFSQuota: false }, { 'registry-qps': 0, 'cpu-cfs-quota-enforced': false }],
+    [
+      { registryPullQPS: 0, cpuCFSQuota: false },
+      { 'registry-qps': 0, 'cpu-cfs-quota-enforced': false },
+    ],
     [{ kubeReserved: { cpu: '1' } }, { 'kube-reserved': { cpu: '1' } }],
     [{ reservedSystemCPUs: '0-1' }, { 'reserved-cpus': '0-1' }],
     [
-      { cpuManagerPolicy: 'static', cpuManagerPolicyOptions: { 'full-pcpus-only': 'true', 'strict-cpu-reservation': 'false' } },
+      {
+        cpuManagerPolicy: 'static',
+        cpuManagerPolicyOptions: { 'full-pcpus-only': 'true', 'strict-cpu-reservation': 'false' },
+      },
       { 'cpu-manager-policy': 'static', 'cpu-manager-policy-options': ['full-pcpus-only'] },
     ],
     [{ cgroupDriver: 'systemd', protectKernelDefaults: true, readOnlyPort: 0 }, {}],
@@ -34,7 +40,9 @@ describe('the kubelet', () => {
   });
 
   it('keeps the other eviction thresholds, and switches one off in the way that Bottlerocket takes', () => {
-    const { kubernetes } = settings(config({ evictionHard: { 'memory.available': '1Gi', 'imagefs.available': '100%' } }));
+    const { kubernetes } = settings(
+      config({ evictionHard: { 'memory.available': '1Gi', 'imagefs.available': '100%' } }),
+    );
     expect(kubernetes['eviction-hard']).toMatchObject({
       'memory.available': '1Gi',
       'nodefs.available': '10%',
@@ -72,17 +80,30 @@ it.each<[string, object]>([
   ['files', { files: [{ path: '/etc/a', content: 'a' }] }],
   ['sysctls', { sysctls: { 'net/ipv4/conf/eth0.100/rp_filter': '0' } }],
   ['kernelArguments', { kernelArguments: ['a/b=1'] }],
-  ['hugepages', { hugepages: [{ size: '2M', count: 8 }, { size: '2M', count: 2, node: 0 }] }],
+  [
+    'hugepages',
+    {
+      hugepages: [
+        { size: '2M', count: 8 },
+        { size: '2M', count: 2, node: 0 },
+      ],
+    },
+  ],
   ['containerd.config', { containerd: { config: 'version = 3\n[debug]\nlevel = "debug"\n' } }],
   ['registries.server', { registries: [{ host: 'a.io', server: 'https://b.io' }] }],
   ['registries.mirrors.skipVerify', mirrors({ url: 'https://a.io', skipVerify: true })],
   ['registries.mirrors.headers', mirrors({ url: 'https://a.io', headers: { A: 'b' } })],
   ['registries.mirrors.overridePath', mirrors({ url: 'https://a.io', overridePath: true })],
-  ['registries.mirrors.capabilities', mirrors({ url: 'https://a.io', capabilities: ['pull'] }, { url: 'https://b.io' })],
+  [
+    'registries.mirrors.capabilities',
+    mirrors({ url: 'https://a.io', capabilities: ['pull'] }, { url: 'https://b.io' }),
+  ],
   ['tuning', { ...TUNED, ...config({ maxPods: 110 }) }],
 ])('fails on %s by name', (name, spec) => {
   expect(errors(profile(spec)).map(({ fix }) => fix.split(' ').at(-1))).toEqual([`${name}.`]);
-  expect(check(toml(spec, { allowMissing: [name] })).diagnostics.filter(({ severity }) => severity === 'error')).toEqual([]);
+  expect(
+    check(toml(spec, { allowMissing: [name] })).diagnostics.filter(({ severity }) => severity === 'error'),
+  ).toEqual([]);
 });
 
 it.each([
@@ -98,7 +119,9 @@ it.each([
   [{ url: 'https://a.io/hub' }, 'https://a.io/hub/v2'],
   [{ url: 'https://a.io/v2/hub', overridePath: true }, 'https://a.io/v2/hub'],
 ])('asks the mirror %j at the same address', (mirror, endpoint) => {
-  expect(settings(mirrors(mirror))['container-registry'].mirrors).toEqual([{ registry: 'docker.io', endpoint: [endpoint] }]);
+  expect(settings(mirrors(mirror))['container-registry'].mirrors).toEqual([
+    { registry: 'docker.io', endpoint: [endpoint] },
+  ]);
 });
 
 it("gives a login to the mirror's host alone, in a private file", () => {
@@ -114,7 +137,9 @@ it("gives a login to the mirror's host alone, in a private file", () => {
 });
 
 it('takes huge pages out of the kernel parameters, which have no order', () => {
-  const { boot, kernel } = settings({ kernelArguments: ['hugepagesz=1G hugepages=2', 'nosoftlockup', 'console=a console=b'] });
+  const { boot, kernel } = settings({
+    kernelArguments: ['hugepagesz=1G hugepages=2', 'nosoftlockup', 'console=a console=b'],
+  });
   expect(boot).toEqual({ 'reboot-to-reconcile': true, 'kernel-parameters': { nosoftlockup: [], console: ['a', 'b'] } });
   expect(kernel.hugepages).toEqual({ static: { '1Gi': { count: '2' } } });
 });
@@ -122,15 +147,24 @@ it('takes huge pages out of the kernel parameters, which have no order', () => {
 it('writes what init --from reads back', () => {
   const spec = {
     labels: { 'example.com/tier': 'gold' },
-    taints: [{ key: 'a', value: 'b', effect: 'NoSchedule' }, { key: 'a', effect: 'NoExecute' }],
+    taints: [
+      { key: 'a', value: 'b', effect: 'NoSchedule' },
+      { key: 'a', effect: 'NoExecute' },
+    ],
     sysctls: { 'vm.max_map_count': '262144' },
     kernelModules: ['ip_vs'],
     kernelArguments: ['transparent_hugepage=never', 'nosoftlockup'],
-    hugepages: [{ size: '2M', count: 4, node: 0 }, { size: '2M', count: 8, node: 1 }],
+    hugepages: [
+      { size: '2M', count: 4, node: 0 },
+      { size: '2M', count: 8, node: 1 },
+    ],
     registries: [{ host: '_default', mirrors: [{ url: 'https://a.io', ca: CA, capabilities: ['pull'] }] }],
   };
   const containerd = { config: 'version = 2\n[plugins."io.containerd.grpc.v1.cri"]\nmax_concurrent_downloads = 8\n' };
   const content = toml({ ...spec, containerd });
   const back = convert([{ file: 'input', content }], { absolutePath: (path) => path, readNamed: () => undefined });
-  expect(back.spec).toMatchObject({ ...spec, containerd: { config: expect.stringContaining('max_concurrent_downloads = 8') } });
+  expect(back.spec).toMatchObject({
+    ...spec,
+    containerd: { config: expect.stringContaining('max_concurrent_downloads = 8') },
+  });
 });
