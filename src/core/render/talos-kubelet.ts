@@ -45,7 +45,10 @@ export function kubeletSection(config: NodeConfig, profile: Profile, machine: Ma
 }
 
 /** Adds what the profile's fields would otherwise take away, or could not work without. */
-function withNeededFields(own: Located<JsonObject>, systemReserved: JsonObject, machine: Machine): Located<JsonObject> {
+function withNeededFields(own: Located<JsonObject>, reserved: JsonObject, machine: Machine): Located<JsonObject> {
+  // reservedSystemCPUs takes the place of an amount of CPU.
+  const { cpu: _cpu, ...withoutCpu } = reserved;
+  const systemReserved = own.value.reservedSystemCPUs ? withoutCpu : reserved;
   const needs: Record<string, JsonObject> = {
     // One key of these maps replaces all the defaults.
     systemReserved: { systemReserved },

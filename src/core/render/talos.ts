@@ -1,4 +1,4 @@
-// The talos target: a strategic patch for a machine configuration of Talos 1.12 or later.
+// The talos target: a strategic patch for a machine configuration in the form of Talos 1.12.
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
@@ -151,5 +151,7 @@ function tuningGaps({ tuning }: NodeConfig): Gap[] {
   if (!tuning) return [];
   const message =
     "Talos takes a tuning's kubelet settings, kernel arguments, sysctls and huge pages, but has no systemd for its boot scripts, which steer interrupts, queues, CPUs and power.";
-  return [{ name: 'tuning', message, origin: tuning.at() }];
+  return [
+    { name: 'tuning', message, origin: tuning.at(), fix: 'Write the settings that you need in place of the tuning' },
+  ];
 }

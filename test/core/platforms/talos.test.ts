@@ -64,6 +64,15 @@ describe('Talos', () => {
     },
   );
 
+  it('leaves out a skipFallback or a sysfs entry that a profile cannot hold', () => {
+    const mirrors = 'mirrors: {a.io: {endpoints: ["https://m.io"], skipFallback: true}}';
+    const convertedWith = (rest: string) => converted({ 'a.yaml': `machine:\n  registries: {${mirrors}${rest}}` });
+    expect(convertedWith('')).toMatchObject({ errors: [], spec: { registries: [{ server: 'https://m.io' }] } });
+    expect(convertedWith(', config: {m.io: {tls: {insecureSkipVerify: true}}}').errors).toEqual(['cannot-express']);
+    const sysfs = 'machine:\n  sysfs: {kernel.mm.hugepages.hugepages-2048kB.nr_overcommit_hugepages: "4"}';
+    expect(converted({ 'a.yaml': sysfs }).errors).toEqual(['cannot-express']);
+  });
+
   it('converts a configuration and its documents, without its keys', () => {
     const text = `version: v1alpha1\n${KUBELET}extraConfig: {maxPods: 180}\n  type: worker\n  token: hunter2
   sysctls: {vm.max_map_count: 262144}\n  kernel: {modules: [{name: nbd}]}

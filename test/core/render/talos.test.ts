@@ -31,6 +31,7 @@ describe('render --to talos', () => {
     });
     const nodeSelector = { matchLabels: { 'node-role.kubernetes.io/control-plane': '' } };
     expect(extraConfig({ systemReserved: { cpu: '1' } }, { nodeSelector }).systemReserved.memory).toBe('512Mi');
+    expect(extraConfig({ systemReserved: { pid: '5' }, reservedSystemCPUs: '0' }).systemReserved.cpu).toBeUndefined();
     expect(extraConfig({ maxPods: 50 })).toEqual({ maxPods: 50 });
   });
 
@@ -122,7 +123,9 @@ describe('render --to talos', () => {
 
   it('warns that kernel arguments need GRUB', () => {
     const { diagnostics } = renderTalos('kernelArguments: [iommu=pt]');
-    expect(diagnostics).toMatchObject([{ severity: 'warning', line: 5, message: /systemd-boot/ }]);
+    expect(diagnostics).toMatchObject([
+      { severity: 'warning', line: 5, message: expect.stringContaining('systemd-boot') },
+    ]);
   });
 
   it('writes what it can of a tuning, once the loss of its scripts is accepted', () => {
