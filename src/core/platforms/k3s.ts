@@ -8,7 +8,15 @@ import { asWarning, describePosition, diagnose, type Diagnostic } from '../value
 import { compareText, isObject, type JsonObject } from '../values/json.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
 import { closest, show } from '../values/wording.ts';
-import { K3S, KUBELET_DROP_INS_SINCE, LIST_KEYS, platformLayers, RKE2, type Distribution } from './k3s-tables.ts';
+import {
+  K3S,
+  KUBELET_DEFAULTS,
+  KUBELET_DROP_INS_SINCE,
+  LIST_KEYS,
+  platformLayers,
+  RKE2,
+  type Distribution,
+} from './k3s-tables.ts';
 import { filesBeside, kernelSettings } from './k3s-tree.ts';
 import { textAt } from './pool-embedded.ts';
 import { assemble, type Placed } from './pool-fields.ts';
@@ -117,8 +125,18 @@ function poolOf(own: Pool, distribution: Distribution, files: readonly Located[]
     skipped,
     unconverted,
     fillsPlaceholders: true,
-    adjust: (diagnostic) => (mayBeElsewhere(diagnostic) ? asWarning(diagnostic) : diagnostic),
+    adjust(diagnostic) {
+      if (diagnostic.code === 'partial-eviction' && keepsThresholds(args)) return undefined;
+      return mayBeElsewhere(diagnostic) ? asWarning(diagnostic) : diagnostic;
+    },
   };
+}
+
+/** The kubelet's other thresholds are off on these platforms anyway, so such a flag turns nothing off. */
+function keepsThresholds(args: readonly Argument[]): boolean {
+  const flags = args.filter(({ text }) => text.startsWith('--eviction-hard='));
+  const signals = Object.keys(KUBELET_DEFAULTS.evictionHard as JsonObject);
+  return signals.every((signal) => flags.some(({ text }) => text.includes(`${signal}<`)));
 }
 
 /** A key's last value wins, lists too, unless the key ends in `+`. */

@@ -9,6 +9,8 @@ describe('config.yaml', () => {
   it.each<[string, string[]]>([
     ['kubelet-arg: "max-pods=140"', []],
     ['kubelet-arg: ["--kube-reserved=cpu=1,memory=1Gi", "feature-gates+=NodeSwap=true", rotate-certificates]', []],
+    ['kubelet-arg: ["eviction-hard=memory.available<1Gi"]', ['1 partial-eviction?']],
+    ['kubelet-arg: ["eviction-hard=memory.available<1Gi,imagefs.available<5%,nodefs.available<5%"]', []],
     ['kubelet-arg:\n- max-pods=many', ['2 invalid-flag']],
     ['kubelet-arg:\n- shutdownGracePeriod=40s', ['2 unknown-flag']],
     ['kubelet-arg:\n- max-pods: 140', ['2 wrong-type']],
