@@ -253,8 +253,8 @@ describe('a refusal comes before any write', () => {
   const sidecarThenInit = [{ ...requesting('2Gi'), restartPolicy: 'Always' }, requesting('5Gi')];
 
   it.each<[string, object, Record<string, string>?, any[]?]>([
-    ['Talos', FIFTY, { 'etc/os-release': 'ID=talos\n' }],
-    ['Bottlerocket', FIFTY, { 'etc/os-release': 'ID="bottlerocket"\n' }],
+    ['render --to talos', FIFTY, { 'etc/os-release': 'ID=talos\n' }],
+    ['render --to bottlerocket', FIFTY, { 'etc/os-release': 'ID="bottlerocket"\n' }],
     ['--to openshift', FIFTY, { 'etc/machine-config-daemon/currentconfig': '' }],
     ['Gardener', FIFTY, { 'var/lib/gardener-node-agent/config.yaml': '' }],
     ['starts /bin/bash', FIFTY, { 'fake/launcher': '/bin/bash' }],

@@ -188,7 +188,7 @@ describe.each([
     const cluster = new FakeFleet();
     cluster.nodes = [fakeNodeObject('a', { nodeInfo: { kubeletVersion: `v1.34.3+${program}1` } })];
     expect((await cluster.planOfNode(SWAPPINESS)).result).toBe('change');
-    expect((await cluster.planOfNode(config({ maxPods: 50 }))).reason).toContain('Use kubelet-arg');
+    expect((await cluster.planOfNode(config({ maxPods: 50 }))).reason).toContain(`render --to ${program} --out DIR`);
   });
 
   it('makes a change, and takes it back by hand, with no restart', async () => {

@@ -123,7 +123,7 @@ describeInFull('other platforms', 'cluster', () => {
     expect(await on('cat /proc/sys/net/core/somaxconn /etc/hello')).toBe(`777\n${program}`);
     const refused = await tryApply(kubeletConfig({ maxPods: 50 }, harmless));
     expect(refused.status).toEqual(1);
-    expect(refused.all).toEqual(expect.stringContaining('Use kubelet-arg'));
+    expect(refused.all).toEqual(expect.stringContaining(`render --to ${program} --out DIR`));
     await succeeds(cli('delete workers --yes'));
     expect(await pid()).toEqual(before);
     expect(await on('ls /etc')).toEqual(expect.not.stringContaining('hello'));

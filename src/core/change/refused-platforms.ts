@@ -47,7 +47,7 @@ const PLATFORMS: readonly Platform[] = [
   },
   {
     refusal:
-      "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image. For an image with systemd, use nodetailor render --to files --out DIR.",
+      "This node does not run systemd, so nothing could restore it. Change the kubelet in the node's image. For an image that has systemd, nodetailor render --to files --out DIR writes the files.",
     isHost: ({ exists }) => !exists('/run/systemd/system'),
     isNode: () => false,
   },

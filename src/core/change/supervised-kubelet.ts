@@ -32,10 +32,8 @@ export function touchesSupervisor(
   const { supervisor } = host.kubelet;
   if (!supervisor) return [];
   const { name } = supervisor;
-  const folder = `/etc/rancher/${name.toLowerCase()}`;
-  const render = `nodetailor render --to ${name.toLowerCase()} --out DIR`;
-  const route = (file: string): string => `Write ${file} for ${folder} with ${render}, and restart ${name}.`;
-  const refuse = (at: Position, what: string, fix: string): Diagnostic =>
+  const fix = `Write ${name}'s own files with nodetailor render --to ${name.toLowerCase()} --out DIR, copy them to the node, and restart ${name}.`;
+  const refuse = (at: Position, what: string): Diagnostic =>
     diagnose(
       'not-on-this-node',
       at,
@@ -47,27 +45,18 @@ export function touchesSupervisor(
   const [flag] = Object.keys(kubelet.flags.value);
   const named = field ? kubelet.config.at(field[0]) : flag !== undefined && kubelet.flags.at([flag]);
   const setting = named || kubelet.removals?.at([]);
-  if (setting) return [refuse(setting, 'no kubelet setting can reach it', route('its kubelet-arg'))];
+  if (setting) return [refuse(setting, 'no kubelet setting can reach it')];
   if (spec.value.registries?.length) {
-    return [refuse(spec.at(['registries']), 'it would not read the mirrors', route('registries.yaml'))];
+    return [refuse(spec.at(['registries']), 'it would not read the mirrors')];
   }
   const [key] = containerd;
-  if (key) {
-    return [
-      refuse(
-        key.origin,
-        "it writes containerd's config.toml anew at each start",
-        `Write its template with ${render}, and restart ${name}.`,
-      ),
-    ];
-  }
+  if (key) return [refuse(key.origin, "it writes containerd's config.toml anew at each start")];
 
-  const byHand = `Make that change with ${name}'s own tools, and restart ${name}.`;
   const ownUnits = units.filter((unit) => SUPERVISOR_UNIT.test(unit.name));
   if (ownUnits.length > 0) {
-    return ownUnits.map((unit) => refuse(unit.origin, `a change to ${unit.name} cannot be tried safely`, byHand));
+    return ownUnits.map((unit) => refuse(unit.origin, `a change to ${unit.name} cannot be tried safely`));
   }
   return files
     .filter(({ path }) => host.kubelet.sources.includes(path) || OWN_FILES.some((pattern) => pattern.test(path)))
-    .map(({ path, origin }) => refuse(origin, `a change to ${path} cannot be tried safely`, byHand));
+    .map(({ path, origin }) => refuse(origin, `a change to ${path} cannot be tried safely`));
 }

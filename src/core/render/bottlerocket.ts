@@ -33,7 +33,7 @@ export const BOTTLEROCKET: RenderTarget = {
   kubeletBase: () => bottlerocketLayers({ config: locatedAt({}, startOf(PLATFORM)), labels: [], taints: [] }),
   about: {
     writes: 'Settings as TOML',
-    handOver: 'apiclient apply < settings.toml',
+    handOver: 'apiclient apply < workers.toml',
   },
   write,
 };

@@ -108,7 +108,7 @@ it.each<[string, object]>([
 
 it.each([
   'kubelet: {config: {shutdownGracePeriod: 30s1m}}',
-  'kubelet: {config: {containerLogMaxSize: 1E7}}',
+  'kubelet: {config: {containerLogMaxSize: "1E7"}}',
   'sysctls: {vm.overcommit_memory: "0"}',
 ])("refuses %s at the profile's line", (line) => {
   expect(errors(profileText(`priority: 1\n${line}`))).toMatchObject([{ line: 6 }]);
