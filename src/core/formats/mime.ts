@@ -38,6 +38,8 @@ const HEADER = /^([\w-]+):(.*)$/;
 /** These look like headers, but begin a body whose blank line was forgotten. */
 const BODY_KEY = /^(apiVersion|kind|spec):/;
 const BOUNDARY = /;\s*boundary\s*=\s*(?:"([^"]+)"|([^\s;"]+))/i;
+/** Nearly the longest that a message allows, since every line break counts towards the size of user data. */
+const LONG_LINE = /.{996}(?!$)/g;
 const NEEDS_QUOTES = /[()<>@,:\\/[\]?=]/;
 
 /** The text has `\n` line ends. It reads on after a fault, so that the parts can still be checked. */
@@ -73,7 +75,7 @@ export function writeMultipart(parts: readonly NewPart[]): string {
 /** The line break before a boundary belongs to the boundary, so each body gets one more. */
 export function writeParts(parts: readonly NewPart[], boundary: string): string {
   const texts = parts.map(({ type, body, isBase64 }) => {
-    const rest = isBase64 ? `Content-Transfer-Encoding: base64\n\n${body.replace(/.{76}(?!$)/g, '$&\n')}` : `\n${body}`;
+    const rest = isBase64 ? `Content-Transfer-Encoding: base64\n\n${body.replace(LONG_LINE, '$&\n')}` : `\n${body}`;
     return `--${boundary}\nContent-Type: ${type}\n${rest}\n`;
   });
   return texts.join('');

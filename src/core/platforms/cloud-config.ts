@@ -2,6 +2,7 @@
 import { within, withValue, type Located } from '../formats/located.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject } from '../values/json.ts';
+import { isOwnActivation, KEEP_EARLIER_PARTS, OwnUnits } from './cloud-config-own.ts';
 import { skipScript, type PoolParts } from './eks-nodes.ts';
 import { embeddedYaml, locatedText, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { checkValue } from './pool-fields.ts';
@@ -18,21 +19,26 @@ export function readCloudConfig(text: EmbeddedText, files: Map<string, number>, 
   const asWritten = embeddedYaml(text, faults);
   const [config] = faults.length === 0 ? asWritten : templateYaml(text, parts);
   if (!config || !isObject(config.value)) return;
+  const isRendered = config.value.merge_how === KEEP_EARLIER_PARTS;
+  const unitCount = parts.spec.filter(([to]) => to[0] === 'units' && to[2] === 'name').length;
+  const units = isRendered ? new OwnUnits(unitCount) : undefined;
   for (const [key, value] of Object.entries(config.value)) {
     const at = config.at([key], 'key');
-    if (value === null) continue;
+    if (value === null || key === 'merge_how' || (isRendered && isOwnActivation(key, value))) continue;
     if (SCRIPT_KEYS.includes(key)) skipScript(parts, at, key);
     else if (key !== 'write_files') {
       parts.unconverted.push({ name: 'cloud-config', at, message: `A profile has no place for cloud-init's ${key}.` });
     } else if (checkValue(within(config, [key]), { type: 'list' }, 'cloud-init', parts.diagnostics)) {
       for (const index of Array.isArray(value) ? value.keys() : []) {
-        readFile(within(config, [key, index]), files, parts);
+        readFile(within(config, [key, index]), files, units, parts);
       }
     }
   }
+  units?.takeSwitches(within(config, ['runcmd']));
+  parts.spec.push(...(units?.placed ?? []));
 }
 
-function readFile(file: Located, files: Map<string, number>, parts: PoolParts): void {
+function readFile(file: Located, files: Map<string, number>, units: OwnUnits | undefined, parts: PoolParts): void {
   const path = getAt(file.value, ['path']);
   const content = contentOf(file, parts);
   const at = file.at([]);
@@ -41,6 +47,7 @@ function readFile(file: Located, files: Map<string, number>, parts: PoolParts): 
     parts.unconverted.push({ name: 'files', at, message: 'A profile holds only whole text files.' });
     return;
   }
+  if (units?.takeFile(file, path, locatedText(content))) return;
   const index = files.get(path) ?? files.size;
   files.set(path, index);
   parts.spec.push(

@@ -3,13 +3,14 @@ import type { NodeFile } from '../ensure/node-config.ts';
 import { toBase64 } from '../formats/base64.ts';
 import { gzipBase64 } from '../formats/gzip.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
+import { KEEP_EARLIER_PARTS } from '../platforms/cloud-config-own.ts';
 import type { JsonObject } from '../values/json.ts';
 import type { CloudConfig } from './cloud-config.ts';
 
 export interface Packing {
   /** Large files are `gz+b64`. */
   compressesFiles?: true;
-  /** Our own scripts lose their comments. A profile's files always stay as they are. */
+  /** Our own scripts lose their comments and indents. A profile's files always stay as they are. */
   shortensScripts?: true;
 }
 
@@ -22,8 +23,6 @@ export const PACKINGS: readonly Packing[] = [
 
 export const CLOUD_CONFIG_HEADER = '#cloud-config\n';
 
-/** In multi-part user data, our lists would otherwise replace those of the parts before, such as their join command. */
-const KEEP_EARLIER_PARTS = 'list(append)+dict(no_replace,recurse_list)+str()';
 /** A shorter file gains little, and is likely to be one that people want to read. */
 const SHORTEST_COMPRESSED = 1024;
 const OWN_SCRIPT = /^(#!.*\n# Written by nodetailor\.).*\n/;
@@ -46,14 +45,15 @@ export function isAscii(text: string): boolean {
 
 function fileEntry(file: NodeFile, { compressesFiles, shortensScripts }: Packing): JsonObject {
   const entry = { path: file.path, permissions: file.mode.toString(8).padStart(4, '0') };
-  const content = shortensScripts ? withoutOwnComments(file) : file.content;
+  const content = shortensScripts ? shortened(file) : file.content;
   const packed = compressesFiles && content.length >= SHORTEST_COMPRESSED ? gzipBase64(content) : content;
   if (packed.length < content.length) return { ...entry, encoding: 'gz+b64', content: packed };
   return isAscii(content) ? { ...entry, content } : { ...entry, encoding: 'b64', content: toBase64(content) };
 }
 
-function withoutOwnComments({ content, origin }: NodeFile): string {
+function shortened({ content, origin }: NodeFile): string {
   const [head, kept] = OWN_SCRIPT.exec(content) ?? [];
   if (head === undefined || /^spec\.(files|units)/.test(origin.path)) return content;
-  return `${kept}\n${content.slice(head.length).replace(/^[ \t]*(#.*)?\n/gm, '')}`;
+  const code = content.slice(head.length).replace(/^[ \t]*(#.*)?\n/gm, '');
+  return `${kept}\n${code.replace(/(?<!\S\\\n)^[ \t]+/gm, '')}`;
 }

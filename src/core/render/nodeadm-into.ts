@@ -1,13 +1,14 @@
 // Puts our MIME parts into the user's own user data, in place of those of an earlier render.
 import { toBase64 } from '../formats/base64.ts';
+import type { Located } from '../formats/located.ts';
 import { splitMultipart, writeMultipart, writeParts, type NewPart } from '../formats/mime.ts';
 import { positionFinder } from '../formats/source.ts';
-import { newParts } from '../platforms/eks-nodes.ts';
+import { newParts, type PoolParts } from '../platforms/eks-nodes.ts';
 import { mergeNodeConfigs, NODE_CONFIG_TYPE, type NodeadmKubelet } from '../platforms/nodeadm.ts';
 import { sourceOf, type EmbeddedText } from '../platforms/pool-embedded.ts';
 import { unpackBase64 } from '../platforms/user-data-packing.ts';
 import { stampOf, type Stamp } from '../platforms/user-data-stamp.ts';
-import { kindOfUserData, readPlainUserData } from '../platforms/user-data.ts';
+import { kindOfUserData, readMime, readPlainUserData } from '../platforms/user-data.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { getAt } from '../values/json.ts';
 import { isAscii } from './cloud-config-text.ts';
@@ -38,10 +39,16 @@ const TYPES: [start: RegExp, type: string][] = [
 export function readUsersData(given: EmbeddedText | undefined, diagnostics: Diagnostic[], isPlain = false): UsersData {
   const { rest, ...frame } = frameOf(given, diagnostics, isPlain);
   const parts = newParts(diagnostics);
-  const documents = rest ? readPlainUserData(rest, 'the user data', parts) : [];
+  const documents = rest ? nodeConfigsOf(rest, parts) : [];
   const kubelet = mergeNodeConfigs(documents, parts);
   const namesCluster = documents.some(({ value }) => getAt(value, ['spec', 'cluster', 'certificateAuthority']));
   return { ...frame, kubelet, containerd: parts.containerd, namesCluster };
+}
+
+/** With our part in it, nodeadm reads the MIME, and forgives none of the faults that cloud-init did. */
+function nodeConfigsOf(text: EmbeddedText, parts: PoolParts): Located[] {
+  const isMime = kindOfUserData(text.text) === 'mime';
+  return isMime ? readMime(text, true, parts) : readPlainUserData(text, 'the user data', parts);
 }
 
 function frameOf(given: EmbeddedText | undefined, diagnostics: Diagnostic[], isPlain: boolean): Frame {
