@@ -17,7 +17,10 @@ const UNIT_PATH = /^\/etc\/systemd\/system\/([^/]+\.[a-z]+?)(?:\.d\/([^/]+\.conf
 
 /** Whether a key of a rendered cloud-config holds only what puts its files into effect. */
 export function isOwnActivation(key: string, value: Json): boolean {
-  if (key === 'power_state') return wordsOf(getAt(value, ['condition'])).join(' ').includes('/run/nodetailor/');
+  if (key === 'power_state')
+    return wordsOf(getAt(value, ['condition']))
+      .join(' ')
+      .includes('/run/nodetailor/');
   if ((key !== 'runcmd' && key !== 'bootcmd') || !Array.isArray(value)) return false;
   return value.every((command) => OWN_COMMANDS.some((own) => own.test(wordsOf(command).join(' '))));
 }

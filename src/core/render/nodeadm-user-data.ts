@@ -16,7 +16,7 @@ import { nodeadmContainerd } from './nodeadm-containerd.ts';
 import { lossesOfReplacing, type UsersData } from './nodeadm-into.ts';
 import type { KubeletPart } from './nodeadm-kubelet.ts';
 import type { TargetRequest } from './target.ts';
-import { fitsUserData, sizeWarning } from './user-data-size.ts';
+import { fitsUserData, PLATFORMS_PART, sizeWarning } from './user-data-size.ts';
 
 export interface UserData {
   /** Always MIME, which managed node groups need. */
@@ -33,8 +33,6 @@ export interface UserData {
 
 /** nodeadm starts these after cloud-init has finished. */
 const NODEADM_STARTS = [KUBELET_UNIT, 'containerd.service'];
-/** An estimate of the NodeConfig that EKS or Karpenter adds, most of which is the cluster's certificate. */
-const PLATFORMS_PART = 2500;
 const REBOOT_NOTE =
   'Each new node reboots once for its kernel arguments before its kubelet starts. Allow for that in any launch timeout.';
 

@@ -24,7 +24,8 @@ export const NODEADM: RenderTarget = {
   into: 'user data: MIME, a NodeConfig, a script or a cloud-config',
   claims: WHOLE_MACHINE.filter((part) => part !== 'bootstrap'),
   fixFor: (part) => (part === 'bootstrap' ? 'nodeadm sets up the kubelet itself, so remove it' : undefined),
-  kubeletBase: (_machine, into) => nodeadmLayers(usersData(into, []).kubelet),
+  // The user's flags are judged with the result, since no wrapper takes one away here.
+  kubeletBase: (_machine, into) => nodeadmLayers({ ...usersData(into, []).kubelet, args: [] }),
   about: {
     writes: 'MIME user data with a NodeConfig',
     handOver:

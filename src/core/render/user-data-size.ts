@@ -3,6 +3,8 @@ import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.t
 
 /** In bytes, before the base64 of the API call. */
 export const USER_DATA_LIMIT = 16 * 1024;
+/** An estimate of the NodeConfig that EKS or Karpenter adds, most of which is the cluster's certificate. */
+export const PLATFORMS_PART = 2500;
 
 /** `addedBytes` is the room that the platform needs for parts of its own. */
 export function fitsUserData(text: string, addedBytes = 0): boolean {

@@ -74,10 +74,12 @@ describe('the nodeadm target', () => {
     [{ maxPods: 20 }, '475Mi', '575Mi'],
     [{ kubeReserved: { memory: '300Mi' } }, '300Mi', '400Mi'],
   ])('fixes the reservation for the Static memory manager with %j', (config, reserved, total) => {
-    expect(ourSpec({ kubelet: { config: { memoryManagerPolicy: 'Static', ...config } } }).kubelet.config).toMatchObject({
-      kubeReserved: { memory: reserved },
-      reservedMemory: [{ numaNode: 0, limits: { memory: total } }],
-    });
+    expect(ourSpec({ kubelet: { config: { memoryManagerPolicy: 'Static', ...config } } }).kubelet.config).toMatchObject(
+      {
+        kubeReserved: { memory: reserved },
+        reservedMemory: [{ numaNode: 0, limits: { memory: total } }],
+      },
+    );
   });
 
   it("does not let a tuning lower nodeadm's reservation", () => {
@@ -90,28 +92,37 @@ describe('the nodeadm target', () => {
     ['kubelet:\n  removeFlags: [cloud-provider]', 6, 'cannot-express'],
     ['bootstrap: {}', 5, 'cannot-express'],
     ['sysctls:\n  kernel.panic: "1"', 6, 'kernel-defaults'],
-    [`containerd:\n  config: |\n    version = 2\n    [plugins."${CRI}".registry.mirrors.a]\n    endpoint = ["https://b"]`, 6, 'conflicting-settings'],
+    [
+      `containerd:\n  config: |\n    version = 2\n    [plugins."${CRI}".registry.mirrors.a]\n    endpoint = ["https://b"]`,
+      6,
+      'conflicting-settings',
+    ],
   ])('refuses %j at line %i', (spec, line, code) => {
     expect(errors(profileText(spec))).toContainEqual(expect.objectContaining({ line, code }));
   });
 
-  it('is private if it holds a login', () => {
-    const config = `version = 2\n[plugins."${CRI}".registry.configs."a.example".auth]\nauth = "YTpi"\n`;
-    const modeOf = (spec: object, into?: string) => render(profile(spec), options(into)).outputs[0]!.files[0];
+  it('is private if what it holds is', () => {
+    const modeOf = (spec: object) => render(profile(spec), options()).outputs[0]!.files[0];
     expect(modeOf(SPEC)).toMatchObject({ mode: 0o644 });
-    expect(modeOf({ files: [{ path: '/etc/a', mode: '0600', content: config }] })).toMatchObject({ mode: 0o600 });
+    expect(modeOf({ files: [{ path: '/etc/a', mode: '0600', content: 'a' }] })).toMatchObject({ mode: 0o600 });
     expect(modeOf({ kubelet: { config: { staticPodURL: 'https://a:b@c.example' } } })).toMatchObject({ mode: 0o600 });
   });
 
   it('gives its units back to init --from, and names a command that was added', () => {
     const units = [
-      { name: 'a.service', enabled: true, content: '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n' },
+      {
+        name: 'a.service',
+        enabled: true,
+        content: '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n',
+      },
       { name: 'b.service', dropIns: [{ name: '1.conf', content: '[Service]\nNice=1\n' }] },
       { name: 'c.timer', enabled: false },
     ];
     const text = userData({ units });
     expect(converted({ 'test.mime': text })).toMatchObject({ spec: { units }, errors: [] });
-    expect(converted({ 'test.mime': text.replace('runcmd:\n', 'runcmd:\n- reboot\n') }).errors).toEqual(['cannot-express']);
+    expect(converted({ 'test.mime': text.replace('runcmd:\n', 'runcmd:\n- reboot\n') }).errors).toEqual([
+      'cannot-express',
+    ]);
   });
 
   it('says nothing of the values that nodeadm sets itself', () => {
@@ -141,7 +152,9 @@ describe('nodeadm --into', () => {
   });
 
   it('gives the same result whatever was rendered into the file before', () => {
-    const specs = fc.subarray(Object.entries({ ...SPEC, taints: [TAINT], kernelModules: ['dummy'] })).map(Object.fromEntries);
+    const specs = fc
+      .subarray(Object.entries({ ...SPEC, taints: [TAINT], kernelModules: ['dummy'] }))
+      .map(Object.fromEntries);
     fc.assert(
       fc.property(fc.constantFrom(...GIVEN), specs, specs, ([, text], earlier, spec) => {
         const result = userData(spec, text);
@@ -153,8 +166,14 @@ describe('nodeadm --into', () => {
   });
 
   it.each([
-    [{ config: { registerWithTaints: [{ key: 'a', effect: 'NoExecute' }] } }, { config: { registerWithTaints: [{ key: 'a', effect: 'NoExecute' }, TAINT] } }],
-    [{ flags: ['--register-with-taints=a=b:NoExecute'] }, { flags: ['--register-with-taints=a=b:NoExecute,ours:NoSchedule'] }],
+    [
+      { config: { registerWithTaints: [{ key: 'a', effect: 'NoExecute' }] } },
+      { config: { registerWithTaints: [{ key: 'a', effect: 'NoExecute' }, TAINT] } },
+    ],
+    [
+      { flags: ['--register-with-taints=a=b:NoExecute'] },
+      { flags: ['--register-with-taints=a=b:NoExecute,ours:NoSchedule'] },
+    ],
   ])('adds taints to those of %j', (kubelet, expected) => {
     expect(ourSpec({ taints: [TAINT] }, nodeConfig({ kubelet })).kubelet).toEqual(expected);
   });
@@ -173,7 +192,11 @@ describe('nodeadm --into', () => {
     ["another profile's part", () => userData(SPEC, undefined, 'other'), 'file-conflict'],
     ["Bottlerocket's TOML", () => '[settings.kubernetes]\nmax-pods = 9\n', 'wrong-kind'],
     ['MIME that is cut short', () => mime(''), 'syntax'],
-    ['broken MIME with only a script', () => 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\n\n#!/bin/sh\na\n', 'syntax'],
+    [
+      'broken MIME with only a script',
+      () => 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=B\n\n--B\n\n#!/bin/sh\na\n',
+      'syntax',
+    ],
   ])('refuses %s', (_name, into, code) => {
     expect(errors(profile(SPEC), into()).map((each) => each.code)).toContain(code);
   });

@@ -9,16 +9,18 @@ import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { check, render } from '../../../src/index.ts';
 import { HOSTILE, profile, rendered } from '../../support/documents.ts';
 import { EVERYTHING } from '../../support/everything.ts';
+import { filesWrittenBy } from '../../support/user-data.ts';
 
 describe('every target', () => {
   it.each([EVERYTHING, { ...EVERYTHING, bootstrap: {} }])('carries the same files', (spec) => {
     const tree = Object.entries(rendered(profile(spec))).filter(([, content]) => !content.startsWith('-> '));
     const expected = Object.fromEntries(tree.map(([path, content]) => [`/${path}`, content]));
 
-    const cloudInit = parse(rendered(profile(spec), { to: 'cloud-init' })['test.cloud-config.yaml']!, {
-      version: '1.1',
-    });
-    expect(Object.fromEntries(cloudInit.write_files.map((file: any) => [file.path, file.content]))).toEqual(expected);
+    // To fit into user data, our own scripts may be shortened.
+    const unlessOwnScript = (files: Record<string, string>) =>
+      Object.entries(files).map(([path, text]) => [path, /^#!.*\n# Written by nodetailor/.test(text) || text]);
+    const cloudInit = filesWrittenBy(rendered(profile(spec), { to: 'cloud-init' })['test.cloud-config.yaml']!);
+    expect(Object.fromEntries(unlessOwnScript(cloudInit))).toEqual(Object.fromEntries(unlessOwnScript(expected)));
 
     const { storage, systemd } = JSON.parse(rendered(profile(spec), { to: 'ignition' })['test.ign']!);
     const entries = [

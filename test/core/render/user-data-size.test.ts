@@ -28,7 +28,11 @@ describe.each(TARGETS)('%s user data', (to) => {
 
   it("compresses a profile's script without changing it, even if it looks like ours", () => {
     const content = `#!/bin/sh\n# Written by nodetailor. Copied.\n${'  # é\n  true\n'.repeat(5000)}`;
-    const spec = { files: [{ path: '/opt/a.sh', content }], kubelet: { config: { maxPods: 50 } }, dedicatedTo: ['a/b'] };
+    const spec = {
+      files: [{ path: '/opt/a.sh', content }],
+      kubelet: { config: { maxPods: 50 } },
+      dedicatedTo: ['a/b'],
+    };
     const text = userData(profile(spec), to);
     expect(text.length).toBeLessThanOrEqual(LIMIT);
     expect(filesWrittenBy(text)['/opt/a.sh']).toBe(content);
@@ -39,19 +43,26 @@ describe.each(TARGETS)('%s user data', (to) => {
     const { outputs, diagnostics } = render(profile({ files: [{ path: '/etc/a', content }] }), { to });
     const text = (outputs[0]!.files[0] as { content: string }).content;
     expect(filesWrittenBy(text)['/etc/a']).toBe(content);
-    expect(diagnostics).toMatchObject([{ severity: 'warning', message: expect.stringContaining(`${text.length} bytes`) }]);
+    expect(diagnostics).toMatchObject([
+      { severity: 'warning', message: expect.stringContaining(`${text.length} bytes`) },
+    ]);
   });
 });
 
-it.each(readdirSync(SCRIPTS).filter((name) => name.endsWith('.sh')))('bash reads %s alike when shortened', async (name) => {
-  const content = readFileSync(`${SCRIPTS}/${name}`, 'utf8');
-  const files = [{ path: '/a', mode: 0o755, content, origin: startOf('') }];
-  const short = filesWrittenBy(`#cloud-config\n${cloudConfigYaml({ files, commands: {} }, { shortensScripts: true })}`)['/a']!;
-  // A here-document would keep its blanks and comments as data.
-  expect(content).not.toMatch(/(?<![<"])<<(?!<)/);
-  // Only the awk programs, which bash takes as text, still have comments and indents.
-  const parsed = async (input: string) =>
-    (await output('bash', ['--pretty-print', `${scratch({ input })}/input`])).replace(/^\s*(#.*\n\s*)*/gm, '');
-  expect(short.length).toBeLessThan(content.length);
-  expect(await parsed(short)).toBe(await parsed(content));
-});
+it.each(readdirSync(SCRIPTS).filter((name) => name.endsWith('.sh')))(
+  'bash reads %s alike when shortened',
+  async (name) => {
+    const content = readFileSync(`${SCRIPTS}/${name}`, 'utf8');
+    const files = [{ path: '/a', mode: 0o755, content, origin: startOf('') }];
+    const short = filesWrittenBy(
+      `#cloud-config\n${cloudConfigYaml({ files, commands: {} }, { shortensScripts: true })}`,
+    )['/a']!;
+    // A here-document would keep its blanks and comments as data.
+    expect(content).not.toMatch(/(?<![<"])<<(?!<)/);
+    // Only the awk programs, which bash takes as text, still have comments and indents.
+    const parsed = async (input: string) =>
+      (await output('bash', ['--pretty-print', `${scratch({ input })}/input`])).replace(/^\s*(#.*\n\s*)*/gm, '');
+    expect(short.length).toBeLessThan(content.length);
+    expect(await parsed(short)).toBe(await parsed(content));
+  },
+);

@@ -21,7 +21,9 @@ export async function applyIgnition(config: string, ...flags: string[]): Promise
   return root;
 }
 
-export function cloudInitSchema(userData: string): Promise<Ran> {
+/** The schema check reads no MIME, so of that it gets the cloud-config that cloud-init itself unpacks. */
+export async function cloudInitSchema(given: string): Promise<Ran> {
+  const userData = given.startsWith('MIME') ? (await cloudInitReads(given)).config : given;
   const command = [
     '/usr/bin/python3',
     `${DEBIAN}/usr/bin/cloud-init`,
@@ -63,4 +65,33 @@ for part in sys.argv[1:]:
     handler._merge_part(part, {})
 print(json.dumps(handler.cloud_buf))`;
   return JSON.parse(await output('unshare', ['-n', '/usr/bin/python3', '-c', script, ...parts], { env: PYTHON_ENV }));
+}
+
+/** What cloud-init's own code makes of whole user data: its merged cloud-config, that one's files, and its scripts. */
+export async function cloudInitReads(
+  userData: string,
+): Promise<{ config: string; files: Record<string, string>; scripts: string[] }> {
+  const script = `
+import json, sys
+from cloudinit import safeyaml, util
+from cloudinit.config.cc_write_files import canonicalize_extraction, extract_contents
+from cloudinit.handlers.cloud_config import CloudConfigPartHandler
+from cloudinit.helpers import Paths
+from cloudinit.user_data import UserDataProcessor
+handler = CloudConfigPartHandler(Paths({}))
+handler.cloud_buf = {}
+scripts = []
+for part in UserDataProcessor(Paths({})).process(sys.stdin.buffer.read()).walk():
+    if part.get_content_type() == 'text/cloud-config':
+        handler._merge_part(util.fully_decoded_payload(part), {})
+    if part.get_content_type() == 'text/x-shellscript':
+        scripts.append(util.fully_decoded_payload(part))
+files = {
+    file['path']: util.decode_binary(extract_contents(file.get('content', ''), canonicalize_extraction(file.get('encoding'))))
+    for file in handler.cloud_buf.get('write_files', [])
+}
+print(json.dumps({'config': '#cloud-config\\n' + safeyaml.dumps(handler.cloud_buf), 'files': files, 'scripts': scripts}))`;
+  return JSON.parse(
+    await output('unshare', ['-n', '/usr/bin/python3', '-c', script], { env: PYTHON_ENV, input: userData }),
+  );
 }
