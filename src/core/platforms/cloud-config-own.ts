@@ -13,14 +13,12 @@ const OWN_COMMANDS = [
   /^cloud-init-per instance nodetailor-/,
   /^sh -c .*\/run\/nodetailor-attributes;/,
 ];
+const OWN_RUN = '/run/nodetailor/';
 const UNIT_PATH = /^\/etc\/systemd\/system\/([^/]+\.[a-z]+?)(?:\.d\/([^/]+\.conf))?$/;
 
 /** Whether a key of a rendered cloud-config holds only what puts its files into effect. */
 export function isOwnActivation(key: string, value: Json): boolean {
-  if (key === 'power_state')
-    return wordsOf(getAt(value, ['condition']))
-      .join(' ')
-      .includes('/run/nodetailor/');
+  if (key === 'power_state') return wordsOf(getAt(value, ['condition'])).some((word) => word.startsWith(OWN_RUN));
   if ((key !== 'runcmd' && key !== 'bootcmd') || !Array.isArray(value)) return false;
   return value.every((command) => OWN_COMMANDS.some((own) => own.test(wordsOf(command).join(' '))));
 }
