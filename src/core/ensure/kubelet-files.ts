@@ -98,7 +98,7 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
 }
 
 /** The source of static pods may have a login, a token in its query, or headers. */
-function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean {
+export function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean {
   return staticPodURLHeader !== undefined || (typeof staticPodURL === 'string' && /[@?#]/.test(staticPodURL));
 }
 

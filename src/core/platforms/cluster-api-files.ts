@@ -25,7 +25,7 @@ const FILE: FieldTable = {
 
 const PATCH_NAME = /^kubeletconfiguration[^+]*(?:\+(strategic|merge|json))?\.(?:json|yaml)$/;
 const FLAG_FILES = ['/etc/default/kubelet', '/etc/sysconfig/kubelet'];
-const KUBEADMS_CONFIG = '/var/lib/kubelet/config.yaml';
+export const KUBEADMS_CONFIG = '/var/lib/kubelet/config.yaml';
 
 export function readFiles(body: Located, diagnostics: Diagnostic[]): NodeFile[] {
   const list = getAt(body.value, ['files']);

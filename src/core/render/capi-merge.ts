@@ -2,7 +2,7 @@
 import { poolSetup } from '../check/pool-setup.ts';
 import { kernelFiles, combineUnits, unitFiles } from '../ensure/host-content.ts';
 import { OWN_FOLDER } from '../ensure/host-layout.ts';
-import { fitToImage, kubeletSettings } from '../ensure/kubelet-files.ts';
+import { fitToImage, holdsSecret, kubeletSettings } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type Gap, type NodeConfig, type NodeFile } from '../ensure/node-config.ts';
 import { clearedCgroups } from '../ensure/reserved-cgroups.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
@@ -125,10 +125,14 @@ function patchFile(editor: BodyEditor, phase: string, fields: JsonObject, config
   const folder = named || (isUsed(USUAL_PATCHES) ? `${OWN_FOLDER}/patches` : USUAL_PATCHES);
   if (named === '') editor.put([phase, 'patches', 'directory'], folder);
   if (isOurs) editor.record(phase, 'patches');
-  const isSecret = 'staticPodURLHeader' in fields || /[@?#]/.test(textIn(fields, ['staticPodURL']));
   const content = writeYaml({ ...CONFIG_HEADER, ...sortKeys(fields) });
   return [
-    { path: `${folder}/${PATCH_NAME}`, mode: isSecret ? 0o600 : 0o644, content, origin: config.kubelet.config.at([]) },
+    {
+      path: `${folder}/${PATCH_NAME}`,
+      mode: holdsSecret(fields) ? 0o600 : 0o644,
+      content,
+      origin: config.kubelet.config.at([]),
+    },
   ];
 }
 

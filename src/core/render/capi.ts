@@ -10,6 +10,7 @@ import { withoutHeader } from '../kubelet/decode.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
+import { KUBEADMS_CONFIG } from '../platforms/cluster-api-files.ts';
 import { BODIES, LIMITS, PATCHED } from '../platforms/cluster-api-tables.ts';
 import { dialectOf, isForWindows, listIn, pastLimits } from '../platforms/cluster-api.ts';
 import { kubeadmDefaults, registrationFlags } from '../platforms/kubeadm-node.ts';
@@ -163,9 +164,7 @@ function hiddenSettings(object: Located, { kubelet }: NodeConfig, release: Relea
   );
   return phasesOf(object).flatMap((phase) => {
     const effective = layerConfig(poolSetup(layersOf(object, phase), release, object.at([])), release);
-    const hasOwnFile = ![undefined, '/var/lib/kubelet/config.yaml'].includes(
-      effective.flags.get('config')?.value as string,
-    );
+    const hasOwnFile = ![undefined, KUBEADMS_CONFIG].includes(effective.flags.get('config')?.value as string);
     return wanted.flatMap(([path, value]) => {
       const origin = effective.originOf(path);
       const isHidden = hasOwnFile ? origin.layer !== 'flag' : origin.layer !== 'default';
