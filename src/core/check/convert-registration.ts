@@ -8,6 +8,10 @@ import type { ProfileSpec } from '../profile/schema.ts';
 /** Something lifts such a taint once the node is set up. Kept for good, it would lock every pod out. */
 const STARTUP_KEY = /not-?ready|start-?up|starting|bootstrap|uninitialized|unregistered|cluster-autoscaler|cilium/i;
 
+export function isStartupKey(key: string): boolean {
+  return STARTUP_KEY.test(key);
+}
+
 export function withLabelsAndTaints(spec: ProfileSpec): ProfileSpec {
   const { [LABELS_FLAG]: _labels, ...flags } = spec.kubelet?.flags ?? {};
   const { registerWithTaints, ...config } = spec.kubelet?.config ?? {};
@@ -20,7 +24,7 @@ export function withLabelsAndTaints(spec: ProfileSpec): ProfileSpec {
 
   const listed = (Array.isArray(registerWithTaints) ? registerWithTaints : []) as Taint[];
   const lasting = listed.filter(
-    ({ key, effect }) => isTaintEffect(effect) && !keeperOfTaint(key) && !STARTUP_KEY.test(key),
+    ({ key, effect }) => isTaintEffect(effect) && !keeperOfTaint(key) && !isStartupKey(key),
   );
   const otherTaints = listed.filter((taint) => !lasting.includes(taint));
   const taints = lasting.map(({ key, value, effect }) => ({ key, ...(value && { value }), effect }));

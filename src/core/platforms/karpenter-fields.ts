@@ -56,3 +56,6 @@ export const DROPPED_SETTINGS = [
 
 /** Bottlerocket takes these in two forms, and Karpenter only as text. */
 export const TEXT_SETTINGS = ['cluster-dns-ip', 'image-gc-high-threshold-percent', 'image-gc-low-threshold-percent'];
+
+/** The NodePool's CRD refuses labels of its own in these domains. */
+export const RESTRICTED_LABEL = /^[^/]*karpenter\.(sh|k8s\.aws)(\/|$)/;

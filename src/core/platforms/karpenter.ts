@@ -6,7 +6,9 @@ import { getAt, isObject, own, sameJson, type JsonObject, type Path } from '../v
 import { bottlerocketLayers, readSettings, settingsIn } from './bottlerocket.ts';
 import { KUBERNETES_SETTINGS } from './bottlerocket-settings.ts';
 import { asMap, eksPool, newParts, reportOverridden, skipScript, type PoolParts } from './eks-nodes.ts';
-import { DROPPED_SETTINGS, KUBELET_FIELDS, SCHEDULED_BY, TEXT_SETTINGS } from './karpenter-fields.ts';
+import { DROPPED_SETTINGS, KUBELET_FIELDS, TEXT_SETTINGS } from './karpenter-fields.ts';
+import { withNodePools } from './karpenter-node-pool.ts';
+import { warnOfUnseen, withoutCpuHints } from './karpenter-prediction.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
 import { bootstrapScriptLayers, mergeConfigs, mergeNodeConfigs, nodeadmLayers, nodeConfigIn } from './nodeadm.ts';
 import { embeddedYaml, textAt, type EmbeddedText } from './pool-embedded.ts';
@@ -18,7 +20,7 @@ import { kindOfUserData, readMime, readPlainUserData } from './user-data.ts';
 type Config = Located<JsonObject>;
 type FamilyReader = (kubelet: Config, userData: EmbeddedText | undefined, parts: PoolParts) => KubeletLayer[];
 
-const PLATFORM = 'Karpenter';
+export const PLATFORM = 'Karpenter';
 const START = { line: 1, column: 1 };
 const LARGEST_USER_DATA = 16 * 1024;
 
@@ -50,7 +52,9 @@ export function readNodeClass(document: Located, diagnostics: Diagnostic[]): Inp
   const layers = read(kubelet, userDataOf(spec, diagnostics), parts);
   const name = getAt(document.value, ['metadata', 'name']);
   const identity = { format: 'Karpenter EC2NodeClass', name: typeof name === 'string' ? name : undefined };
-  return [eksPool(document, identity, layers, parts)];
+  const input = eksPool(document, identity, layers, parts);
+  if (input.kind !== 'pool') return [input];
+  return [{ ...input, pool: { ...input.pool, relate: (find) => withNodePools(input.pool, find) } }];
 }
 
 function checkFamily(family: Located, diagnostics: Diagnostic[]): void {
@@ -59,7 +63,8 @@ function checkFamily(family: Located, diagnostics: Diagnostic[]): void {
   checkValue(family, { oneOf: FAMILY_NAMES }, PLATFORM, diagnostics);
 }
 
-function familyOf({ value: spec }: Located): string {
+/** In lower case. Empty if the EC2NodeClass does not say, as in a patch. */
+export function familyOf({ value: spec }: Located): string {
   const family = getAt(spec, ['amiFamily']) ?? getAt(spec, ['amiSelectorTerms', 0, 'alias']);
   return typeof family === 'string' ? family.replace(/@.*/s, '').toLowerCase() : '';
 }
@@ -91,7 +96,20 @@ function readKubelet(written: Located, diagnostics: Diagnostic[]): Config {
     ...others.map((name): Placed => [[name], within(written, [name])]),
   ]);
   checkPairs(written, kubelet, diagnostics);
+  checkLimits(kubelet, diagnostics);
   return kubelet;
+}
+
+/** The kubelet takes any percentage, and the CRD only one with up to two decimals. */
+export function checkLimits(kubelet: Config, diagnostics: Diagnostic[]): void {
+  for (const field of ['evictionHard', 'evictionSoft']) {
+    for (const [signal, value] of Object.entries(asMap(within(kubelet, [field])).value)) {
+      if (typeof value !== 'string' || !/^\d*\.\d{3,}%$|^\.\d+%$/.test(value)) continue;
+      const message = `Karpenter refuses the percentage ${value}.`;
+      const fix = 'Write it with a digit before the point, and at most two after it.';
+      diagnostics.push(diagnose('platform-refuses', kubelet.at([field, signal]), message, fix));
+    }
+  }
 }
 
 /** The CRD pairs soft thresholds and grace periods both ways. One without its partner is taken out of `kubelet`. */
@@ -121,7 +139,7 @@ function readAl2023(kubelet: Config, userData: EmbeddedText | undefined, parts: 
     reportOverridden(kept, kubelet, parts);
     warnOfUnseen(kept, kubelet, parts);
   }
-  return nodeadmLayers({ config: mergeConfigs([kept, kubelet]), args });
+  return nodeadmLayers({ config: mergeConfigs([kept, withoutCpuHints(kubelet, kept, parts)]), args });
 }
 
 function reportBootstrapCall(userData: EmbeddedText, parts: PoolParts): void {
@@ -171,16 +189,6 @@ function taintsOverridden(owner: Located<unknown>, path: Path): Diagnostic {
   const at = owner.at(path, 'key');
   const message = `Karpenter replaces ${at.path} with the taints of the NodePool.`;
   return diagnose('platform-overrides', at, message, "Move them to the NodePool's spec.template.spec.taints.");
-}
-
-function warnOfUnseen(config: Config, kubelet: Config, parts: PoolParts): void {
-  for (const path of SCHEDULED_BY) {
-    if (getAt(config.value, path) === undefined || getAt(kubelet.value, path) !== undefined) continue;
-    const at = config.at(path, 'key');
-    const message = `Karpenter does not see ${at.path} in userData, so it chooses instances by the wrong size.`;
-    const fix = `Set it in spec.kubelet.${path[0]} instead.`;
-    parts.diagnostics.push(asWarning(diagnose('missing-setting', at, message, fix)));
-  }
 }
 
 /** Each field of spec.kubelet replaces its setting whole. */
@@ -246,10 +254,13 @@ function readCustom(kubelet: Config, userData: EmbeddedText | undefined, parts: 
   const table = settings && settingsIn(settings, parts);
   if (table) {
     const found = readSettings(table, parts);
-    return bottlerocketLayers({ ...found, config: overlay(kubelet, found.config) });
+    return bottlerocketLayers({
+      ...found,
+      config: overlay(withoutCpuHints(kubelet, found.config, parts), found.config),
+    });
   }
   const documents = userData && !settings ? readPlainUserData(userData, 'userData', parts) : [];
   if (documents.length === 0) return bootstrapScriptLayers({ config: kubelet, args: [] });
   const { config, args } = mergeNodeConfigs(documents, parts);
-  return nodeadmLayers({ config: mergeConfigs([kubelet, config]), args });
+  return nodeadmLayers({ config: mergeConfigs([withoutCpuHints(kubelet, config, parts), config]), args });
 }

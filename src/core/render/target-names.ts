@@ -6,6 +6,7 @@ export const TARGET_NAMES = [
   'cloud-init',
   'openshift',
   'nodeadm',
+  'karpenter',
   'capi',
   'k3s',
   'rke2',

@@ -7,6 +7,7 @@ import { FILES } from './files.ts';
 import { GKE } from './gke.ts';
 import { IGNITION } from './ignition.ts';
 import { K3S_TREE, RKE2_TREE } from './k3s.ts';
+import { KARPENTER } from './karpenter.ts';
 import { NODEADM } from './nodeadm.ts';
 import { OPENSHIFT_OBJECTS } from './openshift.ts';
 import { TALOS } from './talos.ts';
@@ -19,6 +20,7 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   'cloud-init': CLOUD_INIT,
   openshift: OPENSHIFT_OBJECTS,
   nodeadm: NODEADM,
+  karpenter: KARPENTER,
   capi: CAPI,
   k3s: K3S_TREE,
   rke2: RKE2_TREE,
