@@ -142,7 +142,7 @@ class Checker {
       for (const group of groups) this.checkGroupAlone(group, found);
       for (const pool of pools) {
         if (pool.relate) this.waiting.push(pool);
-        else this.checkPool(pool, [], []);
+        else for (const each of this.resolve([pool])) this.checkPool(each, [], []);
       }
     }
     const flags = { kind: 'flags', args: this.extraFlags } as const;

@@ -6,6 +6,7 @@ import type { Input } from '../platforms/reader.ts';
 import { asWarning, diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { configDirFinder, holdsConfig, isDropInName, readDropIns } from './gather-drop-ins.ts';
 import { withK3sTrees } from './gather-k3s.ts';
+import { withRenderedTrees } from './gather-tree.ts';
 import { examine, type Finding, type FoundFile } from './repo-files.ts';
 
 export type Part = Input | { kind: 'drop-ins'; documents: Located[] };
@@ -51,7 +52,8 @@ function asDropIns(name: string, files: readonly ReadFile[]): Group {
 
 /** Each file stands alone, except that those of one `--config-dir` belong together. */
 function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundFolder): Group[] {
-  const { parts, others: findings } = withK3sTrees(files.map(examine));
+  const { parts, others } = withK3sTrees(files.map(examine));
+  const { trees, others: findings } = withRenderedTrees(isActedOn ? others.map(withoutFirstBoot) : others);
   const reads = findings.flatMap((finding) => (finding.verdict === 'read' ? [finding.read] : []));
   const configDirOf = configDirFinder(folder, reads, isForDropIns);
   const groups: Group[] = [];
@@ -66,7 +68,7 @@ function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundF
     } else if (finding.verdict === 'read') groups.push(asGroup(finding.read));
     else if (finding.verdict === 'skipped') skips.push(finding);
   }
-  groups.push(...parts.map(asGroup));
+  groups.push(...[...parts, ...trees].map(asGroup));
   for (const [name, dropIns] of configDirs) groups.push(asDropIns(name.slice(0, -1) || folder, dropIns));
 
   if (groups.length === 0 && isForDropIns) groups.push(asDropIns(folder, []));
@@ -76,6 +78,13 @@ function gatherFolder({ folder, files, isActedOn, isForDropIns = false }: FoundF
   }
   const [first = holdsNothing(folder), ...rest] = groups;
   return [{ ...first, diagnostics: [...skips.map(leftOut), ...first.diagnostics] }, ...rest];
+}
+
+/** An earlier render may lie among the profiles, and must neither stop a command nor join a conversion. */
+function withoutFirstBoot(finding: Finding): Finding {
+  const inputs = finding.verdict === 'read' ? finding.read.inputs : [];
+  const isFirstBoot = (input: Input): boolean => input.kind === 'pool' && input.pool.isOnlyUsedByName === true;
+  return inputs.length > 0 && inputs.every(isFirstBoot) ? { verdict: 'unrelated', source: finding.source } : finding;
 }
 
 /** The kubelet reads every .conf file of its folder, however little it looks like configuration. */

@@ -112,12 +112,12 @@ function groupsOf(specs: ReadonlyMap<Pool, JsonObject>): Group[] {
 /** Such as k3s's config.yaml and registries.yaml: files without names, each of which sets something else. */
 function areOneNode(pools: readonly Pool[]): boolean {
   const fields = pools.flatMap((pool) => [
-    `file ${pool.at.file}`,
+    pool.name === undefined ? `file ${pool.at.file}` : `format ${pool.format}`,
     ...(hasKubeletSettings(pool) ? ['kubelet'] : []),
     ...(pool.containerd?.length ? ['containerd'] : []),
     ...Object.keys(pool.spec?.value ?? {}).filter((field) => field !== 'machine'),
   ]);
-  return pools.every(({ name }) => name === undefined) && new Set(fields).size === fields.length;
+  return pools.every(({ name }) => name === pools[0]?.name) && new Set(fields).size === fields.length;
 }
 
 /** A pool's name, with a number where that alone does not tell it from the others. */

@@ -39,7 +39,7 @@ export function convertPool(pool: Pool, assumptions: Assumptions, allowMissing: 
   const labels = nodeLabels(pool, gaps);
   const spec = {
     ...withoutSecrets(verdict.profile, gaps),
-    kubelet: withNeededValues(kubelet, verdict, pool.at, diagnostics),
+    kubelet: { ...verdict.profile?.spec.value.kubelet, ...withNeededValues(kubelet, verdict, pool.at, diagnostics) },
     ...(Object.keys(labels).length > 0 && { labels }),
     ...(config !== undefined && { containerd: { config } }),
   };
@@ -107,7 +107,7 @@ function usersKubelet(pool: Pool, release: Release, diagnostics: Diagnostic[]): 
   const isOff = ({ config: settings }: EffectiveConfig, path: string[]): boolean => getAt(settings, path) === undefined;
   for (const signal of Object.keys(release.defaults.evictionHard as JsonObject)) {
     const path = ['evictionHard', signal];
-    if (isOff(all, path) && isOff(alone, path) && !all.flags.has('eviction-hard')) setAt(config, path, undefined);
+    if (isOff(all, path) && isOff(alone, path)) setAt(config, path, undefined);
   }
   // An empty value is no filler where it undoes the platform's.
   for (const [path, value] of leaves(all.config)) {

@@ -1,8 +1,9 @@
 // Lets pools find the documents that they belong with, in any file of the run.
 import type { Located } from '../formats/located.ts';
-import type { Pool } from '../platforms/pool.ts';
+import type { FindRelated, Pool } from '../platforms/pool.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import type { Part } from './gather.ts';
+import { withOwnFilesRead } from './pool-own-files.ts';
 
 interface Related {
   steps: string[];
@@ -22,11 +23,8 @@ export class Relations {
   }
 
   resolve(pool: Pool, diagnostics: Diagnostic[]): Pool[] {
-    return (
-      pool.relate?.((key, scope) => this.nearest(key, scope === 'all' ? [] : stepsOf(pool.at.file)), diagnostics) ?? [
-        pool,
-      ]
-    );
+    const find: FindRelated = (key, scope) => this.nearest(key, scope === 'all' ? [] : stepsOf(pool.at.file));
+    return (pool.relate?.(find, diagnostics) ?? [pool]).map((each) => withOwnFilesRead(each, diagnostics));
   }
 
   private nearest(key: string, from: readonly string[]): Located[] {

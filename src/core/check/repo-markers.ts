@@ -93,7 +93,7 @@ const TELLING_PATH =
   /(^|\/)(hosts\.toml|containerd\/([^/]+\.d\/[^/]+|config)\.toml|(k3s|rke2)\/(config|registries)\.yaml(\.d\/[^/]+\.ya?ml)?|(kubelet|linuxos)config\.json)$/;
 /** `init --from` carries over the certificates in a registry's folder. */
 const LIKELY_PATH =
-  /(kubelet|hugepages-allocation-|lscpu|user[-_]?data|containerd|k3s|rke2)[^/]*$|(^|\/)(config\.toml|registries\.ya?ml)$|\.d\/[^/]+$|\.(conf|ce?rt)$/i;
+  /(kubelet|hugepages-allocation-|lscpu|user[-_]?data|containerd|k3s|rke2)[^/]*$|(^|\/)(config\.toml|registries\.ya?ml|nodetailor\/flags)$|\.(ign|cloud-config\.yaml)$|\.d\/[^/]+$|\.(conf|ce?rt)$/i;
 
 /** Prose, programs in general-purpose languages, lock files, pictures and archives. */
 const NEVER_CONFIGURATION =

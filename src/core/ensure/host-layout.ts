@@ -17,6 +17,10 @@ export const KUBELET_DROP_IN = `${UNIT_FOLDER}/${KUBELET_UNIT}.d/zz-nodetailor.c
 export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
 export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
 export const GRUB_DEFAULTS_FILE = '/etc/default/grub.d/zz-nodetailor.cfg';
+export const SET_ARGUMENTS = '/opt/bin/set-kernel-arguments.sh';
+export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
+/** Where the sysctls go with `bootstrap`. Images use this name too. */
+export const BOOTSTRAP_SYSCTL_FILE = '/etc/sysctl.d/k8s.conf';
 
 /** The record of live changes, and all that undoing them needs. */
 export const HOME = '/var/lib/nodetailor';

@@ -36,6 +36,8 @@ export interface Pool {
   fillsPlaceholders?: boolean;
   /** Set if it is only some flags of a kubelet, which join the other inputs with `--as-node` and in `init --from`. */
   isPartial?: true;
+  /** Set if it holds a whole machine's files. In a folder, only `check` then reads it. */
+  isOnlyUsedByName?: true;
   /** Set if its reader has judged the document's own form, so that it counts as checked even without settings. */
   isJudged?: boolean;
   /** The platform's faults that depend on the version, which `isAssumed` if neither a document nor a flag gave it. */

@@ -1,9 +1,12 @@
 // Every format that nodetailor reads. The first reader that recognises an input reads it.
 import type { Located } from '../formats/located.ts';
-import { getAt } from '../values/json.ts';
+import { getAt, textIn } from '../values/json.ts';
 import { readAksKubeletConfig, readAksOsConfig } from './aks.ts';
 import { readBottlerocketFile } from './bottlerocket.ts';
+import { readCloudConfigFile } from './cloud-config-file.ts';
+import { KEEP_EARLIER_PARTS } from './cloud-config-own.ts';
 import { readClusterApi, readClusterApiReferrer } from './cluster-api.ts';
+import { readClusterApiPatch } from './cluster-api-patch.ts';
 import { configzReader } from './configz.ts';
 import { containerdTomlReader } from './containerd-toml.ts';
 import { readCredentialProviders } from './credential-provider.ts';
@@ -20,6 +23,7 @@ import { readClusterConfig } from './eksctl.ts';
 import { readGkeContainerdConfig } from './gke-containerd.ts';
 import { readGkeSystemConfig } from './gke.ts';
 import { hostsTomlReader } from './hosts-toml.ts';
+import { readIgnition, readMachineConfig } from './ignition.ts';
 import { readK3sRegistries } from './k3s-registries.ts';
 import { readK3sConfig } from './k3s.ts';
 import { readNodePool } from './karpenter-node-pool.ts';
@@ -59,6 +63,11 @@ export const FILE_READERS: readonly (Format & FileReader)[] = [
     recognise: (line, source) => isMime(line, source.text) || (mayBeBase64UserData(line) && isBase64UserData(source)),
     read: readUserDataFile,
   },
+  {
+    name: 'Rendered cloud-config',
+    recognise: (_, { text }) => text.startsWith('#cloud-config') && text.includes(KEEP_EARLIER_PARTS),
+    read: readCloudConfigFile,
+  },
   { name: 'Bottlerocket', recognise: (line, { text }) => isBottlerocketToml(line, text), read: readBottlerocketFile },
   { name: 'Kubelet unit', ...systemdUnitReader },
   { name: 'containerd hosts.toml', ...hostsTomlReader },
@@ -84,6 +93,11 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
     read: readClusterApi,
   },
   { name: 'Cluster API', recognise: ({ group }) => group === 'cluster.x-k8s.io', read: readClusterApiReferrer },
+  {
+    name: 'Cluster API',
+    recognise: ({ value }) => value.op === 'test' && value.path === '/kind' && value.value === 'KubeadmConfigTemplate',
+    read: readClusterApiPatch,
+  },
   { name: 'kind', recognise: ({ group, kind }) => group === 'kind.x-k8s.io' && kind === 'Cluster', read: readKind },
   {
     name: 'kOps',
@@ -95,6 +109,17 @@ export const DOCUMENT_READERS: readonly (Format & DocumentReader)[] = [
     name: 'OpenShift KubeletConfig',
     recognise: ({ group, kind }) => group === 'machineconfiguration.openshift.io' && kind === 'KubeletConfig',
     read: readOpenShiftKubeletConfig,
+  },
+  {
+    name: 'Rendered MachineConfig',
+    recognise: ({ kind, value }) =>
+      kind === 'MachineConfig' && /^50-(nodetailor|performance)-/.test(textIn(value, ['metadata', 'name'])),
+    read: readMachineConfig,
+  },
+  {
+    name: 'Ignition',
+    recognise: ({ value }) => textIn(value, ['ignition', 'version']).startsWith('3.'),
+    read: readIgnition,
   },
   { name: 'nodeadm', recognise: ({ group }) => group === 'node.eks.aws', read: readNodeConfig },
   {

@@ -1,10 +1,10 @@
 // The files that give kernel arguments to the boot loader.
-import { GRUB_DEFAULTS_FILE } from '../ensure/host-layout.ts';
+import { GRUB_DEFAULTS_FILE, SET_ARGUMENTS } from '../ensure/host-layout.ts';
 import type { NodeConfig, NodeFile } from '../ensure/node-config.ts';
 import { shellWord, withSettings } from '../ensure/script.ts';
 import setArgumentsScript from '../ensure/scripts/set-kernel-arguments.sh';
 
-export const SET_ARGUMENTS = '/opt/bin/set-kernel-arguments.sh';
+export { SET_ARGUMENTS };
 /** The script makes this once the boot loader has the arguments. */
 export const REBOOT_NEEDED = '/run/nodetailor/reboot-needed';
 

@@ -6,9 +6,9 @@ import { unitWord } from '../formats/unit.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Machine } from '../values/machine.ts';
 import { isPrivate } from './target.ts';
-import { OWN_FOLDER } from '../ensure/host-layout.ts';
+import { KEEP_RULES, OWN_FOLDER } from '../ensure/host-layout.ts';
 
-export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
+export { KEEP_RULES };
 
 /** The files and units for a new machine. */
 export function firstBootContent(config: NodeConfig, machine: Machine): FilesAndUnits {

@@ -16,9 +16,12 @@ import { CONFIG_PATH_NOTE } from '../ensure/registries.ts';
 import { within, withValue } from '../formats/located.ts';
 import { readSource, type InputFile, type Source } from '../formats/source.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
+import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
+import type { KubeletLayer } from '../platforms/pool.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
+import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { referencesOf } from '../profile/references.ts';
 import { resolveReferences } from '../profile/resolve-references.ts';
@@ -29,8 +32,9 @@ import { listOf } from '../values/wording.ts';
 import type { Labels } from '../k8s/selector.ts';
 import { claimedPart, isWithin } from './claims.ts';
 import { withContainerdFiles, type ContainerdImage } from './containerd.ts';
+import { readBack } from './read-back.ts';
 import { TARGET_NAMES, type TargetName } from './target-names.ts';
-import type { OutputFile, RenderTarget } from './target.ts';
+import type { OutputFile } from './target.ts';
 import { TARGETS } from './targets.ts';
 
 const SECRET_NOTE =
@@ -140,18 +144,25 @@ interface Context {
 
 function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagnostic[]): Rendered {
   const { options, assumptions, image, into } = context;
-  const target = (into && TARGETS[options.to].variantFor?.(into)) ?? TARGETS[options.to];
+  const name = inMergeOrder(set)
+    .map((each) => each.name)
+    .join('+');
+  const target = (into && TARGETS[options.to].variantFor?.(into, name)) ?? TARGETS[options.to];
   const machine = machineFor(set, assumptions, diagnostics, target.traits);
-  const base = kubeletBase(target, machine, into, set[0]!.spec.at([]));
+  const base = kubeletBase(target.kubeletBase?.(machine, into, name), machine, set[0]!.spec.at([]));
   const unclaimed: Gap[] = [];
   const outcome = evaluate(set, machine, base, (merged) => claimedPart(merged, target, unclaimed));
-  diagnostics.push(...withOwnLossesAsErrors(outcome, set.length), ...checkContent(outcome));
+  diagnostics.push(
+    ...withoutPlatformsOwn(withOwnLossesAsErrors(outcome, set.length), outcome.profile),
+    ...checkContent(outcome),
+  );
 
   const { profile } = outcome;
   const config = target.traits.ownsContainerd
     ? { ...outcome.config, notes: outcome.config.notes.filter((note) => note !== CONFIG_PATH_NOTE) }
     : withContainerdFiles(outcome, image, diagnostics);
-  const output = target.write({ profile, config, machine, into, image });
+  const request = { profile, config, machine, into, image };
+  const output = target.write(request);
   const { files, gaps, notes, pools = [], closes = [] } = output;
   const given = overlayMachines(
     withValue(within(profile.spec, ['machine']), profile.spec.value.machine ?? {}),
@@ -164,13 +175,21 @@ function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagn
     containerd: [],
     containerdVersion: options.containerdVersion,
   };
-  diagnostics.push(...(output.diagnostics ?? []), ...pools.flatMap((pool) => checkPool(pool, over).diagnostics));
+  // The platform's reader finds the profile's own faults again, in the platform's words.
+  const reported = new Set(diagnostics.map(spotOf));
+  const ofPools = pools
+    .flatMap((pool) => checkPool(pool, over).diagnostics)
+    .filter((each) => !reported.has(spotOf(each)));
+  diagnostics.push(...(output.diagnostics ?? []), ...ofPools);
 
   // What --secrets lacks already has an error, which says why.
-  const open = [...unclaimed, ...config.gaps.filter(({ name }) => !closes.includes(name)), ...gaps].filter(
-    ({ name }) => name !== 'secrets' || !options.secrets,
+  const open = [...unclaimed, ...config.gaps.filter((gap) => !closes.includes(gap.name)), ...gaps].filter(
+    (gap) => gap.name !== 'secrets' || !options.secrets,
   );
   diagnostics.push(...open.map((gap) => reportGap(gap, isAllowed(gap, options) ? [gap.name] : [])));
+  if (!hasErrors(diagnostics)) {
+    diagnostics.push(...readBack({ target, request, assumptions: given, files, gaps: open }));
+  }
   const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
   return { name: profile.name, files, notes: [...config.notes, ...notes, ...(hasSecret ? [SECRET_NOTE] : [])] };
 }
@@ -180,9 +199,20 @@ function isAllowed({ name }: Gap, { allowMissing = [] }: RenderOptions): boolean
   return allowMissing.some((part) => isWithin(name, part));
 }
 
-function kubeletBase(target: RenderTarget, machine: Machine, into: Source | undefined, at: Position): KubeletSetup {
-  if (!target.kubeletBase) return defaultSetup(at);
+function kubeletBase(layers: KubeletLayer[] | undefined, machine: Machine, at: Position): KubeletSetup {
+  if (!layers) return defaultSetup(at);
   const release = releaseOf(machine.kubeletVersion);
-  const layers = layersFor({ format: target.platform, at, layers: target.kubeletBase(machine, into) }, release);
-  return poolSetup(layers, release, at);
+  return poolSetup(layersFor({ format: '', at, layers }, release), release, at);
+}
+
+/** What the platform sets is not the user's to mend, unless it keeps the kubelet from starting with this profile. */
+function withoutPlatformsOwn(diagnostics: readonly Diagnostic[], { spec }: Profile): Diagnostic[] {
+  return diagnostics.flatMap((diagnostic) => {
+    if (!isPlatforms(diagnostic)) return [diagnostic];
+    return diagnostic.effect === 'refuses' ? [{ ...diagnostic, ...spec.at(['kubelet'], 'key') }] : [];
+  });
+}
+
+function spotOf({ code, severity, file, line, column }: Diagnostic): string {
+  return `${code} ${severity} ${file}:${line}:${column}`;
 }

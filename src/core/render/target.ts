@@ -39,8 +39,6 @@ export interface TargetOutput {
   closes?: string[];
 }
 
-export type Target = (config: NodeConfig, machine: Machine, profile: Profile) => TargetOutput;
-
 export interface RenderTarget {
   /** The subject of a gap's message, such as `GKE`. */
   platform: string;
@@ -56,11 +54,11 @@ export interface RenderTarget {
   claims: readonly string[];
   /** How else to arrange an unclaimed part, as a sentence without its full stop. */
   fixFor?(part: string, profile: Profile): string | undefined;
-  /** The platform's own settings, over which the profile's kubelet is judged. */
-  kubeletBase?(machine: Machine, into: Source | undefined): KubeletLayer[];
+  /** The platform's own settings, over which the profile's kubelet is judged. `name` is the profile's. */
+  kubeletBase?(machine: Machine, into: Source | undefined, name: string): KubeletLayer[];
   /** For the table of targets: what the output is, a command that hands it over, and the real program that accepts it. */
   about: { writes: string; handOver: string; judge?: string };
   /** The target to use instead, where the user's document decides the operating system. */
-  variantFor?(into: Source): RenderTarget;
+  variantFor?(into: Source, name: string): RenderTarget;
   write(request: TargetRequest): TargetOutput;
 }

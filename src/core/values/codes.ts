@@ -153,6 +153,9 @@ export const CODES = {
     'Part of the input is not needed here, or --allow-missing names it, and it is not in the output.',
   ),
   'needs-attention': warning('The output works only if something else on the machine is prepared for it.'),
+  'read-back': refuses(
+    'render reads its own output as check does. A setting of the profile was not in effect there, or the output had an error, so nothing was written.',
+  ),
   'cannot-express': refuses(
     'The target, the kubelet version or a profile cannot express this setting. With --allow-missing NAME it is left out, and this is a warning. The check command warns of what no target can say.',
   ),
