@@ -2,6 +2,8 @@
 import { within, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, sameJson, textIn, type Json } from '../values/json.ts';
+import { asMap } from './eks-nodes.ts';
+import { RESTRICTED_LABEL } from './karpenter-fields.ts';
 import { assemble } from './pool-fields.ts';
 import type { FindRelated, Pool } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -60,5 +62,7 @@ export function withNodePools(pool: Pool, find: FindRelated): Pool[] {
 function withMarksOf(nodePool: Located, pool: Pool): Pool {
   const taints = within(nodePool, POOL_TAINTS);
   const layers = taints.value === null ? [] : [{ config: assemble(nodePool, [[['registerWithTaints'], taints]]) }];
-  return { ...pool, labels: { maps: [within(nodePool, POOL_LABELS)] }, layers: [...pool.layers, ...layers] };
+  const labels = asMap(within(nodePool, POOL_LABELS));
+  const platformKeys = Object.keys(labels.value).filter((key) => RESTRICTED_LABEL.test(key));
+  return { ...pool, labels: { maps: [labels], platformKeys }, layers: [...pool.layers, ...layers] };
 }
