@@ -23,6 +23,7 @@ import {
   mayCreate,
   MIRROR,
   MODULE,
+  OWN_ARGUMENT,
   pagesOfKey,
   UNCONVERTED,
 } from './talos-tables.ts';
@@ -263,9 +264,8 @@ function entriesOf(map: Located): [key: Located<string>, value: Located][] {
   return Object.keys(isObject(map.value) ? map.value : {}).map((key) => [keyAt(map, key), within(map, [key])]);
 }
 
-/** To Talos, a leading "-" removes an argument, and those named talos.* configure Talos itself. */
 function isPortableArgument(text: string): boolean {
   const words = splitArguments(text);
-  const isPortable = (word: string): boolean => !/^(-|talos\.|siderolink\.)/.test(word) && !forbiddenAs(word);
+  const isPortable = (word: string): boolean => !OWN_ARGUMENT.test(word) && !forbiddenAs(word);
   return words.length > 0 && isSafeArgumentText(text) && words.every(isPortable);
 }

@@ -57,6 +57,9 @@ export const FIXED: JsonObject = {
 };
 
 export const CONTAINERD_PART = '/etc/cri/conf.d/20-customization.part';
+/** To Talos, a leading "-" removes a kernel argument, and the others configure Talos itself. */
+export const OWN_ARGUMENT = /^(-|talos\.|siderolink\.)/;
+
 export const STATIC_POD = /^\/etc\/kubernetes\/manifests\/[^/]+$/;
 
 export function mayCreate(path: string): boolean {

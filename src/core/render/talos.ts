@@ -4,7 +4,7 @@ import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import { syntaxOf } from '../kubelet/flag-values.ts';
 import { releaseOf } from '../kubelet/release.ts';
-import { pagesKey, STATIC_POD } from '../platforms/talos-tables.ts';
+import { OWN_ARGUMENT, pagesKey, STATIC_POD } from '../platforms/talos-tables.ts';
 import { talosKubelet } from '../platforms/talos.ts';
 import { LABELS_FLAG } from '../profile/node-labels.ts';
 import { referencesOf } from '../profile/references.ts';
@@ -130,10 +130,11 @@ function hugePages({ hugePages: own = [], tuning }: NodeConfig, gaps: Gap[]): Js
 function install({ kernelArguments }: NodeConfig, gaps: Gap[], diagnostics: Diagnostic[]): JsonObject {
   if (!kernelArguments) return {};
   const { words, origin } = kernelArguments;
-  for (const word of words.filter(isRemoval)) {
-    gaps.push({ name: 'kernelArguments', message: `Talos would take ${word} as an argument to remove.`, origin });
+  for (const word of words.filter((each) => OWN_ARGUMENT.test(each))) {
+    const message = `Talos would take ${word} as an instruction to itself, and not as a setting of the kernel.`;
+    gaps.push({ name: 'kernelArguments', message, origin, fix: 'Put it in a patch of your own' });
   }
-  const extraKernelArgs = words.filter((word) => !isRemoval(word));
+  const extraKernelArgs = words.filter((word) => !OWN_ARGUMENT.test(word));
   if (extraKernelArgs.length === 0) return {};
   const message =
     'Talos sets kernel arguments only at an install or upgrade, and only with GRUB. It ignores these with systemd-boot, which new UEFI machines use.';
@@ -141,10 +142,6 @@ function install({ kernelArguments }: NodeConfig, gaps: Gap[], diagnostics: Diag
   diagnostics.push(diagnose('needs-attention', origin, message, fix));
   // A generated configuration has GRUB take the image's command line, and Talos refuses arguments beside that.
   return { extraKernelArgs, grubUseUKICmdline: false };
-}
-
-function isRemoval(word: string): boolean {
-  return word.startsWith('-');
 }
 
 function tuningGaps({ tuning }: NodeConfig): Gap[] {
