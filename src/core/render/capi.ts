@@ -57,7 +57,7 @@ export const CAPI: RenderTarget = {
   write,
 };
 
-function kubeletBase(machine: Machine, into: Source | undefined, name = ''): KubeletLayer[] {
+function kubeletBase(machine: Machine, into: Source | undefined, name: string): KubeletLayer[] {
   const user = into && findBootstrap(into, name, []);
   if (!user) return [kubeadmDefaults()];
   const bare = withoutRendered(user.object, releaseOf(machine.kubeletVersion));
