@@ -3,9 +3,13 @@ import { CRI, FLOAT_KEYS, formatKey, fromNeutral, withOneCniFolder, type Key } f
 import type { Setting } from '../containerd/settings.ts';
 import { newestConfigVersion, type ContainerdVersion } from '../containerd/versions.ts';
 import type { Gap } from '../ensure/node-config.ts';
+import type { Located } from '../formats/located.ts';
+import { valueOfToml } from '../formats/toml-edit.ts';
 import { tomlKey, tomlPair } from '../formats/toml-write.ts';
 import { namesVersion3 } from '../platforms/nodeadm.ts';
 import type { EmbeddedText } from '../platforms/pool-embedded.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { leaves, type JsonObject } from '../values/json.ts';
 
 export interface ContainerdPart {
   /** Empty if there is nothing to set. */
@@ -40,6 +44,15 @@ export function nodeadmContainerd(
     }));
   const toml = writeTables(settings.flatMap((setting) => spelling(setting, version) ?? []));
   return { toml, gaps, notes: needs3 && version === 3 && !release ? [VERSION_3_NOTE] : [] };
+}
+
+/** nodeadm gives containerd the systemd driver, unless one of these texts says otherwise. */
+export function driverMismatch(kubelet: Located<JsonObject>, tomls: readonly string[]): Diagnostic[] {
+  const switches = tomls.flatMap((toml) => leaves(valueOfToml(toml) ?? {}));
+  const isSystemd = switches.findLast(([path]) => path.at(-1) === 'SystemdCgroup')?.[1] !== false;
+  if (kubelet.value.cgroupDriver !== 'cgroupfs' || !isSystemd) return [];
+  const message = "The kubelet's cgroup driver would be cgroupfs, but nodeadm gives containerd systemd.";
+  return [diagnose('cgroup-driver-mismatch', kubelet.at(['cgroupDriver']), message, 'Remove cgroupDriver.')];
 }
 
 /** nodeadm sets the key for one CNI folder, beside which containerd refuses that for several. */

@@ -12,7 +12,7 @@ import { holdsSecret } from '../values/redact.ts';
 import { CLOUD_CONFIG_HEADER, cloudConfigYaml, PACKINGS, type Packing } from './cloud-config-text.ts';
 import { cloudConfigOf } from './cloud-config.ts';
 import { documentMode } from './first-boot.ts';
-import { nodeadmContainerd } from './nodeadm-containerd.ts';
+import { driverMismatch, nodeadmContainerd } from './nodeadm-containerd.ts';
 import { lossesOfReplacing, type UsersData } from './nodeadm-into.ts';
 import type { KubeletPart } from './nodeadm-kubelet.ts';
 import type { TargetRequest } from './target.ts';
@@ -67,7 +67,7 @@ export function nodeadmUserData(request: TargetRequest, kubelet: KubeletPart, us
     mode: isPrivate ? 0o600 : documentMode(cloudConfig.files),
     gaps: containerd.gaps,
     notes: [...containerd.notes, ...(config.kernelArguments ? [REBOOT_NOTE] : [])],
-    diagnostics: [...lossesOfReplacing(users, profile.name), ...sizeWarning(text, at, added)],
+    diagnostics: [...driverMismatch(kubelet.config, [...users.containerd.map(({ text }) => text), containerd.toml]), ...lossesOfReplacing(users, profile.name), ...sizeWarning(text, at, added)],
   };
 }
 

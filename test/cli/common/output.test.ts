@@ -13,7 +13,7 @@ const shell = (script: string) =>
   run('bash', ['-c', `umask 022; nodetailor() { "${process.execPath}" "${CLI}" "$@"; }; ${script}`], { cwd });
 
 describe('standard output', () => {
-  it.each(['render large.yaml --to cloud-init', 'mutate pod.yaml', 'install --dry-run', '--help'])(
+  it.each(['render large.yaml --to ignition', 'mutate pod.yaml', 'install --dry-run', '--help'])(
     'fails %s when the file takes only a part',
     async (command) => {
       expect(await shell(`ulimit -f 1; nodetailor ${command} > out`)).toMatchObject({
@@ -31,7 +31,7 @@ describe('standard output', () => {
   });
 
   it.each([
-    ['render large.yaml --to cloud-init', 0],
+    ['render large.yaml --to ignition', 0],
     ['check bad.yaml', 1],
   ])('keeps the exit code of %s when the reader has seen enough', async (command, status) => {
     expect(await shell(`set -o pipefail; nodetailor ${command} | head -c 1`)).toMatchObject({ status, stderr: '' });

@@ -90,6 +90,8 @@ describe('the nodeadm target', () => {
   it.each([
     ['kubelet:\n  flags: {storage-driver-user: a b}', 6, 'cannot-express'],
     ['kubelet:\n  removeFlags: [cloud-provider]', 6, 'cannot-express'],
+    ['kubelet:\n  config: {cgroupDriver: cgroupfs}', 6, 'cgroup-driver-mismatch'],
+    [`containerd:\n  config: |\n    version = 2\n    [plugins."${CRI}".containerd.runtimes.runc.options]\n    SystemdCgroup = false`, 9, 'cgroup-driver-mismatch'],
     ['bootstrap: {}', 5, 'cannot-express'],
     ['sysctls:\n  kernel.panic: "1"', 6, 'kernel-defaults'],
     [
@@ -115,7 +117,7 @@ describe('the nodeadm target', () => {
         enabled: true,
         content: '[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n',
       },
-      { name: 'b.service', dropIns: [{ name: '1.conf', content: '[Service]\nNice=1\n' }] },
+      { name: 'b.service', dropIns: [{ name: '1.conf', content: '[Service]\nExecStartPre=/bin/echo ${NAME}\n' }] },
       { name: 'c.timer', enabled: false },
     ];
     const text = userData({ units });
