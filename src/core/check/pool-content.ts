@@ -62,7 +62,8 @@ function readableItems(pool: Pool, spec: Located<JsonObject>, field: string, ski
 }
 
 function whyUnreadable(pool: Pool, field: string, item: Located): string | undefined {
-  if (pool.fillsPlaceholders && placeholderIn(JSON.stringify(item.value), 'text')) return 'holds a placeholder';
+  const mayBeTemplate = pool.fillsPlaceholders && !pool.hasLiteralFiles;
+  if (mayBeTemplate && placeholderIn(JSON.stringify(item.value), 'text')) return 'holds a placeholder';
   // One faulty item would take its whole list out of a profile.
   const { spec } = profileOf(assemble(item, [[[field, 0], item]]), []);
   return Object.hasOwn(spec.value, field) ? undefined : 'has a name or form that nodetailor does not read';

@@ -20,6 +20,7 @@ export function readCloudConfig(text: EmbeddedText, files: Map<string, number>, 
   const [config] = faults.length === 0 ? asWritten : templateYaml(text, parts);
   if (!config || !isObject(config.value)) return;
   const isRendered = config.value.merge_how === KEEP_EARLIER_PARTS;
+  if (config.value.write_files) parts.hasLiteralFiles = isRendered && parts.hasLiteralFiles !== false;
   const unitCount = parts.spec.filter(([to]) => to[0] === 'units' && to[2] === 'name').length;
   const units = isRendered ? new OwnUnits(unitCount) : undefined;
   for (const [key, value] of Object.entries(config.value)) {

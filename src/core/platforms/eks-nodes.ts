@@ -15,6 +15,7 @@ export interface PoolParts extends Notes {
   spec: Placed[];
   containerd: EmbeddedText[];
   unconverted: Unconverted[];
+  hasLiteralFiles?: boolean;
 }
 
 /** Every EKS image reserves CPU and memory by the instance's size. These stand in: the values of a small instance. */
@@ -71,7 +72,7 @@ export function eksPool(
   root: Located<unknown>,
   identity: Pick<Pool, 'format' | 'name' | 'version' | 'names'>,
   layers: KubeletLayer[],
-  { spec, containerd, skipped, unconverted }: PoolParts,
+  { spec, containerd, skipped, unconverted, hasLiteralFiles }: PoolParts,
 ): Input {
   const pool: Pool = {
     ...identity,
@@ -82,6 +83,7 @@ export function eksPool(
     skipped,
     unconverted,
     fillsPlaceholders: true,
+    hasLiteralFiles,
     // Without layers there is only cloud-init's part, whose files may all be skipped.
     isJudged: layers.length > 0,
     adjust: (diagnostic) => adjust(diagnostic, layers),

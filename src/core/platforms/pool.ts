@@ -34,6 +34,8 @@ export interface Pool {
   skipped?: Skipped[];
   /** Set if the platform's own tooling fills placeholders. A value that holds one is then skipped. */
   fillsPlaceholders?: boolean;
+  /** Set if its files and units are all rendered ones, in which `${NAME}` belongs to the shell or to systemd. */
+  hasLiteralFiles?: boolean | undefined;
   /** Set if it is only some flags of a kubelet, which join the other inputs with `--as-node` and in `init --from`. */
   isPartial?: true;
   /** Set if it holds a whole machine's files. In a folder, only `check` then reads it. */

@@ -67,7 +67,11 @@ export function nodeadmUserData(request: TargetRequest, kubelet: KubeletPart, us
     mode: isPrivate ? 0o600 : documentMode(cloudConfig.files),
     gaps: containerd.gaps,
     notes: [...containerd.notes, ...(config.kernelArguments ? [REBOOT_NOTE] : [])],
-    diagnostics: [...driverMismatch(kubelet.config, [...users.containerd.map(({ text }) => text), containerd.toml]), ...lossesOfReplacing(users, profile.name), ...sizeWarning(text, at, added)],
+    diagnostics: [
+      ...driverMismatch(kubelet.config, [...users.containerd.map((toml) => toml.text), containerd.toml]),
+      ...lossesOfReplacing(users, profile.name),
+      ...sizeWarning(text, at, added),
+    ],
   };
 }
 

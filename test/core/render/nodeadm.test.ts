@@ -91,7 +91,11 @@ describe('the nodeadm target', () => {
     ['kubelet:\n  flags: {storage-driver-user: a b}', 6, 'cannot-express'],
     ['kubelet:\n  removeFlags: [cloud-provider]', 6, 'cannot-express'],
     ['kubelet:\n  config: {cgroupDriver: cgroupfs}', 6, 'cgroup-driver-mismatch'],
-    [`containerd:\n  config: |\n    version = 2\n    [plugins."${CRI}".containerd.runtimes.runc.options]\n    SystemdCgroup = false`, 9, 'cgroup-driver-mismatch'],
+    [
+      `containerd:\n  config: |\n    version = 2\n    [plugins."${CRI}".containerd.runtimes.runc.options]\n    SystemdCgroup = false`,
+      9,
+      'cgroup-driver-mismatch',
+    ],
     ['bootstrap: {}', 5, 'cannot-express'],
     ['sysctls:\n  kernel.panic: "1"', 6, 'kernel-defaults'],
     [
