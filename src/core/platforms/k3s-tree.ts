@@ -1,14 +1,9 @@
 // A folder that is laid out as the root of a k3s or RKE2 node: how its config.yaml finds the files that belong with it.
-import { within, type Located } from '../formats/located.ts';
+import type { Located } from '../formats/located.ts';
 import { K3S, RKE2, type Distribution } from './k3s-tables.ts';
-import type { Placed } from './pool-fields.ts';
 import type { FindRelated } from './pool.ts';
 
-const LIST_FIELDS = ['kernelModules', 'kernelArguments', 'hugepages'] as const;
-
-/** A profile's field that a host file stands for. */
-export type HostField = 'sysctls' | (typeof LIST_FIELDS)[number];
-export type Role = 'kubelet drop-in' | 'containerd drop-in' | 'certificate' | HostField;
+export type Role = 'kubelet drop-in' | 'containerd drop-in' | 'certificate';
 
 export interface Tree {
   /** What stands before the node's own paths. */
@@ -32,18 +27,4 @@ export function keyOf({ root, distribution }: Tree, role: Role): string {
 export function filesBeside(file: string, role: Role, find: FindRelated): Located[] {
   const tree = treeOf(file);
   return tree ? find(keyOf(tree, role), 'all') : [];
-}
-
-/** The tree's settings for the kernel, as a profile's fields. */
-export function kernelSettings(file: string, find: FindRelated): Placed[] {
-  const itemsOf = (list: Located): Located[] =>
-    Array.isArray(list.value) ? list.value.map((_, index) => within(list, [index])) : [];
-  return [
-    ...filesBeside(file, 'sysctls', find).map((map): Placed => [['sysctls'], map]),
-    ...LIST_FIELDS.flatMap((field) =>
-      filesBeside(file, field, find)
-        .flatMap(itemsOf)
-        .map((item, index): Placed => [[field, index], item]),
-    ),
-  ];
 }

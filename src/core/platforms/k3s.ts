@@ -17,7 +17,7 @@ import {
   RKE2,
   type Distribution,
 } from './k3s-tables.ts';
-import { filesBeside, kernelSettings } from './k3s-tree.ts';
+import { filesBeside } from './k3s-tree.ts';
 import { textAt } from './pool-embedded.ts';
 import { assemble, type Placed } from './pool-fields.ts';
 import { placeholderIn } from './pool-placeholders.ts';
@@ -59,7 +59,7 @@ export function readK3sConfig(document: Located, _diagnostics: Diagnostic[], { f
     const files = find(key, 'all').toSorted((a, b) => compareText(a.at([]).file, b.at([]).file));
     if (files[0] && files[0].value !== document.value) return [own];
     const pool = poolOf(own, distribution, files.length > 0 ? files : [document], diagnostics);
-    return [withTree(pool, distribution, document, find)];
+    return [withTree(pool, distribution, find)];
   };
   return [
     { kind: 'related', key, document },
@@ -74,7 +74,7 @@ function distributionOf({ value }: Located, file: string): Distribution {
 }
 
 /** Adds the other files of the node, where the folder has its layout. */
-function withTree(pool: Pool, { platform }: Distribution, first: Located, find: FindRelated): Pool {
+function withTree(pool: Pool, { platform }: Distribution, find: FindRelated): Pool {
   const { file } = pool.at;
   const dropIns = filesBeside(file, 'kubelet drop-in', find);
   const layers = dropIns.map((config): KubeletLayer => ({ config, as: 'drop-in', since: KUBELET_DROP_INS_SINCE }));
@@ -83,12 +83,10 @@ function withTree(pool: Pool, { platform }: Distribution, first: Located, find: 
     (version < KUBELET_DROP_INS_SINCE ? dropIns : []).map((dropIn) =>
       diagnose('ignored-drop-in', dropIn.at([]), message, 'Give these settings as flags, under kubelet-arg.'),
     );
-  const kernel = kernelSettings(file, find);
   return {
     ...pool,
     layers: [...pool.layers, ...layers],
     containerd: filesBeside(file, 'containerd drop-in', find).flatMap((text) => textAt(text, []) ?? []),
-    spec: kernel.length > 0 ? assemble(first, kernel) : undefined,
     faultsFor: ignored,
   };
 }

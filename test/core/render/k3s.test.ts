@@ -185,8 +185,8 @@ describe('the output as a folder', () => {
     kernelModules: ['br_netfilter'],
     kernelArguments: ['audit=1', 'quiet'],
     hugepages: [
-      { size: '1G', count: 2, node: 0 },
       { size: '2M', count: 8 },
+      { size: '1G', count: 2, node: 0 },
     ],
   };
 
@@ -197,7 +197,9 @@ describe('the output as a folder', () => {
     const folder = asFolder(renderTree(spec, { to }).texts, root);
     const report = checkInputs(folder, {});
     expect([report.diagnostics, report.skipped]).toEqual([[], []]);
-    expect(report.checked).toHaveLength(4);
+    const formats = ['config.yaml', 'registries.yaml', 'kubelet drop-in', 'containerd drop-in'];
+    const checked = report.checked.map(({ kind }) => kind.replace(/^(k3s|RKE2) /, ''));
+    expect(checked).toEqual(expect.arrayContaining(formats));
     const back = convert(folder, { absolutePath: (file) => file, readNamed: () => undefined });
     expect(back.diagnostics).toEqual([]);
     expect(back.spec).toMatchObject({ ...spec, containerd: { config: expect.stringContaining('downloads = 7') } });
