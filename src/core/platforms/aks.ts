@@ -8,7 +8,7 @@ import { getAt, isObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
 import { DEFAULTS, KUBELET, LEAST_THRESHOLDS, LINUX, PORT_RANGE, SYSCTLS } from './aks-tables.ts';
-import { readClosedList, unlessPlatformProvides } from './managed-kubelet.ts';
+import { readClosedList, unlessPlatformProvides, withProvided } from './managed-kubelet.ts';
 import { assemble, namesOf, readFields, type FieldTable, type Placed } from './pool-fields.ts';
 import { platformConfig, type Pool, type Unconverted } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -32,7 +32,7 @@ export function aksKubeletPool(document: Located, diagnostics: Diagnostic[]): Po
   return {
     format: KUBELET_FILE,
     at: document.at([]),
-    layers: [AKS_BASE, { config }],
+    layers: [AKS_BASE, ...withProvided('AKS', config)],
     names: namesOf(KUBELET),
     unconverted: leftOut(document, (name) => !Object.hasOwn(KUBELET, name)),
     adjust: unlessPlatformProvides,

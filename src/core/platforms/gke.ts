@@ -7,7 +7,7 @@ import { isObject, own, type Json } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
 import { DEFAULTS, KUBELET, LINUX, PAGE_SIZES, SYSCTLS, TEXT_LIMITS } from './gke-tables.ts';
-import { readClosedList, unlessPlatformProvides } from './managed-kubelet.ts';
+import { readClosedList, unlessPlatformProvides, withProvided } from './managed-kubelet.ts';
 import { assemble, checkValue, namesOf, readFields, type Placed } from './pool-fields.ts';
 import { platformConfig, type Pool, type Unconverted } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -31,7 +31,7 @@ export function gkePool(document: Located, diagnostics: Diagnostic[]): Pool {
   return {
     format: 'GKE system configuration',
     at: document.at([]),
-    layers: [GKE_BASE, { config: assemble(kubelet, fields) }],
+    layers: [GKE_BASE, ...withProvided('GKE', assemble(kubelet, fields))],
     names: namesOf(KUBELET),
     spec: assemble(document, [...sysctlsOf(within(linux, ['sysctl']), diagnostics), ...hugePagesOf(pages), ...kernel]),
     unconverted: [

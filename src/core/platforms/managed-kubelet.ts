@@ -2,10 +2,11 @@
 import { withValue, type Located } from '../formats/located.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject, type Json, type Path } from '../values/json.ts';
+import { isObject, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { parseQuantity, type Nanos } from '../values/quantity.ts';
 import { listOf, show } from '../values/wording.ts';
 import { readFields, type FieldRule, type FieldTable, type Placed } from './pool-fields.ts';
+import { platformConfig, type KubeletLayer } from './pool.ts';
 
 /** A name that is not in the table may be new, unless it is the kubelet's own. */
 export function readClosedList(map: Located, table: FieldTable, platform: string, diagnostics: Diagnostic[]): Placed[] {
@@ -67,6 +68,15 @@ export const COMES_WITH: readonly { field: string; path: Path; value: Json }[] =
   { field: 'imageMaximumGCAge', path: ['featureGates', 'ImageMaximumGCAge'], value: true },
   { field: 'maxParallelImagePulls', path: ['serializeImagePulls'], value: false },
 ];
+
+/** The user's settings, over what the platform sets along with them. */
+export function withProvided(platform: string, config: Located<JsonObject>): KubeletLayer[] {
+  const provided: JsonObject = {};
+  for (const { field, path, value } of COMES_WITH) {
+    if (Object.hasOwn(config.value, field)) setAt(provided, path, value);
+  }
+  return [platformConfig(platform, provided), { config }];
+}
 
 /** The user cannot set feature gates or reserve memory for NUMA nodes: the platform does what a setting needs. */
 export function unlessPlatformProvides(diagnostic: Diagnostic): Diagnostic | undefined {

@@ -146,6 +146,7 @@ export function writeFields(
   const restOf = (value: Json, path: Path): Path[] => {
     const below = places.filter(({ to }) => startsWithPath(to, path));
     if (value !== null && below.some(({ to }) => to.length === path.length)) return [];
+    if (Array.isArray(value) && below.length > 0) return value.flatMap((item, index) => restOf(item, [...path, index]));
     if (!isObject(value) || (below.length === 0 && path.length > 0)) return [path];
     return Object.entries(value).flatMap(([key, child]) => restOf(child, [...path, key]));
   };

@@ -14,7 +14,11 @@ function filled(table: FieldTable, end: 0 | -1): Json {
   const entries = Object.entries(table).flatMap(([name, rule]) => {
     if (typeof rule === 'string' || !(rule.to || rule.fields)) return [];
     if (rule.fields) return [[name, filled(rule.fields, end)]];
-    const ends = { integer: [rule.min, rule.max ?? 2 ** 31], boolean: [false, true], list: [['a']] };
+    const ends = {
+      integer: [rule.min, Math.min(rule.max ?? Infinity, 2 ** 31)],
+      boolean: [false, true],
+      list: [['a']],
+    };
     return [[name, (rule.oneOf ?? ends[rule.type as 'list'] ?? ['1Mi']).at(end)]];
   });
   return Object.fromEntries(entries);
@@ -30,7 +34,11 @@ it.each([
     const [document, faults] = [located(filled(table, end)), [] as Diagnostic[]];
     const read = assemble(document, readFields(document, table, { platform: 'It', unknown: 'refused' }, faults));
     const { placed, rest } = writeFields(read, table, 'It', faults);
-    expect({ value: assemble(read, placed).value, rest, faults }).toEqual({ value: document.value, rest: [], faults: [] });
+    expect({ value: assemble(read, placed).value, rest, faults }).toEqual({
+      value: document.value,
+      rest: [],
+      faults: [],
+    });
   }
 });
 
