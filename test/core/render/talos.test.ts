@@ -74,7 +74,7 @@ describe('render --to talos', () => {
     ['labels', 'labels: {node-role.kubernetes.io/gpu: ""}', 'gpu'],
     ['sysctls', 'sysctls: {"net.ipv4.conf.*.rp_filter": "0"}', 'rp_filter'],
     ['hugepages', 'hugepages: [{size: 2M, count: 9}, {size: 2M, count: 4, node: 0}]', 'kernel.mm'],
-    ['kernelArguments', 'kernelArguments: [talos.dashboard.disabled=1, -console, a=b]', 'dashboard'],
+    ['kernelArguments', 'kernelArguments: [talos.dashboard.disabled=1, a=b]', 'dashboard'],
     ['files', 'files: [{path: /etc/a, content: a}]', '/etc/a'],
     ['files', 'files: [{path: /various, content: a}]', '/various'],
     ['files.ifExists', 'files: [{path: /var/a, content: a, ifExists: Keep}]', '/var/a'],
