@@ -60,8 +60,10 @@ export function writeKubelet({ spec }: Profile, pool: ManagedPool, found: Findin
 
 /** Of all kernel arguments, only the mode of transparent huge pages has a field. The kernel takes the last. */
 export function writeKernelArguments({ spec }: Profile, pool: ManagedPool, found: Findings): Placed[] {
-  const words = writtenArguments(spec).flatMap(({ word, origin }): Placed[] => {
-    if (parseArgument(word).name === HUGE_PAGE_ARGUMENT) return [[['kernelArguments', 0], locatedAt(word, origin)]];
+  const all = writtenArguments(spec);
+  const mode = all.findLast(({ word }) => parseArgument(word).name === HUGE_PAGE_ARGUMENT);
+  const words = all.flatMap(({ word, origin }): Placed[] => {
+    if (word === mode?.word) return [[['kernelArguments', 0], locatedAt(word, origin)]];
     const message = `${pool.platform} has no place for the kernel argument ${word}.`;
     found.gaps.push({ name: 'kernelArguments', message, origin });
     return [];

@@ -84,6 +84,7 @@ describe('gaps', () => {
     ['gke', { hugepages: [{ size: '2M', count: 1, node: 0 }] }, 'hugepages'],
     ['gke', { kernelArguments: ['transparent_hugepage=never', 'audit=0'] }, 'kernelArguments'],
     ['gke', { registries: [{ host: '_default', mirrors: [{ url: 'https://m.example.com' }] }] }, 'registries'],
+    ['gke', { kernelArguments: ['transparent_hugepage=always', 'transparent_hugepage=never'] }, 'kernelArguments'],
     ['gke', mirror({ skipVerify: true }), 'registries.mirrors.skipVerify'],
     ['aks', kubelet({ maxPods: 60 }), 'kubelet.config.maxPods', '--max-pods 60'],
     ['aks', kubelet({ kubeReserved: { cpu: '1', pid: '100' } }), 'kubelet.config.kubeReserved'],
