@@ -46,7 +46,7 @@ export const KARPENTER: RenderTarget = {
   write: writePatch,
 };
 
-function variantFor(into: Source, name = ''): RenderTarget {
+function variantFor(into: Source, name: string): RenderTarget {
   const faults: Diagnostic[] = [];
   const user = findUserObject(into, { kinds: [HEAD.kind], name }, faults);
   const writer = user && writerFor(user.object, faults);
