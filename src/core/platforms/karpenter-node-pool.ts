@@ -53,16 +53,19 @@ export function withNodePools(pool: Pool, find: FindRelated): Pool[] {
   const [first] = nodePools;
   if (!first) return [pool];
   const isLikeFirst = ({ value }: Located): boolean =>
-    [POOL_LABELS, POOL_TAINTS].every((path) => sameJson(getAt(value, path), getAt(first.value, path)));
+    [POOL_LABELS, POOL_TAINTS, POOL_STARTUP_TAINTS].every((path) =>
+      sameJson(getAt(value, path), getAt(first.value, path)),
+    );
   if (nodePools.every(isLikeFirst)) return [withMarksOf(first, pool)];
   return nodePools.map((each) => ({ ...withMarksOf(each, pool), name: textIn(each.value, ['metadata', 'name']) }));
 }
 
-/** Startup taints are left out, since a profile would keep them for good. */
+/** Startup taints stay out of the layers, since a profile would keep them for good. */
 function withMarksOf(nodePool: Located, pool: Pool): Pool {
   const taints = within(nodePool, POOL_TAINTS);
   const layers = taints.value === null ? [] : [{ config: assemble(nodePool, [[['registerWithTaints'], taints]]) }];
   const labels = asMap(within(nodePool, POOL_LABELS));
   const platformKeys = Object.keys(labels.value).filter((key) => RESTRICTED_LABEL.test(key));
-  return { ...pool, labels: { maps: [labels], platformKeys }, layers: [...pool.layers, ...layers] };
+  const startupTaints = listAt(nodePool.value, POOL_STARTUP_TAINTS);
+  return { ...pool, startupTaints, labels: { maps: [labels], platformKeys }, layers: [...pool.layers, ...layers] };
 }

@@ -75,8 +75,14 @@ function kubeletFields({ kubelet }: NodeConfig, release: Release, exempt: readon
       shown: `The kubelet's ${formatPath(path)}`,
       parts: [`kubelet.config.${path.join('.')}`],
       origin: kubelet.config.at(path),
-      isIn: onSomeNode(({ effective }) => holds(getAt(effective.config, path), value, path, release)),
+      isIn: onSomeNode((node) => holds(valueOn(node, path), value, path, release)),
     }));
+}
+
+function valueOn({ effective, pool }: Node, path: Path): Json | undefined {
+  const value = getAt(effective.config, path);
+  if (path[0] !== 'registerWithTaints' || !pool.startupTaints) return value;
+  return [value ?? [], pool.startupTaints].flat().filter(isObject);
 }
 
 function holds(found: Json | undefined, wanted: Json, path: Path, release: Release): boolean {
