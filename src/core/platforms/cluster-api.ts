@@ -71,6 +71,7 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
     version: versionAt(document, ['spec', 'version']),
     layers: [],
     fillsPlaceholders: true,
+    hasLiteralFiles: !listIn(body.value, ['files']).some(isTemplate),
   };
   const relate = (find: FindRelated, found: Diagnostic[]): Pool[] => {
     const referrers = referrersOf(document, find);
@@ -95,6 +96,11 @@ export function dialectOf({ value }: Located): Dialect {
 export function kubeletLayers(body: Located, phase: string, dialect: Dialect): KubeletLayer[] {
   const files = new KubeletFiles(readFiles(body, []), { diagnostics: [], skipped: [] });
   return [kubeadmDefaults(), ...phaseLayers({ body, dialect }, phase, files, [])];
+}
+
+/** Nothing is filled in inside encoded content. */
+function isTemplate(file: Json): boolean {
+  return hasPlaceholder(textIn(file, ['encoding']) ? textIn(file, ['path']) : JSON.stringify(file));
 }
 
 function layoutOf(path: Path): Layout {

@@ -37,6 +37,17 @@ describe('the patch for Cluster API', () => {
     expect(codesOf(text.replace('maxPods: 77', 'maxPod: 77'))).toEqual(['unknown-field']);
   });
 
+  it('has no placeholder in a file that it encoded', () => {
+    const units = [
+      {
+        name: 'a.service',
+        enabled: true,
+        content: '[Service]\nExecStart=/bin/true ${A}\n[Install]\nWantedBy=multi-user.target\n',
+      },
+    ];
+    expect(check(capiText({ ...POOL, units })).skipped).toEqual([]);
+  });
+
   it('keeps the thresholds that the profile does not name', () => {
     const files = parse(capiText(POOL)).find(({ op, path }: any) => op === 'add' && path.endsWith('/files')).value;
     expect(parse(patchIn({ files }).content).evictionHard).toMatchObject({
