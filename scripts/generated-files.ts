@@ -8,6 +8,7 @@ import { providerSchema } from '../src/core/profile/provider.ts';
 import { profileSchema } from '../src/core/profile/schema.ts';
 import { CODES } from '../src/core/values/codes.ts';
 import { own } from '../src/core/values/json.ts';
+import { targetTables } from './generated-targets.ts';
 
 interface Schema {
   type?: string | string[];
@@ -42,6 +43,7 @@ export function generatedFiles(): Record<string, string> {
     'schema/nodeprofile.json': `${JSON.stringify(forEditors(schema), null, 2)}\n`,
     'docs/profile.md': withGenerated('docs/profile.md', `${reference(schema)}\n${providerReference()}`),
     'docs/diagnostics.md': withGenerated('docs/diagnostics.md', codeTable()),
+    'docs/targets.md': withGenerated('docs/targets.md', targetTables()),
   };
 }
 

@@ -65,7 +65,11 @@ export function addOfflineCommands(program: Command): void {
     program,
     'render <file...>',
     'write the configuration for new machines',
-    ['render workers.yaml --to cloud-init > user-data', 'render workers.yaml --to files --out rootfs'],
+    [
+      'render workers.yaml --to cloud-init > user-data',
+      'render workers.yaml --to files --out rootfs',
+      'render workers.yaml --to karpenter --into nodeclass.yaml > new.yaml',
+    ],
     () => import('./render.ts'),
   )
     .addOption(new Option('--to <target>', 'what to write').choices(TARGET_NAMES).makeOptionMandatory())

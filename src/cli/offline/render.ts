@@ -56,7 +56,7 @@ export function run(paths: string[], options: Options): ExitCode {
   const sources = reader.readAll(paths);
   // These may hold passwords, so the reader that shows source lines never sees them.
   const quiet = new Reader();
-  const { outputs, diagnostics } = renderInputs(sources, {
+  const { outputs: rendered, diagnostics } = renderInputs(sources, {
     to,
     allowMissing,
     nodeLabels,
@@ -69,6 +69,9 @@ export function run(paths: string[], options: Options): ExitCode {
   printDiagnostics(diagnostics, reader, process.stderr);
   if (hasErrors(diagnostics)) throw new Failure(`nothing was rendered: ${countDiagnostics(diagnostics)}`);
 
+  // The user's own file may hold a token that we cannot recognise.
+  const isKeptPrivate = TARGETS[to].output === 'document' && into !== undefined && into !== '-' && isPrivateFile(into);
+  const outputs = isKeptPrivate ? rendered.map(asPrivate) : rendered;
   const inputs = [...paths, options.machine, into, containerdConfig, ...(secrets ?? [])].filter(
     (path) => path !== undefined,
   );
@@ -87,6 +90,18 @@ function isStandardOutput(path: string): boolean {
     // Reading the file says what is wrong with it.
     return false;
   }
+}
+
+function isPrivateFile(path: string): boolean {
+  const stats = statSync(path);
+  return stats.isFile() && isPrivate(stats);
+}
+
+function asPrivate(output: Rendered): Rendered {
+  return {
+    ...output,
+    files: output.files.map((file) => ('mode' in file ? { ...file, mode: file.mode & 0o700 } : file)),
+  };
 }
 
 function print(outputs: readonly Rendered[]): void {

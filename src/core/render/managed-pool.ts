@@ -40,7 +40,8 @@ export function writeKubelet({ spec }: Profile, pool: ManagedPool, found: Findin
       (each) =>
         sameJson([...each.path], [...path]) &&
         getAt(config.value, path) === each.value &&
-        getAt(config.value, [each.field]) !== undefined,
+        getAt(config.value, [each.field]) !== undefined &&
+        !rest.some(([field]) => field === each.field),
     );
   for (const path of rest) {
     const [field, value] = [String(path[0]), getAt(config.value, path)];

@@ -37,6 +37,7 @@ export const OPENSHIFT_OBJECTS: RenderTarget = {
   about: {
     writes: 'MachineConfig, KubeletConfig, Tuned and RuntimeClass objects',
     handOver: 'oc apply -f workers.openshift.yaml',
+    judge: "OpenShift's CRDs and TuneD",
   },
   write,
 };

@@ -17,6 +17,7 @@ import { LABELS_FLAG, labelsInFlag } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import type { Position } from '../values/diagnostic.ts';
+import { parseDuration } from '../values/duration.ts';
 import { formatPath, getAt, isObject, leaves, own, sameJson, type Json, type Path } from '../values/json.ts';
 import { splitArguments } from '../values/kernel-arguments.ts';
 import type { RenderTarget, TargetRequest } from './target.ts';
@@ -40,6 +41,9 @@ export interface Wanted {
 }
 
 const TAKEN_FOR_SETTINGS = /nodetailor|\/certs\.d\/|^\/etc\/(kubernetes\/manifests|systemd\/system)\//;
+/** As Go's ParseBool reads the options of a resource manager. */
+const TRUE = /^(1|t|true)$/i;
+const FALSE = /^(0|f|false)$/i;
 const FLAG_GAPS = ['kubelet.flags', 'kubelet-flags'];
 /** They say how a file is to be read, and are no settings of the node. */
 const NOT_SETTINGS = ['apiVersion', 'kind', 'mergeDefaultEvictionSettings'];
@@ -87,15 +91,28 @@ function valueOn({ effective, pool }: Node, path: Path): Json | undefined {
 
 function holds(found: Json | undefined, wanted: Json, path: Path, release: Release): boolean {
   if (sameSetting(path, wanted, found, release)) return true;
+  // The kubelet reads such a zero as "not set", and puts its default there. A period's may follow another period.
+  const isPeriod = typeof wanted === 'string' && parseDuration(wanted) === 0n;
+  const isDefault = isPeriod || sameSetting(path, getAt(release.defaults, path), found, release);
+  if (isDefault && sameSetting(path, wanted, undefined, release)) return true;
+  if (isOption(path) && isText(wanted, TRUE)) return isText(found, TRUE);
   if (isSwitchedOff(path, wanted)) return found === undefined || isSwitchedOff(path, found);
   if (path[0] !== 'registerWithTaints' || !Array.isArray(wanted) || !Array.isArray(found)) return false;
   return wanted.every((taint) => (found as Taint[]).map(formatTaint).includes(formatTaint(taint as Taint)));
 }
 
+function isText(value: Json | undefined, pattern: RegExp): boolean {
+  return typeof value === 'string' && pattern.test(value);
+}
+
+function isOption([field]: Path): boolean {
+  return String(field).endsWith('PolicyOptions');
+}
+
 /** A threshold or an option that is off means the same as none. */
-function isSwitchedOff([field]: Path, value: Json): boolean {
-  if (String(field).endsWith('PolicyOptions')) return value === 'false';
-  return String(field).startsWith('eviction') && (value === '0%' || value === '100%');
+function isSwitchedOff(path: Path, value: Json): boolean {
+  if (isOption(path)) return isText(value, FALSE);
+  return String(path[0]).startsWith('eviction') && (value === '0%' || value === '100%');
 }
 
 function kubeletFlags({ kubelet: { flags } }: NodeConfig): Wanted[] {
