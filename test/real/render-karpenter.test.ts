@@ -7,7 +7,6 @@ import { splitMultipart } from '../../src/core/formats/mime.ts';
 import { nodeadmLayers } from '../../src/core/platforms/nodeadm.ts';
 import { mergeByKey } from '../../src/core/values/json.ts';
 import { nodeClass, renderKarpenter } from '../support/karpenter.ts';
-import { scratch } from '../support/run.ts';
 import { describeWithUpstream, upstream } from '../support/upstream.ts';
 import { askKubelet, describeInFull, OPEN_API } from './support/judges.ts';
 import { get, kubectl, useLab } from './support/lab.ts';
@@ -25,7 +24,6 @@ const SCHEDULED = {
   clusterDNS: ['10.100.0.10'],
 };
 const PROFILE = { kubelet: { config: { ...SCHEDULED, containerLogMaxFiles: 3 } }, sysctls: { 'vm.swappiness': '1' } };
-const HAS_NO_USER_DATA = '--type json -p [{"op":"test","path":"/spec/userData","value":null}]';
 
 function rendered(spec: object, into?: string, allowMissing: string[] = []) {
   const result = renderKarpenter(spec, into, allowMissing);
@@ -42,7 +40,7 @@ describeWithUpstream("Karpenter's CRD", () =>
     });
     const accept = (text: string) => kubectl('create --dry-run=server --validate=strict -f -', text);
     const patch = (name: string, text: string) =>
-      kubectl(`patch ec2nodeclass ${name} --type merge --patch-file ${scratch({ 'patch.yaml': text })}/patch.yaml`);
+      kubectl('apply --server-side --field-manager nodetailor -f -', stringify({ ...parse(text), metadata: { name } }));
 
     it.each([
       nodeClass('al2023', { userData: '#!/bin/sh\ntrue\n' }),
@@ -67,17 +65,25 @@ describeWithUpstream("Karpenter's CRD", () =>
     it("takes the patch, and keeps the class's other values", async () => {
       await kubectl('create -f -', nodeClass('al2023', { kubelet: { kubeReserved: { cpu: '1' } } }, 'plain'));
       const { content, spec } = rendered(PROFILE);
-      await kubectl(`patch ec2nodeclass plain ${HAS_NO_USER_DATA}`);
       await patch('plain', content);
       expect((await get('ec2nodeclass plain')).spec).toMatchObject({
         kubelet: { ...SCHEDULED, kubeReserved: { cpu: '1', memory: '1Gi' } },
         userData: spec.userData,
       });
-      await expect(kubectl(`patch ec2nodeclass plain ${HAS_NO_USER_DATA}`)).rejects.toThrow();
 
       const live = await kubectl('get ec2nodeclass plain -o yaml');
       expect(rendered(PROFILE, live).content).toBe(live);
     });
+
+    it.each(['create', 'apply', 'apply --server-side'])(
+      'refuses to replace user data from kubectl %s',
+      async (verb) => {
+        const [name, userData] = [verb.replace(/\W+/g, '-'), '#!/bin/sh\ntrue\n'];
+        await kubectl(`${verb} -f -`, nodeClass('al2023', { userData }, name));
+        await expect(patch(name, rendered(PROFILE).content)).rejects.toThrow('conflict');
+        expect((await get(`ec2nodeclass ${name}`)).spec.userData).toBe(userData);
+      },
+    );
 
     it('refuses the patch for another family, and the percentage that render refuses', async () => {
       await kubectl('create -f -', nodeClass('bottlerocket', {}, 'other'));

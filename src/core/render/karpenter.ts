@@ -22,8 +22,10 @@ const HEAD = { apiVersion: 'karpenter.k8s.aws/v1', kind: 'EC2NodeClass' };
 const FIELD_TYPES = { kubelet: { type: 'map' }, userData: { type: 'string' } } as const;
 const NO_NODE_CLASS = locatedAt({}, startOf(PLATFORM));
 
-const PATCH_COMMENT = '# A merge patch for an EC2NodeClass of the AL2023 family.\n';
-const USER_DATA_COMMENT = '# It replaces all of spec.userData. To keep yours, use nodetailor render --into.\n';
+/** Server-side apply refuses to replace a value of the user's, where a merge patch would replace all their user data. */
+const APPLY_PATCH = 'kubectl apply --server-side --field-manager nodetailor -f';
+const PATCH_COMMENT = `# A patch for an EC2NodeClass of the AL2023 family. Use it only with:\n# ${APPLY_PATCH} FILE\n`;
+const PATCH_NOTE = `Use the patch only with ${APPLY_PATCH} FILE, which refuses to replace your own values and user data. To merge with those, use --into.`;
 const DRIFT_NOTE =
   'Once this is applied, Karpenter finds the existing nodes drifted and replaces them, within the disruption budgets of their NodePools.';
 const HUGE_PAGES_NOTE =
@@ -98,21 +100,11 @@ function writerFor(object: Located, diagnostics: Diagnostic[]): FamilyWriter | u
 
 function writePatch(request: TargetRequest): TargetOutput {
   const output = writeAl2023(withoutMarks(request), nodeClassIn(NO_NODE_CLASS));
-  const { userData, diagnostics } = output;
-  const marks = marksOf(request, diagnostics);
-  let comment = PATCH_COMMENT;
-  let spec = specOf(output);
-  if (userData !== undefined) {
-    comment += USER_DATA_COMMENT;
-    // With this, the CRD refuses the patch for the alias of another family.
-    spec = { amiFamily: 'AL2023', ...spec };
-    const message =
-      'The patch replaces all of spec.userData, so any user data that the EC2NodeClass has would be lost.';
-    const fix = 'To keep it, give the EC2NodeClass to --into. kubectl get ec2nodeclass NAME -o yaml prints it.';
-    diagnostics.push(diagnose('needs-attention', request.profile.spec.at([], 'key'), message, fix));
-  }
-  const gaps = [...output.gaps, ...gapsFor(marks, 0)];
-  return finish(request, { ...output, gaps }, comment + writeYaml({ ...HEAD, spec }), true);
+  const gaps = [...output.gaps, ...gapsFor(marksOf(request, output.diagnostics), 0)];
+  // With amiFamily, the CRD refuses the patch for the alias of another family.
+  const patch = { ...HEAD, metadata: { name: request.profile.name }, spec: { amiFamily: 'AL2023', ...specOf(output) } };
+  const notes = [...output.notes, PATCH_NOTE];
+  return finish(request, { ...output, gaps, notes }, PATCH_COMMENT + writeYaml(patch), true);
 }
 
 function writeInto(request: TargetRequest, into: Source, user: UserObject, writer: FamilyWriter): TargetOutput {

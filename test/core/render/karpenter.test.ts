@@ -26,12 +26,15 @@ function merged(spec: object, into: string) {
 describe('the patch', () => {
   it('leaves the user data alone if spec.kubelet can hold everything', () => {
     const { spec, diagnostics } = renderKarpenter({ kubelet: { config: THRESHOLD, flags: { 'max-pods': '80' } } });
-    expect({ spec, diagnostics }).toEqual({ spec: { kubelet: { maxPods: 80, ...THRESHOLD } }, diagnostics: [] });
+    expect({ spec, diagnostics }).toEqual({
+      spec: { amiFamily: 'AL2023', kubelet: { maxPods: 80, ...THRESHOLD } },
+      diagnostics: [],
+    });
   });
 
-  it('says when it replaces the user data, and is read back', () => {
-    const { spec, content, diagnostics } = renderKarpenter(SETTINGS);
-    expect(diagnostics).toMatchObject([{ severity: 'warning', message: expect.stringContaining('would be lost') }]);
+  it('names the command that cannot replace user data, and is read back', () => {
+    const { spec, content } = renderKarpenter(SETTINGS);
+    expect(content).toMatch(/^# kubectl apply --server-side /m);
     expect(spec).toMatchObject({ amiFamily: 'AL2023', kubelet: { maxPods: 80, ...THRESHOLD } });
     expect(spec.userData).not.toMatch(/maxPods|evictionHard/);
     expect(findings({ 'patch.yaml': content })).toEqual([]);
