@@ -23,7 +23,7 @@ const LAZY = [
   /offline\/(sarif|annotations)/,
   /core\/platforms\//,
   /core\/containerd\//,
-  /core\/check\/(pool|containerd)/,
+  /core\/check\/(pool|containerd|gather-(k3s|tree))/,
   /core\/formats\/(toml|mime|yaml-(edit|join))/,
   /core\/check\/content\/(syntax|static-pod|cni|containerd)/,
 ];
