@@ -43,8 +43,7 @@ export function registriesOutput({ spec }: Profile, distribution: Distribution):
       for (const [field, what] of lacksOf(mirror)) lack(['mirrors', order, field], what);
       used.push({ mirror, origin: spec.at(['registries', index, 'mirrors', order, 'url']) });
     }
-    const name = host === '_default' ? ANY_REGISTRY : host;
-    if (mirrors.length > 0) lists.set(name, { endpoint: mirrors.map(endpointOf) });
+    if (mirrors.length > 0) lists.set(mirrorsNameOf(host), { endpoint: mirrors.map(endpointOf) });
   }
 
   const { configs, ...rest } = hostSettings(used, distribution);
@@ -53,6 +52,16 @@ export function registriesOutput({ spec }: Profile, distribution: Distribution):
     ...(Object.keys(configs).length > 0 && { configs }),
   };
   return { document, gaps, ...rest };
+}
+
+/** A registry's key in `mirrors`. */
+export function mirrorsNameOf(host: string): string {
+  return host === '_default' ? ANY_REGISTRY : host;
+}
+
+/** A mirror's key in `configs`, where the lookup goes by the endpoint's own spelling. */
+export function configNameOf(url: string): string {
+  return /^\w+:\/\/([^/]*)/.exec(url)?.[1] ?? hostOf(url);
 }
 
 function lacksOf(mirror: MirrorSpec): [field: string, what: string][] {
@@ -95,8 +104,7 @@ function hostSettings(
     loginOf(mirror) ?? null,
   ];
   for (const { mirror, origin } of used) {
-    // The lookup goes by the endpoint's own spelling.
-    const host = /^\w+:\/\/([^/]*)/.exec(mirror.url)?.[1] ?? hostOf(mirror.url);
+    const host = configNameOf(mirror.url);
     const first = firstUses.get(host);
     if (first && !sameJson(accessOf(first), accessOf(mirror))) {
       const message = `${distribution.platform} has one login and one set of TLS settings for ${host}, but its mirrors differ in them.`;

@@ -1,21 +1,19 @@
 // The `k3s` and `rke2` targets: a tree of their own configuration files, and of ordinary host files.
 import { emptyConfig, type NodeConfig, type NodeFile } from '../ensure/node-config.ts';
 import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
-import type { Source } from '../formats/source.ts';
-import { readYaml } from '../formats/yaml-read.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import { releaseOf } from '../kubelet/release.ts';
-import { K3S, pathsOf, platformLayers, RKE2, type Distribution } from '../platforms/k3s-tables.ts';
-import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject, mergeByKey, type JsonObject } from '../values/json.ts';
+import { K3S, KUBELET_DROP_INS_SINCE, pathsOf, platformLayers, RKE2, type Distribution } from '../platforms/k3s-tables.ts';
+import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { MANAGED } from '../values/target-traits.ts';
+import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
 import { SET_ARGUMENTS } from './boot-loader.ts';
 import { WHOLE_MACHINE } from './claims.ts';
 import { FILES } from './files.ts';
-import { findUserObject } from './into.ts';
 import { containerdOutput } from './k3s-containerd.ts';
 import { kubeletOutput } from './k3s-kubelet.ts';
+import { mergedInto } from './k3s-registries-into.ts';
 import { registriesOutput } from './k3s-registries.ts';
 import { fitUnits } from './k3s-units.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
@@ -25,7 +23,6 @@ const CLAIMS = [
   'kubelet.flags',
   ...WHOLE_MACHINE.filter((part) => part !== 'kubelet' && part !== 'bootstrap'),
 ];
-const REGISTRIES_KEYS = ['mirrors', 'configs', 'auths'];
 
 export const K3S_TREE = targetFor(K3S);
 export const RKE2_TREE = targetFor(RKE2);
@@ -72,7 +69,7 @@ function write(request: TargetRequest, distribution: Distribution): TargetOutput
   return {
     files: tree.files,
     gaps: [...kubelet.gaps, ...containerd.gaps, ...registries.gaps, ...unitGaps, ...tree.gaps],
-    notes: [...handOverNotes(host, distribution), ...registries.notes, ...containerd.notes],
+    notes: [...handOverNotes(host, distribution), ...versionNotes(request, distribution), ...registries.notes, ...containerd.notes],
     diagnostics: [
       ...kubelet.diagnostics,
       ...containerd.diagnostics,
@@ -99,6 +96,17 @@ function handOverNotes(config: NodeConfig, { services }: Distribution): string[]
   ];
 }
 
+/** An older node would start as if all were well. A profile that names its version has answered for that. */
+function versionNotes({ profile, machine }: TargetRequest, { platform }: Distribution): string[] {
+  const { version } = releaseOf(machine.kubeletVersion);
+  const { machine: stated, kubelet } = profile.spec.value;
+  const hasFields = Object.keys(kubelet?.config ?? {}).length > 0;
+  if (stated?.kubeletVersion !== undefined || !hasFields || version < KUBELET_DROP_INS_SINCE) return [];
+  return [
+    `This tree is for ${platform} ${formatVersion(version)}. A node before ${formatVersion(KUBELET_DROP_INS_SINCE)} ignores its kubelet settings: render for that with --kubelet-version.`,
+  ];
+}
+
 /** A template for config version 3 hides one for version 2. */
 function clashes(others: readonly NodeFile[], own: readonly NodeFile[]): Diagnostic[] {
   return others.flatMap(({ path, origin }) => {
@@ -118,23 +126,9 @@ function registryFiles(
   if (!into && Object.keys(document).length === 0) return { files: [], gaps, notes: [], diagnostics };
 
   const path = pathsOf(distribution).registries;
-  const content = into ? mergedInto(into, document, diagnostics) : writeYaml(document);
+  const content = into ? mergedInto(into, document, profile, diagnostics) : writeYaml(document);
   // It may hold a login, now or once somebody has added one, and only root reads it.
   const file = { path, mode: 0o600, content, origin: profile.spec.at(['registries'], 'key') };
   const note = `${path} is one file, so it replaces a node's own mirrors and logins. To keep them, give the node's file with --into.`;
   return { files: [file, ...authorities], gaps, notes: into ? [] : [note], diagnostics };
-}
-
-function mergedInto(into: Source, ours: JsonObject, diagnostics: Diagnostic[]): string {
-  const [first, ...more] = readYaml(into).filter(({ content }) => content?.value !== null);
-  const value = first?.content?.value;
-  if (!first) return `${into.text.trimEnd()}\n${Object.keys(ours).length > 0 ? writeYaml(ours) : ''}`;
-  const isRegistries = isObject(value) && Object.keys(value).every((key) => REGISTRIES_KEYS.includes(key));
-  if (first.content && (!isRegistries || more.length > 0)) {
-    const message = 'This is not a registries.yaml, which is one document with only mirrors and configs at its top.';
-    diagnostics.push(diagnose('unrecognised-input', startOf(into.file), message, "Give --into the node's own."));
-    return '';
-  }
-  const user = findUserObject(into, { kinds: [''], name: '' }, diagnostics);
-  return user?.write(mergeByKey(user.object.value, ours), diagnostics) ?? '';
 }

@@ -41,6 +41,13 @@ describe('the kubelet', () => {
     });
   });
 
+  it('says that an older node would ignore the drop-in, unless the profile names its version', () => {
+    const kubelet = { config: { maxPods: 60 } };
+    expect(renderTree({ kubelet }).notes.join()).toContain('before 1.32 ignores');
+    expect(renderTree({ kubelet }, { kubeletVersion: '1.31' }).notes.join()).not.toContain('1.32');
+    expect(renderTree({ kubelet, machine: { kubeletVersion: '1.33' } }).notes.join()).not.toContain('1.32');
+  });
+
   it("outbids RKE2's own flags with flags", () => {
     const { texts } = renderTree({ kubelet: { config: { syncFrequency: '2m' } } }, { to: 'rke2' });
     expect(parse(texts[SETTINGS.replace('k3s', 'rke2')]!)['kubelet-arg+']).toEqual(['sync-frequency=2m']);
@@ -141,6 +148,46 @@ describe('registries.yaml', () => {
     expect(into(merged).texts[REGISTRIES]).toBe(merged);
     expect(into('token: x\n').errors).toEqual(['unrecognised-input']);
     expect(renderTree(mirrored({})).notes.join()).toContain('--into');
+  });
+
+  describe('over what the node has for the same mirror', () => {
+    const content = `mirrors:
+  docker.io:
+    endpoint: [https://old.example]
+configs:
+  m.example:
+    tls:
+      insecure_skip_verify: true # for now
+`;
+    const into = (spec: object, text = content) => renderTree(spec, { into: { file: 'r.yaml', content: text } });
+
+    it.each<[object, boolean]>([
+      [{ skipVerify: false }, false],
+      [{ ca: CA }, false],
+      [{ skipVerify: true }, true],
+    ])('checks the certificate as %j says', (mirror, isSkipped) => {
+      const merged = into(mirrored(mirror)).texts[REGISTRIES]!;
+      expect(parse(merged).configs['m.example'].tls.insecure_skip_verify).toBe(isSkipped);
+      expect(into(mirrored(mirror), merged).texts[REGISTRIES]).toBe(merged);
+    });
+
+    it('fails where the certificate would go unchecked without the profile saying so', () => {
+      expect(into(mirrored({})).errors).toEqual(['platform-overrides']);
+    });
+
+    it('takes the endpoints from a registry that has no mirrors in the profile', () => {
+      const { texts } = into({ registries: [{ host: 'docker.io', mirrors: [] }] });
+      expect(parse(texts[REGISTRIES]!).mirrors).toEqual({ 'docker.io': { endpoint: [] } });
+    });
+
+    it("leaves no other login beside the profile's", () => {
+      const secret = JSON.stringify({apiVersion: 'v1', kind: 'Secret', type: 'kubernetes.io/basic-auth', metadata: { name: 'a' }, stringData: { username: 'u', password: 'p' } });
+      const { texts } = renderTree(mirrored({ auth: { secretRef: { name: 'a' } } }), {
+        into: { file: 'r.yaml', content: 'configs:\n  m.example:\n    auth:\n      identity_token: old\n' },
+        secrets: [{ file: 's.yaml', content: secret }],
+      });
+      expect(parse(texts[REGISTRIES]!).configs['m.example'].auth).toEqual({ username: 'u', password: 'p' });
+    });
   });
 });
 
