@@ -17,6 +17,8 @@ import type { BodyEditor, Flag } from './capi-body.ts';
 import { JINJA } from './capi-host.ts';
 
 const TAINTS_FLAG = 'register-with-taints';
+/** One item of a list with commas. A comma within a placeholder, as in `${LABELS:=a=1,b=2}`, ends none. */
+const ITEM = /(?:\$\{[^{}]*\}|\{\{[^{}]*\}\}|[^,])+/g;
 /** kubeadm gives a control-plane node this taint only while its registration has no list of taints. */
 const CONTROL_PLANE_TAINT = { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' };
 
@@ -95,7 +97,7 @@ function withItems(flag: Flag, ours: string[], removed: readonly string[], { edi
   const name = normaliseFlag(flag.name);
   const keyOf = (item: string): string =>
     name === TAINTS_FLAG ? item.replace(/=.*:/, ':') : item.replace(/[<=].*/s, '').trim();
-  const before = flag.value.split(',').filter((item) => item !== '');
+  const before: string[] = flag.value.match(ITEM) ?? [];
   const kept = before.filter((item) => !removed.includes(keyOf(item)));
   const items = editor.merge(`${phase} ${name}`, kept, ours, keyOf);
   if (items.length === 0) return before.length > 0 || name === LABELS_FLAG ? [] : [flag];

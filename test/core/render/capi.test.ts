@@ -161,3 +161,9 @@ describe("--into, and the user's own settings", () => {
     expect(renderCapi(spec, withBody(body, 'KubeadmConfig')).errors.map((error) => error.code)).toEqual([code]);
   });
 });
+
+it.each(['${LABELS:=z=1,example.com/pool=old}', '${LABELS:=z=1,,y=2}'])('keeps the placeholder %s whole', (labels) => {
+  const merged = capiText(POOL, template('v1beta1', { 'node-labels': labels }));
+  expect(flagsOf(merged)['node-labels']).toBe(`${labels},example.com/pool=a`);
+  expect(flagsOf(capiText(MAX_PODS, merged))['node-labels']).toBe(labels);
+});
