@@ -3,7 +3,14 @@ import { emptyConfig, type NodeConfig, type NodeFile } from '../ensure/node-conf
 import { CONTAINERD_HOSTS } from '../ensure/registries.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import { releaseOf } from '../kubelet/release.ts';
-import { K3S, KUBELET_DROP_INS_SINCE, pathsOf, platformLayers, RKE2, type Distribution } from '../platforms/k3s-tables.ts';
+import {
+  K3S,
+  KUBELET_DROP_INS_SINCE,
+  pathsOf,
+  platformLayers,
+  RKE2,
+  type Distribution,
+} from '../platforms/k3s-tables.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { MANAGED } from '../values/target-traits.ts';
 import { formatVersion } from '../values/version.ts';
@@ -69,7 +76,12 @@ function write(request: TargetRequest, distribution: Distribution): TargetOutput
   return {
     files: tree.files,
     gaps: [...kubelet.gaps, ...containerd.gaps, ...registries.gaps, ...unitGaps, ...tree.gaps],
-    notes: [...handOverNotes(host, distribution), ...versionNotes(request, distribution), ...registries.notes, ...containerd.notes],
+    notes: [
+      ...handOverNotes(host, distribution),
+      ...versionNotes(request, distribution),
+      ...registries.notes,
+      ...containerd.notes,
+    ],
     diagnostics: [
       ...kubelet.diagnostics,
       ...containerd.diagnostics,

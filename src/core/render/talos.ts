@@ -10,6 +10,7 @@ import { LABELS_FLAG } from '../profile/node-labels.ts';
 import { referencesOf } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { sortKeys, type Json, type JsonObject } from '../values/json.ts';
+import { holdsSecret } from '../values/redact.ts';
 import { MANAGED } from '../values/target-traits.ts';
 import { talosFiles } from './talos-files.ts';
 import { kubeletSection, talosBase } from './talos-kubelet.ts';
@@ -75,7 +76,7 @@ function write(request: TargetRequest): TargetOutput {
   const documents = [main, ...registryDocuments(profile, gaps)];
 
   const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
-  const mode = hasSecret || files.some(isPrivate) ? 0o600 : 0o644;
+  const mode = hasSecret || holdsSecret(config.kubelet.config.value) || files.some(isPrivate) ? 0o600 : 0o644;
   return {
     files: [{ path: `${profile.name}.talos.yaml`, mode, content: documents.map(writeYaml).join('---\n') }],
     gaps,

@@ -181,7 +181,13 @@ configs:
     });
 
     it("leaves no other login beside the profile's", () => {
-      const secret = JSON.stringify({apiVersion: 'v1', kind: 'Secret', type: 'kubernetes.io/basic-auth', metadata: { name: 'a' }, stringData: { username: 'u', password: 'p' } });
+      const secret = JSON.stringify({
+        apiVersion: 'v1',
+        kind: 'Secret',
+        type: 'kubernetes.io/basic-auth',
+        metadata: { name: 'a' },
+        stringData: { username: 'u', password: 'p' },
+      });
       const { texts } = renderTree(mirrored({ auth: { secretRef: { name: 'a' } } }), {
         into: { file: 'r.yaml', content: 'configs:\n  m.example:\n    auth:\n      identity_token: old\n' },
         secrets: [{ file: 's.yaml', content: secret }],

@@ -117,6 +117,11 @@ describe('render --to talos', () => {
     expect(mode).toBe(0o600);
   });
 
+  it("is private if the kubelet's settings hold a token", () => {
+    const { errors, mode } = renderTalos({ kubelet: { config: { staticPodURLHeader: { Authorization: ['t'] } } } });
+    expect({ errors, mode }).toEqual({ errors: [], mode: 0o600 });
+  });
+
   it('has the kubelet read a static pod', () => {
     const { machine } = renderTalos({ files: [{ path: '/etc/kubernetes/manifests/a.yaml', content: '' }] });
     expect(machine.kubelet).toEqual({ disableManifestsDirectory: false });
