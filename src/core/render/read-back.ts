@@ -4,9 +4,11 @@ import { gather } from '../check/gather.ts';
 import { checkPool, withoutFilled, type PoolVerdict } from '../check/pool-check.ts';
 import { poolsIn, Relations } from '../check/pool-relations.ts';
 import type { Gap } from '../ensure/node-config.ts';
+import { withValue } from '../formats/located.ts';
 import type { InputFile } from '../formats/source.ts';
 import type { Pool } from '../platforms/pool.ts';
-import { diagnose, errorsIn, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import type { Profile } from '../profile/profile.ts';
+import { describePosition, diagnose, errorsIn, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { isWithin } from './claims.ts';
 import type { OutputFile, RenderTarget, TargetRequest } from './target.ts';
 import { wantedSettings, type Reading, type Wanted } from './wanted-settings.ts';
@@ -28,7 +30,8 @@ export function readBack({ target, request, assumptions, files, gaps }: Written)
   const { profile, into } = request;
   const texts = files.flatMap((file) => ('content' in file ? [file] : []));
   const named = texts.map(({ path, content }) => ({ file: `${FOLDER}/${path}`, content }));
-  const { nodes, errors } = read(named, target.output === 'tree', assumptions);
+  const assumed = assumptionsFor(profile, assumptions);
+  const { nodes, errors } = read(named, target.output === 'tree', assumed);
   const reading: Reading = { nodes, files: texts };
 
   const lost = wantedSettings(request, target)
@@ -39,13 +42,21 @@ export function readBack({ target, request, assumptions, files, gaps }: Written)
     });
 
   // What a target writes as plain files has passed the profile's own checks, and the user's document is not ours to mend.
-  const earlier = into ? read([{ file: into.file, content: into.text }], false, assumptions).errors : [];
+  const earlier = into ? read([{ file: into.file, content: into.text }], false, assumed).errors : [];
   const faults = (target.traits.ownsKubelet ? errors : [])
     .filter(({ code, path }) => !earlier.some((known) => known.code === code && known.path === path))
     .map(({ message, fix }) =>
       diagnose('read-back', profile.spec.at([], 'key'), `The output would fail check: ${message}`, fix),
     );
   return [...faults, ...lost];
+}
+
+/** A version in the user's document is the one that the nodes will run, so it beats the profile's, but not an option. */
+function assumptionsFor({ spec }: Profile, assumptions: Assumptions): (pool: Pool) => Assumptions {
+  const { kubeletVersion: _version, ...others } = assumptions.value;
+  const isProfiles =
+    describePosition(assumptions.at(['kubeletVersion'])) === describePosition(spec.at(['machine', 'kubeletVersion']));
+  return (pool) => (pool.version && isProfiles ? withValue(assumptions, others) : assumptions);
 }
 
 function excuses(gap: Gap, { parts, origin, entry }: Wanted): boolean {
@@ -61,7 +72,7 @@ function liesIn(inner: Position, outer: Position): boolean {
 function read(
   files: InputFile[],
   isTree: boolean,
-  assumptions: Assumptions,
+  assumed: (pool: Pool) => Assumptions,
 ): Omit<Reading, 'files'> & { errors: Diagnostic[] } {
   const groups = isTree ? gather({ folder: FOLDER, files }) : files.flatMap(gather);
   const parts = groups.flatMap((group) => group.parts);
@@ -73,7 +84,8 @@ function read(
     if (part.kind !== 'kubelet-config') continue;
     pools.push({ format: 'KubeletConfiguration', at: part.document.at([]), layers: [{ config: part.document }] });
   }
-  const judge = (pool: Pool): PoolVerdict => checkPool(pool, { assumptions, layers: [], profiles: [], containerd: [] });
+  const judge = (pool: Pool): PoolVerdict =>
+    checkPool(pool, { assumptions: assumed(pool), layers: [], profiles: [], containerd: [] });
   const nodes = pools.map((pool) => ({ pool, ...judge(pool) }));
   // A profile that asks for nothing gives a document that no reader knows.
   const ofReaders = withoutFilled(pools, found, []).filter(({ code }) => code !== 'unrecognised-input');

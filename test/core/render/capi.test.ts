@@ -167,3 +167,12 @@ it.each(['${LABELS:=z=1,example.com/pool=old}', '${LABELS:=z=1,,y=2}'])('keeps t
   expect(flagsOf(merged)['node-labels']).toBe(`${labels},example.com/pool=a`);
   expect(flagsOf(capiText(MAX_PODS, merged))['node-labels']).toBe(labels);
 });
+
+it("judges the result by the object's version, unless an option gives another", () => {
+  const spec = { machine: { kubeletVersion: '1.33' }, kubelet: { config: { singleProcessOOMKill: true } } };
+  const at = (version: string) =>
+    withBody({}, 'KubeadmControlPlane').replace('spec:\n', `spec:\n  version: ${version}\n`);
+  expect(renderCapi(spec, at('v1.29.3')).errors[0]?.message).toContain('Kubelet 1.29 has no field');
+  expect(renderCapi(spec, at('v1.32.0')).errors).toEqual([]);
+  expect(renderCapi(spec, at('v1.29.3'), { kubeletVersion: '1.33' }).errors).toEqual([]);
+});
