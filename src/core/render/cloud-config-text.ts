@@ -12,6 +12,8 @@ export interface Packing {
   compressesFiles?: true;
   /** Our own scripts lose their comments and indents. A profile's files always stay as they are. */
   shortensScripts?: true;
+  /** Nothing is left for Terraform, Helm or envsubst to take for a placeholder. */
+  hidesPlaceholders?: true;
 }
 
 /** The most readable first. */
@@ -27,6 +29,7 @@ export const CLOUD_CONFIG_HEADER = '#cloud-config\n';
 const SHORTEST_COMPRESSED = 1024;
 const OWN_SCRIPT = /^(#!.*\n# Written by nodetailor\.).*\n/;
 const NOT_ASCII = /\P{ASCII}/gu;
+const NOT_ASCII_OR_PLACEHOLDER = /\P{ASCII}|\$|%(?=\{)|\{(?=[{%])/gu;
 
 /** All that follows the header. It is ASCII, since cloud-init garbles any other character in a MIME part. */
 export function cloudConfigYaml({ files, commands }: CloudConfig, packing: Packing): string {
@@ -36,19 +39,26 @@ export function cloudConfigYaml({ files, commands }: CloudConfig, packing: Packi
     ...commands,
   });
   // Outside of a file's content, such characters stand only in double quotes.
-  return yaml.replace(NOT_ASCII, (character) => `\\U${character.codePointAt(0)!.toString(16).padStart(8, '0')}`);
+  return yaml.replace(unsafeIn(packing), (character) => `\\U${character.codePointAt(0)!.toString(16).padStart(8, '0')}`);
 }
 
 export function isAscii(text: string): boolean {
   return text.search(NOT_ASCII) < 0;
 }
 
-function fileEntry(file: NodeFile, { compressesFiles, shortensScripts }: Packing): JsonObject {
+function unsafeIn({ hidesPlaceholders }: Packing): RegExp {
+  return hidesPlaceholders ? NOT_ASCII_OR_PLACEHOLDER : NOT_ASCII;
+}
+
+function fileEntry(file: NodeFile, packing: Packing): JsonObject {
+  const { compressesFiles, shortensScripts } = packing;
   const entry = { path: file.path, permissions: file.mode.toString(8).padStart(4, '0') };
   const content = shortensScripts ? shortened(file) : file.content;
-  const packed = compressesFiles && content.length >= SHORTEST_COMPRESSED ? gzipBase64(content) : content;
-  if (packed.length < content.length) return { ...entry, encoding: 'gz+b64', content: packed };
-  return isAscii(content) ? { ...entry, content } : { ...entry, encoding: 'b64', content: toBase64(content) };
+  const isPlain = content.search(unsafeIn(packing)) < 0;
+  const written = isPlain ? content : toBase64(content);
+  const packed = compressesFiles && (!isPlain || content.length >= SHORTEST_COMPRESSED) ? gzipBase64(content) : written;
+  if (packed.length < written.length) return { ...entry, encoding: 'gz+b64', content: packed };
+  return { ...entry, ...(!isPlain && { encoding: 'b64' }), content: written };
 }
 
 function shortened({ content, origin }: NodeFile): string {

@@ -47,9 +47,10 @@ export function nodeadmUserData(request: TargetRequest, kubelet: KubeletPart, us
   const hasCloudConfig = cloudConfig.files.length > 0 || Object.keys(cloudConfig.commands).length > 0;
 
   const nodeConfig = { type: NODE_CONFIG_TYPE, body: stamped(profile.name, writeYaml({ ...HEAD, spec })) };
+  // User data for EKS usually passes through Terraform, Helm or envsubst, which would fill in a script's variables.
   const cloudPart = (packing: Packing): NewPart => ({
     type: 'text/cloud-config',
-    body: CLOUD_CONFIG_HEADER + stamped(profile.name, cloudConfigYaml(cloudConfig, packing)),
+    body: CLOUD_CONFIG_HEADER + stamped(profile.name, cloudConfigYaml(cloudConfig, { ...packing, hidesPlaceholders: true })),
   });
   // MIME needs at least one part.
   const first = hasSpec || !hasCloudConfig ? [nodeConfig] : [];

@@ -27,6 +27,16 @@ const errors = (input: any, into?: string) =>
 const nodeConfig = (spec: object) => `${HEAD}spec: ${JSON.stringify(spec)}\n`;
 
 describe('the nodeadm target', () => {
+  it('leaves nothing for a template engine to fill in', () => {
+    const file = { path: '/opt/a$b', content: 'echo ${HOME} $USER %{x} {{{ y }}} {% z %}\n' };
+    const text = userData({ files: [file], hugepages: [{ size: '2M', count: 4 }] });
+    expect(text).not.toMatch(/\$|%\{|\{[{%]/);
+    const { write_files, bootcmd } = cloudConfigIn(text);
+    const written = write_files.find(({ path }) => path === file.path);
+    expect(Buffer.from(written.content, 'base64').toString()).toBe(file.content);
+    expect(bootcmd[0]).toEqual(['sh', '-c', expect.stringContaining('[ ! -f "$file" ]'), 'sh', file.path]);
+  });
+
   it('needs no cloud-config for what a NodeConfig can say', () => {
     const text = userData({
       kubelet: { config: { evictionHard: { 'memory.available': '1Gi' } }, flags: { 'max-pods': '60' } },
