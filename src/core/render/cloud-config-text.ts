@@ -39,7 +39,10 @@ export function cloudConfigYaml({ files, commands }: CloudConfig, packing: Packi
     ...commands,
   });
   // Outside of a file's content, such characters stand only in double quotes.
-  return yaml.replace(unsafeIn(packing), (character) => `\\U${character.codePointAt(0)!.toString(16).padStart(8, '0')}`);
+  return yaml.replace(
+    unsafeIn(packing),
+    (character) => `\\U${character.codePointAt(0)!.toString(16).padStart(8, '0')}`,
+  );
 }
 
 export function isAscii(text: string): boolean {

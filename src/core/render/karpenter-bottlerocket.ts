@@ -13,7 +13,7 @@ import { assemble, readFields, writeFields } from '../platforms/pool-fields.ts';
 import { referencesOf } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { clone, getAt, isObject, leaves, mergeByKey, own, sameJson } from '../values/json.ts';
-import type { Json, JsonObject } from '../values/json.ts';
+import type { Json, JsonObject, Path } from '../values/json.ts';
 import { bottlerocketSettings, bottlerocketToml } from './bottlerocket-settings.ts';
 import type { FamilyOutput, NodeClass } from './karpenter-family.ts';
 import type { TargetRequest } from './target.ts';
@@ -24,6 +24,10 @@ type Table = Located<JsonObject>;
 const NAMES: Readonly<Record<string, string>> = SETTING_NAMES;
 /** Bottlerocket ignores the policy without the reservation. */
 const DEPENDS_ON: Readonly<Record<string, string>> = { 'memory-manager-policy': 'memory-manager-reserved-memory' };
+/** Second names of settings. Bottlerocket refuses user data that has both names of one. */
+const ALIASES: Readonly<Record<string, string>> = { 'kernel-parameters': 'kernel', credentials: 'creds' };
+/** Each use of these kernel parameters adds to the earlier ones. */
+const REPEATABLE_PARAMETERS = ['console', 'memmap', 'modprobe.blacklist'];
 const START = { line: 1, column: 1 };
 
 export function writeBottlerocket(request: TargetRequest, nodeClass: NodeClass): FamilyOutput {
@@ -103,10 +107,10 @@ function tomlWith(
 ): string | undefined {
   const changes = leaves({ settings })
     .filter(([, value]) => !isObject(value))
-    .map(([path, value]): TomlChange => ({
-      path,
-      value: path[1] === 'container-registry' ? withUsersRegistries(getAt(users, path), value) : value,
-    }));
+    .map(([ours, value]): TomlChange => {
+      const path = asUserSpells(ours, users);
+      return { path, value: joined(path, getAt(users, path), value) };
+    });
   if (changes.length === 0) return undefined;
   if (!userData) return bottlerocketToml(settings);
   const text = users && editToml(userData.text, changes);
@@ -115,6 +119,18 @@ function tomlWith(
     diagnostics.push(diagnose('not-editable', userData.at(START), message, 'Write its tables as [headers].'));
   }
   return text;
+}
+
+function asUserSpells(path: Path, users: JsonObject | undefined): Path {
+  const alias = own(ALIASES, String(path[2]));
+  return alias && getAt(users, [...path.slice(0, 2), alias]) !== undefined ? path.with(2, alias) : path;
+}
+
+function joined([, table, , name]: Path, present: Json | undefined, ours: Json): Json {
+  if (table === 'container-registry') return withUsersRegistries(present, ours);
+  const isRepeatable = table === 'boot' && REPEATABLE_PARAMETERS.includes(String(name));
+  if (!isRepeatable || !Array.isArray(present) || !Array.isArray(ours)) return ours;
+  return [...present.filter((value) => !ours.includes(value)), ...ours];
 }
 
 /** Mirrors and credentials are lists with an item for each registry. In the older form, mirrors are a map. */

@@ -17,6 +17,7 @@ import { withFlagAsLabels } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { clone, formatPath, getAt, isObject, setAt, textIn, type Json, type JsonObject } from '../values/json.ts';
+import { listOf } from '../values/wording.ts';
 import type { TargetRequest } from './target.ts';
 
 export interface Marks {
@@ -59,9 +60,34 @@ export function marksOf({ profile, config }: TargetRequest, diagnostics: Diagnos
 
 /** The NodePools among the documents, or among the items of a List, that use this EC2NodeClass. */
 export function poolsUsing(nodeClass: string, documents: readonly Located[]): Located[] {
+  return poolsAmong(documents).filter(({ value }) => nodeClassOf(value) === nodeClass);
+}
+
+function poolsAmong(documents: readonly Located[]): Located[] {
   return documents
     .flatMap((each) => [each, ...listAt(each.value, ['items']).map((_, index) => within(each, ['items', index]))])
-    .filter(({ value }) => nodeClass !== '' && nodeClassOf(value) === nodeClass);
+    .filter(({ value }) => nodeClassOf(value) !== '');
+}
+
+function selectedPool({ spec }: Profile): string {
+  return textIn(spec.value as Json, ['nodeSelector', 'matchLabels', POOL_NAME_LABEL]);
+}
+
+/** Merging into another pool's class would replace that pool's nodes, and leave the selected ones as they are. */
+export function checkSelectedPool(nodeClass: string, documents: readonly Located[], profile: Profile): Diagnostic[] {
+  const name = selectedPool(profile);
+  const selected = poolsAmong(documents).find((pool) => nameOf(pool) === name);
+  const users = poolsUsing(nodeClass, documents);
+  if (name === '' || (selected ? nodeClassOf(selected.value) === nodeClass : users.length === 0)) return [];
+
+  const at = profile.spec.at(['nodeSelector', 'matchLabels', POOL_NAME_LABEL]);
+  if (selected) {
+    const used = nodeClassOf(selected.value);
+    const message = `The profile selects the NodePool ${name}, which uses the EC2NodeClass ${used} and not ${nodeClass}.`;
+    return [diagnose('choose-pool', at, message, `Give --into a file whose only EC2NodeClass is ${used}.`)];
+  }
+  const message = `The profile selects the NodePool ${name}, but in this file the EC2NodeClass ${nodeClass} serves ${listOf(users.map(nameOf))}.`;
+  return [diagnose('choose-pool', at, message, `Give --into a file with the NodePool ${name} and its EC2NodeClass.`)];
 }
 
 export function nameOf({ value }: Located): string {
@@ -69,10 +95,10 @@ export function nameOf({ value }: Located): string {
 }
 
 /** A taint on the wrong NodePool would leave its pods without nodes, so of several only a named one is taken. */
-export function choosePool(pools: readonly Located[], { name, spec }: Profile): Located | undefined {
-  const selected = textIn(spec.value as Json, ['nodeSelector', 'matchLabels', POOL_NAME_LABEL]);
+export function choosePool(pools: readonly Located[], profile: Profile): Located | undefined {
+  const selected = selectedPool(profile);
   if (selected === '' && pools.length === 1) return pools[0];
-  return pools.find((pool) => nameOf(pool) === (selected || name));
+  return pools.find((pool) => nameOf(pool) === (selected || profile.name));
 }
 
 export function withMarks(pool: JsonObject, { labels, taints }: Marks): JsonObject {

@@ -14,7 +14,16 @@ import { findUserObject, type UserObject } from './into.ts';
 import { al2023Base, writeAl2023 } from './karpenter-al2023.ts';
 import { writeBottlerocket } from './karpenter-bottlerocket.ts';
 import { nodeClassIn, type FamilyOutput, type FamilyWriter } from './karpenter-family.ts';
-import { choosePool, gapsFor, marksOf, nameOf, poolsUsing, withMarks, type Marks } from './karpenter-node-pool.ts';
+import {
+  checkSelectedPool,
+  choosePool,
+  gapsFor,
+  marksOf,
+  nameOf,
+  poolsUsing,
+  withMarks,
+  type Marks,
+} from './karpenter-node-pool.ts';
 import { NODEADM } from './nodeadm.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 
@@ -111,6 +120,7 @@ function writeInto(request: TargetRequest, into: Source, user: UserObject, write
   const output = writer(withoutMarks(request), nodeClassIn(user.object));
   const { diagnostics, gaps, notes } = output;
   const marks = marksOf(request, diagnostics);
+  diagnostics.push(...checkSelectedPool(nameOf(user.object), user.documents, request.profile));
   const pools = poolsUsing(nameOf(user.object), user.documents);
   const pool = choosePool(pools, request.profile);
   if (!pool) gaps.push(...gapsFor(marks, pools.length));

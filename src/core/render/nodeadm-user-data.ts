@@ -50,7 +50,9 @@ export function nodeadmUserData(request: TargetRequest, kubelet: KubeletPart, us
   // User data for EKS usually passes through Terraform, Helm or envsubst, which would fill in a script's variables.
   const cloudPart = (packing: Packing): NewPart => ({
     type: 'text/cloud-config',
-    body: CLOUD_CONFIG_HEADER + stamped(profile.name, cloudConfigYaml(cloudConfig, { ...packing, hidesPlaceholders: true })),
+    body:
+      CLOUD_CONFIG_HEADER +
+      stamped(profile.name, cloudConfigYaml(cloudConfig, { ...packing, hidesPlaceholders: true })),
   });
   // MIME needs at least one part.
   const first = hasSpec || !hasCloudConfig ? [nodeConfig] : [];

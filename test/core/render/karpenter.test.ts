@@ -137,6 +137,16 @@ describe('Bottlerocket', () => {
     });
   });
 
+  it.each(['kernel', 'kernel-parameters'])("adds to the user's boot.%s, and keeps their consoles", (table) => {
+    const userData = `[settings.boot.${table}]\nconsole = ["tty0"]\nmitigations = ["auto"]\n`;
+    const kernelArguments = ['console=ttyS0', 'mitigations=off'];
+    const { spec } = merged({ kernelArguments }, nodeClass('bottlerocket', { userData }));
+    expect(parse(spec.userData)).toHaveProperty('settings.boot', {
+      'reboot-to-reconcile': true,
+      [table]: { console: ['tty0', 'ttyS0'], mitigations: ['off'] },
+    });
+  });
+
   it("keeps the mirrors of the user's other registries", () => {
     const mirror = (host: string) =>
       `[[settings.container-registry.mirrors]]\nregistry = "${host}"\nendpoint = ["https://old.io"]\n`;
@@ -180,6 +190,15 @@ describe('the NodePool', () => {
     );
     expect(templates.map(({ spec }) => spec.taints)).toEqual([undefined, [TAINT]]);
     expect(notes.join()).toContain('p and q share');
+  });
+
+  it.each([
+    ['uses another class', `${nodePool('q')}${nodeClass('al2023')}---\n${nodeClass('al2023', {}, 'workers')}`],
+    ['is not the one that uses the class', nodePool('p') + nodeClass('al2023')],
+  ])('is an error if the selected one %s', (_case, into) => {
+    const spec = { ...SETTINGS, nodeSelector: { matchLabels: { 'karpenter.sh/nodepool': 'q' } } };
+    expect(renderKarpenter(spec, into).errors).toMatchObject([{ code: 'choose-pool', file: 'workers.yaml' }]);
+    merged(spec, nodeClass('al2023'));
   });
 
   it("refuses a label in Karpenter's domain", () => {
