@@ -52,14 +52,16 @@ export function claimedPart(profile: Profile, target: RenderTarget, gaps: Gap[])
       const entries = Object.entries(value).map(([key, child]) => [key, keep(child, [...path, key])]);
       return Object.fromEntries(entries.filter(([, child]) => child !== undefined)) as JsonObject;
     }
-    if (!isEmpty(value, path)) gaps.push(gapFor(name, path, profile, target));
+    if (!asksForNothing(value, path)) gaps.push(gapFor(name, path, profile, target));
     return undefined;
   };
   return { ...profile, spec: withValue(profile.spec, keep(profile.spec.value as Json, []) as JsonObject) };
 }
 
 /** An empty list or map asks for nothing. `bootstrap: {}` and `tuning: {}` do, since they have defaults. */
-function isEmpty(value: Json, path: Path): boolean {
+function asksForNothing(value: Json, path: Path): boolean {
+  // Every platform verifies certificates unless told otherwise.
+  if (path.at(-1) === 'skipVerify') return value === false;
   return typeof value === 'object' && Object.keys(value ?? {}).length === 0 && !HAVE_DEFAULTS.includes(path.join('.'));
 }
 

@@ -20,7 +20,7 @@ export const FILES: RenderTarget = {
   claims: WHOLE_MACHINE,
   about: {
     writes: 'A tree to lay over the root of an image',
-    handOver: 'cp -RP rootfs/. /mnt/image/',
+    handOver: 'cp -RP rootfs/* /mnt/image/',
     judge: 'systemd-analyze verify',
   },
   write,

@@ -49,7 +49,7 @@ function targetFor(distribution: Distribution): RenderTarget {
     kubeletBase: () => platformLayers(distribution),
     about: {
       writes: `A tree with drop-ins for ${platform}, its kubelet and its containerd, and registries.yaml`,
-      handOver: 'sudo cp -RP --backup=numbered rootfs/. /',
+      handOver: 'sudo cp -RP --backup=numbered rootfs/* /',
       judge: 'a kubelet and containerd',
     },
     write: (request) => write(request, distribution),

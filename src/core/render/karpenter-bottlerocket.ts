@@ -55,7 +55,9 @@ export function writeBottlerocket(request: TargetRequest, nodeClass: NodeClass):
     kubelet[field] = merged;
     if (!nodeClass.isCustom && inToml === undefined) delete kubernetes.value[name];
     else if (isObject(merged)) kubernetes.value[name] = merged;
-    else if (!nodeClass.isCustom && TEXT_SETTINGS.includes(name)) kubernetes.value[name] = [merged].flat().join();
+    else if (!nodeClass.isCustom && TEXT_SETTINGS.includes(name)) {
+      kubernetes.value[name] = [merged].flat().map(String).join();
+    }
   }
 
   const userData = tomlWith(settings.value, nodeClass.userData, users, diagnostics);
@@ -72,7 +74,8 @@ export function writeBottlerocket(request: TargetRequest, nodeClass: NodeClass):
 }
 
 /** Takes the settings that Karpenter would not pass on out of the table. */
-function takeOutDropped({ value: table, at }: Table): Gap[] {
+function takeOutDropped(settings: Table): Gap[] {
+  const table = settings.value;
   const isDropped = (name: string): boolean =>
     DROPPED_SETTINGS.includes(own(DEPENDS_ON, name) ?? name) ||
     (name === NAMES.clusterDNS && [table[name]].flat().length > 1);
@@ -85,7 +88,7 @@ function takeOutDropped({ value: table, at }: Table): Gap[] {
       return {
         name: `kubelet.config.${field}`,
         message: `Karpenter does not pass ${what} on to Bottlerocket, so ${field} would not take effect.`,
-        origin: at([name], 'key'),
+        origin: settings.at([name], 'key'),
         fix: 'Use amiFamily: Custom',
       };
     });

@@ -21,6 +21,7 @@ describe('exact conversions', () => {
     ['gke', { kubelet: { flags: { 'pod-max-pids': '2048' } } }, 'podPidsLimit: 2048'],
     ['gke', { sysctls: { 'vm/swappiness': '1' } }, 'vm.swappiness: "1"'],
     ['gke', mirror({}), '- HOST_CAPABILITY_PULL\n    - HOST_CAPABILITY_RESOLVE\n'],
+    ['gke', mirror({ skipVerify: false }), 'm.example.com'],
     ['aks', kubelet({ containerLogMaxSize: '1G' }), '"containerLogMaxSizeMB": 1000'],
     ['aks', kubelet({ kubeReserved: { cpu: '1.5' } }), '"cpuMillicores": 1500'],
     ['aks', kubelet({ kubeReserved: { memory: '1Gi' } }), '"memoryMB": 1024'],
