@@ -6,12 +6,11 @@ import {
   blobsOf,
   contentUrl,
   isDigest,
-  listAt,
   manifestFor,
   type Image,
 } from '../core/containerd/registry-api.ts';
 import { isRegistryError, isWebPage } from '../core/containerd/registry-words.ts';
-import { getAt, parseJson } from '../core/values/json.ts';
+import { getAt, listAt, parseJson } from '../core/values/json.ts';
 import { namespaceOf } from './mirror-checks.ts';
 import { MirrorFault, type MirrorClient, type Reply } from './mirror-client.ts';
 
@@ -61,7 +60,7 @@ async function listsNothingAt(client: MirrorClient, root: string): Promise<boole
   const base = registryRoot(root);
   if (base === undefined) return false;
   const reply = await client.get(new URL(`${base}_catalog`)).catch(() => undefined);
-  const names = listAt(parseJson(reply?.body ?? ''), 'repositories').filter((name) => typeof name === 'string');
+  const names = listAt(parseJson(reply?.body ?? ''), ['repositories']).filter((name) => typeof name === 'string');
   const isWhole = names.length > 0 && names.length < CATALOGUE_PAGE;
   return isWhole && !names.some((name) => `${base}${name}`.startsWith(`${root}/`));
 }

@@ -1,10 +1,10 @@
 // A pool's files and units by their paths on the node, from which those that stand for a setting can be taken.
 import { KEEP_RULES, UNIT_FOLDER } from '../ensure/host-layout.ts';
-import { locatedAt, overlay, within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, locatedAt, overlay, within, withValue, type Located } from '../formats/located.ts';
 import { unitWord } from '../formats/unit.ts';
 import { textAt, type EmbeddedText } from '../platforms/pool-embedded.ts';
 import { assemble, type Placed } from '../platforms/pool-fields.ts';
-import { getAt, textIn, type JsonObject } from '../values/json.ts';
+import { textIn, type JsonObject } from '../values/json.ts';
 
 export class CarriedFile {
   constructor(
@@ -32,8 +32,8 @@ export class CarriedFiles {
   private readonly taken = new Set<string>();
 
   constructor(private readonly spec: Located<JsonObject>) {
-    this.files = itemsOf(spec, 'files');
-    this.units = itemsOf(spec, 'units');
+    this.files = itemsAt(spec, ['files']);
+    this.units = itemsAt(spec, ['units']);
     this.index();
     this.restoreKeptFiles();
   }
@@ -44,7 +44,7 @@ export class CarriedFiles {
 
   /** How many items a list of the spec already has. */
   lengthOf(field: string): number {
-    return itemsOf(this.spec, field).length;
+    return itemsAt(this.spec, [field]).length;
   }
 
   find(path: string): CarriedFile | undefined {
@@ -73,7 +73,7 @@ export class CarriedFiles {
   private withItsFiles(unit: Located): Located {
     const path = unitPath(unit);
     const parts = Object.keys(unit.value as JsonObject).map((field): Placed => [[field], within(unit, [field])]);
-    let dropIns = itemsOf(unit, 'dropIns').length;
+    let dropIns = itemsAt(unit, ['dropIns']).length;
     for (const file of this.files) {
       const own = textIn(file.value, ['path']);
       const name = own.startsWith(`${path}.d/`) ? /\.d\/([\w.@-]+\.conf)$/.exec(own)?.[1] : undefined;
@@ -89,7 +89,7 @@ export class CarriedFiles {
   private restOfUnit(unit: Located): Located[] {
     const path = unitPath(unit);
     if (this.taken.has(path)) return [];
-    const all = itemsOf(unit, 'dropIns');
+    const all = itemsAt(unit, ['dropIns']);
     const left = all.filter((dropIn) => !this.taken.has(dropInPath(unit, dropIn)));
     if (left.length === all.length) return [unit];
     const fields = Object.keys(unit.value as JsonObject).filter((field) => field !== 'dropIns');
@@ -110,7 +110,7 @@ export class CarriedFiles {
     for (const file of this.files) add(textIn(file.value, ['path']), file);
     for (const unit of this.units) {
       add(unitPath(unit), unit);
-      for (const dropIn of itemsOf(unit, 'dropIns')) add(dropInPath(unit, dropIn), dropIn);
+      for (const dropIn of itemsAt(unit, ['dropIns'])) add(dropInPath(unit, dropIn), dropIn);
     }
   }
 
@@ -128,11 +128,6 @@ export class CarriedFiles {
     });
     this.index();
   }
-}
-
-function itemsOf(parent: Located, field: string): Located[] {
-  const list = getAt(parent.value, [field]);
-  return Array.isArray(list) ? list.map((_, index) => within(parent, [field, index])) : [];
 }
 
 function unitPath({ value }: Located): string {

@@ -1,5 +1,5 @@
 // Judges a pool's sysctls, modules, mirrors, files, units and containerd settings by the rules for a profile's.
-import { redirect, within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, redirect, within, withValue, type Located } from '../formats/located.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { embeddedToml, textAt, type EmbeddedText } from '../platforms/pool-embedded.ts';
 import { assemble, type Placed } from '../platforms/pool-fields.ts';
@@ -51,9 +51,7 @@ function profileOf(spec: Located<JsonObject>, diagnostics: Diagnostic[]): Profil
 }
 
 function readableItems(pool: Pool, spec: Located<JsonObject>, field: string, skipped: Skipped[]): Located[] {
-  const list = spec.value[field];
-  const items = (Array.isArray(list) ? list : []).map((_, index) => within(spec, [field, index]));
-  return items.filter((item) => {
+  return itemsAt(spec, [field]).filter((item) => {
     const problem = whyUnreadable(pool, field, item);
     const name = getAt(item.value, ['path']) ?? getAt(item.value, ['name']);
     if (problem) skipped.push({ at: item.at([]), reason: `${typeof name === 'string' ? name : field} ${problem}` });

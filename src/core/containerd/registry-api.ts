@@ -1,5 +1,5 @@
 // How containerd asks a registry for an image: the paths, the token service, and where a login may go.
-import { getAt, isObject, type Json } from '../values/json.ts';
+import { getAt, isObject, listAt, type Json } from '../values/json.ts';
 import { parseContainerdVersion } from './versions.ts';
 
 /** From this release, a mirror's headers also go to the token service that it names. */
@@ -94,7 +94,7 @@ export function isUpstream(service: URL, registry: string, mirror: URL): boolean
 
 /** The digest of the manifest that an index has for this kind of machine. */
 export function manifestFor(index: Json, architecture: string): string | undefined {
-  const entries = listAt(index, 'manifests');
+  const entries = listAt(index, ['manifests']);
   const isForMachine = (entry: Json): boolean =>
     getAt(entry, ['platform', 'os']) === 'linux' && getAt(entry, ['platform', 'architecture']) === architecture;
   return digestOf(entries.find(isForMachine) ?? entries.find((entry) => getAt(entry, ['platform']) === undefined));
@@ -104,13 +104,8 @@ export function manifestFor(index: Json, architecture: string): string | undefin
 export function blobsOf(manifest: Json): string[] {
   const config = digestOf(getAt(manifest, ['config']));
   // A layer with `urls` comes from those, and never from a mirror.
-  const layers = listAt(manifest, 'layers').filter((layer) => listAt(layer, 'urls').length === 0);
+  const layers = listAt(manifest, ['layers']).filter((layer) => listAt(layer, ['urls']).length === 0);
   return config === undefined ? [] : [...new Set([config, ...layers.flatMap((layer) => digestOf(layer) ?? [])])];
-}
-
-export function listAt(value: Json | undefined, key: string): Json[] {
-  const list = getAt(value, [key]);
-  return Array.isArray(list) ? list : [];
 }
 
 function digestOf(descriptor: Json | undefined): string | undefined {

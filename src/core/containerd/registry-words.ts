@@ -1,7 +1,6 @@
 // What a registry said, made fit to quote in a status: short, on one line, and with no credential.
-import { getAt, parseJson, type Json } from '../values/json.ts';
+import { getAt, listAt, parseJson, type Json } from '../values/json.ts';
 import { withoutCredentials } from '../values/redact.ts';
-import { listAt } from './registry-api.ts';
 
 const LONGEST_QUOTE = 400;
 const LONGEST_READ = 16 * 1024;
@@ -20,13 +19,13 @@ export function isWebPage({ contentType, body }: Answer): boolean {
 
 /** Whether the answer has the form in which registries report errors. */
 export function isRegistryError({ body }: Answer): boolean {
-  return listAt(parseJson(body), 'errors').length > 0;
+  return listAt(parseJson(body), ['errors']).length > 0;
 }
 
 /** Not yet fit to show: pass it to `quotable`. */
 export function wordsOf(answer: Answer): string {
   const body = parseJson(answer.body);
-  const errors = listAt(body, 'errors').map((error) => textsAt(error, 'code', 'message').join(': '));
+  const errors = listAt(body, ['errors']).map((error) => textsAt(error, 'code', 'message').join(': '));
   const words = errors.join('; ') || textsAt(body, 'error', 'error_description', 'details', 'message').join(': ');
   if (words) return words;
   const start = answer.body.slice(0, LONGEST_READ);

@@ -1,6 +1,6 @@
 // Values that remember where they were written, and ways to combine them.
 import type { Position } from '../values/diagnostic.ts';
-import { formatPath, getAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { formatPath, getAt, listAt, mergeByKey, type Json, type JsonObject, type Path } from '../values/json.ts';
 
 /** A place inside a text value, counted from 1. */
 export interface TextPlace {
@@ -39,6 +39,11 @@ export function redirect<T>(value: T, ownerOf: (path: Path) => [Located<unknown>
 /** A part of a located value. Its positions keep their whole path. */
 export function within(parent: Located<unknown>, prefix: Path): Located {
   return redirect(getAt(parent.value as Json, prefix) ?? null, (path) => [parent, [...prefix, ...path]]);
+}
+
+/** The items of the list at a path, or none if there is no list. */
+export function itemsAt(parent: Located<unknown>, path: Path = []): Located[] {
+  return listAt(parent.value as Json, path).map((_, index) => within(parent, [...path, index]));
 }
 
 /** A value that was not read from a document, and so has one position for all its parts. */

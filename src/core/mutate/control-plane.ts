@@ -2,7 +2,7 @@
 import { editsToPut, type Edit } from '../formats/edit.ts';
 import type { Provider } from '../profile/provider.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, listAt, own, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
 import type { Mutation, Subject } from './mutation.ts';
 import { ensureSystemConfig } from './system-config.ts';
@@ -43,11 +43,6 @@ export function ensureControlPlane(subject: Subject, provider: Provider): Mutati
 
 export function isLeaving(object: Json): boolean {
   return Boolean(getAt(object, ['metadata', 'deletionTimestamp']));
-}
-
-function listAt(root: Json, path: Path): Json[] {
-  const list = getAt(root, path);
-  return Array.isArray(list) ? list : [];
 }
 
 /** The first entry of that name is replaced whole, where it stands. Otherwise the entry goes last. */

@@ -1,6 +1,6 @@
 // eksctl's ClusterConfig: each of its node groups.
 import type { Argument } from '../formats/flag-file.ts';
-import { overlay, within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, overlay, within, withValue, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
@@ -90,8 +90,7 @@ export function readClusterConfig(document: Located, diagnostics: Diagnostic[]):
 
 function itemsOf(list: Located, diagnostics: Diagnostic[]): Located[] {
   if (list.value !== null) checkValue(list, { type: 'list' }, PLATFORM, diagnostics);
-  const items = Array.isArray(list.value) ? list.value.map((_, index) => within(list, [index])) : [];
-  return items.filter((item) => checkValue(item, { type: 'map' }, PLATFORM, diagnostics));
+  return itemsAt(list).filter((item) => checkValue(item, { type: 'map' }, PLATFORM, diagnostics));
 }
 
 function familyOf(group: JsonObject, version: PoolVersion | undefined): Pick<Group, 'family' | 'isFamilyCertain'> {

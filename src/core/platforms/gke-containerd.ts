@@ -1,5 +1,5 @@
 // GKE's registry mirrors, in the file of --containerd-config-from-file.
-import { within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { isCredentialHeader } from '../values/cleartext.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, sameJson, sortedEntries, type Json } from '../values/json.ts';
@@ -57,8 +57,8 @@ export function readGkeContainerdConfig(document: Located, diagnostics: Diagnost
 export function gkeContainerdPool(document: Located, diagnostics: Diagnostic[]): Pool {
   readFields(document, TOP, WORDS, diagnostics);
   const unconverted = leftOut(document, ['privateRegistryAccessConfig', 'writableCgroups']);
-  const registries = itemsOf(document, 'registryHosts').map((server, index): Placed => {
-    const hosts = itemsOf(server, 'hosts');
+  const registries = itemsAt(document, ['registryHosts']).map((server, index): Placed => {
+    const hosts = itemsAt(server, ['hosts']);
     const surplus = hosts[MOST_HOSTS];
     if (surplus) {
       const message = `GKE allows ${MOST_HOSTS} mirrors for one registry, and this one has ${hosts.length}.`;
@@ -74,13 +74,13 @@ export function gkeContainerdPool(document: Located, diagnostics: Diagnostic[]):
 function mirrorOf(host: Located, unconverted: Unconverted[], diagnostics: Diagnostic[]): Located {
   const fields = readFields(host, HOST, WORDS, diagnostics);
   if (within(host, ['capabilities']).value === null) fields.push([['capabilities'], withValue(host, CAPABILITIES)]);
-  for (const capability of itemsOf(host, 'capabilities')) {
+  for (const capability of itemsAt(host, ['capabilities'])) {
     checkValue(capability, { oneOf: [...CAPABILITIES, 'unspecified'].map(capabilityName) }, 'GKE', diagnostics);
   }
-  for (const header of itemsOf(host, 'header')) {
+  for (const header of itemsAt(host, ['header'])) {
     readFields(header, HEADER, WORDS, diagnostics);
     const key = getAt(header.value, ['key']);
-    const [value, ...more] = itemsOf(header, 'value');
+    const [value, ...more] = itemsAt(header, ['value']);
     if (typeof key !== 'string' || !value) continue;
     if (isCredentialHeader(key, value.value)) unconverted.push(loginLeftOut(header.at([])));
     else if (more.length === 0) fields.push([['headers', key], value]);
@@ -88,11 +88,6 @@ function mirrorOf(host: Located, unconverted: Unconverted[], diagnostics: Diagno
   }
   unconverted.push(...leftOut(host, ['dialTimeout', 'ca', 'client']));
   return assemble(host, fields);
-}
-
-function itemsOf(map: Located, name: string): Located[] {
-  const list = getAt(map.value, [name]);
-  return (Array.isArray(list) ? list : []).map((_, index) => within(map, [name, index]));
 }
 
 function leftOut(map: Located, names: readonly string[]): Unconverted[] {

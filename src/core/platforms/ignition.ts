@@ -1,6 +1,6 @@
 // The files, units and kernel arguments of an Ignition 3 config, alone or in OpenShift's MachineConfig.
 import { fromBase64 } from '../formats/base64.ts';
-import { within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { getAt, isObject, leaves, formatPath, textIn, type Json, type Path } from '../values/json.ts';
 import { splitArguments } from '../values/kernel-arguments.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
@@ -43,11 +43,6 @@ function configParts(config: Located, leftOut: LeftOut): Placed[] {
   const files = itemsAt(config, ['storage', 'files']).map((entry) => fileOf(entry, leftOut));
   const units = itemsAt(config, ['systemd', 'units']).flatMap((unit, index) => unitParts(unit, index, leftOut));
   return [...carryFiles(files, leftOut), ...units];
-}
-
-function itemsAt(parent: Located, path: Path): Located[] {
-  const list = getAt(parent.value, path);
-  return Array.isArray(list) ? list.map((_, index) => within(parent, [...path, index])) : [];
 }
 
 function noteOthers(map: Located, read: readonly string[], { unconverted }: LeftOut): void {

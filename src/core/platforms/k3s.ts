@@ -1,6 +1,6 @@
 // The config.yaml of k3s and RKE2, with the files of config.yaml.d.
 import type { Argument } from '../formats/flag-file.ts';
-import { within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
 import { flagOfField } from '../kubelet/flag-fields.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
@@ -171,7 +171,7 @@ function adviceFor(name: string): string | undefined {
 }
 
 function valuesOf(field: Located, name: string, diagnostics: Diagnostic[]): Located[] {
-  const items = Array.isArray(field.value) ? field.value.map((_, index) => within(field, [index])) : [field];
+  const items = Array.isArray(field.value) ? itemsAt(field) : [field];
   return items.filter((item) => {
     if (typeof item.value !== 'object') return item.value !== '';
     // An unquoted {{ name }} reads as a map.

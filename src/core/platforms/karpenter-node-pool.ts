@@ -1,7 +1,7 @@
 // Karpenter's NodePool: the labels and taints of its nodes, and before Karpenter 1.0 the kubelet's settings too.
 import { within, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, sameJson, textIn, type Json } from '../values/json.ts';
+import { getAt, listAt, sameJson, textIn, type Json } from '../values/json.ts';
 import { asMap } from './eks-nodes.ts';
 import { RESTRICTED_LABEL } from './karpenter-fields.ts';
 import { assemble } from './pool-fields.ts';
@@ -40,11 +40,6 @@ export function nodeClassOf(document: Json): string {
 
 function keyOf(nodeClass: string): string {
   return `karpenter/pools/${nodeClass}`;
-}
-
-export function listAt(document: Json, path: readonly string[]): Json[] {
-  const list = getAt(document, path);
-  return Array.isArray(list) ? list : [];
 }
 
 /** The nodes of an EC2NodeClass: one group, or one for each NodePool if their labels or taints differ. */

@@ -1,5 +1,5 @@
 // kind's Cluster: its kubeadm patches, its containerd patches and its nodes' images.
-import { within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { CONFIG_HEADER, withoutHeader } from '../kubelet/decode.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, mergeByKey, sameJson, type Json, type JsonObject } from '../values/json.ts';
@@ -49,11 +49,6 @@ interface KindNode {
   patches: Located[];
 }
 
-function itemsOf(parent: Located, key: string): Located[] {
-  const list = getAt(parent.value, [key]);
-  return (Array.isArray(list) ? list : []).map((_, index) => within(parent, [key, index]));
-}
-
 function ofKind(patches: readonly Located[], kind: string): Located[] {
   return patches.filter(({ value }) => getAt(value, ['kind']) === kind);
 }
@@ -61,7 +56,7 @@ function ofKind(patches: readonly Located[], kind: string): Located[] {
 export function readKind(cluster: Located, diagnostics: Diagnostic[]): Input[] {
   const notes: PatchNotes = { diagnostics, skipped: [] };
   const shared = patchesOf(cluster, CLUSTER_PATCHES, notes);
-  const nodes = itemsOf(cluster, 'nodes').map((node) => ({
+  const nodes = itemsAt(cluster, ['nodes']).map((node) => ({
     node,
     version: imageVersion(node),
     patches: patchesOf(node, NODE_PATCHES, notes),
@@ -117,12 +112,12 @@ function patchesOf(owner: Located, known: readonly string[], { diagnostics, skip
       diagnostics.push(...unknownName(owner, name, known, { platform: 'kind', unknown: 'refused' }));
     }
   }
-  const operations = itemsOf(owner, 'kubeadmConfigPatchesJSON6902');
+  const operations = itemsAt(owner, ['kubeadmConfigPatchesJSON6902']);
   for (const patch of [...ofKind(operations, INIT), ...ofKind(operations, JOIN)]) {
     skipped.push({ at: patch.at([]), reason: "a JSON patch of a node's registration is not followed" });
   }
 
-  const patches = itemsOf(owner, 'kubeadmConfigPatches').flatMap((item) => {
+  const patches = itemsAt(owner, ['kubeadmConfigPatches']).flatMap((item) => {
     const text = checkValue(item, { type: 'string' }, 'kind', diagnostics) ? textAt(item, []) : undefined;
     return text ? embeddedYaml(text, diagnostics) : [];
   });
@@ -157,7 +152,7 @@ function apiOf(patch: Json): string {
 
 function kubeletLayers(owner: Located, patches: readonly Located[], notes: PatchNotes): ConfigLayer[] {
   const merges = matching(ofKind(patches, KUBELET), [CONFIG_HEADER.apiVersion], notes.diagnostics);
-  const operations = ofKind(itemsOf(owner, 'kubeadmConfigPatchesJSON6902'), KUBELET).flatMap((item) => {
+  const operations = ofKind(itemsAt(owner, ['kubeadmConfigPatchesJSON6902']), KUBELET).flatMap((item) => {
     const text = textAt(item, ['patch']);
     return text ? embeddedYaml(text, notes.diagnostics) : [];
   });
@@ -207,10 +202,10 @@ function unreadPatches({ patches }: KindNode, phase: string, configs: readonly C
 }
 
 function containerdPatches(cluster: Located, { diagnostics, skipped }: PatchNotes): EmbeddedText[] {
-  for (const patch of itemsOf(cluster, 'containerdConfigPatchesJSON6902')) {
+  for (const patch of itemsAt(cluster, ['containerdConfigPatchesJSON6902'])) {
     skipped.push({ at: patch.at([]), reason: "a JSON patch of containerd's configuration is not followed" });
   }
-  return itemsOf(cluster, 'containerdConfigPatches').flatMap((item) =>
+  return itemsAt(cluster, ['containerdConfigPatches']).flatMap((item) =>
     checkValue(item, { type: 'string' }, 'kind', diagnostics) ? (textAt(item, []) ?? []) : [],
   );
 }

@@ -1,5 +1,5 @@
 // Finds node settings that a platform never reads, because they stand at the wrong depth or under a misspelt name.
-import { within, type Located } from '../formats/located.ts';
+import { itemsAt, within, type Located } from '../formats/located.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { isObject, own } from '../values/json.ts';
@@ -60,7 +60,7 @@ export function reportMisplaced(document: Located, layout: Layout, diagnostics: 
 }
 
 function eachOf(field: Located): Located[] {
-  return Array.isArray(field.value) ? field.value.map((_, index) => within(field, [index])) : [field];
+  return Array.isArray(field.value) ? itemsAt(field) : [field];
 }
 
 /** The path of each name. Of several, the last counts. */

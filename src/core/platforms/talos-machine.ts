@@ -1,6 +1,6 @@
 // Collects the sysctls, modules, files, mirrors and containerd settings of Talos's documents.
 import { fromBase64 } from '../formats/base64.ts';
-import { within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
@@ -256,8 +256,7 @@ export class TalosMachine implements Registries {
 }
 
 function itemsOf(list: Located): Located[] {
-  const items = Array.isArray(list.value) ? list.value : [];
-  return items.flatMap((item, index) => (item === null ? [] : [within(list, [index])]));
+  return itemsAt(list).filter(({ value }) => value !== null);
 }
 
 function entriesOf(map: Located): [key: Located<string>, value: Located][] {

@@ -1,22 +1,26 @@
 // Puts a profile's labels and taints into the NodePool. Karpenter schedules by those, and replaces any other taints.
 import { isStartupKey } from '../check/convert-registration.ts';
 import type { Gap } from '../ensure/node-config.ts';
-import { within, type Located } from '../formats/located.ts';
+import { itemsAt, type Located } from '../formats/located.ts';
 import { formatTaint, taintIdentity, type Taint } from '../k8s/taint.ts';
 import { formatPairs } from '../kubelet/flag-values.ts';
 import { mayRegisterWith } from '../kubelet/rules/flags.ts';
 import { RESTRICTED_LABEL } from '../platforms/karpenter-fields.ts';
-import {
-  listAt,
-  nodeClassOf,
-  POOL_LABELS,
-  POOL_STARTUP_TAINTS,
-  POOL_TAINTS,
-} from '../platforms/karpenter-node-pool.ts';
+import { nodeClassOf, POOL_LABELS, POOL_STARTUP_TAINTS, POOL_TAINTS } from '../platforms/karpenter-node-pool.ts';
 import { withFlagAsLabels } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, formatPath, getAt, isObject, setAt, textIn, type Json, type JsonObject } from '../values/json.ts';
+import {
+  clone,
+  formatPath,
+  getAt,
+  isObject,
+  listAt,
+  setAt,
+  textIn,
+  type Json,
+  type JsonObject,
+} from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
 import type { TargetRequest } from './target.ts';
 
@@ -65,7 +69,7 @@ export function poolsUsing(nodeClass: string, documents: readonly Located[]): Lo
 
 function poolsAmong(documents: readonly Located[]): Located[] {
   return documents
-    .flatMap((each) => [each, ...listAt(each.value, ['items']).map((_, index) => within(each, ['items', index]))])
+    .flatMap((each) => [each, ...itemsAt(each, ['items'])])
     .filter(({ value }) => nodeClassOf(value) !== '');
 }
 

@@ -30,6 +30,12 @@ export function getAt(root: Json | undefined, path: Path): Json | undefined {
   return value;
 }
 
+/** The list at a path, or an empty one if there is none. */
+export function listAt(root: Json | undefined, path: Path): Json[] {
+  const list = getAt(root, path);
+  return Array.isArray(list) ? list : [];
+}
+
 /** Sets a value in place, creating maps on the way. `undefined` removes the key. */
 export function setAt(root: JsonObject, path: Path, value: Json | undefined): void {
   let parent = root;
