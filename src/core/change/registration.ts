@@ -1,5 +1,6 @@
 // The kubelet settings that count only as a node registers. On a running node they would cost a restart, and do nothing.
 import { withValue } from '../formats/located.ts';
+import { TAINTS_FLAG } from '../k8s/taint.ts';
 import { normaliseFlag } from '../profile/fold-flags.ts';
 import { flagKeyIn, LABELS_FLAG } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -12,7 +13,6 @@ import { actorOf } from './owners.ts';
 type Kubelet = NonNullable<ProfileSpec['kubelet']>;
 
 const TAINTS_FIELD = 'registerWithTaints';
-const TAINTS_FLAG = 'register-with-taints';
 
 function isRegistrationFlag([name]: [string, string]): boolean {
   return [LABELS_FLAG, TAINTS_FLAG].includes(normaliseFlag(name));

@@ -7,6 +7,7 @@ import { NOT_SHOWN, shownSysctl, shownValue } from '../profile/shown-value.ts';
 import type { FileReport, HostReport } from '../rollout/host-report.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
 import type { Report } from '../rollout/report.ts';
+import { formatMode } from '../values/file-mode.ts';
 import { compareText, own, textIn, type Json } from '../values/json.ts';
 import { endsWithArguments, wordsOfSetting } from '../values/kernel-arguments.ts';
 import type { Applied, Claim, ProfileRef, WantedFile } from './applied.ts';
@@ -209,7 +210,7 @@ function fileOn({ host, survey, applied }: SeenNode, path: string): NodeValue {
   const isAsAsked = claim && isFileAsAsked(file, claim.value, reported);
   return {
     ...(digest === undefined ? { hidden: true } : { value: `sha256:${digest}` }),
-    mode: mode?.toString(8).padStart(4, '0'),
+    mode: mode === undefined ? undefined : formatMode(mode),
     ...(claim && isAsAsked !== undefined && verdict(claim, isAsAsked)),
   };
 }

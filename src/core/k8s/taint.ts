@@ -1,6 +1,9 @@
 // Taints and tolerations.
 import { isLabelValue, isQualifiedName } from '../values/names.ts';
 
+/** The kubelet's flag for the taints that its node registers with. */
+export const TAINTS_FLAG = 'register-with-taints';
+
 export const TAINT_EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'] as const;
 
 // A type, not an interface, so that a taint counts as JSON.

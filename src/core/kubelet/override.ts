@@ -3,7 +3,7 @@ import { withValue, type Located } from '../formats/located.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
 import type { Nanos } from '../values/quantity.ts';
-import { formatTaint, parseTaint, taintIdentity, type Taint } from '../k8s/taint.ts';
+import { formatTaint, parseTaint, taintIdentity, TAINTS_FLAG, type Taint } from '../k8s/taint.ts';
 import type { FlagUse } from './command-line.ts';
 import { CONFIG_HEADER, withoutHeader } from './decode.ts';
 import { fieldOfFlag, flagOfField } from './flag-fields.ts';
@@ -45,8 +45,6 @@ export interface KubeletOverride {
   dropIn: Located<JsonObject> | undefined;
   rules: WrapperRule[];
 }
-
-const TAINTS_FLAG = 'register-with-taints';
 
 /** `extraTaints` are in `settings.config` too; they join the image's taints instead of replacing them. */
 export function planOverride(

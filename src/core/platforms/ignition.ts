@@ -1,6 +1,7 @@
 // The files, units and kernel arguments of an Ignition 3 config, alone or in OpenShift's MachineConfig.
 import { fromBase64 } from '../formats/base64.ts';
 import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
+import { formatMode } from '../values/file-mode.ts';
 import { getAt, isObject, leaves, formatPath, textIn, type Json, type Path } from '../values/json.ts';
 import { splitArguments } from '../values/kernel-arguments.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
@@ -58,7 +59,7 @@ function noteOthers(map: Located, read: readonly string[], { unconverted }: Left
 function fileOf(entry: Located, leftOut: LeftOut): NodeFile {
   noteOthers(entry, READ_IN_FILE, leftOut);
   const mode = within(entry, ['mode']);
-  const octal = typeof mode.value === 'number' ? mode.value.toString(8).padStart(4, '0') : undefined;
+  const octal = typeof mode.value === 'number' ? formatMode(mode.value) : undefined;
   return {
     path: withValue(within(entry, ['path']), textIn(entry.value, ['path'])),
     mode: octal === undefined ? undefined : { ...withValue(mode, octal), spelling: () => undefined },

@@ -2,6 +2,7 @@
 import { CRI, CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import type { Argument } from '../formats/flag-file.ts';
 import { overlay, within, type Located } from '../formats/located.ts';
+import { eksMemoryMiB } from '../profile/reserve.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, type JsonObject } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
@@ -88,7 +89,7 @@ const OWN_SINCE_1_34 = { shutdownGracePeriod: '2m30s', shutdownGracePeriodCritic
 
 /** The memory that nodeadm reserves on an instance with this pod limit. */
 export function memoryReservedFor(maxPods: number): string {
-  return `${11 * maxPods + 255}Mi`;
+  return `${eksMemoryMiB(maxPods)}Mi`;
 }
 
 /** nodeadm takes containerd's settings for version 3 only if their text names one of these plugins. */

@@ -4,6 +4,7 @@ import { itemsAt, within, withValue, type Located } from '../formats/located.ts'
 import { parseTaint } from '../k8s/taint.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { formatMode } from '../values/file-mode.ts';
 import { forbiddenAs } from '../values/forbidden-arguments.ts';
 import { getAt, isObject, type JsonObject } from '../values/json.ts';
 import { isSafeArgumentText, splitArguments } from '../values/kernel-arguments.ts';
@@ -196,7 +197,7 @@ export class TalosMachine implements Registries {
     const to = ['files', this.files++];
     this.parts.push([[...to, 'path'], path], [[...to, 'content'], withValue(content, content.value ?? '')]);
     if (typeof mode.value !== 'number') return;
-    this.parts.push([[...to, 'mode'], withValue(mode, (mode.value & 0o777).toString(8).padStart(4, '0'))]);
+    this.parts.push([[...to, 'mode'], withValue(mode, formatMode(mode.value & 0o777))]);
   }
 
   private addContainerd(holder: Located): void {

@@ -62,6 +62,11 @@ export function hasReferences({ files = [], registries = [] }: ProfileSpec): boo
   return files.some(({ contentFrom }) => contentFrom) || registries.some(({ mirrors }) => mirrors?.some(refers));
 }
 
+/** Whether a Secret's value has been filled in. */
+export function hasSecretValue(spec: ProfileSpec): boolean {
+  return referencesOf(spec).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+}
+
 export function isFromSecret({ contentFrom }: FileSpec): boolean {
   return contentFrom?.secretKeyRef !== undefined;
 }

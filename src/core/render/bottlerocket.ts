@@ -3,10 +3,11 @@ import { PLATFORM } from '../platforms/bottlerocket-tables.ts';
 import { bottlerocketLayers, poolOfSettings } from '../platforms/bottlerocket.ts';
 import { newParts } from '../platforms/eks-nodes.ts';
 import { locatedAt } from '../formats/located.ts';
-import { referencesOf } from '../profile/references.ts';
+import { hasSecretValue } from '../profile/references.ts';
 import { startOf } from '../values/diagnostic.ts';
 import { MANAGED } from '../values/target-traits.ts';
 import { bottlerocketSettings, bottlerocketToml } from './bottlerocket-settings.ts';
+import { SETTINGS } from './claims.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 import { sizeWarning } from './user-data-size.ts';
 
@@ -14,20 +15,7 @@ export const BOTTLEROCKET: RenderTarget = {
   platform: PLATFORM,
   traits: MANAGED,
   output: 'document',
-  claims: [
-    'kubelet.config',
-    'kubelet.flags',
-    'containerd',
-    'registries',
-    'labels',
-    'taints',
-    'dedicatedTo',
-    'tuning',
-    'kernelArguments',
-    'hugepages',
-    'sysctls',
-    'kernelModules',
-  ],
+  claims: SETTINGS,
   fixFor: (part) =>
     part === 'files' || part === 'units' ? 'Do it from a bootstrap container or a DaemonSet' : undefined,
   kubeletBase: () => bottlerocketLayers({ config: locatedAt({}, startOf(PLATFORM)), labels: [], taints: [] }),
@@ -42,7 +30,7 @@ function write(request: TargetRequest): TargetOutput {
   const { name, spec } = request.profile;
   const { settings, gaps, notes, diagnostics } = bottlerocketSettings(request);
   const content = bottlerocketToml(settings.value);
-  const hasSecret = referencesOf(spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+  const hasSecret = hasSecretValue(spec.value);
   const read = poolOfSettings(settings, newParts(diagnostics));
   return {
     files: [{ path: `${name}.toml`, mode: hasSecret ? 0o600 : 0o644, content }],

@@ -7,6 +7,7 @@ import { shellWord } from '../ensure/script.ts';
 import { toBase64 } from '../formats/base64.ts';
 import { gzipBase64 } from '../formats/gzip.ts';
 import { LIMITS, OWN_COMMAND } from '../platforms/cluster-api-tables.ts';
+import { formatMode } from '../values/file-mode.ts';
 import type { JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { KEEP_RULES } from './first-boot.ts';
@@ -28,7 +29,7 @@ export function fileEntry(file: NodeFile, isIgnition: boolean, gaps: Gap[]): Jso
   if (JINJA.test(path) || BREAKS_PLAIN_YAML.test(path) || path.length > LIMITS.path) {
     return refuse('its path is too long, or would be read as YAML or Jinja', 'Choose a plainer path');
   }
-  const entry = { path, permissions: mode.toString(8).padStart(4, '0') };
+  const entry = { path, permissions: formatMode(mode) };
   // The schema refuses an empty text.
   if (content === '') return entry;
   const forms: JsonObject[] = [

@@ -1,6 +1,6 @@
 // Shares the kubelet's settings out among a node's registration and a kubeadm patch, so that no flag hides one.
 import type { Gap } from '../ensure/node-config.ts';
-import { taintIdentity, formatTaint, type Taint } from '../k8s/taint.ts';
+import { formatTaint, taintIdentity, TAINTS_FLAG, type Taint } from '../k8s/taint.ts';
 import { withoutHeader } from '../kubelet/decode.ts';
 import { fieldOfFlag } from '../kubelet/flag-fields.ts';
 import { formatPairs, pairSeparator } from '../kubelet/flag-values.ts';
@@ -16,7 +16,6 @@ import type { Json, JsonObject } from '../values/json.ts';
 import type { BodyEditor, Flag } from './capi-body.ts';
 import { JINJA } from './capi-host.ts';
 
-const TAINTS_FLAG = 'register-with-taints';
 /** One item of a list with commas. A comma within a placeholder, as in `${LABELS:=a=1,b=2}`, ends none. */
 const ITEM = /(?:\$\{[^{}]*\}|\{\{[^{}]*\}\}|[^,])+/g;
 /** kubeadm gives a control-plane node this taint only while its registration has no list of taints. */

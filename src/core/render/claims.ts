@@ -18,9 +18,10 @@ const NOT_FOR_THE_NODE = [
 
 const HAVE_DEFAULTS = ['bootstrap', 'tuning'];
 
-/** The claims of a target that can write any file and unit. A new field is a gap until it is added here. */
-export const WHOLE_MACHINE = [
-  'kubelet',
+/** The parts that are plain settings: no files or units of the user's, and no edits to the kubelet's unit. */
+export const SETTINGS = [
+  'kubelet.config',
+  'kubelet.flags',
   'containerd',
   'registries',
   'labels',
@@ -31,10 +32,10 @@ export const WHOLE_MACHINE = [
   'hugepages',
   'sysctls',
   'kernelModules',
-  'files',
-  'units',
-  'bootstrap',
 ];
+
+/** The claims of a target that can write any file and unit. A new field is a gap until it is added here. */
+export const WHOLE_MACHINE = [...SETTINGS, 'kubelet', 'files', 'units', 'bootstrap'];
 
 /** Whether a dotted name is `part`, or lies below it. */
 export function isWithin(name: string, part: string): boolean {

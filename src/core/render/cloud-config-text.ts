@@ -4,6 +4,7 @@ import { toBase64 } from '../formats/base64.ts';
 import { gzipBase64 } from '../formats/gzip.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import { KEEP_EARLIER_PARTS } from '../platforms/cloud-config-own.ts';
+import { formatMode } from '../values/file-mode.ts';
 import type { JsonObject } from '../values/json.ts';
 import type { CloudConfig } from './cloud-config.ts';
 
@@ -55,7 +56,7 @@ function unsafeIn({ hidesPlaceholders }: Packing): RegExp {
 
 function fileEntry(file: NodeFile, packing: Packing): JsonObject {
   const { compressesFiles, shortensScripts } = packing;
-  const entry = { path: file.path, permissions: file.mode.toString(8).padStart(4, '0') };
+  const entry = { path: file.path, permissions: formatMode(file.mode) };
   const content = shortensScripts ? shortened(file) : file.content;
   const isPlain = content.search(unsafeIn(packing)) < 0;
   const written = isPlain ? content : toBase64(content);

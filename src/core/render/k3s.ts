@@ -16,7 +16,7 @@ import { MANAGED } from '../values/target-traits.ts';
 import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
 import { SET_ARGUMENTS } from './boot-loader.ts';
-import { WHOLE_MACHINE } from './claims.ts';
+import { SETTINGS } from './claims.ts';
 import { FILES } from './files.ts';
 import { containerdOutput } from './k3s-containerd.ts';
 import { kubeletOutput } from './k3s-kubelet.ts';
@@ -25,11 +25,7 @@ import { registriesOutput } from './k3s-registries.ts';
 import { fitUnits } from './k3s-units.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 
-const CLAIMS = [
-  'kubelet.config',
-  'kubelet.flags',
-  ...WHOLE_MACHINE.filter((part) => part !== 'kubelet' && part !== 'bootstrap'),
-];
+const CLAIMS = [...SETTINGS, 'files', 'units'];
 
 export const K3S_TREE = targetFor(K3S);
 export const RKE2_TREE = targetFor(RKE2);

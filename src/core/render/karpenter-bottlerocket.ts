@@ -10,7 +10,7 @@ import { cpuHintsFor } from '../platforms/karpenter-prediction.ts';
 import { checkLimits, PLATFORM } from '../platforms/karpenter.ts';
 import { embeddedToml, type EmbeddedText } from '../platforms/pool-embedded.ts';
 import { assemble, readFields, writeFields } from '../platforms/pool-fields.ts';
-import { referencesOf } from '../profile/references.ts';
+import { hasSecretValue } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { clone, getAt, isObject, leaves, mergeByKey, own, sameJson } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
@@ -61,7 +61,7 @@ export function writeBottlerocket(request: TargetRequest, nodeClass: NodeClass):
   }
 
   const userData = tomlWith(settings.value, nodeClass.userData, users, diagnostics);
-  const hasSecret = referencesOf(spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+  const hasSecret = hasSecretValue(spec.value);
   return {
     kubelet: mergeByKey(kubelet, cpuHintsFor(config.value) ?? {}),
     userData,

@@ -5,7 +5,7 @@ import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { withClearedCgroups } from '../ensure/reserved-cgroups.ts';
 import type { Argument } from '../formats/flag-file.ts';
 import { locatedAt, overlay, withValue, type Located } from '../formats/located.ts';
-import { formatTaint, parseTaint, uniqueTaints, type Taint } from '../k8s/taint.ts';
+import { formatTaint, parseTaint, TAINTS_FLAG, uniqueTaints, type Taint } from '../k8s/taint.ts';
 import { splitFlags } from '../kubelet/command-line.ts';
 import { withoutHeader } from '../kubelet/decode.ts';
 import { removalRules } from '../kubelet/override.ts';
@@ -27,7 +27,6 @@ export interface RenderedKubelet extends KubeletPart {
   diagnostics: Diagnostic[];
 }
 
-const TAINTS_FLAG = 'register-with-taints';
 const RESERVED_MEMORY = ['kubeReserved', 'memory'];
 const USUAL_POD_LIMIT = 110;
 /** nodeadm writes the flags unquoted into an environment file, which systemd splits into words. */

@@ -23,7 +23,7 @@ import type { KubeletLayer } from '../platforms/pool.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
 import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
-import { referencesOf } from '../profile/references.ts';
+import { hasSecretValue } from '../profile/references.ts';
 import { resolveReferences } from '../profile/resolve-references.ts';
 import { readSources } from '../profile/source-manifests.ts';
 import { diagnose, hasErrors, startOf, tidy, type Diagnostic, type Position } from '../values/diagnostic.ts';
@@ -190,7 +190,7 @@ function renderOne(set: readonly Profile[], context: Context, diagnostics: Diagn
   if (!hasErrors(diagnostics)) {
     diagnostics.push(...readBack({ target, request, assumptions: given, files, gaps: open }));
   }
-  const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+  const hasSecret = hasSecretValue(profile.spec.value);
   return { name: profile.name, files, notes: [...config.notes, ...notes, ...(hasSecret ? [SECRET_NOTE] : [])] };
 }
 

@@ -7,11 +7,12 @@ import { releaseOf } from '../kubelet/release.ts';
 import { OWN_ARGUMENT, pagesKey, STATIC_POD } from '../platforms/talos-tables.ts';
 import { talosKubelet } from '../platforms/talos.ts';
 import { LABELS_FLAG } from '../profile/node-labels.ts';
-import { referencesOf } from '../profile/references.ts';
+import { hasSecretValue } from '../profile/references.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import { holdsSecret } from '../values/redact.ts';
 import { MANAGED } from '../values/target-traits.ts';
+import { SETTINGS } from './claims.ts';
 import { talosFiles } from './talos-files.ts';
 import { kubeletSection, talosBase } from './talos-kubelet.ts';
 import { registryDocuments } from './talos-registries.ts';
@@ -29,21 +30,7 @@ export const TALOS: RenderTarget = {
   platform: 'Talos',
   traits: MANAGED,
   output: 'document',
-  claims: [
-    'kubelet.config',
-    'kubelet.flags',
-    'containerd',
-    'registries',
-    'labels',
-    'taints',
-    'dedicatedTo',
-    'tuning',
-    'kernelArguments',
-    'hugepages',
-    'sysctls',
-    'kernelModules',
-    'files',
-  ],
+  claims: [...SETTINGS, 'files'],
   fixFor: (part) => FIXES[part],
   kubeletBase: talosBase,
   about: {
@@ -75,7 +62,7 @@ function write(request: TargetRequest): TargetOutput {
   const main = { machine: Object.keys(sections).length > 0 ? sections : { kubelet: {} } };
   const documents = [main, ...registryDocuments(profile, gaps)];
 
-  const hasSecret = referencesOf(profile.spec.value).some(({ kind, isResolved }) => kind === 'Secret' && isResolved);
+  const hasSecret = hasSecretValue(profile.spec.value);
   const mode = hasSecret || holdsSecret(config.kubelet.config.value) || files.some(isPrivate) ? 0o600 : 0o644;
   return {
     files: [{ path: `${profile.name}.talos.yaml`, mode, content: documents.map(writeYaml).join('---\n') }],

@@ -2,7 +2,7 @@
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
 
 /** In bytes, before the base64 of the API call. */
-export const USER_DATA_LIMIT = 16 * 1024;
+const USER_DATA_LIMIT = 16 * 1024;
 /** An estimate of the NodeConfig that EKS or Karpenter adds, most of which is the cluster's certificate. */
 export const PLATFORMS_PART = 2500;
 

@@ -22,6 +22,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { Setting } from '../profile/provenance.ts';
 import { NOT_SHOWN, shownValue } from '../profile/shown-value.ts';
 import type { Position } from '../values/diagnostic.ts';
+import { formatMode } from '../values/file-mode.ts';
 import { getAt, own, sameJson, textIn, type Json } from '../values/json.ts';
 import { endsWithArguments, splitArguments, wordsOfSetting } from '../values/kernel-arguments.ts';
 import { redactKey } from './containerd-report.ts';
@@ -199,7 +200,7 @@ export class ValueReader {
   private fileAttribute(path: string, attribute: string, { winner }: Setting): ValueReading {
     const [entry, known] = [this.facts.entry(path), own(this.facts.state.files, path)];
     if (attribute !== 'mode') return compared(entry !== undefined, null, null);
-    const shown = (mode: number | undefined): Json => mode?.toString(8).padStart(4, '0') ?? null;
+    const shown = (mode: number | undefined): Json => (mode === undefined ? null : formatMode(mode));
     const original = shown(known ? (known.originalMode ?? this.facts.entry(originalOf(path))?.mode) : entry?.mode);
     const isWanted = entry?.mode === parseInt(textIn(winner.raw, []).slice(-3), 8);
     const isKept = entry && this.files.find((file) => file.path === path)?.keepExisting;
