@@ -204,6 +204,11 @@ const rollout = z.strictObject({
     .union([z.int().min(1), checkedText(/^(100|[1-9]\d?)%$|^[1-9]\d*$/, 'a count or a percentage', 'Write 3, or 10%.')])
     .optional()
     .describe('How many nodes may be changing or down at once; at least one. Default: 10%.'),
+  topologyKey: labelKey
+    .optional()
+    .describe(
+      'A node label, such as topology.kubernetes.io/zone. Nodes with different values of it never change at once; see [Zones](zones.md).',
+    ),
   stableFor: duration.optional().describe('How long a node must be healthy before its change is kept. Default: 30s.'),
   verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
   drain: z
