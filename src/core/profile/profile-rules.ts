@@ -14,6 +14,7 @@ import { checkReferences } from './reference-rules.ts';
 import { ROLLOUT_DEFAULTS } from './rollout-defaults.ts';
 import type { ProfileSpec, UnitSpec } from './schema.ts';
 import { checkSplitArguments } from './split-arguments.ts';
+import { checkWindows } from './window-rules.ts';
 
 type Spec = Located<ProfileSpec>;
 
@@ -45,6 +46,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...inexactNumbers(spec, kubelet?.config ?? {}, ['kubelet', 'config']),
     ...rolloutTimes(spec),
     ...rebootTime(spec),
+    ...checkWindows(spec),
     ...reservedPaths(spec),
   ];
 }

@@ -24,6 +24,7 @@ import {
   valueSource,
 } from './schema-parts.ts';
 import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
+import { windowSchema } from './window-schema.ts';
 
 const UNIT_NAME =
   /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
@@ -239,6 +240,13 @@ const rollout = z.strictObject({
       'For a change that needs a reboot. Never refuses it. Auto drains and reboots the node. Signal prepares the boot and leaves the reboot to kured, by /var/run/reboot-required. Default: Never.',
     ),
   rebootTimeout: duration.optional().describe('A boot that is not confirmed by then falls back. Default: 10m.'),
+  windows: z
+    .array(windowSchema)
+    .min(1)
+    .optional()
+    .describe(
+      'A node starts to change only inside one of these; see [Maintenance windows](windows.md). Default: at any time.',
+    ),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
   deletionPolicy: z
     .enum(['Revert', 'Keep'])
