@@ -5,6 +5,7 @@ import { hostContent, kernelFiles, unitFiles } from '../ensure/host-content.ts';
 import { heldDefaults } from '../ensure/kubelet-as-found.ts';
 import { kubeletFiles } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
+import { reserverOf, sizeReservations } from '../ensure/reserve.ts';
 import { RESERVED_CGROUP_FIELDS } from '../ensure/reserved-cgroups.ts';
 import { withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
@@ -14,6 +15,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
 import { asWarning, newSince, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
+import type { Machine } from '../values/machine.ts';
 import { containerdGoal, type ContainerdGoal } from './containerd-goal.ts';
 import type { Wanted } from './edits.ts';
 import type { HostFacts } from './facts.ts';
@@ -47,7 +49,7 @@ export interface Goal {
 export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   const { kubelet } = host;
   const machine = machineUntuned(profiles, host);
-  const live = withRegistrationAsItIs(profiles.map(withoutBootParts), host);
+  const live = withOwnFigures(withRegistrationAsItIs(profiles.map(withoutBootParts), host), machine, host);
   const base = checkKubelet(kubelet.base, host.machine, startOf('the kubelet'));
   const alone = live.length > 0 ? evaluate(live, machine, kubelet.base) : undefined;
   const named = alone?.config;
@@ -99,6 +101,13 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
       ...containerd.diagnostics,
     ],
   };
+}
+
+/** Before the merge with what is inherited, or figures that were rendered for another size would win. */
+function withOwnFigures(profiles: readonly Profile[], machine: Machine, host: HostFacts): readonly Profile[] {
+  if (!reserverOf(profiles)) return profiles;
+  const { base, running } = host.kubelet;
+  return sizeReservations(profiles, machine, base, { inherited: inheritedProfiles(host), running }).profiles;
 }
 
 /** A value that the kubelet ignores or exposes today must not stand in the way of other changes, repairs and rollbacks. */

@@ -3,7 +3,8 @@ import { bootedMachine } from '../ensure/booted-machine.ts';
 import { ensureAll } from '../ensure/ensure.ts';
 import { pathConflicts } from '../ensure/host-content.ts';
 import { overrideOf, resultingSetup } from '../ensure/kubelet-files.ts';
-import type { NodeConfig } from '../ensure/node-config.ts';
+import { ensureItems, type NodeConfig } from '../ensure/node-config.ts';
+import { sizeReservations } from '../ensure/reserve.ts';
 import { within, withValue } from '../formats/located.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { KERNEL_DEFAULTS } from '../kubelet/kernel-defaults.ts';
@@ -99,10 +100,11 @@ export function evaluate(
 ): Outcome {
   const diagnostics: Diagnostic[] = [];
   const release = releaseOf(machine.kubeletVersion);
-  const folded = profiles.map((each) => ({ ...each, spec: foldFlags(each.spec, release, diagnostics) }));
+  const { profiles: sized, gaps, notes } = sizeReservations(profiles, machine, base);
+  const folded = sized.map((each) => ({ ...each, spec: foldFlags(each.spec, release, diagnostics) }));
   const profile = narrow(mergeProfiles(folded, release, diagnostics));
 
-  const config = ensureAll(profile, machine);
+  const config = ensureItems(ensureAll(profile, machine), { gaps, notes });
   const setup = resultingSetup(config, base, release);
   const { effective, diagnostics: kubeletFaults } = checkKubelet(
     setup,

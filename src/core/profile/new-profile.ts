@@ -3,12 +3,11 @@ import { writeYaml } from '../formats/yaml-write.ts';
 import { isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
 import { MEBI, parseQuantity } from '../values/quantity.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
-import { reservationFor, type ReserveFormula } from './reserve.ts';
+import { podLimitOf, reservationFor, type ReserveFormula } from './reserve.ts';
 import { profileSchema, type ProfileSpec } from './schema.ts';
 
 /** The size that a starter assumes until the user gives the real one. */
 export const EXAMPLE_SIZE = { cpus: 8, memory: '32Gi' } as const;
-const DEFAULT_MAX_PODS = 110;
 
 const STARTER_HINTS = `# Replace nodeSelector and machine with your own, then try:
 #   nodetailor explain containerLogMaxFiles
@@ -29,10 +28,11 @@ export function starterSpec(name: string, given: ProfileSpec): ProfileSpec {
 export function withReservation(spec: ProfileSpec, formula: ReserveFormula): ProfileSpec {
   const machine = { ...EXAMPLE_SIZE, ...spec.machine };
   const config = spec.kubelet?.config ?? {};
+  const cpus = machine.cpus ?? EXAMPLE_SIZE.cpus;
   const reservation = reservationFor(formula, {
-    cpus: machine.cpus ?? EXAMPLE_SIZE.cpus,
+    cpus,
     memoryMiB: Number(parseQuantity(machine.memory ?? EXAMPLE_SIZE.memory)! / MEBI),
-    maxPods: typeof config.maxPods === 'number' && config.maxPods > 0 ? config.maxPods : DEFAULT_MAX_PODS,
+    maxPods: podLimitOf(config, cpus),
   });
   return { ...spec, machine, kubelet: { ...spec.kubelet, config: mergeByKey(config, reservation) } };
 }

@@ -1,14 +1,47 @@
 // The formulas by which managed Kubernetes services size their reservations.
-import type { JsonObject } from '../values/json.ts';
+import { getAt, type Json, type JsonObject } from '../values/json.ts';
+import { MEBI, parseQuantity } from '../values/quantity.ts';
 
 export const RESERVE_FORMULAS = ['gke', 'eks', 'aks', 'openshift'] as const;
 export type ReserveFormula = (typeof RESERVE_FORMULAS)[number];
 
-interface NodeSize {
+export interface NodeSize {
   cpus: number;
   memoryMiB: number;
   maxPods: number;
 }
+
+/** A kubelet setting that a formula gives, and the facts that it depends on. */
+interface Figure {
+  path: [field: string, resource: string];
+  needs: ('cpus' | 'memory' | 'maxPods')[];
+}
+
+export const FIGURES: Readonly<Record<ReserveFormula, readonly Figure[]>> = {
+  gke: [
+    { path: ['kubeReserved', 'cpu'], needs: ['cpus'] },
+    { path: ['kubeReserved', 'memory'], needs: ['memory'] },
+  ],
+  eks: [
+    { path: ['kubeReserved', 'cpu'], needs: ['cpus'] },
+    { path: ['kubeReserved', 'memory'], needs: ['maxPods'] },
+    { path: ['kubeReserved', 'ephemeral-storage'], needs: [] },
+  ],
+  aks: [
+    { path: ['kubeReserved', 'cpu'], needs: ['cpus'] },
+    { path: ['kubeReserved', 'memory'], needs: ['memory', 'maxPods'] },
+  ],
+  openshift: [
+    { path: ['systemReserved', 'cpu'], needs: ['cpus'] },
+    { path: ['systemReserved', 'memory'], needs: ['memory'] },
+  ],
+};
+
+const DEFAULT_MAX_PODS = 110;
+/** The share by which a machine's reported memory moves between boots and kernels. */
+const MEMORY_JITTER = 0.02;
+/** The most by which a machine's nominal memory exceeds what its kernel reports. */
+const KERNEL_SHARE = 0.08;
 
 /** Each tier is how many units it spans, and what is reserved for each of them. */
 type Tiers = readonly [span: number, rate: number][];
@@ -78,4 +111,30 @@ export function reservationFor(formula: ReserveFormula, { cpus, memoryMiB, maxPo
       return { systemReserved: { cpu: `${millicores}m`, memory: `${openshiftMemoryGiB(memoryMiB)}Gi` } };
     }
   }
+}
+
+/** How many pods a kubelet with these settings admits. */
+export function podLimitOf({ maxPods, podsPerCore }: JsonObject, cpus: number): number {
+  const limit = typeof maxPods === 'number' && maxPods > 0 ? maxPods : DEFAULT_MAX_PODS;
+  return typeof podsPerCore === 'number' && podsPerCore > 0 ? Math.min(limit, podsPerCore * cpus) : limit;
+}
+
+/**
+ * Whether the formula gives this memory figure for what is really the same machine: one that reports slightly more or
+ * less, or the nominal size, which platforms and `render` go by. Such a figure is not worth a restart.
+ */
+export function fitsSize(figure: Json | undefined, formula: ReserveFormula, size: NodeSize): boolean {
+  const amount = typeof figure === 'string' ? parseQuantity(figure) : undefined;
+  if (amount === undefined || amount % MEBI !== 0n) return false;
+  const { path } = FIGURES[formula].find((each) => each.path[1] === 'memory')!;
+  const figureAt = (memoryMiB: number): bigint =>
+    parseQuantity(getAt(reservationFor(formula, { ...size, memoryMiB }), path) as string)!;
+
+  const { memoryMiB } = size;
+  const [least, most] = [figureAt(memoryMiB * (1 - MEMORY_JITTER)), figureAt(memoryMiB * (1 + MEMORY_JITTER))];
+  if (least <= amount && amount <= most) return true;
+  for (let nominal = Math.ceil(memoryMiB / GIB) * GIB; nominal <= memoryMiB * (1 + KERNEL_SHARE); nominal += GIB) {
+    if (figureAt(nominal) === amount) return true;
+  }
+  return false;
 }

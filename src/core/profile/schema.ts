@@ -11,6 +11,7 @@ import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { parseVersion } from '../values/version.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { registrySchema, type mirrorSchema } from './registry-schema.ts';
+import { RESERVE_FORMULAS } from './reserve.ts';
 import {
   anyText,
   checkedText,
@@ -83,6 +84,12 @@ const kubelet = z.strictObject({
     .record(checkedText(FLAG_NAME, 'the name of a flag', 'Write the name alone, as in max-pods: "60".'), oneLine)
     .optional()
     .describe('Any kubelet flag, without its dashes. A flag that has a configuration field means that field.'),
+  reserve: z
+    .enum(RESERVE_FORMULAS)
+    .optional()
+    .describe(
+      "Reserve CPU and memory by this platform's formula, for each node's own size and pod limit. A key in config wins over it.",
+    ),
   removeFlags: z
     .array(checkedText(FLAG_NAME, 'the name of a flag', 'Write the name alone, as in pod-infra-container-image.'))
     .optional()

@@ -10,6 +10,8 @@ const NOT_FOR_THE_NODE = [
   'nodeSelector',
   'priority',
   'machine',
+  // Its figures are in kubelet.config by now.
+  'kubelet.reserve',
   'openshift',
   'rollout',
   'registries.testImage',
