@@ -1,7 +1,13 @@
 // The commands that look at a cluster's nodes and change none.
 import type { Command } from 'commander';
 import { define } from '../common/define.ts';
-import { imageOption, kubeletVersionOption, withClusterOptions } from '../common/options.ts';
+import {
+  imageOption,
+  kubeletVersionOption,
+  outputOption,
+  withClusterOptions,
+  withKubeconfigOptions,
+} from '../common/options.ts';
 
 const PROBE_IMAGE = 'the Node.js image that --probe runs';
 
@@ -28,6 +34,7 @@ export function addSurveyCommands(program: Command): void {
       'plan workers.yaml --probe',
       'plan workers.yaml --probe --kubelet-version 1.35',
       'plan profiles/ --detailed-exitcode -o json',
+      'plan profiles/ -o markdown > comment.md',
     ],
     () => import('../plan/plan.ts'),
   )
@@ -37,5 +44,5 @@ export function addSurveyCommands(program: Command): void {
       kubeletVersionOption('also list what an upgrade to this version would break once the profiles are applied'),
     )
     .addOption(imageOption(PROBE_IMAGE));
-  withClusterOptions(plan);
+  withKubeconfigOptions(plan).addOption(outputOption('markdown'));
 }

@@ -1,4 +1,4 @@
-// A plan as text.
+// What a plan says, as the sections that its text and its Markdown share.
 import { COSTS } from '../../core/rollout/settings.ts';
 import { describeMachine, roundedSize } from '../../core/inspect/node.ts';
 import type {
@@ -13,11 +13,10 @@ import { describeSetBy } from '../../core/inspect/set-by.ts';
 import { parseQuantity } from '../../core/values/quantity.ts';
 import { formatSpan } from '../../core/values/time.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
-import { formatTable } from '../common/table.ts';
-import { printable } from '../common/terminal.ts';
+import { formatSections, NOTE_COLUMNS, type Section } from '../common/sections.ts';
 import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
-import { formatOverrides } from './print-overrides.ts';
-import { taintBlock } from './print-taints.ts';
+import { overrideSections } from './print-overrides.ts';
+import { taintSection } from './print-taints.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
@@ -27,25 +26,24 @@ export function printPlan(plan: FleetPlan, stream: NodeJS.WriteStream): void {
 }
 
 export function formatPlan(plan: FleetPlan): string {
+  return formatSections(planSections(plan));
+}
+
+export function planSections(plan: FleetPlan): Section[] {
   const changing = plan.nodes.filter(({ result }) => result === 'change');
-  const blocks = [
-    heading(plan),
-    ...changeBlocks(changing),
-    ...plan.profiles.map((profile) => formatOverrides(profile.name, profile)),
-    costBlock(changing),
-    taintBlock(plan.taintWarnings),
-    troubleBlock(plan.nodes),
-    lines(plan.profiles.flatMap((profile) => orderLines(profile, plan.profiles.length > 1))),
-    lines(closingLines(plan, changing)),
+  return [
+    { lines: heading(plan) },
+    ...changeSections(changing),
+    ...plan.profiles.flatMap((profile) => overrideSections(profile.name, profile)),
+    costSection(changing),
+    taintSection(plan.taintWarnings),
+    troubleSection(plan.nodes),
+    { lines: plan.profiles.flatMap((profile) => orderLines(profile, plan.profiles.length > 1)) },
+    { lines: closingLines(plan, changing) },
   ];
-  return blocks.filter((block) => block !== '').join('\n');
 }
 
-function lines(texts: readonly string[]): string {
-  return texts.map((text) => `${printable(text)}\n`).join('');
-}
-
-function heading({ context, profiles, nodes, totalNodes }: FleetPlan): string {
+function heading({ context, profiles, nodes, totalNodes }: FleetPlan): string[] {
   const count = (result: PlannedNode['result']): number => nodes.filter((node) => node.result === result).length;
   const from = (source: FactSource): number => nodes.filter(({ facts }) => facts === source).length;
   const sources = describeSources({ agent: from('agent'), probe: from('probe'), configz: from('configz') });
@@ -62,10 +60,10 @@ function heading({ context, profiles, nodes, totalNodes }: FleetPlan): string {
     `${count('refused')} refused`,
     `${count('unknown')} unknown`,
   ];
-  return lines([
+  return [
     ...profiles.map((profile) => `Context ${context}   Profile ${profile.name}   ${describeAction(profile)}`),
     `${reach}: ${results.join(', ')}${sources}`,
-  ]);
+  ];
 }
 
 function describeAction({ action, revision: { from, to }, keepsChanges }: PlannedProfile): string {
@@ -75,33 +73,32 @@ function describeAction({ action, revision: { from, to }, keepsChanges }: Planne
   return action === 'update' ? `revision ${to}, with new rollout settings` : `revision ${to}`;
 }
 
-/** Nodes that would read the same share a block. */
-function changeBlocks(changing: readonly PlannedNode[]): string[] {
-  const groups = new Map<string, { machine: string; body: string; names: string[] }>();
+/** Nodes that would read the same share a section. */
+function changeSections(changing: readonly PlannedNode[]): Section[] {
+  const groups = new Map<string, { machine: string; body: Section; names: string[] }>();
   for (const node of changing) {
     const [machine, body] = [describeMachine(node.machine!), changesOf(node)];
-    const group = groups.get(machine + body) ?? { machine, body, names: [] };
+    const key = machine + JSON.stringify(body);
+    const group = groups.get(key) ?? { machine, body, names: [] };
     group.names.push(node.name);
-    groups.set(machine + body, group);
+    groups.set(key, group);
   }
   const sorted = [...groups.values()].sort((a, b) => b.names.length - a.names.length);
-  const blocks = sorted
-    .slice(0, GROUPS_SHOWN)
-    .map(
-      ({ machine, body, names }) =>
-        lines([`${plural(names.length, 'node')}: ${machine}   (${someNames(names)})`]) + body,
-    );
+  const sections = sorted.slice(0, GROUPS_SHOWN).map(({ machine, body, names }) => ({
+    title: `${plural(names.length, 'node')}: ${machine}   (${someNames(names)})`,
+    ...body,
+  }));
   const rest = sorted.slice(GROUPS_SHOWN).flatMap(({ names }) => names);
   return rest.length > 0
-    ? [...blocks, `${plural(rest.length, 'more node')} change in other ways; -o json lists them all.\n`]
-    : blocks;
+    ? [...sections, { lines: [`${plural(rest.length, 'more node')} change in other ways; -o json lists them all.`] }]
+    : sections;
 }
 
-function changesOf(node: PlannedNode): string {
+function changesOf(node: PlannedNode): Section {
   const { settings, containerd, allocatable, otherChanges, profiles, leaves } = node;
   const knowsLayers = settings.some(({ setBy }) => setBy.layer !== 'unknown');
+  const columns = ['SETTING', 'NOW', 'AFTER', knowsLayers ? 'NOW SET BY' : ''];
   const rows = [
-    ['SETTING', 'NOW', 'AFTER', knowsLayers ? 'NOW SET BY' : ''],
     ...settings.map((setting) => settingRow(setting, knowsLayers)),
     ...allocatable.map(({ resource, before, after }) => [
       `allocatable ${resource}`,
@@ -110,10 +107,10 @@ function changesOf(node: PlannedNode): string {
     ...containerd.map(keyRow),
   ];
   const notes = [...argumentLines(node), ...otherChanges];
-  if (rows.length === 1 && notes.length === 0) notes.push("no value changes; only nodetailor's own files do");
+  if (rows.length === 0 && notes.length === 0) notes.push("no value changes; only nodetailor's own files do");
   if (profiles.length > 1) notes.push(`merged from ${listOf(profiles)}`);
   if (leaves.length > 0) notes.push(profiles.length > 0 ? `loses ${listOf(leaves)}` : 'restored to how it was found');
-  return (rows.length > 1 ? formatTable(rows, INDENT) : '') + lines(notes.map((note) => INDENT + note));
+  return { table: rows.length > 0 ? { columns, rows, needsColumnNames: true } : undefined, notes };
 }
 
 function argumentLines({ kernelArguments }: PlannedNode): string[] {
@@ -142,8 +139,8 @@ function amounts(resource: string, ...exact: string[]): string[] {
   return resource === 'cpu' || rounded[0] === rounded[1] ? exact : rounded;
 }
 
-function costBlock(changing: readonly PlannedNode[]): string {
-  if (changing.length === 0) return '';
+function costSection(changing: readonly PlannedNode[]): Section {
+  if (changing.length === 0) return {};
   const totals = COSTS.map((cost) => ({ cost, count: changing.filter((node) => node.cost === cost).length }))
     .filter(({ count }) => count > 0)
     .map(({ cost, count }) => `${count} ${cost === 'none' ? 'with no restart' : cost}`);
@@ -159,7 +156,11 @@ function costBlock(changing: readonly PlannedNode[]): string {
     ...rowsOf('lost', lossLines),
     ...rowsOf('warning', ({ warnings }) => warnings),
   ];
-  return `Cost: ${totals.join(', ')}\n${formatTable(rows, INDENT)}${lines([...rebootLines(changing), ...testPodLines(changing)])}`;
+  return {
+    title: `Cost: ${totals.join(', ')}`,
+    table: { columns: NOTE_COLUMNS, rows },
+    lines: [...rebootLines(changing), ...testPodLines(changing)],
+  };
 }
 
 function rebootLines(changing: readonly PlannedNode[]): string[] {
@@ -198,14 +199,14 @@ function lossLines({ lostPods, lostData, needs }: PlannedNode): string[] {
   return texts;
 }
 
-function troubleBlock(nodes: readonly PlannedNode[]): string {
+function troubleSection(nodes: readonly PlannedNode[]): Section {
   const rows = (['refused', 'unknown'] as const).flatMap((label) =>
     noteRows(
       label,
       nodes.filter(({ result }) => result === label).map(({ name, reason = '' }) => ({ node: name, reason })),
     ),
   );
-  return rows.length > 0 ? `Not planned:\n${formatTable(rows, INDENT)}` : '';
+  return rows.length > 0 ? { title: 'Not planned:', table: { columns: NOTE_COLUMNS, rows } } : {};
 }
 
 function orderLines({ name, order, paused, mayDrain, undo }: PlannedProfile, namesIt: boolean): string[] {

@@ -1,9 +1,9 @@
-// A plan's warnings about taints, as text.
+// A plan's warnings about taints.
 import type { TaintWarning } from '../../core/preview/taint-warnings.ts';
-import { formatTable } from '../common/table.ts';
+import { NOTE_COLUMNS, type Section } from '../common/sections.ts';
 import { someNames } from '../inspect/wording.ts';
 
-export function taintBlock(warnings: readonly TaintWarning[] = []): string {
+export function taintSection(warnings: readonly TaintWarning[] = []): Section {
   const rows = warnings.map(({ nodes, message }) => ['warning', someNames(nodes), message]);
-  return rows.length > 0 ? `Taints:\n${formatTable(rows, '  ')}` : '';
+  return rows.length > 0 ? { title: 'Taints:', table: { columns: NOTE_COLUMNS, rows } } : {};
 }
