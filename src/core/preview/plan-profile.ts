@@ -6,6 +6,7 @@ import { isFailure, resultOf } from '../rollout/turn-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';
+import { byZone } from './plan-zones.ts';
 
 export function planProfile(
   change: ProfileChange,
@@ -17,8 +18,10 @@ export function planProfile(
   const members = inputs.filter(({ changes }) => changes.includes(change));
   const queue = members.flatMap(({ node, state }) => {
     const cost = nodes.get(node.name)?.cost;
-    return cost ? [{ name: node.name, cost, hasFailedBefore: isFailure(resultOf(state)) }] : [];
+    return cost ? [{ node, name: node.name, cost, hasFailedBefore: isFailure(resultOf(state)) }] : [];
   });
+  const inOrder = queue.sort(compareInQueue).map(({ node }) => node);
+  const zoned = settings.topologyKey === undefined ? undefined : byZone(inOrder, settings.topologyKey);
   return {
     name,
     action: actionOf(change),
@@ -29,10 +32,11 @@ export function planProfile(
     mayDrain: settings.consentsToDrain,
     reboot: settings.reboot === 'Never' ? undefined : settings.reboot,
     order: {
-      nodes: queue.sort(compareInQueue).map((queued) => queued.name),
+      nodes: zoned?.zones.flatMap((zone) => zone.nodes) ?? inOrder.map((node) => node.name),
       canary: settings.canary,
       soakSeconds: settings.soakMs / 1000,
       maxUnavailable: maxUnavailableOf(settings, members.length),
+      ...zoned,
     },
     undo: undoOf(change),
     ...overridesIn(name, groupsOf(members, nodes)),

@@ -7,6 +7,7 @@ import type { MachineSummary } from '../inspect/node.ts';
 import type { FactSource } from '../inspect/reading.ts';
 import type { SetBy } from '../inspect/set-by.ts';
 import type { TaintWarning } from './taint-warnings.ts';
+import type { PlannedZones } from './plan-zones.ts';
 
 export interface FleetPlan {
   context: string;
@@ -36,7 +37,7 @@ export interface PlannedProfile extends Overrides {
   /** Its `rollout.reboot`, unless that is Never. */
   reboot?: TurnReboot['mode'] | undefined;
   /** The nodes that change, in order. The first `canary` of them are watched for `soakSeconds`. */
-  order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number };
+  order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number } & Partial<PlannedZones>;
   /** The command that takes the change back. */
   undo?: string | undefined;
 }

@@ -7,6 +7,7 @@ import { specHash, historyOf, specInForce } from '../rollout/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
 import { cachingResolver, desiredFor, type DesiredState, type ResolvedRevisions } from '../rollout/desired-state.ts';
 import { liveFaults } from '../rollout/validity.ts';
+import { unknownTopologyKey } from '../rollout/waits/topology.ts';
 import { flagKeyIn, LABELS_FLAG } from '../profile/node-labels.ts';
 import type { Profile } from '../profile/profile.ts';
 import { hasReferences } from '../profile/references.ts';
@@ -74,11 +75,17 @@ export function requestFaults({ put, rollsBackTo }: Request, fleet: SurveyedFlee
     const versions = [...new Set(selected.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))];
     return [
       ...liveFaults(profile, versions),
+      ...topologyFaults(profile, selected),
       ...unusableReferences(profile, fleet, rollsBackTo),
       ...registrationWarnings(profile),
       ...(rollsBackTo ? [] : idleFlagWarnings(profile, fleet)),
     ];
   });
+}
+
+function topologyFaults({ spec }: Profile, nodes: readonly SurveyedNode[]): Diagnostic[] {
+  const fault = unknownTopologyKey(spec.value, nodes);
+  return fault ? [diagnose('invalid-value', spec.at(['rollout', 'topologyKey']), fault.message, fault.fix)] : [];
 }
 
 /** The same spec makes no new revision, so the flag would go on doing what it did in 0.1.0. */

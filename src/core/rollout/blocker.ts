@@ -10,6 +10,7 @@ type WaitReason =
   | 'NodesReplaced'
   | 'ControlPlaneBusy'
   | 'ControlPlaneDown'
+  | 'Zone'
   | 'Budget'
   | 'AwaitingPlans'
   | 'Canary'

@@ -12,6 +12,7 @@ import { repairIsTooSoon } from './start-rules.ts';
 import { withTestPod } from './test-pod-rules.ts';
 import { parseTime } from '../values/time.ts';
 import { isRepairTurn, openTurn, repairId, resultOf } from './turn-state.ts';
+import { changingZones, zoneIsNotOpen } from './waits/zones.ts';
 
 /** Waits that are about the newer revision, and last until somebody acts. */
 const LASTING_WAITS: readonly Blocker['reason'][] = [
@@ -36,7 +37,9 @@ export function giveRepairTurns(
   );
   if (drifted.length === 0) return [];
   const free = new Set(allBudgets.filter(allowsRepair));
+  const zones = changingZones(allBudgets, now);
   return drifted.flatMap((nodeStatus) => {
+    if (zoneIsNotOpen({ nodeStatus, zones })) return [];
     const budgets = allBudgets.filter(({ rollout }) => nodeStatus.awaiting.includes(rollout));
     const action = budgets.every((budget) => free.has(budget)) ? repairOf(nodeStatus, budgets, now) : undefined;
     if (!action) return [];

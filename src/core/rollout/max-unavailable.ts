@@ -26,7 +26,7 @@ export function maxUnavailableSlots(rollout: Rollout, members: readonly NodeRoll
   return { available, limit: { reason: 'NodesDown', message } };
 }
 
-function isChanging({ node, state, desired, patch }: NodeRolloutStatus, now: number): boolean {
+export function isChanging({ node, state, desired, patch }: NodeRolloutStatus, now: number): boolean {
   const turn = openTurn(state);
   if (!turn) return node.hasOurCordon && patch !== undefined;
   if (isOverdue(state, now)) return false;

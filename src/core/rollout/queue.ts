@@ -13,6 +13,7 @@ import { startBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
 import { withTestPod } from './test-pod-rules.ts';
 import { isFailure, resultOf } from './turn-state.ts';
+import { openZones, type ZoneState } from './waits/zones.ts';
 
 interface QueueOutcome {
   turns: Action[];
@@ -32,13 +33,18 @@ export function giveTurns(
   const blockers = new Map<NodeRolloutStatus, Blocker>();
   const taken = new Map<RolloutBudget, number>();
   const controlPlane = controlPlaneBefore.map((each) => ({ ...each }));
-  for (const { nodeStatus, state, cost, name } of inOrder(nodeStatuses.flatMap(entryOf))) {
-    const budgets = budgetsGoverning(nodeStatus, allBudgets);
-    const blocker = startBlocker({ nodeStatus, budgets, taken, controlPlane, now });
+  const blockerOf = (nodeStatus: NodeRolloutStatus, zones: readonly ZoneState[]): Blocker | undefined =>
+    startBlocker({ nodeStatus, budgets: budgetsGoverning(nodeStatus, allBudgets), taken, controlPlane, zones, now });
+  const queue = inOrder(nodeStatuses.flatMap(entryOf));
+  const waiting = queue.map(({ nodeStatus }) => nodeStatus);
+  const zones = openZones(allBudgets, waiting, blockerOf, now);
+  for (const { nodeStatus, state, cost, name } of queue) {
+    const blocker = blockerOf(nodeStatus, zones);
     if (blocker) {
       blockers.set(nodeStatus, blocker);
       continue;
     }
+    const budgets = budgetsGoverning(nodeStatus, allBudgets);
     const turn = withTestPod(newTurn(nodeStatus, cost, now), { nodeStatus, budgets });
     turns.push({ kind: 'write-spec', state, spec: withTurn(state.spec, turn) });
     const member = controlPlane.find((each) => each.name === name);

@@ -2,6 +2,7 @@
 import { storedContentErrors } from '../check/content/live.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { selectsNode } from '../k8s/selector.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
 import { parseTime } from '../values/time.ts';
 import { confirmationOf, type Confirmation } from './consent.ts';
 import { isHolding } from './held-values.ts';
@@ -13,6 +14,7 @@ import { revisionHash, revisionRefOf, historyOf, specHash } from './revisions.ts
 import { trustedRevisions } from './rollbacks.ts';
 import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
+import { unknownTopologyKey } from './waits/topology.ts';
 
 export interface Rollout {
   name: string;
@@ -60,7 +62,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   const isDeleting = metadata.deletionTimestamp !== undefined;
   const specFaults = isDeleting ? [] : faultsOf(profile, history, fleet);
   const wanted = isDeleting || specFaults.length > 0 ? NO_VALUES : wantedValues(profile, history, fleet.sources);
-  const faults = [...specFaults, ...wanted.faults];
+  const faults = [...specFaults, ...wanted.faults, ...(isDeleting ? [] : topologyFaults(spec, fleet))];
   const isStored = revision !== undefined && specHash(revision.data.spec) === specHash(spec) && wanted.areStored;
   const isGood = !isDeleting && revision !== undefined && status?.goodRevisions?.includes(revision.revision) === true;
 
@@ -103,6 +105,11 @@ function faultsOf(profile: ProfileObject, history: readonly Revision[], fleet: F
   const faults = storedFaults(metadata.name, spec, versionsSelectedBy(profile, fleet));
   const wasStored = history.some(({ data }) => specHash(data.spec) === specHash(spec));
   return faults.length > 0 || wasStored ? faults : storedContentErrors(metadata.name, spec);
+}
+
+function topologyFaults(spec: ProfileSpec, { nodes }: Fleet): Fault[] {
+  const fault = unknownTopologyKey(spec, nodes.values());
+  return fault ? [{ path: 'spec.rollout.topologyKey', ...fault }] : [];
 }
 
 export function selects({ revision, isDeleting }: Rollout, node: NodeView): boolean {

@@ -9,6 +9,7 @@ export interface RolloutSettings {
   canary: number;
   soakMs: number;
   maxUnavailable: number | string;
+  topologyKey: string | undefined;
   stableForMs: number;
   verifyTimeoutMs: number;
   drain: 'Auto' | 'Always' | 'Never';
@@ -36,6 +37,7 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     canary: rollout.canary ?? ROLLOUT_DEFAULTS.canary,
     soakMs: milliseconds('soak'),
     maxUnavailable: rollout.maxUnavailable ?? ROLLOUT_DEFAULTS.maxUnavailable,
+    topologyKey: rollout.topologyKey,
     stableForMs: milliseconds('stableFor'),
     verifyTimeoutMs: milliseconds('verifyTimeout'),
     drain: rollout.drain ?? ROLLOUT_DEFAULTS.drain,

@@ -10,6 +10,7 @@ import { controlPlaneIsBusy, controlPlaneIsDown, rebootsKeepRepeating, type Cont
 import { costsMore } from './settings.ts';
 import { testPodIsMissing } from './test-pod-rules.ts';
 import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
+import { zoneIsNotOpen, type ZoneState } from './waits/zones.ts';
 
 export interface StopInput {
   nodeStatus: NodeRolloutStatus;
@@ -22,6 +23,7 @@ export interface StartInput extends StopInput {
   taken: ReadonlyMap<RolloutBudget, number>;
   /** With the turns that this decision has given so far. */
   controlPlane: readonly ControlPlaneNode[];
+  zones: readonly ZoneState[];
   now: number;
 }
 
@@ -39,6 +41,7 @@ const START_RULES: readonly Rule<StartInput>[] = [
   rebootsKeepRepeating,
   controlPlaneIsBusy,
   controlPlaneIsDown,
+  zoneIsNotOpen,
   noSlotIsLeft,
   repairIsTooSoon,
 ];
