@@ -1,0 +1,70 @@
+// The rule that a node starts to change only inside the maintenance windows of all its profiles.
+import { AUTHORSHIP } from '../authorship.ts';
+import type { Blocker } from '../blocker.ts';
+import type { DesiredState } from '../desired-state.ts';
+import type { Turn } from '../node-state.ts';
+import type { NodeRolloutStatus } from '../node-status.ts';
+import type { NodeState } from '../objects.ts';
+import { rebootStepOf } from '../reboot-progress.ts';
+import type { Rollout } from '../rollouts.ts';
+import { isApproved, isRepairTurn } from '../turn-state.ts';
+import { windowStateOf, type WindowState } from './window-state.ts';
+
+interface Subject {
+  nodeStatus: NodeRolloutStatus;
+  now: number;
+}
+
+type Change = Pick<DesiredState, 'isJoining' | 'selecting' | 'governing'> & { state: NodeState | undefined };
+
+export function windowIsClosed({ nodeStatus, now }: Subject): Blocker | undefined {
+  const window = windowOfChange(nodeStatus, nodeStatus.desired.hash, now);
+  if (!window || window.isOpen) return undefined;
+  const { changesAt, message } = window;
+  return changesAt === undefined
+    ? { reason: 'NoWindow', message }
+    : { reason: 'OutsideWindow', message, until: changesAt };
+}
+
+/** The window that a change to the configuration `hash` has to start in, if any. */
+export function windowOfChange(
+  change: Change,
+  hash: string,
+  now: number,
+  goesBack: (rollout: Rollout) => boolean = isRollingBack,
+): WindowState | undefined {
+  const { isJoining, governing, state } = change;
+  // To repair drift is no rollback, even while one is under way on other nodes.
+  const isRepair = state?.status?.applied?.hash === hash && state.status.result?.outcome !== 'stuck';
+  if (isJoining || (!isRepair && governing.length > 0 && governing.every(goesBack))) return undefined;
+  return windowOfNode(change, now);
+}
+
+/** A restart disturbs the node whichever profile asks for it, so every profile's windows count. */
+function windowOfNode({ selecting, governing }: Change, now: number): WindowState | undefined {
+  return windowStateOf([...selecting, ...governing], now);
+}
+
+export function isRollingBack({ isRollback, isGood, isDeleting, revision }: Rollout): boolean {
+  if (isDeleting || isGood) return false;
+  const notes = revision?.metadata.annotations ?? {};
+  return isRollback || (AUTHORSHIP.rollbackTo in notes && notes[AUTHORSHIP.via] === 'nodetailor');
+}
+
+export function mayRepairNow({ nodeStatus, now }: Subject): boolean {
+  return windowOfNode(nodeStatus, now)?.isOpen ?? true;
+}
+
+/** Whether an open turn has to wait for the next window, since it has disturbed nothing yet. */
+export function hasMissedWindow(turn: Turn, { nodeStatus, now }: Subject): boolean {
+  const { node, state } = nodeStatus;
+  const window = isRepairTurn(turn) ? windowOfNode(nodeStatus, now) : windowOfChange(nodeStatus, turn.hash, now);
+  if (!state || !window || window.isOpen) return false;
+  if (!isApproved(state)) return !(turn.clearedAt && node.isCordoned);
+
+  // kured knows nothing of our windows, so a request for a reboot must not outlast them.
+  if (turn.reboot?.mode !== 'Signal' || (rebootStepOf(node, state) ?? 'signalled') !== 'signalled') return false;
+  // A cordon may be the start of kured's drain. It may also be somebody else's, and stay for days.
+  const mayBeDraining = node.isCordoned && now < (window.closedAt ?? 0) + turn.drainTimeoutMs;
+  return !mayBeDraining;
+}
