@@ -44,7 +44,7 @@ module.exports = {
       from: { path: '^src/core/' },
       to: {
         pathNot:
-          '^src/core/|^node_modules/(diff|zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser)/|^(crypto|buffer|zlib)$',
+          '^src/core/|^node_modules/(diff|zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser|temporal-polyfill)/|^(crypto|buffer|zlib)$',
       },
     },
     {

@@ -1,6 +1,7 @@
 // The leader's loop: decide from the cached objects, act, and wait for a change. It keeps nothing that a restart would lose.
 import { decide } from '../../core/rollout/decide.ts';
 import { DepartureTracker } from '../../core/rollout/departures.ts';
+import { nextWindowChange } from '../../core/rollout/waits/window-state.ts';
 import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';
 import { FleetCache } from '../shared/fleet-cache.ts';
@@ -28,6 +29,8 @@ export class Controller {
   private readonly nodes: NodeReconciler;
   private readonly removalAccess: RemovalAccess;
   private workMs = 0;
+  /** When a maintenance window next opens or closes. */
+  private wakeAt = Infinity;
 
   constructor(private readonly context: Context) {
     this.cache = new FleetCache(context.client, 'for decisions');
@@ -62,7 +65,7 @@ export class Controller {
         await pause(AFTER_ERROR_MS, term);
       }
       await pause(Math.max(SHORTEST_REST_MS, this.workMs * REST_PER_WORK), term);
-      await this.notifier.wait(isAtRest ? IDLE_TICK_MS : BUSY_TICK_MS);
+      await this.notifier.wait(Math.min(isAtRest ? IDLE_TICK_MS : BUSY_TICK_MS, Math.max(0, this.wakeAt - Date.now())));
     }
     await following;
     metrics.leader.set(0);
@@ -91,6 +94,10 @@ export class Controller {
     const now = Date.now();
     const { budgets, actions } = decide(this.departures.observe(this.cache.fleet, now), now);
     this.context.metrics.show(budgets);
+    this.wakeAt = nextWindowChange(
+      budgets.map(({ rollout }) => rollout),
+      now,
+    );
     this.workMs = Math.min(process.cpuUsage(before).user / 1000, 200);
 
     // Deleting the CRDs deletes the profiles and their revisions, which must not be taken for a wish to restore the nodes.

@@ -11,6 +11,8 @@ type WaitReason =
   | 'ControlPlaneBusy'
   | 'ControlPlaneDown'
   | 'Zone'
+  | 'OutsideWindow'
+  | 'NoWindow'
   | 'Budget'
   | 'AwaitingPlans'
   | 'Canary'
@@ -25,6 +27,8 @@ type WaitReason =
 export interface Blocker {
   reason: (typeof STOP_REASONS)[number] | WaitReason;
   message: string;
+  /** When time alone ends the wait, if that is far off. */
+  until?: number;
 }
 
 export type Rule<Input> = (input: Input) => Blocker | undefined;

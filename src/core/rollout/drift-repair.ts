@@ -13,6 +13,7 @@ import { withTestPod } from './test-pod-rules.ts';
 import { parseTime } from '../values/time.ts';
 import { isRepairTurn, openTurn, repairId, resultOf } from './turn-state.ts';
 import { changingZones, zoneIsNotOpen } from './waits/zones.ts';
+import { mayRepairNow } from './waits/window.ts';
 
 /** Waits that are about the newer revision, and last until somebody acts. */
 const LASTING_WAITS: readonly Blocker['reason'][] = [
@@ -66,6 +67,7 @@ function repairOf(nodeStatus: NodeRolloutStatus, budgets: readonly RolloutBudget
   const { state, awaiting } = nodeStatus;
   const [plan, applied] = [driftPlanOf(state), state?.status?.applied];
   if (!state || !plan || !applied || plan.refusal !== undefined) return undefined;
+  if (!mayRepairNow({ nodeStatus, now })) return undefined;
   const isLastGood = applied.profiles.every(
     ({ name, content, kept }) =>
       kept ?? awaiting.some((each) => each.name === name && each.lastGood?.content === content),

@@ -11,6 +11,7 @@ import { costsMore } from './settings.ts';
 import { testPodIsMissing } from './test-pod-rules.ts';
 import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
 import { zoneIsNotOpen, type ZoneState } from './waits/zones.ts';
+import { windowIsClosed } from './waits/window.ts';
 
 export interface StopInput {
   nodeStatus: NodeRolloutStatus;
@@ -39,8 +40,9 @@ const START_RULES: readonly Rule<StartInput>[] = [
   nodesKeepBeingReplaced,
   testPodIsMissing,
   rebootsKeepRepeating,
-  controlPlaneIsBusy,
   controlPlaneIsDown,
+  windowIsClosed,
+  controlPlaneIsBusy,
   zoneIsNotOpen,
   noSlotIsLeft,
   repairIsTooSoon,

@@ -17,6 +17,7 @@ import { stopBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
 import { isRetestDue } from './test-pod-rules.ts';
 import { isApproved, isRepairTurn, openTurn } from './turn-state.ts';
+import { hasMissedWindow } from './waits/window.ts';
 
 interface Subject {
   nodeStatus: NodeRolloutStatus;
@@ -132,6 +133,7 @@ function mustTakeBack(turn: Turn, subject: Subject): boolean {
   const { node, desired, governing } = nodeStatus;
   if (turn.hash !== desired.hash && !isRepairTurn(turn)) return true;
   if (turn.cost === 'reboot' && hasLostItsReboot(turn, subject)) return true;
+  if (hasMissedWindow(turn, subject)) return true;
   if (nodeStatus.drainsFor && turn.cost !== 'drain') return true;
   // A node that has come back has to queue like the others, before it loses a pod.
   if (turn.skips === 'down' && node.isReady) return true;

@@ -13,7 +13,7 @@ const NANOSECONDS_PER_MS = 1e6;
 /** The period, cut wherever the zone's clocks are put forward or back. */
 export function offsetsDuring({ from, to }: Period, timeZone: string): (Period & { offsetMs: number })[] {
   const stretches = [];
-  for (let start = from; start < to; ) {
+  for (let start = from; start < to;) {
     const zoned = Instant.toZonedDateTimeISO(Instant.fromEpochMilliseconds(start), timeZone);
     const end = Math.min(to, ZonedDateTime.getTimeZoneTransition(zoned, 'next')?.epochMilliseconds ?? to);
     stretches.push({ from: start, to: end, offsetMs: ZonedDateTime.offsetNanoseconds(zoned) / NANOSECONDS_PER_MS });

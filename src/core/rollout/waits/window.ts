@@ -47,8 +47,10 @@ function windowOfNode({ selecting, governing }: Change, now: number): WindowStat
 
 export function isRollingBack({ isRollback, isGood, isDeleting, revision }: Rollout): boolean {
   if (isDeleting || isGood) return false;
+  // The history also calls it a rollback when git or kubectl returns to an old spec, which need not be urgent.
   const notes = revision?.metadata.annotations ?? {};
-  return isRollback || (AUTHORSHIP.rollbackTo in notes && notes[AUTHORSHIP.via] === 'nodetailor');
+  const isByCommand = AUTHORSHIP.user in notes || notes[AUTHORSHIP.manager] === 'nodetailor';
+  return isRollback || (isByCommand && AUTHORSHIP.rollbackTo in notes);
 }
 
 export function mayRepairNow({ nodeStatus, now }: Subject): boolean {
