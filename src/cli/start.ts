@@ -1,5 +1,6 @@
 // Runs the command line and sets the exit code.
 import { CommanderError, type Command } from 'commander';
+import { withCommandAsTyped } from './common/command-name.ts';
 import { EXIT, Failure } from './common/exit.ts';
 import { guardStandardOutput } from './common/standard-output.ts';
 
@@ -20,7 +21,7 @@ function fail(error: unknown): void {
   }
   const isExpected = error instanceof Failure;
   const message = error instanceof Error ? error.message : String(error);
-  process.stderr.write(`nodetailor: ${isExpected ? '' : 'internal error: '}${message}\n`);
+  process.stderr.write(`nodetailor: ${isExpected ? '' : 'internal error: '}${withCommandAsTyped(message)}\n`);
   if (!isExpected && process.env.NODETAILOR_DEBUG) console.error(error);
   process.exitCode = isExpected ? error.exitCode : EXIT.failed;
 }

@@ -1,5 +1,6 @@
 // Declares one command, with its examples.
 import type { Command } from 'commander';
+import { COMMAND_NAME } from './command-name.ts';
 import type { ExitCode } from './exit.ts';
 
 /** A command's module: `run` takes the arguments and then the options, as commander passes them. */
@@ -7,7 +8,7 @@ export type Loader = () => Promise<{ run: (...args: never[]) => ExitCode | Promi
 
 /** Adds a command whose code is loaded only when it runs. */
 export function define(parent: Command, usage: string, description: string, examples: string[], load: Loader): Command {
-  const lines = examples.map((example) => `  nodetailor ${example}`).join('\n');
+  const lines = examples.map((example) => `  ${COMMAND_NAME} ${example}`).join('\n');
   return parent
     .command(usage)
     .description(description)

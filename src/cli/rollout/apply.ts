@@ -5,27 +5,30 @@ import { PATHS, REREAD_ANNOTATION } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { historyOf } from '../../core/rollout/revisions.ts';
 import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
-import type { Profile } from '../../core/profile/profile.ts';
 import { hasReferences } from '../../core/profile/references.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';
-import { findInstallation, type Presence } from '../../cluster/install/install.ts';
-import { withPlacementFor } from '../../cluster/install/placement.ts';
+import { findInstallation } from '../../cluster/install/install.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { SourceCache } from '../../cluster/shared/source-cache.ts';
 import { confirm } from '../common/confirm.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { Failure, type ExitCode } from '../common/exit.ts';
+import { say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
 import { readProfileFiles } from '../plan/profile-files.ts';
-import { chosenImage, DEFAULT_SETTINGS, install } from './installing.ts';
+import { describeInstallation, installationFor } from './install-notice.ts';
+import { chosenImage, install, manifestsFor } from './installing.ts';
+import { refuseIfOwned, wouldOverwrite } from './ownership.ts';
 import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   yes?: boolean;
   probe?: boolean;
+  force?: boolean;
+  webhook: boolean;
 }
 
 export function run(paths: string[], options: Options, command: Command): Promise<ExitCode> {
@@ -34,7 +37,9 @@ export function run(paths: string[], options: Options, command: Command): Promis
   return withCluster(options, async (cluster) => {
     const { client } = cluster;
     const presence = await findInstallation(client);
-    const settings = { ...DEFAULT_SETTINGS, ...presence.settings, ...chosenImage(command) };
+    const chosen = { ...chosenImage(command), ...(!options.webhook && { webhook: false }) };
+    const specs = profiles.map(({ spec }) => spec.value);
+    const { settings, isNeeded: installs } = installationFor(presence, chosen, specs);
     const stored = await Promise.all(
       profiles.map(({ name }) => client.find<ProfileObject>(`${PATHS.profiles}/${name}`)),
     );
@@ -42,6 +47,13 @@ export function run(paths: string[], options: Options, command: Command): Promis
     if (leaving) {
       throw new Failure(`${leaving} is being deleted. Wait for that with: nodetailor status ${leaving} --wait`);
     }
+    const overwritten = files.filter((file, index) => wouldOverwrite(file, stored[index]));
+    await refuseIfOwned(
+      client,
+      overwritten.map(({ profile }) => profile.name),
+      'apply',
+      options.force,
+    );
 
     const plan = await makePlan(cluster, {
       put: profiles,
@@ -54,11 +66,12 @@ export function run(paths: string[], options: Options, command: Command): Promis
       throw new Failure(`nothing was changed: ${plural(count('refused'), 'node')} would refuse this`);
     }
     const isStored = profiles.every(({ spec }, index) => sameJson(spec.value as Json, stored[index]?.spec as Json));
-    if (!isStored || count('change') > 0) {
-      await confirm(presence.isComplete ? 'Apply?' : 'Install nodetailor and apply?', options.yes);
+    if (installs) say(describeInstallation(manifestsFor(settings), settings, specs));
+    if (installs || !isStored || count('change') > 0) {
+      await confirm(installs ? 'Install nodetailor and apply?' : 'Apply?', options.yes);
     }
 
-    await ensureInstalled(client, presence, settings, profiles);
+    if (installs) await install(client, settings);
     const written: ProfileObject[] = [];
     for (const [index, { metadata, profile }] of files.entries()) {
       const [spec, replaces] = [profile.spec.value, stored[index]];
@@ -87,16 +100,4 @@ async function rereadNote(client: Client): Promise<Labels> {
   const cache = new SourceCache(client);
   await cache.loadIfAllowed();
   return cache.sources ? {} : { [REREAD_ANNOTATION]: new Date().toISOString() };
-}
-
-/** It never upgrades by itself: that is `install`'s job. */
-async function ensureInstalled(
-  client: Client,
-  { isComplete, settings: installed }: Presence,
-  settings: typeof DEFAULT_SETTINGS,
-  profiles: readonly Profile[],
-): Promise<void> {
-  if (isComplete && settings.image === (installed.image ?? DEFAULT_SETTINGS.image)) return;
-  const specs = profiles.map(({ spec }) => spec.value);
-  await install(client, withPlacementFor(settings, specs));
 }

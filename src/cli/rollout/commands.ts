@@ -18,6 +18,10 @@ function yesOption(): Option {
   return new Option('-y, --yes', 'do not ask for confirmation; required where there is no terminal');
 }
 
+function forceOption(): Option {
+  return new Option('--force', 'go ahead although Flux, Argo CD or Helm manages the profile');
+}
+
 function parseTaintKeys(text: string, earlier: string[] | undefined): string[] {
   const keys = collect(text, earlier);
   if (!keys.every(isQualifiedName)) {
@@ -49,6 +53,8 @@ export function addRolloutCommands(program: Command): void {
   )
     .addOption(yesOption())
     .option('--probe', 'plan with facts from temporary read-only pods, where no agent runs yet')
+    .option('--no-webhook', 'install without the admission webhook; later commands remember this')
+    .addOption(forceOption())
     .addOption(imageOption());
 
   add(
@@ -81,7 +87,8 @@ export function addRolloutCommands(program: Command): void {
   )
     .option('--to <revision>', 'go back to this revision instead', parseCount)
     .option('--dry-run', 'show the plan, and change nothing')
-    .option('-y, --yes', 'do not ask for confirmation; rollback asks only before a drain');
+    .option('-y, --yes', 'do not ask for confirmation; rollback asks only before a drain')
+    .addOption(forceOption());
 
   waiting(
     add(
@@ -90,7 +97,9 @@ export function addRolloutCommands(program: Command): void {
       ['delete workers'],
       () => import('./delete.ts'),
     ),
-  ).addOption(yesOption());
+  )
+    .addOption(yesOption())
+    .addOption(forceOption());
 
   add(
     'install',
@@ -122,5 +131,6 @@ export function addRolloutCommands(program: Command): void {
     .option('--keep-changes', 'uninstall even if nodes are still modified, and leave their changes in place')
     .option('--keep-taints', 'also leave the taints of dedicatedTo, although nothing adds their tolerations any more')
     .option('-y, --yes', 'do not ask for confirmation; --restore asks only before a drain')
+    .option('--force', 'with --restore, go ahead although Flux, Argo CD or Helm manages a profile')
     .addOption(timeoutOption());
 }

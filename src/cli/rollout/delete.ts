@@ -10,16 +10,19 @@ import { Failure, type ExitCode } from '../common/exit.ts';
 import { say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
 import { returnedNodeWarnings } from './advice.ts';
+import { refuseIfOwned } from './ownership.ts';
 import { costNote, finishRollout, loadProfile, retryNote, showPlan, type RolloutOptions } from './rolling-out.ts';
 
 interface Options extends ClusterFlags, RolloutOptions {
   yes?: boolean;
+  force?: boolean;
 }
 
 export function run(name: string, options: Options): Promise<ExitCode> {
   return withCluster(options, async (cluster) => {
     const { client } = cluster;
     const { profile, fleet } = await loadProfile(client, name);
+    await refuseIfOwned(client, [name], 'delete', options.force);
     const plan = await makePlan(cluster, { put: [], remove: [name] });
     showPlan(plan, options);
     // This record goes with the profile.

@@ -18,10 +18,12 @@ import { makePlan } from '../plan/planning.ts';
 import { returnedNodeWarnings } from './advice.ts';
 import { Caveats } from './caveats.ts';
 import { follow } from './follow.ts';
+import { refuseIfOwned } from './ownership.ts';
 import { costNote, disruptionIn, retryNote, showPlan } from './rolling-out.ts';
 
 export interface RestoreOptions extends OutputOption {
   yes?: boolean;
+  force?: boolean;
   timeout: number;
 }
 
@@ -35,6 +37,7 @@ export async function restoreNodes(cluster: Cluster, fleet: Fleet, options: Rest
   const { client } = cluster;
   const leaving = profilesToDelete(fleet, Date.now());
   if (leaving.length === 0) return [];
+  await refuseIfOwned(client, [...fleet.profiles.keys()], 'delete', options.force);
   const plan = await makePlan(cluster, { put: [], remove: [], leaving });
   showPlan(plan, options);
   // This record goes with the profiles.

@@ -11,6 +11,7 @@ import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printJson, say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
 import { numberedRevision } from './numbered-revision.ts';
+import { refuseIfOwned } from './ownership.ts';
 import {
   costNote,
   disruptionIn,
@@ -25,12 +26,14 @@ interface Options extends ClusterFlags, RolloutOptions {
   to?: number;
   dryRun?: boolean;
   yes?: boolean;
+  force?: boolean;
 }
 
 export function run(name: string, options: Options): Promise<ExitCode> {
   return withCluster(options, async (cluster) => {
     const { profile, fleet } = await loadProfile(cluster.client, name);
     if (profile.metadata.deletionTimestamp) throw new Failure(`${name} is being deleted, so it cannot be rolled back`);
+    if (!options.dryRun) await refuseIfOwned(cluster.client, [name], 'rollback', options.force);
     const history = historyOf(profile, fleet);
     const target = options.to === undefined ? lastGood(profile, history) : numberedRevision(name, options.to, history);
     const { rollout } = profile.spec ?? {};
