@@ -70,6 +70,10 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     };
   };
 
+  // kstatus, and so Flux, takes Stalled for a failure and stops waiting. A pause or a wait is none.
+  const isStalled = degraded !== undefined && standstill !== undefined;
+  const outlook = isReady ? ready : unready;
+
   const revision = rollout.revision?.revision;
   const isNewlyGood = revision !== undefined && isDone && members.length > 0 && !rollout.isGood;
   return {
@@ -86,10 +90,12 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     ...(departed.length > 0 && { departed }),
     ...referencesStatus(rollout),
     conditions: [
-      condition('Ready', isReady, isReady ? ready : unready),
+      condition('Ready', isReady, outlook),
       condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
       condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
       condition('Overridden', overridden !== undefined, overridden ?? { reason: 'AsExpected', message: '' }),
+      condition('Reconciling', !isReady && !isStalled, outlook),
+      condition('Stalled', isStalled, isStalled ? degraded : { reason: 'AsExpected', message: '' }),
     ],
   };
 }
