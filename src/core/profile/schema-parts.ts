@@ -1,7 +1,7 @@
 // The small schemas that the profile's schema is built from.
 import * as z from 'zod';
 import { CPU_LIST_FIX, parseCpuSet } from '../values/cpu-set.ts';
-import { DURATION_FIX, parseDuration } from '../values/duration.ts';
+import { DURATION_FIX, DURATION_PATTERNS, parseDuration } from '../values/duration.ts';
 import {
   hasControlCharacter,
   isDnsSubdomain,
@@ -31,7 +31,9 @@ export const labelKey = checkedText(isQualifiedName, 'a valid key', LABEL_KEY_FI
 export const labelValue = checkedText(isLabelValue, 'a valid value', LABEL_VALUE_FIX);
 export const labels = z.record(labelKey, labelValue);
 export const cpuList = checkedText((text) => parseCpuSet(text) !== undefined, 'a list of CPUs', CPU_LIST_FIX);
-export const duration = checkedText((text) => (parseDuration(text) ?? -1n) >= 0n, 'a duration', DURATION_FIX);
+export const duration = checkedText((text) => (parseDuration(text) ?? -1n) >= 0n, 'a duration', DURATION_FIX).meta({
+  pattern: DURATION_PATTERNS.notNegative,
+});
 export const ifExists = z.enum(['Replace', 'Keep']);
 
 export const objectName = checkedText(

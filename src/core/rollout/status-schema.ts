@@ -53,7 +53,10 @@ export const profileStatusSchema = z.object({
     .describe('Nodes newer than the revision that were drained for it, and deleted soon afterwards.'),
   departed: z.array(departedNode).optional().describe('The latest Nodes that were deleted while they had the profile.'),
   references: references.optional().describe('What the controller found, for whoever may not read Secrets.'),
-  conditions: z.array(condition).optional().describe('Ready, Progressing, Degraded and Overridden; and for Flux, Reconciling and Stalled.'),
+  conditions: z
+    .array(condition)
+    .optional()
+    .describe('Ready, Progressing, Degraded and Overridden; and for Flux, Reconciling and Stalled.'),
 });
 
 export type ProfileStatus = z.infer<typeof profileStatusSchema>;

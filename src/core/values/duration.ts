@@ -18,6 +18,10 @@ const LONGEST_TEXT = 1000;
 
 export const DURATION_FIX = 'Write a number with a unit, such as 90s or 1h30m. The units are ms, s, m and h.';
 
+const TERMS = `(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(${[...UNITS.keys()].join('|')}))+)`;
+/** For schemas, in the syntax that Go and JavaScript share. */
+export const DURATION_PATTERNS = { signed: `^[+-]?${TERMS}$`, notNegative: `^([+]?${TERMS}|-0(ms|s|m|h)?)$` };
+
 /** Reads a duration in Go's notation, such as `1h30m`, as nanoseconds. */
 export function parseDuration(text: string): bigint | undefined {
   const negative = text.startsWith('-');
