@@ -164,7 +164,7 @@ async function withProfile<T>(
   const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
     const cache = new FleetCache(client);
     await cache.load();
-    return follow(client, cache, [name], { signal });
+    return (await follow(client, cache, [name], { signal }))?.message;
   };
   const renewal = setInterval(
     () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),

@@ -7,6 +7,7 @@ import { namesOf } from '../../core/rollout/node-status.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
 import { HELD_VALUES } from '../../core/rollout/profile-status.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
+import { longWaitOf } from '../../core/rollout/waits/long-waits.ts';
 
 export function pauseCommand(name: string, paused: boolean): string {
   return `kubectl patch nodeprofile ${name} --type merge -p '{"spec":{"rollout":{"paused":${paused}}}}'`;
@@ -73,7 +74,7 @@ function nextStep(reason: string, rollout: Rollout): string {
   if (reason === 'Invalid' && rollout.wanted.faults.length > 0) {
     return 'The nodes keep what they have. The rollout resumes by itself once the Secret or ConfigMap can be used.';
   }
-  const specific = advice[reason];
+  const specific = advice[reason] ?? longWaitOf(reason)?.advice;
   if (specific) return specific;
   if (isDeleting) return `Remove the cause, and try again with: nodetailor delete ${name}`;
   return `Apply a corrected profile, or the same one to try again. Or undo it with: ${undo}`;

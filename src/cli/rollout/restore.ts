@@ -61,7 +61,7 @@ export async function restoreNodes(cluster: Cluster, fleet: Fleet, options: Rest
     timeoutMs: options.timeout,
     onProgress: (budgets) => caveats.note(budgets),
   });
-  if (problem !== undefined) throw new Failure(`${problem}\n${TRY_AGAIN}`);
+  if (problem !== undefined) throw new Failure(`${problem.message}\n${TRY_AGAIN}`, problem.exitCode);
   for (const line of caveats.warnings()) say(printable(line));
   // A canary keeps its agent through the soak, which may outlast its profile.
   await until(async () => {

@@ -122,9 +122,10 @@ export async function finishRollout(
   const budgets = decide(fleet, now).budgets.filter(({ rollout }) => names.includes(rollout.name));
   const overviews = budgets.map((budget) => profileOverview(budget, fleet, now));
   const success = wait ? 'complete' : 'started';
-  const result = problem === undefined ? success : 'stopped';
+  const shortfall = problem?.exitCode === EXIT.pending ? 'waiting' : 'stopped';
+  const result = problem === undefined ? success : shortfall;
   if (output === 'json') printJson({ result, plan, profiles: overviews });
-  if (problem !== undefined) throw new Failure(problem);
+  if (problem !== undefined) throw problem;
   const down = wait ? budgets.flatMap(({ rollout, members }) => downNodes(rollout, members)) : [];
   if (down.length > 0) say(`Warning: not Ready, though this rollout changed nothing there: ${namesOf(down)}.`);
   for (const line of caveats.warnings()) say(printable(line));

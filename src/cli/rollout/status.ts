@@ -62,7 +62,7 @@ export function run(name: string | undefined, options: Options): Promise<ExitCod
     if (options.output === 'json') printJson({ installed: isInstalled, warnings, profiles });
     else process.stdout.write(blocks.join('\n') || nothing);
 
-    if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
+    if (problem !== undefined) throw new Failure(problem.message.split('\n')[0]!, problem.exitCode);
     const isDegraded = profiles.some((each) => findCondition(each, 'Degraded').status === 'True');
     return isDegraded && !options.history ? EXIT.failed : EXIT.ok;
   });

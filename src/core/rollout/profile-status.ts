@@ -13,6 +13,7 @@ import { isInRebootTurn } from './reboot-progress.ts';
 import type { Rollout } from './rollouts.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
+import { longWaitAmong, longWaitOf } from './waits/long-waits.ts';
 
 interface Finding {
   reason: string;
@@ -142,6 +143,8 @@ function degradationOf({ rollout, stop, limit, members }: RolloutBudget, now: nu
     if (untestable) return { reason: 'NoTestPod', message: describeNode(untestable) };
     const withoutPeer = members.find(({ blocker }) => blocker?.reason === 'ControlPlaneDown');
     if (withoutPeer) return { reason: 'ControlPlaneDown', message: describeNode(withoutPeer) };
+    const shutOut = members.find(({ blocker }) => blocker?.reason === 'NoWindow');
+    if (shutOut) return { reason: 'NoWindow', message: describeNode(shutOut) };
     if (drifting) return { reason: 'KeepsDrifting', message: describeNode(drifting) };
     return unheard && { reason: 'AgentSilent', message: describeNode(unheard) };
   }
@@ -184,10 +187,12 @@ function standstillOf(
   const waiting = members.filter((each) => each.phase === 'Waiting' && (each.node.isReady || awaitsNetwork(each)));
   const free = waiting.filter(({ blocker }) => !isStop(blocker) && !NEEDS_HELP.includes(blocker?.reason));
   const needsHelp = limit.reason === 'NodesDown' || limit.reason === 'CanaryUnwell';
-  if (free.length > 0) return needsHelp ? limit : undefined;
+  if (free.length > 0 && needsHelp) return limit;
+  if (free.some(({ blocker }) => !longWaitOf(blocker?.reason))) return undefined;
   const held = waiting.find(({ blocker, unconfirmed }) => isStop(blocker) && !unconfirmed?.by.includes(rollout));
   if (held) return { reason: 'OtherProfile', message: describeNode(held) };
   if (degraded) return degraded;
+  if (free.length > 0) return longWaitAmong(free);
   const down = members.find(({ phase, node }) => phase !== 'Updated' && !node.isReady);
   return down && { reason: 'NodesDown', message: `${down.node.metadata.name} is not Ready` };
 }
