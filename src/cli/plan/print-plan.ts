@@ -17,6 +17,7 @@ import { formatSections, NOTE_COLUMNS, type Section } from '../common/sections.t
 import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
 import { overrideSections } from './print-overrides.ts';
 import { taintSection } from './print-taints.ts';
+import { zoneLines } from './print-zones.ts';
 
 const GROUPS_SHOWN = 20;
 const INDENT = '  ';
@@ -217,6 +218,7 @@ function orderLines({ name, order, paused, mayDrain, undo }: PlannedProfile, nam
   if (canary === 0 || nodes.length <= canary) steps = nodes.length === 1 ? nodes[0]! : `${someNames(nodes)}, ${pace}`;
   return [
     `Order${namesIt ? ` for ${name}` : ''}: ${steps}.${undo ? `   Undo: ${undo}` : ''}`,
+    ...zoneLines(order),
     ...(mayDrain ? [`${name} sets rollout.drain, so any node that turns out to need a drain gets one.`] : []),
     ...(paused ? [`${name} is paused: no node changes until rollout.paused is false.`] : []),
   ];
