@@ -7,6 +7,7 @@ import {
   afterWaiting,
   dependsOnPods,
   drainStep,
+  whileAwaitingPods,
   type DrainTerms,
 } from '../../core/rollout/drain-step.ts';
 import { NO_TURN } from '../../core/rollout/outside-turn.ts';
@@ -14,6 +15,7 @@ import type { PodOutcome, StateSpec, Turn } from '../../core/rollout/node-state.
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { awaitsFirstTest } from '../../core/rollout/test-pod-outcome.ts';
 import { afterFirstTest, afterRetest } from '../../core/rollout/test-pod-rules.ts';
+import { afterLookingAgain } from '../../core/rollout/waits/awaited-pods.ts';
 import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/k8s/pods.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
@@ -32,7 +34,7 @@ const KUBELET_ANSWER_MS = 5000;
 const AFTER_BOOT_MS = 120_000;
 
 /** How long each kind rests before it is made again for the same node. */
-export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000, retest: 5000 };
+export const REST_MS = { verify: 500, drain: 1500, 'await-pods': 5000, 'recheck-pods': 5000, retest: 5000 };
 
 export type AsyncAction = Extract<Action, { kind: keyof typeof REST_MS }>;
 
@@ -56,6 +58,14 @@ export async function runAsyncAction(
     if (action.kind === 'verify') return await verify(client, testPods, state);
     if (action.kind === 'drain') return await prepare(client, testPods, state, action.terms);
     if (action.kind === 'await-pods') return await awaitPods(client, state, action);
+    if (action.kind === 'recheck-pods') {
+      return afterLookingAgain(
+        state.spec,
+        await podsOn(client, state.metadata.name, 'cached'),
+        action.wait,
+        Date.now(),
+      );
+    }
     return afterRetest(state.spec, await testPods.run(state, { goal: 'nothing' }), Date.now());
   } catch (error) {
     if (error instanceof Superseded) return undefined;
@@ -115,6 +125,11 @@ async function prepare(
   const { metadata, spec } = state;
   const { turn } = spec;
   if (!turn || !awaitsFirstTest(turn)) return drain(client, metadata.name, spec, terms);
+  if (turn.waitsForPods) {
+    // A node that has to wait anyway is spared the test pod.
+    const waiting = whileAwaitingPods(spec, await podsOn(client, metadata.name, 'cached'), terms, Date.now());
+    if (waiting) return waiting;
+  }
   const [before, reachedKubelet] = await Promise.all([
     firstTest(testPods, state, turn),
     reachesKubelet(client, metadata.name),

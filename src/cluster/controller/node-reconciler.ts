@@ -20,6 +20,8 @@ type Write = Exclude<Action, AsyncAction>;
 const MOST_WRITES_A_PASS = 500;
 const MOST_ASYNC_ACTIONS = 32;
 const MOST_TEST_PODS = 128;
+/** However many nodes wait for pods, the API server gets at most twenty lists a second for them. */
+const REST_PER_RECHECK_MS = 50;
 /** A new leader does not repeat remarks that are older. */
 const RECENT_MS = 10 * 60_000;
 
@@ -61,9 +63,11 @@ export class NodeReconciler {
   async reconcile(actions: readonly Action[]): Promise<void> {
     for (const state of this.cache.states.items.values()) this.noteRemark(state);
     const writes: Write[] = [];
+    const rechecks = actions.filter(({ kind }) => kind === 'recheck-pods').length;
+    const restMs = { ...REST_MS, 'recheck-pods': Math.max(REST_MS['recheck-pods'], rechecks * REST_PER_RECHECK_MS) };
     for (const action of actions) {
-      if (isAsyncAction(action)) this.enqueue(action);
-      else if (action.kind !== 'patch-node' || !this.patcher.isTooSoon(action.node, action.patch)) writes.push(action);
+      if (isAsyncAction(action)) this.enqueue(action, restMs[action.kind]);
+      else if (action.kind !== 'patch-node' || !this.patcher.isTooSoon(action)) writes.push(action);
     }
     await mapConcurrently(writes.slice(0, MOST_WRITES_A_PASS), (action) => this.write(action));
   }
@@ -93,7 +97,7 @@ export class NodeReconciler {
     const { client } = this.context;
     const { states } = this.cache;
     if (action.kind === 'patch-node') {
-      await this.patcher.patch(action.node, action.patch);
+      await this.patcher.patch(action.node, action.patch, action.isOptional);
     } else if (action.kind === 'create-state') {
       const ownerReferences = [{ apiVersion: 'v1', kind: 'Node', name, uid: action.node.metadata.uid }];
       const state = {
@@ -141,7 +145,7 @@ export class NodeReconciler {
   }
 
   /** In the background, since a kubelet that does not answer must not stall the fleet. */
-  private enqueue(action: AsyncAction): void {
+  private enqueue(action: AsyncAction, restMs: number): void {
     const { kind, state } = action;
     const key = `${kind} ${state.metadata.name}`;
     if (this.enqueued.has(key)) return;
@@ -151,7 +155,7 @@ export class NodeReconciler {
     const queue = runsTestPod(action) ? this.testQueue : this.queue;
     void queue
       .add(() => this.perform(action), { priority })
-      .then(() => setTimeout(() => this.enqueued.delete(key), REST_MS[kind]));
+      .then(() => setTimeout(() => this.enqueued.delete(key), restMs));
   }
 
   private async perform(action: AsyncAction): Promise<void> {

@@ -1,6 +1,12 @@
 // Takes nodetailor's marks off the Nodes and the profiles, and leaves what is on the hosts.
 import { NO_MARKS } from '../../core/profile/node-marks.ts';
-import { FINALIZER, MARKS_ANNOTATION, PATHS, TAINTS_ANNOTATION } from '../../core/rollout/names.ts';
+import {
+  DRAIN_PENDING_TAINT,
+  FINALIZER,
+  MARKS_ANNOTATION,
+  PATHS,
+  TAINTS_ANNOTATION,
+} from '../../core/rollout/names.ts';
 import { patchFor } from '../../core/rollout/node-patch.ts';
 import { viewOf, type Metadata, type NodeObject } from '../../core/rollout/objects.ts';
 import { NOTHING_OWNED } from '../../core/rollout/owned-marks.ts';
@@ -19,7 +25,7 @@ export async function releaseNodes(client: Client, keepsDedications = false): Pr
     const path = `${PATHS.nodes}/${view.metadata.name}`;
     const patch = patchFor(
       { ...view, owned: NOTHING_OWNED, ourTaints: keepsDedications ? [] : view.ourTaints },
-      { hasAgent: false, isCordoned: false, marks: NO_MARKS, lifted: [] },
+      { hasAgent: false, isCordoned: false, marks: NO_MARKS, lifted: [DRAIN_PENDING_TAINT] },
     );
     const notes = [TAINTS_ANNOTATION, MARKS_ANNOTATION].filter((name) => name in (node.metadata.annotations ?? {}));
     try {

@@ -44,6 +44,7 @@ export interface Pod {
   };
   status?: {
     phase?: string;
+    startTime?: string;
     reason?: string;
     message?: string;
     conditions?: { type: string; status: string; reason?: string; message?: string }[];

@@ -4,6 +4,7 @@ import { readToml } from '../formats/toml.ts';
 import { listSetting, malformedLines, parseUnit } from '../formats/unit.ts';
 import { cleartextCredentials } from '../values/cleartext.ts';
 import { parseDuration } from '../values/duration.ts';
+import { requirementsOf, type LabelSelector } from '../k8s/selector.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
@@ -35,7 +36,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
   const { kubelet, units = [] } = spec.value;
   return [
     ...repeats(spec),
-    ...selectorValues(spec),
+    ...selectorValues(spec, spec.value.nodeSelector, ['nodeSelector']),
     ...checkLabels(spec),
     ...checkTaints(spec),
     ...mirrors(spec),
@@ -47,6 +48,7 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...rolloutTimes(spec),
     ...rebootTime(spec),
     ...checkWindows(spec),
+    ...awaitedPods(spec),
     ...reservedPaths(spec),
   ];
 }
@@ -92,14 +94,24 @@ function* repeatsAmong(spec: Spec, entries: [Path, string][]): Iterable<Diagnost
   }
 }
 
-function* selectorValues(spec: Spec): Iterable<Diagnostic> {
-  for (const [index, { operator, values = [] }] of (spec.value.nodeSelector?.matchExpressions ?? []).entries()) {
+function* selectorValues(spec: Spec, selector: LabelSelector | undefined, path: Path): Iterable<Diagnostic> {
+  for (const [index, { operator, values = [] }] of (selector?.matchExpressions ?? []).entries()) {
     const needsValues = operator === 'In' || operator === 'NotIn';
     if (needsValues === values.length > 0) continue;
-    const at = spec.at(['nodeSelector', 'matchExpressions', index, 'operator']);
+    const at = spec.at([...path, 'matchExpressions', index, 'operator']);
     const message = `The operator ${operator} ${needsValues ? 'needs' : 'takes no'} values.`;
     yield diagnose('invalid-value', at, message, needsValues ? 'Add values: [...].' : 'Remove the values.');
   }
+}
+
+function* awaitedPods(spec: Spec): Iterable<Diagnostic> {
+  const selector = spec.value.rollout?.waitForPods;
+  if (!selector) return;
+  const path = ['rollout', 'waitForPods'];
+  yield* selectorValues(spec, selector, path);
+  if (requirementsOf(selector).length > 0) return;
+  const message = 'rollout.waitForPods names no label, so it selects every pod, and no node would ever change.';
+  yield diagnose('invalid-value', spec.at(path), message, 'Add matchLabels, such as {job: training}, or remove it.');
 }
 
 function* mirrors(spec: Spec): Iterable<Diagnostic> {

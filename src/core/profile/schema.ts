@@ -44,6 +44,10 @@ const nodeSelector = z.strictObject({
     .describe('Conditions that must all hold.'),
 });
 
+const podSelector = nodeSelector.extend({
+  matchLabels: labels.optional().describe('Labels that a pod must have.'),
+});
+
 export const machineSchema = z.strictObject({
   kubeletVersion: checkedText(
     (text) => parseVersion(text) !== undefined,
@@ -234,6 +238,9 @@ const rollout = z.strictObject({
     .optional()
     .describe('A drain may evict pods that no controller would start again. Default: false.'),
   drainTimeout: duration.optional().describe('How long a drain may take. Default: 10m.'),
+  waitForPods: podSelector
+    .optional()
+    .describe('A node does not change while it runs a pod with these labels; see [Holding back](holding.md).'),
   testPod: z
     .enum(['Required', 'Skip'])
     .optional()

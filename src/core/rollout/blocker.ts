@@ -5,6 +5,8 @@ const STOP_REASONS = ['Invalid', 'Planning', 'Halted', 'Paused', 'CostNotConfirm
 
 /** These only keep a node in the queue. */
 type WaitReason =
+  | 'Held'
+  | 'AwaitingPods'
   | 'NodeNotReady'
   | 'NodesDown'
   | 'NodesReplaced'

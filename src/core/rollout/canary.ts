@@ -36,7 +36,9 @@ export function canaryProgress(
   const started = startedNodes(rollout, members, parseTime(since));
   const slots = canarySlots(rollout, members, started, now);
 
-  const hasWork = members.some(({ phase, state }) => phase === 'Waiting' || openTurn(state));
+  const hasWork = members.some(
+    ({ phase, node, state }) => (phase === 'Waiting' && node.hold === undefined) || openTurn(state),
+  );
   if (rollout.isGood && !hasWork) return { slots, record: undefined };
   if (stored?.passedAt) return { slots, record: stored };
 

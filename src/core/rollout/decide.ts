@@ -2,6 +2,7 @@
 import type { Action } from './actions.ts';
 import { rolloutBudgetOf, type RolloutBudget } from './budget.ts';
 import { cachingResolver } from './desired-state.ts';
+import { drainPendingPatches } from './drain-pending.ts';
 import { giveRepairTurns } from './drift-repair.ts';
 import { offeredBy } from './misspelt-taints.ts';
 import { nodeStatusOf, type FleetContext, type NodeRolloutStatus } from './node-status.ts';
@@ -39,10 +40,16 @@ export function decide(fleet: Fleet, now: number): Decision {
   });
   const starts = turns.length > 0 ? turns : giveRepairTurns(nodeStatuses, budgets, controlPlane, now);
   const steps = nodeStatuses.flatMap((nodeStatus) => upkeep(nodeStatus, budgets, controlPlane, now));
+  const afterQueue = budgets.map((budget) => ({ ...budget, members: membersOf(budget.rollout, nodeStatuses) }));
   return {
     nodeStatuses,
-    budgets: budgets.map((budget) => ({ ...budget, members: membersOf(budget.rollout, nodeStatuses) })),
-    actions: [...starts, ...steps, ...orphanDeletions(fleet)],
+    budgets: afterQueue,
+    actions: [
+      ...starts,
+      ...steps,
+      ...orphanDeletions(fleet),
+      ...drainPendingPatches(fleet, nodeStatuses, afterQueue, now),
+    ],
   };
 }
 

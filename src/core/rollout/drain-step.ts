@@ -7,6 +7,7 @@ import { describeLosses } from './losses.ts';
 import { podsToDrain } from './mark-rules.ts';
 import type { StateSpec, Turn } from './node-state.ts';
 import { isDrainingTurn } from './settings.ts';
+import { awaitedAmong, describeAwaited, type PodWait } from './waits/awaited-pods.ts';
 
 /** Pods that take less than this to stop are no news. */
 const USUAL_DRAIN_MS = 30_000;
@@ -18,12 +19,17 @@ export interface DrainTerms {
   isCordoned: boolean;
   /** The drain is only for these taints, and spares the pods that tolerate them. */
   onlyFor?: Taint[] | undefined;
+  wait?: PodWait;
 }
 
 /** With `spec` absent, there is nothing to write. */
 export type DrainStep = { spec: StateSpec | undefined } | { evict: Pod[] };
 
 export function dependsOnPods(turn: Turn): boolean {
+  return dependsOnWorkloads(turn) || turn.waitsForPods === true;
+}
+
+function dependsOnWorkloads(turn: Turn): boolean {
   return isDrainingTurn(turn) || turn.skips === 'joining';
 }
 
@@ -36,9 +42,11 @@ export function drainStep(
   now: number,
 ): DrainStep {
   const pods = podsToDrain(allPods, terms.onlyFor);
-  if (dependsOnPods(turn) && !terms.mayEvict && pods.some(isWorkload)) {
+  if (dependsOnWorkloads(turn) && !terms.mayEvict && pods.some(isWorkload)) {
     return { spec: { desired: spec.desired, hasWorkloads: true } };
   }
+  const waiting = whileAwaitingPods(spec, allPods, terms, now);
+  if (waiting) return { spec: waiting };
   const at = formatTime(now);
   const { blockedBy: _blockedBy, ...unblocked } = turn;
   const approved = { spec: { ...spec, turn: unblocked, approved: { turn: turn.id, at } } };
@@ -50,6 +58,17 @@ export function drainStep(
   if (!terms.isCordoned) return { spec: undefined };
   const left = pods.filter(leavesInDrain);
   return left.length === 0 ? approved : { evict: left };
+}
+
+/** The node gives its turn back, and with it its slot and its cordon, if it has pods that have to end first. */
+export function whileAwaitingPods(
+  spec: StateSpec,
+  pods: readonly Pod[],
+  { wait }: DrainTerms,
+  now: number,
+): StateSpec | undefined {
+  const awaitedPods = wait && describeAwaited(awaitedAmong(pods, wait, now));
+  return awaitedPods ? { ...withoutTurn(spec), awaitedPods } : undefined;
 }
 
 function blockedFor(losses: readonly Loss[], turn: Turn): Turn {

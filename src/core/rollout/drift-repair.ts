@@ -52,6 +52,7 @@ export function giveRepairTurns(
 function cannotGoOn({ node, state, desired, phase, blocker }: NodeRolloutStatus): boolean {
   if (!node.isReady || openTurn(state) || state?.spec.desired.hash !== desired.hash) return false;
   if (resultOf(state)?.outcome === 'stuck') return false;
+  if (node.hold !== undefined || state.spec.awaitedPods !== undefined) return false;
   if (blocker) return LASTING_WAITS.includes(blocker.reason);
   return state.status?.applied?.hash !== desired.hash && ['Refused', 'Blocked', 'Failed'].includes(phase);
 }

@@ -18,6 +18,10 @@ export const AGENT_LABEL = `${API_GROUP}/agent`;
 export const DEDICATED_LABEL = `${API_GROUP}/dedicated`;
 /** On a node: it is cordoned for a reboot, and runs a controller because no other node could. No kubelet may set this prefix. */
 export const STANDBY_LABEL = 'nodetailor.node-restriction.kubernetes.io/standby';
+/** On a node: somebody wants it kept as it is, for this reason. */
+export const NODE_HOLD_ANNOTATION = `${API_GROUP}/hold`;
+/** A node's taint: it is to be drained soon, so pods had better go elsewhere. */
+export const DRAIN_PENDING_TAINT = `${API_GROUP}/drain-pending`;
 /** On a node: the cordon is ours to lift. */
 export const CORDON_ANNOTATION = `${API_GROUP}/cordoned`;
 /** On a node: the autoscalers' annotations that are ours to remove, as JSON, each with the value that it replaced. */

@@ -5,6 +5,7 @@ import type { NodeRolloutStatus } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
 import { settingsOf } from './settings.ts';
 import { isFailure, resultOf, verifiedAt } from './turn-state.ts';
+import { waitsForSelectedPods } from './waits/pods.ts';
 
 /** The longest wait between two repairs of one node. */
 export const MAX_BACKOFF_MS = 3_600_000;
@@ -27,6 +28,7 @@ export function newTurn(nodeStatus: NodeRolloutStatus, cost: Cost, now: number):
     verifyTimeoutMs: longest('verifyTimeoutMs'),
     drainTimeoutMs: longest('drainTimeoutMs'),
     ...(skips && { skips }),
+    ...(waitsForSelectedPods(nodeStatus, cost) && { waitsForPods: true }),
     ...(repeats > 0 && { repeats }),
   };
 }

@@ -9,6 +9,7 @@ import {
   AGENT_LABEL,
   CORDON_ANNOTATION,
   DEDICATED_LABEL,
+  DRAIN_PENDING_TAINT,
   MARKS_ANNOTATION,
   STANDBY_LABEL,
   TAINTS_ANNOTATION,
@@ -51,14 +52,27 @@ export function patchFor(node: NodeView, wanted: WantedNode): JsonObject | undef
   setSwitch(STANDBY_LABEL, hasStandby);
   if (marks) setSwitch(DEDICATED_LABEL, marks.dedications.length > 0);
 
-  const isLifted = ({ key }: Taint): boolean => lifted.includes(key) && !marks?.taints.some((kept) => kept.key === key);
-  const taints = after.taints.filter((taint) => !isLifted(taint));
-  const hasTaints = taints.length === node.taints.length && taints.every((taint) => node.taints.includes(taint));
-  const spec: JsonObject = hasTaints ? {} : { taints };
+  const taints = after.taints.filter((taint) => !isLifted(taint, marks, lifted));
+  const spec: JsonObject = hasJust(node, taints) ? {} : { taints };
   const annotations = after === node ? {} : notePatch(node, after);
 
   if ([labels, annotations, spec].every((part) => Object.keys(part).length === 0)) return undefined;
   return { metadata: { resourceVersion: node.metadata.resourceVersion, labels, annotations }, spec };
+}
+
+/** Whether the Node has yet to get or lose one of its profiles' labels or taints, or a startup taint. */
+export function changesMarks(node: NodeView, marks: Marks | undefined, lifted: readonly string[]): boolean {
+  const after = marks ? withMarks(node, marks) : node;
+  const taints = after.taints.filter((taint) => !isLifted(taint, marks, lifted));
+  return !hasJust(node, taints) || Object.keys(labelPatch(node.labels, after.labels)).length > 0;
+}
+
+function isLifted({ key }: Taint, marks: Marks | undefined, lifted: readonly string[]): boolean {
+  return lifted.includes(key) && !marks?.taints.some((kept) => kept.key === key);
+}
+
+function hasJust(node: NodeView, taints: readonly Taint[]): boolean {
+  return taints.length === node.taints.length && taints.every((taint) => node.taints.includes(taint));
 }
 
 function labelPatch(before: Labels, after: Labels): JsonObject {
@@ -86,10 +100,16 @@ function turnPatch(node: NodeView, { isCordoned, isProtected }: WantedNode): Jso
     annotations[CORDON_ANNOTATION] = null;
   } else if (isCordoned && !node.isCordoned) {
     spec.unschedulable = true;
+    const taints = withoutDrainPending(node.taints);
+    if (taints.length < node.taints.length) spec.taints = taints;
     annotations[CORDON_ANNOTATION] = 'true';
   }
   if (Object.keys(annotations).length === 0) return undefined;
   return { metadata: { resourceVersion: node.metadata.resourceVersion, annotations }, spec };
+}
+
+export function withoutDrainPending(taints: readonly Taint[]): Taint[] {
+  return taints.filter(({ key }) => key !== DRAIN_PENDING_TAINT);
 }
 
 /** Not before the node's pods have been looked at, since one of them may rule the drain out. */

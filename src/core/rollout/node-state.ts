@@ -69,6 +69,7 @@ const turn = z.object({
   verifyTimeoutMs: z.int().describe('How long the change may take to be verified, in milliseconds.'),
   drainTimeoutMs: z.int().describe('How long the drain may take, in milliseconds.'),
   skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
+  waitsForPods: z.boolean().optional().describe('It is not approved while rollout.waitForPods selects a pod.'),
   testPod: turnTest.optional().describe('The test pod of this turn. A controller of 0.1.0 runs none.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
@@ -105,6 +106,7 @@ const spec = z.object({
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
   hasWorkloads: z.boolean().optional().describe('Workloads were found on the node, so it waits like any other.'),
+  awaitedPods: z.string().optional().describe('The pods that have to end before the node gets a turn, in words.'),
   untestable: z
     .object({
       rollouts: z.array(z.string()).describe('The rollouts for which it was tried.'),

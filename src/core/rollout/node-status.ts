@@ -11,7 +11,7 @@ import type { Joining } from './joining.ts';
 import { evictingTaints } from './mark-rules.ts';
 import { markVerdict, type MarkContext } from './mark-verdict.ts';
 import { DENIAL_ANNOTATION } from './names.ts';
-import { liftedTaints, needsCordon, patchFor } from './node-patch.ts';
+import { changesMarks, liftedTaints, needsCordon, patchFor } from './node-patch.ts';
 import { progressOf, type Phase, type Progress } from './node-progress.ts';
 import type { Configuration, TurnReboot } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
@@ -20,6 +20,7 @@ import type { Rollout } from './rollouts.ts';
 import { rebootTermsOf } from './settings.ts';
 import { needsStandby } from './standby.ts';
 import { isRepairTurn, openTurn, remarkOf, resultOf } from './turn-state.ts';
+import { heldProgress, holdOn } from './waits/hold.ts';
 
 export type { Phase };
 
@@ -71,27 +72,32 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   const isProtected = isProtectedCanary(node, context.rollouts);
   const isRestored = configuration.profiles.length === 0 && (wasNeverTouched || onHost.phase === 'Updated');
   // A canary that has lost its last profile keeps its agent through the soak.
-  const isReleased = isRestored && !(isProtected && state);
+  const lifted = liftedTaints(selecting, applied);
+  const hold = holdOn(node);
+  // A drain that has ended in a change is followed by that change's taints, even so.
+  const holdsMarks = hold !== undefined && !(node.hasOurCordon && resultOf(state)) && changesMarks(node, marks, lifted);
+  const isReleased = isRestored && !(isProtected && state) && !(holdsMarks && state);
   const isStuck = onHost.phase === 'Failed' && resultOf(state)?.outcome === 'stuck';
   const lastDenial = state?.metadata.annotations?.[DENIAL_ANNOTATION];
   // The drained pods could otherwise come back, only for the taint to evict them again.
-  const awaitsTaint = node.hasOurCordon && !lastDenial && marks !== undefined && evictingTaints(node, marks).length > 0;
+  const awaitsTaint =
+    node.hasOurCordon && !lastDenial && !holdsMarks && marks !== undefined && evictingTaints(node, marks).length > 0;
   const patch = patchFor(node, {
     hasAgent: !isReleased && !isKept,
     hasStandby: !context.hasRoomForController && needsStandby(node, state),
     isCordoned: needsCordon(node, state) || (isStuck && node.hasOurCordon) || awaitsTaint,
     isProtected,
-    marks,
-    lifted: liftedTaints(selecting, applied),
+    ...(holdsMarks ? { marks: undefined, lifted: [] } : { marks, lifted }),
   });
 
   let progress = onHost;
   if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
   else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
+  else if (hold && onHost.phase === 'Updated') progress = heldProgress(hold, onHost, holdsMarks);
   const denial = patch && lastDenial;
   if (denial) progress = { ...progress, message: `the API server denies the change to its Node: ${denial}` };
 
-  const isFinishing = openTurn(state) !== undefined || isRestored || isProtected || patch !== undefined;
+  const isFinishing = openTurn(state) !== undefined || isRestored || isProtected || holdsMarks || patch !== undefined;
   return {
     node,
     state,
@@ -102,6 +108,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     governing,
     selecting,
     ...progress,
+    ...(hold && progress.phase === 'Waiting' && { blocker: hold }),
     ...consentFor(node, judged, desired, progress),
     drainsFor: isRepairTurn(openTurn(state)) ? undefined : drainsFor,
     drift: isKept ? [] : driftOf(state),

@@ -7,9 +7,10 @@ import { parseTime } from '../values/time.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
 import { isRemovalTaint, scalingAnnotations } from './autoscalers.ts';
 import { extendedResourcesOf } from './misspelt-taints.ts';
-import { CORDON_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
+import { CORDON_ANNOTATION, NODE_HOLD_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { StateSpec, StateStatus } from './node-state.ts';
 import { ownedMarksIn, type OwnedMarks } from './owned-marks.ts';
+import { reasonText } from './reason-text.ts';
 import type { ProfileStatus } from './status-schema.ts';
 
 export interface Metadata {
@@ -85,6 +86,8 @@ export interface NodeView {
   pressures: { type: string; since: number }[];
   isCordoned: boolean;
   hasOurCordon: boolean;
+  /** Why it is to stay as it is. A hold with no reason is empty. */
+  hold?: string;
   taints: Taint[];
   /** The keys of `dedicatedTo` whose taints we added. */
   ourTaints: string[];
@@ -141,6 +144,7 @@ export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeVi
     pressures: holding.filter(({ type }) => PRESSURES.includes(type)),
     isCordoned: spec.unschedulable === true,
     hasOurCordon: CORDON_ANNOTATION in annotations,
+    ...(NODE_HOLD_ANNOTATION in annotations && { hold: reasonText(annotations[NODE_HOLD_ANNOTATION] ?? '') }),
     taints: spec.taints ?? [],
     ourTaints: annotations[TAINTS_ANNOTATION]?.split(',') ?? [],
     owned: ownedMarksIn(annotations),

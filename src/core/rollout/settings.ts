@@ -1,4 +1,5 @@
 // A profile's `rollout`, with its defaults.
+import type { LabelSelector } from '../k8s/selector.ts';
 import { ROLLOUT_DEFAULTS } from '../profile/rollout-defaults.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { parseMilliseconds } from '../values/duration.ts';
@@ -19,6 +20,7 @@ export interface RolloutSettings {
   deleteEmptyDirData: boolean | undefined;
   evictUnmanagedPods: boolean | undefined;
   drainTimeoutMs: number;
+  waitForPods: LabelSelector | undefined;
   reboot: 'Never' | 'Auto' | 'Signal';
   rebootTimeoutMs: number;
   skipsTestPod: boolean;
@@ -45,6 +47,7 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     deleteEmptyDirData: rollout.deleteEmptyDirData,
     evictUnmanagedPods: rollout.evictUnmanagedPods,
     drainTimeoutMs: milliseconds('drainTimeout'),
+    waitForPods: rollout.waitForPods,
     reboot: rollout.reboot ?? ROLLOUT_DEFAULTS.reboot,
     rebootTimeoutMs: milliseconds('rebootTimeout'),
     skipsTestPod: rollout.testPod === 'Skip',

@@ -6,10 +6,14 @@ import type { RolloutBudget } from './budget.ts';
 import { isNewerThanRevision, MOST_REPLACED } from './departures.ts';
 import { MAX_BACKOFF_MS, repeatsOf, skipsOf } from './new-turn.ts';
 import type { NodeRolloutStatus } from './node-status.ts';
+import { pauseReasonOf } from './pausing.ts';
+import { withReason } from './reason-text.ts';
 import { controlPlaneIsBusy, controlPlaneIsDown, rebootsKeepRepeating, type ControlPlaneNode } from './reboot-rules.ts';
 import { costsMore } from './settings.ts';
 import { testPodIsMissing } from './test-pod-rules.ts';
 import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
+import { nodeIsHeld } from './waits/hold.ts';
+import { podsAreAwaited } from './waits/pods.ts';
 import { zoneIsNotOpen, type ZoneState } from './waits/zones.ts';
 import { windowIsClosed } from './waits/window.ts';
 
@@ -33,9 +37,10 @@ const FIRST_BACKOFF_MS = 15_000;
 const USUAL_REPEATS = 3;
 
 /** These are asked again until the turn is approved, so they also end a drain. */
-const STOP_RULES: readonly Rule<StopInput>[] = [profileIsPaused, rolloutIsStopped, costIsNotConfirmed];
+const STOP_RULES: readonly Rule<StopInput>[] = [nodeIsHeld, profileIsPaused, rolloutIsStopped, costIsNotConfirmed];
 const START_RULES: readonly Rule<StartInput>[] = [
   ...STOP_RULES,
+  podsAreAwaited,
   nodeIsNotReady,
   nodesKeepBeingReplaced,
   testPodIsMissing,
@@ -54,7 +59,7 @@ export function startBlocker(input: StartInput): Blocker | undefined {
 
 export function stopBlocker(input: StopInput): Blocker | undefined {
   // The other rules are about the newer revision.
-  if (isRepairTurn(openTurn(input.nodeStatus.state))) return profileIsPaused(input);
+  if (isRepairTurn(openTurn(input.nodeStatus.state))) return nodeIsHeld(input) ?? profileIsPaused(input);
   return firstBlocker(STOP_RULES, input);
 }
 
@@ -62,7 +67,7 @@ function profileIsPaused({ nodeStatus }: StopInput): Blocker | undefined {
   // It gets what every node has run with, and may be of no use until it has.
   if (nodeStatus.isJoining) return undefined;
   const paused = nodeStatus.awaiting.find(({ settings }) => settings.paused);
-  return paused && { reason: 'Paused', message: `${paused.name} is paused` };
+  return paused && { reason: 'Paused', message: withReason(`${paused.name} is paused`, pauseReasonOf(paused.profile)) };
 }
 
 function rolloutIsStopped({ nodeStatus: { isJoining, unconfirmed }, budgets }: StopInput): Blocker | undefined {

@@ -3,6 +3,8 @@ import { fewOf } from '../values/wording.ts';
 import { firstBlocker, type Blocker, type Rule } from './blocker.ts';
 import { describeNode, tookPart, type NodeRolloutStatus } from './node-status.ts';
 import type { Fleet } from './objects.ts';
+import { pauseReasonOf } from './pausing.ts';
+import { withReason } from './reason-text.ts';
 import type { Rollout } from './rollouts.ts';
 import type { CanaryRecord, Halt } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
@@ -93,7 +95,7 @@ function nodeRefusesWhatItTook({ rollout, members }: StopInput): Blocker | undef
 
 function rolloutIsPaused({ rollout }: StopInput): Blocker | undefined {
   if (!rollout.settings.paused) return undefined;
-  return { reason: 'Paused', message: 'the rollout is paused' };
+  return { reason: 'Paused', message: withReason('the rollout is paused', pauseReasonOf(rollout.profile)) };
 }
 
 /** A surprise puts a new revision in doubt everywhere. A way back, or a repair, goes on where it may. */

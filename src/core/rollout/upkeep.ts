@@ -17,6 +17,7 @@ import { stopBlocker } from './start-rules.ts';
 import { awaitsFirstTest } from './test-pod-outcome.ts';
 import { isRetestDue } from './test-pod-rules.ts';
 import { isApproved, isRepairTurn, openTurn } from './turn-state.ts';
+import { waitInTurn, waitOutsideTurn } from './waits/pods.ts';
 import { hasMissedWindow } from './waits/window.ts';
 
 interface Subject {
@@ -51,7 +52,8 @@ function nextStep(subject: Subject): Action | undefined {
   if (isUnanswered && trial.turn === NO_TURN) return { kind: 'verify', state };
   if (turn && !isApproved(state)) return stepBeforeApproval(turn, subject);
   if (spec.desired.hash !== nodeStatus.desired.hash) {
-    return write(state, { ...spec, desired: desiredAt(nodeStatus, now) });
+    const { awaitedPods: _ofEarlierChange, ...rest } = spec;
+    return write(state, { ...rest, desired: desiredAt(nodeStatus, now) });
   }
   const reboot = turn && nextRebootTerms(turn, subject);
   if (turn && reboot) return write(state, { ...spec, turn: { ...turn, reboot } });
@@ -61,6 +63,9 @@ function nextStep(subject: Subject): Action | undefined {
   const cleanUp = getsTurn ? undefined : withoutCopiedSecret(state);
   if (cleanUp) return cleanUp;
   if (isRetestDue(nodeStatus, now)) return { kind: 'retest', state };
+  if (spec.awaitedPods !== undefined && !getsTurn) {
+    return { kind: 'recheck-pods', state, wait: waitOutsideTurn(nodeStatus) };
+  }
   if (waitsForPods(nodeStatus)) {
     return {
       kind: 'await-pods',
@@ -89,6 +94,7 @@ function stepBeforeApproval(turn: Turn, subject: Subject): Action | undefined {
     mayEvict,
     permits: permitsOf(governing, selecting),
     isCordoned: node.isCordoned,
+    wait: waitInTurn(nodeStatus, turn),
     onlyFor: nodeStatus.drainsFor,
   };
   return { kind: 'drain', state, terms };

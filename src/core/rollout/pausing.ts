@@ -1,0 +1,47 @@
+// A pause that was set in the cluster, and not in the profile's file.
+import { API_GROUP } from '../k8s/kinds.ts';
+import type { ProfileSpec } from '../profile/schema.ts';
+import { getAt, parseJson, type JsonObject } from '../values/json.ts';
+import { LAST_APPLIED } from './names.ts';
+import type { ProfileObject } from './objects.ts';
+import { reasonText } from './reason-text.ts';
+
+/** On a profile: the `pause` command has paused it, for this reason, which may be empty. */
+export const PAUSE_ANNOTATION = `${API_GROUP}/pause-reason`;
+
+export function pauseReasonOf({ metadata, spec }: ProfileObject): string | undefined {
+  if (!spec?.rollout?.paused) return undefined;
+  return reasonText(metadata.annotations?.[PAUSE_ANNOTATION] ?? '') || undefined;
+}
+
+/** With no `reason`, a profile that is paused already keeps the one that it has. */
+export function pausePatch(profile: ProfileObject, reason: string | undefined): JsonObject {
+  const annotations = { [PAUSE_ANNOTATION]: reason ?? pauseReasonOf(profile) ?? '' };
+  return { metadata: { annotations }, spec: { rollout: { paused: true } } };
+}
+
+export const RESUME_PATCH: JsonObject = {
+  metadata: { annotations: { [PAUSE_ANNOTATION]: null } },
+  spec: { rollout: { paused: false } },
+};
+
+/** What to store for a file's `spec`. A file that does not name `paused` takes back only what a file has set. */
+export function withStoredPause(spec: ProfileSpec, stored: ProfileObject | undefined): ProfileSpec {
+  const paused = stored?.spec?.rollout?.paused;
+  if (!stored || paused === undefined || spec.rollout?.paused !== undefined || isPauseFromFile(stored)) return spec;
+  return { ...spec, rollout: { ...spec.rollout, paused } };
+}
+
+/** The stored `rollout` as a file gave it. Recorded as applied, a pause by hand would end with the next `kubectl apply`. */
+export function filedRolloutOf(stored: ProfileObject): ProfileSpec['rollout'] {
+  const rollout = stored.spec?.rollout;
+  if (rollout?.paused === undefined || isPauseFromFile(stored)) return rollout;
+  const { paused: _paused, ...filed } = rollout;
+  return filed;
+}
+
+function isPauseFromFile({ metadata: { annotations = {} }, spec }: ProfileObject): boolean {
+  const paused = spec?.rollout?.paused;
+  if (paused && PAUSE_ANNOTATION in annotations) return false;
+  return getAt(parseJson(annotations[LAST_APPLIED] ?? ''), ['spec', 'rollout', 'paused']) === paused;
+}

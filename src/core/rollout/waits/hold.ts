@@ -1,0 +1,20 @@
+// The annotation that keeps one node as it is.
+import type { Blocker } from '../blocker.ts';
+import { NODE_HOLD_ANNOTATION } from '../names.ts';
+import type { Progress } from '../node-progress.ts';
+import type { NodeView } from '../objects.ts';
+import { withReason } from '../reason-text.ts';
+
+export function holdOn({ hold }: NodeView): Blocker | undefined {
+  if (hold === undefined) return undefined;
+  return { reason: 'Held', message: withReason(`held by ${NODE_HOLD_ANNOTATION}`, hold) };
+}
+
+export function nodeIsHeld({ nodeStatus }: { nodeStatus: { node: NodeView } }): Blocker | undefined {
+  return holdOn(nodeStatus.node);
+}
+
+/** For a held node whose host is up to date. It is not done while its Node lacks a label or a taint. */
+export function heldProgress(hold: Blocker, { message }: Progress, lacksMarks: boolean): Progress {
+  return { phase: lacksMarks ? 'Waiting' : 'Updated', message: [hold.message, message].filter(Boolean).join('; ') };
+}
