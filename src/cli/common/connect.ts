@@ -6,6 +6,7 @@ import { Unreachable } from '../../kube/http.ts';
 import { connectionFor, type Connection } from '../../kube/config/kubeconfig.ts';
 import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
 import { EXIT, Failure } from './exit.ts';
+import { showsProgress, withProgressIfNone } from './progress-bar.ts';
 import { printable } from './terminal.ts';
 
 export interface ClusterFlags {
@@ -45,11 +46,22 @@ const NETWORK_FAULTS: [code: RegExp, cause: string, advice: string][] = [
 /** The ways in which a server that checks certificates in the handshake turns one down. */
 const HANDSHAKE_REFUSALS = /^(ECONNRESET|EPIPE|ERR_SSL_.*ALERT.*)$/;
 
+class WaitShowingClient extends Client {
+  override text(...request: Parameters<Client['text']>): Promise<string> {
+    return withProgressIfNone('Waiting for the cluster', () => super.text(...request));
+  }
+}
+
 export async function withCluster<T>(flags: ClusterFlags, work: (cluster: Cluster) => Promise<T>): Promise<T> {
   let connection: Connection | undefined;
   try {
     connection = connectionFor(flags);
-    return await work({ client: new Client(connection.endpoint, REQUEST_TIMEOUT_MS), context: connection.context });
+    // A credential plugin may ask for a login, which a progress bar would draw over.
+    if (showsProgress()) await connection.endpoint.authorize();
+    return await work({
+      client: new WaitShowingClient(connection.endpoint, REQUEST_TIMEOUT_MS),
+      context: connection.context,
+    });
   } catch (error) {
     const line = describeClusterError(error, connection);
     if (line === undefined) throw error;

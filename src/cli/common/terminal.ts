@@ -34,5 +34,20 @@ export function formatJson(value: unknown): string {
 
 /** Progress and advice go to standard error, so that standard output holds only the result. */
 export function say(text: string): void {
-  process.stderr.write(`${withoutWorkflowCommands(text).replace(LOG_COMMAND, '\uFFFD')}\n`);
+  aboveProgress(() => process.stderr.write(`${withoutWorkflowCommands(text).replace(LOG_COMMAND, '\uFFFD')}\n`));
+}
+
+type Interrupter = (print: () => void) => void;
+
+/** A progress bar sets this while it is drawn. The commands that have none then need not load its code. */
+let interruptProgress: Interrupter | undefined;
+
+export function setProgressInterrupter(interrupter: Interrupter | undefined): void {
+  interruptProgress = interrupter;
+}
+
+/** `print` has to end its last line. */
+export function aboveProgress(print: () => void): void {
+  if (interruptProgress) interruptProgress(print);
+  else print();
 }

@@ -8,7 +8,7 @@ import { mapConcurrently } from '../../kube/concurrently.ts';
 import { probeNodes } from '../../cluster/client/probe-nodes.ts';
 import { factsFromConfigz } from '../../cluster/client/read-nodes.ts';
 import { builtProgram } from '../common/built.ts';
-import { counting } from '../common/counter.ts';
+import { counting } from '../common/progress-bar.ts';
 import { deferringSignals } from '../common/signals.ts';
 import { printable, say } from '../common/terminal.ts';
 

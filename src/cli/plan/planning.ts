@@ -5,6 +5,7 @@ import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
 import type { Minor } from '../../core/values/version.ts';
 import type { Upgrade } from '../../core/inspect/inspection.ts';
 import type { SurveyedNode } from '../../core/inspect/node.ts';
+import { estimatePlan } from '../../core/preview/plan-estimate.ts';
 import { planNode, quickVerdict } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
@@ -17,6 +18,7 @@ import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { listBudgets, listNodes, nodesWithAgents, podsByNode } from '../../cluster/client/read-nodes.ts';
 import type { Cluster } from '../common/connect.ts';
 import { Failure } from '../common/exit.ts';
+import { counting, withProgress } from '../common/progress-bar.ts';
 import { requireKnownFields } from './installed-schema.ts';
 import { reportFaults } from './profile-files.ts';
 import { reviewTaints } from './taint-review.ts';
@@ -38,7 +40,11 @@ interface PlanRequest {
 type JudgedPlan = FleetPlan & { upgrade?: Upgrade };
 
 /** It fails for a profile that no node could take. What concerns one node is in that node's result. */
-export async function makePlan({ client, context }: Cluster, request: PlanRequest): Promise<JudgedPlan> {
+export function makePlan(cluster: Cluster, request: PlanRequest): Promise<JudgedPlan> {
+  return withProgress('Planning: reading the cluster', () => planWith(cluster, request));
+}
+
+async function planWith({ client, context }: Cluster, request: PlanRequest): Promise<JudgedPlan> {
   const { fleet, installed } = await loadFleet(client, request.put);
   const missing = request.remove.find((name) => !fleet.profiles.has(name));
   if (missing !== undefined) throw new Failure(`there is no profile ${missing} in ${context}`);
@@ -69,13 +75,16 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
   for (const [name, reading] of await readDirectly(client, unreported, request.probeImage)) readings.set(name, reading);
 
   const predictor = new Predictor();
-  for (const input of open) {
-    const { name } = input.node;
-    planned.set(name, planNode(input, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
-  }
+  await counting('Planning', open.length, (count) => {
+    for (const input of open) {
+      const { name } = input.node;
+      planned.set(name, planNode(input, readings.get(name)!, { pods: pods.get(name)!, budgets }, predictor));
+      count();
+    }
+  });
   const taints = await reviewTaints(client, { inputs, planned, nodes: fleet.nodes, pods, installed });
   for (const node of taints.refused) planned.set(node.name, node);
-  return {
+  const plan = {
     context,
     installed,
     totalNodes: fleet.nodes.size,
@@ -84,6 +93,8 @@ export async function makePlan({ client, context }: Cluster, request: PlanReques
     ...(taints.warnings.length > 0 && { taintWarnings: taints.warnings }),
     ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
   };
+  const isRollback = request.rollsBackTo !== undefined;
+  return { ...plan, estimate: estimatePlan({ ...plan, inputs, isRollback }, Date.now()) };
 }
 
 /** The cache's own nodes are left unloaded: they lack the sizes that a plan needs. */

@@ -13,6 +13,7 @@ import type { Labels } from '../../core/k8s/selector.ts';
 import { Failure } from '../common/exit.ts';
 import { countDiagnostics, printDiagnostics } from '../common/print-diagnostics.ts';
 import { Reader } from '../common/read-paths.ts';
+import { aboveProgress } from '../common/terminal.ts';
 
 interface StoredProfile {
   profile: Profile;
@@ -48,7 +49,7 @@ export function readProfileFiles(paths: string[], leniency?: 'any selector'): St
 /** Prints the diagnostics, and fails if one is an error. */
 export function reportFaults(diagnostics: readonly Diagnostic[]): void {
   const found = tidy(diagnostics);
-  printDiagnostics(found, reader, process.stderr);
+  aboveProgress(() => printDiagnostics(found, reader, process.stderr));
   if (hasErrors(found)) throw new Failure(`the profile cannot be rolled out: ${countDiagnostics(found)}`);
 }
 

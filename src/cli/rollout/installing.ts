@@ -19,6 +19,7 @@ import { storedProvider } from '../../cluster/shared/stored-provider.ts';
 import { INSTALLED_PORT } from '../../webhook/names.ts';
 import { builtProgram } from '../common/built.ts';
 import { Failure } from '../common/exit.ts';
+import { withProgress, type Progress } from '../common/progress-bar.ts';
 import { printable, say } from '../common/terminal.ts';
 
 const START_WAIT_MS = 180_000;
@@ -43,7 +44,11 @@ export function manifestsFor(settings: InstallSettings): Manifest[] {
 }
 
 /** Returns once a controller runs. */
-export async function install(client: Client, settings: InstallSettings): Promise<Manifest[]> {
+export function install(client: Client, settings: InstallSettings): Promise<Manifest[]> {
+  return withProgress('Installing', (progress) => installWith(progress, client, settings));
+}
+
+async function installWith(progress: Progress, client: Client, settings: InstallSettings): Promise<Manifest[]> {
   // It fails for whoever cannot read the provider, and so would remove it unknowingly.
   await storedProvider(client);
   const manifests = manifestsFor(settings);
@@ -55,7 +60,9 @@ export async function install(client: Client, settings: InstallSettings): Promis
   if ((await applyManifests(client, others)).length > 0) {
     say("Warning: before Kubernetes 1.30 nothing keeps an agent from writing another node's status.");
   }
+  progress.label = 'Installing: waiting for the controller to start';
   await awaitController(client);
+  progress.label = 'Installing: finishing';
   await register(client, registrations);
   if (!(await until(() => isMigrated(client), START_WAIT_MS))) {
     throw new Failure(

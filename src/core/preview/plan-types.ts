@@ -20,6 +20,19 @@ export interface FleetPlan {
   nodes: PlannedNode[];
   /** Whom the plan's taints would lock out. Absent if nobody. */
   taintWarnings?: TaintWarning[];
+  /** Absent if no node changes. */
+  estimate?: PlannedEstimate | undefined;
+}
+
+/** How long the rollout takes if it begins now, and nothing fails. */
+export interface PlannedEstimate {
+  /** As if windows were always open. */
+  workSeconds: number;
+  /** With the waits for windows. Both are absent if the windows of a node never open. */
+  seconds?: number;
+  endsAt?: string;
+  /** Further waits, of unknown length. */
+  leavesOut: string[];
 }
 
 /** Its overrides are those that hold once every node has its profiles. */
