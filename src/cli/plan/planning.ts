@@ -10,6 +10,7 @@ import { planNode, quickVerdict } from '../../core/preview/plan-node.ts';
 import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import { planUpgrade } from '../../core/preview/plan-upgrade.ts';
+import { planWindows } from '../../core/preview/plan-windows.ts';
 import { Predictor } from '../../core/preview/predict.ts';
 import { propose, requestFaults, type NodePlanInput, type SurveyedFleet } from '../../core/preview/proposal.ts';
 import { freshFacts, readingOfConfigz, type Reading } from '../../core/inspect/reading.ts';
@@ -84,17 +85,17 @@ async function planWith({ client, context }: Cluster, request: PlanRequest): Pro
   });
   const taints = await reviewTaints(client, { inputs, planned, nodes: fleet.nodes, pods, installed });
   for (const node of taints.refused) planned.set(node.name, node);
+  const [now, isRollback] = [Date.now(), request.rollsBackTo !== undefined];
   const plan = {
     context,
     installed,
     totalNodes: fleet.nodes.size,
-    profiles: changes.map((change) => planProfile(change, inputs, planned)),
+    profiles: changes.map((change) => ({ ...planProfile(change, inputs, planned), ...planWindows(change, inputs, planned, { now, isRollback }) })),
     nodes: inputs.map(({ node }) => planned.get(node.name)!),
     ...(taints.warnings.length > 0 && { taintWarnings: taints.warnings }),
     ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
   };
-  const isRollback = request.rollsBackTo !== undefined;
-  return { ...plan, estimate: estimatePlan({ ...plan, inputs, isRollback }, Date.now()) };
+  return { ...plan, estimate: estimatePlan({ ...plan, inputs, isRollback }, now) };
 }
 
 /** The cache's own nodes are left unloaded: they lack the sizes that a plan needs. */

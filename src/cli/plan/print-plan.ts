@@ -17,6 +17,7 @@ import { formatSections, NOTE_COLUMNS, type Section } from '../common/sections.t
 import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
 import { overrideSections } from './print-overrides.ts';
 import { taintSection } from './print-taints.ts';
+import { windowLines } from './print-windows.ts';
 import { zoneLines } from './print-zones.ts';
 
 const GROUPS_SHOWN = 20;
@@ -40,6 +41,7 @@ export function planSections(plan: FleetPlan): Section[] {
     taintSection(plan.taintWarnings),
     troubleSection(plan.nodes),
     { lines: plan.profiles.flatMap((profile) => orderLines(profile, plan.profiles.length > 1)) },
+    { lines: windowLines(plan.profiles) },
     { lines: closingLines(plan, changing) },
   ];
 }

@@ -51,8 +51,20 @@ export interface PlannedProfile extends Overrides {
   reboot?: TurnReboot['mode'] | undefined;
   /** The nodes that change, in order. The first `canary` of them are watched for `soakSeconds`. */
   order: { nodes: string[]; canary: number; soakSeconds: number; maxUnavailable: number } & Partial<PlannedZones>;
+  /** The maintenance windows that its changing nodes have to start in. Absent if there are none. */
+  windows?: PlannedWindow[];
   /** The command that takes the change back. */
   undo?: string | undefined;
+}
+
+export interface PlannedWindow {
+  nodes: string[];
+  open: boolean;
+  /** Absent while it is open, and if the windows of the nodes' profiles do not overlap. */
+  opensAt?: string | undefined;
+  /** Absent while it is closed, and if it never closes. */
+  closesAt?: string | undefined;
+  message: string;
 }
 
 export interface PlannedNode {
