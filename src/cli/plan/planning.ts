@@ -90,7 +90,10 @@ async function planWith({ client, context }: Cluster, request: PlanRequest): Pro
     context,
     installed,
     totalNodes: fleet.nodes.size,
-    profiles: changes.map((change) => ({ ...planProfile(change, inputs, planned), ...planWindows(change, inputs, planned, { now, isRollback }) })),
+    profiles: changes.map((change) => ({
+      ...planProfile(change, inputs, planned),
+      ...planWindows(change, inputs, planned, { now, isRollback }),
+    })),
     nodes: inputs.map(({ node }) => planned.get(node.name)!),
     ...(taints.warnings.length > 0 && { taintWarnings: taints.warnings }),
     ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
