@@ -7,6 +7,7 @@ import { pause } from '../../kube/pause.ts';
 import { FleetCache } from '../shared/fleet-cache.ts';
 import { migrate } from '../shared/migration.ts';
 import type { Context } from './context.ts';
+import { GateReader } from './gate-reader.ts';
 import { NodeReconciler } from './node-reconciler.ts';
 import { ProfileReconciler } from './profile-reconciler.ts';
 import { isBeingRemoved, RemovalAccess } from './removal.ts';
@@ -27,6 +28,7 @@ export class Controller {
   private readonly profiles: ProfileReconciler;
   private readonly values: ValueStore;
   private readonly nodes: NodeReconciler;
+  private readonly gates: GateReader;
   private readonly removalAccess: RemovalAccess;
   private workMs = 0;
   /** When a maintenance window next opens or closes. */
@@ -37,6 +39,7 @@ export class Controller {
     this.values = new ValueStore(context, this.cache);
     this.profiles = new ProfileReconciler(context, this.cache, this.values);
     this.nodes = new NodeReconciler(context, this.cache, this.notifier.notify);
+    this.gates = new GateReader(context.client, this.notifier.notify);
     this.removalAccess = new RemovalAccess(context);
   }
 
@@ -92,7 +95,9 @@ export class Controller {
     await this.values.rereadIfAsked();
     const before = process.cpuUsage();
     const now = Date.now();
-    const { budgets, actions } = decide(this.departures.observe(this.cache.fleet, now), now);
+    const fleet = { ...this.departures.observe(this.cache.fleet, now), gateReadings: this.gates.readings };
+    const { budgets, actions } = decide(fleet, now);
+    this.gates.refresh(budgets, fleet.sources, now);
     this.context.metrics.show(budgets);
     this.wakeAt = nextWindowChange(
       budgets.map(({ rollout }) => rollout),

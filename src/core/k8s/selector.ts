@@ -59,6 +59,15 @@ export function formatLabels(labels: Labels): string {
   return pairs.join(',');
 }
 
+/** A pod selector in the same syntax. It is empty if it selects everything. */
+export function formatSelector({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string {
+  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists') return key;
+    return operator === 'DoesNotExist' ? `!${key}` : `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  });
+  return [formatLabels(matchLabels), ...expressions].filter(Boolean).join(',');
+}
+
 /** Whether a profile with the selector `wide` selects every node that one with `narrow` does, whatever the nodes. */
 export function containsSelector(wide: LabelSelector, narrow: LabelSelector): boolean {
   const wanted = requirementsOf(wide);

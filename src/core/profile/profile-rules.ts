@@ -9,6 +9,7 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { isObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { taintIdentity } from '../k8s/taint.ts';
+import { checkGates } from './gate-rules.ts';
 import { credentialsInHosts } from './hosts-credentials.ts';
 import { checkLabels, checkTaints } from './label-and-taint-rules.ts';
 import { checkReferences } from './reference-rules.ts';
@@ -49,6 +50,8 @@ export function checkProfileRules(spec: Spec): Diagnostic[] {
     ...rebootTime(spec),
     ...checkWindows(spec),
     ...awaitedPods(spec),
+    ...checkGates(spec),
+    ...gateSelectors(spec),
     ...reservedPaths(spec),
   ];
 }
@@ -112,6 +115,12 @@ function* awaitedPods(spec: Spec): Iterable<Diagnostic> {
   if (requirementsOf(selector).length > 0) return;
   const message = 'rollout.waitForPods names no label, so it selects every pod, and no node would ever change.';
   yield diagnose('invalid-value', spec.at(path), message, 'Add matchLabels, such as {job: training}, or remove it.');
+}
+
+function* gateSelectors(spec: Spec): Iterable<Diagnostic> {
+  for (const [index, { podsReady }] of (spec.value.rollout?.gates ?? []).entries()) {
+    yield* selectorValues(spec, podsReady?.selector, ['rollout', 'gates', index, 'podsReady', 'selector']);
+  }
 }
 
 function* mirrors(spec: Spec): Iterable<Diagnostic> {

@@ -54,7 +54,7 @@ function* checkMirror(spec: Spec, mirror: MirrorSpec, path: Path): Iterable<Diag
   }
 }
 
-function* checkSource(spec: Spec, source: FileSpec['contentFrom'], path: Path): Iterable<Diagnostic> {
+export function* checkSource(spec: Spec, source: FileSpec['contentFrom'], path: Path): Iterable<Diagnostic> {
   if (source?.secretKeyRef && source.configMapKeyRef) yield both(spec, [...path, 'configMapKeyRef'], 'secretKeyRef');
   if (!source || source.secretKeyRef || source.configMapKeyRef) return;
   const at = spec.at(path);

@@ -65,7 +65,7 @@ function absence({ kind }: Target): Unusable {
   };
 }
 
-function valueIn(object: SourceObject, target: Target): string | Unusable {
+export function valueIn(object: SourceObject, target: Target): string | Unusable {
   if (object.type === ACCOUNT_TOKEN) {
     return { problem: "is a service account's token, which no profile may read", fix: 'Refer to another Secret.' };
   }

@@ -10,6 +10,7 @@ export const ROLLOUT_DEFAULTS = {
   drainTimeout: '10m',
   reboot: 'Never',
   rebootTimeout: '10m',
+  gateTimeout: '10m',
   paused: false,
   deletionPolicy: 'Revert',
 } as const;

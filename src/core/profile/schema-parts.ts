@@ -42,7 +42,7 @@ export const objectName = checkedText(
   'Use lower-case letters, digits, "-" and ".".',
 ).describe('Its name, in the namespace nodetailor.');
 
-const keyReference = z.strictObject({
+export const keyReference = z.strictObject({
   name: objectName,
   key: checkedText(/^[\w.-]{1,253}$/, 'a valid key', 'Use letters, digits, "-", "_" and ".".').describe(
     'The key that holds the value.',
@@ -52,4 +52,22 @@ const keyReference = z.strictObject({
 export const valueSource = z.strictObject({
   secretKeyRef: keyReference.optional().describe('A key of a Secret.'),
   configMapKeyRef: keyReference.optional().describe('A key of a ConfigMap.'),
+});
+
+export const nodeSelector = z.strictObject({
+  matchLabels: labels.optional().describe('Labels that a node must have.'),
+  matchExpressions: z
+    .array(
+      z.strictObject({
+        key: labelKey.describe('The label.'),
+        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How it is compared.'),
+        values: z.array(labelValue).optional().describe('Required for In and NotIn.'),
+      }),
+    )
+    .optional()
+    .describe('Conditions that must all hold.'),
+});
+
+export const podSelector = nodeSelector.extend({
+  matchLabels: labels.optional().describe('Labels that a pod must have.'),
 });

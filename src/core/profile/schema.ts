@@ -10,6 +10,7 @@ import { parseQuantity } from '../values/quantity.ts';
 import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { parseVersion } from '../values/version.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
+import { gateSchema } from './gate-schema.ts';
 import { registrySchema, type mirrorSchema } from './registry-schema.ts';
 import { RESERVE_FORMULAS } from './reserve.ts';
 import {
@@ -21,7 +22,9 @@ import {
   labelKey,
   labels,
   labelValue,
+  nodeSelector,
   oneLine,
+  podSelector,
   valueSource,
 } from './schema-parts.ts';
 import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
@@ -29,24 +32,6 @@ import { windowSchema } from './window-schema.ts';
 
 const UNIT_NAME =
   /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
-
-const nodeSelector = z.strictObject({
-  matchLabels: labels.optional().describe('Labels that a node must have.'),
-  matchExpressions: z
-    .array(
-      z.strictObject({
-        key: labelKey.describe('The label.'),
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How it is compared.'),
-        values: z.array(labelValue).optional().describe('Required for In and NotIn.'),
-      }),
-    )
-    .optional()
-    .describe('Conditions that must all hold.'),
-});
-
-const podSelector = nodeSelector.extend({
-  matchLabels: labels.optional().describe('Labels that a pod must have.'),
-});
 
 export const machineSchema = z.strictObject({
   kubeletVersion: checkedText(
@@ -261,6 +246,13 @@ const rollout = z.strictObject({
     .describe(
       'A node starts to change only inside one of these; see [Maintenance windows](windows.md). Default: at any time.',
     ),
+  gates: z
+    .array(gateSchema)
+    .optional()
+    .describe('All must pass before a node starts to change, and after it has; see [Health gates](gates.md).'),
+  gateTimeout: duration
+    .optional()
+    .describe('A changed node whose gates do not pass by then halts the rollout. Default: 10m.'),
   paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
   deletionPolicy: z
     .enum(['Revert', 'Keep'])

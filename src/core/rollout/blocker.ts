@@ -23,6 +23,8 @@ type WaitReason =
   | 'AgentOutdated'
   | 'AwaitingVerifiedCanary'
   | 'NoTestPod'
+  | 'ReadingGates'
+  | 'GateFailing'
   | 'RepairBackoff'
   | 'KeepsDrifting';
 

@@ -10,6 +10,7 @@ import type { Rollout } from './rollouts.ts';
 import type { CanaryRecord, DepartedNode, Halt } from './status-schema.ts';
 import { haltOf, stopOf } from './stop-rules.ts';
 import { verificationOf, type Verification } from './test-pod-rules.ts';
+import { failingGateOf } from './waits/gate.ts';
 
 /** The slots are counted before this decision gives any turn. */
 export interface RolloutBudget {
@@ -29,6 +30,8 @@ export interface RolloutBudget {
   readonly slotsWithinMaxUnavailable: number;
   /** Why there are no more slots than that. */
   readonly limit: Blocker;
+  /** A gate that fails for a node that has changed. */
+  readonly failingGate: Blocker | undefined;
   readonly verification: Verification;
   /** What it loses and takes over on its nodes, as they are now. */
   readonly overrides: Overrides;
@@ -54,6 +57,7 @@ export function rolloutBudgetOf(
     availableSlots: Math.min(maxUnavailable.available, canary?.available ?? Infinity),
     canaries: canary?.canaries ?? [],
     slotsWithinMaxUnavailable: maxUnavailable.available,
+    failingGate: failingGateOf(members),
     verification: verificationOf(rollout, members, now),
     limit: limitToReport(maxUnavailable, canary),
     overrides: overridesInEffect(rollout.name, members, fleet),

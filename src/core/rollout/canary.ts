@@ -39,7 +39,8 @@ export function canaryProgress(
   const hasWork = members.some(
     ({ phase, node, state }) => (phase === 'Waiting' && node.hold === undefined) || openTurn(state),
   );
-  if (rollout.isGood && !hasWork) return { slots, record: undefined };
+  const awaitsGates = members.some(({ gates }) => gates?.stage === 'awaited');
+  if (rollout.isGood && !hasWork && !awaitsGates) return { slots, record: undefined };
   if (stored?.passedAt) return { slots, record: stored };
 
   const hasPassed = !slots && started.some(({ state }) => resultOf(state)?.outcome === 'committed');
@@ -80,7 +81,7 @@ function canarySlots(
   if (canary === 0 || started.length > canary) return undefined;
   if (hasPassed && started.some(({ node }) => !isListed(stored, node))) return undefined;
 
-  const finished = started.filter(({ state }) => !openTurn(state) && !isFailure(resultOf(state)));
+  const finished = started.filter(hasFinished);
   const unhealthy = finished.filter((member) => !isHealthy(member));
   if (unhealthy.length > 0) {
     const message = `the canary ${namesOf(unhealthy)} is not Ready, is under pressure, or has lost the change`;
@@ -89,9 +90,19 @@ function canarySlots(
   if (hasPassed) return undefined;
   if (finished.length < canary) return slots(canary - started.length, 'Canary', 'waiting for the canary');
 
-  const soakStart = Math.max(...finished.map(({ node, state }) => Math.max(verifiedAt(state), node.readySince)));
-  if (now < soakStart + soakMs) return slots(0, 'Soak', `the canary soaks for ${formatSpan(soakMs)}`);
+  const soakStart = Math.max(...finished.map(soakStartOf));
+  const lacksReading = finished.some(({ gates }) => gates?.stage === 'soaking' && gates.verdict.kind !== 'passed');
+  if (now < soakStart + soakMs || lacksReading) return slots(0, 'Soak', `the canary soaks for ${formatSpan(soakMs)}`);
   return undefined;
+}
+
+function hasFinished({ state, gates }: NodeRolloutStatus): boolean {
+  if (gates?.stage === 'awaited' || gates?.stage === 'failed') return false;
+  return !openTurn(state) && !isFailure(resultOf(state));
+}
+
+function soakStartOf({ node, state }: NodeRolloutStatus): number {
+  return Math.max(verifiedAt(state), node.readySince, parseTime(state?.spec.gates?.passedAt));
 }
 
 function startedNodes(rollout: Rollout, members: readonly NodeRolloutStatus[], since: number): NodeRolloutStatus[] {

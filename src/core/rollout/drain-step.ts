@@ -43,7 +43,7 @@ export function drainStep(
 ): DrainStep {
   const pods = podsToDrain(allPods, terms.onlyFor);
   if (dependsOnWorkloads(turn) && !terms.mayEvict && pods.some(isWorkload)) {
-    return { spec: { desired: spec.desired, hasWorkloads: true } };
+    return { spec: { ...withoutTurn(spec), hasWorkloads: true } };
   }
   const waiting = whileAwaitingPods(spec, allPods, terms, now);
   if (waiting) return { spec: waiting };
@@ -101,7 +101,7 @@ export function afterWaiting(
   now: number,
 ): StateSpec | undefined {
   const { turn } = spec;
-  if (spec.hasWorkloads && !pods.some(isWorkload)) return { desired: spec.desired };
+  if (spec.hasWorkloads && !pods.some(isWorkload)) return withoutTurn({ ...spec, hasWorkloads: false });
   if (!turn?.gaveUpAt) return undefined;
   const losses = lossesAmong(pods, permits);
   if (losses.length > 0) {
@@ -118,6 +118,7 @@ export function afterWaiting(
   return wasBudget || hasPaused ? withoutTurn(spec) : undefined;
 }
 
-export function withoutTurn({ desired, hasWorkloads }: StateSpec): StateSpec {
-  return { desired, ...(hasWorkloads && { hasWorkloads }) };
+/** That a change never passed its gates stays true until another change has. */
+export function withoutTurn({ desired, hasWorkloads, gates }: StateSpec): StateSpec {
+  return { desired, ...(hasWorkloads && { hasWorkloads }), ...(gates && !gates.passedAt && { gates }) };
 }

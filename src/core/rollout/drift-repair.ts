@@ -12,6 +12,7 @@ import { repairIsTooSoon } from './start-rules.ts';
 import { withTestPod } from './test-pod-rules.ts';
 import { parseTime } from '../values/time.ts';
 import { isRepairTurn, openTurn, repairId, resultOf } from './turn-state.ts';
+import { gateIsShut } from './waits/gate.ts';
 import { changingZones, zoneIsNotOpen } from './waits/zones.ts';
 import { mayRepairNow } from './waits/window.ts';
 
@@ -59,6 +60,7 @@ function cannotGoOn({ node, state, desired, phase, blocker }: NodeRolloutStatus)
 
 function allowsRepair({ rollout, members, halt, slotsWithinMaxUnavailable }: RolloutBudget): boolean {
   if (rollout.settings.paused || rollout.isDeleting || slotsWithinMaxUnavailable < 1) return false;
+  if (members.some(({ gates }) => gates?.stage === 'repaired')) return false;
   // A halt of a good revision comes from a repair. Any other has to be on record before its node gets another turn.
   if (halt && (rollout.isGood || rollout.profile.status?.halt?.rollout !== rollout.id)) return false;
   return !members.some(({ state, phase }) => isRepairTurn(state?.spec.turn) && (openTurn(state) ?? phase === 'Failed'));
@@ -83,6 +85,7 @@ function repairOf(nodeStatus: NodeRolloutStatus, budgets: readonly RolloutBudget
   const last = state.spec.turn;
   if (isRepairTurn(last) && last?.gaveUpAt && now < parseTime(last.gaveUpAt) + MAX_BACKOFF_MS) return undefined;
   const goingBack = { ...nodeStatus, desired: applied, state: { ...state, status: { ...state.status, plan } } };
+  if (gateIsShut({ nodeStatus, budgets: [], now })) return undefined;
   if (repairIsTooSoon({ nodeStatus: goingBack, now })) return undefined;
 
   const turn = withTestPod(newTurn(goingBack, cost, now), { nodeStatus: goingBack, budgets });

@@ -26,7 +26,8 @@ export function maxUnavailableSlots(rollout: Rollout, members: readonly NodeRoll
   return { available, limit: { reason: 'NodesDown', message } };
 }
 
-export function isChanging({ node, state, desired, patch }: NodeRolloutStatus, now: number): boolean {
+export function isChanging({ node, state, desired, patch, gates }: NodeRolloutStatus, now: number): boolean {
+  if (gates?.stage === 'awaited') return true;
   const turn = openTurn(state);
   if (!turn) return node.hasOurCordon && patch !== undefined;
   if (isOverdue(state, now)) return false;

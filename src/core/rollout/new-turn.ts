@@ -5,6 +5,7 @@ import type { NodeRolloutStatus } from './node-status.ts';
 import type { Rollout } from './rollouts.ts';
 import { settingsOf } from './settings.ts';
 import { isFailure, resultOf, verifiedAt } from './turn-state.ts';
+import { isGated } from './waits/gate.ts';
 import { waitsForSelectedPods } from './waits/pods.ts';
 
 /** The longest wait between two repairs of one node. */
@@ -29,6 +30,7 @@ export function newTurn(nodeStatus: NodeRolloutStatus, cost: Cost, now: number):
     drainTimeoutMs: longest('drainTimeoutMs'),
     ...(skips && { skips }),
     ...(waitsForSelectedPods(nodeStatus, cost) && { waitsForPods: true }),
+    ...(isGated(nodeStatus) && { gated: true }),
     ...(repeats > 0 && { repeats }),
   };
 }

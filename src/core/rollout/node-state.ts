@@ -71,6 +71,7 @@ const turn = z.object({
   skips: z.enum(['joining', 'down']).optional().describe('Why the node did not wait in the queue.'),
   waitsForPods: z.boolean().optional().describe('It is not approved while rollout.waitForPods selects a pod.'),
   testPod: turnTest.optional().describe('The test pod of this turn. A controller of 0.1.0 runs none.'),
+  gated: z.boolean().optional().describe('The gates have to pass once the change is committed.'),
   repeats: z.int().optional().describe('How often in a row the same change had to be made again.'),
   blockedBy: z.string().optional().describe('What holds the drain up, in words.'),
   blockedReason: z
@@ -94,6 +95,14 @@ const confirmed = z.object({
   testPod: podOutcome.optional().describe('How far the test pod got, if the trial asked for one.'),
 });
 
+const gateRecord = z.object({
+  turn: turnId,
+  rollouts: z.array(z.string()).describe('The rollouts that a failure halts.'),
+  since: time.describe('Only later readings count, and gateTimeout runs from then.'),
+  passedAt: time.optional().describe('When the gates passed.'),
+  failure: z.string().optional().describe('What still failed at the end of gateTimeout.'),
+});
+
 const spec = z.object({
   desired: configuration
     .extend({
@@ -105,6 +114,7 @@ const spec = z.object({
     })
     .describe('What the node should have. With no profiles, what it had when it was found.'),
   turn: turn.optional().describe("The node's latest place in a rollout."),
+  gates: gateRecord.optional().describe('How the gates have fared since the node last changed.'),
   hasWorkloads: z.boolean().optional().describe('Workloads were found on the node, so it waits like any other.'),
   awaitedPods: z.string().optional().describe('The pods that have to end before the node gets a turn, in words.'),
   untestable: z
@@ -228,6 +238,7 @@ export type Turn = z.infer<typeof turn>;
 export type TurnReboot = z.infer<typeof turnReboot>;
 export type RebootStep = NonNullable<StateStatus['reboot']>['step'];
 export type PodOutcome = z.infer<typeof podOutcome>;
+export type GateRecord = z.infer<typeof gateRecord>;
 export type TurnTest = z.infer<typeof turnTest>;
 export type NodePlan = z.infer<typeof plan>;
 export type TurnResult = z.infer<typeof result>;

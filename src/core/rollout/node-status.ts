@@ -7,6 +7,7 @@ import type { Blocker } from './blocker.ts';
 import { isProtectedCanary } from './canary-record.ts';
 import { howToConsent, withholding } from './cost-limit.ts';
 import { desiredFor, type DesiredState } from './desired-state.ts';
+import { gateProgressOf, type GateProgress } from './gates/after-change.ts';
 import type { Joining } from './joining.ts';
 import { evictingTaints } from './mark-rules.ts';
 import { markVerdict, type MarkContext } from './mark-verdict.ts';
@@ -53,6 +54,7 @@ export interface NodeRolloutStatus extends Progress, Consent, Readonly<Joining> 
   readonly drainsFor: Taint[] | undefined;
   /** If its pending change needs a reboot, how its profiles allow that just now. */
   readonly rebootTerms: TurnReboot | undefined;
+  readonly gates: GateProgress | undefined;
   readonly patch: JsonObject | undefined;
   /** The API server has denied the last patch. */
   readonly isDenied: boolean;
@@ -94,6 +96,8 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
   else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
   else if (hold && onHost.phase === 'Updated') progress = heldProgress(hold, onHost, holdsMarks);
+  const gates = gateProgressOf(node, state, desired, progress, context.now);
+  progress = gates?.progress ?? progress;
   const denial = patch && lastDenial;
   if (denial) progress = { ...progress, message: `the API server denies the change to its Node: ${denial}` };
 
@@ -113,6 +117,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     drainsFor: isRepairTurn(openTurn(state)) ? undefined : drainsFor,
     drift: isKept ? [] : driftOf(state),
     rebootTerms: progress.cost === 'reboot' ? rebootTermsFor(state, desired) : undefined,
+    gates,
     patch,
     isDenied: Boolean(denial),
     isReleased,

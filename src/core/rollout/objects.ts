@@ -6,6 +6,7 @@ import type { Taint } from '../k8s/taint.ts';
 import { parseTime } from '../values/time.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
 import { isRemovalTaint, scalingAnnotations } from './autoscalers.ts';
+import type { GateReading } from './gates/reading.ts';
 import { extendedResourcesOf } from './misspelt-taints.ts';
 import { CORDON_ANNOTATION, NODE_HOLD_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { StateSpec, StateStatus } from './node-state.ts';
@@ -84,6 +85,8 @@ export interface NodeView {
   readySince: number;
   /** Each pressure condition that holds, and since when. */
   pressures: { type: string; since: number }[];
+  /** The status of each condition, by its type. */
+  conditions: Labels;
   isCordoned: boolean;
   hasOurCordon: boolean;
   /** Why it is to stay as it is. A hold with no reason is empty. */
@@ -118,6 +121,8 @@ export interface Fleet {
   sources?: Sources | undefined;
   /** Only the controller sees these, and it notes them in the profiles' status. */
   departures?: readonly Departure[];
+  /** By the profile's uid. Only the controller has these, and it notes what fails in the profiles' status. */
+  gateReadings?: ReadonlyMap<string, GateReading>;
 }
 
 /** The reason that containerd and CRI-O give, which the kubelet puts only into the Ready condition's message. */
@@ -142,6 +147,7 @@ export function viewOf({ metadata, spec = {}, status = {} }: NodeObject): NodeVi
     ),
     readySince: ready?.since ?? 0,
     pressures: holding.filter(({ type }) => PRESSURES.includes(type)),
+    conditions: Object.fromEntries((status.conditions ?? []).map((each) => [each.type, each.status])),
     isCordoned: spec.unschedulable === true,
     hasOurCordon: CORDON_ANNOTATION in annotations,
     ...(NODE_HOLD_ANNOTATION in annotations && { hold: reasonText(annotations[NODE_HOLD_ANNOTATION] ?? '') }),

@@ -4,6 +4,8 @@ import { plural } from '../values/wording.ts';
 import { isStop } from './blocker.ts';
 import { downNodes, isUntouched } from './broken-nodes.ts';
 import type { RolloutBudget } from './budget.ts';
+import { gatesStatus, invalidGateOf } from './gates/status.ts';
+import { isFault } from './gates/verdict.ts';
 import { HISTORY_LIMIT } from './revisions.ts';
 import { REREAD_ANNOTATION } from './names.ts';
 import { awaitsNetwork } from './new-turn.ts';
@@ -51,8 +53,11 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
   const isReady = isDone && downNodes(rollout, members).length === 0;
 
   const tally = `${updated} of ${plural(members.length, 'node')} updated`;
-  const degraded = isReady ? undefined : degradationOf(budget, now);
-  const standstill = isReady ? { reason: 'Complete', message: tally } : standstillOf(budget, degraded, now);
+  const invalidGate = budget.stop ? undefined : invalidGateOf(budget);
+  const degraded = isReady ? undefined : (invalidGate ?? degradationOf(budget, now));
+  const standstill = isReady
+    ? { reason: 'Complete', message: tally }
+    : (invalidGate ?? standstillOf(budget, degraded, now));
   const overridden = overrideOf(budget);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
   const ready = {
@@ -89,6 +94,7 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     ...(canary && { canary }),
     ...(replaced.length > 0 && { replaced: { rollout: rollout.id, nodes: replaced } }),
     ...(departed.length > 0 && { departed }),
+    ...gatesStatus(budget),
     ...referencesStatus(rollout),
     conditions: [
       condition('Ready', isReady, outlook),
@@ -198,6 +204,9 @@ function standstillOf(
 }
 
 function activityOf({ members }: RolloutBudget, tally: string): string {
-  const blocked = members.find(({ phase, message, step }) => (phase === 'Draining' && message !== '') || step);
+  const blocked = members.find(
+    ({ phase, message, step, gates }) =>
+      (phase === 'Draining' && message !== '') || step || (gates?.progress && isFault(gates.verdict)),
+  );
   return blocked ? `${tally}; ${describeNode(blocked)}` : tally;
 }

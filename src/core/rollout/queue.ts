@@ -64,7 +64,7 @@ function inOrder(entries: Entry[]): Entry[] {
 function entryOf(nodeStatus: NodeRolloutStatus): Entry[] {
   const { phase, node, state, cost } = nodeStatus;
   if (phase !== 'Waiting' || !state || !cost) return [];
-  const hasFailedBefore = isFailure(resultOf(state));
+  const hasFailedBefore = isFailure(resultOf(state)) || nodeStatus.gates?.stage === 'superseded';
   return [{ nodeStatus, state, name: node.metadata.name, cost, hasFailedBefore }];
 }
 

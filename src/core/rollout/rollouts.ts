@@ -5,6 +5,7 @@ import { selectsNode } from '../k8s/selector.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { parseTime } from '../values/time.ts';
 import { confirmationOf, type Confirmation } from './consent.ts';
+import { readingInStatus, type GateReading } from './gates/reading.ts';
 import { isHolding } from './held-values.ts';
 import { EXPIRY_ANNOTATION, REPAIR_ANNOTATION, RETRY_ANNOTATION } from './names.ts';
 import type { RevisionRef } from './node-state.ts';
@@ -50,6 +51,7 @@ export interface Rollout {
   isRollback: boolean;
   /** What a plan of this very change showed. */
   confirmation: Confirmation | undefined;
+  gateReading: GateReading | undefined;
 }
 
 const EMPTY_SPEC = {};
@@ -96,7 +98,14 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
       lastGood !== undefined &&
       revisionHash(lastGood.data) === revisionHash({ spec, values: wanted.values }),
     confirmation: confirmationOf(profile, revision?.revision ?? 0),
+    gateReading: gateReadingOf(profile, fleet),
   };
+}
+
+/** One of an earlier spec may be of other gates. */
+function gateReadingOf({ metadata, status }: ProfileObject, { gateReadings }: Fleet): GateReading | undefined {
+  const reading = gateReadings?.get(metadata.uid) ?? (status?.gates && readingInStatus(status.gates));
+  return reading?.generation === (metadata.generation ?? 0) ? reading : undefined;
 }
 
 /** A spec that was once stored is spared the rules on files and units, so that a new rule blocks no repair or rollback. */

@@ -1,5 +1,6 @@
 // A profile's `rollout`, with its defaults.
 import type { LabelSelector } from '../k8s/selector.ts';
+import type { GateSpec } from '../profile/gate-schema.ts';
 import { ROLLOUT_DEFAULTS } from '../profile/rollout-defaults.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { parseMilliseconds } from '../values/duration.ts';
@@ -24,6 +25,8 @@ export interface RolloutSettings {
   reboot: 'Never' | 'Auto' | 'Signal';
   rebootTimeoutMs: number;
   skipsTestPod: boolean;
+  gates: readonly GateSpec[];
+  gateTimeoutMs: number;
   paused: boolean;
   keepsChanges: boolean;
   startupTaint: string | undefined;
@@ -33,8 +36,9 @@ export const COSTS: readonly Cost[] = ['none', 'restart', 'drain', 'reboot'];
 
 /** A value that cannot be read counts as absent, so that even an invalid profile can be deleted. */
 export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSettings {
-  const milliseconds = (field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout' | 'rebootTimeout'): number =>
-    parseMilliseconds(rollout[field] ?? '') ?? parseMilliseconds(ROLLOUT_DEFAULTS[field])!;
+  const milliseconds = (
+    field: 'soak' | 'stableFor' | 'verifyTimeout' | 'drainTimeout' | 'rebootTimeout' | 'gateTimeout',
+  ): number => parseMilliseconds(rollout[field] ?? '') ?? parseMilliseconds(ROLLOUT_DEFAULTS[field])!;
   return {
     canary: rollout.canary ?? ROLLOUT_DEFAULTS.canary,
     soakMs: milliseconds('soak'),
@@ -51,6 +55,8 @@ export function settingsOf(rollout: ProfileSpec['rollout'] = {}): RolloutSetting
     reboot: rollout.reboot ?? ROLLOUT_DEFAULTS.reboot,
     rebootTimeoutMs: milliseconds('rebootTimeout'),
     skipsTestPod: rollout.testPod === 'Skip',
+    gates: rollout.gates ?? [],
+    gateTimeoutMs: milliseconds('gateTimeout'),
     paused: rollout.paused ?? ROLLOUT_DEFAULTS.paused,
     keepsChanges: (rollout.deletionPolicy ?? ROLLOUT_DEFAULTS.deletionPolicy) === 'Keep',
     startupTaint: rollout.startupTaint,

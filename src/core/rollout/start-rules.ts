@@ -12,6 +12,7 @@ import { controlPlaneIsBusy, controlPlaneIsDown, rebootsKeepRepeating, type Cont
 import { costsMore } from './settings.ts';
 import { testPodIsMissing } from './test-pod-rules.ts';
 import { isRepairTurn, openTurn, verifiedAt } from './turn-state.ts';
+import { gateIsShut } from './waits/gate.ts';
 import { nodeIsHeld } from './waits/hold.ts';
 import { podsAreAwaited } from './waits/pods.ts';
 import { zoneIsNotOpen, type ZoneState } from './waits/zones.ts';
@@ -51,6 +52,8 @@ const START_RULES: readonly Rule<StartInput>[] = [
   zoneIsNotOpen,
   noSlotIsLeft,
   repairIsTooSoon,
+  // Last, so that gates are read only for a node that could otherwise start.
+  gateIsShut,
 ];
 
 export function startBlocker(input: StartInput): Blocker | undefined {

@@ -1,5 +1,6 @@
 // The status of a NodeProfile in a cluster. Its part of the CRD comes from this schema.
 import * as z from 'zod';
+import { gateStatusSchema } from './gates/reading.ts';
 
 const condition = z.object({
   type: z.string(),
@@ -52,6 +53,7 @@ export const profileStatusSchema = z.object({
     .optional()
     .describe('Nodes newer than the revision that were drained for it, and deleted soon afterwards.'),
   departed: z.array(departedNode).optional().describe('The latest Nodes that were deleted while they had the profile.'),
+  gates: gateStatusSchema.optional().describe('What the gates last saw, while one fails and a node depends on it.'),
   references: references.optional().describe('What the controller found, for whoever may not read Secrets.'),
   conditions: z
     .array(condition)

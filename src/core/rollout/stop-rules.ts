@@ -58,7 +58,9 @@ function isRescued(
 }
 
 function failedIn(rollout: Rollout, members: readonly NodeRolloutStatus[]): NodeRolloutStatus[] {
-  return members.filter((member) => member.phase === 'Failed' && tookPart(member, rollout));
+  const isItsDoing = (member: NodeRolloutStatus): boolean =>
+    member.gates?.halts?.includes(rollout.id) ?? tookPart(member, rollout);
+  return members.filter((member) => member.phase === 'Failed' && isItsDoing(member));
 }
 
 function specIsInvalid({ rollout: { faults } }: StopInput): Blocker | undefined {

@@ -1,6 +1,7 @@
 // Which nodes must run a test pod before they change, and when one that cannot may follow the others.
 import { formatSpan, formatTime, parseTime } from '../values/time.ts';
 import type { Blocker } from './blocker.ts';
+import { withoutTurn } from './drain-step.ts';
 import { awaitsNetwork } from './new-turn.ts';
 import type { PodOutcome, StateSpec, Turn, TurnTest } from './node-state.ts';
 import type { NodeRolloutStatus, Phase } from './node-status.ts';
@@ -153,9 +154,8 @@ export function afterFirstTest(
   if (rule !== 'required' || isComplete(found.before)) {
     return { ...spec, turn: { ...turn, testPod: { rule, ...found } } };
   }
-  const { desired, hasWorkloads } = spec;
   const untestable = { rollouts: turn.rollouts, at: formatTime(now), tries: 1, cause: found.before.cause ?? '' };
-  return { desired, ...(hasWorkloads && { hasWorkloads }), untestable };
+  return { ...withoutTurn(spec), untestable };
 }
 
 /** While no node can be the canary, each is tried again now and then, outside the queue. */

@@ -60,6 +60,7 @@ function nextStep(subject: Subject): Action | undefined {
   if (isUnanswered && trial.turn === turn?.id) return { kind: 'verify', state };
   // A node that is getting a turn loses `confirmed` with that write.
   const getsTurn = nodeStatus.phase === 'Waiting' && !nodeStatus.blocker;
+  if (!getsTurn && nodeStatus.gates?.spec) return write(state, nodeStatus.gates.spec);
   const cleanUp = getsTurn ? undefined : withoutCopiedSecret(state);
   if (cleanUp) return cleanUp;
   if (isRetestDue(nodeStatus, now)) return { kind: 'retest', state };

@@ -12,6 +12,7 @@ interface LongWait {
 
 const LONG_WAITS: Partial<Record<Blocker['reason'], LongWait>> = {
   OutsideWindow: { isIntended: true, patienceMs: 2000, advice: 'The rollout goes on by itself in that window.' },
+  GateFailing: { isIntended: false, patienceMs: 60_000, advice: 'The rollout goes on by itself once the gate passes.' },
   NoWindow: {
     isIntended: false,
     patienceMs: 2000,

@@ -23,7 +23,14 @@ export interface ZoneState {
 type BlockerOf = (nodeStatus: NodeRolloutStatus, zones: readonly ZoneState[]) => Blocker | undefined;
 
 /** These waits are the rollout's own pace. A node that waits for anything else is passed over. */
-const PACING: readonly Blocker['reason'][] = ['Budget', 'Canary', 'Soak', 'AwaitingPlans', 'ControlPlaneBusy'];
+const PACING: readonly Blocker['reason'][] = [
+  'Budget',
+  'Canary',
+  'Soak',
+  'AwaitingPlans',
+  'ControlPlaneBusy',
+  'ReadingGates',
+];
 /** How long a zone that has begun stays open for an agent's plan. */
 const PLANNING_MS = 120_000;
 
