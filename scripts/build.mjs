@@ -2,6 +2,7 @@
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
 import { loadedAtFirstUse } from './lazy-imports.mjs';
 
@@ -67,11 +68,11 @@ const entryPoints = {
   load: 'src/pressure/load.ts',
 };
 await build({ ...program, minify: false, entryPoints, outdir: 'dist', outExtension: { '.js': '.cjs' } });
-// Each src/cluster/NAME/main.ts becomes NAME.br, which travels in ConfigMaps.
+// Each src/cluster/**/NAME/main.ts becomes NAME.br, which travels in ConfigMaps.
 const params = { [constants.BROTLI_PARAM_QUALITY]: 9, [constants.BROTLI_PARAM_LGWIN]: 20 };
-for (const name of ['agent', 'controller', 'probe', 'updater']) {
-  const { outputFiles } = await build({ ...program, entryPoints: [`src/cluster/${name}/main.ts`], write: false });
-  writeFileSync(`dist/${name}.br`, brotliCompressSync(outputFiles[0].contents, { params }));
+for (const folder of ['agent', 'controller', 'probe', 'updater', 'install/chart']) {
+  const { outputFiles } = await build({ ...program, entryPoints: [`src/cluster/${folder}/main.ts`], write: false });
+  writeFileSync(`dist/${basename(folder)}.br`, brotliCompressSync(outputFiles[0].contents, { params }));
 }
 
 const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };

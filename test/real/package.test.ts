@@ -142,13 +142,15 @@ describe('the packed files', () => {
     expect(await output('node_modules/.bin/publint', ['--strict', await tarball()])).toContain('All good');
   });
 
-  it('are the built programs, the types, the schema and the licences', () => {
+  it('are the built programs, the types, the schema, the GitOps files and the licences', () => {
     const others = filesUnder(folder).filter((path) => !/^dist\/.*\.(cjs|cache|br|d\.ts)$/.test(path));
     expect(others).toEqual([
       'LICENSE',
       'README.md',
       'dist/THIRD-PARTY-NOTICES.txt',
       'dist/index.js',
+      'gitops/alerts.yaml',
+      'gitops/argocd-health.lua',
       'package.json',
       'schema/nodeprofile.json',
     ]);

@@ -116,6 +116,14 @@ export function addRolloutCommands(program: Command): void {
     .option('--provider <file>', "also serve Gardener's control-plane ensurer, for this GardenerProvider")
     .option('--no-provider', 'remove the provider of an earlier install');
 
+  define(
+    program,
+    'chart',
+    'write a Helm chart that installs what install does',
+    ['chart --out charts/nodetailor'],
+    () => import('./chart.ts'),
+  ).requiredOption('--out <folder>', 'the folder to write into; an earlier chart there is replaced');
+
   add(
     'uninstall',
     'remove everything that install made',

@@ -21,6 +21,7 @@ import { builtProgram } from '../common/built.ts';
 import { Failure } from '../common/exit.ts';
 import { withProgress, type Progress } from '../common/progress-bar.ts';
 import { printable, say } from '../common/terminal.ts';
+import { refuseHelmInstallation } from './helm-guard.ts';
 
 const START_WAIT_MS = 180_000;
 const TROUBLE_WAIT_MS = 45_000;
@@ -49,6 +50,7 @@ export function install(client: Client, settings: InstallSettings): Promise<Mani
 }
 
 async function installWith(progress: Progress, client: Client, settings: InstallSettings): Promise<Manifest[]> {
+  await refuseHelmInstallation(client, 'install');
   // It fails for whoever cannot read the provider, and so would remove it unknowingly.
   await storedProvider(client);
   const manifests = manifestsFor(settings);

@@ -15,6 +15,7 @@ import { findUserObjects } from '../../cluster/install/user-objects.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
+import { refuseHelmInstallation } from './helm-guard.ts';
 import { DEFAULT_SETTINGS, manifestsFor } from './installing.ts';
 import { restoreNodes, type RestoreOptions } from './restore.ts';
 
@@ -33,6 +34,7 @@ export function run(options: Options): Promise<ExitCode> {
 export async function uninstall(cluster: Cluster, options: Options): Promise<ExitCode> {
   const { client } = cluster;
   const { restore = false, keepChanges = false, keepTaints = false } = options;
+  await refuseHelmInstallation(client, 'uninstall');
   let fleet = await loadFleet(client, restore);
   const stranded = foundDedications(fleet);
   const restoredNodes = restore ? await restoreNodes(cluster, fleet, options) : undefined;

@@ -8,6 +8,7 @@ import { until } from '../../kube/retry.ts';
 import { newTokenPath } from '../../webhook/caller-tokens.ts';
 import { REGISTRATIONS, REGISTRATIONS_PATH, SECRET_NAME } from '../../webhook/names.ts';
 import { AGENT_NAME, CONTROLLER_NAME, STANDBY_NAME } from '../shared/names.ts';
+import { helmReleaseOf, type HelmRelease, type Workload } from './helm-release.ts';
 import { pathOf, type Manifest } from './manifests/common.ts';
 import { optionalParts, SETTINGS_ANNOTATION, type InstallSettings } from './manifests/installation.ts';
 import { NAMESPACE_PATH } from '../shared/removal-access.ts';
@@ -30,6 +31,7 @@ export interface Presence {
   /** Those of the last `install`, if there was one. */
   settings: Partial<InstallSettings>;
   isComplete: boolean;
+  helmRelease?: HelmRelease | undefined;
 }
 
 export async function findInstallation(client: Client): Promise<Presence> {
@@ -39,8 +41,9 @@ export async function findInstallation(client: Client): Promise<Presence> {
   );
   // Whoever only applies profiles need not read Secrets.
   const provider = await unless(403, storedProvider(client));
-  const settings = { ...objectIn(namespace?.metadata.annotations?.[SETTINGS_ANNOTATION]), provider };
-  return { settings, isComplete: found.every((part) => part !== undefined) };
+  const helmRelease = helmReleaseOf(found.slice(0, 2) as (Workload | undefined)[]);
+  const recorded = helmRelease?.settings ?? objectIn(namespace?.metadata.annotations?.[SETTINGS_ANNOTATION]);
+  return { settings: { ...recorded, provider }, helmRelease, isComplete: found.every((part) => part !== undefined) };
 }
 
 /** Returns the kinds that this cluster is too old for. */

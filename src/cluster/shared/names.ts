@@ -1,5 +1,5 @@
 // What the installer's manifests and the programs that they start must agree on.
-import { NAMESPACE } from '../../core/k8s/kinds.ts';
+import { API_GROUP, NAMESPACE } from '../../core/k8s/kinds.ts';
 
 export const CONTROLLER_NAME = 'controller';
 /** Of the DaemonSet that runs a controller on a rebooting node, if no other node could. */
@@ -17,3 +17,7 @@ export const VALUES_PATHS = {
 export const PROBE_PORT = 8080;
 /** Set in the controller's pods if they serve the webhook. */
 export const WEBHOOK_VARIABLE = 'SERVE_WEBHOOK';
+/** Says which program of the chart's bundle to run. */
+export const PROGRAM_VARIABLE = 'NODETAILOR_PROGRAM';
+/** On the ConfigMaps that hold the controller's and the agent's code, whoever manages them. */
+export const CODE_LABEL = `${API_GROUP}/code`;

@@ -5,6 +5,7 @@ import { PATHS } from '../../core/rollout/names.ts';
 import { unless, type Client, type Query } from '../../kube/client.ts';
 import { Informer, type Listener } from '../../kube/informer.ts';
 import { PROVIDER, SECRET_NAME } from '../../webhook/names.ts';
+import { CODE_LABEL } from './names.ts';
 
 interface Versioned {
   metadata: { name: string; resourceVersion: string };
@@ -13,9 +14,11 @@ interface Versioned {
 export type StoredSource = Versioned & SourceFields;
 type SourceInformer = Informer<StoredSource, Versioned & SourceObject>;
 
-/** The webhook's key and the provider are never fetched, nor are the programs' bundles. */
-const OTHER_SECRETS = { fieldSelector: `metadata.name!=${SECRET_NAME},metadata.name!=${PROVIDER.name}` };
-const OTHER_CONFIG_MAPS = { labelSelector: 'app.kubernetes.io/managed-by!=nodetailor' };
+/** The webhook's key and the provider are never fetched, nor are the programs' bundles and Helm's releases. */
+const OTHER_SECRETS = {
+  fieldSelector: `metadata.name!=${SECRET_NAME},metadata.name!=${PROVIDER.name},type!=helm.sh/release.v1`,
+};
+const OTHER_CONFIG_MAPS = { labelSelector: `app.kubernetes.io/managed-by!=nodetailor,${CODE_LABEL}!=true` };
 
 export class SourceCache {
   readonly secrets: SourceInformer;

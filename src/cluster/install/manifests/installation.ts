@@ -1,7 +1,8 @@
 // Everything that `install` puts in a cluster, in the order in which it can be applied.
 import { API_GROUP, API_VERSION, NAMESPACE } from '../../../core/k8s/kinds.ts';
 import { SECRET_NAME } from '../../../webhook/names.ts';
-import { bundleCode, type Program } from '../../shared/code-bundle.ts';
+import { bundleCode, type CodeBundle, type Program } from '../../shared/code-bundle.ts';
+import { CODE_LABEL } from '../../shared/names.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
@@ -42,13 +43,18 @@ export function installation(settings: InstallSettings, programs: Programs): Man
     ...permissions(),
     ...removalPermissions(),
     criticalPodsQuota(),
-    ...configMaps.map(({ name, body }) => namespaced('v1', 'ConfigMap', name, body)),
+    ...configMaps.map(codeConfigMap),
     ...(settings.webhook ? webhookParts(settings.provider) : []),
     agents(settings, code.agent),
     standby(settings, code.controller),
     ...controller(settings, code.controller),
     ...(settings.webhook ? registrations(settings.provider) : []),
   ];
+}
+
+function codeConfigMap({ name, body }: CodeBundle['configMaps'][number]): Manifest {
+  const plain = namespaced('v1', 'ConfigMap', name, body);
+  return { ...plain, metadata: { ...plain.metadata, labels: { ...plain.metadata.labels, [CODE_LABEL]: 'true' } } };
 }
 
 /** The provider may hold a mirror's headers, so it stays inside the namespace. */
