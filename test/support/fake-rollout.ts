@@ -14,6 +14,7 @@ import { awaitsFirstTest, isTestedAfter, verdictOf } from '../../src/core/rollou
 import { afterFirstTest, afterRetest } from '../../src/core/rollout/test-pod-rules.ts';
 import { isApproved, isRepairTurn, openTurn } from '../../src/core/rollout/turn-state.ts';
 import { copySecret, obsoleteCopies } from '../../src/core/rollout/value-copies.ts';
+import { afterLookingAgain } from '../../src/core/rollout/waits/awaited-pods.ts';
 import { sourceObjectOf } from '../../src/core/profile/sources.ts';
 import { sameJson } from '../../src/core/values/json.ts';
 
@@ -322,6 +323,9 @@ export class FakeRollout {
     if (action.kind === 'retest') state.spec = afterRetest(state.spec, this.testPodOn(name), this.now);
     const pods = this.pods.get(name) ?? [];
     const budgets = isBlocked ? ['budget shop/db'] : [];
+    if (action.kind === 'recheck-pods') {
+      state.spec = afterLookingAgain(state.spec, pods, action.wait, this.now) ?? state.spec;
+    }
     if (action.kind === 'await-pods') {
       state.spec = afterWaiting(state.spec, { pods, budgets }, action.permits, this.now) ?? state.spec;
     }

@@ -1,4 +1,5 @@
 // What a plan says, as the sections that its text and its Markdown share.
+import { describeWaits } from '../../core/preview/planned-waits.ts';
 import { COSTS } from '../../core/rollout/settings.ts';
 import { describeMachine, roundedSize } from '../../core/inspect/node.ts';
 import type {
@@ -155,6 +156,7 @@ function costSection(changing: readonly PlannedNode[]): Section {
   const rows = [
     ...rowsOf('reboot', ({ reboot }) => reboot?.reasons ?? []),
     ...rowsOf('drain', ({ drainReasons }) => drainReasons),
+    ...rowsOf('waits', describeWaits),
     ...rowsOf('blocked', ({ blockedBy }) => blockedBy),
     ...rowsOf('lost', lossLines),
     ...rowsOf('warning', ({ warnings }) => warnings),
@@ -212,7 +214,7 @@ function troubleSection(nodes: readonly PlannedNode[]): Section {
   return rows.length > 0 ? { title: 'Not planned:', table: { columns: NOTE_COLUMNS, rows } } : {};
 }
 
-function orderLines({ name, order, paused, mayDrain, undo }: PlannedProfile, namesIt: boolean): string[] {
+function orderLines({ name, order, mayDrain, undo }: PlannedProfile, namesIt: boolean): string[] {
   const { nodes, canary, soakSeconds, maxUnavailable } = order;
   if (nodes.length === 0) return [];
   const pace = `${maxUnavailable} at a time`;
@@ -222,8 +224,13 @@ function orderLines({ name, order, paused, mayDrain, undo }: PlannedProfile, nam
     `Order${namesIt ? ` for ${name}` : ''}: ${steps}.${undo ? `   Undo: ${undo}` : ''}`,
     ...zoneLines(order),
     ...(mayDrain ? [`${name} sets rollout.drain, so any node that turns out to need a drain gets one.`] : []),
-    ...(paused ? [`${name} is paused: no node changes until rollout.paused is false.`] : []),
   ];
+}
+
+function pauseLines({ name, paused, pauseReason, resumes }: PlannedProfile): string[] {
+  if (resumes) return [`${name} is paused now, and this resumes it.`];
+  const why = pauseReason ? ` (${pauseReason})` : '';
+  return paused ? [`${name} is paused${why}: no node changes until you run nodetailor resume ${name}`] : [];
 }
 
 function closingLines({ nodes, profiles }: FleetPlan, changing: readonly PlannedNode[]): string[] {
@@ -231,6 +238,7 @@ function closingLines({ nodes, profiles }: FleetPlan, changing: readonly Planned
   const texts = idle.map(
     ({ name }) => `${name} selects no node. Control-plane nodes count only if its nodeSelector names that role.`,
   );
+  texts.push(...profiles.flatMap(pauseLines));
   if (nodes.length > 0 && nodes.every(({ result }) => result === 'unchanged')) texts.push('No node changes.');
   if (changing.some(({ facts }) => facts === 'configz')) {
     texts.push('/configz shows no flags or files: plan --probe reads them, and names the layer that sets each value.');

@@ -10,7 +10,7 @@ import type { Rollout } from '../../core/rollout/rollouts.ts';
 import { longWaitOf } from '../../core/rollout/waits/long-waits.ts';
 
 export function pauseCommand(name: string, paused: boolean): string {
-  return `kubectl patch nodeprofile ${name} --type merge -p '{"spec":{"rollout":{"paused":${paused}}}}'`;
+  return `nodetailor ${paused ? 'pause' : 'resume'} ${name}`;
 }
 
 function undoCommand({ name, lastGood, isGood, profile }: Rollout): string {

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { holdNote } from '../../core/rollout/held-values.ts';
 import { PATHS, REREAD_ANNOTATION } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
+import { withStoredPause } from '../../core/rollout/pausing.ts';
 import { historyOf } from '../../core/rollout/revisions.ts';
 import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
 import { hasReferences } from '../../core/profile/references.ts';
@@ -65,7 +66,9 @@ export function run(paths: string[], options: Options, command: Command): Promis
     if (count('refused') > 0) {
       throw new Failure(`nothing was changed: ${plural(count('refused'), 'node')} would refuse this`);
     }
-    const isStored = profiles.every(({ spec }, index) => sameJson(spec.value as Json, stored[index]?.spec as Json));
+    const isStored = profiles.every(({ spec }, index) =>
+      sameJson(withStoredPause(spec.value, stored[index]) as Json, stored[index]?.spec as Json),
+    );
     if (installs) say(describeInstallation(manifestsFor(settings), settings, specs));
     if (installs || !isStored || count('change') > 0) {
       await confirm(installs ? 'Install nodetailor and apply?' : 'Apply?', options.yes);

@@ -3,6 +3,7 @@ import type { Labels } from '../../core/k8s/selector.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
+import { withStoredPause } from '../../core/rollout/pausing.ts';
 import { ownerOf, type OwnedMetadata, type ProfileOwner } from '../../core/rollout/profile-owner.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import type { Client } from '../../kube/client.ts';
@@ -33,7 +34,11 @@ export function wouldOverwrite({ metadata, profile }: Filed, stored: ProfileObje
   if (!stored) return false;
   const differs = (field: 'labels' | 'annotations'): boolean =>
     Object.entries(metadata[field] ?? {}).some(([key, value]) => stored.metadata[field]?.[key] !== value);
-  return !sameJson(profile.spec.value as Json, stored.spec as Json) || differs('labels') || differs('annotations');
+  return (
+    !sameJson(withStoredPause(profile.spec.value, stored) as Json, stored.spec as Json) ||
+    differs('labels') ||
+    differs('annotations')
+  );
 }
 
 /** With `force` it only warns. A profile that is already being deleted has no owner to fight with. */

@@ -5,6 +5,8 @@ import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
+import { NODE_HOLD_ANNOTATION } from '../../core/rollout/names.ts';
+import { withReason } from '../../core/rollout/reason-text.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';
@@ -58,9 +60,16 @@ export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, n
       .filter(({ phase }) => SETBACKS.includes(phase))
       .map((node) => `${node.phase} ${node.name}: ${node.message}`),
     ...shown
+      .filter(({ hold, message }) => hold !== null && !message.includes(NODE_HOLD_ANNOTATION))
+      .map((node) => withReason(`${node.name} is held by ${NODE_HOLD_ANNOTATION}`, node.hold ?? '')),
+    ...shown
       .filter(({ drift }) => drift.length > 0)
       .map((node) => `Drift on ${node.name}, to be repaired by: ${node.drift.join('; ')}`),
   ];
+  // The conditions name a pause only while it is what holds the rollout up.
+  if (profile.paused && progressing.reason !== 'Paused') {
+    notes.push(withReason(`${name} is paused`, profile.pauseReason ?? ''), ...adviceFor('Paused', budget).slice(0, 1));
+  }
   if (progressing.status === 'False' && ready.status === 'False') {
     const isSaid = shown.some(({ message }) => message !== '' && progressing.message.includes(message.slice(0, 200)));
     if (!isSaid) notes.push(...progressing.message.split('\n').map((line) => `${progressing.reason}: ${line}`));
@@ -78,6 +87,7 @@ export function formatNode(node: NodeOverview, { awaiting, state }: NodeRolloutS
   const table = formatTable([
     ['Node', `${node.name} (${node.ready ? 'Ready' : 'NotReady'})`],
     ['State', node.phase],
+    ...labelled('Hold', node.hold === null ? [] : [node.hold || 'no reason given']),
     ...labelled(SETBACKS.includes(node.phase) ? 'Cause' : 'Detail', node.message.split('\n').filter(Boolean)),
     ...labelled('Has', profiles.length > 0 ? profiles : ['nothing from nodetailor']),
     ...labelled(node.drift.length > 0 ? 'Drift' : 'Pending', node.pending),

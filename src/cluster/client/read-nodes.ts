@@ -2,6 +2,7 @@
 import type { DisruptionBudget } from '../../core/k8s/drain-rules.ts';
 import { AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
 import type { Pod } from '../../core/k8s/pods.ts';
+import { POD_PROTECTIONS } from '../../core/k8s/protected-pods.ts';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../../core/inspect/node.ts';
@@ -15,7 +16,7 @@ import { Unreachable } from '../../kube/http.ts';
 /** For more nodes than this, one paged list of all pods costs the API server less than a list for each. */
 const MOST_SEPARATE_LISTS = 50;
 const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
-const STATIC_POD_MARKS = ['kubernetes.io/config.mirror', 'kubernetes.io/config.source'];
+const KEPT_ANNOTATIONS = ['kubernetes.io/config.mirror', 'kubernetes.io/config.source', ...POD_PROTECTIONS];
 
 export async function listNodes(client: Client, labelSelector = ''): Promise<SurveyedNode[]> {
   const nodes: SurveyedNode[] = [];
@@ -75,7 +76,7 @@ export async function podsByNode(client: Client, nodes: readonly string[]): Prom
 function trimmed({ metadata, spec, status }: Pod): Pod {
   const { name, namespace, uid, labels, annotations = {}, deletionTimestamp, ownerReferences } = metadata;
   const { nodeName, runtimeClassName, resources, overhead, nodeSelector, securityContext, affinity } = spec;
-  const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => STATIC_POD_MARKS.includes(key)));
+  const marks = Object.fromEntries(Object.entries(annotations).filter(([key]) => KEPT_ANNOTATIONS.includes(key)));
   const trim = (container: Pod['spec']['containers'][number]): typeof container => ({
     resources: { requests: container.resources?.requests },
     ports: container.ports?.filter(({ hostPort }) => hostPort),
@@ -100,7 +101,11 @@ function trimmed({ metadata, spec, status }: Pod): Pod {
       securityContext: securityContext?.sysctls && { sysctls: securityContext.sysctls },
       affinity: affinity?.nodeAffinity && { nodeAffinity: affinity.nodeAffinity },
     },
-    status: { phase: status?.phase, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') },
+    status: {
+      phase: status?.phase,
+      startTime: status?.startTime,
+      conditions: status?.conditions?.filter(({ type }) => type === 'Ready'),
+    },
   };
 }
 

@@ -2,6 +2,7 @@
 import { LAST_APPLIED, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { CHANGE_CAUSE, hasFiledCause } from '../../core/rollout/authorship.ts';
+import { PAUSE_ANNOTATION, withoutPauseByHand, withStoredPause } from '../../core/rollout/pausing.ts';
 import { formatSubmissionNote, SUBMISSION_ANNOTATION } from '../../core/rollout/submission-note.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
@@ -24,12 +25,15 @@ interface Submission {
 const LARGEST_ANNOTATION = 200_000;
 
 export async function storeProfile(client: Client, submission: Submission): Promise<ProfileObject> {
-  const { metadata, spec, notes, replaces, rollbackTo } = submission;
+  const { metadata, notes, replaces, rollbackTo } = submission;
+  const spec = withStoredPause(submission.spec, replaces);
+  const isRollback = replaces !== undefined && rollbackTo !== undefined;
+  const filedSpec = isRollback ? withoutPauseByHand(submission.spec, replaces) : submission.spec;
   const path = `${PATHS.profiles}/${metadata.name}`;
   const { [LAST_APPLIED]: _old, [SUBMISSION_ANNOTATION]: _copied, ...ownAnnotations } = metadata.annotations ?? {};
   const header = { apiVersion: API_VERSION, kind: 'NodeProfile' };
   const asFiled = JSON.stringify(
-    sortKeys({ ...header, metadata: { ...metadata, annotations: ownAnnotations }, spec } as Json),
+    sortKeys({ ...header, metadata: { ...metadata, annotations: ownAnnotations }, spec: filedSpec } as Json),
   );
   const lastApplied = Buffer.byteLength(asFiled) < LARGEST_ANNOTATION ? `${asFiled}\n` : undefined;
   const user = await whoAmI(client);
@@ -46,6 +50,7 @@ export async function storeProfile(client: Client, submission: Submission): Prom
       ...(found && hasFiledCause(found) && { [CHANGE_CAUSE]: undefined }),
       ...ownAnnotations,
       ...notes,
+      ...(!spec.rollout?.paused && { [PAUSE_ANNOTATION]: undefined }),
       [SUBMISSION_ANNOTATION]: formatSubmissionNote(found, spec, { user, rollbackTo }),
       [LAST_APPLIED]: lastApplied,
     };

@@ -11,6 +11,7 @@ const TAINT_KEEPERS: readonly [RegExp, string][] = [
   [/^node\.cloudprovider\.kubernetes\.io\//, 'the cloud controller manager'],
   [/^(ToBeDeletedBy|DeletionCandidateOf)ClusterAutoscaler$/, 'the cluster autoscaler'],
   [/^karpenter\.sh\/(disrupted|disruption|unregistered)$/, 'Karpenter'],
+  [/^nodetailor\.dev\/drain-pending$/, 'nodetailor'],
 ];
 
 export function keeperOfLabel(key: string): string | undefined {

@@ -2,8 +2,8 @@
 import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
 import { describeLosses, permitsOf } from '../rollout/losses.ts';
 import { howToConsent, withholding } from '../rollout/cost-limit.ts';
-import { blockingBudgets, isUnmanaged, isWorkload, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
-import { evictingTaints, evictionReasons, podsToDrain, soleCauseOfDrain } from '../rollout/mark-rules.ts';
+import { blockingBudgets, isUnmanaged, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
+import { evictingTaints, evictionReasons, soleCauseOfDrain } from '../rollout/mark-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import type { Rollout } from '../rollout/rollouts.ts';
 import { settingsFor } from '../rollout/reboot-causes.ts';
@@ -14,6 +14,7 @@ import { refusalOfNode } from '../change/refused-platforms.ts';
 import { summaryOf } from '../inspect/node.ts';
 import { markChanges, markRefusal } from './other-changes.ts';
 import type { PlannedNode } from './plan-types.ts';
+import { plannedEvictions, plannedWaits } from './planned-waits.ts';
 import type { Prediction, Predictor } from './predict.ts';
 import type { NodePlanInput } from './proposal.ts';
 import type { Facts, Reading } from '../inspect/reading.ts';
@@ -117,8 +118,8 @@ export function planNode(
   }
   const terms = cost === 'reboot' ? rebootTermsOf(settings) : undefined;
   const changesHost = trustsAgent ? (own.changesHost ?? hasWork) : hasWork || repairs.length > 0;
-  const drained = podsToDrain(workloads.pods, soleCauseOfDrain(evicting, hostCost));
-  const evicted = drainsFirst(cost, settings) ? drained.filter(isWorkload) : [];
+  const drain = { drains: drainsFirst(cost, settings), onlyFor: soleCauseOfDrain(evicting, hostCost) };
+  const evicted = plannedEvictions(input, workloads.pods, drain);
   const losses = lossesAmong(evicted, permitsOf(governing, selecting));
   return {
     ...known,
@@ -130,6 +131,7 @@ export function planNode(
     otherChanges,
     drainReasons: cost === needed ? drainReasons : ['rollout.drain is Always'],
     blockedBy: [...describeLosses(losses, Infinity), ...blockingBudgets(evicted, workloads.budgets)],
+    ...plannedWaits(input, workloads.pods, drain),
     evictions: evicted.length,
     lostPods: evicted.filter(isUnmanaged).map(podName),
     lostData: evicted.filter(hasLocalData).map(podName),

@@ -1,11 +1,13 @@
 // What happens to one profile of a request, and in which order its nodes change.
 import { overridesIn, type NodeGroup } from '../rollout/overrides.ts';
+import { pauseReasonOf } from '../rollout/pausing.ts';
 import { selects } from '../rollout/rollouts.ts';
 import { maxUnavailableOf, compareInQueue } from '../rollout/settings.ts';
 import { isFailure, resultOf } from '../rollout/turn-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';
+import { isHeldBack } from './planned-waits.ts';
 import { byZone } from './plan-zones.ts';
 
 export function planProfile(
@@ -20,7 +22,8 @@ export function planProfile(
     const cost = nodes.get(node.name)?.cost;
     return cost ? [{ node, name: node.name, cost, hasFailedBefore: isFailure(resultOf(state)) }] : [];
   });
-  const inOrder = queue.sort(compareInQueue).map(({ node }) => node);
+  const waits = (node: string): number => Number(isHeldBack(nodes.get(node)));
+  const inOrder = queue.sort((a, b) => waits(a.name) - waits(b.name) || compareInQueue(a, b)).map(({ node }) => node);
   const zoned = settings.topologyKey === undefined ? undefined : byZone(inOrder, settings.topologyKey);
   return {
     name,
@@ -29,6 +32,8 @@ export function planProfile(
     selectedNodes: members.filter(({ node }) => selects(after, node)).length,
     keepsChanges: isDeleting && settings.keepsChanges,
     paused: settings.paused,
+    pauseReason: pauseReasonOf(after.profile),
+    ...(before?.settings.paused && !settings.paused && { resumes: true }),
     mayDrain: settings.consentsToDrain,
     reboot: settings.reboot === 'Never' ? undefined : settings.reboot,
     order: {

@@ -2,6 +2,7 @@
 import type { LossField } from '../k8s/drain-rules.ts';
 import type { Cost, TurnReboot } from '../rollout/node-state.ts';
 import type { Overrides } from '../rollout/overrides.ts';
+import type { AwaitedPod } from '../rollout/waits/awaited-pods.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from '../inspect/node.ts';
 import type { FactSource } from '../inspect/reading.ts';
@@ -45,6 +46,9 @@ export interface PlannedProfile extends Overrides {
   /** It is deleted, and its nodes keep what they have. */
   keepsChanges: boolean;
   paused: boolean;
+  pauseReason?: string | undefined;
+  /** It is paused now, and this ends the pause. */
+  resumes?: true | undefined;
   /** Its `rollout.drain` is consent to drain, whatever this plan shows. */
   mayDrain: boolean;
   /** Its `rollout.reboot`, unless that is Never. */
@@ -93,6 +97,10 @@ export interface PlannedNode {
   kernelArguments?: { before?: string[] | undefined; after: string[] } | undefined;
   /** Disruption budgets, and pods that the drain must spare, in words. */
   blockedBy: string[];
+  /** The reason in its hold annotation, if that keeps it from this change. */
+  hold?: string | undefined;
+  /** The pods that have to end before it changes. */
+  awaitedPods?: AwaitedPod[] | undefined;
   /** How many pods a drain would evict. */
   evictions: number;
   /** Pods that a drain would delete and nothing would start again. */

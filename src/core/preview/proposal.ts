@@ -2,6 +2,7 @@
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
 import { registrationWarnings } from '../change/registration.ts';
 import { restoresKept } from '../rollout/leaving.ts';
+import { withStoredPause } from '../rollout/pausing.ts';
 import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
 import { specHash, historyOf, specInForce } from '../rollout/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
@@ -43,6 +44,7 @@ export interface ProfileChange {
 export interface NodePlanInput {
   node: SurveyedNode;
   state: NodeState | undefined;
+  now: number;
   /** The profiles of the request that select it, or that it has something from. */
   changes: ProfileChange[];
   desired: DesiredState;
@@ -133,6 +135,7 @@ export function propose(request: Request, fleet: SurveyedFleet, now: number): Pr
     inputs.push({
       node,
       state,
+      now,
       changes: concerning,
       desired,
       hash: desired.configuration.hash,
@@ -167,7 +170,8 @@ function fleetAfter({ put, remove, leaving = [], rollsBackTo }: Request, fleet: 
     creationTimestamp: formatTime(now),
   });
   for (const { name, spec } of put) {
-    const written: ProfileObject = { metadata: created(name), ...profiles.get(name), spec: spec.value };
+    const stored = profiles.get(name);
+    const written: ProfileObject = { metadata: created(name), ...stored, spec: withStoredPause(spec.value, stored) };
     const { profile, revision } = plannedRevision(written, fleet, rollsBackTo);
     profiles.set(name, profile);
     if (revision) revisions.set(revision.metadata.name, revision);

@@ -17,7 +17,14 @@ const TAINT: Taint = { key: DRAIN_PENDING_TAINT, effect: 'PreferNoSchedule' };
 /** A shorter gap between two drains leaves the taints on. Each batch would otherwise cost two writes for every node. */
 const LONGEST_GAP_MS = 10 * 60_000;
 /** With one of these, the node's drain is not coming soon. */
-const LONG_WAITS: readonly Blocker['reason'][] = ['Held', 'AwaitingPods', 'NodeNotReady', 'NodesReplaced'];
+const LONG_WAITS: readonly Blocker['reason'][] = [
+  'Held',
+  'AwaitingPods',
+  'NodeNotReady',
+  'NodesReplaced',
+  'OutsideWindow',
+  'NoWindow',
+];
 
 /** `draining` puts the taints on, `between` leaves them as they are, and `idle` takes them off. */
 type Pace = 'draining' | 'between' | 'idle';

@@ -5,6 +5,7 @@ import { historyEntries, type HistoryEntry } from './history.ts';
 import type { Cost } from './node-state.ts';
 import type { Fleet } from './objects.ts';
 import type { Overrides } from './overrides.ts';
+import { pauseReasonOf } from './pausing.ts';
 import { statusOf } from './profile-status.ts';
 import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import type { Condition } from './status-schema.ts';
@@ -20,6 +21,8 @@ export interface NodeOverview {
   cost: Cost | null;
   pending: string[];
   drift: string[];
+  /** The reason in its hold annotation, which may be empty. */
+  hold: string | null;
   /** When its agent last had something new to say. */
   reportedAt: string | null;
 }
@@ -29,6 +32,7 @@ export interface ProfileOverview extends Overrides {
   revision: number | null;
   lastGoodRevision: number | null;
   paused: boolean;
+  pauseReason: string | null;
   deleting: boolean;
   updated: number;
   conditions: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
@@ -53,6 +57,7 @@ export function nodeOverview(
     cost: cost ?? null,
     pending: plan?.hasWork && plan.hash === state?.spec.desired.hash ? summaryLines(plan) : [],
     drift,
+    hold: node.hold ?? null,
     reportedAt,
   };
 }
@@ -66,6 +71,7 @@ export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number
     revision,
     lastGoodRevision: goodRevisions.at(-1) ?? null,
     paused: settings.paused,
+    pauseReason: pauseReasonOf(profile) ?? null,
     deleting: isDeleting,
     updated,
     conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),

@@ -32,12 +32,11 @@ export function withStoredPause(spec: ProfileSpec, stored: ProfileObject | undef
   return { ...spec, rollout: { ...spec.rollout, paused } };
 }
 
-/** The stored `rollout` as a file gave it. Recorded as applied, a pause by hand would end with the next `kubectl apply`. */
-export function filedRolloutOf(stored: ProfileObject): ProfileSpec['rollout'] {
-  const rollout = stored.spec?.rollout;
-  if (rollout?.paused === undefined || isPauseFromFile(stored)) return rollout;
-  const { paused: _paused, ...filed } = rollout;
-  return filed;
+/** For a spec that has the stored `rollout`. Recorded as applied, a pause by hand would end with the next `kubectl apply`. */
+export function withoutPauseByHand(spec: ProfileSpec, stored: ProfileObject): ProfileSpec {
+  if (spec.rollout?.paused === undefined || isPauseFromFile(stored)) return spec;
+  const { paused: _paused, ...rollout } = spec.rollout;
+  return { ...spec, rollout };
 }
 
 function isPauseFromFile({ metadata: { annotations = {} }, spec }: ProfileObject): boolean {

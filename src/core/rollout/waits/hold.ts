@@ -5,7 +5,7 @@ import type { Progress } from '../node-progress.ts';
 import type { NodeView } from '../objects.ts';
 import { withReason } from '../reason-text.ts';
 
-export function holdOn({ hold }: NodeView): Blocker | undefined {
+export function holdOn({ hold }: Pick<NodeView, 'hold'>): Blocker | undefined {
   if (hold === undefined) return undefined;
   return { reason: 'Held', message: withReason(`held by ${NODE_HOLD_ANNOTATION}`, hold) };
 }
