@@ -14,6 +14,7 @@ import { say } from '../common/terminal.ts';
 import { pauseCommand, rescueAdvice } from './advice.ts';
 import { ProgressLines } from './progress-lines.ts';
 import { SilenceDetector, StandstillDetector } from './stalls.ts';
+import { RolloutBar } from './rollout-bar.ts';
 
 const TICK_MS = 1000;
 
@@ -53,6 +54,7 @@ export async function follow(
     onChange: notifier.notify,
     onError: (error) => lines.note(`Trying again to reach the cluster: ${error.message}`),
   });
+  const bar = new RolloutBar();
   try {
     for (;;) {
       signal?.throwIfAborted();
@@ -62,6 +64,7 @@ export async function follow(
       const overtaken = whyOvertaken?.(cache.fleet);
       if (overtaken !== undefined) return new Failure(overtaken);
       lines.show(budgets);
+      bar.show(budgets);
       onProgress?.(budgets);
       if (budgets.every(isComplete)) return undefined;
       if (ignoresUntouchedNodes && budgets.every(isOnRecordAsGood)) return undefined;
@@ -76,6 +79,7 @@ export async function follow(
       await notifier.wait(TICK_MS);
     }
   } finally {
+    bar.end();
     process.off('SIGINT', leave);
     ending.abort();
     await following;

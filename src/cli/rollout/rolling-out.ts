@@ -16,6 +16,7 @@ import type { Client } from '../../kube/client.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
+import { withProgress } from '../common/progress-bar.ts';
 import { printable, printJson, say } from '../common/terminal.ts';
 import { formatOverrides } from '../plan/print-overrides.ts';
 import { printPlan } from '../plan/print-plan.ts';
@@ -30,7 +31,7 @@ export interface RolloutOptions extends OutputOption {
 
 export async function loadProfile(client: Client, name: string): Promise<{ profile: ProfileObject; fleet: Fleet }> {
   const cache = new FleetCache(client);
-  await cache.load();
+  await withProgress('Reading the cluster', () => cache.load());
   return { profile: profileNamed(name, cache.fleet), fleet: cache.fleet };
 }
 
@@ -106,7 +107,7 @@ export async function finishRollout(
 ): Promise<ExitCode> {
   const names = profiles.map(({ metadata }) => metadata.name);
   const cache = new FleetCache(client);
-  await cache.load();
+  await withProgress('Reading the cluster', () => cache.load());
   const caveats = new Caveats();
   const problem = wait
     ? await follow(client, cache, names, {
