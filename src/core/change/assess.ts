@@ -77,6 +77,14 @@ export interface Assessment {
   upkeep(): Touch[];
 }
 
+/** The edited files that are not nodetailor's own, and the services that read them. */
+interface Reach {
+  paths: string[];
+  written: WantedFile[];
+  kubeletInputs: string[];
+  restartsRuntime: string[];
+}
+
 interface Difference {
   goal: Goal;
   before: EffectiveConfig;
@@ -85,6 +93,7 @@ interface Difference {
   containerd: ContainerdChange;
   scrub: Scrub;
   records: FileEdit[];
+  reach: Reach;
   upkeep: (hasWork: boolean) => Touch[];
 }
 
@@ -132,8 +141,21 @@ export function assessor(profiles: readonly Profile[], host: HostFacts): Assesso
     return [...touches, ...recordTouches(state, present, host)];
   };
   const scrub = scrubberOf(goal.wanted.files, host);
+  const reach = reachOf({ goal, before, edits, containerd }, host);
   return (seen, drain) =>
-    withPods({ goal, before, changes, edits, containerd, scrub, records, upkeep }, host, seen, drain);
+    withPods({ goal, before, changes, edits, containerd, scrub, records, reach, upkeep }, host, seen, drain);
+}
+
+function reachOf(
+  { goal, before, edits, containerd }: Pick<Difference, 'goal' | 'before' | 'edits' | 'containerd'>,
+  host: HostFacts,
+): Reach {
+  const paths = othersPaths(edits.files);
+  const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
+  const kubeletInputs = readByKubelet(paths, host, before);
+  const restartsRuntime = restartedRuntimeUnits(paths, edits.units, host);
+  if (containerd.restarts && !restartsRuntime.includes(CONTAINERD_UNIT)) restartsRuntime.unshift(CONTAINERD_UNIT);
+  return { paths, written, kubeletInputs, restartsRuntime };
 }
 
 function withPods(difference: Difference, host: HostFacts, seen: Observation, offered: Drain): Assessment {
@@ -147,11 +169,7 @@ function withPods(difference: Difference, host: HostFacts, seen: Observation, of
   // A drain comes before any reboot, so only the pods that it leaves have to fit afterwards.
   const drain = boot && offered === 'done' ? 'possible' : offered;
   if (boot) diagnostics.push(...refuseReboot(boot, host, goal.kernelArguments?.origin));
-  const paths = othersPaths(edits.files);
-  const written = goal.wanted.files.filter(({ path, source }) => source === 'profile' && paths.includes(path));
-  const kubeletInputs = readByKubelet(paths, host, before);
-  const restartsRuntime = restartedRuntimeUnits(paths, edits.units, host);
-  if (containerd.restarts && !restartsRuntime.includes(CONTAINERD_UNIT)) restartsRuntime.unshift(CONTAINERD_UNIT);
+  const { paths, written, kubeletInputs, restartsRuntime } = difference.reach;
   const forPods = containerd.withPods(seen, drain);
   const atBoot = bootSysctls(written, edits, after.config, host);
   diagnostics.push(

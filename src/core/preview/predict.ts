@@ -55,6 +55,8 @@ interface Evaluation {
   host: HostFacts;
   assess: Assessor;
   setBy: (setting: Setting) => SetBy;
+  /** From the first assessment: pods have no say in it. */
+  pinned?: string[];
 }
 
 const PROBE_READS_IT = 'plan --probe reads it';
@@ -77,7 +79,8 @@ export class Predictor {
 
   predict(input: KnownInput, facts: Facts, pods: readonly Pod[]): Prediction {
     const { node, wanted, applied } = input;
-    const { host, assess, setBy } = this.evaluationFor(input, facts);
+    const evaluation = this.evaluationFor(input, facts);
+    const { host, assess, setBy } = evaluation;
     const seen: Observation = {
       labels: node.labels,
       allocatable: node.allocatable,
@@ -103,7 +106,7 @@ export class Predictor {
     }
     const notInTable = items.filter(({ kind }) => !IN_TABLE.includes(kind));
     const removals = facts.source === 'configz' ? possibleRemovals(wanted) : [];
-    const pinned = pinnedDefaults(assessment, host.machine.kubeletVersion);
+    const pinned = (evaluation.pinned ??= pinnedDefaults(assessment, host.machine.kubeletVersion));
     return {
       hasWork: transaction !== undefined,
       cost: cost === 'none' && removals.length > 0 ? 'restart' : cost,

@@ -36,9 +36,21 @@ function split(text: string): Parts | undefined {
   return { negative, whole, fraction, powerOfTen, powerOfTwo: 0 };
 }
 
+/** A fleet's nodes and pods spell the same few amounts many thousands of times. */
+const recent = new Map<string, Nanos | undefined>();
+const MOST_RECENT = 500;
+
 /** Reads a quantity as Kubernetes does: exactly, but for rounding away from zero below a billionth. */
 export function parseQuantity(text: string): Nanos | undefined {
   if (text === '0') return 0n;
+  if (!recent.has(text)) {
+    if (recent.size >= MOST_RECENT) recent.clear();
+    recent.set(text, amountOf(text));
+  }
+  return recent.get(text);
+}
+
+function amountOf(text: string): Nanos | undefined {
   const parts = split(text);
   if (!parts) return undefined;
   const digits = BigInt(parts.whole + parts.fraction) << BigInt(parts.powerOfTwo);
