@@ -69,6 +69,19 @@ export function addRolloutCommands(program: Command): void {
     .addOption(timeoutOption());
 
   add(
+    'pause <name>',
+    'let no further node of a profile start to change',
+    ['pause workers', "pause workers --reason 'incident 4711'"],
+    () => import('./pause.ts'),
+  )
+    .option('--reason <text>', 'why, for status to show')
+    .addOption(forceOption());
+
+  add('resume <name>', 'let a paused profile go on', ['resume workers'], () => import('./pause.ts')).addOption(
+    forceOption(),
+  );
+
+  add(
     'diff <name>',
     'show what changed between two revisions of a profile, with secrets left out',
     ['diff workers', 'diff workers 3', 'diff workers 3 5 -o json'],

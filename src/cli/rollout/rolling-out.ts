@@ -35,7 +35,7 @@ export async function loadProfile(client: Client, name: string): Promise<{ profi
   return { profile: profileNamed(name, cache.fleet), fleet: cache.fleet };
 }
 
-export function profileNamed(name: string, { profiles }: Fleet): ProfileObject {
+export function profileNamed(name: string, { profiles }: Pick<Fleet, 'profiles'>): ProfileObject {
   const profile = profiles.get(name);
   if (profile) return profile;
   const meant = closest(name, profiles.keys());

@@ -13,6 +13,17 @@ interface LongWait {
 const LONG_WAITS: Partial<Record<Blocker['reason'], LongWait>> = {
   OutsideWindow: { isIntended: true, patienceMs: 2000, advice: 'The rollout goes on by itself in that window.' },
   GateFailing: { isIntended: false, patienceMs: 60_000, advice: 'The rollout goes on by itself once the gate passes.' },
+  Held: {
+    isIntended: true,
+    patienceMs: 2000,
+    advice: 'To let a node go on: kubectl annotate node NODE nodetailor.dev/hold-',
+  },
+  // Long enough for the controller to look at the pods again.
+  AwaitingPods: {
+    isIntended: true,
+    patienceMs: 10_000,
+    advice: 'The node is unchanged and uncordoned. The rollout goes on by itself once those pods have ended.',
+  },
   NoWindow: {
     isIntended: false,
     patienceMs: 2000,
