@@ -18,6 +18,10 @@ interface PodTrouble {
 }
 
 const PASSING = ['ContainerCreating', 'PodInitializing'];
+const HINTS = [
+  { sign: /Image/, text: ' Name a Node.js image that nodes can pull with --image.' },
+  { sign: /Too many pods|Insufficient/, text: ' It preempts no workload, so make room for it.' },
+];
 
 export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
   const pods = await client.list<OwnPod>(`${NAMESPACE_PATH}/pods`, {
@@ -30,10 +34,10 @@ export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
     );
     const isStuck = waiting?.reason !== undefined && !PASSING.includes(waiting.reason);
     if (metadata.deletionTimestamp || (!isStuck && !unscheduled)) return [];
-    const hint = /Image/.test(waiting?.reason ?? '') ? ' Name a Node.js image that nodes can pull with --image.' : '';
     const cause = isStuck
       ? `${waiting.reason}: ${waiting.message ?? ''}`
       : `Unschedulable: ${unscheduled?.message ?? ''}`;
+    const hint = HINTS.find(({ sign }) => sign.test(isStuck ? (waiting.reason ?? '') : cause))?.text ?? '';
     const message = `the pod ${metadata.name} cannot run: ${cause.slice(0, 300)}${hint}`;
     return [{ node: spec.nodeName, isAgent: metadata.name.startsWith('agent-'), message }];
   });

@@ -85,7 +85,7 @@ async function verify(client: Client, testPods: TestPods, state: NodeState): Pro
   }
   const { before, reachedKubelet } = spec.turn?.testPod ?? {};
   const patienceMs = Math.min((spec.turn?.reboot?.timeoutMs ?? 0) / 4, AFTER_BOOT_MS);
-  const request = { goal: before?.reached ?? 'nothing', patienceMs };
+  const request = { goal: before?.reached ?? 'nothing', patienceMs, isInTurn: true };
   const testPod = trial.testPod ? await testPods.run(state, request) : undefined;
   const isOfNoUse = trial.testPod && !reachedKubelet && trial.fields.length === 0;
   const reading = isOfNoUse ? NOT_REACHED : await readFields(client, metadata.name, trial.fields);
@@ -142,7 +142,7 @@ async function prepare(
 async function firstTest(testPods: TestPods, state: NodeState, { testPod, skips }: Turn): Promise<PodOutcome> {
   const isUndoing = testPod?.rule === 'undoing';
   try {
-    return await testPods.run(state, { goal: isUndoing || skips ? 'nothing' : 'service', isFollowedByAnother: true });
+    return await testPods.run(state, { goal: isUndoing || skips ? 'nothing' : 'service', isInTurn: true });
   } catch (error) {
     // What is being undone may have broken a webhook that holds every new pod up.
     if (!isUndoing || error instanceof Superseded) throw error;

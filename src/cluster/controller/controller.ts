@@ -6,11 +6,14 @@ import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';
 import { FleetCache } from '../shared/fleet-cache.ts';
 import { migrate } from '../shared/migration.ts';
+import { AgentRescue } from './agent-rescue.ts';
 import type { Context } from './context.ts';
+import { DriftAnnouncer } from './drift-announcer.ts';
 import { GateReader } from './gate-reader.ts';
 import { NodeReconciler } from './node-reconciler.ts';
 import { ProfileReconciler } from './profile-reconciler.ts';
 import { isBeingRemoved, RemovalAccess } from './removal.ts';
+import { correctStateLabels } from './state-labels.ts';
 import { ValueStore } from './value-store.ts';
 
 /** Soaks and timeouts end with no event. */
@@ -30,6 +33,8 @@ export class Controller {
   private readonly nodes: NodeReconciler;
   private readonly gates: GateReader;
   private readonly removalAccess: RemovalAccess;
+  private readonly drift: DriftAnnouncer;
+  private readonly agentRescue: AgentRescue;
   private workMs = 0;
   /** When a maintenance window next opens or closes. */
   private wakeAt = Infinity;
@@ -41,6 +46,8 @@ export class Controller {
     this.nodes = new NodeReconciler(context, this.cache, this.notifier.notify);
     this.gates = new GateReader(context.client, this.notifier.notify);
     this.removalAccess = new RemovalAccess(context);
+    this.drift = new DriftAnnouncer(context);
+    this.agentRescue = new AgentRescue(context);
   }
 
   async run(): Promise<void> {
@@ -96,7 +103,7 @@ export class Controller {
     const before = process.cpuUsage();
     const now = Date.now();
     const fleet = { ...this.departures.observe(this.cache.fleet, now), gateReadings: this.gates.readings };
-    const { budgets, actions } = decide(fleet, now);
+    const { nodeStatuses, budgets, actions } = decide(fleet, now);
     this.gates.refresh(budgets, fleet.sources, now);
     this.context.metrics.show(budgets);
     this.wakeAt = nextWindowChange(
@@ -117,9 +124,12 @@ export class Controller {
     const isGranted = await this.values.grantToAgents(budgets.map(({ rollout }) => rollout));
     await this.nodes.reconcile(actions);
     await this.nodes.sweepTestPods();
+    const isAnnounced = this.drift.announce(nodeStatuses);
+    const areLabelsRight = await correctStateLabels(this.context, this.cache, { nodeStatuses, actions });
+    const areAgentsSafe = await this.agentRescue.run(this.cache.nodes.items.values());
     if (actions.length > 0 || !areProfilesAtRest || !isGranted) return false;
     await this.profiles.pruneRevisions();
     await this.values.prune();
-    return true;
+    return isAnnounced && areLabelsRight && areAgentsSafe;
   }
 }

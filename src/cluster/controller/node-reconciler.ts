@@ -4,6 +4,7 @@ import type { Action } from '../../core/rollout/decide.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { StateSpec } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
+import { AWAITING_PLAN, phaseAfter, STATE_LABEL } from '../../core/rollout/state-label.ts';
 import { openTurn, remarkOf, verifiedAt } from '../../core/rollout/turn-state.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
@@ -27,6 +28,16 @@ const RECENT_MS = 10 * 60_000;
 
 function nodeOf({ metadata: { name, ownerReferences } }: NodeState): Subject {
   return { apiVersion: 'v1', kind: 'Node', name, uid: ownerReferences?.[0]?.uid ?? '' };
+}
+
+function specPatch(state: NodeState, spec: StateSpec): object[] {
+  const { resourceVersion, labels } = state.metadata;
+  const phase = phaseAfter(state, spec);
+  return [
+    { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+    { op: 'add', path: '/spec', value: spec },
+    ...(phase ? [{ op: 'add', path: '/metadata/labels', value: { ...labels, [STATE_LABEL]: phase } }] : []),
+  ];
 }
 
 export class NodeReconciler {
@@ -103,7 +114,7 @@ export class NodeReconciler {
       const state = {
         apiVersion: API_VERSION,
         kind: 'NodeState',
-        metadata: { name, ownerReferences },
+        metadata: { name, ownerReferences, labels: { [STATE_LABEL]: AWAITING_PLAN } },
         spec: action.spec,
       };
       states.remember(await client.create(PATHS.states, state));
@@ -113,8 +124,7 @@ export class NodeReconciler {
       states.items.delete(name);
       this.remarked.delete(name);
     } else {
-      const { resourceVersion } = action.state.metadata;
-      states.remember(await client.replaceField(`${PATHS.states}/${name}`, 'spec', action.spec, resourceVersion));
+      states.remember(await client.patch(`${PATHS.states}/${name}`, specPatch(action.state, action.spec)));
       this.noteTurn(action.state, action.spec);
     }
   }

@@ -1,11 +1,14 @@
 // The pod that shows whether a node still starts pods, and whether they reach the cluster's API Service.
 import { randomBytes } from 'node:crypto';
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
-import { API_VERSION } from '../../core/k8s/kinds.ts';
+import { API_GROUP, API_VERSION } from '../../core/k8s/kinds.ts';
 import { NO_SERVICE_EXIT, TEST_POD_LABELS } from '../../core/k8s/test-pod.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { nodeCommand, UNPRIVILEGED } from '../shared/code-bundle.ts';
 import { AGENT_NAME, TEST_POD_NAME } from '../shared/names.ts';
+
+/** The uid of its NodeState, so that one request can delete the pods of many nodes. A node's name may be too long. */
+export const OWNER_LABEL = `${API_GROUP}/node-state`;
 
 const CONNECT_MS = 6000;
 const DEADLINE_SECONDS = 60;
@@ -60,7 +63,7 @@ export function testPodManifest(podName: string, { metadata: { name, uid } }: No
   return {
     metadata: {
       name: podName,
-      labels: TEST_POD_LABELS,
+      labels: { ...TEST_POD_LABELS, [OWNER_LABEL]: uid },
       annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'true' },
       ownerReferences: [{ apiVersion: API_VERSION, kind: 'NodeState', name, uid }],
     },

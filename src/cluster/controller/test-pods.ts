@@ -10,7 +10,7 @@ import { fallsShort } from '../../core/rollout/test-pod-outcome.ts';
 import { ApiError, withQuery, type Client, type Query } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { poll } from '../../kube/retry.ts';
-import { newTestPodName, testPodManifest } from './test-pod-manifest.ts';
+import { newTestPodName, OWNER_LABEL, testPodManifest } from './test-pod-manifest.ts';
 
 const PODS = `/api/v1/namespaces/${NAMESPACE}/pods`;
 const EVENTS = `/api/v1/namespaces/${NAMESPACE}/events`;
@@ -19,12 +19,13 @@ const EVENTS_EVERY_MS = 1500;
 /** A network plugin or a runtime that has only just started may fail once. */
 const RETRIES = { times: 2, pauseMs: 2000, withinMs: 12_000 };
 const LONGEST_REFUSAL = 600;
+const MOST_NODES_A_DELETION = 100;
 
 export interface TestRequest {
   /** A pod that falls short of this is tried again. */
   goal: PodOutcome['reached'];
-  /** A pod that went all the way holds nothing, so it can wait to be deleted with the next, in one request. */
-  isFollowedByAnother?: boolean;
+  /** A pod that went all the way holds nothing, so it can wait for the sweep, which deletes many in one request. */
+  isInTurn?: boolean;
   /** For this long it is tried again however often it fails. */
   patienceMs?: number;
 }
@@ -44,6 +45,8 @@ export class TestPods {
   private readonly used = new Map<string, string>();
   /** The nodes on which one is being watched. */
   private readonly busy = new Set<string>();
+  /** For the nodes whose pods were left to the sweep, the value of their `OWNER_LABEL`. */
+  private readonly owners = new Map<string, string>();
   private hasLookedForLeftovers = false;
   private warnings: SharedList | undefined;
 
@@ -53,7 +56,7 @@ export class TestPods {
   ) {}
 
   /** Throws if the API server cannot be reached, since that says nothing about the node. */
-  async run(state: NodeState, { goal, isFollowedByAnother, patienceMs = 0 }: TestRequest): Promise<PodOutcome> {
+  async run(state: NodeState, { goal, isInTurn, patienceMs = 0 }: TestRequest): Promise<PodOutcome> {
     const node = state.metadata.name;
     const lastStart = Date.now() + RETRIES.withinMs;
     const patientUntil = Date.now() + patienceMs;
@@ -61,7 +64,10 @@ export class TestPods {
     try {
       for (let retries = 0; ; retries++) {
         const outcome = await this.runOnce(state);
-        if (isFollowedByAnother && outcome.reached === 'service') return outcome;
+        if (isInTurn && outcome.reached === 'service') {
+          this.owners.set(node, state.metadata.uid);
+          return outcome;
+        }
         await this.removeOrLeaveToSweep(node);
         const mayRetry = Date.now() < patientUntil || (retries < RETRIES.times && Date.now() <= lastStart);
         if (!fallsShort(outcome, goal) || !mayRetry) return outcome;
@@ -86,7 +92,14 @@ export class TestPods {
       this.hasLookedForLeftovers = true;
     }
     const finished = [...this.used.keys()].filter((node) => !this.busy.has(node) && !isInTurn(node));
-    await mapConcurrently(finished, (node) => this.remove(node));
+    const together = finished.filter((node) => this.owners.has(node));
+    const singly = finished.filter((node) => !this.owners.has(node));
+    for (let start = 0; start < together.length; start += MOST_NODES_A_DELETION) {
+      const nodes = together.slice(start, start + MOST_NODES_A_DELETION);
+      const owners = nodes.map((node) => this.owners.get(node)).join(',');
+      await this.remove(nodes, { labelSelector: `${selectorOf(TEST_POD_LABELS)},${OWNER_LABEL} in (${owners})` });
+    }
+    await mapConcurrently(singly, (node) => this.remove([node], onNode(node, TEST_POD_LABELS)));
   }
 
   private async runOnce(state: NodeState): Promise<PodOutcome> {
@@ -133,19 +146,24 @@ export class TestPods {
   }
 
   /** With no grace period, since a node that is broken would never confirm that the pod has gone. */
-  private async remove(node: string): Promise<void> {
-    const newest = this.used.get(node);
+  private async remove(nodes: readonly string[], selection: Query): Promise<void> {
+    const newestPods = nodes.map((node) => ({ node, newest: this.used.get(node) }));
     // From its cache, or the API server may read every agent's pod from etcd, once for each node.
-    const query = { ...onNode(node, TEST_POD_LABELS), resourceVersion: '0' };
+    const query = { ...selection, resourceVersion: '0' };
     await this.client.delete(withQuery(PODS, query), { gracePeriodSeconds: 0 });
-    // That cache may not have had the pod yet. The next sweep then tries again.
+    for (const node of nodes) this.owners.delete(node);
+    await mapConcurrently(newestPods, ({ node, newest }) => this.forgetIfGone(node, newest));
+  }
+
+  /** The API server's cache may not have had the pod yet. The next sweep then tries again. */
+  private async forgetIfGone(node: string, newest: string | undefined): Promise<void> {
     const left = newest ? await this.client.find<Pod>(`${PODS}/${newest}`) : undefined;
     const isGone = !left || left.metadata?.deletionTimestamp !== undefined;
     if (isGone && this.used.get(node) === newest) this.used.delete(node);
   }
 
   private removeOrLeaveToSweep(node: string): Promise<void> {
-    return this.remove(node).catch(() => undefined);
+    return this.remove([node], onNode(node, TEST_POD_LABELS)).catch(() => undefined);
   }
 }
 

@@ -5,6 +5,10 @@ export const CONTROLLER_NAME = 'controller';
 /** Of the DaemonSet that runs a controller on a rebooting node, if no other node could. */
 export const STANDBY_NAME = 'standby';
 export const AGENT_NAME = 'agent';
+/** Of the PriorityClass of the controller, its standby and the agents. */
+export const PRIORITY_CLASS = 'nodetailor';
+/** For an agent on a node under pressure, and only where there is room for it. */
+export const RESCUE_CLASS = 'system-node-critical';
 /** Of the test pods' PriorityClass, and the start of each pod's name. */
 export const TEST_POD_NAME = 'nodetailor-test-pod';
 /** Of the Role, and its binding, with which agents read their revisions' values. The controller keeps both. */

@@ -3,6 +3,7 @@ import { Host } from '../../host/host.ts';
 import { Client } from '../../kube/client.ts';
 import { inClusterEndpoint } from '../../kube/in-cluster.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
+import { lowerOomScore } from '../shared/oom-score.ts';
 import { PRIVATE_FLAGS_VARIABLE, UPDATER, type Request } from './request.ts';
 import { Updater } from './updater.ts';
 
@@ -10,6 +11,7 @@ const { NODE_NAME = '', POD_NAME = '', POD_UID = '', REQUEST = '' } = process.en
 
 const request: Request = { flags: process.env[PRIVATE_FLAGS_VARIABLE], ...(JSON.parse(REQUEST) as Request) };
 
+lowerOomScore();
 const updater = new Updater(request, {
   client: new Client(inClusterEndpoint()),
   host: new Host(HOST_ROOT),

@@ -15,6 +15,7 @@ import {
 } from '../shared/code-bundle.ts';
 import { fingerprintOf } from '../shared/fingerprint.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
+import { HIGH_PRIORITY } from '../shared/priority.ts';
 import { PLACEHOLDER_NAMES } from '../node/reachability.ts';
 import { mayHoldCredential } from './private-flags.ts';
 import { AGENT_CONTAINER, PRIVATE_FLAGS_VARIABLE, UPDATER, type Request } from './request.ts';
@@ -43,6 +44,7 @@ export function updaterManifests(deployment: Deployment): JsonObject[] {
     // Also when empty, so that a later request clears it and a revert's manifests delete it.
     object('v1', 'Secret', { data }),
     ...permissions(),
+    object('scheduling.k8s.io/v1', 'PriorityClass', HIGH_PRIORITY),
     object('coordination.k8s.io/v1', 'Lease', {}),
     ...code.configMaps.map(({ name, body }) => object('v1', 'ConfigMap', body, { name })),
     daemonSet(deployment, code, secretKey),
@@ -56,7 +58,8 @@ function object<K extends Kind>(
   place: Partial<Record<'name' | 'namespace', string>> = {},
 ): JsonObject {
   const { name, namespace } = { ...UPDATER, ...place };
-  const metadata = { name, ...(kind.startsWith('Cluster') ? {} : { namespace }), labels: LABELS };
+  const isClusterWide = kind.startsWith('Cluster') || kind === 'PriorityClass';
+  const metadata = { name, ...(isClusterWide ? {} : { namespace }), labels: LABELS };
   return { apiVersion, kind, metadata, ...(body as JsonObject) };
 }
 
@@ -88,8 +91,8 @@ function daemonSet(deployment: Deployment, code: CodeBundle, secretKey: string |
   const ownRunFolder = { name: 'run', hostPath: { path: RUN, type: 'DirectoryOrCreate' } };
   const pod: PodSpec = {
     serviceAccountName: UPDATER.name,
-    // It has no requests: on a full node, a critical pod that has some would preempt a workload.
-    priorityClassName: 'system-node-critical',
+    // It has no requests, so that it fits wherever there is a place for one more pod.
+    priorityClassName: UPDATER.name,
     hostPID: true,
     hostNetwork: true,
     nodeSelector: { ...nodeSelector, 'kubernetes.io/os': 'linux' },

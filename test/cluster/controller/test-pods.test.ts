@@ -56,9 +56,21 @@ it('records each outcome with the approval and the confirmation, and takes three
   const approved = (await prepare('required'))!;
   expect(approved).toMatchObject({ approved: { turn: 't' }, turn: { testPod: { before: { reached: 'service' } } } });
   expect((await verify(approved))?.confirmed).toMatchObject({ trial: 'new', testPod: { reached: 'service' } });
+  await testPods.sweep(() => false);
   expect(api.count('POST')).toEqual(2);
   expect(api.count('DELETE')).toEqual(1);
   expect(api.under(PODS)).toEqual([]);
+});
+
+it('deletes the pods of all nodes whose turns have ended in one request, and of no other node', async () => {
+  for (const name of ['a', 'b', 'c']) {
+    await finish(testPods.run({ metadata: { name, uid: `uid-${name}` } } as any, { goal: 'service', isInTurn: true }));
+  }
+  const owners = api.under(PODS).map(({ metadata }) => metadata.labels['nodetailor.dev/node-state']);
+  expect(owners).toEqual(['uid-a', 'uid-b', 'uid-c']);
+  await testPods.sweep((node) => node === 'b');
+  const selectors = api.deletions.map((url) => new URLSearchParams(url.split('?')[1]).get('labelSelector'));
+  expect(selectors).toEqual([expect.stringMatching(/test-pod,nodetailor.dev\/node-state in \(uid-a,uid-c\)$/)]);
 });
 
 it('tries again after one failure', async () => {
@@ -115,6 +127,7 @@ it("sweeps an earlier leader's pod once its turn is over, also after a failed tr
 it("deletes from the API server's cache, and again if that had not seen the pod", async () => {
   api.isCacheBehind = true;
   await verify({});
+  await testPods.sweep(() => false);
   expect(api.under(PODS)).toHaveLength(1);
   api.isCacheBehind = false;
   await testPods.sweep(() => false);

@@ -6,6 +6,7 @@ import type {
 import * as z from 'zod';
 import { nodeStateSchema } from '../../../core/rollout/node-state.ts';
 import { REVISION_TYPE } from '../../../core/rollout/revisions.ts';
+import { STATE_LABEL } from '../../../core/rollout/state-label.ts';
 import { profileStatusSchema } from '../../../core/rollout/status-schema.ts';
 import { API_GROUP, API_VERSION } from '../../../core/k8s/kinds.ts';
 import { profileSchema } from '../../../core/profile/schema.ts';
@@ -36,6 +37,7 @@ export function definitions(): Manifest[] {
       { ...column('Message', condition('Ready', 'message')), priority: 1 },
     ]),
     definition('NodeState', schemaOf(nodeStateSchema), [
+      column('State', `.metadata.labels.${STATE_LABEL.replaceAll('.', '\\.')}`),
       column('Desired', '.spec.desired.hash'),
       column('Applied', '.status.applied.hash'),
       column('Cost', '.status.plan.cost'),

@@ -3,6 +3,8 @@ import { API_GROUP, API_VERSION, NAMESPACE } from '../../../core/k8s/kinds.ts';
 import { SECRET_NAME } from '../../../webhook/names.ts';
 import { bundleCode, type CodeBundle, type Program } from '../../shared/code-bundle.ts';
 import { CODE_LABEL } from '../../shared/names.ts';
+import { PRIORITY_CLASS, RESCUE_CLASS } from '../../shared/names.ts';
+import { HIGH_PRIORITY } from '../../shared/priority.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
@@ -42,6 +44,7 @@ export function installation(settings: InstallSettings, programs: Programs): Man
     ...definitions(),
     ...permissions(),
     ...removalPermissions(),
+    clusterObject('scheduling.k8s.io/v1', 'PriorityClass', PRIORITY_CLASS, HIGH_PRIORITY),
     criticalPodsQuota(),
     ...configMaps.map(codeConfigMap),
     ...(settings.webhook ? webhookParts(settings.provider) : []),
@@ -72,7 +75,7 @@ function criticalPodsQuota(): Manifest {
   const classes = {
     scopeName: 'PriorityClass',
     operator: 'In',
-    values: ['system-node-critical', 'system-cluster-critical'],
+    values: [RESCUE_CLASS],
   };
   return namespaced('v1', 'ResourceQuota', 'critical-pods', {
     spec: { hard: { pods: '100k' }, scopeSelector: { matchExpressions: [classes] } },

@@ -14,7 +14,14 @@ import { AGENT_CONTAINER_NAME } from '../../agent/protocol.ts';
 import { fieldVariable, UNPRIVILEGED, type CodeBundle } from '../../shared/code-bundle.ts';
 import { fingerprintOf } from '../../shared/fingerprint.ts';
 import { HOST_ROOT } from '../../shared/mounts.ts';
-import { AGENT_NAME, CONTROLLER_NAME, PROBE_PORT, STANDBY_NAME, WEBHOOK_VARIABLE } from '../../shared/names.ts';
+import {
+  AGENT_NAME,
+  CONTROLLER_NAME,
+  PRIORITY_CLASS,
+  PROBE_PORT,
+  STANDBY_NAME,
+  WEBHOOK_VARIABLE,
+} from '../../shared/names.ts';
 import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
 import type { InstallSettings } from './settings.ts';
@@ -47,7 +54,7 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
   const apart = { weight: 100, podAffinityTerm: { topologyKey: 'kubernetes.io/hostname', labelSelector: selector } };
   const pod: PodSpec = {
     serviceAccountName: CONTROLLER_NAME,
-    priorityClassName: 'system-cluster-critical',
+    priorityClassName: PRIORITY_CLASS,
     nodeSelector: { 'kubernetes.io/os': 'linux' },
     // Not every taint: it would then be placed on nodes that are cordoned or down.
     tolerations: [...STANDARD_TOLERATIONS, ...tolerate].map((key) => ({ key, operator: 'Exists' })),
@@ -83,7 +90,7 @@ export function standby({ image }: InstallSettings, code: CodeBundle): Manifest 
   };
   const pod: PodSpec = {
     serviceAccountName: CONTROLLER_NAME,
-    priorityClassName: 'system-cluster-critical',
+    priorityClassName: PRIORITY_CLASS,
     nodeSelector: { [STANDBY_LABEL]: 'true', 'kubernetes.io/os': 'linux' },
     tolerations: [{ operator: 'Exists' }],
     containers: [container],
@@ -116,8 +123,8 @@ export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
   };
   const pod: PodSpec = {
     serviceAccountName: AGENT_NAME,
-    // It has no requests: on a full node, a critical pod that has some would preempt a workload.
-    priorityClassName: 'system-node-critical',
+    // It has no requests, so that it fits wherever there is a place for one more pod.
+    priorityClassName: PRIORITY_CLASS,
     hostPID: true,
     hostNetwork: true,
     // The kernel shows kernel.shm* and the like for the reader's IPC namespace.
