@@ -24,7 +24,7 @@ export function planWindows(
   for (const { node, state, changes, desired, hash } of inputs) {
     const result = planned.get(node.name)?.result;
     if (!changes.includes(change) || result === 'unchanged' || result === 'refused') continue;
-    const window = windowOfChange({ ...desired, state }, hash, now, goesBack);
+    const window = windowOfChange({ ...desired, node, state }, hash, now, goesBack);
     if (!window) continue;
     const group = groups.get(window.message) ?? plannedWindow(window);
     group.nodes.push(node.name);

@@ -1,10 +1,11 @@
 // The rule that a node starts to change only inside the maintenance windows of all its profiles.
+import { parseTime } from '../../values/time.ts';
 import { AUTHORSHIP } from '../authorship.ts';
 import type { Blocker } from '../blocker.ts';
 import type { DesiredState } from '../desired-state.ts';
 import type { Turn } from '../node-state.ts';
 import type { NodeRolloutStatus } from '../node-status.ts';
-import type { NodeState } from '../objects.ts';
+import type { NodeState, NodeView } from '../objects.ts';
 import { rebootStepOf } from '../reboot-progress.ts';
 import type { Rollout } from '../rollouts.ts';
 import { isApproved, isRepairTurn } from '../turn-state.ts';
@@ -15,7 +16,7 @@ interface Subject {
   now: number;
 }
 
-type Change = Pick<DesiredState, 'isJoining' | 'selecting' | 'governing'> & { state: NodeState | undefined };
+type Change = Pick<DesiredState, 'isNew' | 'isJoining' | 'selecting' | 'governing'> & { node: NodeView; state: NodeState | undefined };
 
 export function windowIsClosed({ nodeStatus, now }: Subject): Blocker | undefined {
   const window = windowOfChange(nodeStatus, nodeStatus.desired.hash, now);
@@ -34,10 +35,21 @@ export function windowOfChange(
   goesBack: (rollout: Rollout) => boolean = isRollingBack,
 ): WindowState | undefined {
   const { isJoining, governing, state } = change;
+  if (isJoining || awaitsFirstChange(change)) return undefined;
   // To repair drift is no rollback, even while one is under way on other nodes.
   const isRepair = state?.status?.applied?.hash === hash && state.status.result?.outcome !== 'stuck';
-  if (isJoining || (!isRepair && governing.length > 0 && governing.every(goesBack))) return undefined;
+  if (!isRepair && governing.length > 0 && governing.every(goesBack)) return undefined;
   return windowOfNode(change, now);
+}
+
+/** The first node of a pool has no tested revision to join with, but its startup taint has kept workloads off it. */
+function awaitsFirstChange({ node, state, isNew, selecting }: Change): boolean {
+  if (!isNew || state?.spec.hasWorkloads) return false;
+  return selecting.some(
+    ({ profile, settings }) =>
+      node.createdAt > parseTime(profile.metadata.creationTimestamp) &&
+      node.taints.some(({ key, effect }) => key === settings.startupTaint && effect !== 'PreferNoSchedule'),
+  );
 }
 
 /** A restart disturbs the node whichever profile asks for it, so every profile's windows count. */
