@@ -32,7 +32,7 @@ export function estimatePlan(draft: Draft, now: number): PlannedEstimate | undef
 
   const turnOf = (name: string, { topologyKey }: PlannedProfile['order']): EstimatedTurn => {
     const { planned, input } = byName.get(name)!;
-    const change = { ...input.desired, state: input.state };
+    const change = { ...input.desired, node: input.node, state: input.state };
     return {
       durationMs: durationOf(planned, input),
       zone: topologyKey && zoneOf(input.node, topologyKey),

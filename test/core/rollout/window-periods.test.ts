@@ -43,7 +43,10 @@ it.each<[string, object[], string, boolean, string | undefined]>([
 it.each([
   [[[berlin('2:00', '5:00', ['Sat'])]], 'the next window of a opens Sat 2030-01-05 02:00 Europe/Berlin'],
   [[[berlin('0:00', '5:00')]], 'the window of a is open until Tue 2030-01-01 05:00 Europe/Berlin'],
-  [[[berlin('2:00', '5:00')], [during('3:00', '9:00')]], 'the next window that a and b share opens Tue 2030-01-01 03:00 UTC'],
+  [
+    [[berlin('2:00', '5:00')], [during('3:00', '9:00')]],
+    'the next window that a and b share opens Tue 2030-01-01 03:00 UTC',
+  ],
   [[[berlin('2:00', '5:00')], [berlin('5:00', '9:00')]], 'the windows of a and b do not overlap in the next 3 weeks'],
   [[[berlin('2:00', '5:00')], []], 'b has no valid window'],
 ])('is put in words (%#)', (profiles, message) => {

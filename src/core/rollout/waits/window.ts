@@ -16,7 +16,10 @@ interface Subject {
   now: number;
 }
 
-type Change = Pick<DesiredState, 'isNew' | 'isJoining' | 'selecting' | 'governing'> & { node: NodeView; state: NodeState | undefined };
+type Change = Pick<DesiredState, 'isNew' | 'isJoining' | 'selecting' | 'governing'> & {
+  node: NodeView;
+  state: NodeState | undefined;
+};
 
 export function windowIsClosed({ nodeStatus, now }: Subject): Blocker | undefined {
   const window = windowOfChange(nodeStatus, nodeStatus.desired.hash, now);
