@@ -7,7 +7,8 @@ import { Script } from 'node:vm';
 /** Those of offline/commands.ts. */
 const OFFLINE_COMMANDS = ['init', 'check', 'explain', 'render'];
 
-const name = OFFLINE_COMMANDS.includes(process.argv[2] ?? '') ? 'offline' : 'cli';
+const readsNode = process.argv.some((argument) => argument.startsWith('--from-node'));
+const name = OFFLINE_COMMANDS.includes(process.argv[2] ?? '') && !readsNode ? 'offline' : 'cli';
 const bundle = join(__dirname, `${name}.cjs`);
 const cache = join(__dirname, `${name}-${process.version}-${process.platform}-${process.arch}.cache`);
 

@@ -7,7 +7,7 @@ import { createProgram } from './program.ts';
 import { start } from './start.ts';
 import { addSurveyCommands } from './inspect/commands.ts';
 
-const program = createProgram();
+const program = createProgram(() => import('./inspect/init-from-node.ts'));
 addSurveyCommands(program);
 addRolloutCommands(program);
 addPressureCommands(program);

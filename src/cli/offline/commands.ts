@@ -2,22 +2,38 @@
 import { Option, type Command } from 'commander';
 import { RESERVE_FORMULAS } from '../../core/profile/reserve.ts';
 import { TARGET_NAMES } from '../../core/render/target-names.ts';
-import { define } from '../common/define.ts';
-import { collect, kubeletVersionOption, machineOption, nodeLabelsOption, outputOption } from '../common/options.ts';
+import { define, type Loader } from '../common/define.ts';
+import {
+  collect,
+  kubeletVersionOption,
+  machineOption,
+  nodeLabelsOption,
+  outputOption,
+  withKubeconfigOptions,
+} from '../common/options.ts';
 
-export function addOfflineCommands(program: Command): void {
-  define(
+/** The bundle that can reach a cluster gives its own `init`, for --from-node. */
+export function addOfflineCommands(program: Command, loadInit: Loader = () => import('./init.ts')): void {
+  const init = define(
     program,
     'init [name]',
-    'print a starter profile, or convert existing configuration files into one',
+    'print a starter profile, or convert existing files or a running node into one',
     [
       'init workers > workers.yaml',
       'init workers --from config.yaml kubeadm-flags.env',
+      'init workers --from-node node1',
       'init workers --reserve gke --cpus 16 --memory 64Gi',
     ],
-    () => import('./init.ts'),
+    loadInit,
   )
     .option('--from <path...>', 'files or folders in any format that check reads, or lscpu -p output')
+    .addOption(
+      new Option('--from-node <node>', "what somebody chose for this running node's kubelet").conflicts([
+        'from',
+        'pool',
+        'kubeletVersion',
+      ]),
+    )
     .option('--pool <name>', 'which group of nodes to convert, where the files describe several')
     .option('--allow-missing <name,...>', 'convert without these things, by the names that the errors give', collect)
     .addOption(
@@ -27,6 +43,7 @@ export function addOfflineCommands(program: Command): void {
     .option('--memory <quantity>', "the machine's memory, such as 32Gi")
     .addOption(kubeletVersionOption())
     .addOption(machineOption());
+  withKubeconfigOptions(init);
 
   define(
     program,

@@ -1,9 +1,10 @@
 // The `init` command.
 import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import type { AdoptedNode } from '../../core/check/adopt-rules.ts';
 import { checkInputs } from '../../core/check/check.ts';
 import { convert } from '../../core/check/convert.ts';
-import { decodeText, LARGEST_FILE } from '../../core/formats/source.ts';
+import { decodeText, LARGEST_FILE, type InputFile } from '../../core/formats/source.ts';
 import { EXAMPLE_SIZE, formatProfile, starterSpec, withReservation } from '../../core/profile/new-profile.ts';
 import type { ReserveFormula } from '../../core/profile/reserve.ts';
 import type { MachineSpec, ProfileSpec } from '../../core/profile/schema.ts';
@@ -20,8 +21,9 @@ import { Reader } from '../common/read-paths.ts';
 import { makeOutputPrivate } from '../common/standard-output.ts';
 import { say } from '../common/terminal.ts';
 
-interface Options extends MachineFlags {
+export interface Options extends MachineFlags {
   from?: string[];
+  fromNode?: string;
   pool?: string;
   allowMissing?: string[];
   reserve?: ReserveFormula;
@@ -29,9 +31,20 @@ interface Options extends MachineFlags {
   memory?: string;
 }
 
+/** What was read of the node that --from-node names. */
+export interface NodeSource {
+  configz: InputFile;
+  kubeletVersion: string;
+  node: AdoptedNode;
+}
+
 const RESULT = '<new profile>';
 
-export function run(givenName: string | undefined, options: Options): ExitCode {
+export function run(name: string | undefined, options: Options): ExitCode {
+  return printProfile(name, options);
+}
+
+export function printProfile(givenName: string | undefined, options: Options, source?: NodeSource): ExitCode {
   if (givenName !== undefined && !isDnsSubdomain(givenName)) {
     throw new Failure(
       `${show(givenName)} is not a valid name: use lower-case letters, digits, "-" and "."`,
@@ -41,8 +54,10 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
   const size = sizeOf(options);
 
   const reader = new Reader();
-  const conversion = convert(reader.readAll(options.from ?? []), {
+  const converts = options.from !== undefined || source !== undefined;
+  const conversion = convert(source ? [source.configz] : reader.readAll(options.from ?? []), {
     ...reader.machineOptions(options),
+    ...(source && { kubeletVersion: source.kubeletVersion, node: source.node }),
     pool: options.pool,
     allowMissing: options.allowMissing,
     absolutePath: (file) => resolve(file),
@@ -55,7 +70,7 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
 
   const name = givenName ?? conversion.name ?? 'workers';
   const machine = { ...conversion.spec.machine, ...size };
-  let spec = options.from ? { ...conversion.spec, machine } : starterSpec(name, { machine });
+  let spec = converts ? { ...conversion.spec, machine } : starterSpec(name, { machine });
   if (options.reserve) {
     spec = withReservation(spec, options.reserve);
     if (machine.cpus === undefined || machine.memory === undefined) {
@@ -65,7 +80,8 @@ export function run(givenName: string | undefined, options: Options): ExitCode {
       );
     }
   }
-  const text = formatProfile(name, spec, { hints: !options.from });
+  const text = formatProfile(name, spec, { hints: !converts });
+  if (source) say('The profile has no nodeSelector yet, so it selects every worker node.');
   if (holdsPrivateContent(spec)) makeOutputPrivate();
   process.stdout.write(text);
 

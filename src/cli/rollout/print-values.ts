@@ -52,6 +52,7 @@ function notesOn({ state, value, wanted, overrides, alsoSetBy }: NodeValue): str
   return [
     ...(cell(value) === text(value) ? [] : [`in full: ${text(value)}`]),
     ...(remark === undefined ? [] : [`${remark} ${text(wanted)}`]),
+    ...(state === 'in-effect' && !sameJson(value, wanted) ? [`by the formula ${text(wanted)}`] : []),
     ...overrides.map((each) => `overrides ${text(each.value)} of ${each.profile}, revision ${each.revision}`),
     ...alsoSetBy.map((each) => `also set by ${each.profile}, revision ${each.revision}`),
   ];

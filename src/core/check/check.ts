@@ -20,7 +20,7 @@ import { checkContent } from './content/content.ts';
 import { Coverage, formatOf, type CheckedItem, type SkippedItem } from './coverage.ts';
 import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
-import { reportGaps, unseenValues, withOwnLossesAsErrors } from './losses.ts';
+import { reportGaps, unseenValues, unsizedReservations, withOwnLossesAsErrors } from './losses.ts';
 import { hostsWarnings } from './mirror-warnings.ts';
 import { overlapConflicts } from './overlap.ts';
 import { explainPlaceholders } from './placeholders.ts';
@@ -245,6 +245,7 @@ class Checker {
     this.cover(baseParts, profiles, '--flags', machine.kubeletVersion);
     const base = setupOf(baseParts, this.extraFlags, releaseOf(machine.kubeletVersion), profiles[0]!.spec.at([]));
     const outcome = evaluate(profiles, machine, base);
+    this.coverage.skip(unsizedReservations(outcome));
     for (const diagnostic of withOwnLossesAsErrors(outcome, profiles.length)) found.push(diagnostic);
     const { containerdVersion } = this;
     const node = {

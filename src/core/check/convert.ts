@@ -10,6 +10,8 @@ import type { MachineSpec, ProfileSpec } from '../profile/schema.ts';
 import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { mergeByKey, sameJson, type JsonObject } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
+import type { AdoptedNode } from './adopt-rules.ts';
+import { adopt } from './adopt.ts';
 import { overlayMachines, readAssumptions, type MachineOptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
 import { machineNodeLabels } from './convert-node-labels.ts';
@@ -35,15 +37,17 @@ const UNKNOWN_NAME_FIX =
 
 export function convert(
   sources: readonly (InputFile | InputFolder)[],
-  options: MachineOptions & RegistryOptions & PoolOptions,
+  options: MachineOptions & RegistryOptions & PoolOptions & { node?: AdoptedNode | undefined },
 ): Conversion {
   const groups = sources.flatMap(gather);
-  const all = groups.flatMap((group) => group.parts);
+  const gathered = groups.flatMap((group) => group.parts);
   const read = groups.flatMap((group) => group.diagnostics);
-  const topologies = all.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
-  const given = [...topologies, readAssumptions(options, read)].reduce(overlayMachines);
+  const topologies = gathered.flatMap((part) => (part.kind === 'lscpu' ? [part.document] : []));
+  const stated = [...topologies, readAssumptions(options, read)].reduce(overlayMachines);
+  const omissions: Diagnostic[] = [];
+  const { parts: all, assumptions: given } = adopt({ parts: gathered, assumptions: stated }, options.node, omissions);
   const { parts, assumptions, spec: fromPools, diagnostics: ofPools } = convertPools(all, given, options, read);
-  const found = unconvertedParts(all, options.allowMissing ?? []);
+  const found = [...omissions, ...unconvertedParts(all, options.allowMissing ?? [])];
 
   // A profile's faults are values that nodetailor would drop, not ones that a node ignores today.
   const dropped: Diagnostic[] = [];

@@ -1,6 +1,7 @@
 // What a profile asks for and a new machine would not get, whatever the target.
 import { BOOTSTRAP_GAPS } from '../ensure/bootstrap-flags.ts';
 import type { Gap } from '../ensure/node-config.ts';
+import { RESERVE } from '../ensure/reserve.ts';
 import type { Skipped } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import { describeReference, referencesOf } from '../profile/references.ts';
@@ -27,6 +28,13 @@ export function reportGaps({ config }: Outcome): Diagnostic[] {
     const diagnostic = reportGap(gap, []);
     return BOOTSTRAP_GAPS.has(gap.name) ? diagnostic : asWarning(diagnostic);
   });
+}
+
+/** A profile for mixed sizes rightly names none, so its figures are unchecked and not wrong. */
+export function unsizedReservations({ config }: Outcome): Skipped[] {
+  return config.gaps
+    .filter(({ name }) => name === RESERVE)
+    .map(({ origin, message }) => ({ at: origin, reason: message }));
 }
 
 /** Only a cluster has the values of Secrets and ConfigMaps. */

@@ -12,12 +12,13 @@ import { foldFlags } from '../profile/fold-flags.ts';
 import { mergeProfiles } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { settingsOfProfiles } from '../profile/provenance.ts';
+import { FIGURES } from '../profile/reserve.ts';
 import { withStandIns } from '../profile/resolve-references.ts';
 import type { RevisionRef } from '../rollout/node-state.ts';
 import type { Fleet } from '../rollout/objects.ts';
 import { profileOf, specsIn } from '../rollout/revisions.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { formatPath, leaves, type Json } from '../values/json.ts';
+import { formatPath, getAt, leaves, type Json } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { summaryOf } from './node.ts';
 
@@ -40,7 +41,7 @@ export interface WantedFile extends Pick<NodeFile, 'isSecret' | 'keepExisting'> 
 }
 
 export interface Claims {
-  /** By a field's path or `--flag`. A default that is fitted to the image has no value. */
+  /** By a field's path or `--flag`. A default that is fitted to the image, or a figure for the node's size, has no value. */
   kubelet: Map<string, Claim<Json | undefined>>;
   /** By a key's name in config version 3. */
   containerd: Map<string, Claim<Json>>;
@@ -119,6 +120,11 @@ function claimsOf(profiles: readonly Profile[], refs: ReadonlyMap<string, Profil
   for (const [path, value] of leaves(fields.value)) {
     const isFitted = fitted?.fields.includes(path.join('.'));
     add(claims.kubelet, formatPath(path), fields.at(path).file, isFitted ? undefined : value);
+  }
+  const formula = merged.spec.value.kubelet?.reserve;
+  for (const { path } of formula ? FIGURES[formula] : []) {
+    if (getAt(merged.spec.value.kubelet?.config, path) !== undefined) continue;
+    add(claims.kubelet, formatPath(path), merged.spec.at(['kubelet', 'reserve']).file, undefined);
   }
   for (const [name, text] of Object.entries(flags.value)) add(claims.kubelet, `--${name}`, flags.at([name]).file, text);
   for (const { path, value, origin } of config.containerd ?? []) {

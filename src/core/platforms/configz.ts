@@ -10,6 +10,6 @@ export const configzReader: DocumentReader = {
     const config = within(document, ['kubeletconfig']);
     // The answer leaves out the header that a file needs.
     const withHeader = { ...CONFIG_HEADER, ...(config.value as JsonObject) };
-    return [{ kind: 'kubelet-config', document: withValue(config, withHeader) }];
+    return [{ kind: 'kubelet-config', document: withValue(config, withHeader), isConfigz: true }];
   },
 };

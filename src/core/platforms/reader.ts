@@ -15,7 +15,7 @@ export type Input =
       document: Located;
     }
   | { kind: 'lscpu'; document: Located<MachineSpec> }
-  | { kind: 'kubelet-config'; document: Located; isWholeFile?: true }
+  | { kind: 'kubelet-config'; document: Located; isWholeFile?: true; isConfigz?: true }
   | { kind: 'hosts'; document: Located<JsonObject> }
   | { kind: 'containerd'; document: Located<JsonObject>; text: string }
   | { kind: 'flags'; args: Argument[] }

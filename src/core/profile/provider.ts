@@ -98,6 +98,11 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
   diagnostics.push(...emptyKubeletValues(within(located, ['kubelet'])), ...checkProfileRules(profile.spec));
 
   diagnostics.push(...kubeletTakeovers(profile));
+  if (usable.kubelet?.reserve) {
+    const message = "A provider cannot use kubelet.reserve: an OperatingSystemConfig does not give its machines' size.";
+    const at = located.at(['kubelet', 'reserve'], 'key');
+    diagnostics.push(diagnose('cannot-express', at, message, "Set each worker pool's kubeReserved in the Shoot."));
+  }
   for (const reference of referencesOf(usable)) {
     const message = `The webhook reads no Secret or ConfigMap, so it cannot supply ${describeReference(reference)}.`;
     diagnostics.push(diagnose('cannot-express', located.at(reference.path), message, 'Remove it.'));

@@ -1,4 +1,5 @@
 // Each value that profiles set on one node: what is in effect, who won, who lost, what was there before, and when.
+import { RESERVE } from '../ensure/reserve.ts';
 import { taintIdentity } from '../k8s/taint.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import { settingsOfProfiles, type Claim, type Setting } from '../profile/provenance.ts';
@@ -13,7 +14,7 @@ import { specsIn } from './revisions.ts';
 /** These fields are those of `status --node -o json`, so they are a contract. */
 export interface NodeValue {
   setting: string;
-  /** What the node has. Null if it has nothing, or the state is `unknown`. */
+  /** What the node has; for `kubelet.reserve`, its figures. Null if it has nothing, or the state is `unknown`. */
   value: Json;
   state: ValueEntry['state'];
   /** What the winning profile asks for. */
@@ -70,7 +71,7 @@ export function nodeValues(
     const original = reading.isAsFound ? winner.value : reading.original;
     return {
       setting: name,
-      value: reading.state === 'in-effect' ? winner.value : (reading.value ?? null),
+      value: reading.state === 'in-effect' && name !== RESERVE ? winner.value : (reading.value ?? null),
       state: reading.state,
       wanted: winner.value,
       ...source(winner),

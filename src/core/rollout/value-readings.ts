@@ -20,6 +20,7 @@ import { sameSetting } from '../kubelet/same-setting.ts';
 import { pagePoolName } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { Setting } from '../profile/provenance.ts';
+import { FIGURES, type ReserveFormula } from '../profile/reserve.ts';
 import { NOT_SHOWN, shownValue } from '../profile/shown-value.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { formatMode } from '../values/file-mode.ts';
@@ -62,6 +63,7 @@ export class ValueReader {
     switch (field) {
       case 'kubelet':
         if (name === 'config') return this.kubeletField(setting);
+        if (name === 'reserve') return this.reservation(setting);
         if (name === 'flags') return this.flag(part, setting);
         if (name === 'removeFlags') return this.removal(({ flags }) => flags.has(part));
         if (name !== 'removeFeatureGates') return { state: 'unknown' };
@@ -105,6 +107,20 @@ export class ValueReader {
     if (sameSetting(path, value, winner.raw, this.release)) return { state: 'in-effect', original };
     const isAsPlanned = sameSetting(path, value, getAt(this.goal.effective.config, path), this.release);
     return { state: isAsPlanned ? 'no-effect' : this.kubeletLack(), value: shown(value), original };
+  }
+
+  /** Its value is the node's own figures, whether or not they are still the right ones. */
+  private reservation({ winner }: Setting): ValueReading {
+    const paths = FIGURES[winner.raw as ReserveFormula].map(({ path }) => path);
+    const figuresIn = ({ config }: EffectiveConfig): Json => {
+      const present = paths.filter((path) => getAt(config, path) !== undefined);
+      return present.map((path) => `${path[1]}=${textIn(config, path)}`).join(',') || null;
+    };
+    const isAsPlanned = paths.every((path) =>
+      sameSetting(path, getAt(this.running.config, path), getAt(this.goal.effective.config, path), this.release),
+    );
+    const state = isAsPlanned ? 'in-effect' : this.kubeletLack();
+    return { state, value: figuresIn(this.running), original: figuresIn(this.asFound) };
   }
 
   private flag(name: string, { path }: Setting): ValueReading {
