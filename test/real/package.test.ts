@@ -184,6 +184,11 @@ for (const source of SOURCES) {
         expect(await command(['check', PROFILE])).toContain('Checked 1 file against kubelet 1.34: ok.');
       });
 
+      it('installs a kubectl plugin', async () => {
+        const plugin = join(project, 'node_modules/.bin/kubectl-nodetailor');
+        expect(await on(major, project, [plugin, '--help'])).toContain('Usage: kubectl nodetailor');
+      });
+
       it('renders what the checkout does', async () => {
         const args = ['render', PROFILE, '--to', 'cloud-init'];
         const rendered = await command(args);

@@ -1,5 +1,6 @@
 // Prints to the terminal: colour, JSON, progress and untrusted text.
 import { styleText } from 'node:util';
+import { withCommandAsTyped } from './command-name.ts';
 
 type Style = 'red' | 'yellow' | 'green' | 'bold' | 'dim';
 export type Paint = (style: Style, text: string) => string;
@@ -34,7 +35,9 @@ export function formatJson(value: unknown): string {
 
 /** Progress and advice go to standard error, so that standard output holds only the result. */
 export function say(text: string): void {
-  aboveProgress(() => process.stderr.write(`${withoutWorkflowCommands(text).replace(LOG_COMMAND, '\uFFFD')}\n`));
+  aboveProgress(() =>
+    process.stderr.write(`${withoutWorkflowCommands(withCommandAsTyped(text)).replace(LOG_COMMAND, '\uFFFD')}\n`),
+  );
 }
 
 type Interrupter = (print: () => void) => void;
