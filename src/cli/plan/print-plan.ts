@@ -16,6 +16,7 @@ import { formatSpan } from '../../core/values/time.ts';
 import { listOf, plural } from '../../core/values/wording.ts';
 import { formatSections, NOTE_COLUMNS, type Section } from '../common/sections.ts';
 import { describeSources, noteRows, shortKey, showValue, someNames } from '../inspect/wording.ts';
+import { estimateLines } from './print-estimate.ts';
 import { overrideSections } from './print-overrides.ts';
 import { taintSection } from './print-taints.ts';
 import { windowLines } from './print-windows.ts';
@@ -43,6 +44,7 @@ export function planSections(plan: FleetPlan): Section[] {
     troubleSection(plan.nodes),
     { lines: plan.profiles.flatMap((profile) => orderLines(profile, plan.profiles.length > 1)) },
     { lines: windowLines(plan.profiles) },
+    { lines: estimateLines(plan.estimate) },
     { lines: closingLines(plan, changing) },
   ];
 }

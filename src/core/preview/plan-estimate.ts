@@ -66,9 +66,12 @@ function unknownWaits(changing: readonly { planned: PlannedNode; input: NodePlan
   const waits = new Set<string>();
   for (const { planned, input } of changing) {
     if (planned.blockedBy.length > 0) waits.add('blocked drains');
+    if (planned.hold !== undefined) waits.add('held nodes');
+    if (planned.awaitedPods?.length) waits.add('pods that have to end');
     if (planned.reboot?.mode === 'Signal') waits.add('signalled reboots');
     if (!input.node.isReady) waits.add('nodes that are not Ready');
     for (const { settings } of [...input.desired.selecting, ...input.desired.governing]) {
+      if (settings.gates.length > 0) waits.add('gates');
       if (settings.paused) waits.add('paused profiles');
     }
   }

@@ -64,6 +64,8 @@ describe('with nothing installed', () => {
 
       Order: b, soak 1m, then 2 at a time.   Undo: nodetailor delete batch
 
+      Time: about 3m, plus any wait for blocked drains.
+
       /configz shows no flags or files: plan --probe reads them, and names the layer that sets each value.
       "
     `);
