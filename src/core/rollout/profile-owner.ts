@@ -49,7 +49,9 @@ function argoOwner({
   const byLabel =
     labels['argocd.argoproj.io/instance'] ?? (hasWritten ? labels['app.kubernetes.io/instance'] : undefined);
   const application = isTracked ? tracker : byLabel;
-  return application ? { tool: 'Argo CD', source: `Application ${application}` } : undefined;
+  if (application) return { tool: 'Argo CD', source: `Application ${application}` };
+  // Its tracking label can be given any key.
+  return hasWritten ? { tool: 'Argo CD', source: 'listed in managedFields' } : undefined;
 }
 
 /** The label `managed-by` is no sign of a release: `helm template` prints it too. */

@@ -23,6 +23,7 @@ it.each([
   [{ labels: { 'argocd.argoproj.io/instance': 'fleet' } }, 'Argo CD Application fleet'],
   [{ labels: INSTANCE, managedFields: [{ manager: 'argocd-controller' }] }, 'Argo CD Application fleet'],
   [{ labels: INSTANCE, managedFields: [{ manager: 'kubectl' }] }, undefined],
+  [{ managedFields: [{ manager: 'argocd-controller' }] }, 'Argo CD listed in managedFields'],
   [{ annotations: RELEASE }, 'Helm release infra/pools'],
   [{ labels: { ...INSTANCE, 'app.kubernetes.io/managed-by': 'Helm' } }, undefined],
 ])('the owner of a profile with %j is %s', (metadata, expected) => {

@@ -70,9 +70,11 @@ export function controller(settings: InstallSettings, code: CodeBundle): Manifes
   const labels = { ...CONTROLLER_LABELS, [STORAGE_LABEL]: '2' };
   const metadata = { labels, ...(hash && { annotations: { [`${API_GROUP}/provider`]: hash } }) };
   const template = { metadata, spec: pod };
+  // In a full cluster, a new pod needs the place of an old one.
+  const strategy = { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1 } };
   return [
     namespaced('apps/v1', 'Deployment', CONTROLLER_NAME, {
-      spec: { replicas: 2, revisionHistoryLimit: 1, selector, template },
+      spec: { replicas: 2, revisionHistoryLimit: 1, strategy, selector, template },
     }),
     namespaced('policy/v1', 'PodDisruptionBudget', CONTROLLER_NAME, { spec: { maxUnavailable: 1, selector } }),
   ];
