@@ -5,7 +5,7 @@ import type { GateSpec, PodsGate } from '../../core/profile/gate-schema.ts';
 import type { Sources } from '../../core/profile/sources.ts';
 import type { RolloutBudget } from '../../core/rollout/budget.ts';
 import { PodTally } from '../../core/rollout/gates/pods.ts';
-import { faultOfGate, FRESH_FOR_MS, gravestOf } from '../../core/rollout/gates/reading.ts';
+import { faultOfGate, gravestOf } from '../../core/rollout/gates/reading.ts';
 import type { GateFault, GateReading } from '../../core/rollout/gates/reading.ts';
 import { wantsReading } from '../../core/rollout/gates/status.ts';
 import { reasonOf } from '../../core/values/wording.ts';
@@ -33,11 +33,10 @@ export class GateReader {
 
   /** Begins the readings that are due, and forgets those that are of no more use. */
   refresh(budgets: readonly RolloutBudget[], sources: Sources | undefined, now: number): void {
-    const wanted = new Map(budgets.filter(wantsReading).map((each) => [each.rollout.profile.metadata.uid, each]));
-    for (const [uid, { time }] of this.readings) {
-      if (!wanted.has(uid) && now - (time?.endedAt ?? 0) > FRESH_FOR_MS) this.readings.delete(uid);
-    }
-    for (const [uid, budget] of wanted) {
+    const unfinished = budgets.filter((budget) => this.readings.has(uidOf(budget)) && hasWork(budget)).map(uidOf);
+    for (const uid of this.readings.keys()) if (!unfinished.includes(uid)) this.readings.delete(uid);
+    for (const budget of budgets.filter(wantsReading)) {
+      const uid = uidOf(budget);
       if (this.running.has(uid) || !isDue(budget.rollout.gateReading, now)) continue;
       this.running.add(uid);
       void this.read(budget, sources).then((reading) => {
@@ -86,6 +85,14 @@ export class GateReader {
     }
     return pods.isEmpty ? { fault: { kind: 'failing', message: 'no node has such a pod' } } : { pods };
   }
+}
+
+function uidOf({ rollout }: RolloutBudget): string {
+  return rollout.profile.metadata.uid;
+}
+
+function hasWork(budget: RolloutBudget): boolean {
+  return wantsReading(budget) || budget.members.some(({ phase }) => phase !== 'Updated');
 }
 
 function isDue(reading: GateReading | undefined, now: number): boolean {

@@ -6,7 +6,7 @@ export type Mask = (secret: string) => string;
 
 /** Keys that hold a file's content, headers or a login, also when slightly misspelt. */
 const SECRET_KEY =
-  /^(contents?|ca|data|stringData)$|(headers?|staticPodURL|manifest-url|authorization|token|passw(or)?d|secret|api[-_]?key|cookie)$/i;
+  /^(contents?|ca|data|stringData|tokenFrom)$|(headers?|staticPodURL|manifest-url|authorization|token|passw(or)?d|secret|api[-_]?key|cookie)$/i;
 const AUTHORIZATION_VALUE = /\b(Bearer|Basic) +([\w.~+/=-]+)/g;
 
 export function isSecretKey(key: string): boolean {

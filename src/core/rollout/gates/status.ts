@@ -11,10 +11,12 @@ const MOST_NODES = 50;
 const WATCHED_STAGES: readonly (GateProgress['stage'] | undefined)[] = ['awaited', 'soaking', 'repaired'];
 const GATE_REASONS: readonly (Blocker['reason'] | undefined)[] = ['GateFailing', 'ReadingGates'];
 
-/** Only while a node depends on the answer, so never at rest. */
+/** Only while a node has yet to change or to pass, so never at rest. */
 export function wantsReading({ rollout, members }: RolloutBudget): boolean {
   if (!isGating(rollout) || hasInvalidGates(rollout) || !needsReading(rollout.settings.gates)) return false;
-  return members.some(dependsOnGates);
+  // One early reading, so that a bad query does not come to light only when a window opens.
+  const isUnproven = !rollout.gateReading || rollout.gateReading.fault?.kind === 'invalid';
+  return members.some((member) => dependsOnGates(member) || (isUnproven && member.phase === 'Waiting'));
 }
 
 function dependsOnGates({ gates, blocker, drift }: NodeRolloutStatus): boolean {

@@ -1,0 +1,20 @@
+// Queries, each with the slip that `check` finds in it. test/real/gates.test.ts has Prometheus judge the same ones.
+export const QUERIES: [query: string, slip: string | undefined][] = [
+  ['ALERTS{severity="critical"}', undefined],
+  [`up{job=~'a|b', path!="/x)", other!~\`[\`, last = "",} == 0`, undefined],
+  ['sum by (job) (rate(errors_total{code=~"5.."}[5m])) > bool 0.1', undefined],
+  ['up{note="a \\" and a # and a {"}', undefined],
+  ["# it's down (or gone\r\nup == 0 # or\r\n", undefined],
+  ['max_over_time(up[1h:5m] offset -1m) < 1 unless on (job) vendor', undefined],
+  ['up{ # a=b\n job="x"}', undefined],
+  ['', 'is empty'],
+  ['# up == 0', 'is empty'],
+  ['ALERTS{severity="critical}', 'has a quote that is never closed'],
+  ['ALERTS{severity="critical"', 'has a { that is never closed'],
+  ['sum(rate(up[5m))', 'has a [ that is never closed'],
+  ['sum(up))', 'has a ) that closes nothing'],
+  ['ALERTS{severity=critical}', 'compares a label with a value that is not in quotes'],
+  ['up{job="a",code=~5..}', 'compares a label with a value that is not in quotes'],
+  ['up ==', 'ends in an operator'],
+  ['up == 0 or', 'ends in an operator'],
+];
