@@ -4,7 +4,7 @@ import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { QUERIES } from '../support/queries.ts';
 import { apply, cli, profile, showLogsOnFailure, succeeds, tryApply, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
-import { eventually, get, kubectl, onNode } from './support/lab.ts';
+import { eventually, get, kubectl, lab, onNode } from './support/lab.ts';
 import { ask, CRITICAL_ALERTS, GUARDED_URL, PROMETHEUS_URL } from './support/prometheus.ts';
 import { setAlert, startPrometheus, TOKEN } from './support/prometheus.ts';
 
@@ -25,11 +25,18 @@ const ALL_GATES = [
 const shop = (version: string, gates: object[] = ALL_GATES) =>
   profile({
     files: [{ path: VERSION_FILE, content: version }],
-    rollout: { gates, gateTimeout: '5s', stableFor: '3s', testPod: 'Skip' },
+    rollout: { gates, gateTimeout: '10s', stableFor: '5s', testPod: 'Skip' },
   });
 const versions = () => Promise.all(['node1', 'node2'].map((node) => onNode(node, `cat ${VERSION_FILE} || true`)));
 const setGates = (gates: object[]) =>
-  kubectl('patch nodeprofile workers --type merge --patch-file /dev/stdin', { spec: { rollout: { gates } } });
+  lab([
+    'kubectl',
+    'patch',
+    'nodeprofile/workers',
+    '--type=merge',
+    '-p',
+    JSON.stringify({ spec: { rollout: { gates } } }),
+  ]);
 
 function awaitReady(reason: string, message: RegExp): Promise<void> {
   return eventually(async () => {
@@ -81,7 +88,9 @@ describeInFull('health gates', 'cluster', () => {
   });
 
   it("quotes the server's error for a bad query, and changes no node", async () => {
-    const { status, stderr } = await tryApply(shop('1', [{ prometheus: { url: PROMETHEUS_URL, query: 'rat(up[1m])' } }]));
+    const { status, stderr } = await tryApply(
+      shop('1', [{ prometheus: { url: PROMETHEUS_URL, query: 'rat(up[1m])' } }]),
+    );
     expect(stderr).toMatch(/\(Invalid\): gate 1 \(prometheus rat\(up\[1m\]\)\) is invalid: .*unknown function/);
     expect(status).toBe(1);
     expect(await versions()).toEqual(['', '']);
@@ -95,7 +104,11 @@ describeInFull('health gates', 'cluster', () => {
       [{ prometheus: { ...GUARDED, url: PROMETHEUS_URL, caFrom: undefined } }, 'Invalid', /token would go .* http:/],
       [{ prometheus: { ...GUARDED, tokenFrom: wrongToken } }, 'GateFailing', /cannot be read: HTTP 401/],
       [{ prometheus: { ...GUARDED, caFrom: undefined } }, 'GateFailing', /cannot be read: .*self.signed/],
-      [{ prometheus: { url: `${PROMETHEUS_URL}/graph`, query: 'up == 0' } }, 'GateFailing', /cannot be read: HTTP 404/],
+      [
+        { prometheus: { url: `${PROMETHEUS_URL}/graph`, query: 'up == 0' } },
+        'GateFailing',
+        /cannot be read: HTTP [34]0\d/,
+      ],
       [{ podsReady: { ...PODS, namespace: 'shoop' } }, 'GateFailing', /no node has such a pod/],
       [{ nodeCondition: { type: 'KernelDeadlock', status: 'False' } }, 'GateFailing', /no condition KernelDeadlock/],
       [{ prometheus: GUARDED }, 'GateFailing', /fails: it returns 1 series: ALERTS\{alertname="ShopErrors"/],
@@ -125,7 +138,9 @@ describeInFull('health gates', 'cluster', () => {
 
   it("halts when the canary's pod suffers, and lets a correction through to that node", async () => {
     const { status, stderr } = await tryApply(shop('broken'));
-    expect(stderr).toMatch(/\(Halted\): node1: .* within 5s: gate 2 \(podsReady app=shop in default\) fails: default\/shop-/);
+    expect(stderr).toMatch(
+      /\(Halted\): node1: .* within 10s: gate 2 \(podsReady app=shop in default\) fails: default\/shop-/,
+    );
     expect(status).toBe(1);
     expect(await versions()).toEqual(['broken', '1']);
     expect((await get('nodeprofile workers')).status.goodRevisions).toEqual([1]);

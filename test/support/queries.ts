@@ -1,7 +1,7 @@
 // Queries, each with the slip that `check` finds in it. test/real/gates.test.ts has Prometheus judge the same ones.
 export const QUERIES: [query: string, slip: string | undefined][] = [
   ['ALERTS{severity="critical"}', undefined],
-  [`up{job=~'a|b', path!="/x)", other!~\`[\`, last = "",} == 0`, undefined],
+  [`up{job=~'a|b', path!="/x)", other!~\`[(]\`, last = "",} == 0`, undefined],
   ['sum by (job) (rate(errors_total{code=~"5.."}[5m])) > bool 0.1', undefined],
   ['up{note="a \\" and a # and a {"}', undefined],
   ["# it's down (or gone\r\nup == 0 # or\r\n", undefined],

@@ -21,10 +21,18 @@ it.each([
   ['{}', 'missing-setting', 'checks nothing'],
   ['nodeCondition: {type: Ready}', 'missing-setting', 'status is required'],
   ['nodeCondition: {type: Ready, status: no}', 'invalid-value', 'status of a condition'],
-  ['{nodeCondition: {type: A, status: True}, podsReady: {namespace: a, selector: {}}}', 'conflicting-settings', 'one kind'],
+  [
+    '{nodeCondition: {type: A, status: True}, podsReady: {namespace: a, selector: {}}}',
+    'conflicting-settings',
+    'one kind',
+  ],
   ['podsReady: {namespace: a, selector: {app: web}}', 'unknown-field', 'label selector'],
   ['podsReady: {namespace: a/../b, selector: {}}', 'invalid-value', 'name of a namespace'],
-  ['podsReady: {namespace: a, selector: {matchExpressions: [{key: a, operator: In}]}}', 'invalid-value', 'needs values'],
+  [
+    'podsReady: {namespace: a, selector: {matchExpressions: [{key: a, operator: In}]}}',
+    'invalid-value',
+    'needs values',
+  ],
   ['prometheus: {url: "prometheus:9090", query: up}', 'invalid-value', 'URL of a server'],
   ['prometheus: {url: "https://me:hunter2@p", query: up}', 'invalid-value', 'URL of a server'],
   ['prometheus: {url: "https://p?token=hunter2", query: up}', 'invalid-value', 'URL of a server'],
@@ -34,7 +42,11 @@ it.each([
   ['prometheus: {url: "https://p", query: up, tokenFrom: hunter2}', 'wrong-type', 'must be a map'],
   ['prometheus: {url: "https://p", query: up, token: hunter2}', 'unknown-field', 'no field token'],
   ['prometheus: {url: "https://p", query: up, caFrom: {}}', 'missing-setting', 'names no source'],
-  ['prometheus: {url: "https://p", query: up, tokenFrom: {secretKeyRef: {name: webhook-tls, key: k}}}', 'invalid-value', 'own'],
+  [
+    'prometheus: {url: "https://p", query: up, tokenFrom: {secretKeyRef: {name: webhook-tls, key: k}}}',
+    'invalid-value',
+    'own',
+  ],
 ])('rejects %s', (gate, code, message) => {
   const diagnostics = diagnosticsOf(gate);
   expect(diagnostics).toMatchObject([{ code, severity: 'error', line: 7, message: expect.stringContaining(message) }]);

@@ -22,7 +22,9 @@ const CONFIG = {
   scrape_configs: [{ job_name: 'shop', static_configs: [{ targets: [`${ADDRESS}:9101`] }] }],
 };
 const RULES = {
-  groups: [{ name: 'shop', rules: [{ alert: 'ShopErrors', expr: 'shop_errors > 0', labels: { severity: 'critical' } }] }],
+  groups: [
+    { name: 'shop', rules: [{ alert: 'ShopErrors', expr: 'shop_errors > 0', labels: { severity: 'critical' } }] },
+  ],
 };
 
 async function unpack(): Promise<void> {
