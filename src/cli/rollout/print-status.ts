@@ -34,6 +34,7 @@ export function formatProfile(profile: ProfileOverview, budget: RolloutBudget, n
   const { overriddenBy } = budget.overrides;
   const losses = overriddenBy.length > 0 ? `   ${countSettings(overriddenBy)} overridden` : '';
   const parts = [`Profile ${name}   ${stage}   ${state}   ${tally}${losses}\n`];
+  if (profile.window) parts.push(`Window: ${profile.window.message}.\n`);
 
   // In a large fleet, the nodes that need a look come first.
   const urgency = ({ phase, drift, ready: isReady }: NodeOverview): number => {

@@ -2,6 +2,7 @@
 import type { LossField } from '../k8s/drain-rules.ts';
 import type { Cost, TurnReboot } from '../rollout/node-state.ts';
 import type { Overrides } from '../rollout/overrides.ts';
+import type { WindowOverview } from '../rollout/waits/window-state.ts';
 import type { AwaitedPod } from '../rollout/waits/awaited-pods.ts';
 import type { Json } from '../values/json.ts';
 import type { MachineSummary } from '../inspect/node.ts';
@@ -61,14 +62,8 @@ export interface PlannedProfile extends Overrides {
   undo?: string | undefined;
 }
 
-export interface PlannedWindow {
+export interface PlannedWindow extends WindowOverview {
   nodes: string[];
-  open: boolean;
-  /** Absent while it is open, and if the windows of the nodes' profiles do not overlap. */
-  opensAt?: string | undefined;
-  /** Absent while it is closed, and if it never closes. */
-  closesAt?: string | undefined;
-  message: string;
 }
 
 export interface PlannedNode {

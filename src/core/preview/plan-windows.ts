@@ -1,8 +1,7 @@
 // The maintenance windows that a profile's changing nodes have to start in.
 import type { Rollout } from '../rollout/rollouts.ts';
 import { isRollingBack, windowOfChange } from '../rollout/waits/window.ts';
-import type { WindowState } from '../rollout/waits/window-state.ts';
-import { formatTime } from '../values/time.ts';
+import { windowOverview } from '../rollout/waits/window-state.ts';
 import type { PlannedNode, PlannedWindow } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';
 
@@ -26,14 +25,9 @@ export function planWindows(
     if (!changes.includes(change) || result === 'unchanged' || result === 'refused') continue;
     const window = windowOfChange({ ...desired, node, state }, hash, now, goesBack);
     if (!window) continue;
-    const group = groups.get(window.message) ?? plannedWindow(window);
+    const group = groups.get(window.message) ?? { nodes: [], ...windowOverview(window) };
     group.nodes.push(node.name);
     groups.set(window.message, group);
   }
   return groups.size > 0 ? { windows: [...groups.values()] } : {};
-}
-
-function plannedWindow({ isOpen, changesAt, message }: WindowState): PlannedWindow {
-  const moment = changesAt === undefined ? undefined : formatTime(changesAt);
-  return { nodes: [], open: isOpen, ...(isOpen ? { closesAt: moment } : { opensAt: moment }), message };
 }

@@ -9,6 +9,7 @@ import { pauseReasonOf } from './pausing.ts';
 import { statusOf } from './profile-status.ts';
 import type { Phase, NodeRolloutStatus } from './node-status.ts';
 import type { Condition } from './status-schema.ts';
+import { windowOverview, windowStateOf, type WindowOverview } from './waits/window-state.ts';
 
 export interface NodeOverview {
   name: string;
@@ -34,6 +35,8 @@ export interface ProfileOverview extends Overrides {
   paused: boolean;
   pauseReason: string | null;
   deleting: boolean;
+  /** Absent if the profile has no windows. */
+  window?: WindowOverview;
   updated: number;
   conditions: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
   history: HistoryEntry[];
@@ -66,6 +69,7 @@ export function nodeOverview(
 export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number): ProfileOverview {
   const { name, profile, settings, isDeleting } = budget.rollout;
   const { revision = null, goodRevisions = [], updated = 0, conditions = [] } = statusOf(budget, now);
+  const window = windowStateOf([budget.rollout], now);
   return {
     name,
     revision,
@@ -73,6 +77,7 @@ export function profileOverview(budget: RolloutBudget, fleet: Fleet, now: number
     paused: settings.paused,
     pauseReason: pauseReasonOf(profile) ?? null,
     deleting: isDeleting,
+    ...(window && { window: windowOverview(window) }),
     updated,
     conditions: conditions.map(({ type, status, reason, message }) => ({ type, status, reason, message })),
     history: historyEntries(profile, fleet, goodRevisions),

@@ -1,10 +1,12 @@
 // Maintenance windows on a fake fleet. Its clock starts at 01:00 UTC on Tuesday, 1 January 2030.
 import { describe, expect, it } from 'vitest';
 import { StandstillDetector } from '../../../src/cli/rollout/stalls.ts';
+import { formatProfile } from '../../../src/cli/rollout/print-status.ts';
 import { windowLines } from '../../../src/cli/plan/print-windows.ts';
 import { planWindows } from '../../../src/core/preview/plan-windows.ts';
 import { propose } from '../../../src/core/preview/proposal.ts';
 import { AUTHORSHIP } from '../../../src/core/rollout/authorship.ts';
+import { profileOverview } from '../../../src/core/rollout/overview.ts';
 import { profileOf } from '../../../src/core/rollout/revisions.ts';
 import { nextWindowChange } from '../../../src/core/rollout/waits/window-state.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
@@ -172,6 +174,14 @@ it('a window that cannot be read lets no node change, not even for a repair or a
   fleet.remove();
   expect(fleet.run(100).condition('Degraded')).toMatchObject({ message: 'n01: p has no valid window' });
   expect(fleet.turns).toEqual([]);
+});
+
+it('status names the next window of a profile that is Ready too', () => {
+  const fleet = settled(1);
+  const [budget] = fleet.decide().budgets;
+  const overview = profileOverview(budget!, fleet.fleet, fleet.now);
+  expect(overview.window).toMatchObject({ open: false, opensAt: '2030-01-02T02:00:00.000Z' });
+  expect(formatProfile(overview, budget!, fleet.now)).toContain('Window: the next window of p opens Wed 2030-01-02');
 });
 
 describe('a command that follows', () => {

@@ -1,6 +1,7 @@
 // Whether the windows of a node's profiles are all open, and when that next changes.
 import type { WindowSpec } from '../../profile/window-schema.ts';
 import { isTimeZone } from '../../values/time-zone.ts';
+import { formatTime } from '../../values/time.ts';
 import { listOf } from '../../values/wording.ts';
 import type { Rollout } from '../rollouts.ts';
 import { commonPeriods, formatWallTime, horizonAt, openPeriods, WEEKS_AHEAD } from './window-periods.ts';
@@ -12,6 +13,16 @@ export interface WindowState {
   /** When it last closed, if that was lately. */
   closedAt: number | undefined;
   /** It stays the same until `changesAt`, so a status that quotes it needs no write. */
+  message: string;
+}
+
+/** A window as `-o json` shows it. */
+export interface WindowOverview {
+  open: boolean;
+  /** Absent while it is open, and if it never opens. */
+  opensAt?: string | undefined;
+  /** Absent while it is closed, and if it never closes. */
+  closesAt?: string | undefined;
   message: string;
 }
 
@@ -33,6 +44,11 @@ export function windowStateOf(rollouts: readonly Rollout[], now: number): Window
 /** When any of their windows next opens or closes. */
 export function nextWindowChange(rollouts: readonly Rollout[], now: number): number {
   return Math.min(...rollouts.map((rollout) => windowStateOf([rollout], now)?.changesAt ?? Infinity));
+}
+
+export function windowOverview({ isOpen, changesAt, message }: WindowState): WindowOverview {
+  const moment = changesAt === undefined ? undefined : formatTime(changesAt);
+  return { open: isOpen, ...(isOpen ? { closesAt: moment } : { opensAt: moment }), message };
 }
 
 function windowsOf({ profile }: Rollout): WindowSpec[] | undefined {
