@@ -81,13 +81,13 @@ describeInFull('in a cluster of one node', 'cluster', () => {
       expect(agent.status.conditions[0].message).toMatch(/Too many pods.*preemptionPolicy=Never/);
     });
     expect(await workloads()).toEqual(['Running', 'Running', 'Running']);
+    expect((await cli('status workers')).all).toMatch(/on node1, the pod agent-.*preempts no workload/);
     await kubectl('delete pods -l app=filler');
-    await changeKubelet('maxPods: 110');
     await succeeds(cli('status workers --wait --timeout 2m'));
     await showsState('Updated');
     expect(await ownPods('test-pod')).toEqual([]);
     const [agent] = await ownPods('agent');
-    const score = `for p in $(pgrep -x node); do grep -qa POD_NAME=${agent.metadata.name} /proc/$p/environ && cat /proc/$p/oom_score_adj; done; true`;
+    const score = `cd /proc; for p in [0-9]*; do grep -qas POD_NAME=${agent.metadata.name} /proc/$p/environ && cat /proc/$p/oom_score_adj; done; true`;
     expect(await onNode('node1', score)).toMatch(/^-997/);
   });
 

@@ -1,10 +1,11 @@
 // Why one of our own pods is not running, which no NodeState can say.
+import type { PodSpec } from 'kubernetes-types/core/v1.js';
 import { NAMESPACE_PATH } from '../install/install.ts';
 import type { Client } from '../../kube/client.ts';
 
 interface OwnPod {
   metadata: { name: string; deletionTimestamp?: string };
-  spec: { nodeName?: string };
+  spec: Pick<PodSpec, 'nodeName' | 'affinity'>;
   status?: {
     conditions?: { type: string; status: string; message?: string }[];
     containerStatuses?: { state?: { waiting?: { reason?: string; message?: string } } }[];
@@ -23,6 +24,12 @@ const HINTS = [
   { sign: /Too many pods|Insufficient/, text: ' It preempts no workload, so make room for it.' },
 ];
 
+/** A DaemonSet's pod that has yet to be scheduled names its node only in its affinity. */
+function nodeOf({ nodeName, affinity }: OwnPod['spec']): string | undefined {
+  const [term] = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return nodeName ?? term?.matchFields?.find(({ key }) => key === 'metadata.name')?.values?.[0];
+}
+
 export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
   const pods = await client.list<OwnPod>(`${NAMESPACE_PATH}/pods`, {
     labelSelector: 'app.kubernetes.io/name=nodetailor',
@@ -39,6 +46,6 @@ export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
       : `Unschedulable: ${unscheduled?.message ?? ''}`;
     const hint = HINTS.find(({ sign }) => sign.test(isStuck ? (waiting.reason ?? '') : cause))?.text ?? '';
     const message = `the pod ${metadata.name} cannot run: ${cause.slice(0, 300)}${hint}`;
-    return [{ node: spec.nodeName, isAgent: metadata.name.startsWith('agent-'), message }];
+    return [{ node: nodeOf(spec), isAgent: metadata.name.startsWith('agent-'), message }];
   });
 }
