@@ -21,7 +21,7 @@ type Write = Exclude<Action, AsyncAction>;
 const MOST_WRITES_A_PASS = 500;
 const MOST_ASYNC_ACTIONS = 32;
 const MOST_TEST_PODS = 128;
-/** However many nodes wait for pods, the API server gets at most twenty lists a second for them. */
+/** However many nodes wait for pods, they cost the API server no more than twenty lists a second on average. */
 const REST_PER_RECHECK_MS = 50;
 /** A new leader does not repeat remarks that are older. */
 const RECENT_MS = 10 * 60_000;

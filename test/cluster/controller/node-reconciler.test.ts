@@ -41,6 +41,17 @@ it('records a denied patch of a Node, announces it once, and forgets it once the
   expect(denial()).toBeUndefined();
 });
 
+it('does not record the denial of an optional patch, or ask again soon', async () => {
+  const node = api.put(`${PATHS.nodes}/a`, {});
+  api.inject(`PATCH ${PATHS.nodes}/a`, 403, 2);
+  for (const waitMs of [0, 60_000]) {
+    await advance(waitMs);
+    await leader.nodes.reconcile([{ kind: 'patch-node', node, patch: { spec: { taints: [] } }, isOptional: true }]);
+  }
+  expect(api.count(`PATCH ${PATHS.nodes}/a`)).toBe(1);
+  expect(api.at(STATE).metadata.annotations).toBeUndefined();
+});
+
 describe('a write', () => {
   it('is in the cache before any watch reports it', async () => {
     await leader.nodes.reconcile([giveTurn()]);
