@@ -62,8 +62,8 @@ groups:
           description: 'For the nodes, run: kubectl get events --field-selector reason=Drifted'
 
       - alert: NodetailorRequestsFailing
-        expr: sum(rate(nodetailor_errors_total[5m])) > 0
-        for: 15m
+        expr: sum(rate(nodetailor_errors_total[10m])) > 0
+        for: 20m
         labels:
           severity: warning
         annotations:
