@@ -8,7 +8,7 @@ import { nodetailor, output, run, scratch } from '../support/run.ts';
 import { condaProgram } from './support/programs.ts';
 import { apply, cli, kubeletConfig, ownPods, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
-import { configz, eventually, get, kubectl, lab, onNode } from './support/lab.ts';
+import { configz, eventually, get, kubectl, lab, onNode, useLab } from './support/lab.ts';
 
 const helmOf = (major: number) => condaProgram(`helm${major}`, `kubernetes-helm=${major}`, 'helm');
 
@@ -155,4 +155,29 @@ describeInFull('Helm in a cluster', 'cluster', () => {
     },
     900_000,
   );
+});
+
+describeInFull('Helm and an installation from install', 'cluster', () => {
+  useLab(0, { LAB_API_ONLY: '1' });
+
+  it('takes over only when told to, and not with a GardenerProvider', async () => {
+    const [helm, chart] = [await helmOf(4), await writeChart()];
+    const install = (...options: string[]) =>
+      run('lab/lab.sh', ['run', helm, 'install', 'nodetailor', chart, '-n', 'kube-system', ...options]);
+    const takeOver = () => install('--take-ownership', '--force-conflicts');
+    await kubectl('apply --server-side --field-manager=nodetailor -f -', (await nodetailor(['install', '--dry-run'])).stdout);
+    await eventually(() => kubectl('create -f -', kubeletConfig({ maxPods: 50 })));
+    expect((await install()).stderr).toContain('cannot be imported');
+
+    await kubectl('create secret generic gardener-provider -n nodetailor');
+    expect((await takeOver()).stderr).toContain('serves a GardenerProvider');
+    await kubectl('delete secret gardener-provider -n nodetailor');
+
+    expect(await takeOver()).toMatchObject({ status: 0 });
+    expect((await cli('install')).stderr).toContain('the Helm release kube-system/nodetailor');
+    expect((await get('deployment controller -n nodetailor')).spec.template.spec.containers[0].command.at(-1)).toMatch(
+      /^process\.env\.NODETAILOR_PROGRAM/,
+    );
+    expect((await get('nodeprofile workers')).spec.kubelet.config.maxPods).toBe(50);
+  });
 });
