@@ -46,7 +46,10 @@ describeInFull("Argo CD's health check", 'tools', () => {
     expect(await healthOf(profile)).toEqual([status, expect.stringContaining(message)]);
   });
 
-  it.each([undefined, { observedGeneration: -1 }, { observedGeneration: 1 }])('waits with the status %j', async (status) => {
-    expect((await healthOf({ metadata: { generation: 1 }, status }))[0]).toBe('Progressing');
-  });
+  it.each([undefined, { observedGeneration: -1 }, { observedGeneration: 1 }])(
+    'waits with the status %j',
+    async (status) => {
+      expect((await healthOf({ metadata: { generation: 1 }, status }))[0]).toBe('Progressing');
+    },
+  );
 });

@@ -30,7 +30,10 @@ function comparable(yaml: string) {
         env.find((variable) => variable.name === 'CODE_SHA256').value = '';
         command.push(command.pop().replace(/^process\.env\.NODETAILOR_PROGRAM = .*\n/, ''));
       }
-      return [`${object.kind} ${namespace}/${name}`, { ...object, labels: { ...labels, 'app.kubernetes.io/managed-by': '' } }];
+      return [
+        `${object.kind} ${namespace}/${name}`,
+        { ...object, labels: { ...labels, 'app.kubernetes.io/managed-by': '' } },
+      ];
     });
   return Object.fromEntries(entries);
 }
@@ -56,7 +59,10 @@ for (const major of [3, 4]) {
       [{ webhook: false }, ['--no-webhook']],
       [{ webhookPort: 8443 }, ['--webhook-port', '8443']],
       [{ webhookPort: 65535, image }, ['--webhook-port', '65535', '--image', image]],
-      [{ tolerate: ['example.com/a', 'true', '1e3'], image: '0x10' }, ['--tolerate', 'example.com/a,true,1e3', '--image', '0x10']],
+      [
+        { tolerate: ['example.com/a', 'true', '1e3'], image: '0x10' },
+        ['--tolerate', 'example.com/a,true,1e3', '--image', '0x10'],
+      ],
     ])('renders with %j what install does', async (values, options) => {
       const rendered = await template(values);
       expect(rendered.stderr).toBe('');
@@ -165,7 +171,10 @@ describeInFull('Helm and an installation from install', 'cluster', () => {
     const install = (...options: string[]) =>
       run('lab/lab.sh', ['run', helm, 'install', 'nodetailor', chart, '-n', 'kube-system', ...options]);
     const takeOver = () => install('--take-ownership', '--force-conflicts');
-    await kubectl('apply --server-side --field-manager=nodetailor -f -', (await nodetailor(['install', '--dry-run'])).stdout);
+    await kubectl(
+      'apply --server-side --field-manager=nodetailor -f -',
+      (await nodetailor(['install', '--dry-run'])).stdout,
+    );
     await eventually(() => kubectl('create -f -', kubeletConfig({ maxPods: 50 })));
     expect((await install()).stderr).toContain('cannot be imported');
 
