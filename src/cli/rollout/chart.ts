@@ -18,6 +18,6 @@ export function run({ out }: { out: string }): ExitCode {
   const outputs = [{ profile: 'nodetailor', prefix: '', files }];
   const { left } = writeTree(out, { target: 'chart', outputs, inputs: [] });
   for (const path of left) say(`Warning: ${printable(path)} is no longer in the chart. It was edited, so it stays.`);
-  process.stdout.write(`Wrote the Helm chart of nodetailor ${manifest.version} into ${printable(out)}.\n`);
+  process.stdout.write(`Wrote the Helm chart into ${printable(out)}.\n`);
   return EXIT.ok;
 }

@@ -7,8 +7,8 @@ import { LAB_DIR } from './judges.ts';
 export async function condaProgram(folder: string, packageSpec: string, name: string): Promise<string> {
   const prefix = join(LAB_DIR, folder);
   const program = join(prefix, 'bin', name);
-  if (!existsSync(program))
-    await output('micromamba', ['create', '-y', '-p', prefix, '-c', 'conda-forge', packageSpec]);
+  if (existsSync(program)) return program;
+  await output('micromamba', ['create', '-y', '-p', prefix, '-c', 'conda-forge', packageSpec]);
   return program;
 }
 
