@@ -10,10 +10,12 @@ import { Notifier } from '../src/kube/notifier.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';
 import { Informer } from '../src/kube/informer.ts';
-import { fakeReport, finishedPlan, KUBELET_CONFIG, pendingPlan } from './fake-reports.ts';
+import { fakeReport, finishedPlan, KUBELET_CONFIG, pendingPlan, ZONE_LABEL } from './fake-reports.ts';
 import { LAB_DIR } from './lab.ts';
 
 const KUBELET = { address: '10.77.0.1', port: 10250 };
+const ZONES = ['a', 'b', 'c'];
+const CORES = [4, 8, 16, 64];
 
 export async function createFakeNodes(client: Client, count: number): Promise<void> {
   const pki = (name: string): Buffer => readFileSync(join(LAB_DIR, 'state/pki', name));
@@ -22,10 +24,7 @@ export async function createFakeNodes(client: Client, count: number): Promise<vo
     .listen(KUBELET.port, KUBELET.address)
     .unref();
 
-  const sizes = { cpu: '8', memory: '32Gi', pods: '110', 'ephemeral-storage': '100Gi' };
   const status = {
-    capacity: sizes,
-    allocatable: sizes,
     addresses: [{ type: 'InternalIP', address: KUBELET.address }],
     daemonEndpoints: { kubeletEndpoint: { Port: KUBELET.port } },
     conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: '2020-01-01T00:00:00Z' }],
@@ -36,11 +35,23 @@ export async function createFakeNodes(client: Client, count: number): Promise<vo
     })),
   };
   const common = Object.fromEntries(Array.from({ length: 15 }, (_, n) => [`example.com/label-${n}`, 'some-value']));
-  const names = Array.from({ length: count }, (_, n) => `fake-${n}`);
-  await mapConcurrently(names, async (name) => {
-    const labels = { ...common, pool: 'fake', 'kubernetes.io/hostname': name };
-    await client.create(PATHS.nodes, { metadata: { name, labels }, status });
+  const numbers = Array.from({ length: count }, (_, n) => n);
+  await mapConcurrently(numbers, async (n) => {
+    const name = `fake-${n}`;
+    const labels = { ...common, pool: 'fake', 'kubernetes.io/hostname': name, [ZONE_LABEL]: ZONES[n % ZONES.length] };
+    const capacity = capacityOf(n);
+    await client.create(PATHS.nodes, {
+      metadata: { name, labels },
+      status: { ...status, capacity, allocatable: capacity },
+    });
   });
+}
+
+/** Machines of one type differ by a few pages of memory, as they do in a cloud. */
+function capacityOf(n: number): Record<string, string> {
+  const cores = CORES[n % CORES.length]!;
+  const kibibytes = cores * 4_000_000 - 4 * (n % 7);
+  return { cpu: String(cores), memory: `${kibibytes}Ki`, pods: '110', 'ephemeral-storage': '100Gi' };
 }
 
 /** They make the writes that a real agent makes for a change with a restart. */

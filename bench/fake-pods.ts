@@ -8,6 +8,7 @@ import { Notifier } from '../src/kube/notifier.ts';
 
 const PODS = `/api/v1/namespaces/${NAMESPACE}/pods`;
 const IMAGE = 'example.com/node';
+const WORKLOADS_A_NODE = 2;
 const SUCCEEDED = {
   phase: 'Succeeded',
   containerStatuses: [{ name: 'test', image: IMAGE, state: { terminated: { exitCode: 0 } } }],
@@ -23,6 +24,19 @@ export async function createFakeAgentPods(client: Client, nodes: number): Promis
   await mapConcurrently(names, async (nodeName) => {
     const spec = { nodeName, serviceAccountName: 'agent', containers: [{ name: 'agent', image: IMAGE }] };
     await client.create(PODS, { metadata: { name: `agent-${nodeName}`, labels: AGENT_LABELS }, spec });
+  });
+}
+
+/** `plan` reads every pod, and so does the kubectl command that it is compared with. */
+export async function createFakeWorkloads(client: Client, nodes: number): Promise<void> {
+  const pods = '/api/v1/namespaces/default/pods';
+  await unless(409, client.create('/api/v1/namespaces/default/serviceaccounts', { metadata: { name: 'default' } }));
+  const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name: 'web', uid: 'web', controller: true }];
+  const containers = [{ name: 'web', image: IMAGE, resources: { requests: { cpu: '100m', memory: '128Mi' } } }];
+  const numbers = Array.from({ length: nodes * WORKLOADS_A_NODE }, (_, n) => n);
+  await mapConcurrently(numbers, async (n) => {
+    const metadata = { name: `web-${n}`, labels: { app: 'web' }, ownerReferences };
+    await client.create(pods, { metadata, spec: { nodeName: `fake-${n % nodes}`, containers } });
   });
 }
 

@@ -9,16 +9,26 @@ const numbers = (count: number): number[] => Array.from({ length: count }, (_, n
 const SYSCTLS = numbers(10).map((n) => `net.ipv4.conf.eth${n}.rp_filter`);
 const FILES = numbers(5).map((n) => `/etc/example/settings-${n}.conf`);
 
+export const ZONE_LABEL = 'topology.kubernetes.io/zone';
+
+/** It opened this hour and lasts six, so that the controller works with a real window and never waits for it. */
+function openWindow(): { start: string; end: string; timeZone: string } {
+  const timeZone = 'Europe/Berlin';
+  const hour = Number(new Date().toLocaleString('en-GB', { timeZone, hour: 'numeric', hourCycle: 'h23' }));
+  const at = (hours: number): string => `${String(hours % 24).padStart(2, '0')}:00`;
+  return { start: at(hour), end: at(hour + 6), timeZone };
+}
+
 export const PROFILE = {
   apiVersion: 'nodetailor.dev/v1alpha1',
   kind: 'NodeProfile',
   metadata: { name: 'fake' },
   spec: {
     nodeSelector: { matchLabels: { pool: 'fake' } },
-    kubelet: { config: { maxPods: 60 } },
+    kubelet: { config: { maxPods: 60 }, reserve: 'gke' },
     sysctls: Object.fromEntries(SYSCTLS.map((name) => [name, '2'])),
     files: FILES.map((path) => ({ path, content: 'enabled = true\n' })),
-    rollout: { soak: '0s' },
+    rollout: { soak: '0s', topologyKey: ZONE_LABEL, windows: [openWindow()] },
   },
 };
 

@@ -1,5 +1,6 @@
 // One rollout to fake nodes. It runs on the lab's network, and prints its figures as JSON.
 import { execFile, execFileSync, spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,7 +15,7 @@ import type { Client } from '../src/kube/client.ts';
 import { until } from '../src/kube/retry.ts';
 import { NODE_OPTIONS } from '../src/cluster/install/manifests/installation.ts';
 import { createFakeNodes, runFakeAgents } from './fake-nodes.ts';
-import { createFakeAgentPods, runFakeTestPods } from './fake-pods.ts';
+import { createFakeAgentPods, createFakeWorkloads, runFakeTestPods } from './fake-pods.ts';
 import { PROFILE } from './fake-reports.ts';
 import { LAB_DIR } from './lab.ts';
 import { CLEAN_ENVIRONMENT, CLI } from './measure.ts';
@@ -26,6 +27,7 @@ export interface FleetRun {
   writesAtRest: number;
   rolloutSeconds: number;
   planSeconds: number;
+  kubectlSeconds: number;
   inspectSeconds: number;
 }
 
@@ -68,11 +70,19 @@ async function secondsFor(work: () => Promise<unknown>): Promise<number> {
   return (performance.now() - start) / 1000;
 }
 
+async function listWithKubectl(): Promise<void> {
+  const kubectl = spawn('kubectl', ['get', 'nodes,pods', '-A', '-o', 'json'], { stdio: 'ignore' });
+  const [status] = (await once(kubectl, 'exit')) as [number | null];
+  if (status !== 0) throw new Error(`kubectl exited with ${status}`);
+}
+
 async function measure(client: Client, nodes: number, folder: string): Promise<FleetRun> {
   await createFakeNodes(client, nodes);
-  writeFileSync(join(folder, 'profile.json'), JSON.stringify(PROFILE));
+  await createFakeWorkloads(client, nodes);
   const cli = (...args: string[]): Promise<unknown> =>
-    promisify(execFile)(process.execPath, [CLI, ...args], { maxBuffer: 2 ** 28 });
+    promisify(execFile)(process.execPath, [CLI, ...args], { maxBuffer: 2 ** 28, env: CLEAN_ENVIRONMENT });
+  writeFileSync(join(folder, 'profile.json'), JSON.stringify(PROFILE));
+  const kubectlSeconds = await secondsFor(listWithKubectl);
   const planSeconds = await secondsFor(() => cli('plan', join(folder, 'profile.json')));
   const inspectSeconds = await secondsFor(() => cli('inspect'));
 
@@ -104,6 +114,7 @@ async function measure(client: Client, nodes: number, folder: string): Promise<F
       writesAtRest: (await countWrites(client)) - after,
       rolloutSeconds,
       planSeconds,
+      kubectlSeconds,
       inspectSeconds,
     };
   } finally {

@@ -25,7 +25,7 @@ export function benchFleet(): Figure[] {
       name: `controller, ${LARGE} nodes: CPU time / that`,
       value: large.cpuSeconds / small.cpuSeconds,
       unit: 'x',
-      atMost: 12,
+      atMost: 10,
     },
     { name: `controller, ${SMALL} nodes: peak memory`, value: small.peakMebibytes, unit: ' MiB' },
     { name: `controller, ${LARGE} nodes: peak memory`, value: large.peakMebibytes, unit: ' MiB', atMost: 192 },
@@ -39,6 +39,8 @@ export function benchFleet(): Figure[] {
     },
     { name: `the rollout to ${LARGE} nodes`, value: large.rolloutSeconds, unit: ' s' },
     { name: `plan, ${LARGE} nodes`, value: large.planSeconds, unit: ' s' },
+    { name: `kubectl get nodes,pods -A -o json, ${LARGE} nodes`, value: large.kubectlSeconds, unit: ' s' },
+    { name: 'plan / that', value: large.planSeconds / large.kubectlSeconds, unit: 'x', atMost: 3 },
     { name: `inspect, ${LARGE} nodes`, value: large.inspectSeconds, unit: ' s' },
   ];
 }
