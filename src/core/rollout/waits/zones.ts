@@ -83,7 +83,7 @@ export function openZones(
   const choices = changingZones(budgets, now).map((zones) => {
     const { members } = budgets.find(({ rollout }) => rollout === zones.rollout)!;
     const waiting = queue.filter(({ awaiting }) => awaiting.includes(zones.rollout));
-    const visits = lastVisits(zones.key, members, waiting);
+    const visits = lastVisits(zones.key, members);
     return { zones, members, waiting, visits, visitedAt: Math.max(0, ...visits.values()) };
   });
   choices.sort((a, b) => b.visitedAt - a.visitedAt);
@@ -113,11 +113,8 @@ function needsOpenZone(nodeStatus: NodeRolloutStatus): boolean {
 }
 
 /** When each zone last had a turn, in one of the rollouts that nodes are waiting for. */
-function lastVisits(
-  key: string,
-  members: readonly NodeRolloutStatus[],
-  waiting: readonly NodeRolloutStatus[],
-): Map<Zone, number> {
+function lastVisits(key: string, members: readonly NodeRolloutStatus[]): Map<Zone, number> {
+  const waiting = members.filter(({ phase, node }) => phase === 'Waiting' || (phase === 'Planning' && node.isReady));
   const underWay = new Set(waiting.flatMap(({ governing }) => governing.map(({ id }) => id)));
   const visits = new Map<Zone, number>();
   for (const { node, state } of members) {
