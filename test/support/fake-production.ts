@@ -4,7 +4,17 @@ import { isApproved, isRepairTurn, openTurn, resultOf } from '../../src/core/rol
 import { GatedRollout, GATES, type Trouble } from './fake-health.ts';
 import { fakePod, type NodeBehaviour } from './fake-rollout.ts';
 
-export const RULES = ['window', 'zone', 'zone order', 'gate', 'gate after a change', 'hold', 'pause', 'waitForPods', 'protected pod'] as const;
+export const RULES = [
+  'window',
+  'zone',
+  'zone order',
+  'gate',
+  'gate after a change',
+  'hold',
+  'pause',
+  'waitForPods',
+  'protected pod',
+] as const;
 export type RuleName = (typeof RULES)[number];
 
 export interface Incident {
@@ -76,7 +86,10 @@ export class Production {
       const before = this.fleet.profiles.has(profile) ? this.intents.get(profile) : undefined;
       const intent = { paused: false, window: undefined, ...before, edit: ++this.serial, isRollingBack: false };
       this.intents.set(profile, intent);
-      this.fleet.apply({ sysctls: { [`vm.${profile}`]: String(intent.edit) }, rollout: this.rolloutOf(profile) }, profile);
+      this.fleet.apply(
+        { sysctls: { [`vm.${profile}`]: String(intent.edit) }, rollout: this.rolloutOf(profile) },
+        profile,
+      );
       this.startAfresh();
     },
     rollback: ({ profile }: Incident) => {
@@ -226,7 +239,9 @@ export class Production {
     const hasFault = Object.keys(fleet.behaviours.get(name)!).length > 1;
     const isDown = !this.isReady(name) && !fleet.isRebooting(name);
     const isSick = fleet.troubles.some(({ node }) => node === name);
-    return hasFault || isSick || isDown || fleet.nodes.get(name).isHeld || fleet.pods.get(name)!.some(({ role }) => role);
+    return (
+      hasFault || isSick || isDown || fleet.nodes.get(name).isHeld || fleet.pods.get(name)!.some(({ role }) => role)
+    );
   }
 
   /** `isLucky` says of each write, and of each agent's step, whether it happens. */
@@ -265,14 +280,16 @@ export class Production {
   /** The profiles of which the node is about to get other content. A repair of drift has none. */
   private moversOf(node: string): string[] {
     const { spec, status } = this.fleet.states.get(node);
-    const differs = (profile: string) => this.contentOf(spec.desired, profile) !== this.contentOf(status?.applied, profile);
+    const differs = (profile: string) =>
+      this.contentOf(spec.desired, profile) !== this.contentOf(status?.applied, profile);
     return isRepairTurn(spec.turn) ? [] : [...this.fleet.profiles.keys()].filter(differs);
   }
 
   private judge(node: string, act: 'cordon' | 'evict' | 'approve', evicted?: any): void {
     const { fleet } = this;
     const { turn } = fleet.states.get(node).spec;
-    const breach = (rule: RuleName) => this.breaches.push({ rule, node, at: `${act} ${new Date(fleet.now).toISOString()}` });
+    const breach = (rule: RuleName) =>
+      this.breaches.push({ rule, node, at: `${act} ${new Date(fleet.now).toISOString()}` });
     this.note(`  ${act} ${node}: turn of ${turn.at.slice(11, 19)} for ${turn.rollouts}`);
     const isFirst = !this.begun.some((each) => each.node === node && each.turn.id === turn.id);
     if (isFirst) this.begun.push({ node, turn });
@@ -307,12 +324,16 @@ export class Production {
 
   private gatesBrokenBy(node: string, turn: any, movers: string[]): RuleName[] {
     const givenAt = Date.parse(turn.at);
-    const known = this.fleet.troublesOf(node).filter(({ kind, since }) => since + (kind === 'condition' ? 0 : READING_LASTS_MS) <= givenAt);
+    const known = this.fleet
+      .troublesOf(node)
+      .filter(({ kind, since }) => since + (kind === 'condition' ? 0 : READING_LASTS_MS) <= givenAt);
     // Its last change may be the cause, and the next one the cure.
     const mayBeCure = (this.wellFor.get(node) ?? 0) < STEPS_TO_PASS_GATES;
     const rules: RuleName[] = [];
     if (known.some(({ kind }) => kind === 'unreachable' || !mayBeCure)) rules.push('gate');
-    const isAnotherHarmed = [...this.harmedAt].some(([other, at]) => other !== node && at < givenAt && !this.fleet.hasDrifted(other));
+    const isAnotherHarmed = [...this.harmedAt].some(
+      ([other, at]) => other !== node && at < givenAt && !this.fleet.hasDrifted(other),
+    );
     if (isAnotherHarmed && movers.includes('p') && !mayBeCure) rules.push('gate after a change');
     return rules;
   }
@@ -320,9 +341,11 @@ export class Production {
   private isAnotherZoneDisturbed(node: string): boolean {
     const { nodes, states } = this.fleet;
     return [...states].some(([other, state]) => {
-      if (nodes.get(other).zone === nodes.get(node).zone || !this.has(other, 'p') || state.spec.turn?.skips) return false;
+      if (nodes.get(other).zone === nodes.get(node).zone || !this.has(other, 'p') || state.spec.turn?.skips)
+        return false;
       // What has broken down for good is not being changed any more.
-      if (this.fleet.behaviours.get(other)!.isSilent || !(this.isReady(other) || this.fleet.isRebooting(other))) return false;
+      if (this.fleet.behaviours.get(other)!.isSilent || !(this.isReady(other) || this.fleet.isRebooting(other)))
+        return false;
       return nodes.get(other).spec.unschedulable || (openTurn(state) && isApproved(state));
     });
   }

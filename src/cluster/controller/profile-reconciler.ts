@@ -136,6 +136,7 @@ function withoutCounts({
   revision,
   halt,
   canary,
+  zone,
   replaced,
   references,
   conditions = [],
@@ -145,7 +146,7 @@ function withoutCounts({
     observedGeneration,
     revision,
     halt?.rollout,
-    JSON.stringify(sortKeys({ canary, replaced, references } as Json)),
+    JSON.stringify(sortKeys({ canary, zone, replaced, references } as Json)),
     ...states,
   ].join();
 }

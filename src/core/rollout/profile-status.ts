@@ -16,6 +16,7 @@ import type { Rollout } from './rollouts.ts';
 import { conditionOf, type Condition, type ProfileStatus } from './status-schema.ts';
 import { openTurn } from './turn-state.ts';
 import { longWaitAmong, longWaitOf } from './waits/long-waits.ts';
+import { zoneActivity, zoneRecordOf } from './waits/zone-record.ts';
 
 interface Finding {
   reason: string;
@@ -59,6 +60,7 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     ? { reason: 'Complete', message: tally }
     : (invalidGate ?? standstillOf(budget, degraded, now));
   const overridden = overrideOf(budget);
+  const zone = isReady ? undefined : zoneRecordOf(rollout, members);
   const unready = degraded ?? standstill ?? { reason: 'Progressing', message: tally };
   const ready = {
     reason: members.length > 0 ? 'Complete' : 'NoNodes',
@@ -92,13 +94,18 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     failed: count(...SETBACKS),
     ...(halt !== undefined && !isReady && { halt: { ...halt, message: halt.message.slice(0, LONGEST_MESSAGE) } }),
     ...(canary && { canary }),
+    ...(zone && { zone }),
     ...(replaced.length > 0 && { replaced: { rollout: rollout.id, nodes: replaced } }),
     ...(departed.length > 0 && { departed }),
     ...gatesStatus(budget),
     ...referencesStatus(rollout),
     conditions: [
       condition('Ready', isReady, outlook),
-      condition('Progressing', !standstill, standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally) }),
+      condition(
+        'Progressing',
+        !standstill,
+        standstill ?? { reason: 'RollingOut', message: activityOf(budget, tally + zoneActivity(rollout, members)) },
+      ),
       condition('Degraded', degraded !== undefined, degraded ?? { reason: 'AsExpected', message: '' }),
       condition('Overridden', overridden !== undefined, overridden ?? { reason: 'AsExpected', message: '' }),
       condition('Reconciling', !isReady && !isStalled, outlook),

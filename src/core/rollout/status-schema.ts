@@ -48,6 +48,10 @@ export const profileStatusSchema = z.object({
     .optional()
     .describe('The failure that halted the rollout. It stays even if its node is deleted.'),
   canary: canary.optional().describe('How the canaries have fared. It stays even if they are deleted.'),
+  zone: z
+    .object({ rollout: z.string(), name: z.string(), since: z.string() })
+    .optional()
+    .describe('The value of rollout.topologyKey whose nodes are changing, or were the last to.'),
   replaced: z
     .object({ rollout: z.string(), nodes: z.array(z.string()) })
     .optional()

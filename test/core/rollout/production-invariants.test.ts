@@ -6,7 +6,20 @@ import { Production, RULES, type Incident, type RuleName } from '../../support/f
 import { sweep } from '../../support/sweep.ts';
 
 const SEED = Number(process.env.SEED ?? 20);
-const OFTEN: Incident['kind'][] = ['apply', 'apply', 'apply', 'resume', 'resume', 'no window', 'mend', 'mend', 'drift', 'calm', 'calm', 'calm'];
+const OFTEN: Incident['kind'][] = [
+  'apply',
+  'apply',
+  'apply',
+  'resume',
+  'resume',
+  'no window',
+  'mend',
+  'mend',
+  'drift',
+  'calm',
+  'calm',
+  'calm',
+];
 const KINDS = [...(Object.keys(new Production().incidents) as Incident['kind'][]), ...OFTEN];
 
 const incident = fc.record({
@@ -39,7 +52,9 @@ function unfinished({ fleet }: Production): string[] {
 }
 
 function story({ log, fleet }: Production): string {
-  const states = fleet.decide().nodeStatuses.map(({ node, phase, message }) => `${node.metadata.name} ${phase} ${message}`);
+  const states = fleet
+    .decide()
+    .nodeStatuses.map(({ node, phase, message }) => `${node.metadata.name} ${phase} ${message}`);
   return [...log, ...states].join('\n');
 }
 
@@ -71,7 +86,15 @@ function finish(world: Production, obstacle: Incident): void {
 }
 
 it('breaks no rule, and finishes once nothing is in the way', () => {
-  const obstacles = fc.constantFrom<Incident['kind']>('hold', 'job', 'down', 'silence', 'refusal', 'sickness', 'protected pod');
+  const obstacles = fc.constantFrom<Incident['kind']>(
+    'hold',
+    'job',
+    'down',
+    'silence',
+    'refusal',
+    'sickness',
+    'protected pod',
+  );
   const costs = new Set<string>();
   const property = fc.property(scenario, obstacles, (played, kind) => {
     const world = play(played);

@@ -96,11 +96,24 @@ describe('the order', () => {
     }
   });
 
+  it('holds for a deletion, whose restored nodes leave no record', () => {
+    const { fleet, run, order } = fleetIn('aaabb', { cost: 'drain' });
+    for (const name of ['n01', 'n04']) fleet.behaviours.get(name)!.cost = 'none';
+    fleet.apply(spec(1, { maxUnavailable: 1 }));
+    run(300);
+    fleet.turns.length = 0;
+    fleet.remove();
+    run(300);
+    expect(order()).toBe('aaabb');
+  });
+
   it('says which zone a node waits for', () => {
     const { fleet, runUntil } = fleetIn('-a');
     fleet.apply(spec(1, { canary: 0 }));
     runUntil('-');
     expect(fleet.decide().nodeStatuses[1]!.message).toBe(`waiting for the nodes without ${KEY}`);
+    fleet.control();
+    expect(fleet.condition('Progressing').message).toBe(`0 of 2 nodes updated; at the nodes without ${KEY}`);
   });
 });
 

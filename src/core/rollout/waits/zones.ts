@@ -1,4 +1,4 @@
-// One zone at a time. Which zone that is follows from the nodes' turns, so a new controller has nothing to remember.
+// One zone at a time. Which zone that is follows from the nodes' turns and the profile's status, so a restart loses nothing.
 import { parseTime } from '../../values/time.ts';
 import type { Blocker } from '../blocker.ts';
 import type { RolloutBudget } from '../budget.ts';
@@ -83,7 +83,7 @@ export function openZones(
   const choices = changingZones(budgets, now).map((zones) => {
     const { members } = budgets.find(({ rollout }) => rollout === zones.rollout)!;
     const waiting = queue.filter(({ awaiting }) => awaiting.includes(zones.rollout));
-    const visits = lastVisits(zones.key, members);
+    const visits = lastVisits(zones, members);
     return { zones, members, waiting, visits, visitedAt: Math.max(0, ...visits.values()) };
   });
   choices.sort((a, b) => b.visitedAt - a.visitedAt);
@@ -113,10 +113,12 @@ function needsOpenZone(nodeStatus: NodeRolloutStatus): boolean {
 }
 
 /** When each zone last had a turn, in one of the rollouts that nodes are waiting for. */
-function lastVisits(key: string, members: readonly NodeRolloutStatus[]): Map<Zone, number> {
+function lastVisits({ key, rollout }: ZoneState, members: readonly NodeRolloutStatus[]): Map<Zone, number> {
   const waiting = members.filter(({ phase, node }) => phase === 'Waiting' || (phase === 'Planning' && node.isReady));
   const underWay = new Set(waiting.flatMap(({ governing }) => governing.map(({ id }) => id)));
   const visits = new Map<Zone, number>();
+  const record = rollout.profile.status?.zone;
+  if (record && underWay.has(record.rollout)) visits.set(record.name, parseTime(record.since));
   for (const { node, state } of members) {
     const turn = state?.spec.turn;
     if (!turn || turn.skips || !turn.rollouts.some((id) => underWay.has(id))) continue;
@@ -129,12 +131,4 @@ function lastVisits(key: string, members: readonly NodeRolloutStatus[]): Map<Zon
 function isAboutToWait({ phase, node, state, desired, isJoining }: NodeRolloutStatus, now: number): boolean {
   if (phase !== 'Planning' || !node.isReady || isJoining || !state) return false;
   return state.spec.desired.hash !== desired.hash || now < parseTime(state.spec.desired.at) + PLANNING_MS;
-}
-
-/** For the profile's status: the zones in which nodes have their turns. */
-export function zoneActivity({ settings }: Rollout, members: readonly NodeRolloutStatus[]): string[] {
-  const key = settings.topologyKey;
-  if (key === undefined) return [];
-  const inTurn = members.filter(({ state }) => openTurn(state) && !state?.spec.turn?.skips);
-  return [...new Set(inTurn.map(({ node }) => `changing ${describeZone(key, zoneOf(node, key))}`))];
 }
