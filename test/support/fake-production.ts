@@ -341,11 +341,13 @@ export class Production {
   private isAnotherZoneDisturbed(node: string): boolean {
     const { nodes, states } = this.fleet;
     return [...states].some(([other, state]) => {
-      if (nodes.get(other).zone === nodes.get(node).zone || !this.has(other, 'p') || state.spec.turn?.skips)
+      if (nodes.get(other).zone === nodes.get(node).zone || !this.has(other, 'p') || state.spec.turn?.skips) {
         return false;
+      }
       // What has broken down for good is not being changed any more.
-      if (this.fleet.behaviours.get(other)!.isSilent || !(this.isReady(other) || this.fleet.isRebooting(other)))
+      if (this.fleet.behaviours.get(other)!.isSilent || !(this.isReady(other) || this.fleet.isRebooting(other))) {
         return false;
+      }
       return nodes.get(other).spec.unschedulable || (openTurn(state) && isApproved(state));
     });
   }

@@ -34,6 +34,8 @@ export interface NodeBehaviour {
   refusesSpec?: (spec: any) => boolean;
   /** A disruption budget keeps its pods. */
   isBlocked?: boolean;
+  /** Something other than a budget, such as a webhook, denies every eviction. */
+  deniesEvictions?: boolean;
   /** Its agent does nothing. */
   isSilent?: boolean;
   /** It has no room for a test pod. */
@@ -295,7 +297,7 @@ export class FakeRollout {
   private carryOut(action: Action): void {
     const { name } = ('node' in action ? action.node : action.state).metadata;
     const state = this.states.get(name);
-    const { isBlocked } = this.behaviours.get(name) ?? {};
+    const { isBlocked, deniesEvictions } = this.behaviours.get(name) ?? {};
     const before = JSON.stringify([state, this.nodes.get(name)]);
     if (action.kind === 'patch-node' && (action.patch.spec as any).unschedulable) this.observer.cordon?.(name);
     const wasApproved = state?.spec.approved?.turn;
@@ -333,7 +335,7 @@ export class FakeRollout {
     if (action.kind === 'drain' && state.spec.turn) {
       const step = drainStep(state.spec, state.spec.turn, pods, action.terms, this.now);
       const left = 'evict' in step ? step.evict : [];
-      for (const pod of isBlocked ? [] : left) {
+      for (const pod of isBlocked || deniesEvictions ? [] : left) {
         this.observer.evict?.(name, pod);
         this.evicted.push(pod.metadata.name);
         pods.splice(pods.indexOf(pod), 1);

@@ -12,6 +12,7 @@ import { controlPlaneOf } from './reboot-rules.ts';
 import { rolloutOf, type Rollout } from './rollouts.ts';
 import { hasRoomForController } from './standby.ts';
 import { upkeep } from './upkeep.ts';
+import { withoutBlindRetries } from './waits/zone-retries.ts';
 
 export type { Action };
 
@@ -46,7 +47,7 @@ export function decide(fleet: Fleet, now: number): Decision {
     budgets: afterQueue,
     actions: [
       ...starts,
-      ...steps,
+      ...withoutBlindRetries(steps, nodeStatuses, now),
       ...orphanDeletions(fleet),
       ...drainPendingPatches(fleet, nodeStatuses, afterQueue, now),
     ],

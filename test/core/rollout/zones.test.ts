@@ -137,6 +137,18 @@ describe('a node that cannot change', () => {
     expect([order(), reason()]).toEqual([`${first}bbcca`, 'Complete']);
   });
 
+  it('does not keep its zone changing with one attempt after another', () => {
+    const { fleet, run, reason } = fleetIn('aaaabc', { cost: 'drain' });
+    const stuck = ['n02', 'n03', 'n04'].map((name) => fleet.behaviours.get(name)!);
+    for (const behaviour of stuck) behaviour.deniesEvictions = true;
+    fleet.apply(spec(1, { maxUnavailable: 1 }));
+    run(700);
+    expect(fleet.phases()).toMatchObject({ n05: 'Updated', n06: 'Updated' });
+    for (const behaviour of stuck) behaviour.deniesEvictions = false;
+    run(300);
+    expect(reason()).toBe('Complete');
+  });
+
   it('keeps its zone open while its agent is only slow', () => {
     const { fleet, run, order } = fleetIn('abab');
     fleet.behaviours.get('n03')!.isSilent = true;
