@@ -145,7 +145,7 @@ describeReal('a profile across a fleet', 'cluster', () => {
     await eventually(async () => said.includes('Changing'));
     process.kill(-child.pid!, 'SIGINT');
     await once(child, 'close');
-    expect(said).toMatch(/nodetailor status workers --wait[^]*"paused":true/);
+    expect(said).toMatch(/nodetailor status workers --wait[^]*nodetailor pause workers/);
     await succeeds(cli('status workers --wait'));
     expect(await maxPods()).toEqual([60, 60]);
   });
