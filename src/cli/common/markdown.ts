@@ -12,7 +12,7 @@ const ROOM_FOR_COUNT = 40;
  * Words and amounts, which mean nothing to Markdown or to GitHub. All else goes in a code span: a backslash would not
  * stop a mention, a link or a reference to an issue. A run of hex digits could name a commit.
  */
-const PLAIN_WORD = /^(?![\da-f]{7})([a-z]+('[a-z]+)?|\d+[a-z]*)$/i;
+const PLAIN_WORD = /^(?!.*[\da-f]{7})([a-z]+(['-][a-z]+)*|\d+[a-z]*)$/i;
 
 export function formatMarkdown(heading: string, sections: readonly Section[]): string {
   const blocks = [[`### ${prose(heading)}`], ...sections.map(linesOf)].filter((lines) => lines.length > 0);
