@@ -40,6 +40,8 @@ export function upkeep(
   if (isReleased) return state && !patch ? [{ kind: 'delete-state', state }] : onNode;
   if (!state) return [{ kind: 'create-state', node, spec: { desired: desiredAt(nodeStatus, now) } }, ...onNode];
   const step = nextStep({ nodeStatus, state, budgets, controlPlane, now });
+  // The patch was worked out for the turn, and would cordon a node that is just losing it.
+  if (step?.kind === 'write-spec' && state.spec.turn && !step.spec.turn) return [step];
   return step ? [...onNode, step] : onNode;
 }
 
