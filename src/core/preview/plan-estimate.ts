@@ -1,6 +1,7 @@
 // How long a plan's rollout would take if it began now.
 import { estimateEnd, usualDurationMs, type EstimatedTurn } from '../rollout/estimate.ts';
-import { isRollingBack, windowOfChange } from '../rollout/waits/window.ts';
+import { isRollingBack } from '../rollout/waits/rolling-back.ts';
+import { windowOfChange } from '../rollout/waits/window.ts';
 import type { Rollout } from '../rollout/rollouts.ts';
 import { zoneOf } from '../rollout/waits/topology.ts';
 import { openingFinder } from '../rollout/waits/window-openings.ts';
@@ -51,7 +52,7 @@ export function estimatePlan(draft: Draft, now: number): PlannedEstimate | undef
   return {
     workSeconds: secondsUntil(endWithoutWindows),
     ...(end < Infinity && { seconds: secondsUntil(end), endsAt: formatTime(now + secondsUntil(end) * 1000) }),
-    leavesOut: unknownWaits(changing),
+    leavesOut: unknownWaits(changing, (rollout) => rollout.isDeleting || goesBack(rollout)),
   };
 }
 
@@ -62,7 +63,10 @@ function durationOf({ cost, evictions, testPod }: PlannedNode, { desired, change
 }
 
 /** Those of this plan's waits whose length nobody knows. */
-function unknownWaits(changing: readonly { planned: PlannedNode; input: NodePlanInput }[]): string[] {
+function unknownWaits(
+  changing: readonly { planned: PlannedNode; input: NodePlanInput }[],
+  skipsGates: (rollout: Rollout) => boolean,
+): string[] {
   const waits = new Set<string>();
   for (const { planned, input } of changing) {
     if (planned.blockedBy.length > 0) waits.add('blocked drains');
@@ -71,7 +75,7 @@ function unknownWaits(changing: readonly { planned: PlannedNode; input: NodePlan
     if (planned.reboot?.mode === 'Signal') waits.add('signalled reboots');
     if (!input.node.isReady) waits.add('nodes that are not Ready');
     for (const { settings } of [...input.desired.selecting, ...input.desired.governing]) {
-      if (settings.gates.length > 0) waits.add('gates');
+      if (settings.gates.length > 0 && !input.desired.governing.every(skipsGates)) waits.add('gates');
       if (settings.paused) waits.add('paused profiles');
     }
   }

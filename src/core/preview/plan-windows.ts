@@ -1,6 +1,7 @@
 // The maintenance windows that a profile's changing nodes have to start in.
 import type { Rollout } from '../rollout/rollouts.ts';
-import { isRollingBack, windowOfChange } from '../rollout/waits/window.ts';
+import { isRollingBack } from '../rollout/waits/rolling-back.ts';
+import { windowOfChange } from '../rollout/waits/window.ts';
 import { windowOverview } from '../rollout/waits/window-state.ts';
 import type { PlannedNode, PlannedWindow } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';

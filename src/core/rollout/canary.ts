@@ -91,8 +91,9 @@ function canarySlots(
   if (finished.length < canary) return slots(canary - started.length, 'Canary', 'waiting for the canary');
 
   const soakStart = Math.max(...finished.map(soakStartOf));
-  const lacksReading = finished.some(({ gates }) => gates?.stage === 'soaking' && gates.verdict.kind !== 'passed');
-  if (now < soakStart + soakMs || lacksReading) return slots(0, 'Soak', `the canary soaks for ${formatSpan(soakMs)}`);
+  if (now < soakStart + soakMs) return slots(0, 'Soak', `the canary soaks for ${formatSpan(soakMs)}`);
+  const isUnread = finished.some(({ gates }) => gates?.stage === 'soaking' && gates.verdict.kind !== 'passed');
+  if (isUnread) return slots(0, 'ReadingGates', "the controller has yet to read the canary's gates");
   return undefined;
 }
 

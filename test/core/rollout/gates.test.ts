@@ -197,6 +197,14 @@ describe('after a node has changed', () => {
     expect(names(fleet)).toEqual(['n01']);
   });
 
+  it('does not end the soak while the gates go unread', () => {
+    const fleet = settled(2);
+    fleet.put(spec(60, { soak: '2m' }));
+    fleet.run(90).isReading = false;
+    expect(fleet.run(200).decide().budgets[0].limit.reason).toBe('ReadingGates');
+    expect(fleet.profiles.get('p').status.canary.passedAt).toBeUndefined();
+  });
+
   it('stays halted when the gates recover, the controller restarts and the node is deleted', () => {
     const fleet = halted(3);
     fleet.failureOn = () => undefined;

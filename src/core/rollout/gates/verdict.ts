@@ -3,6 +3,7 @@ import type { GateSpec } from '../../profile/gate-schema.ts';
 import { own } from '../../values/json.ts';
 import type { NodeView } from '../objects.ts';
 import type { Rollout } from '../rollouts.ts';
+import { isRollingBack } from '../waits/rolling-back.ts';
 import { faultOfGate, FRESH_FOR_MS, needsReading, type GateFault } from './reading.ts';
 
 export interface GateVerdict {
@@ -18,8 +19,8 @@ const PRECEDENCE: readonly GateVerdict['kind'][] = ['invalid', 'unreadable', 'un
 const UNREAD: GateVerdict = { kind: 'unread', message: 'the controller has yet to read the gates', at: 0 };
 
 /** The way back never waits for gates, since it may be what mends them. */
-export function isWayBack({ isDeleting, isRollback }: Rollout): boolean {
-  return isDeleting || isRollback;
+export function isWayBack(rollout: Rollout): boolean {
+  return rollout.isDeleting || isRollingBack(rollout);
 }
 
 export function isGating(rollout: Rollout): boolean {

@@ -1,6 +1,5 @@
 // The rule that a node starts to change only inside the maintenance windows of all its profiles.
 import { parseTime } from '../../values/time.ts';
-import { AUTHORSHIP } from '../authorship.ts';
 import type { Blocker } from '../blocker.ts';
 import type { DesiredState } from '../desired-state.ts';
 import type { Turn } from '../node-state.ts';
@@ -9,6 +8,7 @@ import type { NodeState, NodeView } from '../objects.ts';
 import { rebootStepOf } from '../reboot-progress.ts';
 import type { Rollout } from '../rollouts.ts';
 import { isApproved, isRepairTurn } from '../turn-state.ts';
+import { isRollingBack } from './rolling-back.ts';
 import { windowStateOf, type WindowState } from './window-state.ts';
 
 interface Subject {
@@ -58,14 +58,6 @@ function awaitsFirstChange({ node, state, isNew, selecting }: Change): boolean {
 /** A restart disturbs the node whichever profile asks for it, so every profile's windows count. */
 function windowOfNode({ selecting, governing }: Change, now: number): WindowState | undefined {
   return windowStateOf([...selecting, ...governing], now);
-}
-
-export function isRollingBack({ isRollback, isGood, isDeleting, revision }: Rollout): boolean {
-  if (isDeleting || isGood) return false;
-  // The history also calls it a rollback when git or kubectl returns to an old spec, which need not be urgent.
-  const notes = revision?.metadata.annotations ?? {};
-  const isByCommand = AUTHORSHIP.user in notes || notes[AUTHORSHIP.manager] === 'nodetailor';
-  return isRollback || (isByCommand && AUTHORSHIP.rollbackTo in notes);
 }
 
 export function mayRepairNow({ nodeStatus, now }: Subject): boolean {
