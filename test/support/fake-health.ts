@@ -1,6 +1,6 @@
-// Fake health for a fake fleet: node conditions, pods and a Prometheus, and the readings that a controller would take of them.
-import type { GateReading } from '../../src/core/rollout/gates/reading.ts';
-import { FakeRollout } from './fake-rollout.ts';
+// Fake health for a fake fleet: node conditions, pods and a Prometheus.
+import type { GateFault } from '../../src/core/rollout/gates/reading.ts';
+import { GatedRollout } from './fake-gates.ts';
 
 export const GATES = [
   { nodeCondition: { type: 'KernelDeadlock', status: 'False' } },
@@ -8,19 +8,31 @@ export const GATES = [
   { prometheus: { url: 'http://prometheus.invalid', query: 'ALERTS' } },
 ];
 
-export interface Trouble {
+interface Trouble {
   kind: 'condition' | 'pods' | 'alert' | 'unreachable';
   /** Absent for trouble that is about the whole fleet. */
   node?: string | undefined;
   since: number;
 }
 
-export class GatedRollout extends FakeRollout {
+export class AilingRollout extends GatedRollout {
   troubles: Trouble[] = [];
-  private readonly gateReadings = new Map<string, GateReading>();
 
-  override get fleet() {
-    return { ...super.fleet, gateReadings: this.gateReadings };
+  override failureOn = (node: string) => (this.has('pods', node) ? 'a pod is not Ready' : undefined);
+  override fault = (): GateFault | undefined => {
+    if (this.has('unreachable')) return { kind: 'unreadable', message: 'no answer' };
+    return this.has('alert') ? { kind: 'failing', message: 'an alert fires' } : undefined;
+  };
+
+  override control(lands?: () => boolean): void {
+    for (const [name, { status }] of this.nodes) {
+      status.conditions[1] = { type: 'KernelDeadlock', status: this.has('condition', name) ? 'True' : 'False' };
+    }
+    super.control(lands);
+  }
+
+  trouble(kind: Trouble['kind'], node?: string): void {
+    this.troubles.push({ kind, node, since: this.now });
   }
 
   troublesOf(name: string): Trouble[] {
@@ -31,20 +43,11 @@ export class GatedRollout extends FakeRollout {
     return this.troubles.some((trouble) => trouble.kind === kind && trouble.node === node);
   }
 
-  reportConditions(): void {
-    for (const [name, { status }] of this.nodes) {
-      status.conditions[1] = { type: 'KernelDeadlock', status: this.has('condition', name) ? 'True' : 'False' };
-    }
+  isReady(name: string): boolean {
+    return this.nodes.get(name).status.conditions[0].status === 'True';
   }
 
-  readGates(): void {
-    let fault: GateReading['fault'];
-    if (this.has('alert')) fault = { kind: 'failing', message: 'an alert fires' };
-    if (this.has('unreachable')) fault = { kind: 'unreadable', message: 'no answer' };
-    const nodes = new Map([...this.nodes.keys()].map((name) => [name, this.has('pods', name) ? 'unready' : undefined]));
-    const time = { startedAt: this.now, endedAt: this.now };
-    for (const { metadata } of this.profiles.values()) {
-      this.gateReadings.set(metadata.uid, { generation: metadata.generation, time, fault, nodes });
-    }
+  isLive(profile: string): boolean {
+    return this.profiles.has(profile) && !this.profiles.get(profile).metadata.deletionTimestamp;
   }
 }

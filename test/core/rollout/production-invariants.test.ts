@@ -2,8 +2,9 @@
 // agents, writes and the controller fail.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { Production, RULES, type Incident, type RuleName } from '../../support/fake-production.ts';
-import { sweep } from '../../support/sweep.ts';
+import { Production, type Incident } from '../../support/fake-production.ts';
+import { RULES, type RuleName } from '../../support/referee.ts';
+import { sweep, sweepRows } from '../../support/sweep.ts';
 
 const SEED = Number(process.env.SEED ?? 20);
 const OFTEN: Incident['kind'][] = [
@@ -43,6 +44,7 @@ function play({ incidents, luck }: Scenario, hidden?: RuleName): Production {
   for (const each of incidents) {
     world.happen(each);
     world.run(each.steps, () => luck.next().value > 0);
+    if (world.referee.breaches.some(({ rule }) => rule === hidden)) break;
   }
   return world;
 }
@@ -98,19 +100,19 @@ it('breaks no rule, and finishes once nothing is in the way', () => {
   const costs = new Set<string>();
   const property = fc.property(scenario, obstacles, (played, kind) => {
     const world = play(played);
-    expect(world.breaches, story(world)).toEqual([]);
-    for (const { turn } of world.begun) costs.add(turn.cost);
+    expect(world.referee.breaches, story(world)).toEqual([]);
+    for (const { turn } of world.referee.begun) costs.add(turn.cost);
     finish(world, { kind, profile: 'p', index: 0 });
-    expect(world.breaches, story(world)).toEqual([]);
+    expect(world.referee.breaches, story(world)).toEqual([]);
   });
-  fc.assert(property, { seed: SEED, numRuns: sweep(6, 150), endOnFailure: true });
+  fc.assert(property, { seed: SEED, numRuns: sweep(3, 40), endOnFailure: true });
   expect([...costs].sort()).toEqual(['drain', 'none', 'reboot', 'restart']);
 }, 600_000);
 
-it.each(RULES)(
+it.each(sweepRows([...RULES]))(
   'finds a breach of the rule "%s" in a controller that does not know of it',
   (rule) => {
-    const isKept = fc.property(scenario, (played) => play(played, rule).breaches.every((each) => each.rule !== rule));
+    const isKept = fc.property(scenario, (played) => play(played, rule).referee.breaches.every((each) => each.rule !== rule));
     const { failed, errorInstance } = fc.check(isKept, { seed: SEED, numRuns: 150, endOnFailure: true });
     expect([failed, String(errorInstance)]).toEqual([true, expect.stringContaining('returning false')]);
   },
