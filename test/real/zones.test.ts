@@ -48,8 +48,8 @@ describeInFull('one zone at a time', 'cluster', () => {
 
   it('passes over a node that is held, and comes back to it', async () => {
     await kubectl('annotate node node3 nodetailor.dev/hold=debugging');
-    const { stdout } = await tryApply(withMaxPods(70));
-    expect(stdout).toContain('waiting for zone a');
+    const { all } = await tryApply(withMaxPods(70));
+    expect(all).toContain('waiting for zone a');
     expect([(await configz('node2')).maxPods, (await configz('node3')).maxPods]).toEqual([70, 60]);
 
     await kubectl('annotate node node3 nodetailor.dev/hold-');

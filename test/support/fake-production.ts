@@ -88,7 +88,8 @@ export class Production {
     silence: (incident: Incident) => this.behave(incident, { isSilent: true }),
     refusal: (incident: Incident) => this.behave(incident, { refusesSpec: this.isNewer(this.serial) }),
     failure: (incident: Incident) => this.behave(incident, { fails: true }),
-    sickness: (incident: Incident) => this.fleet.trouble(incident.index < 6 ? 'condition' : 'pods', this.nodeOf(incident)),
+    sickness: (incident: Incident) =>
+      this.fleet.trouble(incident.index < 6 ? 'condition' : 'pods', this.nodeOf(incident)),
     alert: ({ index }: Incident) => this.fleet.trouble(index % 2 ? 'alert' : 'unreachable'),
     harm: () => {
       for (const name of this.fleet.nodes.keys()) this.referee.fragile.add(name);
@@ -200,5 +201,4 @@ export class Production {
       fleet.now += STEP_MS;
     }
   }
-
 }

@@ -62,9 +62,9 @@ export class Referee {
     const hasFault = Object.keys(fleet.behaviours.get(name)!).length > 1;
     const isDown = !this.fleet.isReady(name) && !fleet.isRebooting(name);
     const isSick = fleet.troubles.some(({ node }) => node === name);
-    return (
-      hasFault || isSick || isDown || fleet.nodes.get(name).isHeld || fleet.pods.get(name)!.some(({ role }) => role)
-    );
+    const hasTimedOut = fleet.states.get(name)?.spec.turn?.gaveUpAt !== undefined;
+    const isKept = fleet.nodes.get(name).isHeld || fleet.pods.get(name)!.some(({ role }) => role);
+    return hasFault || isSick || isDown || hasTimedOut || isKept;
   }
 
   private followHealth(name: string): void {
@@ -81,7 +81,9 @@ export class Referee {
 
   private has(node: string, profile: string): boolean {
     const applied = this.fleet.states.get(node)?.status?.applied;
-    return this.fleet.isLive(profile) || (this.fleet.profiles.has(profile) && this.contentOf(applied, profile) !== undefined);
+    return (
+      this.fleet.isLive(profile) || (this.fleet.profiles.has(profile) && this.contentOf(applied, profile) !== undefined)
+    );
   }
 
   /** The profiles of which the node is about to get other content. A repair of drift has none. */

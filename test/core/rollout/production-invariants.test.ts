@@ -112,7 +112,9 @@ it('breaks no rule, and finishes once nothing is in the way', () => {
 it.each(sweepRows([...RULES]))(
   'finds a breach of the rule "%s" in a controller that does not know of it',
   (rule) => {
-    const isKept = fc.property(scenario, (played) => play(played, rule).referee.breaches.every((each) => each.rule !== rule));
+    const isKept = fc.property(scenario, (played) =>
+      play(played, rule).referee.breaches.every((each) => each.rule !== rule),
+    );
     const { failed, errorInstance } = fc.check(isKept, { seed: SEED, numRuns: 150, endOnFailure: true });
     expect([failed, String(errorInstance)]).toEqual([true, expect.stringContaining('returning false')]);
   },
