@@ -20,6 +20,7 @@ import { Failure, type ExitCode } from '../common/exit.ts';
 import { say } from '../common/terminal.ts';
 import { makePlan } from '../plan/planning.ts';
 import { readProfileFiles } from '../plan/profile-files.ts';
+import { refuseHelmInstallation } from './helm-guard.ts';
 import { describeInstallation, installationFor } from './install-notice.ts';
 import { chosenImage, install, manifestsFor } from './installing.ts';
 import { refuseIfOwned, wouldOverwrite } from './ownership.ts';
@@ -41,6 +42,7 @@ export function run(paths: string[], options: Options, command: Command): Promis
     const chosen = { ...chosenImage(command), ...(!options.webhook && { webhook: false }) };
     const specs = profiles.map(({ spec }) => spec.value);
     const { settings, isNeeded: installs } = installationFor(presence, chosen, specs);
+    if (installs) await refuseHelmInstallation(client, 'install');
     const stored = await Promise.all(
       profiles.map(({ name }) => client.find<ProfileObject>(`${PATHS.profiles}/${name}`)),
     );
