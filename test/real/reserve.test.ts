@@ -1,9 +1,10 @@
 // kubelet.reserve and adoption, on real nodes of two sizes. Each test goes on from the one before.
 import { beforeAll, beforeEach, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { scratch } from '../support/run.ts';
 import { apply, cli, nodeStatus, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
-import { configz, eventually, get, kubectl, onNode } from './support/lab.ts';
+import { configz, copyToNode, eventually, get, kubectl, onNode } from './support/lab.ts';
 
 const kubeletPid = (node: string) => onNode(node, 'systemctl show -p MainPID --value kubelet');
 
@@ -44,6 +45,17 @@ describeInFull('a pool of two sizes', 'cluster', () => {
     expect(await configz('node2')).toEqual(before);
   });
 
+  it('renders the adopted profile for a node that has none of the certificate files', async () => {
+    const { stdout } = await succeeds(cli('init workers --from-node node2'));
+    const out = scratch();
+    await succeeds(cli(`render - --to files --out ${out}`, parse(stdout)));
+    await copyToNode('node1', out);
+    await onNode('node1', 'rm /var/lib/kubelet/pki/kubelet.crt /var/lib/kubelet/pki/kubelet.key');
+    await onNode('node1', 'systemctl daemon-reload; systemctl restart kubelet');
+    await eventually(async () => expect(await configz('node1')).toMatchObject(parse(stdout).spec.kubelet.config));
+    expect(await onNode('node1', 'systemctl show -p NRestarts --value kubelet')).toBe('0\n');
+  });
+
   it('gives each node the figures that plan showed', async () => {
     const sized = profile({ kubelet: { reserve: 'gke' }, rollout: { canary: 0, maxUnavailable: 2, testPod: 'Skip' } });
     await succeeds(cli('plan -', sized));
@@ -76,7 +88,7 @@ describeInFull('a pool of two sizes', 'cluster', () => {
     await eventually(async () => expect((await configz('node2')).kubeReserved.memory).toBe('640Mi'));
 
     const { status } = await get('nodestate node1');
-    expect(JSON.stringify(status.report)).toContain(String(1270 * 1024 * 1024));
+    expect(status.report.machine.memory).toBe('1270Mi');
     expect(status.plan.hasWork).toBe(false);
     expect(await kubeletPid('node1')).toBe(pid);
   });

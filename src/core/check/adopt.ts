@@ -35,8 +35,12 @@ export function adopt(given: Adoption, node: AdoptedNode | undefined, diagnostic
   return { parts, assumptions };
 }
 
+/** People often save it with a header, as a KubeletConfiguration. No file written by hand names every default. */
 function configzIn(part: Part): Located | undefined {
-  return part.kind === 'kubelet-config' && part.isConfigz ? part.document : undefined;
+  if (part.kind !== 'kubelet-config') return undefined;
+  const isShown = (field: string): boolean => getAt(part.document.value, [field]) !== undefined;
+  const isWhole = KNOWN_VERSIONS.some((version) => Object.keys(releaseOf(version).defaults).every(isShown));
+  return part.isConfigz || isWhole ? part.document : undefined;
 }
 
 /** /configz names no version, but each release has its own set of fields, gates and defaults. */

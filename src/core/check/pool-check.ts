@@ -19,7 +19,7 @@ import { overlayMachines, type Assumptions } from './assumptions.ts';
 import { evaluate, machineFor } from './check-profile.ts';
 import { checkLayers, kubeletDriver, type Layer } from './containerd.ts';
 import { checkContent } from './content/content.ts';
-import { reportGaps, withOwnLossesAsErrors } from './losses.ts';
+import { reportGaps, unsizedReservations, withOwnLossesAsErrors } from './losses.ts';
 import { explainPlaceholders, placeholdersIn } from './placeholders.ts';
 import { asPlatformFaults, containerdFragments, poolMachine, poolProfile } from './pool-content.ts';
 import {
@@ -80,7 +80,8 @@ export function checkPool(pool: Pool, over: Over): PoolVerdict {
   const fragments = containerdFragments(pool, skipped, found);
   const containerd = [...fragments, ...over.containerd];
 
-  const { effective, diagnostics } = judgeKubelet(setup, machine, pool.at, over, containerd);
+  const { effective, diagnostics, unsized = [] } = judgeKubelet(setup, machine, pool.at, over, containerd);
+  addAll(skipped, unsized);
   const ofKubelet = [...decodeEach(pool, layers, release), ...diagnostics];
   if (over.profiles.length === 0) addAll(ofKubelet, unseenSysctls(effective, profile?.spec.value.sysctls));
   const overridden = overriddenValues(layers, effective, release, ofKubelet);
@@ -136,7 +137,7 @@ function judgeKubelet(
   at: Position,
   { profiles, containerdVersion }: Over,
   layers: readonly Layer[],
-): Pick<PoolVerdict, 'effective' | 'diagnostics'> {
+): Pick<PoolVerdict, 'effective' | 'diagnostics'> & { unsized?: Skipped[] } {
   if (profiles.length === 0) return checkKubelet(setup, machine, at);
   const outcome = evaluate(profiles, machine, setup);
   const diagnostics = [
@@ -144,7 +145,7 @@ function judgeKubelet(
     ...reportGaps(outcome),
     ...checkContent(outcome, { layers, hasKubeletConfig: false, containerdVersion }),
   ];
-  return { effective: outcome.effective, diagnostics };
+  return { effective: outcome.effective, diagnostics, unsized: unsizedReservations(outcome) };
 }
 
 /** A fault in a layer counts even where a later one covers it. */

@@ -90,6 +90,12 @@ it("knows a node's own addresses and size", () => {
   expect(adopted(configzOf(fields), { node }).config).toEqual({ clusterDomain: 'node77' });
 });
 
+it('knows a /configz that was saved as a KubeletConfiguration', () => {
+  const { kubeletconfig } = JSON.parse(configzOf({ maxPods: 60 }));
+  expect(adopted(JSON.stringify({ ...CONFIG_HEADER, ...kubeletconfig })).config).toEqual({ maxPods: 60 });
+  expect(adopted(JSON.stringify({ ...CONFIG_HEADER, maxPods: 110 })).config).toEqual({ maxPods: 110 });
+});
+
 it('still refuses a value that no kubelet runs with', () => {
   const { diagnostics } = convert([{ file: 'configz.json', content: configzOf({ maxPods: -1 }) }], NO_FILES);
   expect(errorsIn(diagnostics)).toMatchObject([{ path: 'kubeletconfig.maxPods' }]);
