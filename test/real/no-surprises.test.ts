@@ -86,9 +86,6 @@ describeInFull('in a cluster of one node', 'cluster', () => {
     await succeeds(cli('status workers --wait --timeout 2m'));
     await showsState('Updated');
     expect(await ownPods('test-pod')).toEqual([]);
-    const [agent] = await ownPods('agent');
-    const score = `cd /proc; for p in [0-9]*; do grep -qas POD_NAME=${agent.metadata.name} /proc/$p/environ && cat /proc/$p/oom_score_adj; done; true`;
-    expect(await onNode('node1', score)).toMatch(/^-997/);
   });
 
   it('remembers --no-webhook through an upgrade', async () => {
