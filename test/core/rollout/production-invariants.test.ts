@@ -72,6 +72,12 @@ function finish(world: Production, obstacle: Incident): void {
     for (const kind of ['resume', 'no window', 'calm'] as const) world.happen({ kind, profile, index: 0 });
   }
   world.run(20);
+  // A node that is sick after a change halts the rollout, so it has to have passed its gates before it falls sick.
+  if (obstacle.kind === 'sickness') {
+    world.happen({ kind: 'apply', profile: 'p', index: 0 });
+    world.run(25);
+    runUntil(world, () => fleet.phases().n01 === 'Updated');
+  }
   world.happen(obstacle);
   for (const profile of ['p', 'q'] as const) world.happen({ kind: 'apply', profile, index: 0 });
   world.run(3);
