@@ -61,9 +61,16 @@ export function desiredFor(
 
   const applied = state?.status?.applied?.profiles ?? [];
   const changed = changedRollouts(rollouts, applied, revisionRefs);
+  const { configuration, profiles, marks, isComplete } = resolve(revisionRefs);
+  // Field by field: V8 is slow to add fields after a leading spread, and this runs for every node in every pass.
   return {
-    ...resolve(revisionRefs),
-    ...joining,
+    configuration,
+    profiles,
+    marks,
+    isComplete,
+    isNew: joining.isNew,
+    isJoining: joining.isJoining,
+    isEarly: joining.isEarly,
     rollouts,
     appliedProfiles: resolve(applied).profiles,
     selecting,
