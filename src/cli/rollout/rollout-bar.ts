@@ -19,19 +19,21 @@ export class RolloutBar {
   show(budgets: readonly RolloutBudget[]): void {
     if (!showsProgress() || Date.now() - this.updatedAt < UPDATE_EVERY_MS) return;
     this.updatedAt = Date.now();
-    Object.assign(this.progress, rolloutProgress(budgets, this.updatedAt));
+    Object.assign(this.progress, rolloutProgress(budgets, this.updatedAt, this.progress.total));
   }
 }
 
-export function rolloutProgress(budgets: readonly RolloutBudget[], now: number): Progress {
+/** A node that has been restored leaves the rollout. With `earlierTotal` it still counts, so the bar does not go back. */
+export function rolloutProgress(budgets: readonly RolloutBudget[], now: number, earlierTotal = 0): Progress {
   // Until then, the nodes stand where the revision before left them.
   if (budgets.some(({ rollout }) => rollout.needsRevision)) return NOT_BEGUN;
   const nodes = new Set(budgets.flatMap(({ members }) => members));
-  const done = [...nodes].filter(isFinished).length;
+  const total = Math.max(nodes.size, earlierTotal);
+  const done = total - [...nodes].filter((node) => !isFinished(node)).length;
   const open = budgets.filter(({ members }) => !members.every(isFinished));
   const states = open.map((budget) => conditionOf(statusOf(budget, now), 'Progressing')!);
   const [first] = states;
-  if (!first) return { label: 'Finishing', done, total: nodes.size, detail: '' };
+  if (!first) return { label: 'Finishing', done, total, detail: '' };
 
   // A rollout that stands still has no end in sight, unless it only waits for a window.
   const isStill = states.some(
@@ -40,7 +42,7 @@ export function rolloutProgress(budgets: readonly RolloutBudget[], now: number):
   const leftMs = isStill ? Infinity : Math.max(...open.map((budget) => expectedEnd(budget, now))) - now;
   const detail = leftMs === Infinity ? 'no estimate' : `about ${formatEstimate(leftMs)} left`;
   const label = first.reason === 'RollingOut' ? activityOf(open[0]!) : first.message;
-  return { label: label.replaceAll('\n', ' '), done, total: nodes.size, detail };
+  return { label: label.replaceAll('\n', ' '), done, total, detail };
 }
 
 function activityOf({ members, limit, availableSlots }: RolloutBudget): string {
@@ -48,5 +50,5 @@ function activityOf({ members, limit, availableSlots }: RolloutBudget): string {
     const nodes = members.filter((member) => member.phase === phase);
     if (nodes.length > 0) return `${phase} ${namesOf(nodes)}`;
   }
-  return availableSlots > 0 ? (members.find(({ blocker }) => blocker)?.blocker?.message ?? '') : limit.message;
+  return availableSlots > 0 ? (members.find(({ blocker }) => blocker)?.blocker?.message ?? 'Starting the next node') : limit.message;
 }

@@ -91,6 +91,18 @@ describe('a rollout under way, in the fake cluster', () => {
     },
   );
 
+  it('never goes back while a deleted profile lets go of its nodes', () => {
+    const fake = new FakeRollout(3);
+    fake.apply(spec({}));
+    fake.run(600).remove();
+    const shown = new Set<string>();
+    while (fake.run(5).profiles.has('p')) {
+      const { done, total } = rolloutProgress(fake.decide().budgets, fake.now, 3);
+      shown.add(`${done}/${total}`);
+    }
+    expect([...shown].slice(0, 3)).toEqual(['0/3', '1/3', '2/3']);
+  });
+
   it.each([
     [{ paused: true }, {}],
     [{}, { fails: true }],
