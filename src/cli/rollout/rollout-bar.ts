@@ -50,5 +50,7 @@ function activityOf({ members, limit, availableSlots }: RolloutBudget): string {
     const nodes = members.filter((member) => member.phase === phase);
     if (nodes.length > 0) return `${phase} ${namesOf(nodes)}`;
   }
-  return availableSlots > 0 ? (members.find(({ blocker }) => blocker)?.blocker?.message ?? 'Starting the next node') : limit.message;
+  return availableSlots > 0
+    ? (members.find(({ blocker }) => blocker)?.blocker?.message ?? 'Starting the next node')
+    : limit.message;
 }
