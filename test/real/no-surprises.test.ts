@@ -125,7 +125,7 @@ describeInFull('in a cluster of one node', 'cluster', () => {
     const { bin } = JSON.parse(readFileSync('package.json', 'utf8'));
     symlinkSync(resolve(bin['kubectl-nodetailor']), join(folder, 'kubectl-nodetailor'));
     const plugin = (...args: string[]) =>
-      run('lab/lab.sh', ['kubectl', 'nodetailor', ...args], { env: { PATH: `${folder}:${process.env.PATH}` } });
+      run('lab/lab.sh', ['run', 'kubectl', 'nodetailor', ...args], { env: { PATH: `${folder}:${process.env.PATH}` } });
     expect((await plugin('status')).stdout).toMatch(/node1 +Updated/);
     expect((await plugin('status', '--help')).stdout).toContain('Usage: kubectl nodetailor status');
   });
