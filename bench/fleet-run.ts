@@ -37,7 +37,7 @@ const TICKS_A_SECOND = 100;
 
 /** The bundle that pods run, under its own service account, in a mount namespace that has that account's files. */
 function startController(folder: string): ChildProcess {
-  const manifests = execFileSync(process.execPath, [CLI, 'install', '--dry-run']);
+  const manifests = execFileSync(process.execPath, [CLI, 'install', '--dry-run'], { maxBuffer: 2 ** 28 });
   execFileSync('kubectl', ['apply', '-f', '-'], { input: manifests });
   writeFileSync(join(folder, 'token'), execFileSync('kubectl', ['create', 'token', 'controller', '-n', 'nodetailor']));
   writeFileSync(join(folder, 'ca.crt'), readFileSync(join(LAB_DIR, 'state/pki/ca.crt')));
