@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { nodetailor, scratch } from '../support/run.ts';
+import { nodetailor, output, scratch } from '../support/run.ts';
 
 async function chartIn(folder: string) {
   expect(await nodetailor(['chart', '--out', folder])).toMatchObject({ status: 0, stderr: '' });
@@ -27,6 +27,23 @@ it('refuses to write over a file that was edited, and changes nothing', async ()
   const { status, stderr } = await nodetailor(['chart', '--out', folder]);
   expect([status, stderr]).toEqual([1, expect.stringContaining('values.yaml')]);
   expect(readFileSync(join(folder, 'values.yaml'), 'utf8')).toBe('image: mine\n');
+});
+
+it.each(['.env', 'templates/secret.yaml'])('refuses a folder that holds %s, which Helm would take', async (path) => {
+  const folder = scratch({ [path]: 'mine\n' });
+  const { status, stderr } = await nodetailor(['chart', '--out', folder]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('new or empty folder')]);
+  expect(readdirSync(folder)).toHaveLength(1);
+});
+
+it('can be written again after git has checked it out with core.autocrlf', async () => {
+  const [cwd, copy] = [scratch(), scratch()];
+  await output('git', ['init', '-q'], { cwd });
+  await chartIn(cwd);
+  await output('git', ['add', '.'], { cwd });
+  await output('git', ['-c', 'core.autocrlf=true', 'checkout-index', '--all', `--prefix=${copy}/`], { cwd });
+  expect(readFileSync(join(copy, 'Chart.yaml'), 'utf8')).not.toContain('\r');
+  await chartIn(copy);
 });
 
 it('needs a folder', async () => {
