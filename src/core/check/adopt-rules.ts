@@ -121,6 +121,8 @@ function sized(shown: JsonObject, node: AdoptedNode | undefined): Exclusion[] {
 const USUAL_CPU_COUNTS = [1, 2, 4, 6, 8, 12, 16, 20, 24, 32, 36, 40, 48, 64, 72, 96, 128, 192];
 /** The leanest machine types have about this much memory for each CPU. */
 const LEAST_MIB_PER_CPU = 900;
+/** Room for a platform that counts the memory differently from the kernel. */
+const LEAST_SHARE_OF_OWN = 0.9;
 
 /** OpenShift's figures are round, and so cannot be told from ones that somebody chose. */
 function formulaBehind(shown: JsonObject, node: AdoptedNode | undefined): ReserveFormula | undefined {
@@ -131,7 +133,10 @@ function formulaBehind(shown: JsonObject, node: AdoptedNode | undefined): Reserv
   const figure = (formula: ReserveFormula, size: NodeSize, resource: string): bigint | undefined =>
     parseQuantity(textOf(reservationFor(formula, size), ['kubeReserved', resource]));
   const own = node && sizeOf(node.machine, shown);
-  const leanSizes = USUAL_CPU_COUNTS.map((cpus) => ({ cpus, memoryMiB: cpus * LEAST_MIB_PER_CPU, maxPods }));
+  // Figures for another size than the node has are somebody's choice.
+  const leanSizes = own?.cpus
+    ? [{ cpus: own.cpus, memoryMiB: own.memoryMiB * LEAST_SHARE_OF_OWN, maxPods }]
+    : USUAL_CPU_COUNTS.map((cpus) => ({ cpus, memoryMiB: cpus * LEAST_MIB_PER_CPU, maxPods }));
 
   return (['eks', 'aks', 'gke'] as const).find((formula) => {
     if (own && figure(formula, own, 'cpu') === cpu && fitsSize(memoryText, formula, own)) return true;

@@ -90,6 +90,25 @@ it("knows a node's own addresses and size", () => {
   expect(adopted(configzOf(fields), { node }).config).toEqual({ clusterDomain: 'node77' });
 });
 
+it.each([
+  { maxPods: 58, kubeReserved: { cpu: '100m', memory: '893Mi' } },
+  { kubeReserved: { cpu: '140m', memory: '2250Mi' } },
+  { kubeReserved: { cpu: '100m', memory: '2.2Gi' } },
+  { kubeReserved: { cpu: '200m', memory: '4.1Gi' } },
+])("keeps %j on a node of 2 CPUs and 16Gi, since it is no formula's figure for that size", (fields) => {
+  const machine = { kubeletVersion: 34, runtime: 'containerd', cpus: 3n, memory: parseQuantity('16Gi') };
+  expect(adopted(configzOf(fields), { node: { identities: [], machine } }).config).toEqual(fields);
+});
+
+it.each([
+  ['gke', { cpu: '70m', memory: '1736Mi' }],
+  ['aks', { cpu: '100m', memory: '1736Mi' }],
+])('leaves out the figures of %s on a node of 7.5Gi', (formula, kubeReserved) => {
+  const machine = { kubeletVersion: 34, runtime: 'containerd', cpus: 3n, memory: parseQuantity('7400Mi') };
+  const { config, said } = adopted(configzOf({ kubeReserved }), { node: { identities: [], machine } });
+  expect([config, said]).toEqual([{}, expect.stringContaining(`kubelet.reserve: ${formula}`)]);
+});
+
 it('knows a /configz that was saved as a KubeletConfiguration', () => {
   const { kubeletconfig } = JSON.parse(configzOf({ maxPods: 60 }));
   expect(adopted(JSON.stringify({ ...CONFIG_HEADER, ...kubeletconfig })).config).toEqual({ maxPods: 60 });
