@@ -1,13 +1,12 @@
 // Debian's Prometheus server, unpacked and listening only on the lab's network. It ends with the lab.
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { output, scratch, writeFiles } from '../../support/run.ts';
+import { output, writeFiles } from '../../support/run.ts';
 import { LAB_DIR } from './judges.ts';
 import { eventually, lab } from './lab.ts';
+import { debianProgram } from './programs.ts';
 
 const ADDRESS = '10.77.0.1';
-const UNPACKED = join(LAB_DIR, 'prometheus-server');
-const SERVER = join(UNPACKED, 'usr/bin/prometheus');
 const FOLDER = join(LAB_DIR, 'state/prometheus');
 
 export const PROMETHEUS_URL = `http://${ADDRESS}:9090`;
@@ -27,16 +26,9 @@ const RULES = {
   ],
 };
 
-async function unpack(): Promise<void> {
-  if (existsSync(SERVER)) return;
-  const cwd = scratch();
-  await output('apt-get', ['download', 'prometheus'], { cwd });
-  await output('dpkg-deb', ['-x', readdirSync(cwd)[0], UNPACKED], { cwd });
-}
-
 /** Returns the certificate of the proxy, which signs itself. */
 export async function startPrometheus(): Promise<{ ca: string }> {
-  await unpack();
+  const server = await debianProgram('prometheus', 'prometheus');
   mkdirSync(FOLDER, { recursive: true });
   writeFiles(FOLDER, {
     'prometheus.yml': JSON.stringify(CONFIG),
@@ -51,7 +43,7 @@ export async function startPrometheus(): Promise<{ ca: string }> {
   const neighbours = resolve('test/real/support/prometheus-neighbours.mjs');
   await lab(['daemon', 'prometheus-neighbours', process.execPath, neighbours, FOLDER, ADDRESS]);
   const flags = [`--config.file=${FOLDER}/prometheus.yml`, `--storage.tsdb.path=${FOLDER}/data`];
-  await lab(['daemon', 'prometheus', SERVER, ...flags, `--web.listen-address=${ADDRESS}:9090`]);
+  await lab(['daemon', 'prometheus', server, ...flags, `--web.listen-address=${ADDRESS}:9090`]);
   await eventually(async () => (await ask('shop_errors')).data.result.length === 1);
   return { ca: readFileSync(join(FOLDER, 'tls.crt'), 'utf8') };
 }
