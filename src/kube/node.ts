@@ -26,6 +26,11 @@ export async function observeNode(client: Client, name: string, freshness?: 'cac
   };
 }
 
+/** The reason for which somebody holds the node, if anybody does. */
+export async function readHold(client: Client, name: string): Promise<string | undefined> {
+  return viewOf(await client.get<NodeObject>(`/api/v1/nodes/${name}`)).hold;
+}
+
 export async function lastHeartbeat(client: Client, name: string): Promise<number> {
   const path = `/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${name}`;
   const lease = await client.get<{ spec: { renewTime?: string } }>(path);

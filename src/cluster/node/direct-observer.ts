@@ -10,7 +10,7 @@ import type { Client } from '../../kube/client.ts';
 import { parseConfigz } from '../../kube/configz.ts';
 import { send } from '../../kube/http.ts';
 import { accountHeaders, clusterAuthority } from '../../kube/in-cluster.ts';
-import { lastHeartbeat, observeNode } from '../../kube/node.ts';
+import { lastHeartbeat, observeNode, readHold } from '../../kube/node.ts';
 import { certificateFolderOf, KubeletAccount } from './kubelet-account.ts';
 import { reachesKubelet, type OwnPod } from './reachability.ts';
 
@@ -29,6 +29,10 @@ export class DirectObserver implements NodeObserver {
 
   observe(freshness?: 'cached'): Promise<Observation> {
     return this.kubelet.use((kubelet) => observeNode(kubelet, this.node, freshness));
+  }
+
+  hold(): Promise<string | undefined> {
+    return this.kubelet.use((kubelet) => readHold(kubelet, this.node));
   }
 
   heartbeat(): Promise<number> {

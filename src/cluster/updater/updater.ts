@@ -2,8 +2,9 @@
 import { createHash } from 'node:crypto';
 import { askForTurn, withFailure, withoutTurn, type Turn } from '../../core/change/turns.ts';
 import { profileFromFlags } from '../../core/platforms/from-flags.ts';
+import { holdOn } from '../../core/rollout/waits/hold.ts';
 import { reconcile, type Outcome } from '../../host/engine.ts';
-import type { Host } from '../../host/host.ts';
+import { Refusal, type Host } from '../../host/host.ts';
 import { unless, type Client } from '../../kube/client.ts';
 import { recordEvent, type EventSpec } from '../../kube/events.ts';
 import { lastHeartbeat } from '../../kube/node.ts';
@@ -94,6 +95,7 @@ export class Updater {
   private async takeTurn(): Promise<void> {
     const { node } = this.placement;
     const { maxUnavailable, verifyTimeoutMs } = this.request;
+    await this.giveWayIfHeld();
     let obstacle: NotYet | undefined;
     this.hasAskedForTurn = true;
     const turns = await this.editTurns((current) => {
@@ -109,6 +111,20 @@ export class Updater {
     // A node that was interrupted too often gets its turn back as a failure.
     const failure = turns.find((turn) => turn.node === node)?.failure;
     if (failure !== undefined) throw notYet('halted', `${node} failed: ${failure}`);
+  }
+
+  private async giveWayIfHeld(): Promise<void> {
+    const { node } = this.placement;
+    const hold = await this.observer.hold().catch((error: unknown) => {
+      // The engine cannot read such a node either, and its refusal has to reach the other nodes.
+      if (error instanceof Refusal) return undefined;
+      throw error;
+    });
+    const held = holdOn({ hold });
+    if (!held) return;
+    // A turn from before its pod restarted would keep the others waiting.
+    await this.editTurns((turns) => turns.filter((turn) => turn.node !== node || turn.failure !== undefined));
+    throw notYet('wait', held.message);
   }
 
   private async dropStaleTurns(turns: readonly Turn[]): Promise<void> {

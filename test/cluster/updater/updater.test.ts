@@ -1,7 +1,9 @@
 // The updater on a fake API server, with a fake engine in place of the host.
 import { beforeEach, expect, it, vi } from 'vitest';
+import { KubeletAccount } from '../../../src/cluster/node/kubelet-account.ts';
 import { Updater } from '../../../src/cluster/updater/updater.ts';
 import * as engine from '../../../src/host/engine.ts';
+import { Refusal } from '../../../src/host/host.ts';
 import { advance, FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
 
 useFakeClock();
@@ -19,6 +21,10 @@ let begun: string[];
 let log: string[];
 const turns = () => JSON.parse(api.at(LEASE).metadata.annotations['nodetailor.dev/turns']);
 
+function putNode(name: string, annotations: object = {}): void {
+  api.put(`/api/v1/nodes/${name}`, { metadata: { annotations }, spec: {} });
+}
+
 function start(node: string, change: () => unknown = commits, flags = '--max-pods=50'): Promise<void> {
   const request = { flags, maxUnavailable: 1, stableForMs: 0, verifyTimeoutMs: 60_000 };
   const pod = { namespace: 'kube-system', name: `pod-${node}`, uid: node };
@@ -30,6 +36,8 @@ beforeEach(() => {
   begun = [];
   log = [];
   api.put(LEASE, {});
+  for (const node of ['a', 'b', 'c']) putNode(node);
+  vi.spyOn(KubeletAccount.prototype, 'use').mockImplementation((work) => work(api));
   vi.spyOn(console, 'log').mockImplementation((line) => log.push(line));
   vi.spyOn(engine, 'reconcile').mockImplementation(async (host: any, _observer, request) => {
     if (!request.mayChange({} as any)) return { result: 'has-work' };
@@ -101,4 +109,32 @@ it('gives back the turn of a change that committed just before a restart', async
   vi.mocked(engine.reconcile).mockResolvedValue({ result: 'unchanged' });
   await finish(start('a'));
   expect(turns()).toEqual([]);
+});
+
+it.each([
+  ['bad disk', false],
+  ['', true],
+])('passes over a node that is held (%j, with a turn from before: %s)', async (reason, hadTurn) => {
+  if (hadTurn) void start('a', neverEnds);
+  await advance();
+  begun = [];
+  putNode('a', { 'nodetailor.dev/hold': reason });
+  const held = start('a');
+  await finish(start('b'));
+  await advance(60_000);
+  expect(begun).toEqual(['b']);
+  expect(log).toContain(`Waiting: held by nodetailor.dev/hold${reason && `: ${reason}`}.`);
+  putNode('a');
+  await finish(held);
+  expect(begun).toEqual(['b', 'a']);
+});
+
+it('does not begin while it cannot tell whether the node is held, but reports a node that it cannot serve', async () => {
+  vi.mocked(KubeletAccount.prototype.use).mockRejectedValue(new Error('no answer'));
+  void start('a', () => ({ result: 'refused', reason: 'No kubeconfig.' }));
+  await advance(60_000);
+  expect(begun).toEqual([]);
+  vi.mocked(KubeletAccount.prototype.use).mockRejectedValue(new Refusal('No kubeconfig.'));
+  await advance(60_000);
+  expect(turns()).toMatchObject([{ node: 'a', failure: 'No kubeconfig.' }]);
 });
