@@ -4,6 +4,7 @@ import type { Diagnostic } from '../values/diagnostic.ts';
 import { selectsNode } from '../k8s/selector.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { parseTime } from '../values/time.ts';
+import { AUTHORSHIP } from './authorship.ts';
 import { confirmationOf, type Confirmation } from './consent.ts';
 import { readingInStatus, type GateReading } from './gates/reading.ts';
 import { isHolding } from './held-values.ts';
@@ -15,6 +16,7 @@ import { revisionHash, revisionRefOf, historyOf, specHash } from './revisions.ts
 import { trustedRevisions } from './rollbacks.ts';
 import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
+import { isParked } from './waits/parked.ts';
 import { unknownTopologyKey } from './waits/topology.ts';
 
 export interface Rollout {
@@ -49,6 +51,8 @@ export interface Rollout {
   isProven: boolean;
   /** It is under way to the revision that `rollback` goes to. */
   isRollback: boolean;
+  /** It is a rollback that is unfinished only for nodes that are held, or wait for their pods. */
+  isParked: boolean;
   /** What a plan of this very change showed. */
   confirmation: Confirmation | undefined;
   gateReading: GateReading | undefined;
@@ -74,6 +78,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
   if (settings.skipsTestPod) attempt.push('Skip');
   if (profile.spec?.rollout?.rebootTimeout !== undefined) attempt.push(settings.rebootTimeoutMs);
   const repair = revision?.metadata.annotations?.[REPAIR_ANNOTATION];
+  const goesBack = repair === 'rollback' || AUTHORSHIP.rollbackTo in (revision?.metadata.annotations ?? {});
   return {
     name: metadata.name,
     profile,
@@ -97,6 +102,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
       !isGood &&
       lastGood !== undefined &&
       revisionHash(lastGood.data) === revisionHash({ spec, values: wanted.values }),
+    isParked: !isDeleting && !isGood && isStored && goesBack && isParked(history, fleet),
     confirmation: confirmationOf(profile, revision?.revision ?? 0),
     gateReading: gateReadingOf(profile, fleet),
   };

@@ -261,6 +261,32 @@ describe('after a node has changed', () => {
   });
 });
 
+describe('while a rollback waits only for a held node', () => {
+  const CLOSED = { windows: [{ start: '20:00', end: '21:00' }] };
+
+  function parked(rollout: object = {}): GatedRollout {
+    const fleet = halted(3);
+    fleet.nodes.get('n01').metadata.annotations = { 'nodetailor.dev/hold': 'debugging' };
+    fleet.put(spec(BAD, rollout));
+    fleet.rollback();
+    expect(ready(fleet.run(120)).reason).toBe('Held');
+    return fleet;
+  }
+
+  it.each<[string, object, (fleet: GatedRollout) => unknown]>([
+    ['a repair waits for the gates', {}, (fleet) => fleet.drift('n02')],
+    ["another profile's change waits for the gates", {}, (fleet) => fleet.put({ sysctls: { 'vm.swappiness': '1' } }, 'q')],
+    ['a node that leaves waits for the window', CLOSED, (fleet) => (fleet.nodes.get('n02').metadata.labels.pool = 'b')],
+  ])('%s, and the rollback does not', (_what, rollout, cause) => {
+    const fleet = parked(rollout);
+    if (rollout !== CLOSED) fleet.fault = () => ALERT;
+    cause(fleet);
+    expect(names(fleet.run(180))).toEqual([]);
+    delete fleet.nodes.get('n01').metadata.annotations['nodetailor.dev/hold'];
+    expect(hasBad(fleet.run(180), 'n01')).toBe(false);
+  });
+});
+
 it('reads and writes nothing at rest, even when gates are added and fail', () => {
   const fleet = settled(3, { gates: [] });
   const { writes } = fleet;
