@@ -11,6 +11,7 @@ import { planProfile } from '../../core/preview/plan-profile.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import { planUpgrade } from '../../core/preview/plan-upgrade.ts';
 import { planWindows } from '../../core/preview/plan-windows.ts';
+import { withHoldIfRefused } from '../../core/preview/planned-waits.ts';
 import { Predictor } from '../../core/preview/predict.ts';
 import { propose, requestFaults, type NodePlanInput, type SurveyedFleet } from '../../core/preview/proposal.ts';
 import { freshFacts, readingOfConfigz, type Reading } from '../../core/inspect/reading.ts';
@@ -94,7 +95,7 @@ async function planWith({ client, context }: Cluster, request: PlanRequest): Pro
       ...planProfile(change, inputs, planned),
       ...planWindows(change, inputs, planned, { now, isRollback }),
     })),
-    nodes: inputs.map(({ node }) => planned.get(node.name)!),
+    nodes: inputs.map(({ node }) => withHoldIfRefused(planned.get(node.name)!, node.hold)),
     ...(taints.warnings.length > 0 && { taintWarnings: taints.warnings }),
     ...(upgradeTo !== undefined && { upgrade: planUpgrade(inputs, readings, planned, upgradeTo) }),
   };

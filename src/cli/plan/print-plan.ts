@@ -210,7 +210,9 @@ function troubleSection(nodes: readonly PlannedNode[]): Section {
   const rows = (['refused', 'unknown'] as const).flatMap((label) =>
     noteRows(
       label,
-      nodes.filter(({ result }) => result === label).map(({ name, reason = '' }) => ({ node: name, reason })),
+      nodes
+        .filter(({ result }) => result === label)
+        .map((node) => ({ node: node.name, reason: [...describeWaits(node), node.reason ?? ''].join('; ') })),
     ),
   );
   return rows.length > 0 ? { title: 'Not planned:', table: { columns: NOTE_COLUMNS, rows } } : {};

@@ -6,6 +6,7 @@ import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { withStoredPause } from '../../core/rollout/pausing.ts';
 import { historyOf } from '../../core/rollout/revisions.ts';
 import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
+import { stopsRollout } from '../../core/preview/planned-waits.ts';
 import { hasReferences } from '../../core/profile/references.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
@@ -64,15 +65,13 @@ export function run(paths: string[], options: Options, command: Command): Promis
       ...(options.probe && { probeImage: settings.image }),
     });
     showPlan(plan, options);
-    const count = (result: string): number => plan.nodes.filter((node) => node.result === result).length;
-    if (count('refused') > 0) {
-      throw new Failure(`nothing was changed: ${plural(count('refused'), 'node')} would refuse this`);
-    }
+    const refusing = plan.nodes.filter(stopsRollout).length;
+    if (refusing > 0) throw new Failure(`nothing was changed: ${plural(refusing, 'node')} would refuse this`);
     const isStored = profiles.every(({ spec }, index) =>
       sameJson(withStoredPause(spec.value, stored[index]) as Json, stored[index]?.spec as Json),
     );
     if (installs) say(describeInstallation(manifestsFor(settings), settings, specs));
-    if (installs || !isStored || count('change') > 0) {
+    if (installs || !isStored || plan.nodes.some(({ result }) => result === 'change')) {
       await confirm(installs ? 'Install nodetailor and apply?' : 'Apply?', options.yes);
     }
 

@@ -7,7 +7,7 @@ import { isFailure, resultOf } from '../rollout/turn-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';
-import { isHeldBack } from './planned-waits.ts';
+import { isHeldBack, stopsRollout } from './planned-waits.ts';
 import { byZone } from './plan-zones.ts';
 
 export function planProfile(
@@ -74,7 +74,7 @@ function undoOf({ after }: ProfileChange): string | undefined {
 }
 
 export function hasUnplannedNodes({ nodes }: FleetPlan): boolean {
-  return nodes.some(({ result }) => result === 'refused' || result === 'unknown');
+  return nodes.some((node) => stopsRollout(node) || node.result === 'unknown');
 }
 
 /** Whether applying the plan would write anything. */

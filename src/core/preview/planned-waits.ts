@@ -34,6 +34,15 @@ export function isHeldBack(node: PlannedNode | undefined): boolean {
   return node?.hold !== undefined || node?.awaitedPods !== undefined;
 }
 
+/** A refusal says whether its node is held, since it then stops nothing. */
+export function withHoldIfRefused(planned: PlannedNode, hold: string | undefined): PlannedNode {
+  return planned.result === 'refused' && hold !== undefined ? { ...planned, hold } : planned;
+}
+
+export function stopsRollout({ result, hold }: PlannedNode): boolean {
+  return result === 'refused' && hold === undefined;
+}
+
 /** In the words of `status`. */
 export function describeWaits({ hold, awaitedPods = [] }: PlannedNode): string[] {
   return [holdOn({ hold })?.message, describeAwaited(awaitedPods)].filter((text) => text !== undefined);

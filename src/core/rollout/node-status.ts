@@ -21,7 +21,7 @@ import type { Rollout } from './rollouts.ts';
 import { rebootTermsOf } from './settings.ts';
 import { needsStandby } from './standby.ts';
 import { isRepairTurn, openTurn, remarkOf, resultOf } from './turn-state.ts';
-import { heldProgress, holdOn } from './waits/hold.ts';
+import { heldProgress, heldSetback, holdOn } from './waits/hold.ts';
 
 export type { Phase };
 
@@ -96,6 +96,7 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
   if (isReleased) progress = { phase: 'Changing', message: remarkOf(state) ?? 'removing its agent' };
   else if (patch && onHost.phase === 'Updated') progress = { phase: 'Changing', message: 'updating the Node' };
   else if (hold && onHost.phase === 'Updated') progress = heldProgress(hold, onHost, holdsMarks);
+  else if (hold && isUnchangedBySetback(onHost, state, configuration)) progress = heldSetback(hold, onHost);
   const gates = gateProgressOf(node, state, desired, progress, context.now);
   progress = gates?.progress ?? progress;
   const denial = patch && lastDenial;
@@ -122,6 +123,11 @@ export function nodeStatusOf(node: NodeView, state: NodeState | undefined, conte
     isDenied: Boolean(denial),
     isReleased,
   };
+}
+
+/** A node that refuses what it has already taken is bad news about the change, held or not. */
+function isUnchangedBySetback({ phase }: Progress, state: NodeState | undefined, { hash }: Configuration): boolean {
+  return phase === 'Blocked' || (phase === 'Refused' && state?.status?.applied?.hash !== hash);
 }
 
 function rebootTermsFor(state: NodeState | undefined, desired: DesiredState): TurnReboot | undefined {

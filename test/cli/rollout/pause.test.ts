@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { formatPlan } from '../../../src/cli/plan/print-plan.ts';
 import { storeProfile } from '../../../src/cluster/client/store-profile.ts';
 import { releaseNodes } from '../../../src/cluster/shared/release.ts';
+import { hasUnplannedNodes } from '../../../src/core/preview/plan-profile.ts';
 import { LAST_APPLIED, PATHS } from '../../../src/core/rollout/names.ts';
 import { pausePatch, pauseReasonOf, RESUME_PATCH } from '../../../src/core/rollout/pausing.ts';
 import { profileText } from '../../support/documents.ts';
@@ -62,6 +63,19 @@ describe('plan', () => {
     expect(kept.profiles[0]).toMatchObject({ action: 'none', paused: true });
     expect(formatPlan(kept)).toContain('batch is paused (incident 4711)');
     expect(formatPlan(await cluster.plan({ kubelet, rollout: { paused: false } }))).toContain('this resumes it');
+  });
+
+  it('fails for a node that would refuse the change, unless that node is held', async () => {
+    const cluster = new FakeFleet();
+    const spec = {
+      kubelet: { config: { cpuManagerPolicy: 'static', reservedSystemCPUs: '0' } },
+      rollout: { drain: 'Never' },
+    };
+    expect(hasUnplannedNodes(await cluster.plan(spec))).toBe(true);
+    cluster.nodes[0].metadata.annotations = { 'nodetailor.dev/hold': 'bad disk' };
+    const plan = await cluster.plan(spec);
+    expect([hasUnplannedNodes(plan), plan.nodes[0]]).toMatchObject([false, { result: 'refused', hold: 'bad disk' }]);
+    expect(formatPlan(plan)).toMatch(/refused +a +held by nodetailor.dev\/hold: bad disk; \S/);
   });
 
   it('names what each node waits for, and puts it last', async () => {

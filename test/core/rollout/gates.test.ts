@@ -275,7 +275,11 @@ describe('while a rollback waits only for a held node', () => {
 
   it.each<[string, object, (fleet: GatedRollout) => unknown]>([
     ['a repair waits for the gates', {}, (fleet) => fleet.drift('n02')],
-    ["another profile's change waits for the gates", {}, (fleet) => fleet.put({ sysctls: { 'vm.swappiness': '1' } }, 'q')],
+    [
+      "another profile's change waits for the gates",
+      {},
+      (fleet) => fleet.put({ sysctls: { 'vm.swappiness': '1' } }, 'q'),
+    ],
     ['a node that leaves waits for the window', CLOSED, (fleet) => (fleet.nodes.get('n02').metadata.labels.pool = 'b')],
   ])('%s, and the rollback does not', (_what, rollout, cause) => {
     const fleet = parked(rollout);

@@ -83,6 +83,25 @@ describe('a held node', () => {
     expect(fleet.run(120).turns).toHaveLength(1);
   });
 
+  it.each([
+    ['Refused', { refuses: true }, 'it would refuse the change: it cannot'],
+    ['DrainBlocked', { isBlocked: true }, 'its drain was blocked'],
+  ])('does not make the profile %s until the hold ends', (reason, behaviour, message) => {
+    const fleet = new FakeRollout(2);
+    fleet.behaviours.set('n01', behaviour);
+    fleet.put(spec(50, { drain: 'Always', drainTimeout: '1m' }));
+    expect(fleet.run(240).condition('Degraded').reason).toBe(reason);
+    hold(fleet, 'n01', 'x');
+    expect(fleet.run(30).condition('Ready')).toMatchObject({
+      reason: 'Held',
+      message: expect.stringContaining(message),
+    });
+    expect(fleet.condition('Degraded').status).toBe('False');
+    expectNoWrites(fleet);
+    hold(fleet, 'n01');
+    expect(fleet.run(30).condition('Degraded').reason).toBe(reason);
+  });
+
   it('does not change as it joins', () => {
     const fleet = rolledOut(1);
     fleet.addNode('new');

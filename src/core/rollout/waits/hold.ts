@@ -18,3 +18,9 @@ export function nodeIsHeld({ nodeStatus }: { nodeStatus: { node: NodeView } }): 
 export function heldProgress(hold: Blocker, { message }: Progress, lacksMarks: boolean): Progress {
   return { phase: lacksMarks ? 'Waiting' : 'Updated', message: [hold.message, message].filter(Boolean).join('; ') };
 }
+
+/** For a held node that could not take the change either. That is a fault only once the hold ends. */
+export function heldSetback(hold: Blocker, { phase, message }: Progress): Progress {
+  const setback = phase === 'Refused' ? 'it would refuse the change' : 'its drain was blocked';
+  return { phase: 'Waiting', message: `${hold.message}; ${setback}: ${message}` };
+}
