@@ -47,6 +47,13 @@ export function trustedRevisions(profile: ProfileObject, history: readonly Revis
   return history.filter((each) => profile.status?.goodRevisions?.includes(each.revision) && !abandoned.includes(each));
 }
 
+/** Git or kubectl has gone back past a revision that every node took. Only the history takes that for a rollback. */
+export function revertsFinishedRollout(profile: ProfileObject, history: readonly Revision[]): boolean {
+  if (profile.metadata.annotations?.[ABANDONED_ANNOTATION] !== undefined) return false;
+  const finished = history.findLast((each) => profile.status?.goodRevisions?.includes(each.revision));
+  return finished !== undefined && hashOf(finished) !== hashOf(history.at(-1)!);
+}
+
 /** A rollback that is run again while it is under way, or has halted, still goes to the same revision. */
 export function rollbackTarget(profile: ProfileObject, history: readonly Revision[]): Revision | undefined {
   const trusted = trustedRevisions(profile, history);

@@ -13,7 +13,7 @@ import type { RevisionRef } from './node-state.ts';
 import type { Fleet, NodeView, ProfileObject, Revision } from './objects.ts';
 import { NO_VALUES, wantedValues, type Fault, type WantedValues } from './revision-values.ts';
 import { revisionHash, revisionRefOf, historyOf, specHash } from './revisions.ts';
-import { trustedRevisions } from './rollbacks.ts';
+import { revertsFinishedRollout, trustedRevisions } from './rollbacks.ts';
 import { settingsOf, type RolloutSettings } from './settings.ts';
 import { storedFaults } from './validity.ts';
 import { isParked } from './waits/parked.ts';
@@ -51,6 +51,8 @@ export interface Rollout {
   isProven: boolean;
   /** It is under way to the revision that `rollback` goes to. */
   isRollback: boolean;
+  /** It returns to an older spec after a finished rollout, and no command has asked for that. */
+  isRevert: boolean;
   /** It is a rollback that is unfinished only for nodes that are held, or wait for their pods. */
   isParked: boolean;
   /** What a plan of this very change showed. */
@@ -102,6 +104,7 @@ export function rolloutOf(profile: ProfileObject, fleet: Fleet): Rollout {
       !isGood &&
       lastGood !== undefined &&
       revisionHash(lastGood.data) === revisionHash({ spec, values: wanted.values }),
+    isRevert: repair === 'rollback' && revertsFinishedRollout(profile, history),
     isParked: !isDeleting && !isGood && isStored && goesBack && isParked(history, fleet),
     confirmation: confirmationOf(profile, revision?.revision ?? 0),
     gateReading: gateReadingOf(profile, fleet),

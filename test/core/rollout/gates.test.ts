@@ -261,6 +261,32 @@ describe('after a node has changed', () => {
   });
 });
 
+describe('a revert in git', () => {
+  const CLOSED = { windows: [{ start: '20:00', end: '21:00' }] };
+
+  it.each([
+    ['OutsideWindow', CLOSED],
+    ['GateFailing', {}],
+  ])('of a finished rollout waits: %s', (reason, rollout) => {
+    const fleet = settled(2);
+    fleet.put(spec(60));
+    expect(ready(fleet.run(200)).reason).toBe('Complete');
+    fleet.turns.length = 0;
+    fleet.fault = () => ALERT;
+    fleet.put(spec(50, rollout));
+    expect([ready(fleet.run(120)).reason, names(fleet)]).toEqual([reason, []]);
+  });
+
+  it('of a halted rollout waits for neither', () => {
+    const fleet = settled(2);
+    fleet.put(spec(BAD));
+    expect(ready(fleet.run(240)).reason).toBe('Halted');
+    fleet.fault = () => ALERT;
+    fleet.put(spec(50, CLOSED));
+    expect(ready(fleet.run(120)).reason).toBe('Complete');
+  });
+});
+
 describe('while a rollback waits only for a held node', () => {
   const CLOSED = { windows: [{ start: '20:00', end: '21:00' }] };
 
