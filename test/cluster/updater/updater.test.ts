@@ -130,11 +130,11 @@ it.each([
 });
 
 it('does not begin while it cannot tell whether the node is held, but reports a node that it cannot serve', async () => {
-  vi.mocked(KubeletAccount.prototype.use).mockRejectedValue(new Error('no answer'));
+  vi.spyOn(KubeletAccount.prototype, 'use').mockRejectedValue(new Error('no answer'));
   void start('a', () => ({ result: 'refused', reason: 'No kubeconfig.' }));
   await advance(60_000);
   expect(begun).toEqual([]);
-  vi.mocked(KubeletAccount.prototype.use).mockRejectedValue(new Refusal('No kubeconfig.'));
+  vi.spyOn(KubeletAccount.prototype, 'use').mockRejectedValue(new Refusal('No kubeconfig.'));
   await advance(60_000);
   expect(turns()).toMatchObject([{ node: 'a', failure: 'No kubeconfig.' }]);
 });
