@@ -81,7 +81,7 @@ export function printProfile(givenName: string | undefined, options: Options, so
     }
   }
   const text = formatProfile(name, spec, { hints: !converts });
-  if (source) say('The profile has no nodeSelector yet, so it selects every worker node.');
+  if (source) say('The profile has no nodeSelector yet. Add one, since plan and apply need it.');
   if (holdsPrivateContent(spec)) makeOutputPrivate();
   process.stdout.write(text);
 

@@ -1,5 +1,6 @@
 // What `init` keeps of a /configz. test/real/adopt.test.ts asks real kubelets.
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { printProfile } from '../../../src/cli/offline/init.ts';
 import { convert } from '../../../src/core/check/convert.ts';
 import { locatedAt } from '../../../src/core/formats/located.ts';
 import { CONFIG_HEADER } from '../../../src/core/kubelet/decode.ts';
@@ -127,4 +128,17 @@ it.each([0, 2])('prints no credential of a /configz that is indented by %i', asy
   expect(status, stderr).toBe(0);
   expect(stderr).toContain('may hold credentials');
   expect(stdout + stderr).not.toContain('hunter2');
+});
+
+it('says that the profile of a node needs a selector before it can be applied', () => {
+  const [stdout, stderr] = [process.stdout, process.stderr].map((each) =>
+    vi.spyOn(each, 'write').mockReturnValue(true),
+  );
+  onTestFinished(() => void vi.restoreAllMocks());
+  const node: any = { identities: [], machine: { kubeletVersion: 34, runtime: 'containerd' } };
+  const configz = { file: 'node1/configz', content: configzOf({ maxPods: 60 }) };
+  expect(printProfile('workers', {}, { configz, kubeletVersion: '1.34', node })).toBe(0);
+  expect(stdout!.mock.calls.join()).toContain('maxPods: 60');
+  expect(stdout!.mock.calls.join()).not.toContain('nodeSelector');
+  expect(stderr!.mock.calls.join()).toContain('Add one, since plan and apply need it');
 });
