@@ -92,7 +92,7 @@ function providerReference(): string {
   // The profile's own fields are listed above.
   const { properties: _fields, ...profile } = properties!.profile!;
   const rows = rowsOf({ properties: { ...properties, profile } }, 'spec.');
-  return `## GardenerProvider\n\nIts name is the provider's. See [Admission](admission.md).\n\n${table(rows)}`;
+  return `## GardenerProvider\n\nIts name is the provider's. See [Gardener](gardener.md).\n\n${table(rows)}`;
 }
 
 function rowsOf(schema: Schema, prefix: string): string[] {
