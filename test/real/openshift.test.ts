@@ -45,7 +45,7 @@ describeReal('tuning and real validators', 'tools', () => {
   });
 
   it('the other targets pass theirs', async () => {
-    const spec = { machine: { runtime: 'cri-o' }, tuning: FULL_TUNING };
+    const spec = { machine: { runtime: 'cri-o' }, tuning: { ...FULL_TUNING, rps: 'Virtual' } };
     expect(await ignitionValidate(await renderText(spec, 'ignition'))).toEqual({ status: 0, stdout: '', stderr: '' });
     expect(await cloudInitSchema(await renderText(spec, 'cloud-init'))).toMatchObject({ status: 0, stderr: '' });
     expect(await systemdVerify(await renderTree(spec))).toEqual({ status: 0, stdout: '', stderr: '' });

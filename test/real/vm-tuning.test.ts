@@ -20,6 +20,7 @@ const SPEC = {
       ],
     },
     numa: { topologyPolicy: 'single-numa-node' },
+    rps: 'Virtual',
     globallyDisableIrqLoadBalancing: true,
     additionalKernelArgs: ['example.a=1', 'example.b=2', 'example.a=1'],
   },
@@ -41,6 +42,7 @@ const PROBES = {
   kernel:
     'cat /sys/kernel/mm/transparent_hugepage/enabled /proc/sys/vm/stat_interval /proc/irq/default_smp_affinity | xargs',
   irqbalance: 'grep ^IRQBALANCE_BANNED_CPUS /etc/default/irqbalance',
+  clock: "grep -o 'tsc=[^ ]*' /proc/cmdline | tail -1",
   units: 'systemctl is-active tune-kernel verify-boot-tuning set-cpus-offline | xargs',
   failed: 'systemctl --failed --no-legend',
 };
@@ -55,6 +57,7 @@ const TUNED = {
   physicalRps: '00',
   kernel: 'always madvise [never] 10 03',
   irqbalance: 'IRQBALANCE_BANNED_CPUS=0000003c',
+  clock: 'tsc=reliable',
   units: 'active active active',
   failed: '',
 };

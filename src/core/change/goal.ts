@@ -28,6 +28,7 @@ import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
+import { keptGeneration, withGenerationAsFound } from './tuning-generation.ts';
 import { machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
 import { missingPools, pagesOf, type WantedPage } from './wanted-pages.ts';
 
@@ -48,7 +49,7 @@ export interface Goal {
 /** With no profiles, it is the node without what the actor has given it. */
 export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
   const { kubelet } = host;
-  const machine = machineUntuned(profiles, host);
+  const machine = withGenerationAsFound(machineUntuned(profiles, host), host);
   const live = withOwnFigures(withRegistrationAsItIs(profiles.map(withoutBootParts), host), machine, host);
   const base = checkKubelet(kubelet.base, host.machine, startOf('the kubelet'));
   const alone = live.length > 0 ? evaluate(live, machine, kubelet.base) : undefined;
@@ -95,6 +96,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config, host),
       ...unmetTuning(config, host),
+      ...keptGeneration(config, profile, machine),
       ...missingPools(pagesOf(config), host),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),

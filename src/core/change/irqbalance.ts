@@ -17,7 +17,9 @@ export function irqbalanceFiles(tuning: TuningPlan | undefined, host: HostFacts)
   return FILES.flatMap((path): NodeFile[] => {
     const [others, mode] = [otherLinesAt(path, host), host.entry(path)?.mode];
     if (others === undefined || mode === undefined) return [];
-    return [{ path, content: [...others, `IRQBALANCE_BANNED_CPUS=${mask}`, ''].join('\n'), mode, origin: tuning.at() }];
+    return [
+      { path, content: [...others, `IRQBALANCE_BANNED_CPUS=${mask || '0'}`, ''].join('\n'), mode, origin: tuning.at() },
+    ];
   });
 }
 

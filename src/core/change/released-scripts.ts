@@ -8,5 +8,6 @@ export const RELEASED_SCRIPTS: readonly string[] = [
   '6edd7719f4b9b0d0b45166eb9defc1cc65f488819e5e1959e179030c6c5dfb4b', // set-rps-mask.sh
   '8525626132f0b8a8f10fd9a4de344eae748a4553ff60531a578c1a92ca213b5d', // set-cpus-offline.sh
   '7616c9c68179f9296b5cd77fc7074ba8b4905c1f149282ef084e4c73ca1f6be1', // cpuset-configure.sh
+  '527f8bef23424e06b9dfdb84f22dc084288c182edffd15f0bb1b065d35a95f85', // clear-irqbalance-banned-cpus.sh, with no value filled in
   '4f9f66cc9c06db2a9ddb0289116ddfff51421ba9065736cbefc0d35f9df63e57', // the drop-in for kubelet.service
 ];

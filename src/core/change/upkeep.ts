@@ -16,6 +16,7 @@ export interface Touch extends Attributes {
 }
 
 const SETTINGS_FILES = [CONFIG_FILE, FLAGS_FILE];
+const SETTING = /^([A-Z_]+)=('.*')$/gm;
 const KERNEL_FILES = [SYSCTL_FILE, MODULES_FILE];
 
 /** The touches, and the record once they are made. */
@@ -76,7 +77,9 @@ function isOutdated(file: WantedFile, files: readonly WantedFile[], host: HostFa
   const [entry, known] = [host.entry(file.path), own(host.state.files, file.path)];
   if (KERNEL_FILES.includes(file.path)) return known?.hadOriginal === true && lacksOnlyRenderedLines(file, known, host);
   const digest = digestOfEntry(entry) ?? '';
-  const isUntouched = digest === known?.written || RELEASED_SCRIPTS.includes(digest);
+  const withoutValues = digestOf(textOf(entry).replace(SETTING, "$1=''"));
+  const isUntouched =
+    digest === known?.written || [digest, withoutValues].some((each) => RELEASED_SCRIPTS.includes(each));
   if (!isScript(file) || !isUntouched) return false;
   // The values that a profile fills in at the top of a script change only in a turn. A newer script may have more.
   const [present, wanted] = [settingsOf(textOf(entry)), settingsOf(file.content)];
@@ -85,7 +88,7 @@ function isOutdated(file: WantedFile, files: readonly WantedFile[], host: HostFa
 }
 
 function settingsOf(script: string): Map<string, string> {
-  return new Map([...script.matchAll(/^([A-Z_]+)=('.*')$/gm)].map(([, name = '', value = '']) => [name, value]));
+  return new Map([...script.matchAll(SETTING)].map(([, name = '', value = '']) => [name, value]));
 }
 
 /** 0.1.0 dropped the lines that `render` had put in these files. */

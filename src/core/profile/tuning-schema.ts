@@ -1,6 +1,7 @@
 // `spec.tuning` and `spec.openshift`. The schema checks types only: a profile may hold part of a tuning,
 // so the rules about its values run after merging, in ensure/tuning/rules.ts.
 import * as z from 'zod';
+import { TUNING_GENERATIONS } from '../values/target-traits.ts';
 import { checkedText, labels } from './schema-parts.ts';
 
 const cpu = z.strictObject({
@@ -74,7 +75,7 @@ export const tuningSchema = z.strictObject({
     .describe('Keep interrupts off isolated CPUs for good. Default: false.'),
   workloadHints: z
     .strictObject({
-      realTime: z.boolean().optional().describe('Tickless isolated CPUs, no watchdogs, and RPS. Default: true.'),
+      realTime: z.boolean().optional().describe('No watchdogs, and real-time priority for RCU. Default: true.'),
       highPowerConsumption: z.boolean().optional().describe('Keep CPUs out of deep sleep states. Default: false.'),
       perPodPowerManagement: z
         .boolean()
@@ -95,8 +96,17 @@ export const tuningSchema = z.strictObject({
     .enum(['None', 'Virtual', 'All'])
     .optional()
     .describe(
-      'Which interfaces steer received packets to the reserved CPUs. Default: Virtual with the realTime hint, else None.',
+      'Which interfaces steer received packets to the reserved CPUs. Default: None, but Virtual with the realTime hint in generation 2023-06.',
     ),
+  generation: z
+    .enum(TUNING_GENERATIONS)
+    .optional()
+    .describe(
+      'The date of the OpenShift tuning to follow. Default: 2026-08, but 2023-06 for --to openshift. A running node keeps the one that it was rendered with.',
+    ),
+  runtimePath: checkedText(/^(\/[\w+-][\w.+-]*)+$/, 'an absolute path', 'Write one such as /usr/libexec/crio/crun.')
+    .optional()
+    .describe("The OCI runtime of CRI-O's high-performance handler. Default: CRI-O's default runtime, from 1.31."),
   workloadPartitioning: z
     .boolean()
     .optional()

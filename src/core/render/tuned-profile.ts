@@ -26,9 +26,11 @@ export function tunedProfile(plan: TuningPlan, setsRpsMask: boolean): string {
     ...['ksoftirqd', 'rcuc', 'ktimers'].map((thread) => `group.${thread}=0:f:11:*:${thread}.*`),
     'sched_min_granularity_ns=10000000',
     'sched_migration_cost_ns=5000000',
-    ...(leavesInterruptsToCrio ? ['default_irq_smp_affinity = ignore'] : []),
+    ...(leavesInterruptsToCrio ? plan.generation.leaveInterrupts : []),
   ];
-  const sysctls = { ...latencySysctls(plan), ...(setsRpsMask && { 'net.core.rps_default_mask': VARIABLES.otherMask }) };
+  const hasMask = setsRpsMask && (plan.rps !== 'None' || plan.generation.realTimeRps !== 'None');
+  const timers = plan.generation.stoppedTimers.map((name) => `service.${name}=stop,disable`);
+  const sysctls = { ...latencySysctls(plan), ...(hasMask && { 'net.core.rps_default_mask': VARIABLES.otherMask }) };
   // The blank after this one plus sign means nothing to TuneD, but OpenShift's own profile has it.
   const commandLine = argumentGroups(plan, VARIABLES).map(
     ([name, words]) => `cmdline_${name}=+${name === 'hugepages' ? ' ' : ''}${words.join(' ')}`,
@@ -44,7 +46,7 @@ export function tunedProfile(plan: TuningPlan, setsRpsMask: boolean): string {
       ],
     ],
     ['cpu', plan.perPodPower ? ['enabled=false'] : fullPower],
-    ['service', [`service.stalld=${plan.realTime ? 'start,enable' : 'stop,disable'}`]],
+    ['service', [...timers, `service.stalld=${plan.realTime ? 'start,enable' : 'stop,disable'}`]],
     ['vm', ['transparent_hugepages=never']],
     ['irqbalance', leavesInterruptsToCrio ? ['enabled=false'] : []],
     ['scheduler', scheduler],

@@ -1,5 +1,9 @@
 // What a target's platform provides by itself, so that no feature has to ask which target it is building for.
 
+/** The dates of the operators whose tuning nodetailor can give, oldest first. */
+export const TUNING_GENERATIONS = ['2023-06', '2026-08'] as const;
+export type TuningGeneration = (typeof TUNING_GENERATIONS)[number];
+
 export interface TargetTraits {
   /** Where the tuning scripts go. */
   scriptFolder: string;
@@ -11,6 +15,8 @@ export interface TargetTraits {
   hasCpuPartitioning: boolean;
   /** The udev events on which a physical interface's RPS mask is cleared. */
   rpsUdevActions: string;
+  /** The default of `tuning.generation`. */
+  tuningGeneration: TuningGeneration;
   /** The platform's only container runtime, if it allows no other. */
   runtime?: 'cri-o' | 'containerd';
   /** The platform writes containerd's config.toml, so a target gets the profile's keys, and no merged file. */
@@ -25,6 +31,7 @@ export const PLAIN_LINUX: TargetTraits = {
   hasCpuPartitioning: false,
   // systemd forgets what an `add` asked for when udev renames the interface.
   rpsUdevActions: 'add|move',
+  tuningGeneration: '2026-08',
 };
 
 /** A platform that sets up the kubelet and containerd itself, from a document of its own. */
@@ -36,5 +43,6 @@ export const OPENSHIFT: TargetTraits = {
   ownsKubelet: true,
   hasCpuPartitioning: true,
   rpsUdevActions: 'add',
+  tuningGeneration: '2023-06',
   runtime: 'cri-o',
 };

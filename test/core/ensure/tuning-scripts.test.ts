@@ -7,7 +7,7 @@ import { run, scratch } from '../../support/run.ts';
 
 const NO_OP = '#!/bin/sh\n';
 
-function fakeMachine(files: Record<string, string>, tuning: object = FULL_TUNING) {
+function fakeMachine(files: Record<string, string>, tuning: object = { ...FULL_TUNING, rps: 'Virtual' }) {
   const root = scratch({
     ...rendered(profile({ machine: { runtime: 'cri-o' }, tuning })),
     'bin/sleep': NO_OP,
@@ -61,8 +61,8 @@ it.each(['etc/sysconfig/irqbalance', 'etc/default/irqbalance'])(
     const machine = fakeMachine(files, { cpu: { reserved: '0', isolated: '1' } });
     await machine.start('clear-irqbalance-banned-cpus');
     await machine.start('clear-irqbalance-banned-cpus');
-    expect(machine.read(path)).toEqual('A=1\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_BANNED_CPUS=');
-    expect(machine.read('etc/sysconfig/orig_irq_banned_cpus')).toEqual('');
+    expect(machine.read(path)).toEqual('A=1\n#IRQBALANCE_BANNED_CPUS=\nIRQBALANCE_BANNED_CPUS=0');
+    expect(machine.read('etc/sysconfig/orig_irq_banned_cpus')).toEqual('0');
   },
 );
 

@@ -300,8 +300,8 @@ describe('other targets', () => {
     );
     const entries: string[] = JSON.parse(rendered(spec, { to: 'ignition' })['test.ign']!).kernelArguments.shouldExist;
     const expected =
-      'nohz=on rcu_nocbs=2-7 tuned.non_isolcpus=00000003 systemd.cpu_affinity=0,1 intel_iommu=on iommu=pt isolcpus=managed_irq,2-7 ' +
-      'hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4 a a a nohz=on';
+      'nohz=on rcu_nocbs=2-7 tuned.non_isolcpus=00000003 systemd.cpu_affinity=0,1 nohz_full=2-7 skew_tick=1 isolcpus=managed_irq,2-7 ' +
+      'intel_iommu=on iommu=pt intel_pstate=active amd_pstate=guided hugepagesz=1G hugepages=4 hugepagesz=2M hugepages=4 a a a nohz=on';
     const addIfMissing = (line: string, entry: string) =>
       `${line} `.includes(` ${entry} `) ? line : `${line} ${entry}`;
     expect(entries.reduce(addIfMissing, '').trim()).toBe(expected);

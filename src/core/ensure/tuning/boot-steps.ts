@@ -118,7 +118,7 @@ export class BootSteps {
 
   private cpusetUnit(): NodeUnit {
     const content = writeUnit([
-      ['Unit', ['Description=Move services to reserved cpuset', 'Before=network-online.target']],
+      ['Unit', ['Description=Move services to reserved cpuset', ...this.plan.generation.cpusetOrder]],
       ['Service', ['Type=oneshot', `ExecStart=${this.scriptPath('cpuset-configure')}`]],
       ['Install', ['WantedBy=multi-user.target crio.service']],
     ]);

@@ -7,7 +7,6 @@ import type { TuningPlan } from './plan.ts';
 export const RUNTIME_HANDLER = 'high-performance';
 const CRIO_FOLDER = '/etc/crio/crio.conf.d';
 const ANNOTATIONS = ['cpu-load-balancing', 'cpu-quota', 'irq-load-balancing', 'cpu-c-states', 'cpu-freq-governor'];
-const OCI_RUNTIMES = { runc: '/bin/runc', crun: '/usr/bin/crun' };
 
 /** The fields of a tuning that work only through those annotations. */
 export function fieldsThatNeedCrio({ perPodPower, shared }: TuningPlan): { name: string; path: string[] }[] {
@@ -21,22 +20,29 @@ function file(path: string, lines: string[], origin: Position): NodeFile {
   return { path, mode: 0o644, content: `${lines.join('\n')}\n`, origin };
 }
 
-export function runtimesFile(plan: TuningPlan): NodeFile {
-  const hasShared = plan.shared !== 0n;
-  const runtime = (name: string, path: string, root: string): string[] => [
-    '',
-    `[crio.runtime.runtimes.${name}]`,
+/** With an empty path, CRI-O looks for a program of the handler's name. */
+function handler(name: string, path: string | undefined): string[] {
+  const heading = ['', `[crio.runtime.runtimes.${name}]`];
+  if (path === undefined) return [...heading, 'inherit_default_runtime = true'];
+  const program = path === '' ? name : path.slice(path.lastIndexOf('/') + 1);
+  const root = `/run/${program}`;
+  return [
+    ...heading,
     `runtime_path = ${tomlString(path)}`,
     'runtime_type = "oci"',
     `runtime_root = ${tomlString(root)}`,
   ];
+}
+
+export function runtimesFile(plan: TuningPlan): NodeFile {
+  const hasShared = plan.shared !== 0n;
   const annotations = [...ANNOTATIONS, ...(hasShared ? ['cpu-shared'] : [])].map((name) => `${name}.crio.io`);
   const lines = [
     '[crio.runtime]',
     `infra_ctr_cpuset = ${tomlString(plan.spelling.reserved)}`,
     ...(hasShared ? [`shared_cpuset = ${tomlString(plan.spelling.shared)}`] : []),
-    ...runtime('runc', '', '/run/runc'),
-    ...runtime(RUNTIME_HANDLER, OCI_RUNTIMES[plan.ociRuntime], `/run/${plan.ociRuntime}`),
+    ...plan.generation.resetHandlers.flatMap((name) => handler(name, '')),
+    ...handler(RUNTIME_HANDLER, plan.runtimePath),
     `allowed_annotations = ${tomlList(annotations)}`,
   ];
   return file(`${CRIO_FOLDER}/99-runtimes.conf`, lines, plan.at());

@@ -1,5 +1,6 @@
 // The kernel arguments of a tuning plan.
 import { cpusIn, formatCpuMask } from '../../values/cpu-set.ts';
+import type { Condition } from './generations.ts';
 import type { TuningPlan } from './plan.ts';
 
 /** The CPU sets in the arguments: real ones, or the variables that TuneD fills in on the node. */
@@ -9,33 +10,35 @@ interface CpuTexts {
   otherList: string;
 }
 
-const X86_ONLY = /^(intel_|tsc=|mce=|processor\.|idle=)/;
-
 /** The arguments in their order, grouped under the names that they have in a TuneD profile. */
-export function argumentGroups(
-  plan: TuningPlan,
-  { isolated, otherMask, otherList }: CpuTexts,
-): [name: string, words: string[]][] {
-  const { realTime, highPower, perPodPower } = plan;
-  const when = (condition: boolean, words: string): string[] =>
-    condition ? words.split(' ').filter((word) => !plan.isArm || !X86_ONLY.test(word)) : [];
-  const groups = {
-    cpu_part: when(
-      true,
-      `nohz=on rcu_nocbs=${isolated} tuned.non_isolcpus=${otherMask} systemd.cpu_affinity=${otherList} intel_iommu=on iommu=pt`,
-    ),
-    isolation: [`isolcpus=${plan.balanceIsolated ? '' : 'domain,'}managed_irq,${isolated}`],
-    realtime: when(
-      realTime,
-      `nohz_full=${isolated} tsc=nowatchdog nosoftlockup nmi_watchdog=0 mce=off skew_tick=1 rcutree.kthread_prio=11`,
-    ),
-    power_performance: when(highPower, 'processor.max_cstate=1 intel_idle.max_cstate=0'),
-    idle_poll: when(highPower && realTime, 'idle=poll'),
-    hugepages: hugePageArguments(plan),
-    additionalArg: plan.extraArguments,
-    pstate: when(perPodPower || realTime, `intel_pstate=${perPodPower ? 'passive' : 'disable'}`),
+export function argumentGroups(plan: TuningPlan, cpus: CpuTexts): [name: string, words: string[]][] {
+  const { generation, realTime, highPower, perPodPower } = plan;
+  const holds: Record<Condition, boolean> = {
+    always: true,
+    realTime,
+    highPower,
+    polling: highPower && realTime,
+    perPodPower,
+    fixedFrequency: plan.frequencies !== undefined,
   };
-  return Object.entries(groups).filter(([, words]) => words.length > 0);
+  const lists: Record<string, string[]> = {
+    '{hugePages}': hugePageArguments(plan),
+    '{additional}': plan.extraArguments,
+  };
+  const values: Record<string, string> = {
+    ...cpus,
+    isolationFlags: plan.balanceIsolated ? 'managed_irq' : 'domain,managed_irq',
+  };
+  const filledIn = (word: string): string[] =>
+    lists[word] ?? [word.replace(/\{(\w+)\}/g, (_, name: string) => values[name]!)];
+
+  const groups = new Map<string, string[]>();
+  for (const [name, when, words] of generation.arguments) {
+    if (!holds[when] || groups.has(name)) continue;
+    const suitable = words.split(' ').filter((word) => !plan.isArm || !generation.notOnArm.test(word));
+    groups.set(name, suitable.flatMap(filledIn));
+  }
+  return [...groups].filter(([, words]) => words.length > 0);
 }
 
 /** Each count belongs to the size before it, which is why arguments are never sorted or deduplicated. */

@@ -7,12 +7,16 @@ import { parseCpuSet, type CpuSet } from '../../values/cpu-set.ts';
 import type { Position } from '../../values/diagnostic.ts';
 import { PAGE_KILOBYTES, type Page } from '../../values/huge-pages.ts';
 import type { Path } from '../../values/json.ts';
-import type { Machine } from '../../values/machine.ts';
+import { traitsOf, type Machine } from '../../values/machine.ts';
+import { GENERATIONS, type Generation } from './generations.ts';
 
 export { PAGE_KILOBYTES, type Page };
 
+const OCI_RUNTIMES = { runc: '/bin/runc', crun: '/usr/bin/crun' };
+
 /** A valid tuning with its defaults filled in. */
 export interface TuningPlan {
+  generation: Generation;
   /** The lists as the user spelt them, which is how OpenShift's objects carry them. */
   spelling: { reserved: string; isolated: string; shared: string };
   reserved: CpuSet;
@@ -36,7 +40,8 @@ export interface TuningPlan {
   frequencies: { isolated: number; reserved: number } | undefined;
   rps: 'None' | 'Virtual' | 'All';
   partitioned: boolean;
-  ociRuntime: 'runc' | 'crun';
+  /** The program behind CRI-O's handler. Absent if that takes after the default runtime. */
+  runtimePath: string | undefined;
   isArm: boolean;
   /** The position of a field of the tuning. */
   at: (...path: Path) => Position;
@@ -48,7 +53,11 @@ export function planTuning(spec: Located<ProfileSpec>, tuning: TuningSpec, machi
   const { isolatedCpuFreq, reservedCpuFreq } = tuning.hardwareTuning ?? {};
   const setOf = (list: string): CpuSet => parseCpuSet(list)!;
   const pageKernel = tuning.kernelPageSize === '64k' ? '64k-pages' : 'default';
+  const generation = GENERATIONS[tuning.generation ?? traitsOf(machine).tuningGeneration];
+  const inheritsRuntime = machine.kubeletVersion >= generation.inheritsRuntimeFrom;
+  const usualRuntime = OCI_RUNTIMES[spec.value.openshift?.defaultRuntime ?? 'runc'];
   return {
+    generation,
     spelling: { reserved, isolated, shared },
     reserved: setOf(reserved),
     isolated: setOf(isolated),
@@ -70,17 +79,18 @@ export function planTuning(spec: Located<ProfileSpec>, tuning: TuningSpec, machi
     perPodPower: perPodPowerManagement,
     frequencies:
       isolatedCpuFreq && reservedCpuFreq ? { isolated: isolatedCpuFreq, reserved: reservedCpuFreq } : undefined,
-    rps: tuning.rps ?? (realTime ? 'Virtual' : 'None'),
+    rps: tuning.rps ?? (realTime ? generation.realTimeRps : 'None'),
     partitioned: tuning.workloadPartitioning ?? false,
-    ociRuntime: spec.value.openshift?.defaultRuntime ?? 'runc',
+    runtimePath: tuning.runtimePath ?? (inheritsRuntime ? undefined : usualRuntime),
     isArm: machine.arch === 'arm64' || tuning.kernelPageSize === '64k',
     at: (...path) => spec.at(['tuning', ...path]),
   };
 }
 
 /** The kernel settings that TuneD applies on OpenShift, and a sysctl file elsewhere. */
-export function latencySysctls({ realTime }: TuningPlan): Record<string, string> {
-  return {
+export function latencySysctls({ realTime, kernelType, generation }: TuningPlan): Record<string, string> {
+  const absent = kernelType === 'realtime' ? generation.notOnRealTimeKernel : [];
+  const all = {
     ...(realTime && {
       'kernel.hung_task_timeout_secs': '600',
       'kernel.nmi_watchdog': '0',
@@ -96,6 +106,7 @@ export function latencySysctls({ realTime }: TuningPlan): Record<string, string>
     'vm.dirty_background_ratio': '3',
     'vm.swappiness': '10',
   };
+  return Object.fromEntries(Object.entries(all).filter(([name]) => !absent.includes(name)));
 }
 
 export const CONNTRACK_HASH_SIZE = 131072;

@@ -2,6 +2,7 @@
 import { cpusIn, formatCpuMask, type CpuSet } from '../../values/cpu-set.ts';
 import { LONGEST_ARGUMENTS } from '../../values/kernel-arguments.ts';
 import type { Machine } from '../../values/machine.ts';
+import { UNIT_FOLDER } from '../host-layout.ts';
 import { ensureItems, type Gap, type NodeConfig } from '../node-config.ts';
 import { withSettings } from '../script.ts';
 import queuesScript from '../scripts/set-net-queues.sh';
@@ -14,6 +15,8 @@ import { CONNTRACK_HASH_SIZE, latencySysctls, PAGE_KILOBYTES, type TuningPlan } 
 
 /** Writing this fails on a machine with no such watchdog, as in most VMs. */
 const MAY_FAIL = ['kernel.nmi_watchdog'];
+/** Unlike disabling a unit, this also works on a machine that lacks it, or gets it later. */
+const NEVER_START = '[Unit]\nConditionPathExists=!/\n';
 
 export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSteps, machine: Machine): NodeConfig {
   const words = kernelArguments(plan);
@@ -26,6 +29,7 @@ export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSt
   const setsQueues = plan.queueDevices !== undefined;
   const files = [
     steps.file('/etc/modprobe.d/nodetailor.conf', `options nf_conntrack hashsize=${CONNTRACK_HASH_SIZE}\n`),
+    ...plan.generation.stoppedTimers.map((name) => steps.file(`${UNIT_FOLDER}/${name}.d/nodetailor.conf`, NEVER_START)),
     steps.script('tune-kernel', withSettings(tuneScript, kernelSettings(plan))),
     steps.script('verify-boot-tuning', withSettings(verifyScript, expectations(plan, words))),
     ...(setsQueues ? [steps.script('set-net-queues', withSettings(queuesScript, queueSettings(plan)))] : []),
@@ -44,10 +48,7 @@ export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSt
         ]
       : []),
   ];
-  const notes =
-    machine.runtime === 'cri-o'
-      ? [`Create a RuntimeClass with the handler ${RUNTIME_HANDLER}, for pods that use CRI-O's annotations.`]
-      : [];
+  const notes = machine.runtime === 'cri-o' ? handlerNotes(plan) : [];
   return ensureItems(
     { ...config, kernelArguments: { words, origin } },
     {
@@ -58,6 +59,12 @@ export function withoutTuned(config: NodeConfig, plan: TuningPlan, steps: BootSt
       gaps: Array.from(gaps(plan, words, machine), (gap) => ({ ...gap, dependsOnTarget: true })),
     },
   );
+}
+
+function handlerNotes({ runtimePath }: TuningPlan): string[] {
+  const create = `Create a RuntimeClass with the handler ${RUNTIME_HANDLER}, for pods that use CRI-O's annotations.`;
+  if (runtimePath === undefined) return [create];
+  return [create, `That handler runs ${runtimePath}. If the image has its runtime elsewhere, set tuning.runtimePath.`];
 }
 
 function kernelSettings(plan: TuningPlan): Record<string, string> {
