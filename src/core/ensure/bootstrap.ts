@@ -60,11 +60,15 @@ const SYSCTLS = {
   'net.ipv4.ip_forward': '1',
 };
 
+/** A host that forwards ignores router advertisements, and so loses its default route, unless accept_ra is 2. */
+const IPV6_SYSCTLS = { 'net.ipv6.conf.all.accept_ra': '2', 'net.ipv6.conf.all.forwarding': '1' };
+
 export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   if (!spec.value.bootstrap || traitsOf(machine).ownsKubelet) return config;
   const bootstrap = withValue(within(spec, ['bootstrap']), spec.value.bootstrap);
   const release = releaseOf(machine.kubeletVersion);
   const origin = bootstrap.at([]);
+  const { ipFamily = 'IPv4', runtimeDependency = 'Wants' } = bootstrap.value;
   const own = { config: spec.value.kubelet?.config ?? {}, flags: spec.value.kubelet?.flags ?? {} };
 
   const { flags, variableFlags, gaps, diagnostics } = bootstrapFlags(bootstrap, own.flags, release);
@@ -79,6 +83,7 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
     kubelet: { ...hardened.kubelet, flags: overlay(withValue(flags, kept(flags.value)), hardened.kubelet.flags) },
     kubeletService: {
       runtimeUnit: RUNTIMES[machine.runtime].unit,
+      runtimeDependency,
       preparations: scripts.map(({ path }) => path),
       variableFlags: kept(variableFlags),
       origin,
@@ -88,7 +93,7 @@ export const ensureBootstrap: Ensurer = (config, { spec }, machine) => {
   return ensureItems(next, {
     files: scripts,
     units: [{ name: KUBELET_UNIT, dropIns: environmentDropIns(setsResolver), origin }],
-    sysctls: Object.entries(SYSCTLS)
+    sysctls: Object.entries({ ...SYSCTLS, ...(ipFamily.includes('IPv6') && IPV6_SYSCTLS) })
       .filter(([name]) => !config.sysctls.some((set) => set.name === name))
       .map(([name, value]) => ({ name, value, origin })),
     // The bridge sysctls exist only once this module is loaded.

@@ -3,7 +3,7 @@ import type { Release } from '../kubelet/release.ts';
 import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';
 import { kubeletFiles, type FilesAndUnits } from './kubelet-files.ts';
-import type { NodeConfig, NodeFile, NodeUnit, Sourced } from './node-config.ts';
+import { HARDENED_MODE, type NodeConfig, type NodeFile, type NodeUnit, type Sourced } from './node-config.ts';
 import { MODULES_FILE, SYSCTL_FILE, UNIT_FOLDER } from './host-layout.ts';
 
 /** Everything in a config as the files and units of a systemd machine, sorted, with one entry for each unit. */
@@ -50,6 +50,7 @@ export function combineUnits(units: readonly NodeUnit[]): NodeUnit[] {
       origin: unit.origin,
       enabled: unit.enabled ?? earlier?.enabled,
       content: unit.content ?? earlier?.content,
+      ...((unit.isHardened ?? earlier?.isHardened) && { isHardened: true }),
       dropIns: [...(earlier?.dropIns ?? []), ...unit.dropIns].sort((a, b) => compareText(a.name, b.name)),
     });
   }
@@ -57,15 +58,16 @@ export function combineUnits(units: readonly NodeUnit[]): NodeUnit[] {
 }
 
 /** A unit and its drop-ins as files. */
-export function unitFiles({ name, content, dropIns, origin }: NodeUnit): NodeFile[] {
+export function unitFiles({ name, content, isHardened, dropIns, origin }: NodeUnit): NodeFile[] {
   const file = (path: string, text: string): NodeFile => ({
     path: `${UNIT_FOLDER}/${path}`,
     mode: 0o644,
     content: text,
     origin,
   });
+  const hardening = isHardened && { mode: HARDENED_MODE, isOnlyHardened: true };
   return [
-    ...(content === undefined ? [] : [file(name, content)]),
+    ...(content === undefined ? [] : [{ ...file(name, content), ...hardening }]),
     ...dropIns.map((dropIn) => file(`${name}.d/${dropIn.name}`, dropIn.content)),
   ];
 }

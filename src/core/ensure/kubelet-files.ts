@@ -21,7 +21,7 @@ import { formatTaint, uniqueTaints, type Taint } from '../k8s/taint.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import { fitFields } from './kubelet-fit.ts';
 import { formatSetAsideTable, setAsideTable } from './kubelet-set-aside.ts';
-import type { KubeletService, NodeConfig, NodeFile, NodeUnit } from './node-config.ts';
+import { HARDENED_MODE, type KubeletService, type NodeConfig, type NodeFile, type NodeUnit } from './node-config.ts';
 import { withClearedCgroups } from './reserved-cgroups.ts';
 import { withSettings } from './script.ts';
 import fitScript from './scripts/fit.sh';
@@ -91,9 +91,11 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
   if (!service) return overrideFiles(overrideOf(config, release), fittedFields(config), config.kubelet.config.at([]));
   const { file, flags } = serviceSetup(config, release);
   const { origin } = service;
+  const hardening = { mode: HARDENED_MODE, isOnlyHardened: !holdsSecret(file.value) };
+  const content = serviceUnit(service, flags, release);
   return {
-    files: [configFile(KUBELET_CONFIG_PATH, file.value, origin)],
-    units: [{ name: KUBELET_UNIT, enabled: true, content: serviceUnit(service, flags, release), dropIns: [], origin }],
+    files: [Object.assign(configFile(KUBELET_CONFIG_PATH, file.value, origin), hardening)],
+    units: [{ name: KUBELET_UNIT, enabled: true, content, isHardened: true, dropIns: [], origin }],
   };
 }
 
@@ -150,7 +152,7 @@ function serviceUnit(service: KubeletService, flags: readonly FlagUse[], release
       [
         'Description=kubelet: The Kubernetes Node Agent',
         'Documentation=https://kubernetes.io/docs/home/',
-        `Requires=${service.runtimeUnit}`,
+        `${service.runtimeDependency}=${service.runtimeUnit}`,
         `After=${service.runtimeUnit}`,
       ],
     ],

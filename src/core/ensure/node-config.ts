@@ -21,11 +21,15 @@ export interface NodeFile extends Sourced {
   content: string;
   /** Its content comes from a Secret. */
   isSecret?: boolean;
+  /** Its mode is private only because a benchmark asks for that, so a document that carries it need not be. */
+  isOnlyHardened?: boolean;
   /** Leave the machine's own file alone, if it has one. */
   keepExisting?: boolean;
 }
 
 export const DEFAULT_MODE = 0o644;
+/** What the CIS Kubernetes Benchmark asks of the kubelet's unit and configuration file. */
+export const HARDENED_MODE = 0o600;
 
 /** Whether a file that this one replaces keeps its own mode. It keeps its owner in any case. */
 export function keepsExistingMode({ mode, isModeGiven }: NodeFile): boolean {
@@ -36,6 +40,8 @@ export interface NodeUnit extends Sourced {
   name: string;
   enabled?: boolean | undefined;
   content?: string | undefined;
+  /** The file of `content` gets HARDENED_MODE. */
+  isHardened?: boolean;
   dropIns: { name: string; content: string }[];
 }
 
@@ -59,6 +65,7 @@ export interface Gap extends Sourced {
 /** The kubelet's own unit, for a machine that has none. */
 export interface KubeletService extends Sourced {
   runtimeUnit: string;
+  runtimeDependency: 'Wants' | 'Requires';
   /** Scripts to run before each start. */
   preparations: string[];
   /** Flags whose value is a variable that a script sets at each start. */

@@ -1,6 +1,7 @@
 // Kubermatic's machine-controller takes kubelet options as annotations on a Machine.
 import { locatedAt, overlay, within, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
+import { DURATION_FIX, parseDuration } from '../values/duration.ts';
 import { cut, parseGoBool } from '../values/go-syntax.ts';
 import { getAt, isObject, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { chooseFrom, show } from '../values/wording.ts';
@@ -47,6 +48,11 @@ function count(field: string): Option {
   return { path: ['kubelet', 'config', field], parse, fix: 'Write a whole number.' };
 }
 
+function duration(field: string): Option {
+  const parse = (text: string): Json | undefined => (parseDuration(text.trim()) === undefined ? undefined : text.trim());
+  return { path: ['kubelet', 'config', field], parse, fix: DURATION_FIX };
+}
+
 function toggle(...path: string[]): Option {
   return { path, parse: parseGoBool, fix: 'Write "true" or "false".' };
 }
@@ -57,6 +63,10 @@ const OPTIONS: Record<string, Record<string, Option>> = {
     SystemReserved: pairs('systemReserved', '=', 'cpu=500m,memory=1Gi'),
     EvictionHard: pairs('evictionHard', '<', 'memory.available<200Mi,nodefs.available<5%'),
     MaxPods: count('maxPods'),
+    ImageGCHighThresholdPercent: count('imageGCHighThresholdPercent'),
+    ImageGCLowThresholdPercent: count('imageGCLowThresholdPercent'),
+    ImageMinimumGCAge: duration('imageMinimumGCAge'),
+    ImageMaximumGCAge: duration('imageMaximumGCAge'),
     ContainerLogMaxFiles: count('containerLogMaxFiles'),
     ContainerLogMaxSize: { path: ['kubelet', 'config', 'containerLogMaxSize'], parse: (text) => text.trim(), fix: '' },
   },

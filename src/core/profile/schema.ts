@@ -177,6 +177,10 @@ const bootstrap = z.strictObject({
     .enum(['IPv4', 'IPv6', 'IPv4+IPv6', 'IPv6+IPv4'])
     .optional()
     .describe('The primary family comes first. Default: IPv4.'),
+  runtimeDependency: z
+    .enum(['Wants', 'Requires'])
+    .optional()
+    .describe("How the kubelet's unit depends on the runtime's. With Requires it stops when that does. Default: Wants."),
   disableSwap: z.boolean().optional().describe('Switch swap off for good. Default: true, unless failSwapOn is false.'),
   pauseImage: checkedText(
     /^([a-zA-Z\d][\w./:@-]*)?$/,

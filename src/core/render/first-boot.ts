@@ -35,5 +35,5 @@ export function storeKeptFiles(files: NodeFile[]): NodeFile[] {
 
 /** A single document is readable by all unless it carries a file that is not, or one from a Secret. */
 export function documentMode(files: readonly NodeFile[]): number {
-  return files.some((file) => file.isSecret || isPrivate(file)) ? 0o600 : 0o644;
+  return files.some((file) => file.isSecret || (isPrivate(file) && !file.isOnlyHardened)) ? 0o600 : 0o644;
 }

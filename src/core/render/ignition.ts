@@ -1,4 +1,5 @@
 // The `ignition` target.
+import { unitFiles } from '../ensure/host-content.ts';
 import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeFile, NodeUnit } from '../ensure/node-config.ts';
 import { toBase64 } from '../formats/base64.ts';
@@ -25,7 +26,7 @@ export const IGNITION: RenderTarget = {
 };
 
 function write({ config, machine, profile: { name } }: TargetRequest): TargetOutput {
-  const content = firstBootContent(config, machine);
+  const content = withHardenedUnitsAsFiles(firstBootContent(config, machine));
   const document = {
     ignition: { version: '3.3.0' },
     ...(config.kernelArguments && { kernelArguments: { shouldExist: argumentEntries(config.kernelArguments.words) } }),
@@ -37,6 +38,15 @@ function write({ config, machine, profile: { name } }: TargetRequest): TargetOut
     ],
     gaps: content.units.flatMap(longLines),
     notes: [],
+  };
+}
+
+/** Ignition gives every unit the mode 644. It enables a unit that is among the files all the same. */
+function withHardenedUnitsAsFiles({ files, units }: FilesAndUnits): FilesAndUnits {
+  const hardened = units.filter((unit) => unit.isHardened);
+  return {
+    files: [...files, ...hardened.flatMap((unit) => unitFiles({ ...unit, dropIns: [] }))],
+    units: units.map((unit) => (unit.isHardened ? { ...unit, content: undefined } : unit)),
   };
 }
 

@@ -2,7 +2,9 @@ import { readdirSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { parseUnit } from '../../../src/core/formats/unit.ts';
+import { render } from '../../../src/index.ts';
 import { codesOf, profile, rendered } from '../../support/documents.ts';
+import { nodetailor } from '../../support/run.ts';
 import { CONFORMANCE, describeWithUpstream, upstream } from '../../support/upstream.ts';
 
 const UNIT = 'etc/systemd/system/kubelet.service';
@@ -84,6 +86,79 @@ describe('the rest of the service', () => {
   });
 });
 
+describe("today's Kubermatic", () => {
+  it.each([
+    [undefined, 'Wants'],
+    ['Requires', 'Requires'],
+  ])('with runtimeDependency %s has %s= on the runtime', (runtimeDependency, key) => {
+    const unit = parseUnit(rendered(profile({ bootstrap: { clusterDNS, runtimeDependency } }))[UNIT]!);
+    expect(unit.filter(({ value }) => value === 'containerd.service').map((each) => each.key)).toEqual([key, 'After']);
+  });
+
+  const BOTH = ['net.ipv6.conf.all.accept_ra = 2', 'net.ipv6.conf.all.forwarding = 1'];
+  it.each([
+    [undefined, {}, []],
+    ['IPv4', {}, []],
+    ['IPv6', {}, BOTH],
+    ['IPv4+IPv6', {}, BOTH],
+    ['IPv6+IPv4', {}, BOTH],
+    ['IPv6', { 'net/ipv6/conf/all/accept_ra': '0' }, ['net.ipv6.conf.all.accept_ra = 0', BOTH[1]]],
+  ])('sets the IPv6 sysctls of %s under %j', (ipFamily, sysctls, lines) => {
+    const file = rendered(profile({ bootstrap: { clusterDNS, ipFamily }, sysctls }))['etc/sysctl.d/k8s.conf']!;
+    expect(file.split('\n').filter((line) => line.includes('ipv6'))).toEqual(lines);
+  });
+
+  const convert = (options: object) => {
+    const prefix = 'v1.kubelet-config.machine-controller.kubermatic.io/';
+    const annotations = Object.fromEntries(Object.entries(options).map(([name, text]) => [prefix + name, text]));
+    const machine = { apiVersion: 'cluster.k8s.io/v1alpha1', kind: 'Machine', metadata: { name: 'm', annotations } };
+    return nodetailor(['init', '--from', '-'], { input: JSON.stringify(machine) });
+  };
+
+  it('converts the annotations for image collection', async () => {
+    const { stdout } = await convert({
+      ImageGCHighThresholdPercent: '70',
+      ImageGCLowThresholdPercent: '60',
+      ImageMinimumGCAge: '5m',
+      ImageMaximumGCAge: '1h30m',
+    });
+    expect(parse(stdout).spec.kubelet.config).toEqual({
+      imageGCHighThresholdPercent: 70,
+      imageGCLowThresholdPercent: 60,
+      imageMinimumGCAge: '5m',
+      imageMaximumGCAge: '1h30m',
+    });
+  });
+
+  it.each([{ ImageMaximumGCAge: '7d' }, { ImageGCHighThresholdPercent: '70%' }])('refuses %j', async (options) => {
+    expect(await convert(options)).toMatchObject({ status: 1, stderr: expect.stringContaining('not a valid value') });
+  });
+});
+
+describe('the modes that CIS asks for', () => {
+  const filesOf = (to: string, spec: object): any[] => render(profile(spec), { to } as any).outputs[0]!.files;
+  const MODES: Record<string, (files: any[]) => [string, number][]> = {
+    files: (files) => files.map(({ path, mode }) => [`/${path}`, mode]),
+    ignition: ([{ content }]) => JSON.parse(content).storage.files.map(({ path, mode }: any) => [path, mode]),
+    'cloud-init': ([{ content }]) =>
+      parse(content).write_files.map(({ path, permissions }: any) => [path, parseInt(permissions, 8)]),
+  };
+
+  it.each(Object.keys(MODES))('are in %s, also if the profile amends the unit', (to) => {
+    const units = [{ name: 'kubelet.service', dropIns: [{ name: 'a.conf', content: '[Service]\nNice=1\n' }] }];
+    expect(Object.fromEntries(MODES[to]!(filesOf(to, { bootstrap: { clusterDNS }, units })))).toMatchObject({
+      [`/${UNIT}`]: 0o600,
+      '/etc/kubernetes/kubelet.conf': 0o600,
+    });
+  });
+
+  it.each(['ignition', 'cloud-init'])('make a document for %s private only if it holds a secret', (to) => {
+    const kubelet = { config: { staticPodURL: 'https://example.com/pods?token=x' } };
+    expect(filesOf(to, { bootstrap: { clusterDNS } })[0].mode).toBe(0o644);
+    expect(filesOf(to, { bootstrap: { clusterDNS }, kubelet })[0].mode).toBe(0o600);
+  });
+});
+
 describeWithUpstream("machine-controller's expected files", () => {
   const cases = ['unit', 'node'].flatMap((kind) =>
     readdirSync(`${CONFORMANCE}/kubelet/${kind}`).map((name) => `kubelet/${kind}/${name}`),
@@ -104,7 +179,7 @@ describeWithUpstream("machine-controller's expected files", () => {
     return rendered(
       profile({
         machine,
-        bootstrap: { ...bootstrap, ipFamily: ipFamily || undefined },
+        bootstrap: { ...bootstrap, ipFamily: ipFamily || undefined, runtimeDependency: 'Requires' },
         kubelet: { flags, config: { featureGates } },
       }),
     );
