@@ -8,7 +8,7 @@ import type { Provider } from '../profile/provider.ts';
 import { asWarning, diagnose, hasErrors, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json, type Path } from '../values/json.ts';
 import { ensureControlPlane } from './control-plane.ts';
-import { podSpecPath, tolerationEdits } from './tolerations.ts';
+import { ensureTolerations } from './pod-templates.ts';
 
 interface Mutated {
   /** One for each file; none if there is an error. */
@@ -102,7 +102,7 @@ function editsFor(
     edits = mutation.edits;
     diagnostics.push(...mutation.diagnostics);
   }
-  const podSpec = podSpecPath(type);
-  if (podSpec) edits = [...edits, ...tolerationEdits(object.value, podSpec)];
-  return edits.map((edit) => ({ ...edit, path: [...found.path, ...edit.path] }));
+  const tolerations = ensureTolerations(object, type);
+  for (const diagnostic of tolerations.diagnostics) diagnostics.push(diagnostic);
+  return [...edits, ...tolerations.edits].map((edit) => ({ ...edit, path: [...found.path, ...edit.path] }));
 }

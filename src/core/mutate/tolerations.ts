@@ -3,32 +3,16 @@ import { editsToPut, type Edit } from '../formats/edit.ts';
 import { compareText, getAt, isObject, type Json, type Path } from '../values/json.ts';
 import { isExtendedResource } from '../values/names.ts';
 
-const TEMPLATE = ['spec', 'template', 'spec'];
-
-/** By API group and kind. */
-const POD_SPECS = new Map<string, Path>([
-  ['/Pod', ['spec']],
-  ['/PodTemplate', ['template', 'spec']],
-  ['/ReplicationController', TEMPLATE],
-  ['apps/Deployment', TEMPLATE],
-  ['apps/ReplicaSet', TEMPLATE],
-  ['apps/StatefulSet', TEMPLATE],
-  ['apps/DaemonSet', TEMPLATE],
-  ['batch/Job', TEMPLATE],
-  ['batch/CronJob', ['spec', 'jobTemplate', ...TEMPLATE]],
-]);
-
-export function podSpecPath(type: string): Path | undefined {
-  return POD_SPECS.get(type);
-}
-
 /** Gives the pod spec at `path` a toleration for each extended resource that it asks for. */
 export function tolerationEdits(object: Json, path: Path): Edit[] {
   const spec = getAt(object, path);
   const names = isObject(spec) ? extendedResources([spec.containers, spec.initContainers]) : [];
   const existing = getAt(spec, ['tolerations']) ?? [];
   if (names.length === 0 || !Array.isArray(existing)) return [];
+  return editsToPut(object, [...path, 'tolerations'], withTolerations(existing, names));
+}
 
+export function withTolerations(existing: readonly Json[], names: readonly string[]): Json[] {
   const [asked, missing] = [new Set(names), new Set(names)];
   const tolerations = existing.map((toleration) => {
     const key = toleratedKey(toleration);
@@ -37,7 +21,7 @@ export function tolerationEdits(object: Json, path: Path): Edit[] {
     return typeof getAt(toleration, ['tolerationSeconds']) === 'number' ? tolerationFor(key) : toleration;
   });
   for (const key of missing) tolerations.push(tolerationFor(key));
-  return editsToPut(object, [...path, 'tolerations'], tolerations);
+  return tolerations;
 }
 
 function tolerationFor(key: string): Json {
@@ -45,8 +29,8 @@ function tolerationFor(key: string): Json {
 }
 
 /** Limits count too: an API server copies them to missing requests, but not in a file or a template. */
-function extendedResources(lists: readonly (Json | undefined)[]): string[] {
-  const names = new Set<string>();
+export function extendedResources(lists: readonly (Json | undefined)[], others: readonly string[] = []): string[] {
+  const names = new Set(others);
   for (const list of lists) {
     for (const container of Array.isArray(list) ? list : []) {
       const resources = isObject(container) ? container.resources : undefined;

@@ -49,7 +49,8 @@ function count(field: string): Option {
 }
 
 function duration(field: string): Option {
-  const parse = (text: string): Json | undefined => (parseDuration(text.trim()) === undefined ? undefined : text.trim());
+  const parse = (text: string): Json | undefined =>
+    parseDuration(text.trim()) === undefined ? undefined : text.trim();
   return { path: ['kubelet', 'config', field], parse, fix: DURATION_FIX };
 }
 

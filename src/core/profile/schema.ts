@@ -180,7 +180,9 @@ const bootstrap = z.strictObject({
   runtimeDependency: z
     .enum(['Wants', 'Requires'])
     .optional()
-    .describe("How the kubelet's unit depends on the runtime's. With Requires it stops when that does. Default: Wants."),
+    .describe(
+      "How the kubelet's unit depends on the runtime's. With Requires it stops when that does. Default: Wants.",
+    ),
   disableSwap: z.boolean().optional().describe('Switch swap off for good. Default: true, unless failSwapOn is false.'),
   pauseImage: checkedText(
     /^([a-zA-Z\d][\w./:@-]*)?$/,

@@ -185,6 +185,9 @@ export const CODES = {
   'not-editable': refuses(
     'An edit cannot be made: a file or unit of an OperatingSystemConfig is absent, unreadable or held elsewhere, or a manifest cannot be changed in place.',
   ),
+  'toleration-not-added': warning(
+    'A manifest asks for a device, and mutate cannot tell where its toleration belongs, or cannot add it without dropping others.',
+  ),
 
   // Running nodes
   'needs-new-node': refuses('The change would cut a running node off, strand its pods or need a reboot.'),
