@@ -1,4 +1,4 @@
-# The values of Gardener's local provider, for: nodetailor install --provider examples/gardener-local.yaml
+# The values of Gardener's local provider in February 2024. For today's Gardener, start from gardener.yaml.
 apiVersion: nodetailor.dev/v1alpha1
 kind: GardenerProvider
 metadata:
@@ -6,6 +6,11 @@ metadata:
 spec:
   sidecar:
     image: ghcr.io/gardener/machine-controller-manager-provider-local:sha-56e361b
+    command: [./machine-controller]
+    removeFlags: [kube-api-qps, kube-api-burst]
+    requests: {}
+    exposeMetrics: false
+    allowPrivilegeEscalation: true
     minAllowed: {memory: 64Mi}
     maxAllowed: {cpu: "2", memory: 5G}
   apiServerEgress:

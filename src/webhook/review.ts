@@ -1,9 +1,14 @@
 // AdmissionReview v1: from a request to its answer.
 import { toJsonPatch, type Edit } from '../core/formats/edit.ts';
 import { locateInCluster } from '../core/formats/located.ts';
-import { ensureControlPlane, ENSURED_TYPES, isLeaving, SYSTEM_CONFIG } from '../core/mutate/control-plane.ts';
+import {
+  ensureControlPlane,
+  ENSURED_TYPES,
+  isLeaving,
+  needsCluster,
+  SYSTEM_CONFIG,
+} from '../core/mutate/control-plane.ts';
 import { typeOf } from '../core/mutate/manifests.ts';
-import { needsCluster } from '../core/mutate/system-config.ts';
 import { tolerationEdits } from '../core/mutate/tolerations.ts';
 import type { Provider } from '../core/profile/provider.ts';
 import { errorsIn, type Diagnostic } from '../core/values/diagnostic.ts';
@@ -106,16 +111,18 @@ export function controlPlaneReviewer(
     );
     let cluster: Json | undefined;
     try {
-      if (type === SYSTEM_CONFIG && namespace && needsCluster(object)) cluster = await readCluster(namespace);
+      if (namespace && needsCluster(type, object, provider)) cluster = await readCluster(namespace);
     } catch (error) {
       return refuse(
         500,
-        `cannot read the Cluster ${namespace}, which has the kubelet's version: ${(error as Error).message}`,
+        `cannot read the Cluster ${namespace}, which describes the shoot: ${(error as Error).message}`,
       );
     }
 
+    const old = isObject(request.oldObject) ? request.oldObject : object;
+    const stored = request.operation === 'CREATE' ? null : old;
     const { edits, diagnostics } = ensureControlPlane(
-      { object: locateInCluster(type, object), type, namespace, cluster },
+      { object: locateInCluster(type, object), type, namespace, cluster, stored },
       provider,
     );
     const errors = errorsIn(diagnostics);

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
 
 export const LOCAL_PROVIDER = readFileSync('examples/gardener-local.yaml', 'utf8');
 export const KUBELET_FILE = '/var/lib/kubelet/config/kubelet';
@@ -45,4 +45,41 @@ export function comparable(object: any) {
   const file = copy.spec?.files?.find(({ path }: any) => path === KUBELET_FILE);
   if (file) file.content.inline.data = parse(textOf(object, KUBELET_FILE));
   return copy;
+}
+
+export const POOL_KUBELET = {
+  cgroupDriver: 'systemd',
+  cpuManagerPolicy: 'none',
+  maxPods: 110,
+  kubeReserved: { cpu: '80m', memory: '1Gi' },
+  evictionHard: { 'memory.available': '100Mi' },
+};
+export const IN_PLACE = { inPlaceUpdates: { kubelet: '1.34.1', operatingSystemVersion: '1.0' } };
+let writes = 0;
+
+/** In the shape that today's gardenlet writes afresh on each reconciliation. */
+export function poolConfig(kubelet: object = {}, spec: object = {}, registries?: object[]): any {
+  const text = stringify({ ...parse(KUBELET_TEXT), ...POOL_KUBELET, ...kubelet });
+  const containerd = { sandboxImage: 'example.com/pause:1', ...(registries && { registries }) };
+  const config = systemConfig({
+    files: [inline(KUBELET_FILE, Buffer.from(text).toString('base64'), 'b64')],
+    criConfig: { name: 'containerd', cgroupDriver: 'systemd', containerd },
+    ...spec,
+  });
+  config.metadata.annotations = { 'gardener.cloud/timestamp': String(++writes) };
+  return config;
+}
+
+/** `target` is that of a self-hosted shoot, whose pod has no kubeconfig. */
+export function machineManager(namespace = SHOOT, target?: string): any {
+  const name = 'machine-controller-manager';
+  const command = [`./${name}`, `--target-kubeconfig=${target ?? '/kubeconfig'}`];
+  const volumes = target === undefined ? [{ name: 'kubeconfig', emptyDir: {} }] : [];
+  const labels = { role: name };
+  const template = {
+    metadata: { labels },
+    spec: { containers: [{ name, image: 'example.com/mcm:1', command }], volumes },
+  };
+  const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+  return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name, namespace }, spec };
 }

@@ -23,7 +23,7 @@ export function readProviderFile(file: InputFile): { provider: Provider | undefi
   if (!document || others.length > 0 || !isProviderDocument(document)) {
     const message = `The file has to hold one ${PROVIDER_KIND}, and nothing else.`;
     if (!hasErrors(diagnostics)) {
-      diagnostics.push(diagnose('wrong-kind', startOf(file.file), message, 'Start from examples/gardener-local.yaml.'));
+      diagnostics.push(diagnose('wrong-kind', startOf(file.file), message, 'Start from examples/gardener.yaml.'));
     }
     return { provider: undefined, diagnostics };
   }

@@ -4,17 +4,22 @@ import { evaluate } from '../check/check-profile.ts';
 import { combineUnits, kernelFiles } from '../ensure/host-content.ts';
 import { emptyConfig, type NodeConfig } from '../ensure/node-config.ts';
 import { ensureRegistries } from '../ensure/registries.ts';
+import type { Edit } from '../formats/edit.ts';
 import { locatedAt, overlay, within, withValue } from '../formats/located.ts';
+import { matchesLabels } from '../k8s/selector.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { releaseOf } from '../kubelet/release.ts';
-import type { Provider } from '../profile/provider.ts';
+import { POOL_LABEL, type Provider } from '../profile/provider.ts';
 import { diagnose, newSince, tidy, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, type Json, type JsonObject } from '../values/json.ts';
+import { getAt, type JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
-import { formatVersion, parseVersion } from '../values/version.ts';
+import { formatVersion } from '../values/version.ts';
 import type { Mutation, Subject } from './mutation.ts';
+import { guardPool } from './pool-guard.ts';
+import { kubeletVersionOf, poolNameOf } from './shoot.ts';
 import { SystemContent } from './system-content.ts';
 import { SystemKubelet } from './system-kubelet.ts';
+import { placeRegistries } from './system-registries.ts';
 
 const LOADERS = { '/etc/sysctl.d/': 'systemd-sysctl.service', '/etc/modules-load.d/': 'systemd-modules-load.service' };
 
@@ -22,19 +27,31 @@ export function ensureSystemConfig(subject: Subject, provider: Provider): Mutati
   const purpose = getAt(subject.object.value, ['spec', 'purpose']);
   const content = new SystemContent(subject.object);
   const diagnostics: Diagnostic[] = [];
+  const edits: Edit[] = [];
   const { profile } = provider;
+  const isSelected = selectsPool(subject, provider, diagnostics);
+  const machine = machineOf(subject, provider, []);
   if (purpose === 'reconcile') {
-    diagnostics.push(...ensureProfile(content, subject, provider));
-  } else if (purpose === 'provision' && provider.spec.useNodeAgent) {
-    const config = ensureRegistries(emptyConfig(profile.spec.at([])), profile, machineOf(subject, provider, []));
+    if (isSelected) diagnostics.push(...ensureProfile(content, subject, provider));
+    // Also for a pool that is no longer selected: losing a setting is a change too.
+    const guarded = guardPool(subject, content.edits, releaseOf(machine.kubeletVersion));
+    edits.push(...guarded.edits);
+    diagnostics.push(...guarded.diagnostics);
+  } else if (purpose === 'provision' && provider.spec.useNodeAgent && isSelected) {
+    const config = ensureRegistries(emptyConfig(profile.spec.at([])), profile, machine);
     for (const file of config.files) content.ensureFile(file);
     diagnostics.push(...gapsIn(config));
   }
-  return { edits: content.edits, diagnostics: tidy([...diagnostics, ...content.errors]) };
+  return { edits: [...content.edits, ...edits], diagnostics: tidy([...diagnostics, ...content.errors]) };
 }
 
-export function needsCluster(object: Json): boolean {
-  return getAt(object, ['spec', 'purpose']) === 'reconcile' && !getAt(object, ['metadata', 'deletionTimestamp']);
+function selectsPool({ object }: Subject, { spec: { poolSelector } }: Provider, diagnostics: Diagnostic[]): boolean {
+  if (!poolSelector) return true;
+  const pool = poolNameOf(object.value);
+  if (pool) return matchesLabels(poolSelector, { [POOL_LABEL]: pool });
+  const message = `This object has no label ${POOL_LABEL}, so poolSelector does not select it.`;
+  diagnostics.push(diagnose('left-out', object.at(['metadata']), message, 'Add the label.'));
+  return false;
 }
 
 function ensureProfile(content: SystemContent, subject: Subject, provider: Provider): Diagnostic[] {
@@ -62,7 +79,11 @@ function ensureProfile(content: SystemContent, subject: Subject, provider: Provi
     );
   }
   const withMode = new Set(profile.spec.value.files?.filter(({ mode }) => mode !== undefined).map(({ path }) => path));
-  for (const file of config.files) content.ensureFile(file, withMode.has(file.path));
+  const registries = machine.runtime === 'containerd' ? (profile.spec.value.registries ?? []) : [];
+  const needless = placeRegistries(content, subject, registries, diagnostics);
+  for (const file of config.files) {
+    if (!needless.has(file.path)) content.ensureFile(file, withMode.has(file.path));
+  }
   for (const file of kernelFiles(config)) {
     content.ensureFile(file);
     const [, loader] = Object.entries(LOADERS).find(([folder]) => file.path.startsWith(folder))!;
@@ -78,7 +99,7 @@ function gapsIn({ gaps }: NodeConfig): Diagnostic[] {
 
 function machineOf({ object, cluster }: Subject, { profile: { spec } }: Provider, diagnostics: Diagnostic[]): Machine {
   const block = withValue(within(spec, ['machine']), (spec.value.machine ?? {}) as JsonObject);
-  const kubeletVersion = shootVersion(object.value, cluster);
+  const kubeletVersion = kubeletVersionOf(object.value, cluster);
   const ofShoot = locatedAt<JsonObject>(kubeletVersion ? { kubeletVersion } : {}, object.at(['metadata']));
   const machine = assumeMachine(overlay(block, ofShoot), diagnostics);
   if (!kubeletVersion && block.value.kubeletVersion === undefined) {
@@ -88,16 +109,4 @@ function machineOf({ object, cluster }: Subject, { profile: { spec } }: Provider
     );
   }
   return machine;
-}
-
-/** A worker pool may lag behind its shoot. */
-function shootVersion(object: Json, cluster: Json | undefined): string | undefined {
-  const shoot = getAt(cluster, ['spec', 'shoot', 'spec']);
-  const workers = getAt(shoot, ['provider', 'workers']);
-  const poolName = getAt(object, ['metadata', 'labels', 'worker.gardener.cloud/pool']);
-  const pool = Array.isArray(workers)
-    ? workers.find((each) => poolName && getAt(each, ['name']) === poolName)
-    : undefined;
-  const versions = [pool, shoot].map((each) => getAt(each, ['kubernetes', 'version']));
-  return versions.find((text): text is string => typeof text === 'string' && parseVersion(text) !== undefined);
 }

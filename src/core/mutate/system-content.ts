@@ -1,13 +1,15 @@
-// The files and units of an OperatingSystemConfig, while they are being edited. Entries keep all that we do not set.
+// The files, units and registries of an OperatingSystemConfig, while they are being edited. Entries keep all that we do not set.
 import type { NodeFile, NodeUnit } from '../ensure/node-config.ts';
 import { fromBase64, toBase64 } from '../formats/base64.ts';
 import { editsToPut, type Edit } from '../formats/edit.ts';
 import type { Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { getAt, isObject, mergeByKey, type Json, type JsonObject } from '../values/json.ts';
+import { getAt, isObject, mergeByKey, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { show } from '../values/wording.ts';
 
 const PUBLIC_MODE = 0o644;
+export const CONTAINERD = ['spec', 'criConfig', 'containerd'];
+const REGISTRIES = [...CONTAINERD, 'registries'];
 
 function listIn(value: Json | undefined): Json[] {
   return Array.isArray(value) ? [...value] : [];
@@ -29,15 +31,19 @@ export class SystemContent {
   readonly errors: Diagnostic[] = [];
   private readonly files: Json[];
   private readonly units: Json[];
+  private registries: Json[];
 
   constructor(private readonly object: Located) {
     this.files = listIn(getAt(object.value, ['spec', 'files']));
     this.units = listIn(getAt(object.value, ['spec', 'units']));
+    this.registries = listIn(getAt(object.value, REGISTRIES));
   }
 
   get edits(): Edit[] {
     const lists = Object.entries({ files: this.files, units: this.units }).filter(([, list]) => list.length > 0);
-    return lists.flatMap(([name, list]) => editsToPut(this.object.value, ['spec', name], list));
+    const edits = lists.flatMap(([name, list]) => editsToPut(this.object.value, ['spec', name], list));
+    if (sameJson(this.registries, listIn(getAt(this.object.value, REGISTRIES)))) return edits;
+    return [...edits, ...editsToPut(this.object.value, REGISTRIES, this.registries)];
   }
 
   hasFile(path: string): boolean {
@@ -102,6 +108,28 @@ export class SystemContent {
       }
       return [{ path, text: inline.encoding === 'b64' ? (fromBase64(inline.data) ?? '') : inline.data }];
     });
+  }
+
+  hasRegistry(upstream: string): boolean {
+    return indexIn(this.registries, 'upstream', upstream) >= 0;
+  }
+
+  ensureRegistry(upstream: string, server: string | undefined, hosts: JsonObject[]): void {
+    amend(this.registries, 'upstream', upstream, { ...(server !== undefined && { server }), hosts });
+    if (server !== undefined) return;
+    const index = indexIn(this.registries, 'upstream', upstream);
+    const { server: _theirs, ...entry } = this.registries[index] as JsonObject;
+    this.registries[index] = entry;
+  }
+
+  /** Unless it has an entry of its own for that registry. */
+  copyRegistry(upstream: string, from: SystemContent): void {
+    const entry = from.registries[indexIn(from.registries, 'upstream', upstream)];
+    if (entry !== undefined && !this.hasRegistry(upstream)) this.registries.push(entry);
+  }
+
+  removeRegistry(upstream: string): void {
+    this.registries = this.registries.filter((entry) => getAt(entry, ['upstream']) !== upstream);
   }
 
   unit(name: string): JsonObject | undefined {

@@ -6,15 +6,17 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
+import { requirementsOf } from '../k8s/selector.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { emptyKubeletValues, type Profile } from './profile.ts';
-import { checkedText, labelKey } from './schema-parts.ts';
+import { checkedText, labelKey, nodeSelector, oneLine } from './schema-parts.ts';
 import { describeReference, referencesOf } from './references.ts';
 import { profileSchema, type UnitSpec } from './schema.ts';
 import { validate } from './validate.ts';
 
 export const PROVIDER_KIND = 'GardenerProvider';
 export const GARDENER_KUBELET = { file: '/var/lib/kubelet/config/kubelet', unit: 'kubelet.service' } as const;
+export const POOL_LABEL = 'worker.gardener.cloud/pool';
 
 /** Each has to fit, with its prefix, in the 63 characters of a container's name or a label's. */
 const providerName = checkedText(
@@ -31,6 +33,7 @@ const resources = z.record(
   labelKey,
   checkedText((text) => (parseQuantity(text) ?? -1n) >= 0n, 'a quantity', QUANTITY_FIX),
 );
+const flagName = checkedText(/^[a-z][a-z\d_-]*$/, "a flag's name", 'Write it without the leading dashes.');
 
 const spec = z.strictObject({
   sidecar: z
@@ -38,6 +41,15 @@ const spec = z.strictObject({
       image: checkedText(/^[a-zA-Z\d][\w./:@-]*$/, 'an image name', 'Write a name with its tag.').describe(
         "The sidecar's image.",
       ),
+      command: z
+        .array(oneLine)
+        .optional()
+        .describe("The program to run, which the flags follow. Default, and with []: the image's entrypoint."),
+      flags: z.record(flagName, oneLine).optional().describe("Flags to add to Gardener's, or to change."),
+      removeFlags: z.array(flagName).optional().describe("Those of Gardener's flags that the image does not take."),
+      requests: resources.optional().describe('Its resource requests. Default: 10m of cpu and 20Mi of memory.'),
+      exposeMetrics: z.boolean().optional().describe('Declare the port providermetrics. Default: true.'),
+      allowPrivilegeEscalation: z.boolean().optional().describe('As in a securityContext. Default: false.'),
       minAllowed: resources.optional().describe('The least that the autoscaler may give it.'),
       maxAllowed: resources.optional().describe('The most.'),
     })
@@ -52,6 +64,9 @@ const spec = z.strictObject({
     )
     .optional()
     .describe("What the shoot's API server may reach."),
+  poolSelector: nodeSelector
+    .optional()
+    .describe(`Which worker pools get the profile, by the label ${POOL_LABEL}. Default: all.`),
   useNodeAgent: z.boolean().optional().describe('Give provision configs the registries too. Default: false.'),
   profile: profileSchema.shape.spec.describe("A NodeProfile's spec, for every reconcile OperatingSystemConfig."),
 });
@@ -98,6 +113,11 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
   diagnostics.push(...emptyKubeletValues(within(located, ['kubelet'])), ...checkProfileRules(profile.spec));
 
   diagnostics.push(...kubeletTakeovers(profile));
+  for (const { key } of requirementsOf(valid?.spec?.poolSelector ?? {})) {
+    if (key === POOL_LABEL) continue;
+    const message = `An OperatingSystemConfig does not have its nodes' labels, so ${key} cannot select a pool.`;
+    diagnostics.push(diagnose('cannot-express', document.at(['spec', 'poolSelector']), message, `Use ${POOL_LABEL}.`));
+  }
   if (usable.kubelet?.reserve) {
     const message = "A provider cannot use kubelet.reserve: an OperatingSystemConfig does not give its machines' size.";
     const at = located.at(['kubelet', 'reserve'], 'key');
@@ -115,10 +135,11 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
     );
   }
   for (const part of WITHOUT_EFFECT.filter((each) => each in given)) {
-    const message = `${part} has no effect: the profile reaches every worker pool, at Gardener's own pace.`;
+    const message = `${part} has no effect: the profile reaches whole worker pools, at Gardener's own pace.`;
     // A selector is there to spare the other pools.
-    const code = part === 'nodeSelector' ? 'ignored-value' : 'left-out';
-    diagnostics.push(diagnose(code, located.at([part]), message, 'Remove it.'));
+    const isSelector = part === 'nodeSelector';
+    const fix = isSelector ? 'Use spec.poolSelector.' : 'Remove it.';
+    diagnostics.push(diagnose(isSelector ? 'ignored-value' : 'left-out', located.at([part]), message, fix));
   }
   return { name, spec: valid?.spec ?? {}, profile };
 }

@@ -68,7 +68,10 @@ describeWithUpstream("upstream's cases", () => {
       { host: 'localhost:5001', server: hosts.input.upstreamServer, mirrors: [{ url: hosts.input.mirrorHost }] },
     ];
     const provider = {
-      ...providerWith({ registries }, { sidecar: { image: sidecar.input.image, minAllowed, maxAllowed } }),
+      ...providerWith(
+        { registries },
+        { sidecar: { ...parse(LOCAL_PROVIDER).spec.sidecar, image: sidecar.input.image, minAllowed, maxAllowed } },
+      ),
       metadata: { name: sidecar.input.provider },
     };
     const named = (apiVersion: string, kind: string, name: string) =>
