@@ -28,7 +28,7 @@ import { actorOf, hasKubeletSettings, otherOwners, ownerFrom } from './owners.ts
 import { withRegistrationAsItIs } from './registration.ts';
 import { kubeletSettingsIn, textOf } from './shared-files.ts';
 import { touchesSupervisor } from './supervised-kubelet.ts';
-import { keptGeneration, withGenerationAsFound } from './tuning-generation.ts';
+import { generationCaveats, rpsOffFiles, withGenerationAsFound } from './tuning-generation.ts';
 import { machineUntuned, retunedScripts, unmetTuning } from './tuning-rules.ts';
 import { missingPools, pagesOf, type WantedPage } from './wanted-pages.ts';
 
@@ -96,7 +96,7 @@ export function goalOf(profiles: readonly Profile[], host: HostFacts): Goal {
       ...withoutRunningFaults(ours, host),
       ...unmetNeeds(config, host),
       ...unmetTuning(config, host),
-      ...keptGeneration(config, profile, machine),
+      ...generationCaveats(config, profile, host),
       ...missingPools(pagesOf(config), host),
       ...unwritableFiles(content.files, host),
       ...unknownSysctls(config, host),
@@ -156,8 +156,10 @@ function contentOf(wanted: NodeConfig, { spec }: Profile, host: HostFacts): Pick
     ...[...(spec.value.files ?? []), ...ownUnits].map(({ path }) => [path, 'profile'] as const),
     ...sharedFiles(config, host).map(({ path }) => [path, 'shared'] as const),
   ]);
-  const irqbalance = irqbalanceFiles(config.tuning, host).filter(({ path }) => !sources.has(path));
-  const all = [...files, ...units.flatMap(unitFiles), ...irqbalance];
+  const ofTuning = [...irqbalanceFiles(config.tuning, host), ...rpsOffFiles(config, host)].filter(
+    ({ path }) => !sources.has(path),
+  );
+  const all = [...files, ...units.flatMap(unitFiles), ...ofTuning];
   return { files: all.map((file) => ({ ...file, source: sources.get(file.path) ?? 'generated' })), units };
 }
 

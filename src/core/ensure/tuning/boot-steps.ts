@@ -13,6 +13,8 @@ import rpsScript from '../scripts/set-rps-mask.sh';
 import { mixedCpusFile, pinningFiles, runtimesFile } from './crio.ts';
 import { PAGE_KILOBYTES, type Page, type TuningPlan } from './plan.ts';
 
+export const RPS_MASK_FILE = '/etc/sysctl.d/99-default-rps-mask.conf';
+
 function physicalRpsRule(actions: string): string {
   return `SUBSYSTEM=="net", ACTION=="${actions}", ENV{DEVPATH}!="/devices/virtual/net/*", TAG+="systemd", ENV{SYSTEMD_WANTS}="update-rps@%k.service"\n`;
 }
@@ -69,11 +71,7 @@ export class BootSteps {
       this.script('set-cpus-offline', offlineScript),
       this.script('clear-irqbalance-banned-cpus', withSettings(irqBalanceScript, { BANNED_MASK: banned })),
       hasCrio && runtimesFile(plan),
-      plan.rps !== 'None' &&
-        this.file(
-          '/etc/sysctl.d/99-default-rps-mask.conf',
-          `net.core.rps_default_mask = ${formatCpuMask(plan.reserved)}\n`,
-        ),
+      plan.rps !== 'None' && this.file(RPS_MASK_FILE, `net.core.rps_default_mask = ${formatCpuMask(plan.reserved)}\n`),
       clearsPhysicalRps && this.file('/etc/udev/rules.d/99-netdev-physical-rps.rules', physicalRpsRule(rpsUdevActions)),
       ...(plan.partitioned && hasCpuPartitioning ? [pinning.crio, pinning.kubelet] : []),
       hasCrio && this.script('cpuset-configure', cpusetScript),
