@@ -85,7 +85,7 @@ function canExpress(to: TargetName, spec: ProfileSpec): boolean {
   const document = { apiVersion: API_VERSION, kind: 'NodeProfile', metadata: { name: 'workers' } };
   const content = JSON.stringify({
     ...document,
-    spec: { ...spec, ...(to === 'openshift' && { openshift: { role: 'worker' } }) },
+    spec: { ...spec, ...(['openshift', 'performance-profile'].includes(to) && { openshift: { role: 'worker' } }) },
   });
   const into = INTO[to];
   const { outputs, diagnostics } = renderInputs([{ file: 'probe.json', content }], {

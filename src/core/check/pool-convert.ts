@@ -41,6 +41,7 @@ export function convertPool(pool: Pool, assumptions: Assumptions, allowMissing: 
     ...withoutSecrets(verdict.profile, gaps),
     kubelet: { ...verdict.profile?.spec.value.kubelet, ...withNeededValues(kubelet, verdict, pool.at, diagnostics) },
     ...(Object.keys(labels).length > 0 && { labels }),
+    ...(pool.openshift && { openshift: pool.openshift }),
     ...(config !== undefined && { containerd: { config } }),
   };
   return { spec, diagnostics: [...diagnostics, ...reportLosses(gaps, allowMissing)] };

@@ -12,6 +12,7 @@ import { ensureFiles, ensureKernelModules, ensureSysctls, ensureUnits } from './
 import { ensureReferences } from './references.ts';
 import { ensureLabels, ensureTaints } from './registration.ts';
 import { ensureRegistries } from './registries.ts';
+import { ensureOperatorOnly } from './tuning/operator-only.ts';
 import { ensurePartitioning, ensureTuning } from './tuning/tuning.ts';
 
 /** In order: each may build on what those before it have set. */
@@ -19,6 +20,7 @@ export const ENSURERS: readonly Ensurer[] = [
   ensureKubelet,
   ensureTuning,
   ensurePartitioning,
+  ensureOperatorOnly,
   ensureKernelArguments,
   ensureHugePages,
   ensureBootstrap,

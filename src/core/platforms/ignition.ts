@@ -5,6 +5,7 @@ import { formatMode } from '../values/file-mode.ts';
 import { getAt, isObject, leaves, formatPath, textIn, type Json, type Path } from '../values/json.ts';
 import { splitArguments } from '../values/kernel-arguments.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
+import { poolOfRendered } from './openshift-labels.ts';
 import { decodedFrom, textAt, type EmbeddedText } from './pool-embedded.ts';
 import { assemble, type Placed } from './pool-fields.ts';
 import type { Input } from './reader.ts';
@@ -33,9 +34,10 @@ function poolOf(format: string, document: Located, parts: Placed[], leftOut: Lef
   // Without its place in the order, a MachineConfig has the name of the KubeletConfig that belongs with it.
   const name = textIn(document.value, ['metadata', 'name']).replace(/^\d+-/, '') || undefined;
   const spec = assemble(document, parts);
+  const openshift = poolOfRendered(document.value, 'machineConfigLabel');
   return {
     kind: 'pool',
-    pool: { format, name, at: document.at([]), layers: [], spec, ...leftOut, isOnlyUsedByName: true },
+    pool: { format, name, at: document.at([]), layers: [], spec, ...leftOut, openshift, isOnlyUsedByName: true },
   };
 }
 

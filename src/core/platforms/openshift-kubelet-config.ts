@@ -3,6 +3,7 @@ import { within, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, type Json, type JsonObject } from '../values/json.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
+import { poolOfRendered } from './openshift-labels.ts';
 import { readFields, withoutForbidden, type FieldTable } from './pool-fields.ts';
 import { platformConfig, type Pool } from './pool.ts';
 import type { Input } from './reader.ts';
@@ -29,7 +30,7 @@ const FORBIDDEN = [
   'memorySwap.swapBehavior',
 ];
 
-const WORKER_CONFIG: JsonObject = {
+export const WORKER_CONFIG: JsonObject = {
   authentication: { x509: { clientCAFile: '/etc/kubernetes/kubelet-ca.crt' } },
   cgroupDriver: 'systemd',
   cgroupRoot: '/',
@@ -84,6 +85,7 @@ export function readOpenShiftKubeletConfig(document: Located, diagnostics: Diagn
       ...(isObject(config.value) ? [{ config }] : []),
       { args: Number.isInteger(logLevel) ? [{ text: `--v=${Number(logLevel)}`, at: spec.at(['logLevel']) }] : [] },
     ],
+    openshift: poolOfRendered(document.value, 'machineConfigPoolSelector'),
     unconverted: ['autoSizingReserved', 'tlsSecurityProfile']
       .filter((field) => getAt(spec.value, [field]))
       .map((field) => ({ name: field, at: spec.at([field], 'key'), message: `A profile has no place for ${field}.` })),

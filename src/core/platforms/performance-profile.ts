@@ -5,6 +5,7 @@ import { getAt, isObject, sameJson, startsWithPath, type Json, type JsonObject, 
 import { show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { clusterSettings } from './openshift-cluster.ts';
+import { ANNOTATIONS, KUBELET_ANNOTATION, PREFIX, readAnnotations } from './performance-annotations.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
 import { isKindLike, type DocumentReader } from './reader.ts';
 
@@ -13,15 +14,9 @@ export const performanceProfileReader: DocumentReader = {
   read: (document) => [{ kind: 'performance-profile', document }],
 };
 
-const HEADER = { apiVersion: 'performance.openshift.io/v2', kind: 'PerformanceProfile' };
-const ANNOTATIONS = ['metadata', 'annotations'];
-const KUBELET_ANNOTATION = 'kubeletconfig.experimental';
-const PREFIX = 'performance.openshift.io/';
-const KNOWN_ANNOTATIONS = ['enable-rps', 'enable-physical-dev-rps', 'pause-reconcile'];
-/** This one only stops the operator from choosing a cgroup version, which nodetailor never does. */
-const HARMLESS_ANNOTATIONS = ['ignore-cgroups-version'];
+export const HEADER = { apiVersion: 'performance.openshift.io/v2', kind: 'PerformanceProfile' };
 const SELECTORS = ['nodeSelector', 'machineConfigLabel', 'machineConfigPoolSelector'];
-const OWN_TUNING_FIELDS = ['rps', 'workloadPartitioning'];
+const OWN_TUNING_FIELDS = ['rps', 'workloadPartitioning', 'operatorAnnotations', 'generation', 'runtimePath'];
 
 /** Where the parts of the NodeProfile stand in the PerformanceProfile. The first that matches counts. */
 const PLACES: [profile: Path, original: Path][] = [
@@ -45,7 +40,7 @@ export function readPerformanceProfile(
 ): Profile {
   const given = getAt(document.value, ['spec']);
   const { nodeSelector, machineConfigLabel, machineConfigPoolSelector, ...tuning } = isObject(given) ? given : {};
-  diagnostics.push(...checkHeader(document), ...checkSelectors(document), ...checkAnnotations(document));
+  diagnostics.push(...checkHeader(document), ...checkSelectors(document));
   for (const field of OWN_TUNING_FIELDS.filter((name) => name in tuning)) {
     const message = `A PerformanceProfile has no field ${field}.`;
     diagnostics.push(
@@ -59,9 +54,7 @@ export function readPerformanceProfile(
     delete tuning[field];
   }
 
-  const isOn = (name: string): boolean =>
-    String(getAt(document.value, [...ANNOTATIONS, PREFIX + name]) as string) === 'true';
-  const hasRps = isOn('enable-rps') || getAt(tuning, ['workloadHints', 'realTime']) !== false;
+  const { isPaused, ...annotated } = readAnnotations(document, diagnostics);
   const { poolLabels, defaultRuntime, isPartitioned } = clusterSettings(
     cluster,
     isObject(nodeSelector) ? nodeSelector : {},
@@ -72,8 +65,7 @@ export function readPerformanceProfile(
     tuning: {
       cpu: {},
       ...tuning,
-      ...(isOn('enable-rps') && { rps: 'Virtual' }),
-      ...(isOn('enable-physical-dev-rps') && hasRps && { rps: 'All' }),
+      ...annotated,
       ...(isPartitioned && { workloadPartitioning: true }),
     },
     openshift: {
@@ -82,7 +74,7 @@ export function readPerformanceProfile(
       machineConfigLabel,
       machineConfigPoolSelector: machineConfigPoolSelector ?? poolLabels,
     },
-    ...(isOn('pause-reconcile') && { rollout: { paused: true } }),
+    ...(isPaused && { rollout: { paused: true } }),
   };
   const metadata = { name: getAt(document.value, ['metadata', 'name']) };
   const value = JSON.parse(JSON.stringify({ apiVersion: API_VERSION, kind: 'NodeProfile', metadata, spec })) as Json;
@@ -97,6 +89,9 @@ export function readPerformanceProfile(
 
 function originalPath(path: Path): Path {
   if (startsWithPath(path, ['spec', 'kubelet'])) return [...ANNOTATIONS, KUBELET_ANNOTATION, ...path.slice(3)];
+  if (startsWithPath(path, ['spec', 'tuning', 'operatorAnnotations'])) {
+    return [...ANNOTATIONS, ...path.slice(3, 4).map((name) => `${PREFIX}${name}`)];
+  }
   const [from = [], to = []] = PLACES.find(([prefix]) => startsWithPath(path, prefix)) ?? [];
   return [...to, ...path.slice(from.length)];
 }
@@ -166,32 +161,6 @@ function* checkSelectors(document: Located): Iterable<Diagnostic> {
   } else if (!namesPool && key.split('/').length !== 2) {
     const fix = 'Use a key of the form domain/role, or give both machineConfigLabel and machineConfigPoolSelector.';
     yield diagnose('invalid-value', at, `The pool's role cannot be read from the label ${show(key)}.`, fix);
-  }
-}
-
-function* checkAnnotations(document: Located): Iterable<Diagnostic> {
-  const annotations = getAt(document.value, ANNOTATIONS);
-  for (const [key, value] of Object.entries(isObject(annotations) ? annotations : {})) {
-    const name = key.slice(PREFIX.length);
-    if (!key.startsWith(PREFIX) || HARMLESS_ANNOTATIONS.includes(name)) continue;
-    const path = [...ANNOTATIONS, key];
-    if (!KNOWN_ANNOTATIONS.includes(name)) {
-      yield diagnose(
-        'unsupported-field',
-        document.at(path, 'key'),
-        `nodetailor does not support the annotation ${key}.`,
-        'Remove it.',
-      );
-    } else if (value !== 'true' && value !== true) {
-      const message = `${key} counts only when it is exactly "true"; any other value changes nothing.`;
-      const meansOff = value === 'false' || value === false;
-      yield diagnose(
-        meansOff ? 'left-out' : 'ignored-value',
-        document.at(path),
-        message,
-        'Write "true", or remove it.',
-      );
-    }
   }
 }
 

@@ -28,6 +28,8 @@ export interface Pool {
   names?: Readonly<Record<string, string>>;
   /** Maps of labels that the platform puts on its Nodes, the winning one last. Only `init --from` reads them. */
   labels?: { maps: Located[]; platformKeys?: readonly string[] };
+  /** The MachineConfigPool that it is for, as a profile's `openshift`. Only `init --from` reads it. */
+  openshift?: JsonObject | undefined;
   /** Taints that its nodes also register with, and that something else lifts. They are not converted. */
   startupTaints?: Json[];
   /** What a profile has no place for. Only `init --from` reports it. */

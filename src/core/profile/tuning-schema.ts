@@ -12,6 +12,7 @@ const cpu = z.strictObject({
     .string()
     .optional()
     .describe('CPUs that pinned pods may share, with workloadHints.mixedCpus. They join the reserved set.'),
+  ovsDpdk: z.string().optional().describe("CPUs for Open vSwitch's DPDK threads. Only for --to performance-profile."),
   balanceIsolated: z
     .boolean()
     .optional()
@@ -107,6 +108,15 @@ export const tuningSchema = z.strictObject({
   runtimePath: checkedText(/^(\/[\w+-][\w.+-]*)+$/, 'an absolute path', 'Write one such as /usr/libexec/crio/crun.')
     .optional()
     .describe("The OCI runtime of CRI-O's high-performance handler. Default: CRI-O's default runtime, from 1.31."),
+  operatorAnnotations: z
+    .record(
+      checkedText(/^[A-Za-z\d]([\w.-]{0,61}[A-Za-z\d])?$/, 'a name', 'Write the part after performance.openshift.io/.'),
+      z.string(),
+    )
+    .optional()
+    .describe(
+      "Annotations for OpenShift's operator, without performance.openshift.io/. Only for --to performance-profile.",
+    ),
   workloadPartitioning: z
     .boolean()
     .optional()

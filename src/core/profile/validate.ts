@@ -8,9 +8,6 @@ import { chooseFrom, closest, listOf, show, showAt } from '../values/wording.ts'
 
 type Issue = z.core.$ZodIssue;
 
-/** Fields of newer PerformanceProfiles, which are not typing mistakes. */
-const UNSUPPORTED_FIELDS = ['ovsDpdk'];
-
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
   number: 'a number',
@@ -160,9 +157,6 @@ function fixOf(issue: Issue | undefined): string {
 
 function unknownKey(parent: Path, key: string, { schema, document }: Context): Diagnostic {
   const at = document.at([...parent, key], 'key');
-  if (UNSUPPORTED_FIELDS.includes(key)) {
-    return diagnose('unsupported-field', at, `nodetailor does not support ${at.path}.`, 'Remove it.');
-  }
   const known = keysAt(schema, parent);
   const meant = closest(key, known);
   let fix = meant === undefined ? `Remove it. The fields here are ${listOf(known)}.` : `Did you mean ${meant}?`;

@@ -1,33 +1,24 @@
 // The objects that OpenShift's machine config and node tuning operators take.
 import { combineUnits, kernelFiles } from '../ensure/host-content.ts';
-import type { FilesAndUnits } from '../ensure/kubelet-files.ts';
 import type { Gap, NodeConfig } from '../ensure/node-config.ts';
 import { pinningFiles, RUNTIME_HANDLER } from '../ensure/tuning/crio.ts';
 import type { TuningPlan } from '../ensure/tuning/plan.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
+import { ROLE_LABEL } from '../platforms/openshift-labels.ts';
 import type { Profile } from '../profile/profile.ts';
-import { diagnose } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
 import { holdsSecret } from '../values/redact.ts';
-import { formatLabels, type Labels } from '../k8s/selector.ts';
 import { OPENSHIFT } from '../values/target-traits.ts';
 import { WHOLE_MACHINE } from './claims.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
-import { ignitionSections, longLines } from './ignition.ts';
+import { longLines } from './ignition.ts';
 import { openShiftKubelet } from './openshift-kubelet.ts';
+import { kubeletConfig, machineConfig, poolLabelNote, poolOf, withoutPool, type Pool } from './openshift-pool.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 import { tunedProfile } from './tuned-profile.ts';
 
-const MACHINE_CONFIG_API = 'machineconfiguration.openshift.io/v1';
-const ROLE_LABEL = 'machineconfiguration.openshift.io/role';
-const NODE_ROLE = 'node-role.kubernetes.io/';
-
-interface Pool {
-  role: string | undefined;
-  configLabels: Labels;
-  poolLabels: Labels;
-  nodeLabels: Labels;
-}
+const OTHER_TARGET_NOTE =
+  "These objects stand in for those of the Node Tuning Operator, whose own differ with each release. If the cluster has that operator's PerformanceProfile (OpenShift 4.11 and later), use --to performance-profile.";
 
 export const OPENSHIFT_OBJECTS: RenderTarget = {
   platform: 'OpenShift',
@@ -45,14 +36,7 @@ export const OPENSHIFT_OBJECTS: RenderTarget = {
 function write({ config, machine, profile }: TargetRequest): TargetOutput {
   const pool = poolOf(profile);
   if (!pool || (config.workloadPartitioning && pool.role === undefined)) {
-    const message = 'OpenShift configures whole pools, and this profile names none.';
-    const fix = 'Add openshift: {role: worker-cnf}, with the name of a MachineConfigPool.';
-    return {
-      files: [],
-      gaps: [],
-      notes: [],
-      diagnostics: [diagnose('missing-setting', profile.spec.at(['openshift']), message, fix)],
-    };
+    return withoutPool(profile);
   }
   const { tuning, kernelArguments } = config;
   const name = `${tuning ? 'performance' : 'nodetailor'}-${profile.name.replaceAll('+', '-')}`;
@@ -70,10 +54,7 @@ function write({ config, machine, profile }: TargetRequest): TargetOutput {
     };
     owned.push(machineConfig(`50-${name}`, pool.configLabels, content, kernel));
   }
-  if (kubelet.config) {
-    const spec = { machineConfigPoolSelector: { matchLabels: pool.poolLabels }, kubeletConfig: kubelet.config };
-    owned.push({ apiVersion: MACHINE_CONFIG_API, kind: 'KubeletConfig', metadata: { name }, spec });
-  }
+  if (kubelet.config) owned.push(kubeletConfig(name, pool.poolLabels, kubelet.config));
   if (tuning) owned.push(tuned(`openshift-node-${name}`, tuning, pool, profile), runtimeClass(name, pool));
 
   const objects = [...partitioningConfig(config, pool), ...owned.map((object) => withOwner(object, profile))];
@@ -86,39 +67,7 @@ function write({ config, machine, profile }: TargetRequest): TargetOutput {
   return {
     files: [file],
     gaps: [...kubelet.gaps, ...content.units.flatMap(longLines), ...profileGaps(profile, tuning)],
-    notes: kubelet.config
-      ? [
-          `The MachineConfigPool needs the label ${formatLabels(pool.poolLabels)}, or the KubeletConfig selects nothing.`,
-        ]
-      : [],
-  };
-}
-
-function poolOf({ spec }: Profile): Pool | undefined {
-  const { openshift = {}, nodeSelector } = spec.value;
-  const given = (labels: Labels | undefined): Labels | undefined =>
-    Object.keys(labels ?? {}).length > 0 ? labels : undefined;
-  const roles = Object.keys(nodeSelector?.matchLabels ?? {}).filter((key) => key.startsWith(NODE_ROLE));
-  const role =
-    openshift.role ??
-    openshift.machineConfigLabel?.[ROLE_LABEL] ??
-    (roles.length === 1 ? roles[0]!.slice(NODE_ROLE.length) : undefined);
-  const byRole = role === undefined ? undefined : { [ROLE_LABEL]: role };
-
-  const configLabels = given(openshift.machineConfigLabel) ?? byRole;
-  const poolLabels = given(openshift.machineConfigPoolSelector) ?? byRole;
-  const nodeLabels = given(nodeSelector?.matchLabels) ?? (role === undefined ? {} : { [NODE_ROLE + role]: '' });
-  return configLabels && poolLabels && { role, configLabels, poolLabels, nodeLabels };
-}
-
-function machineConfig(name: string, labels: Labels, content: FilesAndUnits, kernel: JsonObject = {}): JsonObject {
-  // The machine config operator always overwrites, and sets that flag itself.
-  const config = { ignition: { version: '3.2.0' }, ...ignitionSections(content, {}) };
-  return {
-    apiVersion: MACHINE_CONFIG_API,
-    kind: 'MachineConfig',
-    metadata: { name, labels },
-    spec: { config, ...kernel },
+    notes: [...(kubelet.config ? [poolLabelNote(pool.poolLabels)] : []), ...(tuning ? [OTHER_TARGET_NOTE] : [])],
   };
 }
 

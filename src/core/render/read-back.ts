@@ -1,14 +1,18 @@
 // Reads an output as `check` would, and makes sure that each setting of the profile is in it.
 import type { Assumptions } from '../check/assumptions.ts';
+import { evaluate, machineFor } from '../check/check-profile.ts';
 import { gather } from '../check/gather.ts';
 import { checkPool, withoutFilled, type PoolVerdict } from '../check/pool-check.ts';
 import { poolsIn, Relations } from '../check/pool-relations.ts';
+import { profilesOf } from '../check/profiles.ts';
+import { defaultSetup } from '../check/setup.ts';
 import type { Gap } from '../ensure/node-config.ts';
 import { withValue } from '../formats/located.ts';
 import type { InputFile } from '../formats/source.ts';
 import type { Pool } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import { describePosition, diagnose, errorsIn, type Diagnostic, type Position } from '../values/diagnostic.ts';
+import type { JsonObject } from '../values/json.ts';
 import { isWithin } from './claims.ts';
 import type { OutputFile, RenderTarget, TargetRequest } from './target.ts';
 import { wantedSettings, type Reading, type Wanted } from './wanted-settings.ts';
@@ -87,6 +91,13 @@ function read(
   const judge = (pool: Pool): PoolVerdict =>
     checkPool(pool, { assumptions: assumed(pool), layers: [], profiles: [], containerd: [] });
   const nodes = pools.map((pool) => ({ pool, ...judge(pool) }));
+  for (const profile of profilesOf(parts, found)) {
+    const pool: Pool = { format: 'PerformanceProfile', at: profile.spec.at([]), layers: [] };
+    const machine = machineFor([profile], assumed(pool), found);
+    const { effective, diagnostics } = evaluate([profile], machine, defaultSetup(pool.at));
+    const spec = withValue(profile.spec, profile.spec.value as JsonObject);
+    nodes.push({ ...judge(pool), pool: { ...pool, spec }, effective, diagnostics });
+  }
   // A profile that asks for nothing gives a document that no reader knows.
   const ofReaders = withoutFilled(pools, found, []).filter(({ code }) => code !== 'unrecognised-input');
   return { nodes, errors: errorsIn([...ofReaders, ...nodes.flatMap((node) => node.diagnostics)]) };

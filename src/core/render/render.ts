@@ -97,6 +97,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   const into = readInto(options, found);
   const sets = combinations(profiles, options.nodeLabels, found);
   if (into && sets.length > 1) found.push(tooManyForInto(into, sets.flat()));
+  if (sets.length > 1) found.push(...(TARGETS[options.to].clashes?.(sets.flat()) ?? []));
   // Without the document that was asked for, a target would only report that it lacks one.
   const outputs = (options.into && !into ? [] : sets).map((selected) => {
     const set = values ? selected.map((profile) => resolveReferences(profile, values, found)) : selected;

@@ -5,6 +5,7 @@ export const TARGET_NAMES = [
   'ignition',
   'cloud-init',
   'openshift',
+  'performance-profile',
   'nodeadm',
   'karpenter',
   'capi',

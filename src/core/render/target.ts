@@ -60,5 +60,7 @@ export interface RenderTarget {
   about: { writes: string; handOver: string; judge?: string };
   /** The target to use instead, where the user's document decides the operating system. */
   variantFor?(into: Source, name: string): RenderTarget;
+  /** Faults of profiles that are rendered side by side, each into an output of its own. */
+  clashes?(profiles: readonly Profile[]): Diagnostic[];
   write(request: TargetRequest): TargetOutput;
 }

@@ -10,6 +10,7 @@ import { K3S_TREE, RKE2_TREE } from './k3s.ts';
 import { KARPENTER } from './karpenter.ts';
 import { NODEADM } from './nodeadm.ts';
 import { OPENSHIFT_OBJECTS } from './openshift.ts';
+import { PERFORMANCE_PROFILE } from './performance-profile.ts';
 import { TALOS } from './talos.ts';
 import type { TargetName } from './target-names.ts';
 import type { RenderTarget } from './target.ts';
@@ -19,6 +20,7 @@ export const TARGETS: Record<TargetName, RenderTarget> = {
   ignition: IGNITION,
   'cloud-init': CLOUD_INIT,
   openshift: OPENSHIFT_OBJECTS,
+  'performance-profile': PERFORMANCE_PROFILE,
   nodeadm: NODEADM,
   karpenter: KARPENTER,
   capi: CAPI,

@@ -18,7 +18,17 @@ import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';
-import { formatPath, getAt, isObject, leaves, own, sameJson, type Json, type Path } from '../values/json.ts';
+import {
+  formatPath,
+  getAt,
+  isObject,
+  leaves,
+  own,
+  sameJson,
+  type Json,
+  type JsonObject,
+  type Path,
+} from '../values/json.ts';
 import { splitArguments } from '../values/kernel-arguments.ts';
 import type { RenderTarget, TargetRequest } from './target.ts';
 
@@ -57,6 +67,7 @@ export function wantedSettings({ profile, config, machine }: TargetRequest, { tr
     ...(config.kubeletService ? [] : [...kubeletFlags(config), ...labels(profile), ...taints(config)]),
     ...kernelSettings(profile, config),
     ...(traits.ownsContainerd ? containerdKeys(config) : []),
+    ...(traits.takesTuning ? tuningFields(profile) : []),
     ...mirrors(profile),
     ...files(profile, config),
   ];
@@ -217,6 +228,18 @@ function pagesIn({ hugepages = [], kernelArguments = [], sysctls = {} }: Profile
     ...pagesInArguments(kernelArguments.flatMap(splitArguments)),
     ...(ofDefaultSize === undefined ? [] : [{ size: '2M', count: Number(ofDefaultSize) }]),
   ];
+}
+
+function tuningFields({ spec }: Profile): Wanted[] {
+  const { workloadPartitioning: _ofTheCluster, generation: _ofTheOperator, ...tuning } = spec.value.tuning ?? {};
+  return leaves(tuning as JsonObject)
+    .filter(([, value]) => !isObject(value))
+    .map(([path, value]) => ({
+      shown: `The tuning's ${formatPath(path)}`,
+      parts: [`tuning.${path.join('.')}`],
+      origin: spec.at(['tuning', ...path]),
+      isIn: onSomeNode((_, found) => sameJson(getAt(found.tuning as Json, path), value)),
+    }));
 }
 
 function containerdKeys({ containerd = [] }: NodeConfig): Wanted[] {

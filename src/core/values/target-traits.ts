@@ -21,6 +21,8 @@ export interface TargetTraits {
   runtime?: 'cri-o' | 'containerd';
   /** The platform writes containerd's config.toml, so a target gets the profile's keys, and no merged file. */
   ownsContainerd?: true;
+  /** Its own operator carries out a tuning, so a target gets the tuning's fields, and not what they come to. */
+  takesTuning?: true;
 }
 
 export const PLAIN_LINUX: TargetTraits = {

@@ -50,7 +50,7 @@ describe('the rules', () => {
     [{ cpu: { ...cpu, isolated: '2-6' } }, 'unassigned-cpus'],
     [{ cpu: { ...cpu, shared: '1' } }, 'conflicting-settings'],
     [{ cpu: { reserved: '1', isolated: '2-7', offlined: '0' } }, 'invalid-value'],
-    [{ cpu: { ...cpu, ovsDpdk: '1' } }, 'unsupported-field'],
+    [{ cpu: { ...cpu, ovsDpdk: '1' } }, 'conflicting-settings'],
     [page({ count: -1 }), 'invalid-value'],
     [page({ node: -1 }), 'invalid-value'],
     [page({ node: 2 }), 'not-on-machine'],
@@ -102,7 +102,8 @@ spec:
     [{ 'kubeletconfig.experimental': '{"maxPods": ' }, 'syntax'],
     [{ 'kubeletconfig.experimental': '{"maxPods": -1}' }, 'invalid-value'],
     [{ 'kubeletconfig.experimental': '{"cpuManagerPolicy": "none"}' }, 'ignored-value'],
-    [{ 'performance.openshift.io/exec-cpu-affinity': 'disable' }, 'unsupported-field'],
+    [{ 'performance.openshift.io/exec-cpu-afinity': 'disable' }, 'unsupported-field'],
+    [{ 'performance.openshift.io/enable-rps': 'yes' }, 'ignored-value'],
   ])('the annotation %j gives %s', (annotations, code) =>
     expect(codesOf(performance({}, annotations))).toEqual([code]),
   );
@@ -132,7 +133,7 @@ describe('OpenShift', () => {
   const PHYSICAL = 'performance.openshift.io/enable-physical-dev-rps';
   it.each([
     [true, {}, true, true],
-    [true, { [ENABLE]: 'false' }, true, true],
+    [true, { [ENABLE]: 'false' }, false, false],
     [true, { [PHYSICAL]: 'true' }, true, false],
     [false, {}, false, false],
     [false, { [PHYSICAL]: 'true' }, false, false],

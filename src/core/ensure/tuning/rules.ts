@@ -22,7 +22,7 @@ import { PAGE_KILOBYTES } from './plan.ts';
 type Fault = [code: Code, path: Path, message: string, fix: string];
 type Rule = (tuning: TuningSpec, machine: Machine) => Iterable<Fault>;
 
-const CPU_LISTS = ['reserved', 'isolated', 'offlined', 'shared'] as const;
+const CPU_LISTS = ['reserved', 'isolated', 'offlined', 'shared', 'ovsDpdk'] as const;
 export const PAGE_SIZES = {
   amd64: ['2M', '1G'],
   'arm64 with 4k pages': ['64k', '2M', '32M', '1G'],
