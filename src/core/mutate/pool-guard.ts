@@ -7,7 +7,7 @@ import { API_GROUP } from '../k8s/kinds.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, getAt, isObject, leaves, own, parseJson, sameJson, sortKeys, textIn } from '../values/json.ts';
+import { formatPath, getAt, isObject, leaves, parseJson, sameJson, sortKeys, textIn } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { listOf, show } from '../values/wording.ts';
 import { inUse, type Mutation, type Subject } from './mutation.ts';
@@ -15,7 +15,7 @@ import { kubeletFieldsOf, poolNameOf } from './shoot.ts';
 import { SystemContent } from './system-content.ts';
 import { SystemKubelet } from './system-kubelet.ts';
 
-/** The guarded values that we put in place of the Shoot's. Without it, their removal would look like Gardener's change. */
+/** Each guarded value that we replaced, as `{shoot, provider}`. It tells a change of the one from a change of the other. */
 const RECORD = `${API_GROUP}/kubelet-overrides`;
 const ANNOTATIONS = ['metadata', 'annotations'];
 /** Gardener sets it each time that it writes the object afresh from the Shoot. */
@@ -56,11 +56,15 @@ export function guardPool(subject: Subject, edits: readonly Edit[], release: Rel
   if (!given || !wanted) return untouched;
   const running = stored === undefined ? undefined : kubeletIn(subject, stored, release);
   const edited = differences(given, wanted);
+  // Other writers send our own values back, which says nothing about the Shoot's.
+  const isAfresh = !sameJson(getAt(stored, TIMESTAMP), getAt(object.value, TIMESTAMP));
 
   const diagnostics = [...overriddenInShoot(subject, edited), ...checkCgroupDriver(subject, given, wanted, running)];
   if (running) {
     const isOurs = ({ name, path }: Setting): boolean => {
-      const last = own(recorded, name);
+      const [ofShoot, last] = ['shoot', 'provider'].map((side) => getAt(recorded, [name, side]));
+      const isShootChanged = isAfresh && ofShoot !== undefined && !sameJson(ofShoot, valueAt(given, path));
+      if (isShootChanged && SHOOT_FIELDS.includes(String(path[0]))) return false;
       // A later webhook may have replaced our value. Then neither keeping nor dropping it changes the nodes.
       if (edited.some((each) => each.name === name)) return !sameJson(last, valueAt(wanted, path));
       return sameJson(last, valueAt(running, path));
@@ -69,11 +73,11 @@ export function guardPool(subject: Subject, edits: readonly Edit[], release: Rel
     diagnostics.push(...harmTo(subject, ours, running, wanted, release));
   }
 
-  // Other writers send our own values back, which says nothing about the Shoot's.
-  const isAfresh = !sameJson(getAt(stored, TIMESTAMP), getAt(object.value, TIMESTAMP));
   const record = isAfresh ? {} : stillInEffect(recorded, wanted);
   for (const { name, path } of edited) {
-    if (GUARDED_FIELDS.includes(String(path[0]))) record[name] = valueAt(wanted, path);
+    if (!GUARDED_FIELDS.includes(String(path[0]))) continue;
+    const known = isAfresh ? undefined : getAt(recorded, [name, 'shoot']);
+    record[name] = { shoot: known === undefined ? valueAt(given, path) : known, provider: valueAt(wanted, path) };
   }
   return { edits: editsToRecord(object.value, record), diagnostics };
 }
@@ -148,7 +152,7 @@ function harmTo(
     const describe = (value: Json | undefined): string => (value === undefined ? 'unset' : show(value));
     const message = `${name} cannot change from ${describe(from)} to ${describe(to)} in ${describePool(object.value)}, which is in use: ${harm}.`;
     const fix = isShootField
-      ? `Undo that change of the provider, and set ${path[0]} in the Shoot, so that Gardener updates the nodes.`
+      ? `Undo that change of the provider, or set the new ${path[0]} in the Shoot, so that Gardener updates the nodes.`
       : 'Undo that change of the provider, or give it only to new pools with poolSelector.';
     return [diagnose('not-editable', object.at(['spec']), message, fix)];
   });
@@ -171,8 +175,9 @@ function recordIn(object: Json | undefined): JsonObject {
 }
 
 function stillInEffect(record: JsonObject, kubelet: Kubelet): JsonObject {
-  const kept = settingsOf(kubelet).filter(({ name, path }) => sameJson(own(record, name), valueAt(kubelet, path)));
-  return Object.fromEntries(kept.map(({ name, path }) => [name, valueAt(kubelet, path)]));
+  const values = new Map(settingsOf(kubelet).map(({ name, path }) => [name, valueAt(kubelet, path)]));
+  const kept = Object.entries(record).filter(([name, entry]) => sameJson(getAt(entry, ['provider']), values.get(name)));
+  return Object.fromEntries(kept);
 }
 
 function editsToRecord(object: Json, record: JsonObject): Edit[] {

@@ -145,6 +145,15 @@ describe('a kubelet edit', () => {
     expect(Object.keys(stored.metadata.annotations)).toEqual(['gardener.cloud/timestamp']);
   });
 
+  it("takes a refused value once the Shoot has it, as the refusal says, but not the Shoot's old one", async () => {
+    const reserving = (memory: string) => ({ kubeReserved: { cpu: '80m', memory } });
+    const { stored } = await admit(withKubelet(reserving('2Gi')), poolConfig({}, IN_PLACE));
+    for (const provider of [withKubelet(reserving('3Gi')), withKubelet(reserving('1Gi')), NOTHING]) {
+      expect((await admit(provider, poolConfig({}, IN_PLACE), stored)).refusal).toMatch(HELD);
+      expect((await admit(provider, poolConfig(reserving('3Gi'), IN_PLACE), stored)).refusal).toBeUndefined();
+    }
+  });
+
   it('is not blamed for what a later webhook sets', async () => {
     const provider = withKubelet({ kubeReserved: { memory: '2Gi' } });
     const { stored } = await admit(provider, poolConfig({}, IN_PLACE));
