@@ -50,6 +50,16 @@ describeReal('real validators', 'tools', () => {
     });
   });
 
+  it("Ignition gives a whole service's unit the mode 600, and enables it", async () => {
+    const root = await applyIgnition(await renderText({ bootstrap: { clusterDNS: ['10.96.0.10'] } }, 'ignition'));
+    expect(statSync(`${root}/etc/systemd/system/kubelet.service`).mode & 0o777).toBe(0o600);
+    await output('systemctl', [`--root=${root}`, 'preset-all', '--preset-mode=enable-only']);
+    expect(readFileSync(`${root}/etc/systemd/system-preset/20-ignition.preset`, 'utf8')).toContain(
+      'enable kubelet.service',
+    );
+    expect(readdirSync(`${root}/etc/systemd/system/multi-user.target.wants`)).toContain('kubelet.service');
+  });
+
   it.each(SPECS.slice(1))('systemd-analyze passes %s', async (_name, spec) => {
     expect(await systemdVerify(await renderTree(spec))).toEqual({ status: 0, stdout: '', stderr: '' });
   });

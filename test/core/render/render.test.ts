@@ -29,7 +29,7 @@ describe('every target', () => {
         Buffer.from(file.contents.source.split(',')[1], 'base64').toString(),
       ]),
       ...systemd.units.flatMap((unit: any) => [
-        [`/etc/systemd/system/${unit.name}`, unit.contents],
+        ...(unit.contents ? [[`/etc/systemd/system/${unit.name}`, unit.contents]] : []),
         ...(unit.dropins ?? []).map((dropIn: any) => [
           `/etc/systemd/system/${unit.name}.d/${dropIn.name}`,
           dropIn.contents,
