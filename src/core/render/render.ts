@@ -7,6 +7,7 @@ import { gather, inputsOf, type Part } from '../check/gather.ts';
 import { reportGap, withOwnLossesAsErrors } from '../check/losses.ts';
 import { explainPlaceholders } from '../check/placeholders.ts';
 import { checkPool } from '../check/pool-check.ts';
+import { poolsIn } from '../check/pool-relations.ts';
 import { layersFor, poolSetup } from '../check/pool-setup.ts';
 import { isProfilePart, profilesOf, repeatedNames } from '../check/profiles.ts';
 import { defaultSetup } from '../check/setup.ts';
@@ -90,6 +91,7 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
       ),
     );
   }
+  found.push(...groups.filter((group) => group.parts.some(isUsed)).flatMap((group) => unrenderedObjects(group.parts)));
   found.push(...repeatedNames(profiles), ...selectorClashes(profiles));
 
   const image = readImage(options, found);
@@ -105,6 +107,17 @@ export function renderInputs(sources: readonly (InputFile | InputFolder)[], opti
   });
   const diagnostics = tidy(explainPlaceholders(inputsOf(parts), found));
   return { outputs: hasErrors(diagnostics) ? [] : outputs, diagnostics };
+}
+
+/** Beside a PerformanceProfile, a MachineConfig of ours holds the rest of the profile that both came from. */
+function unrenderedObjects(parts: readonly Part[]): Diagnostic[] {
+  return poolsIn(parts)
+    .filter(({ format }) => format.startsWith('OpenShift '))
+    .map(({ format, at, openshift }) => {
+      const message = `This ${format} is not a profile, so its settings would not be rendered.`;
+      const fix = 'Convert the file with nodetailor init --from, and render the result.';
+      return diagnose(openshift ? 'unrecognised-input' : 'left-out', at, message, fix);
+    });
 }
 
 function readImage({ containerdConfig, containerdVersion }: RenderOptions, diagnostics: Diagnostic[]): ContainerdImage {

@@ -39,7 +39,7 @@ export const CODES = {
     'No field has this name, in this spelling, in this version. The kubelet starts all the same and drops the value.',
   ),
   'unsupported-field': refuses(
-    'A newer PerformanceProfile has this field or annotation, but nodetailor does not support it.',
+    'The platform has this, but nodetailor does not support it. For an annotation that is passed on, it is a warning.',
   ),
   'platform-refuses': refuses('The platform that reads this document has no such setting, or does not allow it here.'),
   'platform-overrides': ignores('The platform, or a later part of the document, puts another value over this one.'),

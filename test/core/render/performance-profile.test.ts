@@ -48,6 +48,11 @@ describe('render --to performance-profile', () => {
     expect(renderForOperators(profile(back.spec as object)).content).toBe(content);
   });
 
+  it('does not render half of its own output', () => {
+    const { errors } = renderForOperators({ file: 'out.yaml', content: renderPool(TUNED).content });
+    expect(errors.map(({ code }) => code)).toEqual(['unrecognised-input']);
+  });
+
   it('gives any tuning back', () => {
     const some = (model: Record<string, fc.Arbitrary<unknown>>) =>
       fc.record(model, { requiredKeys: [], noNullPrototype: true });
