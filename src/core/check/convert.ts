@@ -46,7 +46,8 @@ export function convert(
   const stated = [...topologies, readAssumptions(options, read)].reduce(overlayMachines);
   const omissions: Diagnostic[] = [];
   const { parts: all, assumptions: given } = adopt({ parts: gathered, assumptions: stated }, options.node, omissions);
-  const { parts, assumptions, spec: fromPools, diagnostics: ofPools } = convertPools(all, given, options, read);
+  const pools = convertPools(all, given, options, read);
+  const { parts, assumptions, spec: fromPools, diagnostics: ofPools } = pools;
   const found = [...omissions, ...unconvertedParts(all, options.allowMissing ?? [])];
 
   // A profile's faults are values that nodetailor would drop, not ones that a node ignores today.
@@ -110,7 +111,7 @@ export function convert(
   );
   return {
     spec: withLabelsAndTaints(spec),
-    name: profiles.length === 1 ? profiles[0]?.name : undefined,
+    name: profiles.length === 1 ? profiles[0]?.name : pools.name,
     diagnostics: tidy(softened),
   };
 }

@@ -1,4 +1,5 @@
 // Chooses the pools that one profile stands for, and converts them.
+import { OWN_PREFIX } from '../platforms/openshift-labels.ts';
 import type { Pool } from '../platforms/pool.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
@@ -24,6 +25,8 @@ export interface FromPools {
   /** With what the pools say of the machine. */
   assumptions: Assumptions;
   spec: ProfileSpec;
+  /** The profile that OpenShift's objects were rendered from. Under another name, a second set would fight them. */
+  name: string | undefined;
   /** Those that were given, and the pools' own. */
   diagnostics: Diagnostic[];
 }
@@ -58,6 +61,7 @@ export function convertPools(
   const converted = layered.map((pool) => convertPool(pool, given, allowMissing));
   return {
     parts: chosen.some(({ layers }) => layers.length > 0) ? parts.filter((part) => !isKubeletPart(part)) : parts,
+    name: chosen.find(({ openshift }) => openshift)?.name?.slice(OWN_PREFIX.length),
     assumptions: chosen.reduceRight((over, pool) => assumptionsFor(pool, over), given),
     spec: converted.map(({ spec }) => spec).reduce(joinSpecs, {}),
     diagnostics: [...diagnostics, ...converted.flatMap((each) => each.diagnostics)],

@@ -2,7 +2,7 @@
 import type { Gap } from '../ensure/node-config.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { Labels } from '../k8s/selector.ts';
-import { NODE_ROLE, ROLE_LABEL } from '../platforms/openshift-labels.ts';
+import { builtInPoolLabels, NODE_ROLE, ROLE_LABEL } from '../platforms/openshift-labels.ts';
 import { KUBELET_ANNOTATION, writeAnnotations } from '../platforms/performance-annotations.ts';
 import { HEADER } from '../platforms/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -54,7 +54,10 @@ function nodeLabel({ role, nodeLabels }: Pool): Labels {
 
 export function selectorGaps({ spec }: Profile, pool: Pool): Gap[] {
   const { matchLabels = {}, matchExpressions = [] } = spec.value.nodeSelector ?? {};
-  if (Object.keys(matchLabels).length <= 1 && matchExpressions.length === 0) return [];
+  const keys = Object.keys(matchLabels);
+  // A custom pool may select its nodes by any one label, but a built-in one takes all of its role.
+  const isPools = builtInPoolLabels(pool.role) ? keys.every((key) => key === NODE_ROLE + pool.role) : keys.length <= 1;
+  if (isPools && matchExpressions.length === 0) return [];
   return [
     {
       name: 'nodeSelector',

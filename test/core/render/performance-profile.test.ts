@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { convert } from '../../../src/core/check/convert.ts';
 import { render } from '../../../src/index.ts';
 import { converted } from '../../support/distros.ts';
 import { profile } from '../../support/documents.ts';
@@ -46,6 +47,11 @@ describe('render --to performance-profile', () => {
     const back = converted({ 'out.yaml': content });
     expect(back).toMatchObject({ errors: [], spec: JSON.parse(JSON.stringify(spec)) });
     expect(renderForOperators(profile(back.spec as object)).content).toBe(content);
+  });
+
+  it('gives the name back, so that the next objects replace these', () => {
+    const sources = [{ file: 'out.yaml', content: renderPool(UNTUNED).content }];
+    expect(convert(sources, { absolutePath: (path) => path, readNamed: () => undefined }).name).toBe('test');
   });
 
   it('does not render half of its own output', () => {
@@ -125,6 +131,7 @@ describe('render --to performance-profile', () => {
     ['kubelet.config.cpuManagerPolicy', tuned(DRA, config({ cpuManagerPolicy: 'static' })), 'static'],
     ['featureGates', tuned({}, config({ featureGates: { KubeletTracing: true } })), 'Tracing'],
     ['workload-partitioning', tuned({ workloadPartitioning: true }), 'artition'],
+    ['nodeSelector', { ...config({ maxPods: 9 }), openshift: { role: 'worker' } }, 'cnf'],
     ['tuning.generation', tuned({ generation: '2023-06' }), '2023'],
     ['tuning.runtimePath', tuned({ runtimePath: '/bin/crun' }), 'crun'],
     [
