@@ -62,6 +62,10 @@ function fileOf(entry: Located, leftOut: LeftOut): NodeFile {
   noteOthers(entry, READ_IN_FILE, leftOut);
   const mode = within(entry, ['mode']);
   const octal = typeof mode.value === 'number' ? formatMode(mode.value) : undefined;
+  if (octal === undefined && (getAt(entry.value, ['mode']) ?? null) !== null) {
+    const message = 'This mode is not a number, so the file would get the default one.';
+    leftOut.unconverted.push({ name: 'ignition', at: mode.at([]), message });
+  }
   return {
     path: withValue(within(entry, ['path']), textIn(entry.value, ['path'])),
     mode: octal === undefined ? undefined : { ...withValue(mode, octal), spelling: () => undefined },

@@ -54,6 +54,11 @@ describe('render --to performance-profile', () => {
     expect(convert(sources, { absolutePath: (path) => path, readNamed: () => undefined }).name).toBe('test');
   });
 
+  it('does not lose a mode that has become text', () => {
+    const content = renderPool(UNTUNED).content.replace('mode: 416', 'mode: "416"');
+    expect(converted({ 'out.yaml': content }).errors).toEqual(['cannot-express']);
+  });
+
   it('does not render half of its own output', () => {
     const { errors } = renderForOperators({ file: 'out.yaml', content: renderPool(TUNED).content });
     expect(errors.map(({ code }) => code)).toEqual(['unrecognised-input']);
