@@ -8,6 +8,17 @@ import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1.js';
 import type * as rbac from 'kubernetes-types/rbac/v1.js';
 import type { PriorityClass } from 'kubernetes-types/scheduling/v1.js';
 
+/** kubernetes-types is older than the mutating policies. */
+interface MutatingPolicyObject<Spec> {
+  apiVersion: `admissionregistration.k8s.io/${'v1' | 'v1beta1'}`;
+  spec: Spec;
+}
+
+type MutatingPolicySpec = Omit<admission.ValidatingAdmissionPolicySpec, 'validations' | 'auditAnnotations'> & {
+  mutations: { patchType: 'JSONPatch'; jsonPatch: { expression: string } }[];
+  reinvocationPolicy: 'Never' | 'IfNeeded';
+};
+
 interface Kinds {
   ClusterRole: rbac.ClusterRole;
   ClusterRoleBinding: rbac.ClusterRoleBinding;
@@ -16,6 +27,8 @@ interface Kinds {
   DaemonSet: apps.DaemonSet;
   Deployment: apps.Deployment;
   Lease: Lease;
+  MutatingAdmissionPolicy: MutatingPolicyObject<MutatingPolicySpec>;
+  MutatingAdmissionPolicyBinding: MutatingPolicyObject<{ policyName: string }>;
   MutatingWebhookConfiguration: admission.MutatingWebhookConfiguration;
   Namespace: core.Namespace;
   PodDisruptionBudget: PodDisruptionBudget;

@@ -1,6 +1,5 @@
 // The installed webhook, as a real API server calls it. Each test goes on from the one before.
 import { existsSync } from 'node:fs';
-import fc from 'fast-check';
 import { beforeEach, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { SERVICE_HOST } from '../../src/webhook/names.ts';
@@ -17,82 +16,15 @@ import {
   textOf,
 } from '../support/gardener.ts';
 import { CONFORMANCE, upstream } from '../support/upstream.ts';
+import { container, DEVICE, DEVICE_SPEC, dryRun, pod, seededPods, toleratesDevice, tolerationsOf } from './support/device-pods.ts';
 import { apply, cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeReal, FULL } from './support/judges.ts';
 import { eventually, get, kubectl, lab } from './support/lab.ts';
-
-const DEVICE = 'example.com/device';
-const container = (resources: object, name = 'main') => ({
-  name,
-  image: 'lab.local/busybox:1',
-  command: ['sleep', '999'],
-  resources,
-});
-const pod = (name: string, spec: object) => ({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec });
-const DEVICE_SPEC = { containers: [container({ limits: { [DEVICE]: 1 } })] };
-
-const dryRun = async (object: object, options = '') =>
-  JSON.parse(await kubectl(`create --dry-run=server -o json -f -${options}`, object));
-const toleratesDevice = async (options = '') =>
-  JSON.stringify((await dryRun(pod('probe', DEVICE_SPEC), options)).spec.tolerations).includes(DEVICE);
 
 async function webhookCalls(): Promise<number> {
   const lines =
     (await kubectl('get --raw /metrics')).match(/^apiserver_admission_webhook_request_total.*tolerations.*/gm) ?? [];
   return lines.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
-}
-
-/** Valid pods, with names on both sides of each rule and tolerations that nearly match. */
-function seededPods(count: number) {
-  const devices = [
-    'nvidia.com/gpu',
-    'a/b',
-    'a.com/B',
-    'a.com/a',
-    'a.com/x_1.y',
-    'k8s.io/foo',
-    'kubernetes.io.example.com/z',
-  ];
-  const names = fc.constantFrom(...devices, 'cpu', 'memory', 'kubernetes.io/foo', 'notkubernetes.io/foo');
-  const resources = fc.tuple(fc.dictionary(names, fc.constantFrom('0', '1', '2'), { maxKeys: 3 }), fc.boolean());
-  const containers = (prefix: string, minLength: number) =>
-    fc
-      .array(resources, { minLength, maxLength: 3 })
-      .map((all) =>
-        all.map(([limits, hasRequests], index) =>
-          container({ limits, ...(hasRequests && { requests: limits }) }, `${prefix}${index}`),
-        ),
-      );
-  const rest = fc.constantFrom(
-    { operator: 'Exists', effect: 'NoSchedule' },
-    { operator: 'Exists' },
-    { operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 30 },
-    { operator: 'Equal', effect: 'NoSchedule' },
-    { value: 'x', effect: 'NoSchedule' },
-    { effect: 'NoSchedule' },
-  );
-  const toleration = fc.oneof(
-    { arbitrary: fc.tuple(fc.constantFrom(...devices), rest).map(([key, fields]) => ({ key, ...fields })), weight: 8 },
-    { arbitrary: fc.constant({ operator: 'Exists' }), weight: 1 },
-  );
-  const spec = fc.record({
-    containers: containers('c', 1),
-    initContainers: containers('i', 0),
-    tolerations: fc.array(toleration, { maxLength: 4 }),
-  });
-  return fc.sample(spec, { seed: 6, numRuns: count }).map((each, index) => pod(`p${index}`, each));
-}
-
-async function tolerationsOf(pods: object[]): Promise<object[][]> {
-  const text = await kubectl('create --dry-run=server --validate=false -f - -o jsonpath={.spec.tolerations}{"\\n"}', {
-    apiVersion: 'v1',
-    kind: 'List',
-    items: pods,
-  });
-  return text
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
 }
 
 describeReal('the admission webhook', 'cluster', () => {

@@ -45,8 +45,8 @@ for (const major of [3, 4]) {
       [helm, chart] = [await helmOf(major), await writeChart()];
     }, 600_000);
 
-    const template = (values: object) =>
-      run(helm, ['template', 'nodetailor', chart, '-f', '-'], { input: JSON.stringify(values) });
+    const template = (values: object, ...options: string[]) =>
+      run(helm, ['template', 'nodetailor', chart, '-f', '-', ...options], { input: JSON.stringify(values) });
 
     it('finds no fault in the chart, and packs it', async () => {
       await output(helm, ['lint', '--strict', '--with-subcharts', chart]);
@@ -57,6 +57,7 @@ for (const major of [3, 4]) {
     it.each([
       [{}, []],
       [{ webhook: false }, ['--no-webhook']],
+      [{ admission: 'none' }, ['--admission', 'none']],
       [{ webhookPort: 8443 }, ['--webhook-port', '8443']],
       [{ webhookPort: 65535, image }, ['--webhook-port', '65535', '--image', image]],
       [
@@ -71,6 +72,24 @@ for (const major of [3, 4]) {
     });
 
     it.each([
+      ['policy', ['v1beta1']],
+      ['policy', ['v1', 'v1beta1']],
+      ['both', ['v1']],
+    ])('renders admission: %s in the best of the versions %j', async (admission, served) => {
+      const apis = served.map((version) => `--api-versions=admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`);
+      const rendered = await template({ admission }, ...apis);
+      expect(rendered.stderr).toBe('');
+      const printed = await nodetailor(['install', '--dry-run', '--admission', admission, '--policy-version', served[0]!]);
+      expect(comparable(rendered.stdout)).toEqual(comparable(printed.stdout));
+    });
+
+    it('refuses the policy where none is served', async () => {
+      const { status, stderr } = await template({ admission: 'policy' });
+      expect([status, stderr]).toEqual([1, expect.stringContaining('serves no MutatingAdmissionPolicies')]);
+    });
+
+    it.each([
+      { admission: 'Policy' },
       { webhook: 'false' },
       { webhookPort: 8080 },
       { webhookPort: 443 },

@@ -8,7 +8,7 @@ import { addedTaints, taintWarnings, type TaintWarning } from '../../core/previe
 import { marksOf } from '../../core/profile/node-marks.ts';
 import { offeredBy, taintRefusal } from '../../core/rollout/misspelt-taints.ts';
 import type { Client } from '../../kube/client.ts';
-import { isWebhookMissing, listDaemonSets } from '../../cluster/client/read-taints.ts';
+import { isAdmissionMissing, listDaemonSets } from '../../cluster/client/read-taints.ts';
 
 interface Draft {
   inputs: readonly NodePlanInput[];
@@ -44,7 +44,7 @@ export async function reviewTaints(client: Client, draft: Draft): Promise<TaintR
 
   const [daemonSets, lacksWebhook] = await Promise.all([
     tainted.some(({ added }) => added.length > 0) ? listDaemonSets(client) : [],
-    draft.installed && tainted.some(({ dedications }) => dedications.length > 0) && isWebhookMissing(client),
+    draft.installed && tainted.some(({ dedications }) => dedications.length > 0) && isAdmissionMissing(client),
   ]);
   return { refused, warnings: taintWarnings(tainted, { offered, daemonSets, lacksWebhook }) };
 }

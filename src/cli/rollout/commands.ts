@@ -2,6 +2,8 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { isQualifiedName } from '../../core/values/names.ts';
 import { INSTALLED_PORT } from '../../webhook/names.ts';
+import { ADMISSIONS } from '../../cluster/install/manifests/settings.ts';
+import { POLICY_VERSIONS } from '../../cluster/shared/policy-api.ts';
 import { PROBE_PORT } from '../../cluster/shared/names.ts';
 import { define, type Loader } from '../common/define.ts';
 import { collect, durationOption, imageOption, parseCount, withClusterOptions } from '../common/options.ts';
@@ -117,12 +119,18 @@ export function addRolloutCommands(program: Command): void {
   add(
     'install',
     'install or upgrade the controller, the agents and the webhook; this changes no node',
-    ['install', 'install --dry-run > nodetailor.yaml'],
+    ['install', 'install --admission policy', 'install --dry-run > nodetailor.yaml'],
     () => import('./install.ts'),
   )
     .option('--dry-run', 'print the manifests, and leave the cluster alone')
     .addOption(imageOption())
     .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys)
+    .addOption(
+      new Option('--admission <kind>', 'what adds tolerations to pods; later commands remember this').choices(ADMISSIONS),
+    )
+    .addOption(
+      new Option('--policy-version <version>', "with --dry-run, the policy's API version; v1 unless given").choices(POLICY_VERSIONS),
+    )
     .option('--webhook', 'serve the admission webhook, which is the default for a first install')
     .option('--no-webhook', 'leave the admission webhook out')
     .option('--webhook-port <port>', `the webhook's port in its pods (default: ${INSTALLED_PORT})`, parseWebhookPort)

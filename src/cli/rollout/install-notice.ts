@@ -2,11 +2,12 @@
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import { plural } from '../../core/values/wording.ts';
-import { isRegistration, type Presence } from '../../cluster/install/install.ts';
-import type { InstallSettings } from '../../cluster/install/manifests/settings.ts';
+import type { Presence } from '../../cluster/install/install.ts';
+import { hasPodWebhook, hasPolicy, servesWebhook, type InstallSettings } from '../../cluster/install/manifests/settings.ts';
 import { withPlacementFor } from '../../cluster/install/placement.ts';
 import type { Manifest } from '../../cluster/install/manifests/common.ts';
 import { AGENT_NAME, CONTROLLER_NAME, STANDBY_NAME } from '../../cluster/shared/names.ts';
+import { POLICY_NAME } from '../../cluster/shared/policy-api.ts';
 import { REGISTRATIONS } from '../../webhook/names.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { formatTable } from '../common/table.ts';
@@ -20,6 +21,7 @@ const PURPOSES: Readonly<Record<string, string>> = {
   [`DaemonSet ${STANDBY_NAME}`]: 'no pods, except while the only node for the controller reboots',
   [`MutatingWebhookConfiguration ${REGISTRATIONS.pods}`]:
     'the pod webhook: adds tolerations to pods that ask for a device, and fails open',
+  [`MutatingAdmissionPolicy ${POLICY_NAME}`]: 'adds tolerations to pods that ask for a device, and fails open',
   [`MutatingWebhookConfiguration ${REGISTRATIONS.gardener}`]: "the webhook for Gardener's control planes",
 };
 
@@ -35,13 +37,13 @@ export function installationFor(
     throw new Failure(`nothing was changed: the installed Gardener provider needs the webhook. ${advice}`, EXIT.usage);
   }
   const settings = withPlacementFor({ ...installed, ...chosen }, specs);
-  const isAsChosen = settings.image === installed.image && settings.webhook === installed.webhook;
+  const isAsChosen = settings.image === installed.image && servesWebhook(settings) === servesWebhook(installed);
   return { settings, isNeeded: !presence.isComplete || !isAsChosen };
 }
 
 export function describeInstallation(
   manifests: readonly Manifest[],
-  { image }: InstallSettings,
+  settings: InstallSettings,
   specs: readonly ProfileSpec[],
 ): string {
   const rows: string[][] = [];
@@ -55,15 +57,15 @@ export function describeInstallation(
   }
   const others = [...counts].map(([kind, count]) => `${kind} (${count})`).join(', ');
   return [
-    `This installs ${plural(manifests.length, 'object')}, in the namespace ${NAMESPACE} and cluster-wide, with the image ${printable(image)}:`,
+    `This installs ${plural(manifests.length, 'object')}, in the namespace ${NAMESPACE} and cluster-wide, with the image ${printable(settings.image)}:`,
     formatTable(rows, '  ').trimEnd(),
     `  and ${others}`,
-    manifests.some(isRegistration) ? 'To leave the pod webhook out, add --no-webhook.' : withoutWebhook(specs),
+    hasPodWebhook(settings) ? 'To leave the pod webhook out, add --no-webhook.' : withoutWebhook(settings, specs),
     'To read the manifests: nodetailor install --dry-run',
   ].join('\n');
 }
 
-function withoutWebhook(specs: readonly ProfileSpec[]): string {
-  const isDedicated = specs.some(({ dedicatedTo = [] }) => dedicatedTo.length > 0);
-  return `There will be no pod webhook${isDedicated ? ', so pods need tolerations of their own for dedicatedTo' : ''}.`;
+function withoutWebhook(settings: InstallSettings, specs: readonly ProfileSpec[]): string {
+  const needsOwn = !hasPolicy(settings) && specs.some(({ dedicatedTo = [] }) => dedicatedTo.length > 0);
+  return `There will be no pod webhook${needsOwn ? ', so pods need tolerations of their own for dedicatedTo' : ''}.`;
 }

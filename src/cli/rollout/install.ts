@@ -4,6 +4,8 @@ import { writeYaml } from '../../core/formats/yaml-write.ts';
 import { providerDocument } from '../../core/profile/provider.ts';
 import { findInstallation } from '../../cluster/install/install.ts';
 import type { InstallSettings } from '../../cluster/install/manifests/installation.ts';
+import { hasPodWebhook, hasPolicy, type Admission } from '../../cluster/install/manifests/settings.ts';
+import type { PolicyVersion } from '../../cluster/shared/policy-api.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
@@ -15,6 +17,8 @@ import { chosenImage, DEFAULT_SETTINGS, install, manifestsFor } from './installi
 interface Options extends ClusterFlags, OutputOption {
   dryRun?: boolean;
   tolerate?: string[];
+  admission?: Admission;
+  policyVersion?: PolicyVersion;
   webhook?: boolean;
   webhookPort?: number;
   provider?: string | false;
@@ -25,8 +29,13 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
     ...chosenImage(command),
     ...(options.tolerate && { tolerate: options.tolerate }),
     ...(options.webhookPort && { webhookPort: options.webhookPort }),
+    ...(options.policyVersion && { policyVersion: options.policyVersion }),
+    ...chosenWebhook(options),
     ...chosenAdmission(options),
   };
+  if (options.policyVersion && !(options.dryRun && hasPolicy({ ...DEFAULT_SETTINGS, ...chosen }))) {
+    throw new Failure('--policy-version is only for --dry-run with --admission policy or both', EXIT.usage);
+  }
   if (options.dryRun) {
     const items = manifestsFor({ ...DEFAULT_SETTINGS, ...chosen });
     if (chosen.provider) makeOutputPrivate();
@@ -50,7 +59,17 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
   });
 }
 
-function chosenAdmission({ webhook, provider }: Options): Partial<InstallSettings> {
+function chosenAdmission({ admission, webhook }: Options): Partial<InstallSettings> {
+  if (admission === undefined) return webhook ? { admission: 'webhook' } : {};
+  const needsWebhook = hasPodWebhook({ ...DEFAULT_SETTINGS, admission });
+  if (webhook !== undefined && webhook !== needsWebhook) {
+    const flag = webhook ? '--webhook' : '--no-webhook';
+    throw new Failure(`--admission ${admission} and ${flag} contradict each other, so leave one out`, EXIT.usage);
+  }
+  return { admission, ...(needsWebhook && { webhook: true }) };
+}
+
+function chosenWebhook({ webhook, provider }: Options): Partial<InstallSettings> {
   if (provider && webhook === false) {
     throw new Failure('--provider needs the webhook, so leave --no-webhook out', EXIT.usage);
   }

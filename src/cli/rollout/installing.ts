@@ -13,6 +13,9 @@ import {
 } from '../../cluster/install/install.ts';
 import { pathOf, type Manifest } from '../../cluster/install/manifests/common.ts';
 import { installation, type InstallSettings } from '../../cluster/install/manifests/installation.ts';
+import { hasPodWebhook, hasPolicy } from '../../cluster/install/manifests/settings.ts';
+import { isPolicyPart } from '../../cluster/install/manifests/toleration-policy.ts';
+import { ACCOUNT_PATH } from '../../cluster/shared/removal-access.ts';
 import { isMigrated } from '../../cluster/shared/migration.ts';
 import { findPodTrouble } from '../../cluster/client/pod-trouble.ts';
 import { storedProvider } from '../../cluster/shared/stored-provider.ts';
@@ -21,6 +24,7 @@ import { builtProgram } from '../common/built.ts';
 import { Failure } from '../common/exit.ts';
 import { withProgress, type Progress } from '../common/progress-bar.ts';
 import { printable, say } from '../common/terminal.ts';
+import { awaitWebhookTakeover, startPolicy, withPolicyVersion } from './admission-switch.ts';
 import { refuseHelmInstallation } from './helm-guard.ts';
 
 const START_WAIT_MS = 180_000;
@@ -49,23 +53,29 @@ export function install(client: Client, settings: InstallSettings): Promise<Mani
   return withProgress('Installing', (progress) => installWith(progress, client, settings));
 }
 
-async function installWith(progress: Progress, client: Client, settings: InstallSettings): Promise<Manifest[]> {
+async function installWith(progress: Progress, client: Client, wanted: InstallSettings): Promise<Manifest[]> {
   await refuseHelmInstallation(client, 'install');
   // It fails for whoever cannot read the provider, and so would remove it unknowingly.
   await storedProvider(client);
+  const settings = await withPolicyVersion(client, wanted);
   const manifests = manifestsFor(settings);
   say(`Installing nodetailor in the namespace nodetailor, with the image ${printable(settings.image)}.`);
+  // The policy has to work before the webhook goes. Trying it takes our account, which a first installation lacks.
+  const isFirst = (await client.find(ACCOUNT_PATH)) === undefined;
+  if (hasPolicy(settings) && !isFirst) await startPolicy(client, settings);
   // A registration exists only while something serves it.
   const registrations = manifests.filter(isRegistration);
   for (const part of unwantedParts(manifests).filter(isRegistration)) await client.delete(pathOf(part));
-  const others = manifests.filter((each) => !isRegistration(each));
+  const others = manifests.filter((each) => !isRegistration(each) && !isPolicyPart(each));
   if ((await applyManifests(client, others)).length > 0) {
     say("Warning: before Kubernetes 1.30 nothing keeps an agent from writing another node's status.");
   }
+  if (hasPolicy(settings) && isFirst) await startPolicy(client, settings);
   progress.label = 'Installing: waiting for the controller to start';
   await awaitController(client);
   progress.label = 'Installing: finishing';
   await register(client, registrations);
+  if (hasPodWebhook(settings)) await awaitWebhookTakeover(client, settings);
   if (!(await until(() => isMigrated(client), START_WAIT_MS))) {
     throw new Failure(
       'the controller has not moved the stored revisions yet. See: kubectl logs -n nodetailor deploy/controller',

@@ -151,5 +151,5 @@ function taintNote({ nodes, keys }: Dedicated, areKept: boolean): string {
   const [taints, where] = [`${keys.length === 1 ? 'taint' : 'taints'} ${listOf(keys)}`, fewOf(nodes)];
   return areKept
     ? `Warning: left the ${taints} on ${where}. New pods get no toleration from nodetailor, and need one of their own.`
-    : `Removed the ${taints} from ${where}, since the webhook that added tolerations is gone. Any pod may run there now.`;
+    : `Removed the ${taints} from ${where}, since nodetailor adds no tolerations any more. Any pod may run there now.`;
 }

@@ -93,8 +93,13 @@ export function unwantedParts(manifests: readonly Manifest[]): Manifest[] {
   const isWanted = (part: Manifest): boolean =>
     part.metadata.name === SECRET_NAME
       ? manifests.some(isRegistration)
-      : manifests.some((each) => pathOf(each) === pathOf(part));
+      : manifests.some((each) => isSameObject(each, part));
   return optionalParts().filter((part) => !isWanted(part));
+}
+
+/** One object can have a path in each version of its API. */
+function isSameObject(one: Manifest, other: Manifest): boolean {
+  return pathOf({ ...one, apiVersion: other.apiVersion }) === pathOf(other);
 }
 
 export function isRegistration({ kind }: Manifest): boolean {

@@ -31,7 +31,7 @@ export interface Surroundings {
   offered: ReadonlySet<string>;
   /** Absent if they may not be listed. */
   daemonSets: readonly DaemonSet[] | undefined;
-  /** nodetailor is installed without its webhook. */
+  /** nodetailor is installed without its webhook, and without the policy that can stand in for it. */
   lacksWebhook: boolean;
 }
 

@@ -6,6 +6,7 @@ import type { Program } from '../../shared/code-bundle.ts';
 import { CODE_LABEL, PROBE_PORT, PROGRAM_VARIABLE } from '../../shared/names.ts';
 import { pathOf, type Manifest } from '../manifests/common.ts';
 import { installation, type InstallSettings } from '../manifests/installation.ts';
+import { ADMISSIONS } from '../manifests/settings.ts';
 import { templatesOf } from './templates.ts';
 
 /** Helm stores a release in a Secret of at most 1 MiB, with the chart's own templates but without a subchart's. */
@@ -20,6 +21,7 @@ const VALUES_SCHEMA = {
   properties: {
     image: { type: 'string', pattern: '^\\S+$' },
     tolerate: { type: 'array', items: { type: 'string', pattern: TAINT_KEY } },
+    admission: { enum: ADMISSIONS },
     webhook: { type: 'boolean' },
     webhookPort: { type: 'integer', minimum: 1024, maximum: 65535, not: { const: PROBE_PORT } },
     // Helm adds the first two, and a parent chart's condition the third.
@@ -89,7 +91,11 @@ image: ${quote(image)}
 # The keys of further taints that the controller may run under.
 tolerate: []
 
-# Whether to serve the admission webhook, which lets pods tolerate the taints of dedicatedTo.
+# What lets pods tolerate the taints of dedicatedTo: webhook, policy (a MutatingAdmissionPolicy), both or none.
+# To change between the first two with no gap, upgrade to both first.
+admission: webhook
+
+# False leaves the admission webhook out, whatever admission says.
 webhook: ${webhook}
 
 # The webhook's port in its pods.

@@ -2,9 +2,11 @@
 import { writeYaml } from '../../../core/formats/yaml-write.ts';
 import { NAMESPACE } from '../../../core/k8s/kinds.ts';
 import { WEBHOOK_PORT } from '../../../webhook/names.ts';
+import { POLICY_GROUP, POLICY_REQUIREMENTS, POLICY_VERSIONS } from '../../shared/policy-api.ts';
 import { ACCOUNT_PATH } from '../../shared/removal-access.ts';
 import { pathOf, type Manifest } from '../manifests/common.ts';
 import type { InstallSettings } from '../manifests/settings.ts';
+import { isPolicyPart } from '../manifests/toleration-policy.ts';
 
 export interface Template {
   manifest: Manifest;
@@ -16,9 +18,14 @@ const MARKERS = { image: 'IMAGE-MARKER', taint: 'TAINT-MARKER', port: 987_654_32
 const MARKED: InstallSettings = {
   image: MARKERS.image,
   tolerate: [MARKERS.taint],
+  admission: 'both',
   webhook: true,
   webhookPort: MARKERS.port,
 };
+
+/** A release that reuses the values of an earlier chart has no `admission`. */
+const HAS_WEBHOOK = 'and .Values.webhook (not (has .Values.admission (list "policy" "none")))';
+const HAS_POLICY = 'has .Values.admission (list "policy" "both")';
 
 export function templatesOf(manifestsFor: (settings: InstallSettings) => Manifest[]): Template[] {
   const textsWith = (settings: Partial<InstallSettings>): Map<string, string> =>
@@ -26,13 +33,25 @@ export function templatesOf(manifestsFor: (settings: InstallSettings) => Manifes
   // These values change the shape of the manifests.
   const [withoutWebhook, onOldPort] = [textsWith({ webhook: false }), textsWith({ webhookPort: WEBHOOK_PORT })];
   return manifestsFor(MARKED).map((manifest) => {
+    if (isPolicyPart(manifest)) return { manifest, text: choice(HAS_POLICY, inServedVersion(manifest)) };
     const path = pathOf(manifest);
     const served = choice(`eq (int .Values.webhookPort) ${WEBHOOK_PORT}`, onOldPort.get(path), textOf(manifest));
-    const text = choice('.Values.webhook', served, withoutWebhook.get(path));
+    const text = choice(HAS_WEBHOOK, served, withoutWebhook.get(path));
     // Helm cannot own the namespace that holds its release.
     const isNamespace = manifest.kind === 'Namespace';
     return { manifest, text: isNamespace ? choice(`ne .Release.Namespace "${NAMESPACE}"`, text) : text };
   });
+}
+
+function inServedVersion(manifest: Manifest): string {
+  const fault = `This cluster serves no MutatingAdmissionPolicies. ${POLICY_REQUIREMENTS}. Give helm template --api-versions.`;
+  let text = `{{- fail "${fault}" }}\n`;
+  for (const version of POLICY_VERSIONS.toReversed()) {
+    const apiVersion = `${POLICY_GROUP}/${version}`;
+    const isServed = `.Capabilities.APIVersions.Has "${apiVersion}/MutatingAdmissionPolicy"`;
+    text = choice(isServed, textOf({ ...manifest, apiVersion }), text);
+  }
+  return text;
 }
 
 function choice(condition: string, ifTrue = '', ifFalse = ''): string {

@@ -3,8 +3,8 @@ import { CONTROLLER_LABELS } from '../../../core/rollout/names.ts';
 import { ENSURED_NAMES } from '../../../core/mutate/control-plane.ts';
 import { API_GROUP, NAMESPACE } from '../../../core/k8s/kinds.ts';
 import type { GardenerProvider } from '../../../core/profile/provider.ts';
-import type { MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.js';
-import type { LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
+import type { MatchCondition, MutatingWebhook } from 'kubernetes-types/admissionregistration/v1.js';
+import type { LabelSelector, LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
 import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { REGISTRATIONS, ROUTES, SECRET_NAME, SERVICE_NAME } from '../../../webhook/names.ts';
 import { providerSecret } from '../../shared/stored-provider.ts';
@@ -17,7 +17,7 @@ const GARDENER = 'extensions.gardener.cloud';
 const KEEP_CURRENT = ['list', 'watch', 'patch'];
 
 /** It lets a few names through that are not extended resources, and none the other way round. */
-const ASKS_FOR_DEVICE =
+export const ASKS_FOR_DEVICE =
   '(object.spec.containers + (has(object.spec.initContainers) ? object.spec.initContainers : [])).exists(c, ' +
   "has(c.resources) && has(c.resources.requests) && c.resources.requests.exists(r, r.contains('/') && " +
   "!r.contains('kubernetes.io/') && !r.startsWith('requests.')))";
@@ -38,11 +38,11 @@ export function webhookParts(provider: GardenerProvider | undefined): Manifest[]
   ];
 }
 
-export function registrations(provider: GardenerProvider | undefined): Manifest[] {
-  return [podRegistration(), ...(provider ? [gardenerRegistration(provider.metadata.name)] : [])];
+export function registrations(provider: GardenerProvider | undefined, isForPods = true): Manifest[] {
+  return [...(isForPods ? [podRegistration()] : []), ...(provider ? [gardenerRegistration(provider.metadata.name)] : [])];
 }
 
-function writesOf(group: string, version: string, resource: string): AdmissionRule {
+export function writesOf(group: string, version: string, resource: string): AdmissionRule {
   return {
     operations: ['CREATE', 'UPDATE'],
     apiGroups: [group],
@@ -67,13 +67,30 @@ function notIn(...namespaces: string[]): LabelSelectorRequirement {
   return { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: namespaces };
 }
 
+export type Mutator = 'webhook' | 'policy';
+
+/** Of the one pod in our namespace that `mutator` sees, and the other does not. So each can be tried while both exist. */
+export function probeName(mutator: Mutator): string {
+  return `admission-probe-${mutator}`;
+}
+
+/** Every namespace but the cluster's and our own. */
+export function podScope(mutator: Mutator): { namespaceSelector: LabelSelector; condition: MatchCondition } {
+  const isProbe = `has(request.name) && request.name == '${probeName(mutator)}'`;
+  return {
+    namespaceSelector: { matchExpressions: [notIn('kube-system')] },
+    condition: { name: 'is-not-our-own', expression: `request.namespace != '${NAMESPACE}' || (${isProbe})` },
+  };
+}
+
 /** It fails open, and never sees its own pods or the cluster's: a webhook that is down must not keep itself down. */
 function podRegistration(): Manifest {
+  const { namespaceSelector, condition } = podScope('webhook');
   return registration(REGISTRATIONS.pods, ROUTES.tolerations, {
     name: `tolerations.${API_GROUP}`,
     rules: [writesOf('', 'v1', 'pods')],
-    namespaceSelector: { matchExpressions: [notIn('kube-system', NAMESPACE)] },
-    matchConditions: [{ name: 'asks-for-an-extended-resource', expression: ASKS_FOR_DEVICE }],
+    namespaceSelector,
+    matchConditions: [condition, { name: 'asks-for-an-extended-resource', expression: ASKS_FOR_DEVICE }],
     failurePolicy: 'Ignore',
     timeoutSeconds: 3,
     reinvocationPolicy: 'IfNeeded',

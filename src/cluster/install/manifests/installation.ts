@@ -4,13 +4,15 @@ import { SECRET_NAME } from '../../../webhook/names.ts';
 import { bundleCode, type CodeBundle, type Program } from '../../shared/code-bundle.ts';
 import { CODE_LABEL } from '../../shared/names.ts';
 import { PRIORITY_CLASS, RESCUE_CLASS } from '../../shared/names.ts';
+import { POLICY_VERSIONS } from '../../shared/policy-api.ts';
 import { HIGH_PRIORITY } from '../../shared/priority.ts';
 import { registrations, webhookParts } from './admission.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { definitions } from './crds.ts';
 import { permissions } from './permissions.ts';
 import { removalPermissions } from './removal.ts';
-import type { InstallSettings } from './settings.ts';
+import { hasPodWebhook, hasPolicy, servesWebhook, type InstallSettings } from './settings.ts';
+import { tolerationPolicy } from './toleration-policy.ts';
 import { agents, controller, standby } from './workloads.ts';
 
 export type { InstallSettings };
@@ -29,7 +31,7 @@ export const NODE_OPTIONS = { controller: ['--max-semi-space-size=4'], agent: ['
 /** Every object that only some installations have, for its name. The registrations come first, so as to go first. */
 export function optionalParts(): Manifest[] {
   const provider = { apiVersion: API_VERSION, kind: 'GardenerProvider', metadata: { name: 'any' } } as const;
-  return [...registrations(provider), ...webhookParts(provider), namespaced('v1', 'Secret', SECRET_NAME, {})];
+  return [...registrations(provider), ...POLICY_VERSIONS.flatMap((version) => tolerationPolicy(version)), ...webhookParts(provider), namespaced('v1', 'Secret', SECRET_NAME, {})];
 }
 
 export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
@@ -47,11 +49,12 @@ export function installation(settings: InstallSettings, programs: Programs): Man
     clusterObject('scheduling.k8s.io/v1', 'PriorityClass', PRIORITY_CLASS, HIGH_PRIORITY),
     criticalPodsQuota(),
     ...configMaps.map(codeConfigMap),
-    ...(settings.webhook ? webhookParts(settings.provider) : []),
+    ...(servesWebhook(settings) ? webhookParts(settings.provider) : []),
     agents(settings, code.agent),
     standby(settings, code.controller),
     ...controller(settings, code.controller),
-    ...(settings.webhook ? registrations(settings.provider) : []),
+    ...(hasPolicy(settings) ? tolerationPolicy(settings.policyVersion) : []),
+    ...(servesWebhook(settings) ? registrations(settings.provider, hasPodWebhook(settings)) : []),
   ];
 }
 
@@ -61,7 +64,7 @@ function codeConfigMap({ name, body }: CodeBundle['configMaps'][number]): Manife
 }
 
 /** The provider may hold a mirror's headers, so it stays inside the namespace. */
-function namespace({ provider: _provider, ...settings }: InstallSettings): Manifest {
+function namespace({ provider: _provider, policyVersion: _version, ...settings }: InstallSettings): Manifest {
   const plain = clusterObject('v1', 'Namespace', NAMESPACE, {});
   const labels = { ...plain.metadata.labels, 'pod-security.kubernetes.io/enforce': 'privileged' };
   return {

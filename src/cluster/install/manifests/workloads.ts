@@ -24,10 +24,11 @@ import {
 } from '../../shared/names.ts';
 import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
-import type { InstallSettings } from './settings.ts';
+import { servesWebhook, type InstallSettings } from './settings.ts';
 
 export function controller(settings: InstallSettings, code: CodeBundle): Manifest[] {
-  const { image, tolerate, webhook, webhookPort, provider } = settings;
+  const { image, tolerate, webhookPort, provider } = settings;
+  const webhook = servesWebhook(settings);
   const selector = { matchLabels: CONTROLLER_LABELS };
   const probe = (path: string): Probe => ({ httpGet: { path, port: 'metrics' }, timeoutSeconds: 5 });
   const container: Container = {
