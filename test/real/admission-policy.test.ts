@@ -1,7 +1,17 @@
 // The policy that adds tolerations, as a real API server runs it. Each test goes on from the one before.
 import { beforeAll, expect, it } from 'vitest';
 import { tolerationPolicy } from '../../src/cluster/install/manifests/toleration-policy.ts';
-import { container, DEVICE, DEVICE_SPEC, dryRun, pod, POLICY_API, seededPods, toleratesDevice, tolerationsOf } from './support/device-pods.ts';
+import {
+  container,
+  DEVICE,
+  DEVICE_SPEC,
+  dryRun,
+  pod,
+  POLICY_API,
+  seededPods,
+  toleratesDevice,
+  tolerationsOf,
+} from './support/device-pods.ts';
 import { describeInFull } from './support/judges.ts';
 import { eventually, get, kubectl, lab, useLab } from './support/lab.ts';
 
@@ -37,6 +47,24 @@ describeInFull('the admission policy', 'cluster', () => {
     expect(await toleratesDevice(' -n kube-system')).toBe(false);
   });
 
+  it('tolerates a device that a later step of admission adds', async () => {
+    const [giver, binding]: any[] = tolerationPolicy('v1beta1');
+    const name = 'zz-gives-device';
+    const expression = `[JSONPatch{op: 'add', path: '/spec/containers/0/resources/limits', value: {'${DEVICE}': '1'}}]`;
+    const spec = {
+      matchConstraints: { ...giver.spec.matchConstraints, objectSelector: { matchLabels: { give: 'device' } } },
+      mutations: [{ patchType: 'JSONPatch', jsonPatch: { expression } }],
+      reinvocationPolicy: 'Never',
+    };
+    await kubectl('create -f -', { ...giver, metadata: { name }, spec });
+    await kubectl('create -f -', { ...binding, metadata: { name }, spec: { policyName: name } });
+    const plain = {
+      ...pod('', { containers: [container({})] }),
+      metadata: { generateName: 'a-', labels: { give: 'device' } },
+    };
+    await eventually(async () => expect((await dryRun(plain)).spec.tolerations).toContainEqual(exact(DEVICE)), 20);
+  });
+
   it('lets a pod through that is beyond the cost limit', async () => {
     const admitted = await dryRun(pod('huge', { containers: asking(1000, (index) => `example.com/d${index}`) }));
     expect(admitted.spec.containers).toHaveLength(1000);
@@ -56,7 +84,10 @@ describeInFull('the admission policy', 'cluster', () => {
     const LAB_API_FLAGS = `${POLICY_API} --disable-admission-plugins=DefaultTolerationSeconds`;
     await lab(['restart-api'], { env: { LAB_API_FLAGS } });
     await kubectl('create -f -', policy);
-    await eventually(async () => expect((await dryRun(pod('a', DEVICE_SPEC))).spec.tolerations).toEqual([exact(DEVICE)]), 20);
+    await eventually(
+      async () => expect((await dryRun(pod('a', DEVICE_SPEC))).spec.tolerations).toEqual([exact(DEVICE)]),
+      20,
+    );
     expect((await dryRun(pod('plain', { containers: [container({})] }))).spec.tolerations).toBeUndefined();
   });
 });

@@ -1,12 +1,17 @@
 // `install` changes between the webhook and the policy while pods keep coming. Each test goes on from the one before.
 import { beforeEach, expect, it } from 'vitest';
+import { blocksOf } from '../support/markdown.ts';
+import { output } from '../support/run.ts';
 import { DEVICE, DEVICE_SPEC, pod, POLICY_API, toleratesDevice } from './support/device-pods.ts';
 import { cli, IMAGE, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeInFull } from './support/judges.ts';
 import { kubectl, lab } from './support/lab.ts';
 
 const KINDS = 'mutatingwebhookconfigurations,mutatingadmissionpolicies,mutatingadmissionpolicybindings';
-const POLICY = ['MutatingAdmissionPolicy nodetailor-tolerations', 'MutatingAdmissionPolicyBinding nodetailor-tolerations'];
+const POLICY = [
+  'MutatingAdmissionPolicy nodetailor-tolerations',
+  'MutatingAdmissionPolicyBinding nodetailor-tolerations',
+];
 const WEBHOOK = ['MutatingWebhookConfiguration zz-nodetailor-tolerations'];
 
 async function installed(): Promise<string[]> {
@@ -21,8 +26,16 @@ async function expectNoGapDuring(args: string): Promise<void> {
   let endsAt = Infinity;
   const stream = async () => {
     while (Date.now() < endsAt) {
-      const text = await kubectl('create --dry-run=server --validate=false -f - -o jsonpath={.spec.tolerations}{"\\n"}', { apiVersion: 'v1', kind: 'List', items });
-      answers.push(...text.trim().split('\n').map((line) => line.includes(DEVICE)));
+      const text = await kubectl(
+        'create --dry-run=server --validate=false -f - -o jsonpath={.spec.tolerations}{"\\n"}',
+        { apiVersion: 'v1', kind: 'List', items },
+      );
+      answers.push(
+        ...text
+          .trim()
+          .split('\n')
+          .map((line) => line.includes(DEVICE)),
+      );
     }
   };
   await Promise.all([stream(), stream(), succeeds(cli(args)).finally(() => (endsAt = Date.now() + 3000))]);
@@ -60,6 +73,14 @@ describeInFull('install --admission', 'cluster', () => {
   it('leaves no gap on the way to the policy', async () => {
     await expectNoGapDuring('install --admission policy');
     expect(await installed()).toEqual(POLICY);
+  });
+
+  it('answers the probe of the docs with the mechanism that it names, and no other', async () => {
+    const { text } = blocksOf('docs/admission-policy.md').find((block) => block.text.startsWith('kubectl run'))!;
+    const probe = (name: string) =>
+      output('bash', ['-c', `lab/lab.sh ${text.replace('admission-probe-policy', name)}`]);
+    expect(await probe('admission-probe-policy')).toContain('example.com/probe');
+    expect(await probe('admission-probe-webhook')).not.toContain('example.com/probe');
   });
 
   it("remembers the policy, beside a provider's webhook", async () => {

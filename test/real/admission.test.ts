@@ -16,7 +16,16 @@ import {
   textOf,
 } from '../support/gardener.ts';
 import { CONFORMANCE, upstream } from '../support/upstream.ts';
-import { container, DEVICE, DEVICE_SPEC, dryRun, pod, seededPods, toleratesDevice, tolerationsOf } from './support/device-pods.ts';
+import {
+  container,
+  DEVICE,
+  DEVICE_SPEC,
+  dryRun,
+  pod,
+  seededPods,
+  toleratesDevice,
+  tolerationsOf,
+} from './support/device-pods.ts';
 import { apply, cli, IMAGE, ownPods, profile, showLogsOnFailure, succeeds, useFleetLab } from './support/fleet.ts';
 import { describeReal, FULL } from './support/judges.ts';
 import { eventually, get, kubectl, lab } from './support/lab.ts';

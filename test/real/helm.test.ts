@@ -76,10 +76,19 @@ for (const major of [3, 4]) {
       ['policy', ['v1', 'v1beta1']],
       ['both', ['v1']],
     ])('renders admission: %s in the best of the versions %j', async (admission, served) => {
-      const apis = served.map((version) => `--api-versions=admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`);
+      const apis = served.map(
+        (version) => `--api-versions=admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`,
+      );
       const rendered = await template({ admission }, ...apis);
       expect(rendered.stderr).toBe('');
-      const printed = await nodetailor(['install', '--dry-run', '--admission', admission, '--policy-version', served[0]!]);
+      const printed = await nodetailor([
+        'install',
+        '--dry-run',
+        '--admission',
+        admission,
+        '--policy-version',
+        served[0]!,
+      ]);
       expect(comparable(rendered.stdout)).toEqual(comparable(printed.stdout));
     });
 

@@ -126,10 +126,14 @@ export function addRolloutCommands(program: Command): void {
     .addOption(imageOption())
     .option('--tolerate <key,...>', 'further taints that the controller may run under', parseTaintKeys)
     .addOption(
-      new Option('--admission <kind>', 'what adds tolerations to pods; later commands remember this').choices(ADMISSIONS),
+      new Option('--admission <kind>', 'what adds tolerations to pods; later commands remember this').choices(
+        ADMISSIONS,
+      ),
     )
     .addOption(
-      new Option('--policy-version <version>', "with --dry-run, the policy's API version; v1 unless given").choices(POLICY_VERSIONS),
+      new Option('--policy-version <version>', "with --dry-run, the policy's API version; v1 unless given").choices(
+        POLICY_VERSIONS,
+      ),
     )
     .option('--webhook', 'serve the admission webhook, which is the default for a first install')
     .option('--no-webhook', 'leave the admission webhook out')

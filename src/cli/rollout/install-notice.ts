@@ -3,7 +3,12 @@ import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import { plural } from '../../core/values/wording.ts';
 import type { Presence } from '../../cluster/install/install.ts';
-import { hasPodWebhook, hasPolicy, servesWebhook, type InstallSettings } from '../../cluster/install/manifests/settings.ts';
+import {
+  hasPodWebhook,
+  hasPolicy,
+  servesWebhook,
+  type InstallSettings,
+} from '../../cluster/install/manifests/settings.ts';
 import { withPlacementFor } from '../../cluster/install/placement.ts';
 import type { Manifest } from '../../cluster/install/manifests/common.ts';
 import { AGENT_NAME, CONTROLLER_NAME, STANDBY_NAME } from '../../cluster/shared/names.ts';

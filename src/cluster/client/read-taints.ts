@@ -11,6 +11,8 @@ export function listDaemonSets(client: Client): Promise<DaemonSet[] | undefined>
 
 /** Whether neither the webhook nor the policy is there. False, too, for whoever may not look. */
 export async function isAdmissionMissing(client: Client): Promise<boolean> {
-  const finding = client.find(`${REGISTRATIONS_PATH}/${REGISTRATIONS.pods}`).then(async (found) => found === undefined && !(await hasTolerationPolicy(client)));
+  const finding = client
+    .find(`${REGISTRATIONS_PATH}/${REGISTRATIONS.pods}`)
+    .then(async (found) => found === undefined && !(await hasTolerationPolicy(client)));
   return (await unless(403, finding)) ?? false;
 }

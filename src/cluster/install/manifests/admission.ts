@@ -39,7 +39,10 @@ export function webhookParts(provider: GardenerProvider | undefined): Manifest[]
 }
 
 export function registrations(provider: GardenerProvider | undefined, isForPods = true): Manifest[] {
-  return [...(isForPods ? [podRegistration()] : []), ...(provider ? [gardenerRegistration(provider.metadata.name)] : [])];
+  return [
+    ...(isForPods ? [podRegistration()] : []),
+    ...(provider ? [gardenerRegistration(provider.metadata.name)] : []),
+  ];
 }
 
 export function writesOf(group: string, version: string, resource: string): AdmissionRule {

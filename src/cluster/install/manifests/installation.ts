@@ -31,7 +31,12 @@ export const NODE_OPTIONS = { controller: ['--max-semi-space-size=4'], agent: ['
 /** Every object that only some installations have, for its name. The registrations come first, so as to go first. */
 export function optionalParts(): Manifest[] {
   const provider = { apiVersion: API_VERSION, kind: 'GardenerProvider', metadata: { name: 'any' } } as const;
-  return [...registrations(provider), ...POLICY_VERSIONS.flatMap((version) => tolerationPolicy(version)), ...webhookParts(provider), namespaced('v1', 'Secret', SECRET_NAME, {})];
+  return [
+    ...registrations(provider),
+    ...POLICY_VERSIONS.flatMap((version) => tolerationPolicy(version)),
+    ...webhookParts(provider),
+    namespaced('v1', 'Secret', SECRET_NAME, {}),
+  ];
 }
 
 export function installation(settings: InstallSettings, programs: Programs): Manifest[] {
