@@ -47,31 +47,46 @@ export function performanceProfile({ name, profile, pool, kubelet }: Parts, diag
   };
 }
 
-/** The one label by which the operator finds the pool. */
-function nodeLabel({ role, nodeLabels }: Pool): Labels {
-  return Object.keys(nodeLabels).length > 1 && role !== undefined ? { [NODE_ROLE + role]: '' } : nodeLabels;
+/** Whether the selector cannot be the pool's own. A custom pool may select its nodes by any one label. */
+function differsFromPool({ spec }: Profile, { role, nodeLabels }: Pool): boolean {
+  const [key, ...others] = Object.keys(nodeLabels);
+  if (others.length > 0) return true;
+  if (key === undefined || role === undefined || key === NODE_ROLE + role) return false;
+  if (builtInPoolLabels(role)) return true;
+  if (!key.startsWith(NODE_ROLE)) return false;
+  // Another role's label leads the operator to that role's pool, whose kubelets it would then change.
+  const isBuiltIn = builtInPoolLabels(key.slice(NODE_ROLE.length)) !== undefined;
+  return isBuiltIn || spec.value.openshift?.machineConfigLabel === undefined;
 }
 
-export function selectorGaps({ spec }: Profile, pool: Pool): Gap[] {
-  const { matchLabels = {}, matchExpressions = [] } = spec.value.nodeSelector ?? {};
-  const keys = Object.keys(matchLabels);
-  // A custom pool may select its nodes by any one label, but a built-in one takes all of its role.
-  const isPools = builtInPoolLabels(pool.role) ? keys.every((key) => key === NODE_ROLE + pool.role) : keys.length <= 1;
-  if (isPools && matchExpressions.length === 0) return [];
+/** The one label by which the operator finds the pool. */
+function nodeLabel(profile: Profile, pool: Pool): Labels {
+  return pool.role !== undefined && differsFromPool(profile, pool) ? { [NODE_ROLE + pool.role]: '' } : pool.nodeLabels;
+}
+
+/** The operator acts on a PerformanceProfile only if a pool has its label. Nothing checks that for other objects. */
+export function selectorGaps(profile: Profile, pool: Pool, objects: readonly JsonObject[]): Gap[] {
+  const { spec } = profile;
+  const { matchExpressions = [] } = spec.value.nodeSelector ?? {};
+  const isUnchecked =
+    objects.some(({ kind }) => kind !== HEADER.kind) &&
+    Object.keys(pool.nodeLabels).some((key) => !key.startsWith(NODE_ROLE));
+  if (!differsFromPool(profile, pool) && !isUnchecked && matchExpressions.length === 0) return [];
   return [
     {
       name: 'nodeSelector',
-      message: `OpenShift would change every node of the pool${pool.role ? ` ${pool.role}` : ''}, and this selector may leave some out.`,
+      message: `OpenShift would change every node of the pool${pool.role ? ` ${pool.role}` : ''}, and this selector may choose other nodes.`,
       origin: spec.at(['nodeSelector'], 'key'),
-      fix: 'Give these nodes a pool of their own and select only its label',
+      fix: 'Give these nodes a pool of their own and select only its node-role label',
     },
   ];
 }
 
 /** The operator's webhook takes one label in each, and works the last two out from the first where they are absent. */
-function selectors({ spec }: Profile, pool: Pool, diagnostics: Diagnostic[]): JsonObject {
+function selectors(profile: Profile, pool: Pool, diagnostics: Diagnostic[]): JsonObject {
+  const { spec } = profile;
   const { machineConfigLabel, machineConfigPoolSelector = {} } = spec.value.openshift ?? {};
-  const nodeSelector = nodeLabel(pool);
+  const nodeSelector = nodeLabel(profile, pool);
   const [, impliedRole] = (Object.keys(nodeSelector)[0] ?? '').split('/');
   const isImplied = impliedRole !== undefined && sameJson(pool.configLabels, { [ROLE_LABEL]: impliedRole });
   // Without a selector the operator takes all the labels of the pool that it finds.

@@ -45,7 +45,7 @@ function write(request: TargetRequest): TargetOutput {
   const { profile, config, machine } = request;
   const pool = poolOf(profile);
   if (!pool) return withoutPool(profile);
-  const gaps = [...selectorGaps(profile, pool), ...partitioningGaps(profile), ...generationGaps(profile)];
+  const gaps = [...partitioningGaps(profile), ...generationGaps(profile)];
   const diagnostics: Diagnostic[] = [];
   const notes: string[] = [];
   const name = profile.name.replaceAll('+', '-');
@@ -75,6 +75,7 @@ function write(request: TargetRequest): TargetOutput {
     const kernel: JsonObject = words.length > 0 ? { kernelArguments: words } : {};
     objects.push(machineConfig(`50-${OWN_PREFIX}${name}`, pool.configLabels, content, kernel));
   }
+  gaps.push(...selectorGaps(profile, pool, objects));
 
   const file = {
     path: `${profile.name}.performance-profile.yaml`,

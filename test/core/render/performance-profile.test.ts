@@ -122,6 +122,28 @@ describe('render --to performance-profile', () => {
     });
   });
 
+  it.each([
+    ['worker-cnf', 'node-role.kubernetes.io/worker'],
+    ['worker-cnf', 'node-role.kubernetes.io/infra'],
+    ['worker', 'example.com/fast'],
+  ])('does not lead the operator from the pool %s to that of %s', (role, label) => {
+    const spec = tuned({}, { openshift: { role }, nodeSelector: { matchLabels: { [label]: '' } } });
+    expect(renderPool(spec).errors.map(({ fix }) => fix)).toEqual([expect.stringContaining('missing nodeSelector.')]);
+    expect(renderPool(spec, ['nodeSelector']).objects[0].spec).toEqual({
+      cpu,
+      nodeSelector: { [`node-role.kubernetes.io/${role}`]: '' },
+    });
+  });
+
+  it.each([config({ maxPods: 9 }), file('/etc/a'), tuned({}, file('/etc/a'))])(
+    "does not give one node's %j to a whole custom pool",
+    (part) => {
+      const nodeSelector = { matchLabels: { 'kubernetes.io/hostname': 'a' } };
+      const { errors } = renderPool({ ...part, nodeSelector, openshift: { role: 'worker-cnf' } });
+      expect(errors.map(({ fix }) => fix)).toEqual([expect.stringContaining('missing nodeSelector.')]);
+    },
+  );
+
   it.each<[string, object, string]>([
     ['sysctls.vm.swappiness', tuned({}, { sysctls: { 'vm.swappiness': '1' } }), 'sysctl'],
     ['kernelArguments', tuned({}, { kernelArguments: ['isolcpus=3'] }), 'isolcpus'],
