@@ -28,7 +28,7 @@ const sidecarOf = (deployment: any) => deployment.spec.template.spec.containers[
 async function reconcile({ kind, metadata, spec }: any) {
   const patch = { metadata, spec };
   const target = `${kind} ${metadata.name} -n ${metadata.namespace}`;
-  return JSON.parse(await kubectl(`patch ${target} --type merge --patch-file /dev/stdin -o json`, patch));
+  return JSON.parse(await kubectl(`patch ${target} --type merge -o json -p ${JSON.stringify(patch)}`));
 }
 
 function pool(name: string, kubelet: object = {}) {
