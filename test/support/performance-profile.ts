@@ -28,7 +28,6 @@ export const TUNED = {
     rps: 'All',
     operatorAnnotations: { 'exec-cpu-affinity': 'disable', 'cpu-load-balancing-ovs-dpdk': 'disable' },
   },
-  rollout: { paused: true },
 };
 
 export function renderForOperators(input: Parameters<typeof render>[0], options: object = {}) {

@@ -5,6 +5,7 @@ import type { Gap } from '../ensure/node-config.ts';
 import { withValue } from '../formats/located.ts';
 import { writeYaml } from '../formats/yaml-write.ts';
 import { builtInPoolLabels, OWN_PREFIX } from '../platforms/openshift-labels.ts';
+import { HEADER } from '../platforms/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { sameJson, type JsonObject } from '../values/json.ts';
@@ -75,7 +76,7 @@ function write(request: TargetRequest): TargetOutput {
     const kernel: JsonObject = words.length > 0 ? { kernelArguments: words } : {};
     objects.push(machineConfig(`50-${OWN_PREFIX}${name}`, pool.configLabels, content, kernel));
   }
-  gaps.push(...selectorGaps(profile, pool, objects));
+  gaps.push(...selectorGaps(profile, pool, objects), ...pauseGaps(profile, objects));
 
   const file = {
     path: `${profile.name}.performance-profile.yaml`,
@@ -94,6 +95,19 @@ function partitioningGaps({ spec, performanceProfile: source }: Profile): Gap[] 
       message: 'Workload partitioning is chosen for the whole cluster, when it is installed.',
       origin: spec.at(['tuning', 'workloadPartitioning']),
       fix: 'Set cpuPartitioningMode: AllNodes in install-config.yaml and remove it here',
+    },
+  ];
+}
+
+/** Only a PerformanceProfile can be paused. Any other object reboots the pool as soon as it is applied. */
+function pauseGaps({ spec }: Profile, objects: readonly JsonObject[]): Gap[] {
+  if (!spec.value.rollout?.paused || objects.every(({ kind }) => kind === HEADER.kind)) return [];
+  return [
+    {
+      name: 'rollout.paused',
+      message: 'OpenShift rolls out a MachineConfig or KubeletConfig at once, although this profile is paused.',
+      origin: spec.at(['rollout', 'paused']),
+      fix: 'Set spec.paused on the MachineConfigPool and remove it here',
     },
   ];
 }

@@ -40,6 +40,7 @@ describe('render --to performance-profile', () => {
 
   it.each([
     ['tuned', TUNED],
+    ['paused', { ...POOL, ...tuned(), rollout: { paused: true } }],
     ['untuned', { ...UNTUNED, nodeSelector: undefined, openshift: { role: 'worker' } }],
   ])('gives a whole %s profile back, which renders the same', (_, spec) => {
     const { content, errors } = renderPool(spec);
@@ -159,6 +160,7 @@ describe('render --to performance-profile', () => {
     ['featureGates', tuned({}, config({ featureGates: { KubeletTracing: true } })), 'Tracing'],
     ['workload-partitioning', tuned({ workloadPartitioning: true }), 'artition'],
     ['nodeSelector', { ...config({ maxPods: 9 }), openshift: { role: 'worker' } }, 'cnf'],
+    ['rollout.paused', { ...config({ maxPods: 9 }), rollout: { paused: true } }, 'pause'],
     ['tuning.generation', tuned({ generation: '2023-06' }), '2023'],
     ['tuning.runtimePath', tuned({ runtimePath: '/bin/crun' }), 'crun'],
     [
