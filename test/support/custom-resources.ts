@@ -14,7 +14,10 @@ export function customResources(own: object = {}): any[] {
   const jobSet = { replicatedJobs: ['a', 'b'].map((name) => ({ name, template: job })) };
   const volcano = { tasks: [{ name: 'a', replicas: 1, template }] };
   const analysis = { metrics: [{ name: 'a', provider: { job } }] };
-  const ray = { headGroupSpec: { template }, workerGroupSpecs: [{ groupName: 'a', template }] };
+  const ray = {
+    headGroupSpec: { template },
+    workerGroupSpecs: [{ groupName: 'a', minReplicas: 0, maxReplicas: 1, template }],
+  };
   const rayJob = { rayClusterSpec: ray, submitterPodTemplate: template };
   const runtime = { ...pod, workerSpec: pod };
   const step = { container: { image, resources }, ...own };
