@@ -9,8 +9,8 @@ export interface PodPlace {
   resourceName?: string;
   /** The lists that hold while the place has none of its own. The first that is not empty counts. */
   inherits?: readonly InheritedList[];
-  /** What else changes when the place gets its first toleration. */
-  caveat?: { message: string; fix: string };
+  /** Why a first toleration could break the object. Such a place is edited only if it has some of its own. */
+  hazard?: string;
 }
 
 export interface InheritedList {
@@ -24,8 +24,8 @@ export const POD_CONTAINERS = ['containers.*', 'initContainers.*'];
 const podSpecs = (...paths: string[]): PodPlace[] => paths.map((path) => ({ path }));
 const under = (prefix: string, places: readonly PodPlace[]): PodPlace[] =>
   places.map((place) => ({ ...place, path: `${prefix}.${place.path}` }));
-const withCaveat = (caveat: Required<PodPlace>['caveat'], places: readonly PodPlace[]): PodPlace[] =>
-  places.map((place) => ({ ...place, caveat }));
+const withHazard = (hazard: string, places: readonly PodPlace[]): PodPlace[] =>
+  places.map((place) => ({ ...place, hazard }));
 
 const WORKLOAD = podSpecs('spec.template.spec');
 const CRON_JOB = under('spec.jobTemplate', WORKLOAD);
@@ -42,18 +42,12 @@ const SPARK = ['driver', 'executor'].flatMap((role): PodPlace[] => [
   { path: `${role}.template.spec` },
 ]);
 
-const KNATIVE = withCaveat(
-  {
-    message: 'Knative refuses tolerations unless its feature kubernetes.podspec-tolerations is enabled.',
-    fix: 'Enable it in the ConfigMap config-features, or apply this object unchanged and leave its pods to the webhook.',
-  },
+const KNATIVE = withHazard(
+  'Knative refuses tolerations unless its feature kubernetes.podspec-tolerations is enabled',
   WORKLOAD,
 );
 
-const KSERVE_CAVEAT = {
-  message: 'These tolerations replace any that the serving runtime or a preset has, and Knative may refuse them.',
-  fix: "Copy the runtime's tolerations here. If KServe runs on Knative, enable kubernetes.podspec-tolerations.",
-};
+const KSERVE_HAZARD = 'a list of its own would replace that of the serving runtime or preset, and Knative may refuse it';
 const PREDICTORS = 'model huggingface lightgbm onnx paddle pmml pytorch sklearn tensorflow triton xgboost'.split(' ');
 
 /** A template's tolerations replace those of the defaults, of the steps or DAG that call it, and of the workflow. */
@@ -71,11 +65,8 @@ function workflow(spec: string): PodPlace[] {
   }));
 }
 
-const WORKFLOW_TEMPLATE = withCaveat(
-  {
-    message: "A template's tolerations replace any that the calling Workflow has.",
-    fix: 'Copy those that its pod needs into the template.',
-  },
+const WORKFLOW_TEMPLATE = withHazard(
+  'a list of its own would replace the tolerations that it may inherit from the calling Workflow',
   workflow('spec'),
 );
 
@@ -143,13 +134,13 @@ export const POD_PLACES: ReadonlyMap<string, readonly PodPlace[]> = new Map(
     'serving.knative.dev/Configuration': KNATIVE,
     'serving.kserve.io/ServingRuntime': SERVING_RUNTIME,
     'serving.kserve.io/ClusterServingRuntime': SERVING_RUNTIME,
-    'serving.kserve.io/InferenceService': withCaveat(KSERVE_CAVEAT, [
+    'serving.kserve.io/InferenceService': withHazard(KSERVE_HAZARD, [
       { path: 'spec.predictor', containers: [...POD_CONTAINERS, ...PREDICTORS] },
       { path: 'spec.explainer', containers: [...POD_CONTAINERS, 'art'] },
       ...podSpecs('spec.predictor.workerSpec', 'spec.transformer'),
     ]),
-    'serving.kserve.io/LLMInferenceService': withCaveat(
-      KSERVE_CAVEAT,
+    'serving.kserve.io/LLMInferenceService': withHazard(
+      KSERVE_HAZARD,
       podSpecs('spec.template', 'spec.worker', 'spec.prefill.template', 'spec.prefill.worker'),
     ),
 

@@ -18,7 +18,7 @@ export function ensureTolerations(object: Located, type: string): Pick<Mutation,
   const obstacles = new Map<string, string | undefined>();
 
   for (const place of POD_PLACES.get(type) ?? []) {
-    const inherited = inheritedTolerations(root, place);
+    const inherited = place.hazard ? undefined : inheritedTolerations(root, place);
     for (const path of expand(root, [], place.path)) {
       const containers = (place.containers ?? POD_CONTAINERS).flatMap((pattern) => expand(root, path, pattern));
       const names = requestedNames(root, path, containers, place);
@@ -27,7 +27,7 @@ export function ensureTolerations(object: Located, type: string): Pick<Mutation,
       const listPath = [...path, 'tolerations'];
       const own = getAt(root, listPath) ?? [];
       const existing = Array.isArray(own) && own.length === 0 ? inherited : own;
-      const obstacle = existing === undefined ? UNKNOWN_INHERITANCE : 'its tolerations are not a list';
+      const obstacle = existing === undefined ? (place.hazard ?? UNKNOWN_INHERITANCE) : 'its tolerations are not a list';
       for (const container of containers) {
         obstacles.set(JSON.stringify(container), Array.isArray(existing) ? undefined : obstacle);
       }
@@ -36,10 +36,6 @@ export function ensureTolerations(object: Located, type: string): Pick<Mutation,
       const wanted = withTolerations(existing, names);
       if (sameJson(wanted, existing)) continue;
       for (const edit of editsToPut(root, listPath, wanted)) result.edits.push(edit);
-      if (place.caveat && existing !== own) {
-        const { message, fix } = place.caveat;
-        result.diagnostics.push(diagnose('needs-attention', object.at(path, 'key'), message, fix));
-      }
     }
   }
 

@@ -8,6 +8,8 @@ import { customResources, GPU_TOLERATION as GPU } from '../../support/custom-res
 const BEFORE = customResources();
 const AFTER = customResources({ tolerations: [GPU] });
 const OTHER = { key: 'team', operator: 'Exists' };
+const SHARING = customResources({ tolerations: [OTHER] });
+const SHARING_AFTER = customResources({ tolerations: [OTHER, GPU] });
 const resources = { limits: { 'nvidia.com/gpu': 1 } };
 const object = (apiVersion: string, kind: string, spec: object) => ({ apiVersion, kind, spec });
 const codesOf = (input: object) => mutate(input).diagnostics.map(({ code }) => code);
@@ -20,16 +22,21 @@ describe('a custom resource', () => {
 
   it.each(BEFORE.map((before, index) => [typeOf(before), before, AFTER[index]]))('%s', (type, before, after) => {
     const { result, diagnostics } = mutate(before);
-    expect(result).toEqual(after);
-    const hasCaveat = /knative|InferenceService|WorkflowTemplate/.test(type);
-    expect([...new Set(diagnostics.map(({ code }) => code))]).toEqual(hasCaveat ? ['needs-attention'] : []);
+    // A first toleration would make these invalid, or replace a list that is in another object.
+    const isLeftAlone = /knative|InferenceService|WorkflowTemplate/.test(type);
+    expect(result).toEqual(isLeftAlone ? before : after);
+    expect([...new Set(diagnostics.map(({ code }) => code))]).toEqual(isLeftAlone ? ['toleration-not-added'] : []);
     expect(mutate(after)).toEqual({ result: after, diagnostics: [] });
   });
 
+  it('of any kind gets its toleration beside those that it has', () => {
+    expect(SHARING.map((each) => mutate(each))).toEqual(SHARING_AFTER.map((result) => ({ result, diagnostics: [] })));
+  });
+
   it('is edited in a List whose templates are aliases of each other', () => {
-    const text = stringify({ apiVersion: 'v1', kind: 'List', items: BEFORE });
+    const text = stringify({ apiVersion: 'v1', kind: 'List', items: SHARING });
     expect(text).toContain('*a1');
-    expect(parse(mutate(text).result!, { maxAliasCount: -1 }).items).toEqual(AFTER);
+    expect(parse(mutate(text).result!, { maxAliasCount: -1 }).items).toEqual(SHARING_AFTER);
   });
 
   it('keeps its comments and layout, and a pod without a device stays as it is', () => {
