@@ -47,7 +47,8 @@ const KNATIVE = withHazard(
   WORKLOAD,
 );
 
-const KSERVE_HAZARD = 'a list of its own would replace that of the serving runtime or preset, and Knative may refuse it';
+const KSERVE_HAZARD =
+  'a list of its own would replace that of the serving runtime or preset, and Knative may refuse it';
 const PREDICTORS = 'model huggingface lightgbm onnx paddle pmml pytorch sklearn tensorflow triton xgboost'.split(' ');
 
 /** A template's tolerations replace those of the defaults, of the steps or DAG that call it, and of the workflow. */

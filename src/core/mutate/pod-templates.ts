@@ -27,7 +27,8 @@ export function ensureTolerations(object: Located, type: string): Pick<Mutation,
       const listPath = [...path, 'tolerations'];
       const own = getAt(root, listPath) ?? [];
       const existing = Array.isArray(own) && own.length === 0 ? inherited : own;
-      const obstacle = existing === undefined ? (place.hazard ?? UNKNOWN_INHERITANCE) : 'its tolerations are not a list';
+      const obstacle =
+        existing === undefined ? (place.hazard ?? UNKNOWN_INHERITANCE) : 'its tolerations are not a list';
       for (const container of containers) {
         obstacles.set(JSON.stringify(container), Array.isArray(existing) ? undefined : obstacle);
       }

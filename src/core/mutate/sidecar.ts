@@ -3,7 +3,7 @@ import type { Provider } from '../profile/provider.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, listAt, own, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
-import { putByName, type Mutation, type Subject } from './mutation.ts';
+import { inUse, putByName, type Mutation, type Subject } from './mutation.ts';
 import { isSelfHosted } from './shoot.ts';
 
 export const MANAGER = 'machine-controller-manager';
@@ -26,7 +26,7 @@ const CONTAINER_DEFAULTS: JsonObject = {
 type SidecarSpec = NonNullable<Provider['spec']['sidecar']>;
 
 export function ensureSidecar(subject: Subject, { name: provider, spec }: Provider): Mutation {
-  const { object, namespace, stored } = subject;
+  const { object, namespace } = subject;
   if (!spec.sidecar) return { edits: [], diagnostics: [] };
   if (!namespace) {
     const message = 'The sidecar has to be told its namespace, and this Deployment has none.';
@@ -38,7 +38,7 @@ export function ensureSidecar(subject: Subject, { name: provider, spec }: Provid
   const diagnostics: Diagnostic[] = [];
   const at = object.at(CONTAINERS);
   const name = `${MANAGER}-${provider}`;
-  const running = containerNamed(stored, name);
+  const running = containerNamed(inUse(subject), name);
   // An image that runs by a command may have no entrypoint.
   const inherited = running?.image === spec.sidecar.image ? programOf(running) : [];
   const { command = inherited } = spec.sidecar;

@@ -82,6 +82,11 @@ describe('the sidecar', () => {
       expect(sidecarIn(await admit(provider(sidecar), machineManager(), stored)).command).toBeUndefined();
     }
   });
+
+  it('keeps that program in a manifest too', async () => {
+    const { stored } = await admit(provider({ command: ['./machine-controller'] }), machineManager());
+    expect(mutate(stored, { provider: provider() }).result).toEqual(stored);
+  });
 });
 
 describe('a kubelet edit', () => {

@@ -516,7 +516,11 @@ describe('the sidecar', () => {
   it('says what it discards, and what the pod lacks', () => {
     expect(
       messagesFor(deployment([{ name: 'machine-controller-manager-local', env: [] }], []), LOCAL_PROVIDER),
-    ).toEqual([expect.stringContaining('the volume kubeconfig'), expect.stringContaining('loses its env')]);
+    ).toEqual([
+      expect.stringContaining('the volume kubeconfig'),
+      expect.stringContaining('loses its env'),
+      expect.stringContaining('restarts'),
+    ]);
   });
 });
 
