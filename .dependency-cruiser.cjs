@@ -14,6 +14,7 @@ const ORDER = [
   'core/mutate',
   'core/rollout',
   'core/inspect',
+  'core/audit',
   'core/preview',
   'core/pressure',
   'kube',
