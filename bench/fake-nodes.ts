@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { PATHS } from '../src/core/rollout/names.ts';
 import type { StateStatus } from '../src/core/rollout/node-state.ts';
 import type { NodeState } from '../src/core/rollout/objects.ts';
-import { isApproved, openTurn } from '../src/core/rollout/turn-state.ts';
+import { isApproved, openTurn } from '../src/core/rollout/turn/turn-state.ts';
 import { Notifier } from '../src/kube/notifier.ts';
 import type { Client } from '../src/kube/client.ts';
 import { mapConcurrently } from '../src/kube/concurrently.ts';

@@ -10,7 +10,7 @@ import { brotliDecompressSync } from 'node:zlib';
 import { withCluster } from '../src/cli/common/connect.ts';
 import { PATHS } from '../src/core/rollout/names.ts';
 import type { ProfileObject } from '../src/core/rollout/objects.ts';
-import { conditionOf } from '../src/core/rollout/status-schema.ts';
+import { conditionOf } from '../src/core/rollout/status/status-schema.ts';
 import type { Client } from '../src/kube/client.ts';
 import { until } from '../src/kube/retry.ts';
 import { NODE_OPTIONS } from '../src/cluster/install/manifests/installation.ts';

@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { decide } from '../src/core/rollout/decide.ts';
 import { viewOf } from '../src/core/rollout/objects.ts';
-import { readReport } from '../src/core/rollout/report.ts';
+import { readReport } from '../src/core/rollout/report/report.ts';
 import { CODES } from '../src/core/values/codes.ts';
 import * as library from '../src/index.ts';
 import { FakeHost } from './support/fake-host/index.ts';

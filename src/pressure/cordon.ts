@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { PATHS } from '../core/rollout/names.ts';
 import type { NodeObject, NodeState } from '../core/rollout/objects.ts';
 import { isDrainingTurn } from '../core/rollout/settings.ts';
-import { openTurn } from '../core/rollout/turn-state.ts';
+import { openTurn } from '../core/rollout/turn/turn-state.ts';
 import { leavesInDrain, podName, type Pod } from '../core/k8s/pods.ts';
 import { claimOf, claimPatch, heartbeatPatch, releasePatch, whyTaken } from '../core/pressure/claim.ts';
 import type { JsonObject } from '../core/values/json.ts';

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { makePlan } from '../../src/cli/plan/planning.ts';
 import { PATHS } from '../../src/core/rollout/names.ts';
-import { configurationOf, revisionRefOf, nextRevision, profileOf } from '../../src/core/rollout/revisions.ts';
+import { configurationOf, revisionRefOf, nextRevision, profileOf } from '../../src/core/rollout/revisions/revisions.ts';
 import { ApiError, Client } from '../../src/kube/client.ts';
 import { configzFrom, fakeHostWith, fakeNodeObject, reportFrom } from './survey.ts';
 

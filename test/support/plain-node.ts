@@ -3,7 +3,7 @@ import type { Entry, HostFacts, RunningContainerd } from '../../src/core/change/
 import { emptyState } from '../../src/core/change/host-state.ts';
 import type { Transaction } from '../../src/core/change/steps.ts';
 import { entriesOf, viewOf } from '../../src/core/inspect/containerd.ts';
-import { reportOf } from '../../src/core/rollout/report.ts';
+import { reportOf } from '../../src/core/rollout/report/report.ts';
 import { discover } from '../../src/host/discover.ts';
 import { fakeHostWith } from './survey.ts';
 

@@ -1,6 +1,6 @@
 // Judges a fake fleet by the rules on disruption. It restates each from what people did and what happened to the nodes,
 // and reads none of the controller's reasons.
-import { isApproved, isRepairTurn, openTurn, resultOf } from '../../src/core/rollout/turn-state.ts';
+import { isApproved, isRepairTurn, openTurn, resultOf } from '../../src/core/rollout/turn/turn-state.ts';
 import type { AilingRollout } from './fake-health.ts';
 
 export const RULES = [

@@ -1,5 +1,5 @@
 // Fake nodes for the tests of inspect and plan. Their reports come from the fake host.
-import { reportOf } from '../../src/core/rollout/report.ts';
+import { reportOf } from '../../src/core/rollout/report/report.ts';
 import { layerConfig } from '../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../src/core/kubelet/release.ts';
 import { surveyedNodeOf } from '../../src/core/inspect/node.ts';

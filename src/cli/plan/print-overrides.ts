@@ -1,5 +1,5 @@
 // A profile's overrides as text, for `plan`, `apply` and `status`.
-import type { Override, Overrides } from '../../core/rollout/overrides.ts';
+import type { Override, Overrides } from '../../core/rollout/status/overrides.ts';
 import { plural } from '../../core/values/wording.ts';
 import { formatSection, type Section } from '../common/sections.ts';
 import { showValue, someNames } from '../inspect/wording.ts';

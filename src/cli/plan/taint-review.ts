@@ -6,7 +6,7 @@ import type { PlannedNode } from '../../core/preview/plan-types.ts';
 import type { NodePlanInput } from '../../core/preview/proposal.ts';
 import { addedTaints, taintWarnings, type TaintWarning } from '../../core/preview/taint-warnings.ts';
 import { marksOf } from '../../core/profile/node-marks.ts';
-import { offeredBy, taintRefusal } from '../../core/rollout/misspelt-taints.ts';
+import { offeredBy, taintRefusal } from '../../core/rollout/marks/misspelt-taints.ts';
 import type { Client } from '../../kube/client.ts';
 import { isAdmissionMissing, listDaemonSets } from '../../cluster/client/read-taints.ts';
 

@@ -1,11 +1,11 @@
 // What a person can do about a rollout that has stopped.
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { hasReferences } from '../../core/profile/references.ts';
-import { nodesToRescue } from '../../core/rollout/broken-nodes.ts';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import { namesOf } from '../../core/rollout/node-status.ts';
+import { nodesToRescue } from '../../core/rollout/turn/broken-nodes.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import { namesOf } from '../../core/rollout/turn/node-status.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
-import { HELD_VALUES } from '../../core/rollout/profile-status.ts';
+import { HELD_VALUES } from '../../core/rollout/status/profile-status.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
 import { longWaitOf } from '../../core/rollout/waits/long-waits.ts';
 

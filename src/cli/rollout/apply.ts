@@ -1,11 +1,11 @@
 // The `apply` command: plans, asks, installs if need be, stores the profiles and follows their rollout.
 import type { Command } from 'commander';
-import { holdNote } from '../../core/rollout/held-values.ts';
+import { holdNote } from '../../core/rollout/revisions/held-values.ts';
 import { PATHS, REREAD_ANNOTATION } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { withStoredPause } from '../../core/rollout/pausing.ts';
-import { historyOf } from '../../core/rollout/revisions.ts';
-import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/rollbacks.ts';
+import { historyOf } from '../../core/rollout/revisions/revisions.ts';
+import { ABANDONED_ANNOTATION, abandonedNote } from '../../core/rollout/revisions/rollbacks.ts';
 import { stopsRollout } from '../../core/preview/planned-waits.ts';
 import { hasReferences } from '../../core/profile/references.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';

@@ -1,7 +1,7 @@
 // What a rollout could not verify or left alone on its nodes, for the warnings at the end of a command.
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import { unverifiedOf } from '../../core/rollout/test-pod-outcome.ts';
-import { remarkOf } from '../../core/rollout/turn-state.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import { unverifiedOf } from '../../core/rollout/turn/test-pod-outcome.ts';
+import { remarkOf } from '../../core/rollout/turn/turn-state.ts';
 import { fewOf } from '../../core/values/wording.ts';
 
 const MOST_WARNINGS = 5;

@@ -1,11 +1,11 @@
 // The `diff` command: shows what changed between two revisions of a profile.
 import { DEFAULT_VERSION, releaseOf } from '../../core/kubelet/release.ts';
 import { valueText } from '../../core/profile/shown-value.ts';
-import type { ChangedLine } from '../../core/rollout/changed-lines.ts';
-import { historyEntries, type HistoryEntry } from '../../core/rollout/history.ts';
+import type { ChangedLine } from '../../core/rollout/revisions/changed-lines.ts';
+import { historyEntries, type HistoryEntry } from '../../core/rollout/revisions/history.ts';
 import type { Revision } from '../../core/rollout/objects.ts';
-import { diffRevisions, type Difference } from '../../core/rollout/revision-diff.ts';
-import { historyOf, specHash } from '../../core/rollout/revisions.ts';
+import { diffRevisions, type Difference } from '../../core/rollout/revisions/revision-diff.ts';
+import { historyOf, specHash } from '../../core/rollout/revisions/revisions.ts';
 import type { Json } from '../../core/values/json.ts';
 import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
 import { withCluster, type ClusterFlags } from '../common/connect.ts';

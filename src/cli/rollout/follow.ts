@@ -1,9 +1,9 @@
 // Shows a rollout as it goes, until it is complete or nothing more will happen by itself.
 import { decide } from '../../core/rollout/decide.ts';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
-import { isRolledOut, statusOf } from '../../core/rollout/profile-status.ts';
-import { conditionOf, type Condition } from '../../core/rollout/status-schema.ts';
+import { isRolledOut, statusOf } from '../../core/rollout/status/profile-status.ts';
+import { conditionOf, type Condition } from '../../core/rollout/status/status-schema.ts';
 import { formatSpan } from '../../core/values/time.ts';
 import { Notifier } from '../../kube/notifier.ts';
 import type { Client } from '../../kube/client.ts';

@@ -4,7 +4,7 @@ import type { Profile } from '../../core/profile/profile.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
 import { withStoredPause } from '../../core/rollout/pausing.ts';
-import { ownerOf, type OwnedMetadata, type ProfileOwner } from '../../core/rollout/profile-owner.ts';
+import { ownerOf, type OwnedMetadata, type ProfileOwner } from '../../core/rollout/revisions/profile-owner.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import type { Client } from '../../kube/client.ts';
 import { Failure } from '../common/exit.ts';

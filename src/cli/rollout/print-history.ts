@@ -1,5 +1,5 @@
 // A profile's revisions as text.
-import type { HistoryEntry } from '../../core/rollout/history.ts';
+import type { HistoryEntry } from '../../core/rollout/revisions/history.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
 import { formatTable } from '../common/table.ts';
 

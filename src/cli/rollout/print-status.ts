@@ -1,8 +1,8 @@
 // The state of a profile, its history or one node, as text.
-import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/overview.ts';
-import { SETBACKS } from '../../core/rollout/profile-status.ts';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import { findCondition, type NodeOverview, type ProfileOverview } from '../../core/rollout/status/overview.ts';
+import { SETBACKS } from '../../core/rollout/status/profile-status.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/turn/node-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { formatSpan, parseTime } from '../../core/values/time.ts';
 import { NODE_HOLD_ANNOTATION } from '../../core/rollout/names.ts';

@@ -1,6 +1,6 @@
 // The values that profiles set on one node, as text.
 import { valueText } from '../../core/profile/shown-value.ts';
-import type { NodeValue, NodeValues } from '../../core/rollout/node-values.ts';
+import type { NodeValue, NodeValues } from '../../core/rollout/report/node-values.ts';
 import { sameJson, type Json } from '../../core/values/json.ts';
 import { formatTable } from '../common/table.ts';
 import { printable } from '../common/terminal.ts';

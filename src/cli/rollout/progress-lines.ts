@@ -1,7 +1,7 @@
 // A rollout's progress as plain lines, which read the same in a terminal and in a CI log.
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import { SETBACKS, statusOf } from '../../core/rollout/profile-status.ts';
-import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import { SETBACKS, statusOf } from '../../core/rollout/status/profile-status.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/turn/node-status.ts';
 import type { Cost } from '../../core/rollout/node-state.ts';
 import { printable, say } from '../common/terminal.ts';
 

@@ -1,8 +1,8 @@
 // The `rollback` command: stores an earlier revision's spec again, and follows its rollout.
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
-import { holdNote } from '../../core/rollout/held-values.ts';
-import { historyOf, profileOf } from '../../core/rollout/revisions.ts';
-import { abandonedNote, rollbackTarget } from '../../core/rollout/rollbacks.ts';
+import { holdNote } from '../../core/rollout/revisions/held-values.ts';
+import { historyOf, profileOf } from '../../core/rollout/revisions/revisions.ts';
+import { abandonedNote, rollbackTarget } from '../../core/rollout/revisions/rollbacks.ts';
 import { hasUnplannedNodes } from '../../core/preview/plan-profile.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
 import { confirm } from '../common/confirm.ts';

@@ -1,13 +1,13 @@
 // What the commands that start a rollout share.
-import { downNodes } from '../../core/rollout/broken-nodes.ts';
-import { formatConfirmation, type ShownNode } from '../../core/rollout/consent.ts';
+import { downNodes } from '../../core/rollout/turn/broken-nodes.ts';
+import { formatConfirmation, type ShownNode } from '../../core/rollout/start/consent.ts';
 import { decide } from '../../core/rollout/decide.ts';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../core/rollout/names.ts';
-import { namesOf } from '../../core/rollout/node-status.ts';
+import { namesOf } from '../../core/rollout/turn/node-status.ts';
 import type { Fleet, ProfileObject } from '../../core/rollout/objects.ts';
-import { profileOverview } from '../../core/rollout/overview.ts';
-import { specHash } from '../../core/rollout/revisions.ts';
-import { conditionOf } from '../../core/rollout/status-schema.ts';
+import { profileOverview } from '../../core/rollout/status/overview.ts';
+import { specHash } from '../../core/rollout/revisions/revisions.ts';
+import { conditionOf } from '../../core/rollout/status/status-schema.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import type { FleetPlan, PlannedNode } from '../../core/preview/plan-types.ts';
 import type { Labels } from '../../core/k8s/selector.ts';

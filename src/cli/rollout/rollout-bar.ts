@@ -1,9 +1,9 @@
 // What the progress bar says of a rollout.
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import { namesOf } from '../../core/rollout/node-status.ts';
-import { statusOf } from '../../core/rollout/profile-status.ts';
-import { conditionOf } from '../../core/rollout/status-schema.ts';
-import { expectedEnd, isFinished } from '../../core/rollout/time-left.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import { namesOf } from '../../core/rollout/turn/node-status.ts';
+import { statusOf } from '../../core/rollout/status/profile-status.ts';
+import { conditionOf } from '../../core/rollout/status/status-schema.ts';
+import { expectedEnd, isFinished } from '../../core/rollout/status/time-left.ts';
 import { longWaitOf } from '../../core/rollout/waits/long-waits.ts';
 import { formatEstimate } from '../../core/values/time.ts';
 import { showProgress, showsProgress, type Progress } from '../common/progress-bar.ts';

@@ -1,8 +1,8 @@
 // Decides when it is of no use for a command to follow a rollout any longer.
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
-import { statusOf } from '../../core/rollout/profile-status.ts';
-import { conditionOf } from '../../core/rollout/status-schema.ts';
-import { openTurn } from '../../core/rollout/turn-state.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
+import { statusOf } from '../../core/rollout/status/profile-status.ts';
+import { conditionOf } from '../../core/rollout/status/status-schema.ts';
+import { openTurn } from '../../core/rollout/turn/turn-state.ts';
 import { longWaitAmong, longWaitOf } from '../../core/rollout/waits/long-waits.ts';
 import { formatSpan } from '../../core/values/time.ts';
 import type { Client } from '../../kube/client.ts';

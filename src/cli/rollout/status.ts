@@ -1,11 +1,11 @@
 // The `status` command: shows how far each rollout has got.
-import { downNodes } from '../../core/rollout/broken-nodes.ts';
+import { downNodes } from '../../core/rollout/turn/broken-nodes.ts';
 import { decide, type Decision } from '../../core/rollout/decide.ts';
 import { PATHS } from '../../core/rollout/names.ts';
-import { nodeValues, type AgentView } from '../../core/rollout/node-values.ts';
+import { nodeValues, type AgentView } from '../../core/rollout/report/node-values.ts';
 import type { Fleet, NodeState } from '../../core/rollout/objects.ts';
-import { findCondition, nodeOverview, profileOverview } from '../../core/rollout/overview.ts';
-import { SETBACKS } from '../../core/rollout/profile-status.ts';
+import { findCondition, nodeOverview, profileOverview } from '../../core/rollout/status/overview.ts';
+import { SETBACKS } from '../../core/rollout/status/profile-status.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { closest } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';

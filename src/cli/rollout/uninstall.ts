@@ -1,10 +1,10 @@
 // The `uninstall` command: removes nodetailor from a cluster, unless nodes are still modified.
 import { decide } from '../../core/rollout/decide.ts';
 import { cachingResolver } from '../../core/rollout/desired-state.ts';
-import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/turn/node-status.ts';
 import type { Fleet } from '../../core/rollout/objects.ts';
-import { taintAsFound } from '../../core/rollout/owned-marks.ts';
-import { isInRebootTurn } from '../../core/rollout/reboot-progress.ts';
+import { taintAsFound } from '../../core/rollout/marks/owned-marks.ts';
+import { isInRebootTurn } from '../../core/rollout/turn/reboot-progress.ts';
 import { RESCUE_COMMAND } from '../../core/change/host-state.ts';
 import { fewOf, listOf, plural } from '../../core/values/wording.ts';
 import type { Client } from '../../kube/client.ts';

@@ -1,7 +1,7 @@
 // The agent's part in a turn that reboots its node: asking for the reboot, and taking the change up again after it.
 import type { Configuration, RebootStep, Turn } from '../../core/rollout/node-state.ts';
-import { isApproved, openTurn } from '../../core/rollout/turn-state.ts';
-import type { Commit } from '../../core/rollout/value-record.ts';
+import { isApproved, openTurn } from '../../core/rollout/turn/turn-state.ts';
+import type { Commit } from '../../core/rollout/report/value-record.ts';
 import { resumeTrial, verifyFallback } from '../../host/after-boot.ts';
 import { readBootRecord } from '../../host/boot-record.ts';
 import type { Host } from '../../host/host.ts';

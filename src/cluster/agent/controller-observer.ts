@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import type { StateSpec, StateStatus, Turn } from '../../core/rollout/node-state.ts';
 import type { EffectiveConfig } from '../../core/kubelet/layers.ts';
-import { NO_TURN } from '../../core/rollout/outside-turn.ts';
-import { isTestedAfter, verdictOf } from '../../core/rollout/test-pod-outcome.ts';
+import { NO_TURN } from '../../core/rollout/turn/outside-turn.ts';
+import { isTestedAfter, verdictOf } from '../../core/rollout/turn/test-pod-outcome.ts';
 import type { Observation } from '../../core/change/facts.ts';
 import { fieldsToConfirm, type SettingChange } from '../../core/change/kubelet-changes.ts';
 import type { PodTestStage, PodVerdict } from '../../core/change/pod-verdict.ts';

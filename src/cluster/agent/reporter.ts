@@ -4,8 +4,8 @@ import { releaseOf } from '../../core/kubelet/release.ts';
 import type { Profile } from '../../core/profile/profile.ts';
 import { settingsOfProfiles } from '../../core/profile/provenance.ts';
 import type { Configuration } from '../../core/rollout/node-state.ts';
-import { reportOf } from '../../core/rollout/report.ts';
-import { ValueReader } from '../../core/rollout/value-readings.ts';
+import { reportOf } from '../../core/rollout/report/report.ts';
+import { ValueReader } from '../../core/rollout/report/value-readings.ts';
 import {
   nextValueRecord,
   readValueRecord,
@@ -13,7 +13,7 @@ import {
   storeValueRecord,
   type Commit,
   type Readings,
-} from '../../core/rollout/value-record.ts';
+} from '../../core/rollout/report/value-record.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 
 export interface Profiles {

@@ -2,8 +2,8 @@
 import { PATHS } from '../../core/rollout/names.ts';
 import type { Configuration, StateSpec, StateStatus } from '../../core/rollout/node-state.ts';
 import type { NodeState, Revision } from '../../core/rollout/objects.ts';
-import { profileOf, specInForce } from '../../core/rollout/revisions.ts';
-import { valuesOfCopy } from '../../core/rollout/value-copies.ts';
+import { profileOf, specInForce } from '../../core/rollout/revisions/revisions.ts';
+import { valuesOfCopy } from '../../core/rollout/revisions/value-copies.ts';
 import { withValues, type Values } from '../../core/profile/resolve-references.ts';
 import { sourceObjectOf, type SourceFields } from '../../core/profile/sources.ts';
 import type { Profile } from '../../core/profile/profile.ts';

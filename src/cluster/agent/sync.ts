@@ -3,9 +3,9 @@ import type { Configuration, NodePlan, Turn } from '../../core/rollout/node-stat
 import { markItems, type ChangeItem } from '../../core/change/describe-change.ts';
 import { marksOf } from '../../core/profile/node-marks.ts';
 import { costsMore } from '../../core/rollout/settings.ts';
-import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn-state.ts';
+import { isApproved, isRepairTurn, openTurn } from '../../core/rollout/turn/turn-state.ts';
 import type { Profile } from '../../core/profile/profile.ts';
-import type { Commit } from '../../core/rollout/value-record.ts';
+import type { Commit } from '../../core/rollout/report/value-record.ts';
 import { readBootRecord } from '../../host/boot-record.ts';
 import { reconcile, type ApplyRequest, type Outcome, type Plan } from '../../host/engine.ts';
 import type { Host } from '../../host/host.ts';

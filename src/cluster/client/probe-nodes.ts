@@ -1,7 +1,7 @@
 // Reads nodes from the inside through temporary pods, and removes all of them whatever happens.
 import { PATHS } from '../../core/rollout/names.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
-import { readReport } from '../../core/rollout/report.ts';
+import { readReport } from '../../core/rollout/report/report.ts';
 import { hostSurveySchema, type Questions } from '../../core/inspect/host-survey.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
 import { parseJson } from '../../core/values/json.ts';

@@ -1,9 +1,9 @@
 // Writes a profile to the cluster, so that `kubectl apply` and `nodetailor apply` can take turns with one object.
 import { LAST_APPLIED, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject } from '../../core/rollout/objects.ts';
-import { CHANGE_CAUSE, hasFiledCause } from '../../core/rollout/authorship.ts';
+import { CHANGE_CAUSE, hasFiledCause } from '../../core/rollout/revisions/authorship.ts';
 import { PAUSE_ANNOTATION, withoutPauseByHand, withStoredPause } from '../../core/rollout/pausing.ts';
-import { formatSubmissionNote, SUBMISSION_ANNOTATION } from '../../core/rollout/submission-note.ts';
+import { formatSubmissionNote, SUBMISSION_ANNOTATION } from '../../core/rollout/revisions/submission-note.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import type { ProfileSpec } from '../../core/profile/schema.ts';
 import { sortKeys, textIn, type Json } from '../../core/values/json.ts';

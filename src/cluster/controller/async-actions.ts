@@ -1,5 +1,5 @@
 // The steps of a turn that have to ask the cluster first. Each returns the NodeState's next spec, if it has one.
-import { podsToDrain } from '../../core/rollout/mark-rules.ts';
+import { podsToDrain } from '../../core/rollout/marks/mark-rules.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Action } from '../../core/rollout/decide.ts';
 import {
@@ -9,12 +9,12 @@ import {
   drainStep,
   whileAwaitingPods,
   type DrainTerms,
-} from '../../core/rollout/drain-step.ts';
-import { NO_TURN } from '../../core/rollout/outside-turn.ts';
+} from '../../core/rollout/turn/drain-step.ts';
+import { NO_TURN } from '../../core/rollout/turn/outside-turn.ts';
 import type { PodOutcome, StateSpec, Turn } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
-import { awaitsFirstTest } from '../../core/rollout/test-pod-outcome.ts';
-import { afterFirstTest, afterRetest } from '../../core/rollout/test-pod-rules.ts';
+import { awaitsFirstTest } from '../../core/rollout/turn/test-pod-outcome.ts';
+import { afterFirstTest, afterRetest } from '../../core/rollout/start/test-pod-rules.ts';
 import { afterLookingAgain } from '../../core/rollout/waits/awaited-pods.ts';
 import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/k8s/pods.ts';

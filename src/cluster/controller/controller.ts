@@ -1,6 +1,6 @@
 // The leader's loop: decide from the cached objects, act, and wait for a change. It keeps nothing that a restart would lose.
 import { decide } from '../../core/rollout/decide.ts';
-import { DepartureTracker } from '../../core/rollout/departures.ts';
+import { DepartureTracker } from '../../core/rollout/turn/departures.ts';
 import { nextWindowChange } from '../../core/rollout/waits/window-state.ts';
 import { Notifier } from '../../kube/notifier.ts';
 import { pause } from '../../kube/pause.ts';

@@ -1,6 +1,6 @@
 // Leaves an Event on the Node, and a count, for each drift and each repair.
-import { DriftTracker, type DriftNews } from '../../core/rollout/drift-tracker.ts';
-import type { NodeRolloutStatus } from '../../core/rollout/node-status.ts';
+import { DriftTracker, type DriftNews } from '../../core/rollout/status/drift-tracker.ts';
+import type { NodeRolloutStatus } from '../../core/rollout/turn/node-status.ts';
 import type { EventSpec } from '../../kube/events.ts';
 import { announce, type Context } from './context.ts';
 

@@ -3,7 +3,7 @@ import type { Pod } from '../../core/k8s/pods.ts';
 import { formatSelector } from '../../core/k8s/selector.ts';
 import type { GateSpec, PodsGate } from '../../core/profile/gate-schema.ts';
 import type { Sources } from '../../core/profile/sources.ts';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
 import { PodTally } from '../../core/rollout/gates/pods.ts';
 import { faultOfGate, gravestOf } from '../../core/rollout/gates/reading.ts';
 import type { GateFault, GateReading } from '../../core/rollout/gates/reading.ts';

@@ -1,6 +1,6 @@
 // The controller's Prometheus metrics.
 import { Counter, Gauge, type Registry } from 'prom-client';
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
 
 interface Definition {
   name: string;

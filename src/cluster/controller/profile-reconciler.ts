@@ -1,12 +1,12 @@
 // The controller's writes about profiles: finalizers, revisions and status.
-import type { RolloutBudget } from '../../core/rollout/budget.ts';
+import type { RolloutBudget } from '../../core/rollout/start/budget.ts';
 import { EXPIRY_ANNOTATION, FINALIZER, PATHS } from '../../core/rollout/names.ts';
 import type { ProfileObject, Revision } from '../../core/rollout/objects.ts';
-import { statusOf } from '../../core/rollout/profile-status.ts';
-import { authorshipOf } from '../../core/rollout/authorship.ts';
-import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions.ts';
+import { statusOf } from '../../core/rollout/status/profile-status.ts';
+import { authorshipOf } from '../../core/rollout/revisions/authorship.ts';
+import { historyOf, nextRevision, obsoleteRevisions } from '../../core/rollout/revisions/revisions.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
-import { conditionOf, type ProfileStatus } from '../../core/rollout/status-schema.ts';
+import { conditionOf, type ProfileStatus } from '../../core/rollout/status/status-schema.ts';
 import { API_VERSION } from '../../core/k8s/kinds.ts';
 import { sameJson, sortKeys, type Json } from '../../core/values/json.ts';
 import { parseTime } from '../../core/values/time.ts';

@@ -1,7 +1,7 @@
 // Corrects the NodeStates' phase labels, where no other write has carried them.
 import type { Decision } from '../../core/rollout/decide.ts';
 import { PATHS } from '../../core/rollout/names.ts';
-import { relabellings, STATE_LABEL, type Relabelling } from '../../core/rollout/state-label.ts';
+import { relabellings, STATE_LABEL, type Relabelling } from '../../core/rollout/marks/state-label.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
 import { reportFailure, type Context } from './context.ts';

@@ -6,7 +6,7 @@ import { progressOfTestPod, TEST_POD_LABELS, type PodEvent, type TestPodStatus }
 import { AGENT_LABELS } from '../../core/rollout/names.ts';
 import type { PodOutcome } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
-import { fallsShort } from '../../core/rollout/test-pod-outcome.ts';
+import { fallsShort } from '../../core/rollout/turn/test-pod-outcome.ts';
 import { ApiError, withQuery, type Client, type Query } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 import { poll } from '../../kube/retry.ts';

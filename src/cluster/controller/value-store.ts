@@ -3,7 +3,13 @@ import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import { PATHS, REREAD_ANNOTATION } from '../../core/rollout/names.ts';
 import type { Rollout } from '../../core/rollout/rollouts.ts';
-import { copiesForAgents, copySecret, obsoleteCopies, textOfCopy, type Copy } from '../../core/rollout/value-copies.ts';
+import {
+  copiesForAgents,
+  copySecret,
+  obsoleteCopies,
+  textOfCopy,
+  type Copy,
+} from '../../core/rollout/revisions/value-copies.ts';
 import { getAt, sameJson, type Json, type JsonObject } from '../../core/values/json.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
 import { AGENT_NAME, VALUES_PATHS, VALUES_ROLE } from '../shared/names.ts';

@@ -1,5 +1,5 @@
 // The entry of a probe's bundle: it reads its host, prints one line of JSON, and ends.
-import { reportOf } from '../../core/rollout/report.ts';
+import { reportOf } from '../../core/rollout/report/report.ts';
 import type { Actor } from '../../core/change/owners.ts';
 import { surveyHost, type Questions } from '../../core/inspect/host-survey.ts';
 import { withReported } from '../../host/containerd.ts';

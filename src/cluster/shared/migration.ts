@@ -1,7 +1,7 @@
 // Moves what 0.1.0 stored in sight of the `view` role. The leader does it, so `kubectl apply` is enough for an upgrade.
 import { CONTROLLER_LABELS, CREATED_ANNOTATION, PATHS, STORAGE_LABEL } from '../../core/rollout/names.ts';
 import type { Revision } from '../../core/rollout/objects.ts';
-import { REVISION_TYPE } from '../../core/rollout/revisions.ts';
+import { REVISION_TYPE } from '../../core/rollout/revisions/revisions.ts';
 import { isRunning, type Pod } from '../../core/k8s/pods.ts';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import { formatLabels } from '../../core/k8s/selector.ts';

@@ -7,9 +7,9 @@ import {
   PATHS,
   TAINTS_ANNOTATION,
 } from '../../core/rollout/names.ts';
-import { patchFor } from '../../core/rollout/node-patch.ts';
+import { patchFor } from '../../core/rollout/marks/node-patch.ts';
 import { viewOf, type Metadata, type NodeObject } from '../../core/rollout/objects.ts';
-import { NOTHING_OWNED } from '../../core/rollout/owned-marks.ts';
+import { NOTHING_OWNED } from '../../core/rollout/marks/owned-marks.ts';
 import { hasStatus, unless, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
 

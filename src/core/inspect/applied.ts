@@ -16,7 +16,7 @@ import { FIGURES } from '../profile/reserve.ts';
 import { withStandIns } from '../profile/resolve-references.ts';
 import type { RevisionRef } from '../rollout/node-state.ts';
 import type { Fleet } from '../rollout/objects.ts';
-import { profileOf, specsIn } from '../rollout/revisions.ts';
+import { profileOf, specsIn } from '../rollout/revisions/revisions.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { formatPath, getAt, leaves, type Json } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';

@@ -8,7 +8,7 @@ import { loadConfig } from '../containerd/load.ts';
 import { CONFIG_PATH_KEY, CRI_IMAGES, CRI_RUNTIME, formatKey, RUNTIMES_KEY } from '../containerd/names.ts';
 import { formatContainerdVersion, parseContainerdVersion } from '../containerd/versions.ts';
 import { DEFAULT_MODE } from '../ensure/node-config.ts';
-import { textsOf, type ContainerdReport } from '../rollout/containerd-report.ts';
+import { textsOf, type ContainerdReport } from '../rollout/report/containerd-report.ts';
 import { compareText, getAt, isObject, sameJson, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { listOf } from '../values/wording.ts';
 import type { Claim, ProfileRef } from './applied.ts';

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { HostFacts } from '../change/facts.ts';
 import { shownSysctl } from '../profile/shown-value.ts';
-import { publicDigest } from '../rollout/host-report.ts';
+import { publicDigest } from '../rollout/report/host-report.ts';
 import type { Claims } from './applied.ts';
 
 /** Often set by hand, and not sized by the kernel to the machine's memory, which would make like nodes differ. */

@@ -1,7 +1,7 @@
 // One node's facts, from whichever source has them, in one form.
 import type { NodeState } from '../rollout/objects.ts';
-import { readReport, type Report } from '../rollout/report.ts';
-import { isApproved, openTurn } from '../rollout/turn-state.ts';
+import { readReport, type Report } from '../rollout/report/report.ts';
+import { isApproved, openTurn } from '../rollout/turn/turn-state.ts';
 import { locatedAt } from '../formats/located.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';

@@ -1,5 +1,5 @@
 // How long a plan's rollout would take if it began now.
-import { estimateEnd, usualDurationMs, type EstimatedTurn } from '../rollout/estimate.ts';
+import { estimateEnd, usualDurationMs, type EstimatedTurn } from '../rollout/status/estimate.ts';
 import { isRollingBack } from '../rollout/waits/rolling-back.ts';
 import { windowOfChange } from '../rollout/waits/window.ts';
 import type { Rollout } from '../rollout/rollouts.ts';

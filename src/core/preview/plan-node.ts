@@ -1,14 +1,14 @@
 // The verdict on one node. Its agent's own verdict, where there is one, beats a prediction.
-import { driftOf, withOmitted } from '../rollout/agent-plan.ts';
-import { describeLosses, permitsOf } from '../rollout/losses.ts';
-import { howToConsent, withholding } from '../rollout/cost-limit.ts';
+import { driftOf, withOmitted } from '../rollout/status/agent-plan.ts';
+import { describeLosses, permitsOf } from '../rollout/turn/losses.ts';
+import { howToConsent, withholding } from '../rollout/start/cost-limit.ts';
 import { blockingBudgets, isUnmanaged, lossesAmong, type DisruptionBudget } from '../k8s/drain-rules.ts';
-import { evictingTaints, evictionReasons, soleCauseOfDrain } from '../rollout/mark-rules.ts';
+import { evictingTaints, evictionReasons, soleCauseOfDrain } from '../rollout/marks/mark-rules.ts';
 import type { Cost, NodePlan } from '../rollout/node-state.ts';
 import type { Rollout } from '../rollout/rollouts.ts';
-import { settingsFor } from '../rollout/reboot-causes.ts';
+import { settingsFor } from '../rollout/start/reboot-causes.ts';
 import { costUnder, drainsFirst, rebootTermsOf, whyForbidden } from '../rollout/settings.ts';
-import { isFailure, openTurn, resultOf } from '../rollout/turn-state.ts';
+import { isFailure, openTurn, resultOf } from '../rollout/turn/turn-state.ts';
 import { hasLocalData, podName, type Pod } from '../k8s/pods.ts';
 import { refusalOfNode } from '../change/refused-platforms.ts';
 import { summaryOf } from '../inspect/node.ts';

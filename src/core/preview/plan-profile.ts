@@ -1,9 +1,9 @@
 // What happens to one profile of a request, and in which order its nodes change.
-import { overridesIn, type NodeGroup } from '../rollout/overrides.ts';
+import { overridesIn, type NodeGroup } from '../rollout/status/overrides.ts';
 import { pauseReasonOf } from '../rollout/pausing.ts';
 import { selects } from '../rollout/rollouts.ts';
 import { maxUnavailableOf, compareInQueue } from '../rollout/settings.ts';
-import { isFailure, resultOf } from '../rollout/turn-state.ts';
+import { isFailure, resultOf } from '../rollout/turn/turn-state.ts';
 import { sameJson, type Json } from '../values/json.ts';
 import type { FleetPlan, PlannedNode, PlannedProfile } from './plan-types.ts';
 import type { NodePlanInput, ProfileChange } from './proposal.ts';

@@ -1,7 +1,7 @@
 // What `plan -o json` prints. The names are a public contract.
 import type { LossField } from '../k8s/drain-rules.ts';
 import type { Cost, TurnReboot } from '../rollout/node-state.ts';
-import type { Overrides } from '../rollout/overrides.ts';
+import type { Overrides } from '../rollout/status/overrides.ts';
 import type { WindowOverview } from '../rollout/waits/window-state.ts';
 import type { AwaitedPod } from '../rollout/waits/awaited-pods.ts';
 import type { Json } from '../values/json.ts';

@@ -3,7 +3,7 @@ import type { Profile } from '../profile/profile.ts';
 import { resolveReferences, withStandIns, withValues } from '../profile/resolve-references.ts';
 import type { Configuration } from '../rollout/node-state.ts';
 import type { Fleet } from '../rollout/objects.ts';
-import { valuesOfCopy } from '../rollout/value-copies.ts';
+import { valuesOfCopy } from '../rollout/revisions/value-copies.ts';
 
 /** What cannot be read gets a stand-in, which differs between revisions whose values may differ. */
 export function withPlannedValues(

@@ -1,7 +1,7 @@
 // What a node would wait for as things are now: the end of its hold, or of some of its pods.
 import { isWorkload } from '../k8s/drain-rules.ts';
 import { podName, type Pod } from '../k8s/pods.ts';
-import { podsToDrain } from '../rollout/mark-rules.ts';
+import { podsToDrain } from '../rollout/marks/mark-rules.ts';
 import { awaitedAmong, describeAwaited, selectorsOf, type PodWait } from '../rollout/waits/awaited-pods.ts';
 import { holdOn } from '../rollout/waits/hold.ts';
 import type { PlannedNode } from './plan-types.ts';

@@ -3,8 +3,8 @@ import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rol
 import { registrationWarnings } from '../change/registration.ts';
 import { restoresKept } from '../rollout/leaving.ts';
 import { withStoredPause } from '../rollout/pausing.ts';
-import { plannedRevision, unusableReferences } from '../rollout/planned-revision.ts';
-import { specHash, historyOf, specInForce } from '../rollout/revisions.ts';
+import { plannedRevision, unusableReferences } from '../rollout/revisions/planned-revision.ts';
+import { specHash, historyOf, specInForce } from '../rollout/revisions/revisions.ts';
 import { rolloutOf, selects, type Rollout } from '../rollout/rollouts.ts';
 import { cachingResolver, desiredFor, type DesiredState, type ResolvedRevisions } from '../rollout/desired-state.ts';
 import { liveFaults } from '../rollout/validity.ts';

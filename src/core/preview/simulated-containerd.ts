@@ -9,8 +9,8 @@ import { entriesOf, runningIn } from '../inspect/containerd.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { Profile } from '../profile/profile.ts';
-import { redactFile, textsOf, type ContainerdReport } from '../rollout/containerd-report.ts';
-import type { Report } from '../rollout/report.ts';
+import { redactFile, textsOf, type ContainerdReport } from '../rollout/report/containerd-report.ts';
+import type { Report } from '../rollout/report/report.ts';
 import { own, sameJson } from '../values/json.ts';
 
 export type Entries = Map<string, Entry | undefined>;

@@ -3,7 +3,7 @@ import { CONFIG_FILE, FLAGS_FILE } from '../ensure/host-layout.ts';
 import { locatedAt } from '../formats/located.ts';
 import { formatRules, removalRules } from '../kubelet/override.ts';
 import { startOf } from '../values/diagnostic.ts';
-import type { Report } from '../rollout/report.ts';
+import type { Report } from '../rollout/report/report.ts';
 import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation, PlatformFacts } from '../change/facts.ts';
 import { bytesOf, pageResource } from '../change/page-pools.ts';

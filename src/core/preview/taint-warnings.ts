@@ -2,7 +2,7 @@
 import { isDaemon, isRunning, podName, requestOf, staticSourceOf, type Pod } from '../k8s/pods.ts';
 import { formatTaint, type Taint } from '../k8s/taint.ts';
 import { keepsPodsOff, runsOn, tolerates, type DaemonSet } from '../k8s/tolerations.ts';
-import { meantResource } from '../rollout/misspelt-taints.ts';
+import { meantResource } from '../rollout/marks/misspelt-taints.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { listOf } from '../values/wording.ts';
 import type { SurveyedNode } from '../inspect/node.ts';

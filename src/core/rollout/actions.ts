@@ -1,7 +1,7 @@
 // What a decision can ask the controller to do.
 import type { Permits } from '../k8s/drain-rules.ts';
 import type { JsonObject } from '../values/json.ts';
-import type { DrainTerms } from './drain-step.ts';
+import type { DrainTerms } from './turn/drain-step.ts';
 import type { StateSpec } from './node-state.ts';
 import type { NodeState, NodeView } from './objects.ts';
 import type { PodWait } from './waits/awaited-pods.ts';

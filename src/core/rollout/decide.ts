@@ -1,17 +1,17 @@
 // The whole rollout as one pure function: from the cluster's objects to what the controller does next.
 import type { Action } from './actions.ts';
-import { rolloutBudgetOf, type RolloutBudget } from './budget.ts';
+import { rolloutBudgetOf, type RolloutBudget } from './start/budget.ts';
 import { cachingResolver } from './desired-state.ts';
-import { drainPendingPatches } from './drain-pending.ts';
-import { giveRepairTurns } from './drift-repair.ts';
-import { offeredBy } from './misspelt-taints.ts';
-import { nodeStatusOf, type FleetContext, type NodeRolloutStatus } from './node-status.ts';
+import { drainPendingPatches } from './marks/drain-pending.ts';
+import { giveRepairTurns } from './turn/drift-repair.ts';
+import { offeredBy } from './marks/misspelt-taints.ts';
+import { nodeStatusOf, type FleetContext, type NodeRolloutStatus } from './turn/node-status.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
-import { giveTurns } from './queue.ts';
-import { controlPlaneOf } from './reboot-rules.ts';
+import { giveTurns } from './start/queue.ts';
+import { controlPlaneOf } from './start/reboot-rules.ts';
 import { rolloutOf, type Rollout } from './rollouts.ts';
-import { hasRoomForController } from './standby.ts';
-import { upkeep } from './upkeep.ts';
+import { hasRoomForController } from './turn/standby.ts';
+import { upkeep } from './turn/upkeep.ts';
 import { withoutBlindRetries } from './waits/zone-retries.ts';
 
 export type { Action };

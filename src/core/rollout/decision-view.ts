@@ -1,5 +1,5 @@
 // A NodeState without the parts of its plan that only people read, since the controller holds one for every node.
-import { driftPlanOf } from './agent-plan.ts';
+import { driftPlanOf } from './status/agent-plan.ts';
 import type { NodePlan } from './node-state.ts';
 import type { NodeState } from './objects.ts';
 

@@ -3,12 +3,12 @@ import { inMergeOrder } from '../profile/merge.ts';
 import { marksOf, type Marks } from '../profile/node-marks.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
-import { newestTested } from './canary-record.ts';
-import { joiningOf, type Joining } from './joining.ts';
+import { newestTested } from './start/canary-record.ts';
+import { joiningOf, type Joining } from './start/joining.ts';
 import { restoresKept } from './leaving.ts';
 import type { Configuration, RevisionRef } from './node-state.ts';
 import type { Fleet, NodeState, NodeView } from './objects.ts';
-import { configurationOf, profileOf, specsIn } from './revisions.ts';
+import { configurationOf, profileOf, specsIn } from './revisions/revisions.ts';
 import { changedRollouts, selects, type Rollout } from './rollouts.ts';
 
 export interface ResolvedRevisions {

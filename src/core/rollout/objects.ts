@@ -5,14 +5,14 @@ import type { Labels } from '../k8s/selector.ts';
 import type { Taint } from '../k8s/taint.ts';
 import { parseTime } from '../values/time.ts';
 import { parseVersion, type Minor } from '../values/version.ts';
-import { isRemovalTaint, scalingAnnotations } from './autoscalers.ts';
+import { isRemovalTaint, scalingAnnotations } from './marks/autoscalers.ts';
 import type { GateReading } from './gates/reading.ts';
-import { extendedResourcesOf } from './misspelt-taints.ts';
+import { extendedResourcesOf } from './marks/misspelt-taints.ts';
 import { CORDON_ANNOTATION, NODE_HOLD_ANNOTATION, TAINTS_ANNOTATION } from './names.ts';
 import type { StateSpec, StateStatus } from './node-state.ts';
-import { ownedMarksIn, type OwnedMarks } from './owned-marks.ts';
+import { ownedMarksIn, type OwnedMarks } from './marks/owned-marks.ts';
 import { reasonText } from './reason-text.ts';
-import type { ProfileStatus } from './status-schema.ts';
+import type { ProfileStatus } from './status/status-schema.ts';
 
 export interface Metadata {
   name: string;

@@ -3,7 +3,7 @@ import { deleteTogether } from '../../../src/cli/rollout/restore.ts';
 import { foundDedications } from '../../../src/cli/rollout/uninstall.ts';
 import { profilesToDelete } from '../../../src/core/rollout/leaving.ts';
 import { liveFaults } from '../../../src/core/rollout/validity.ts';
-import { profileOf } from '../../../src/core/rollout/revisions.ts';
+import { profileOf } from '../../../src/core/rollout/revisions/revisions.ts';
 import { selectsNode } from '../../../src/core/k8s/selector.ts';
 import { PATHS } from '../../../src/core/rollout/names.ts';
 import { FakeApi } from '../../support/fake-api.ts';

@@ -3,7 +3,7 @@ import { afterEach, expect, it, vi } from 'vitest';
 import { uninstall } from '../../../src/cli/rollout/uninstall.ts';
 import { CONTROLLER_PATH } from '../../../src/cluster/install/install.ts';
 import { PATHS } from '../../../src/core/rollout/names.ts';
-import { isApproved, openTurn } from '../../../src/core/rollout/turn-state.ts';
+import { isApproved, openTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { sameJson } from '../../../src/core/values/json.ts';
 import { FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';

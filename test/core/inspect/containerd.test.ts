@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { formatInspection } from '../../../src/cli/inspect/print-inspection.ts';
 import { assess } from '../../../src/core/change/assess.ts';
 import { inspectionOf, type NodeFacts } from '../../../src/core/inspect/inspection.ts';
-import { readReport } from '../../../src/core/rollout/report.ts';
+import { readReport } from '../../../src/core/rollout/report/report.ts';
 import { profileOf } from '../../support/fake-host/index.ts';
 import { cri, handler, keys, MAIN, PlainNode } from '../../support/plain-node.ts';
 import { fakeNode } from '../../support/survey.ts';

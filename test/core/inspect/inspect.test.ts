@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { formatInspection } from '../../../src/cli/inspect/print-inspection.ts';
-import { readReport, reportOf } from '../../../src/core/rollout/report.ts';
+import { readReport, reportOf } from '../../../src/core/rollout/report/report.ts';
 import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { hasFaults, inspectionOf, type NodeFacts } from '../../../src/core/inspect/inspection.ts';

@@ -6,8 +6,8 @@ import { surveyHost } from '../../../src/core/inspect/host-survey.ts';
 import { hasFaults, inspectionOf, questionsOf, type NodeFacts } from '../../../src/core/inspect/inspection.ts';
 import { settledFacts } from '../../../src/core/inspect/reading.ts';
 import { NOT_SHOWN, shownSysctl } from '../../../src/core/profile/shown-value.ts';
-import { publicDigest } from '../../../src/core/rollout/host-report.ts';
-import { readReport } from '../../../src/core/rollout/report.ts';
+import { publicDigest } from '../../../src/core/rollout/report/host-report.ts';
+import { readReport } from '../../../src/core/rollout/report/report.ts';
 import { discover } from '../../../src/host/discover.ts';
 import { fakeHostWith, fakeNode, reportFrom } from '../../support/survey.ts';
 

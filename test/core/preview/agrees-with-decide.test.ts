@@ -1,7 +1,7 @@
 // What `plan` promises is what `decide` then does, on a seeded fake fleet with several profiles.
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { profileOf } from '../../../src/core/rollout/revisions.ts';
+import { profileOf } from '../../../src/core/rollout/revisions/revisions.ts';
 import { planNode, quickVerdict } from '../../../src/core/preview/plan-node.ts';
 import { Predictor } from '../../../src/core/preview/predict.ts';
 import { propose } from '../../../src/core/preview/proposal.ts';

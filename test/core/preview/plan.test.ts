@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { configurationOf } from '../../../src/core/rollout/revisions.ts';
+import { configurationOf } from '../../../src/core/rollout/revisions/revisions.ts';
 import { formatPlan } from '../../../src/cli/plan/print-plan.ts';
 import { hasPendingChanges } from '../../../src/core/preview/plan-profile.ts';
 import { ApiError } from '../../../src/kube/client.ts';

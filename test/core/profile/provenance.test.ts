@@ -3,7 +3,7 @@ import { DEFAULT_VERSION, releaseOf } from '../../../src/core/kubelet/release.ts
 import { foldFlags } from '../../../src/core/profile/fold-flags.ts';
 import { mergeProfiles } from '../../../src/core/profile/merge.ts';
 import { settingsOfProfiles } from '../../../src/core/profile/provenance.ts';
-import { profileOf } from '../../../src/core/rollout/revisions.ts';
+import { profileOf } from '../../../src/core/rollout/revisions/revisions.ts';
 
 const RELEASE = releaseOf(DEFAULT_VERSION);
 const pair = (low: object, high: object) => [

@@ -3,7 +3,7 @@ import { checkInputs } from '../../../src/core/check/check.ts';
 import { ensureAll } from '../../../src/core/ensure/ensure.ts';
 import { resolveReferences, withStandIns } from '../../../src/core/profile/resolve-references.ts';
 import { readSources } from '../../../src/core/profile/source-manifests.ts';
-import { profileOf } from '../../../src/core/rollout/revisions.ts';
+import { profileOf } from '../../../src/core/rollout/revisions/revisions.ts';
 import type { Diagnostic } from '../../../src/core/values/diagnostic.ts';
 import { PROVIDER, SECRET_NAME } from '../../../src/webhook/names.ts';
 

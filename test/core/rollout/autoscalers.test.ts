@@ -1,7 +1,7 @@
 // Rollouts on a fake fleet whose nodes an imitated autoscaler adds and removes.
 import { describe, expect, it } from 'vitest';
-import { endOfProtection, protection } from '../../../src/core/rollout/autoscalers.ts';
-import { MOST_REPLACED } from '../../../src/core/rollout/departures.ts';
+import { endOfProtection, protection } from '../../../src/core/rollout/marks/autoscalers.ts';
+import { MOST_REPLACED } from '../../../src/core/rollout/turn/departures.ts';
 import { AUTOSCALERS, FakeAutoscaler } from '../../support/fake-autoscaler.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 

@@ -2,8 +2,8 @@
 import { describe, expect, it } from 'vitest';
 import { lossesAmong } from '../../../src/core/k8s/drain-rules.ts';
 import { COST_ANNOTATION, CORDON_ANNOTATION, EXPIRY_ANNOTATION } from '../../../src/core/rollout/names.ts';
-import { specHash } from '../../../src/core/rollout/revisions.ts';
-import { openTurn } from '../../../src/core/rollout/turn-state.ts';
+import { specHash } from '../../../src/core/rollout/revisions/revisions.ts';
+import { openTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { fakePod, FakeRollout } from '../../support/fake-rollout.ts';
 
 const TAINT = { key: 'example.com/starting', effect: 'NoSchedule' };

@@ -1,6 +1,6 @@
 // What the errors in a profile's files, units and sysctls do to its rollout.
 import { expect, it } from 'vitest';
-import { nextRevision } from '../../../src/core/rollout/revisions.ts';
+import { nextRevision } from '../../../src/core/rollout/revisions/revisions.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 import { profileText } from '../../support/documents.ts';
 import { nodetailor, scratch } from '../../support/run.ts';

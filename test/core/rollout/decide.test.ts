@@ -2,9 +2,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { COST_ANNOTATION, RETRY_ANNOTATION } from '../../../src/core/rollout/names.ts';
-import { specHash } from '../../../src/core/rollout/revisions.ts';
+import { specHash } from '../../../src/core/rollout/revisions/revisions.ts';
 import { maxUnavailableOf, settingsOf } from '../../../src/core/rollout/settings.ts';
-import { openTurn } from '../../../src/core/rollout/turn-state.ts';
+import { openTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 import { sweep } from '../../support/sweep.ts';
 

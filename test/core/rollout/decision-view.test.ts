@@ -3,7 +3,7 @@ import { expect, it } from 'vitest';
 import { decide } from '../../../src/core/rollout/decide.ts';
 import { forDecisions } from '../../../src/core/rollout/decision-view.ts';
 import { viewOf } from '../../../src/core/rollout/objects.ts';
-import { statusOf } from '../../../src/core/rollout/profile-status.ts';
+import { statusOf } from '../../../src/core/rollout/status/profile-status.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 
 const mapValues = (map: Map<string, any>, change: (value: any) => any) =>

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { rolloutProgress } from '../../../src/cli/rollout/rollout-bar.ts';
 import { estimateLines } from '../../../src/cli/plan/print-estimate.ts';
-import { estimateEnd, type EstimatedTurn } from '../../../src/core/rollout/estimate.ts';
-import { expectedEnd } from '../../../src/core/rollout/time-left.ts';
+import { estimateEnd, type EstimatedTurn } from '../../../src/core/rollout/status/estimate.ts';
+import { expectedEnd } from '../../../src/core/rollout/status/time-left.ts';
 import { formatClock, formatEstimate } from '../../../src/core/values/time.ts';
 import { FakeFleet } from '../../support/fake-fleet.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';

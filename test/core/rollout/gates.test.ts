@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { decide } from '../../../src/core/rollout/decide.ts';
 import { RETRY_ANNOTATION } from '../../../src/core/rollout/names.ts';
-import { statusOf } from '../../../src/core/rollout/profile-status.ts';
+import { statusOf } from '../../../src/core/rollout/status/profile-status.ts';
 import { GatedRollout } from '../../support/fake-gates.ts';
 
 const GATES = [

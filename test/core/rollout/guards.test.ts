@@ -1,7 +1,7 @@
 // Rollout rules that a whole run on the fake fleet does not show, each on its own.
 import { describe, expect, it } from 'vitest';
-import { afterWaiting, drainStep } from '../../../src/core/rollout/drain-step.ts';
-import { openTurn } from '../../../src/core/rollout/turn-state.ts';
+import { afterWaiting, drainStep } from '../../../src/core/rollout/turn/drain-step.ts';
+import { openTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { fakePod, FakeRollout } from '../../support/fake-rollout.ts';
 
 const pods = (rollout = {}) => ({ kubelet: { config: { maxPods: 50 } }, rollout });

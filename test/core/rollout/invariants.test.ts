@@ -2,7 +2,7 @@
 // from what each person did and saw, and not read from the annotations.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { isRepairTurn } from '../../../src/core/rollout/turn-state.ts';
+import { isRepairTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 import { sweep } from '../../support/sweep.ts';
 

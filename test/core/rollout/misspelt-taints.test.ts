@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { meantResource } from '../../../src/core/rollout/misspelt-taints.ts';
+import { meantResource } from '../../../src/core/rollout/marks/misspelt-taints.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 
 const GPU = 'nvidia.com/gpu';

@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
 import { formatValues } from '../../../src/cli/rollout/print-values.ts';
 import { KEEPS_LABELS_ANNOTATION } from '../../../src/core/rollout/names.ts';
-import { nodeValues } from '../../../src/core/rollout/node-values.ts';
+import { nodeValues } from '../../../src/core/rollout/report/node-values.ts';
 import { viewOf } from '../../../src/core/rollout/objects.ts';
-import { nextValueRecord, storeValueRecord } from '../../../src/core/rollout/value-record.ts';
+import { nextValueRecord, storeValueRecord } from '../../../src/core/rollout/report/value-record.ts';
 
 const NAME = 'sysctls.vm.swappiness';
 const AT = '2026-01-02T03:04:05.678Z';

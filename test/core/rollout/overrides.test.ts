@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { formatPlan } from '../../../src/cli/plan/print-plan.ts';
 import { formatProfile } from '../../../src/cli/rollout/print-status.ts';
-import { profileOverview } from '../../../src/core/rollout/overview.ts';
+import { profileOverview } from '../../../src/core/rollout/status/overview.ts';
 import { FakeFleet } from '../../support/fake-fleet.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 import { fakeNodeObject } from '../../support/survey.ts';

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { ownerOf } from '../../../src/core/rollout/profile-owner.ts';
+import { ownerOf } from '../../../src/core/rollout/revisions/profile-owner.ts';
 
 const FLUX = { 'kustomize.toolkit.fluxcd.io/name': 'nodes', 'kustomize.toolkit.fluxcd.io/namespace': 'flux-system' };
 const RELEASE = { 'meta.helm.sh/release-name': 'pools', 'meta.helm.sh/release-namespace': 'infra' };

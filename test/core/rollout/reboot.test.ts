@@ -1,6 +1,6 @@
 // The rules for changes that need a reboot, on a fake fleet.
 import { describe, expect, it } from 'vitest';
-import { confirmationOf, formatConfirmation, shownFor } from '../../../src/core/rollout/consent.ts';
+import { confirmationOf, formatConfirmation, shownFor } from '../../../src/core/rollout/start/consent.ts';
 import { RETRY_ANNOTATION, STANDBY_LABEL } from '../../../src/core/rollout/names.ts';
 import type { Cost } from '../../../src/core/rollout/node-state.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { formatDiff } from '../../../src/cli/rollout/diff.ts';
 import { numberedRevision } from '../../../src/cli/rollout/numbered-revision.ts';
 import { DEFAULT_VERSION, releaseOf } from '../../../src/core/kubelet/release.ts';
-import { diffRevisions } from '../../../src/core/rollout/revision-diff.ts';
+import { diffRevisions } from '../../../src/core/rollout/revisions/revision-diff.ts';
 
 const release = releaseOf(DEFAULT_VERSION);
 const diff = (from: object, to: object) => diffRevisions({ spec: from }, { spec: to }, release);

@@ -1,6 +1,6 @@
 // The phase label of a NodeState, kept as the controller keeps it, in a fake fleet.
 import { expect, it } from 'vitest';
-import { AWAITING_PLAN, phaseAfter, relabellings, STATE_LABEL } from '../../../src/core/rollout/state-label.ts';
+import { AWAITING_PLAN, phaseAfter, relabellings, STATE_LABEL } from '../../../src/core/rollout/marks/state-label.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 
 const SPEC = { kubelet: { config: { maxPods: 50 } }, rollout: { drain: 'Auto', drainTimeout: '1m' } };

@@ -2,10 +2,10 @@
 import { beforeEach, describe, expect, it } from 'vitest';
 import { decide } from '../../../src/core/rollout/decide.ts';
 import { REREAD_ANNOTATION } from '../../../src/core/rollout/names.ts';
-import { plannedRevision } from '../../../src/core/rollout/planned-revision.ts';
-import { isRolledOut } from '../../../src/core/rollout/profile-status.ts';
-import { revisionRefOf } from '../../../src/core/rollout/revisions.ts';
-import { copiesForAgents, valuesOfCopy } from '../../../src/core/rollout/value-copies.ts';
+import { plannedRevision } from '../../../src/core/rollout/revisions/planned-revision.ts';
+import { isRolledOut } from '../../../src/core/rollout/status/profile-status.ts';
+import { revisionRefOf } from '../../../src/core/rollout/revisions/revisions.ts';
+import { copiesForAgents, valuesOfCopy } from '../../../src/core/rollout/revisions/value-copies.ts';
 import { FakeRollout } from '../../support/fake-rollout.ts';
 
 const file = (path = '/etc/example') => ({ path, contentFrom: { secretKeyRef: { name: 's', key: 'k' } } });

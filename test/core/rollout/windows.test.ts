@@ -5,9 +5,9 @@ import { formatProfile } from '../../../src/cli/rollout/print-status.ts';
 import { windowLines } from '../../../src/cli/plan/print-windows.ts';
 import { planWindows } from '../../../src/core/preview/plan-windows.ts';
 import { propose } from '../../../src/core/preview/proposal.ts';
-import { AUTHORSHIP } from '../../../src/core/rollout/authorship.ts';
-import { profileOverview } from '../../../src/core/rollout/overview.ts';
-import { profileOf } from '../../../src/core/rollout/revisions.ts';
+import { AUTHORSHIP } from '../../../src/core/rollout/revisions/authorship.ts';
+import { profileOverview } from '../../../src/core/rollout/status/overview.ts';
+import { profileOf } from '../../../src/core/rollout/revisions/revisions.ts';
 import { nextWindowChange } from '../../../src/core/rollout/waits/window-state.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';
 

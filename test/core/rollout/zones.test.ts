@@ -1,7 +1,7 @@
 // rollout.topologyKey, case by case, on a fake fleet. production-invariants.test.ts mixes the cases at random.
 import { describe, expect, it } from 'vitest';
 import { formatPlan } from '../../../src/cli/plan/print-plan.ts';
-import { openTurn } from '../../../src/core/rollout/turn-state.ts';
+import { openTurn } from '../../../src/core/rollout/turn/turn-state.ts';
 import { unknownTopologyKey } from '../../../src/core/rollout/waits/topology.ts';
 import { FakeFleet } from '../../support/fake-fleet.ts';
 import { FakeRollout, type NodeBehaviour } from '../../support/fake-rollout.ts';

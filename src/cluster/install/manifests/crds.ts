@@ -5,9 +5,9 @@ import type {
 } from 'kubernetes-types/apiextensions/v1.js';
 import * as z from 'zod';
 import { nodeStateSchema } from '../../../core/rollout/node-state.ts';
-import { REVISION_TYPE } from '../../../core/rollout/revisions.ts';
-import { STATE_LABEL } from '../../../core/rollout/state-label.ts';
-import { profileStatusSchema } from '../../../core/rollout/status-schema.ts';
+import { REVISION_TYPE } from '../../../core/rollout/revisions/revisions.ts';
+import { STATE_LABEL } from '../../../core/rollout/marks/state-label.ts';
+import { profileStatusSchema } from '../../../core/rollout/status/status-schema.ts';
 import { API_GROUP, API_VERSION } from '../../../core/k8s/kinds.ts';
 import { profileSchema } from '../../../core/profile/schema.ts';
 import { getAt, isObject, setAt, type Json, type JsonObject } from '../../../core/values/json.ts';

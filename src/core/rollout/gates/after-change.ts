@@ -1,12 +1,12 @@
 // A changed node's way through its gates. Its NodeState has the record, so that it outlives the controller.
 import { formatSpan, formatTime, parseTime } from '../../values/time.ts';
-import { canaryRecordOf, isListed } from '../canary-record.ts';
+import { canaryRecordOf, isListed } from '../start/canary-record.ts';
 import type { DesiredState } from '../desired-state.ts';
-import type { Progress } from '../node-progress.ts';
+import type { Progress } from '../turn/node-progress.ts';
 import type { GateRecord, StateSpec } from '../node-state.ts';
 import type { NodeState, NodeView } from '../objects.ts';
 import type { Rollout } from '../rollouts.ts';
-import { isRepairTurn, openTurn, resultOf } from '../turn-state.ts';
+import { isRepairTurn, openTurn, resultOf } from '../turn/turn-state.ts';
 import { isFault, isGating, verdictOn, type GateVerdict } from './verdict.ts';
 
 export interface GateProgress {

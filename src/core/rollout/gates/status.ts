@@ -1,8 +1,8 @@
 // When a profile's gates have to be read, and what its status says of them.
-import type { Blocker } from '../blocker.ts';
-import type { RolloutBudget } from '../budget.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
-import type { ProfileStatus } from '../status-schema.ts';
+import type { Blocker } from '../start/blocker.ts';
+import type { RolloutBudget } from '../start/budget.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
+import type { ProfileStatus } from '../status/status-schema.ts';
 import type { GateProgress } from './after-change.ts';
 import { needsReading } from './reading.ts';
 import { hasInvalidGates, isGating } from './verdict.ts';

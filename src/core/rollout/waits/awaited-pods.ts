@@ -6,7 +6,7 @@ import { POD_PROTECTIONS, protectionOf } from '../../k8s/protected-pods.ts';
 import { matchesLabels, type LabelSelector } from '../../k8s/selector.ts';
 import type { Taint } from '../../k8s/taint.ts';
 import { fewOf } from '../../values/wording.ts';
-import { podsToDrain } from '../mark-rules.ts';
+import { podsToDrain } from '../marks/mark-rules.ts';
 import type { StateSpec } from '../node-state.ts';
 import type { Rollout } from '../rollouts.ts';
 

@@ -1,8 +1,8 @@
 // A node starts to change only while its profiles' gates pass, for it and for the nodes that have just changed.
-import type { Blocker } from '../blocker.ts';
+import type { Blocker } from '../start/blocker.ts';
 import { isFault, isGating, isWayBack, verdictOn } from '../gates/verdict.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
-import { resultOf } from '../turn-state.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
+import { resultOf } from '../turn/turn-state.ts';
 
 interface GateInput {
   nodeStatus: NodeRolloutStatus;

@@ -1,7 +1,7 @@
 // The annotation that keeps one node as it is.
-import type { Blocker } from '../blocker.ts';
+import type { Blocker } from '../start/blocker.ts';
 import { NODE_HOLD_ANNOTATION } from '../names.ts';
-import type { Progress } from '../node-progress.ts';
+import type { Progress } from '../turn/node-progress.ts';
 import type { NodeView } from '../objects.ts';
 import { withReason } from '../reason-text.ts';
 

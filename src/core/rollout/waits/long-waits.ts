@@ -1,6 +1,6 @@
 // The waits that may last for hours, and so are reported instead of sat out.
-import type { Blocker } from '../blocker.ts';
-import { describeNode, type NodeRolloutStatus } from '../node-status.ts';
+import type { Blocker } from '../start/blocker.ts';
+import { describeNode, type NodeRolloutStatus } from '../turn/node-status.ts';
 
 interface LongWait {
   /** Nothing is wrong: the profile or the node asks for this wait. */

@@ -1,7 +1,7 @@
 // Whether a rollout has done all that it can, and is unfinished only for nodes that may wait for weeks.
 import { selectsNode } from '../../k8s/selector.ts';
 import type { Fleet, NodeView, Revision } from '../objects.ts';
-import { revisionRefOf } from '../revisions.ts';
+import { revisionRefOf } from '../revisions/revisions.ts';
 
 /** Every node that still has to get the newest of these revisions is held, or waits for its pods. */
 export function isParked(history: readonly Revision[], { nodes, states }: Fleet): boolean {

@@ -1,8 +1,8 @@
 // Keeps a node out of the queue while it runs pods that have to end first.
-import { driftPlanOf } from '../agent-plan.ts';
-import type { Blocker } from '../blocker.ts';
+import { driftPlanOf } from '../status/agent-plan.ts';
+import type { Blocker } from '../start/blocker.ts';
 import type { Cost, Turn } from '../node-state.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
 import { costsMore, costUnder, isDrainingTurn } from '../settings.ts';
 import { selectorsOf, type PodWait } from './awaited-pods.ts';
 

@@ -1,5 +1,5 @@
 // Which rollouts are rollbacks, and so wait for neither windows nor gates.
-import { AUTHORSHIP } from '../authorship.ts';
+import { AUTHORSHIP } from '../revisions/authorship.ts';
 import type { Rollout } from '../rollouts.ts';
 
 export function isRollingBack({ isRollback, isRevert, isGood, isDeleting, isParked, revision }: Rollout): boolean {

@@ -1,13 +1,13 @@
 // The rule that a node starts to change only inside the maintenance windows of all its profiles.
 import { parseTime } from '../../values/time.ts';
-import type { Blocker } from '../blocker.ts';
+import type { Blocker } from '../start/blocker.ts';
 import type { DesiredState } from '../desired-state.ts';
 import type { Turn } from '../node-state.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
 import type { NodeState, NodeView } from '../objects.ts';
-import { rebootStepOf } from '../reboot-progress.ts';
+import { rebootStepOf } from '../turn/reboot-progress.ts';
 import type { Rollout } from '../rollouts.ts';
-import { isApproved, isRepairTurn } from '../turn-state.ts';
+import { isApproved, isRepairTurn } from '../turn/turn-state.ts';
 import { isRollingBack } from './rolling-back.ts';
 import { windowStateOf, type WindowState } from './window-state.ts';
 

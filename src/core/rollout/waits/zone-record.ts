@@ -1,8 +1,8 @@
 // What a profile's status says of the zone that it is in. The turns alone would not do, since a restored node loses its NodeState.
-import type { NodeRolloutStatus } from '../node-status.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
 import type { Rollout } from '../rollouts.ts';
-import type { ProfileStatus } from '../status-schema.ts';
-import { openTurn } from '../turn-state.ts';
+import type { ProfileStatus } from '../status/status-schema.ts';
+import { openTurn } from '../turn/turn-state.ts';
 import { describeZone, zoneOf } from './topology.ts';
 
 export function zoneRecordOf(rollout: Rollout, members: readonly NodeRolloutStatus[]): ProfileStatus['zone'] {

@@ -1,7 +1,7 @@
 // A drain that timed out for no known reason is tried again and again, which could keep its zone changing for ever.
 import { parseTime } from '../../values/time.ts';
 import type { Action } from '../actions.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
 
 /** Puts those attempts off until no node of the same profiles waits for a zone. */
 export function withoutBlindRetries(

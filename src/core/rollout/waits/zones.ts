@@ -1,12 +1,12 @@
 // One zone at a time. Which zone that is follows from the nodes' turns and the profile's status, so a restart loses nothing.
 import { parseTime } from '../../values/time.ts';
-import type { Blocker } from '../blocker.ts';
-import type { RolloutBudget } from '../budget.ts';
-import { isChanging } from '../max-unavailable.ts';
-import { skipsOf } from '../new-turn.ts';
-import type { NodeRolloutStatus } from '../node-status.ts';
+import type { Blocker } from '../start/blocker.ts';
+import type { RolloutBudget } from '../start/budget.ts';
+import { isChanging } from '../start/max-unavailable.ts';
+import { skipsOf } from '../start/new-turn.ts';
+import type { NodeRolloutStatus } from '../turn/node-status.ts';
 import type { Rollout } from '../rollouts.ts';
-import { isOverdue, isRepairTurn, openTurn } from '../turn-state.ts';
+import { isOverdue, isRepairTurn, openTurn } from '../turn/turn-state.ts';
 import { describeZone, zoneOf, type Zone } from './topology.ts';
 
 /** Where a profile that has a `topologyKey` stands. */
