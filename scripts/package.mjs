@@ -52,11 +52,19 @@ async function bundledPackages() {
   return [...new Set(folders.filter(Boolean))];
 }
 
+/** These name their licence only in package.json. */
+const WITHOUT_LICENCE_FILE = ['@bomb.sh/tab'];
+
 function noticeOf(folder) {
-  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const { name, version, license, author, homepage } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
   const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copyright)/i.test(file));
-  if (files.length === 0) throw new Error(`${name} is bundled, but has no licence file to pass on.`);
   const texts = files.map((file) => readFileSync(join(folder, file), 'utf8').trim());
+  if (texts.length === 0) {
+    if (!WITHOUT_LICENCE_FILE.includes(name)) {
+      throw new Error(`${name} is bundled, but has no licence file to pass on.`);
+    }
+    texts.push(`By ${author}. The package declares the ${license} licence, and has no licence file. See ${homepage}`);
+  }
   return [`=== ${name} ${version}${license ? ` (${license})` : ''}`, ...texts].join('\n\n');
 }
 

@@ -6,13 +6,16 @@ import type { ExitCode } from './exit.ts';
 /** A command's module: `run` takes the arguments and then the options, as commander passes them. */
 export type Loader = () => Promise<{ run: (...args: never[]) => ExitCode | Promise<ExitCode> }>;
 
+export function examplesSection(examples: string[]): string {
+  return ['', 'Examples:', ...examples.map((example) => `  ${COMMAND_NAME} ${example}`)].join('\n');
+}
+
 /** Adds a command whose code is loaded only when it runs. */
 export function define(parent: Command, usage: string, description: string, examples: string[], load: Loader): Command {
-  const lines = examples.map((example) => `  ${COMMAND_NAME} ${example}`).join('\n');
   return parent
     .command(usage)
     .description(description)
-    .addHelpText('after', `\nExamples:\n${lines}`)
+    .addHelpText('after', examplesSection(examples))
     .action(async (...args: unknown[]) => {
       process.exitCode = await (await load()).run(...(args as never[]));
     });

@@ -1,0 +1,22 @@
+// The command line with every command.
+import type { Command } from 'commander';
+import { addAdmissionCommands } from './admission/commands.ts';
+import { addCompletionCommands } from './completion/commands.ts';
+import { addTelescopeCommands } from './cri/commands.ts';
+import { addSurveyCommands } from './inspect/commands.ts';
+import { addOverview } from './overview.ts';
+import { addPressureCommands } from './pressure/commands.ts';
+import { createProgram } from './program.ts';
+import { addRolloutCommands } from './rollout/commands.ts';
+
+export function createWholeProgram(): Command {
+  const program = createProgram(() => import('./inspect/init-from-node.ts'));
+  addSurveyCommands(program);
+  addRolloutCommands(program);
+  addPressureCommands(program);
+  addAdmissionCommands(program);
+  addTelescopeCommands(program);
+  addCompletionCommands(program);
+  addOverview(program);
+  return program;
+}
