@@ -34,6 +34,8 @@ export interface SeenKubelet {
   nameOfFile?: ((file: string) => string | undefined) | undefined;
   /** Set if no profile can change this kubelet, with the reason. */
   unchangeable?: string | undefined;
+  /** The highest priority among the profiles that it has, which a fixing profile must beat. */
+  highestPriority?: number | undefined;
 }
 
 /** `kubelet-config` and `kubelet-unit` include their drop-ins. */

@@ -1,0 +1,28 @@
+// `nodetailor audit PATH...`: audits the nodes that files describe, with no cluster.
+import { nodesOfFiles } from '../../core/audit/from-files.ts';
+import type { Labels } from '../../core/k8s/selector.ts';
+import type { ExitCode } from '../common/exit.ts';
+import type { MachineFlags } from '../common/options.ts';
+import { printDiagnostics } from '../common/print-diagnostics.ts';
+import { Reader } from '../common/read-paths.ts';
+import { printable, say } from '../common/terminal.ts';
+import { report, type ReportOptions } from './report.ts';
+
+export interface FileOptions extends ReportOptions, MachineFlags {
+  flags?: string;
+  nodeLabels?: Labels;
+}
+
+export function auditFiles(paths: readonly string[], options: FileOptions): ExitCode {
+  const { flags, nodeLabels, output } = options;
+  const reader = new Reader();
+  const sources = reader.readToCheck(paths, true);
+  reader.remember('--flags', flags);
+  const { nodes, diagnostics, skipped } = nodesOfFiles(sources, { flags, nodeLabels, ...reader.machineOptions(options) });
+  if (output !== 'json') {
+    printDiagnostics(diagnostics, reader, process.stderr);
+    for (const { file, reason } of skipped) say(printable(`Not read in ${file}: ${reason}.`));
+  }
+  const nodeSelector = nodeLabels && { matchLabels: nodeLabels };
+  return report(nodes, { ...options, nodeSelector }, { diagnostics, skipped });
+}
