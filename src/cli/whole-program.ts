@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import { addAdmissionCommands } from './admission/commands.ts';
 import { addCompletionCommands } from './completion/commands.ts';
+import { addAuditCommand } from './audit/commands.ts';
 import { addTelescopeCommands } from './cri/commands.ts';
 import { addSurveyCommands } from './inspect/commands.ts';
 import { addOverview } from './overview.ts';
@@ -12,6 +13,7 @@ import { addRolloutCommands } from './rollout/commands.ts';
 export function createWholeProgram(): Command {
   const program = createProgram(() => import('./inspect/init-from-node.ts'));
   addSurveyCommands(program);
+  addAuditCommand(program);
   addRolloutCommands(program);
   addPressureCommands(program);
   addAdmissionCommands(program);

@@ -18,7 +18,11 @@ export function auditFiles(paths: readonly string[], options: FileOptions): Exit
   const reader = new Reader();
   const sources = reader.readToCheck(paths, true);
   reader.remember('--flags', flags);
-  const { nodes, diagnostics, skipped } = nodesOfFiles(sources, { flags, nodeLabels, ...reader.machineOptions(options) });
+  const { nodes, diagnostics, skipped } = nodesOfFiles(sources, {
+    flags,
+    nodeLabels,
+    ...reader.machineOptions(options),
+  });
   if (output !== 'json') {
     printDiagnostics(diagnostics, reader, process.stderr);
     for (const { file, reason } of skipped) say(printable(`Not read in ${file}: ${reason}.`));

@@ -58,7 +58,9 @@ function undecided({ controls, nodes }: Audit, wanted: Result, title: string): s
 }
 
 function summary(audit: Audit): string {
-  const counts = WORST_FIRST.map((result) => `${audit.controls.filter((each) => each.result === result).length} ${result}`);
+  const counts = WORST_FIRST.map(
+    (result) => `${audit.controls.filter((each) => each.result === result).length} ${result}`,
+  );
   const lines = [`${plural(audit.controls.length, 'control')}: ${counts.join(', ')}.`];
   const unjudged = unjudgedNodes(audit);
   if (unjudged.length > 0) lines.push(`No control could be judged on ${someNames(unjudged)}.`);

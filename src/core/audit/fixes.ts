@@ -82,7 +82,9 @@ function chooseFix(
   const { fix, setting } = requirement;
   if ('byHand' in fix) return { reason: fix.byHand };
 
-  const refusals = judged.filter(fails).map(({ kubelet }) => ('unseen' in kubelet ? undefined : kubelet.kubelet.unchangeable));
+  const refusals = judged
+    .filter(fails)
+    .map(({ kubelet }) => ('unseen' in kubelet ? undefined : kubelet.kubelet.unchangeable));
   if (!refusals.includes(undefined)) return { reason: `No profile can change these nodes: ${refusals[0]}.` };
 
   // The profile reaches every audited node, not only those that fail.

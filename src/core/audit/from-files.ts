@@ -98,7 +98,11 @@ function readInputs(sources: readonly Source[], options: CheckOptions): { pools:
   return { pools, inputs };
 }
 
-function commandLineIn(parts: readonly Part[], units: readonly Pool[], sources: readonly Source[]): Inputs['commandLine'] {
+function commandLineIn(
+  parts: readonly Part[],
+  units: readonly Pool[],
+  sources: readonly Source[],
+): Inputs['commandLine'] {
   const flagParts = parts.filter((part) => part.kind === 'flags');
   if (flagParts.length === 0 || units.some(({ skipped = [] }) => skipped.length > 0)) return 'none';
   const holders = new Set(flagParts.flatMap(({ args }) => args.map(({ at }) => at.file)));
@@ -150,7 +154,11 @@ function kubeletOfPool(pool: Pool, { parts, profiles, extraFlags, assumptions }:
   const isComplete = hasWholeFile && (pool.skipped ?? []).length === 0;
   const setup: KubeletSetup = poolSetup(layers, release, pool.at);
   const doubts = isComplete ? {} : { default: PLATFORMS_OWN };
-  return withProfiles({ version: machine.kubeletVersion, setup, doubts, flagsUnseen: PLATFORMS_OWN }, profiles, machine);
+  return withProfiles(
+    { version: machine.kubeletVersion, setup, doubts, flagsUnseen: PLATFORMS_OWN },
+    profiles,
+    machine,
+  );
 }
 
 function withProfiles(base: SeenKubelet, profiles: readonly Profile[], machine: Machine): SeenKubelet {
@@ -159,5 +167,7 @@ function withProfiles(base: SeenKubelet, profiles: readonly Profile[], machine: 
   const setup = resultingSetup(config, base.setup, releaseOf(base.version));
   const highestPriority = Math.max(...profiles.map(priorityOf));
   // A profile with `bootstrap` writes the whole file and the whole command line.
-  return config.kubeletService ? { version: base.version, setup, highestPriority } : { ...base, setup, highestPriority };
+  return config.kubeletService
+    ? { version: base.version, setup, highestPriority }
+    : { ...base, setup, highestPriority };
 }

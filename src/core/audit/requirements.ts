@@ -86,7 +86,9 @@ export const CLIENT_CA = field(
   'authentication.x509.clientCAFile',
   'set',
   { is: 'set' },
-  { byHand: "Only you know which CA signs the API server's client certificate. Put it on the nodes, and name it here." },
+  {
+    byHand: "Only you know which CA signs the API server's client certificate. Put it on the nodes, and name it here.",
+  },
 );
 
 export const NO_READ_ONLY_PORT = exactly('readOnlyPort', 0, {
@@ -152,7 +154,8 @@ export const PID_LIMIT = field(
 );
 
 export const SECCOMP = exactly('seccompDefault', true, {
-  caution: "New containers with no seccompProfile get the runtime's. One that needs a blocked call must ask for Unconfined.",
+  caution:
+    "New containers with no seccompProfile get the runtime's. One that needs a blocked call must ask for Unconfined.",
 });
 
 export const PROXY_METRICS: Requirement = {
