@@ -2,7 +2,7 @@
 import { STATE_PATH } from '../core/ensure/host-layout.ts';
 import { layerConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';
-import type { Entry, HostFacts, UnitState } from '../core/change/facts.ts';
+import type { Entry, HostFacts, SeenExposure, UnitState } from '../core/change/facts.ts';
 import { emptyState, parseState, RESCUE_COMMAND, type HostState } from '../core/change/host-state.ts';
 import { migrateState } from '../core/change/migrate-state.ts';
 import { SOLE_ACTOR, UNCLAIMED, type Actor } from '../core/change/owners.ts';
@@ -10,6 +10,7 @@ import { refusalOfHost } from '../core/change/refused-platforms.ts';
 import { sysctlPath } from '../core/change/steps.ts';
 import type { Runtime } from '../core/values/machine.ts';
 import { discoverContainerd, filesOn } from './containerd.ts';
+import { readExposure } from './exposure.ts';
 import { podMemory, readHardware, supplyOf } from './hardware.ts';
 import { Refusal, type Host } from './host.ts';
 import { discoverKubelet } from './kubelet.ts';
@@ -26,6 +27,7 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
   const entry = readingOnce(host);
   const files = { ...filesOn(host), entry };
   const containerd = runtime === 'containerd' ? discoverContainerd(host, effective, files) : undefined;
+  let exposure: SeenExposure | undefined;
   return {
     machine: {
       kubeletVersion: version,
@@ -46,6 +48,7 @@ export function discover(host: Host, actor: Actor = SOLE_ACTOR): HostFacts {
     supply: (signal, rootDir) => supplyOf(host, signal, rootDir),
     podMemory: () => podMemory(host, typeof cgroupRoot === 'string' ? cgroupRoot : ''),
     containerd: () => containerd,
+    exposure: () => (exposure ??= readExposure(host, kubelet, effective)),
   };
 }
 

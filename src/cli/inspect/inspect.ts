@@ -10,16 +10,14 @@ import {
 import { isWindows } from '../../core/inspect/node.ts';
 import { settledFacts, type Reading } from '../../core/inspect/reading.ts';
 import { parseVersion } from '../../core/values/version.ts';
-import { hasStatus, unless, type Client } from '../../kube/client.ts';
-import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
-import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
+import { hasStatus, type Client } from '../../kube/client.ts';
 import { nodesWithAgents } from '../../cluster/client/read-nodes.ts';
 import { withCluster, type Cluster, type ClusterFlags } from '../common/connect.ts';
 import { EXIT, type ExitCode } from '../common/exit.ts';
 import type { OutputOption } from '../common/options.ts';
 import { printJson } from '../common/terminal.ts';
 import { formatInspection } from './print-inspection.ts';
-import { probeAll, readAllConfigz } from './read-nodes.ts';
+import { probeAll, readAllConfigz, readRecords } from './read-nodes.ts';
 import { selectNodes } from './select-nodes.ts';
 
 interface Options extends ClusterFlags, OutputOption {
@@ -73,16 +71,4 @@ async function withProbes(
     const probed = readings.get(sighting.node.name);
     return { ...sighting, inside: sighting.inside ?? probed, probed };
   });
-}
-
-/** Empty without nodetailor, or without the permission: /configz still answers. */
-async function readRecords(client: Client): Promise<Pick<Fleet, 'states' | 'revisions'>> {
-  const { states, revisions } = new FleetCache(client, 'with reports');
-  await unless(403, unless(404, states.load()));
-  try {
-    if (states.items.size > 0) await unless(403, unless(404, revisions.load()));
-  } catch (error) {
-    if (!(error instanceof NeedsUpgrade)) throw error;
-  }
-  return { states: states.items, revisions: revisions.items };
 }

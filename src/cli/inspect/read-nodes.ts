@@ -3,8 +3,11 @@ import type { Questions } from '../../core/inspect/host-survey.ts';
 import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { isWindows, type SurveyedNode } from '../../core/inspect/node.ts';
 import type { Reading } from '../../core/inspect/reading.ts';
-import type { Client } from '../../kube/client.ts';
+import type { Fleet } from '../../core/rollout/objects.ts';
+import { unless, type Client } from '../../kube/client.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
+import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
+import { NeedsUpgrade } from '../../cluster/shared/revision-cache.ts';
 import { probeNodes } from '../../cluster/client/probe-nodes.ts';
 import { factsFromConfigz } from '../../cluster/client/read-nodes.ts';
 import { builtProgram } from '../common/built.ts';
@@ -39,4 +42,16 @@ export async function probeAll(
   );
   names.forEach((name, index) => readings.set(name, answers[index]!));
   return readings;
+}
+
+/** Empty without nodetailor, or without the permission: /configz still answers. */
+export async function readRecords(client: Client): Promise<Pick<Fleet, 'states' | 'revisions'>> {
+  const { states, revisions } = new FleetCache(client, 'with reports');
+  await unless(403, unless(404, states.load()));
+  try {
+    if (states.items.size > 0) await unless(403, unless(404, revisions.load()));
+  } catch (error) {
+    if (!(error instanceof NeedsUpgrade)) throw error;
+  }
+  return { states: states.items, revisions: revisions.items };
 }

@@ -11,12 +11,15 @@ export function watchedOn(host: Host, facts: HostFacts | undefined): Pick<Requeu
   if (!facts) return { files: [], values: [] };
   const units = [facts.kubelet.supervisor?.unit ?? KUBELET_UNIT, facts.containerd()?.unit ?? []].flat();
   const processes = units.map((unit) => `/proc/${host.show(unit, 'MainPID').MainPID}/comm`);
+  const exposure = facts.exposure?.();
+  if (exposure?.proxyPid) processes.push(`/proc/${exposure.proxyPid}/comm`);
   const files = [
     STATE_PATH,
     SET_ASIDE_PATH,
     ...Object.keys(facts.state.files),
     ...facts.kubelet.sources,
     ...containerdPaths(facts),
+    ...(exposure?.files ?? []),
   ];
   const values = [...processes, ...Object.keys(facts.state.sysctls).map(sysctlPath)];
   return { files: files.map((path) => host.locate(path)), values: values.map((path) => host.locate(path)) };

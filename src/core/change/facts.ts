@@ -1,5 +1,6 @@
 // What planning needs to know of a running node. `host/` and `kube/` supply it.
 import type { KubeletSetup } from '../kubelet/layers.ts';
+import type { Exposure } from './exposure.ts';
 import type { JsonObject } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
@@ -135,6 +136,13 @@ export interface Actor {
   hasApplied: boolean;
 }
 
+export interface SeenExposure {
+  report: Exposure;
+  /** Where those files are on the host. */
+  files: string[];
+  proxyPid: string | undefined;
+}
+
 /** A read-only view of one host. */
 export interface HostFacts {
   machine: Machine;
@@ -161,6 +169,8 @@ export interface HostFacts {
   /** The working set of all pods together, if it can be read. */
   podMemory(): Nanos | undefined;
   containerd(): RunningContainerd | undefined;
+  /** Absent where the host cannot be seen, as in `plan`. */
+  exposure?(): SeenExposure;
 }
 
 /** One node as the API server sees it. */

@@ -59,6 +59,32 @@ function parseMount(line: string): Mount[] {
   ];
 }
 
+/** Where a process's `path` is on the host, given the /proc/PID/mountinfo of each. */
+export function pathOnHost(path: string, inside: string, outside: string): string | undefined {
+  const mount = bindingsIn(inside)
+    .filter(({ point }) => isUnder(path, point))
+    .sort((a, b) => a.point.length - b.point.length)
+    .at(-1);
+  if (!mount) return undefined;
+  const onDevice = moved(path, mount.point, mount.root);
+  const views = bindingsIn(outside).filter(({ device, root }) => device === mount.device && isUnder(onDevice, root));
+  const view = views.find(({ point, root }) => point === mount.point && root === mount.root) ?? views[0];
+  return view && moved(onDevice, view.root, view.point);
+}
+
+/** Each mount shows the folder `root` of a device at `point`. */
+function bindingsIn(mountinfo: string): { device: string; root: string; point: string }[] {
+  return mountinfo.split('\n').flatMap((line) => {
+    const [device, root, point] = line.split(' ').slice(2);
+    return device && root && point ? [{ device, root: unescaped(root), point: unescaped(point) }] : [];
+  });
+}
+
+function moved(path: string, from: string, to: string): string {
+  const rest = from === '/' ? path : path.slice(from.length);
+  return (to === '/' ? rest : to + rest) || '/';
+}
+
 function unescaped(path: string): string {
   return path.replace(/\\([0-7]{3})/g, (_, code: string) => String.fromCharCode(parseInt(code, 8)));
 }

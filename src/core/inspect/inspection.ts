@@ -72,7 +72,7 @@ export function inspectionOf(
     const [report, probed] = [factsIn(inside)?.report, factsIn(nodeFacts.probed)];
     seen.push({ node, applied, host: report?.host, survey: probed?.survey, kernel: probed?.report ?? report });
     notes.push(...doubtsOf(nodeFacts, applied, revisions).map((reason) => ({ node: node.name, reason })));
-    const outcome = inspect(nodeFacts);
+    const outcome = inspectNode(nodeFacts);
     if ('unread' in outcome) {
       unread.push({ node: node.name, reason: outcome.unread });
       continue;
@@ -111,7 +111,7 @@ export function questionsOf(allFacts: readonly Omit<NodeFacts, 'configz'>[], rev
   return questionsFor(new Set(claims), [...privatePaths(specs)]);
 }
 
-function factsIn(reading: Reading | undefined): Facts | undefined {
+export function factsIn(reading: Reading | undefined): Facts | undefined {
   return reading && 'report' in reading ? reading : undefined;
 }
 
@@ -146,7 +146,7 @@ function doubtsOf(
 }
 
 /** `/configz` is the kubelet's own word, so a report stands in for it only where it cannot be had. */
-function inspect({ node, configz, inside }: NodeFacts): Inspected | Unread {
+export function inspectNode({ node, configz, inside }: NodeFacts): Inspected | Unread {
   const facts = factsIn(inside);
   if ('config' in configz) {
     const reading = facts ?? readingOfConfigz(node, configz.config);

@@ -7,7 +7,7 @@ import { onNode } from './lab.ts';
 
 const NODETAILOR = `#!/bin/sh
 case $1 in
-  inspect | plan | apply | install) set -- "$@" ${IMAGE.join(' ')} ;;
+  inspect | audit | plan | apply | install) set -- "$@" ${IMAGE.join(' ')} ;;
   pressure) set -- "$@" ${IMAGE.join(' ')} --size 10% --ramp 1s --duration 2s --repeats 1 ;;
 esac
 exec '${process.execPath}' '${CLI}' "$@"

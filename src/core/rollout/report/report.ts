@@ -5,6 +5,7 @@ import type { NodeFile } from '../../ensure/node-config.ts';
 import { locatedAt, type Located } from '../../formats/located.ts';
 import type { FlagUse } from '../../kubelet/command-line.ts';
 import type { KubeletSetup } from '../../kubelet/layers.ts';
+import { exposureSchema, type Exposure } from '../../change/exposure.ts';
 import type { HostFacts, PlatformFacts, RunningKubelet } from '../../change/facts.ts';
 import { inheritedProfiles } from '../../change/inherited.ts';
 import { redactConfig, redactFlag } from '../../change/secrets.ts';
@@ -35,6 +36,8 @@ export interface Report {
   containerd?: ContainerdReport | undefined;
   /** Absent too in the report of an older agent. */
   host?: HostReport | undefined;
+  /** Absent in the report of an older agent. */
+  exposure?: Exposure | undefined;
 }
 
 const cpuSet = z.string().transform(parseCpuSet).pipe(z.bigint());
@@ -106,6 +109,7 @@ const reportSchema = z.object({
   /** 0.1.0 has other content under `containerd`. */
   runningContainerd: containerdReportSchema.optional(),
   host: hostReportSchema.optional(),
+  exposure: exposureSchema.optional(),
 });
 
 /** The same host gives the same report. It holds no credentials. `wanted` are the files of the node's profiles. */
@@ -137,6 +141,7 @@ export function reportOf(facts: HostFacts, wanted: readonly NodeFile[] = []): Js
     written: storeOverride(kubeletSettingsIn((path) => fileText(facts.entry(path)))),
     runningContainerd: containerdReportOf(facts),
     host: hostReportOf(facts, wanted),
+    exposure: facts.exposure?.().report,
   };
   return sortKeys(clone(report as unknown as JsonObject));
 }
@@ -152,7 +157,7 @@ export function readReport(stored: unknown): Report | undefined {
   );
   if (named.some((file) => !own(files, file))) return undefined;
   const kubelet = { ...rest, setAsideBecause, base: loadSetup(base, files), running: loadSetup(running, files) };
-  return { machine, kernelArguments, kubelet, platform, rendered, written, containerd, host };
+  return { machine, kernelArguments, kubelet, platform, rendered, written, containerd, host, exposure: parsed.data.exposure };
 }
 
 function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machine): object {
