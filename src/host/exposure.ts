@@ -30,7 +30,7 @@ export function readExposure(host: Host, kubelet: RunningKubelet, effective: Eff
   const clientCA = getAt(effective.config, ['authentication', 'x509', 'clientCAFile']);
   const kubeconfig = effective.flags.get('kubeconfig')?.value;
   const proxy = readKubeProxy(host, kubelet.supervisor);
-  const isRunning = "pid" in proxy;
+  const isRunning = 'pid' in proxy;
   const files = {
     'kubelet-unit': accessTo(() => unitFiles(host, kubelet), 'the kubelet has no unit file'),
     'kubelet-config': accessTo(() => configFiles(host, kubelet), 'the kubelet has no configuration file'),
@@ -40,7 +40,11 @@ export function readExposure(host: Host, kubelet: RunningKubelet, effective: Eff
       ? accessTo(() => named(proxy.kubeconfig), 'kube-proxy has no kubeconfig', proxy.onHost)
       : proxy,
   };
-  return { report: { files, kubeProxy: isRunning ? proxy.settings : proxy }, files: watched, proxyPid: isRunning ? proxy.pid : undefined };
+  return {
+    report: { files, kubeProxy: isRunning ? proxy.settings : proxy },
+    files: watched,
+    proxyPid: isRunning ? proxy.pid : undefined,
+  };
 }
 
 /** What we generate under /run at each start is left out, here and below: it only repeats the files that are listed. */

@@ -12,7 +12,7 @@ const ADDRESS = /^[\da-f.:[\]]*$/i;
 
 interface RunningProxy {
   pid: string;
-  settings: { metricsBindAddress?: string | undefined; source: string };
+  settings: { metricsBindAddress?: string | undefined; source?: string | undefined };
   /** As the process sees it. */
   kubeconfig: string | undefined;
   onHost: (path: string) => string;
@@ -60,7 +60,7 @@ function readProcess(host: Host, pid: string): RunningProxy {
   if (address !== undefined && (typeof address !== 'string' || !ADDRESS.test(address))) {
     throw new Error("kube-proxy's metricsBindAddress is not an address");
   }
-  const settings = { metricsBindAddress: address, source: file || "kube-proxy's command line" };
+  const settings = { metricsBindAddress: address, source: file || undefined };
   return { pid, settings, kubeconfig: typeof kubeconfig === 'string' ? kubeconfig : undefined, onHost };
 }
 

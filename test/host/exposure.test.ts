@@ -61,7 +61,7 @@ describe('kube-proxy', () => {
     ['--metrics-bind-address=127.0.0.1 --metrics_bind_address=[::]:10249', '[::]:10249'],
     ['--metrics-bind-address=', ''],
   ])('with %s', (words, metricsBindAddress) => {
-    expect(exposureOf(withProxy(words)).kubeProxy).toEqual({ metricsBindAddress, source: "kube-proxy's command line" });
+    expect(exposureOf(withProxy(words)).kubeProxy).toEqual({ metricsBindAddress });
   });
 
   it("in a pod is read from the pod's volume, and its file beats its flags", () => {

@@ -13,7 +13,8 @@ const filesSchema = z.union([
 const proxySchema = z.union([
   absent,
   unseen,
-  z.object({ metricsBindAddress: z.string().optional(), source: z.string() }),
+  // Strict, or anything damaged would read as a kube-proxy with its defaults.
+  z.strictObject({ metricsBindAddress: z.string().optional(), source: z.string().optional() }),
 ]);
 
 export const exposureSchema = z.object({

@@ -157,7 +157,17 @@ export function readReport(stored: unknown): Report | undefined {
   );
   if (named.some((file) => !own(files, file))) return undefined;
   const kubelet = { ...rest, setAsideBecause, base: loadSetup(base, files), running: loadSetup(running, files) };
-  return { machine, kernelArguments, kubelet, platform, rendered, written, containerd, host, exposure: parsed.data.exposure };
+  return {
+    machine,
+    kernelArguments,
+    kubelet,
+    platform,
+    rendered,
+    written,
+    containerd,
+    host,
+    exposure: parsed.data.exposure,
+  };
 }
 
 function storeMachine({ cpus, memory, hugePages, cores, numa, ...plain }: Machine): object {
