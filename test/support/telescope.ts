@@ -24,6 +24,8 @@ export function pod(requests: Amounts = {}, metadata: object = {}, phase = 'Runn
 export interface FakeNodes {
   names?: string[];
   allocatable?: Amounts;
+  /** Replaces `allocatable` on every node but the first. */
+  otherAllocatable?: Amounts;
   /** Those of the first node. */
   pods?: object[];
   metrics?: Record<string, string>;
@@ -37,7 +39,8 @@ export async function fakeTestCluster(nodes: FakeNodes = {}) {
     const list = (items: object[]) => response.end(JSON.stringify({ metadata: {}, items }));
     const text = metrics[/^\/api\/v1\/nodes\/(\w+)\/proxy\/metrics$/.exec(pathname)?.[1] ?? ''];
     if (searchParams.get('labelSelector') === 'cri-resource-consume=true') {
-      list(names.map((name) => ({ metadata: { name }, status: { allocatable } })));
+      const sizeOf = (index: number) => (index > 0 && nodes.otherAllocatable) || allocatable;
+      list(names.map((name, index) => ({ metadata: { name }, status: { allocatable: sizeOf(index) } })));
     } else if (searchParams.get('fieldSelector') === `spec.nodeName=${names[0]}`) list(pods);
     else if (text !== undefined) response.end(text);
     else response.writeHead(503).end('no route to the kubelet');

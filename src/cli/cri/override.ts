@@ -3,7 +3,9 @@ import type { NodeObject } from '../../core/rollout/objects.ts';
 import {
   parseMemoryKi,
   shareNode,
+  sizeWarnings,
   TEST_NODE_SELECTOR,
+  type SizedNode,
   type TestNode,
 } from '../../core/pressure/telescope/node-share.ts';
 import { overrideFile, type OverrideSettings } from '../../core/pressure/telescope/override-file.ts';
@@ -31,10 +33,10 @@ export async function run(options: Options): Promise<ExitCode> {
   checkOutputs({ '--cl2_override_file': file }, kubeconfigInputs(options));
   refuseReport('--cl2_override_file', file);
 
-  const node = await withCluster(options, firstTestNode);
+  const [node, ...others] = await withCluster(options, testNodes);
   const share = shareNode(node, { maxPods: options.max_pods, loadType: options.load_type, memoryKi });
   if ('fault' in share) throw new Failure(printable(share.fault));
-  for (const warning of share.warnings) say(printable(`warning: ${warning}`));
+  for (const warning of [...sizeWarnings(node, others), ...share.warnings]) say(printable(`warning: ${warning}`));
 
   replaceFile(file, overrideFile(options, share));
   const size = options.load_type === 'cpu' ? `${share.millicores}m CPU` : `${share.memoryKi}Ki`;
@@ -49,12 +51,16 @@ function memoryOverride(text: string | undefined): bigint | undefined {
   throw new Failure('--memory_request_override needs an amount such as 100Mi or 1Gi, or a number of Ki', EXIT.usage);
 }
 
-async function firstTestNode({ client }: Cluster): Promise<TestNode> {
-  const [node] = await client.list<NodeObject>('/api/v1/nodes', { labelSelector: TEST_NODE_SELECTOR });
+/** Only the first one's pods are needed. */
+async function testNodes({ client }: Cluster): Promise<[TestNode, ...SizedNode[]]> {
+  const objects = await client.list<NodeObject>('/api/v1/nodes', { labelSelector: TEST_NODE_SELECTOR });
+  const [node, ...others] = objects.map(({ metadata, status }) => ({
+    name: metadata.name,
+    allocatable: status?.allocatable ?? {},
+  }));
   if (!node) {
     const fix = `kubectl label node NAME ${TEST_NODE_SELECTOR}`;
     throw new Failure(`no node has the label ${TEST_NODE_SELECTOR}; mark the test nodes with "${fix}"`);
   }
-  const { name } = node.metadata;
-  return { name, allocatable: node.status?.allocatable ?? {}, pods: await podsOn(client, name) };
+  return [{ ...node, pods: await podsOn(client, node.name) }, ...others];
 }

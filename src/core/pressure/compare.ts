@@ -5,9 +5,10 @@ import { redactConfig } from '../change/secrets.ts';
 import { compareText, formatPath, getAt, leaves, type Json } from '../values/json.ts';
 import { ONE, parseQuantity } from '../values/quantity.ts';
 import { parseVersion } from '../values/version.ts';
-import { whyLoadDidNotRun } from './evidence.ts';
+import { repeatsOf, whyLoadDidNotRun } from './evidence.ts';
 import { ENOUGH_REPEATS, type Change } from './figure-change.ts';
 import {
+  differs,
   FIGURES,
   formatFigure,
   RESOURCES,
@@ -45,8 +46,6 @@ export interface Comparison {
   notes: string[];
 }
 
-/** Machines of one type differ by a little in the memory that they report. */
-const TOLERANCE = 0.02;
 const ALLOCATABLE: Readonly<Record<string, Unit>> = {
   cpu: 'cores',
   memory: 'bytes',
@@ -83,10 +82,6 @@ export function failsAsRegression({ verdict, comparable }: Pick<Comparison, 'ver
 export function isRelevant(name: FigureName, { load }: PressureResult): boolean {
   const { weighs }: FigureInfo = FIGURES[name];
   return weighs !== 'headroom' || name === 'lowestMemoryAvailable' || name === RESOURCES[load.kind].headroom;
-}
-
-function differs(a: number | undefined, b: number | undefined): boolean {
-  return a !== undefined && b !== undefined && Math.abs(a - b) > TOLERANCE * Math.max(a, b);
 }
 
 function mismatchesOf(before: PressureResult, after: PressureResult): string[] {
@@ -153,6 +148,12 @@ function notesOn(before: PressureResult, after: PressureResult): string[] {
     if (nodes.some((node) => changesOf(nodes[0]!, node).length > 0)) {
       notes.push(`The nodes ${side} differ among themselves. The changes shown are those of ${nodes[0]!.name}.`);
     }
+  }
+  const underPressure = [before, after].flatMap(repeatsOf).filter(({ figures }) => figures.pressureSeconds);
+  if (new Set(underPressure.map(({ stillHeld }) => stillHeld === undefined)).size > 1) {
+    notes.push(
+      'Only some repeats waited until the kubelet dropped its pressure condition, so the times under pressure and of recovery are not alike. The verdict does not use them.',
+    );
   }
   if (!hasEnoughRepeats(before, after)) {
     notes.push(`With fewer than ${ENOUGH_REPEATS} repeats, chance can decide the verdict. Raise --repeats to be sure.`);

@@ -66,7 +66,7 @@ export const RESOURCES: Readonly<Record<LoadKind, Resource>> = {
 
 /** A node's eviction threshold for a resource, as an amount. `undefined` if it has none, or it is unknown. */
 export function thresholdOf(
-  node: NodeResult,
+  node: Pick<NodeResult, 'kubeletConfig' | 'capacity'>,
   kind: LoadKind,
   field: 'evictionHard' | 'evictionSoft',
 ): number | undefined {
@@ -74,6 +74,13 @@ export function thresholdOf(
   const capacity = node.capacity[kind];
   if (typeof text !== 'string' || capacity === undefined) return undefined;
   return Number((thresholdAmount(text, BigInt(Math.round(capacity)) * ONE) ?? 0n) / ONE) || undefined;
+}
+
+/** Machines of one type differ by a little in the memory that they report. */
+const TOLERANCE = 0.02;
+
+export function differs(a: number | undefined, b: number | undefined): boolean {
+  return a !== undefined && b !== undefined && Math.abs(a - b) > TOLERANCE * Math.max(a, b);
 }
 
 export function formatFigure(value: number, unit: Unit): string {

@@ -65,6 +65,8 @@ const repeat = z.object({
   incidents: z.array(incident),
   spans: z.array(span),
   histograms: z.array(histogram),
+  /** Conditions that the kubelet still held, with their cause gone, when the repeat ended. Their spans stop there. */
+  stillHeld: z.array(z.string()).optional(),
 });
 
 const node = z.object({

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { scenarioFiles } from '../../../src/core/pressure/scenario-report.ts';
 import { junitStatus } from '../../../src/core/pressure/telescope/junit-status.ts';
-import { parseMemoryKi } from '../../../src/core/pressure/telescope/node-share.ts';
+import { parseMemoryKi, sizeWarnings } from '../../../src/core/pressure/telescope/node-share.ts';
 import { parseReportName } from '../../../src/core/pressure/telescope/records.ts';
 import { nodetailor, scratch } from '../../support/run.ts';
 import { sweepRows } from '../../support/sweep.ts';
@@ -106,6 +106,29 @@ describe('cri override', () => {
   it('reads a memory request with any unit, and a bare number as Ki', () => {
     expect(['500', '1.5Gi', '128M'].map(parseMemoryKi)).toEqual([500n, 1_572_864n, 125_000n]);
     expect(['0', '-1Mi', '100m', '1.5', '1GB', 'Mi'].filter((text) => parseMemoryKi(text) !== undefined)).toEqual([]);
+  });
+
+  it('warns of nodes that differ in size, and writes the same file', async () => {
+    const [alike, unlike] = await Promise.all([
+      override(),
+      override({}, { otherAllocatable: { cpu: '4', memory: '4Gi' } }),
+    ]);
+    expect(alike.stderr).not.toContain('warning');
+    expect(unlike).toMatchObject({ status: 0, stdout: '', text: alike.text });
+    expect(unlike.stderr).toMatch(
+      /differ in size: allocatable memory 8192Mi on first, but 4096Mi on second\n.*sized for first/,
+    );
+  });
+
+  it.each<[Record<string, string>, boolean]>([
+    [{ cpu: '4000m', memory: '8100Mi', pods: '110' }, false],
+    [{}, false],
+    [{ cpu: '8' }, true],
+    [{ memory: '7Gi' }, true],
+    [{ pods: '30' }, true],
+  ])('takes a node with %j for another size: %s', (allocatable, isOther) => {
+    const first = { name: 'a', allocatable: { cpu: '4', memory: '8Gi', pods: '110' } };
+    expect(sizeWarnings(first, [first, { name: 'b', allocatable }]).length > 0).toBe(isOther);
   });
 
   it('warns of a load that cannot fit', async () => {

@@ -1,6 +1,8 @@
 // Divides what is free on a test node among the pods of Telescope's load.
 import { isRunning, leavesInDrain, requestOf, type Pod } from '../../k8s/pods.ts';
 import { MILLI, ONE, parseQuantity, type Nanos } from '../../values/quantity.ts';
+import { fewOf } from '../../values/wording.ts';
+import { differs, formatFigure } from '../figures.ts';
 
 export const TEST_NODE_SELECTOR = 'cri-resource-consume=true';
 
@@ -34,6 +36,31 @@ export function parseMemoryKi(text: string): bigint | undefined {
   const quantity = /^\d+$/.test(text) ? `${text}Ki` : text;
   const size = /\d[kKMGT]i?$/.test(quantity) ? parseQuantity(quantity) : undefined;
   return size !== undefined && size >= KIBI ? size / KIBI : undefined;
+}
+
+export type SizedNode = Pick<TestNode, 'name' | 'allocatable'>;
+
+const SIZES = [
+  { resource: 'cpu', label: 'CPU', unit: 'cores' },
+  { resource: 'memory', label: 'memory', unit: 'bytes' },
+  { resource: 'pods', label: 'pods', unit: 'count' },
+] as const;
+
+/** Telescope's file has one size of pod, which fits only nodes like the first. */
+export function sizeWarnings(first: SizedNode, others: readonly SizedNode[]): string[] {
+  const differences = SIZES.flatMap(({ resource, label, unit }) => {
+    const sizeOf = ({ allocatable }: SizedNode): number | undefined => {
+      const amount = parseQuantity(allocatable[resource] ?? '');
+      return amount === undefined ? undefined : Number(amount) / Number(ONE);
+    };
+    const unlike = others.filter((node) => differs(sizeOf(first), sizeOf(node)));
+    if (unlike.length === 0) return [];
+    const [usual, ...rest] = [first, ...unlike].map((node) => `${formatFigure(sizeOf(node)!, unit)} on ${node.name}`);
+    return [`the test nodes differ in size: allocatable ${label} ${usual}, but ${fewOf(rest)}`];
+  });
+  if (differences.length === 0) return [];
+  const effect = `the load is sized for ${first.name}, so it may not fit a smaller node and will not fill a larger one`;
+  return [...differences, `${effect}; give the label ${TEST_NODE_SELECTOR} only to nodes of one size`];
 }
 
 function belongsToNode(pod: Pod): boolean {
