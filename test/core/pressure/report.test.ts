@@ -68,6 +68,11 @@ describe('the report page', () => {
     expect(rowOf(pageOf(after, before), 'OOM kills')).toBe('OOM kills 0 3 (2 to 5) worse');
   });
 
+  it('shows what changed and its price before the charts', () => {
+    const headings = all(pageOf(fakeResult()), /<h2>(.*?)<\/h2>/g);
+    expect(headings.slice(0, 4)).toEqual(['What changed', 'Price in allocatable', 'Available memory', 'Figures']);
+  });
+
   it('says why a figure was not measured, and shows no zero for it', () => {
     const page = pageOf(
       fakeResult({ figures: [{ oomKills: null }] }),

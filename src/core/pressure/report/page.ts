@@ -74,8 +74,8 @@ export function reportPage(before: PressureResult, after: PressureResult, compar
       </header>
       <p class="verdict ${verdict}"><strong>Verdict: ${verdict}</strong> <span>${reason}</span></p>
       ${whatWasRun(before, after)}
-      ${chartSections(before, after)}
       <div class="pair">${changesSection(comparison)}${priceSection(comparison)}</div>
+      ${chartSections(before, after)}
       ${figuresSection(before, after, comparison)}
       ${notesSection(comparison)}
       ${histogramsSection(before, after)}

@@ -5,11 +5,20 @@ export const STYLE = markup`
   :root {
     --ink: #1b2330; --muted: #596475; --rule: #dfe3e9; --wash: #f4f6f8;
     --line: #1f62b8; --red: #bd2430; --amber: #96590a; --green: #17703c;
+    --paper: #fff; --violet: #6537b5; --pressure: #fadf9f; --not-ready: #e8717a;
     color-scheme: light; print-color-adjust: exact; -webkit-print-color-adjust: exact;
+  }
+  @media screen and (prefers-color-scheme: dark) {
+    :root {
+      --ink: #e4e8ee; --muted: #9ba6b6; --rule: #323a46; --wash: #1e242d;
+      --line: #6fadf7; --red: #ff7f87; --amber: #efb558; --green: #62cf8e;
+      --paper: #14181f; --violet: #b598f5; --pressure: #6b5420; --not-ready: #a63a44;
+      color-scheme: dark;
+    }
   }
   * { box-sizing: border-box; }
   body {
-    margin: 0; background: #fff; color: var(--ink); overflow-wrap: anywhere;
+    margin: 0; background: var(--paper); color: var(--ink); overflow-wrap: anywhere;
     font: 14px/1.45 system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", Arial, sans-serif;
   }
   main { max-width: 1160px; margin: 0 auto; padding: 22px 28px 48px; }
@@ -27,10 +36,11 @@ export const STYLE = markup`
   .notes { margin: 0; padding-left: 20px; }
   .pair { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 0 20px; }
 
-  .better { --tone: var(--green); --tint: #e9f6ee; }
-  .worse { --tone: var(--red); --tint: #fcecec; }
-  .mixed { --tone: var(--amber); --tint: #fdf4e0; }
-  .inconclusive { --tone: var(--muted); --tint: var(--wash); }
+  .better { --tone: var(--green); }
+  .worse { --tone: var(--red); }
+  .mixed { --tone: var(--amber); }
+  .inconclusive { --tone: var(--muted); }
+  .verdict, .change { --tint: color-mix(in srgb, var(--tone) 10%, var(--paper)); }
   .verdict {
     display: flex; align-items: baseline; gap: 2px 18px; margin-top: 14px; padding: 13px 18px; font-size: 16px;
     background: var(--tint); border-left: 5px solid var(--tone); border-radius: 4px;
@@ -79,16 +89,16 @@ export const STYLE = markup`
   .threshold { pointer-events: none; }
   .threshold line { stroke: var(--tone); stroke-width: 1.3; stroke-dasharray: 7 3; }
   .soft line { stroke-dasharray: 3 3; }
-  .threshold text { fill: var(--tone); font-weight: 700; stroke: #fff; stroke-width: 3; paint-order: stroke; }
+  .threshold text { fill: var(--tone); font-weight: 700; stroke: var(--paper); stroke-width: 3; paint-order: stroke; }
   .load-end { stroke: var(--ink); stroke-width: 1.3; }
-  .pressure { fill: #fadf9f; }
-  .not-ready { fill: #e8717a; }
+  .pressure { fill: var(--pressure); }
+  .not-ready { fill: var(--not-ready); }
   .unresponsive { fill: var(--ink); }
-  .mark { stroke: #fff; stroke-width: 2; paint-order: stroke; stroke-linejoin: round; }
+  .mark { stroke: var(--paper); stroke-width: 2; paint-order: stroke; stroke-linejoin: round; }
   .eviction { fill: var(--amber); }
   .oom-kill { fill: var(--red); }
-  .kubelet-restart { fill: #6537b5; }
-  .rejection { fill: #fff; stroke: var(--muted); stroke-width: 3; }
+  .kubelet-restart { fill: var(--violet); }
+  .rejection { fill: var(--paper); stroke: var(--muted); stroke-width: 3; }
 
   @media screen and (max-width: 760px) {
     main { padding: 18px 14px 32px; }
