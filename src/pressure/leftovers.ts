@@ -9,8 +9,9 @@ import { until } from '../kube/retry.ts';
 import { pause } from '../kube/pause.ts';
 import type { RunContext } from './run-context.ts';
 import { HEARTBEAT_MS, releaseNodes } from './cordon.ts';
-import { removeNamespace } from './test-namespace.ts';
+import { NAMESPACE_REMOVAL_MS, removeNamespace } from './test-namespace.ts';
 import { Unfit } from './test-nodes.ts';
+import { announcing, waitingFor } from './waits.ts';
 
 type Surroundings = Pick<RunContext, 'client' | 'signal' | 'report'>;
 
@@ -29,7 +30,8 @@ export async function removeLeftovers(surroundings: Surroundings): Promise<numbe
   const { client, report } = surroundings;
   const runs = await claimingRuns(client);
   if (runs.length > 0) report('Checking whether an earlier test is still running.');
-  const states = await Promise.all(runs.map((run) => isAlive(surroundings, run)));
+  const signOfLife = waitingFor('a sign of life from that test', MISSED_HEARTBEATS * HEARTBEAT_MS);
+  const states = await announcing(report, signOfLife, () => Promise.all(runs.map((run) => isAlive(surroundings, run))));
   const killed = runs.filter((_, index) => !states[index]);
   for (const run of runs.filter((each) => !killed.includes(each))) {
     report(`The test on ${listOf([...run.nodes.keys()])} is still running, and is left alone.`);
@@ -41,7 +43,8 @@ export async function removeLeftovers(surroundings: Surroundings): Promise<numbe
     return owner ? killed.includes(owner) : hasExpired(metadata);
   });
   for (const { name } of stale) {
-    await removeNamespace(client, name);
+    const removal = waitingFor(`the namespace ${name} to go`, NAMESPACE_REMOVAL_MS);
+    await announcing(report, removal, () => removeNamespace(client, name));
     report(`Deleted the namespace ${name}.`);
   }
   for (const run of killed) await undo(surroundings, run);
@@ -86,7 +89,8 @@ async function undo({ client, signal, report }: Surroundings, { id, nodes }: Run
     report(`Deleting the profile ${profile}, and waiting until its nodes have their earlier configuration.`);
     await client.delete(path);
   }
-  const isRestored = await until(isGone, PROFILE_REMOVAL_MS, { signal });
+  const restoration = waitingFor('the nodes to be restored', PROFILE_REMOVAL_MS);
+  const isRestored = await announcing(report, restoration, () => until(isGone, PROFILE_REMOVAL_MS, { signal }));
   await releaseNodes(client, [...nodes.keys()], id);
   report(`Released ${listOf([...nodes.keys()])}, which a killed test had reserved.`);
   if (!isRestored) throw new Unfit(`the nodes still have the profile ${profile}. See: nodetailor status ${profile}`);

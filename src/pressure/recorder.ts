@@ -10,6 +10,7 @@ import {
   readCounters,
   type Counters,
 } from '../core/pressure/kubelet-metrics.ts';
+import { withoutInheritedPressure } from '../core/pressure/held-conditions.ts';
 import { failedToRun, hasEnded, PodLedger, type PodEntry, type WatchedPod } from '../core/pressure/pod-ledger.ts';
 import type { Incident, Repeat, Sample, Span } from '../core/pressure/result.ts';
 import { sampleOf, type Summary } from '../core/pressure/summary.ts';
@@ -20,6 +21,7 @@ import { pause } from '../kube/pause.ts';
 import { Informer } from '../kube/informer.ts';
 import type { Cordon } from './cordon.ts';
 import type { TestNamespace } from './test-namespace.ts';
+import type { TestNode } from './test-nodes.ts';
 
 const SAMPLE_EVERY_MS = 2000;
 const METRICS_EVERY_MS = 10_000;
@@ -51,12 +53,16 @@ export class Recorder {
 
   constructor(
     { endpoint }: Client,
-    readonly node: string,
+    private readonly testNode: TestNode,
     private readonly testNamespace: TestNamespace,
     private readonly cordon: Cordon,
     private readonly options: RecorderOptions,
   ) {
     this.client = new Client(endpoint, ANSWER_MS);
+  }
+
+  get node(): string {
+    return this.testNode.name;
   }
 
   /** What ails the node now, such as `MemoryPressure`. */
@@ -108,23 +114,34 @@ export class Recorder {
     await Promise.all(this.running);
   }
 
-  async finish(loadEndedAt: number): Promise<Repeat> {
+  /** All of the kubelet's statistics, outside the record. `undefined` if it does not answer. */
+  readSummary(): Promise<Summary | undefined> {
+    return this.client.get<Summary>(`${PATHS.nodes}/${this.node}/proxy/stats/summary`).catch(() => undefined);
+  }
+
+  /** The conditions in `stillHeld` have lost their cause, and so count as over. */
+  async finish(loadEndedAt: number, stillHeld: string[] = []): Promise<Repeat> {
     await this.close();
     const after = await this.readCounters();
     const [before, endedAt] = [this.firstCounters, Date.now()];
-    for (const type of this.troubles) this.setSpan(type, false, endedAt);
+    for (const type of this.troubles) {
+      // A span that lasts to the very end means that the node has not recovered.
+      this.setSpan(type, false, stillHeld.includes(type) ? endedAt - 1 : endedAt);
+    }
     const signals = before && after ? evictionSignals(before, after) : [];
     const [bystander] = this.podsWith('bystander');
-    return tally({
+    // For allocatableMemory.available the kubelet names what the pods have left, which is not the node's figure.
+    const samples = [
+      ...this.samples,
+      ...(signals.includes('allocatableMemory.available') ? [] : this.ledger.memoryAtEvictions(this.startedAt)),
+    ];
+    const incidents = [...this.ledger.incidents(this.startedAt, signals), ...this.restarts];
+    const repeat = tally({
       seconds: this.secondsAt(endedAt),
       loadSeconds: this.secondsAt(loadEndedAt),
-      // For allocatableMemory.available the kubelet names what the pods have left, which is not the node's figure.
-      samples: [
-        ...this.samples,
-        ...(signals.includes('allocatableMemory.available') ? [] : this.ledger.memoryAtEvictions(this.startedAt)),
-      ],
-      incidents: [...this.ledger.incidents(this.startedAt, signals), ...this.restarts],
-      spans: this.spans,
+      samples,
+      incidents,
+      spans: withoutInheritedPressure(this.testNode, { spans: this.spans, samples, incidents }),
       histograms: before && after ? histogramsBetween(before, after) : [],
       startupSeconds: this.podsWith('load').flatMap(({ name, seenRunningAt }) =>
         seenRunningAt === undefined ? [] : [(seenRunningAt - this.testNamespace.createdAt.get(name)!) / 1000],
@@ -133,6 +150,7 @@ export class Recorder {
       didBystanderSurvive: bystander && !hasEnded(bystander) && !bystander.isDeleted && bystander.kills.size === 0,
       withoutStatistics: this.latest ? undefined : (this.withoutStatistics ?? 'the kubelet never answered'),
     });
+    return stillHeld.length > 0 ? { ...repeat, stillHeld } : repeat;
   }
 
   private secondsAt(moment: number): number {

@@ -1,14 +1,14 @@
 // What every kind of test needs: a namespace that goes whatever happens, recorders, and waiting that can be interrupted.
 import type { PodEntry } from '../core/pressure/pod-ledger.ts';
-import { parseMilliseconds } from '../core/values/duration.ts';
 import type { Client } from '../kube/client.ts';
 import { until } from '../kube/retry.ts';
 import { failureOf } from '../cluster/client/probe-nodes.ts';
 import type { Cordon } from './cordon.ts';
 import type { LoadImage } from './pods.ts';
 import { Recorder, type RecorderOptions } from './recorder.ts';
-import type { TestNamespace } from './test-namespace.ts';
+import { NAMESPACE_REMOVAL_MS, type TestNamespace } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
+import { announcing, waitingFor, type Wait } from './waits.ts';
 
 export interface RunContext {
   client: Client;
@@ -21,24 +21,21 @@ export interface RunContext {
 }
 
 const LOOK_EVERY_MS = 250;
-const DEFAULT_TRANSITION_MS = 300_000;
-const RECOVERY_ALLOWANCE_MS = 120_000;
 
 export async function withTestNamespace<T>(
-  { reportLeftover }: RunContext,
+  { report, reportLeftover }: RunContext,
   testNamespace: TestNamespace,
   work: () => Promise<T>,
 ): Promise<T> {
   try {
     return await work();
   } finally {
-    await testNamespace
-      .close()
-      .catch(({ message }: Error) =>
-        reportLeftover(
-          `the load was not cleaned up (${message}). Run: kubectl delete namespace ${testNamespace.namespace}`,
-        ),
-      );
+    const wait = waitingFor("the test's pods and namespace to go", NAMESPACE_REMOVAL_MS);
+    await announcing(report, wait, () => testNamespace.close()).catch(({ message }: Error) =>
+      reportLeftover(
+        `the load was not cleaned up (${message}). Run: kubectl delete namespace ${testNamespace.namespace}`,
+      ),
+    );
   }
 }
 
@@ -49,7 +46,7 @@ export async function withRecorders<T>(
   options: RecorderOptions,
   work: (recorders: Recorder[]) => Promise<T>,
 ): Promise<T> {
-  const recorders = nodes.map(({ name }) => new Recorder(client, name, testNamespace, cordon, options));
+  const recorders = nodes.map((node) => new Recorder(client, node, testNamespace, cordon, options));
   try {
     for (const recorder of recorders) await recorder.watch();
     cordon.throwIfBreached();
@@ -60,36 +57,23 @@ export async function withRecorders<T>(
 }
 
 /** False if the time ran out. */
-export function waitUntil({ signal, cordon }: RunContext, limitMs: number, holds: () => boolean): Promise<boolean> {
-  const check = (): boolean => {
+export function waitUntil(
+  { signal, cordon, report }: RunContext,
+  limitMs: number,
+  wait: Wait,
+  holds: () => Promise<boolean> | boolean,
+): Promise<boolean> {
+  const check = (): Promise<boolean> | boolean => {
     cordon.throwIfBreached();
     return holds();
   };
-  return until(check, limitMs, { pauseMs: LOOK_EVERY_MS, longestPauseMs: LOOK_EVERY_MS, signal });
+  const pace = { pauseMs: LOOK_EVERY_MS, longestPauseMs: LOOK_EVERY_MS, signal };
+  return announcing(report, wait, () => until(check, limitMs, pace));
 }
 
-/** A kubelet keeps a pressure condition for this long after its cause has gone. */
-export function recoveryLimitMs(nodes: readonly TestNode[]): number {
-  const periods = nodes.map(({ kubeletConfig }) => {
-    const text = kubeletConfig?.evictionPressureTransitionPeriod;
-    const periodMs = typeof text === 'string' ? parseMilliseconds(text) : undefined;
-    return periodMs ?? DEFAULT_TRANSITION_MS;
-  });
-  return Math.max(...periods) + RECOVERY_ALLOWANCE_MS;
-}
-
-export async function awaitCalm(
-  runContext: RunContext,
-  recorders: readonly Recorder[],
-  limitMs: number,
-): Promise<void> {
-  const troubled = (): Recorder | undefined => recorders.find(({ troubles }) => troubles.length > 0);
-  const describe = ({ node, troubles }: Recorder): string => `${node} has ${troubles.join(' and ')}`;
-  const atFirst = troubled();
-  if (atFirst) runContext.report(`Waiting to start the load, because ${describe(atFirst)}.`);
-  await waitUntil(runContext, limitMs, () => !troubled());
-  const atLast = troubled();
-  if (atLast) throw new Unfit(`${describe(atLast)} before the load`);
+/** False if some were still there after `limitMs`. */
+export function deletePods({ report }: RunContext, testNamespace: TestNamespace, limitMs: number): Promise<boolean> {
+  return announcing(report, waitingFor("the test's pods to go", limitMs), () => testNamespace.deleteAllPods(limitMs));
 }
 
 /** An image that cannot be pulled, or has no Node.js, is no finding about the node. */

@@ -7,8 +7,7 @@ import { plural } from '../core/values/wording.ts';
 import { mapConcurrently } from '../kube/concurrently.ts';
 import { failureOf } from '../cluster/client/probe-nodes.ts';
 import {
-  awaitCalm,
-  recoveryLimitMs,
+  deletePods,
   refuseUnstartable,
   waitUntil,
   withRecorders,
@@ -17,30 +16,38 @@ import {
 } from './run-context.ts';
 import { bystanderPod, loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
+import { Recovery, STATUS_LAG_MS, type Sequel } from './recovery.ts';
 import { TestNamespace } from './test-namespace.ts';
 import { Unfit, type TestNode } from './test-nodes.ts';
+import { timeAllowed, timeLeft, waitingFor, type Wait } from './waits.ts';
 
-/** A node's status and statistics lag by up to this much. */
-const STATUS_LAG_MS = 12_000;
-const PROGRESS_EVERY_MS = 10_000;
+const POD_REMOVAL_MS = 60_000;
 
-export function runLoad(runContext: RunContext, nodes: readonly TestNode[], load: Load): Promise<NodeResult[]> {
+/** `sequel` is what follows the last repeat. */
+export function runLoad(
+  runContext: RunContext,
+  nodes: readonly TestNode[],
+  load: Load,
+  sequel: Sequel,
+): Promise<NodeResult[]> {
   const testNamespace = new TestNamespace(runContext.client, 'nodetailor-pressure', runContext.cordon.run);
   const options = { needsAllStatistics: load.kind === 'disk' || load.kind === 'pids' };
-  const limitMs = recoveryLimitMs(nodes);
+  const recovery = new Recovery(runContext, nodes);
   return withTestNamespace(runContext, testNamespace, async () => {
-    await testNamespace.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * limitMs), false);
+    await testNamespace.open(load.repeats * (longestLoadMs(load) + START_ALLOWANCE_MS + 2 * recovery.limitMs), false);
     const results = nodes.map((node): NodeResult => ({ ...node, repeats: [] }));
     // What a node has shown must not be lost with a later repeat, least of all if that is because the node is down.
     try {
       for (let number = 1; number <= load.repeats; number++) {
         runContext.report(`Repeat ${number} of ${load.repeats}`);
+        const isLast = number === load.repeats;
+        const round = { testNamespace, load, recovery, number, sequel: isLast ? sequel : 'pods' };
         const repeats = await withRecorders(runContext, testNamespace, nodes, options, (recorders) =>
-          runOnce(runContext, { testNamespace, load, recorders, limitMs, number }),
+          runOnce(runContext, { ...round, recorders }),
         );
         repeats.forEach((repeat, index) => results[index]!.repeats.push(repeat));
         if (!repeats.every(hasRecovered)) throw new Unfit('a node has not recovered');
-        await testNamespace.deleteAllPods();
+        await deletePods(runContext, testNamespace, POD_REMOVAL_MS);
       }
     } catch (error) {
       const done = results[0]!.repeats.length;
@@ -65,8 +72,9 @@ interface Round {
   testNamespace: TestNamespace;
   load: Load;
   recorders: Recorder[];
-  limitMs: number;
+  recovery: Recovery;
   number: number;
+  sequel: Sequel;
 }
 
 function longestLoadMs({ rampSeconds, durationSeconds }: Load): number {
@@ -74,8 +82,8 @@ function longestLoadMs({ rampSeconds, durationSeconds }: Load): number {
 }
 
 async function runOnce(runContext: RunContext, round: Round): Promise<Repeat[]> {
-  const { testNamespace, load, recorders, limitMs, number } = round;
-  await awaitCalm(runContext, recorders, limitMs);
+  const { testNamespace, load, recorders, recovery, number, sequel } = round;
+  await recovery.beforeLoad(recorders);
   await startBystanders(runContext, round);
   await Promise.all(recorders.map((recorder) => recorder.begin()));
 
@@ -88,11 +96,9 @@ async function runOnce(runContext: RunContext, round: Round): Promise<Repeat[]> 
   const pods = Array.from({ length: load.pods }, (_, index) =>
     recorders.map(({ node }, place) => loadPod(`load-${number}-${place}-${index}`, node, order, runContext.loadImage)),
   );
-  const progress = progressOf(runContext, round);
   await testNamespace.createPods(pods.flat(), runContext.signal);
   const loadPods = (): ReturnType<Recorder['podsWith']> => recorders.flatMap((recorder) => recorder.podsWith('load'));
-  await waitUntil(runContext, longestLoadMs(load), () => {
-    progress('loading');
+  await waitUntil(runContext, longestLoadMs(load), loading(round), () => {
     const seen = loadPods();
     // Under disk pressure a kubelet may delete the image, which is a finding.
     if (seen.every(({ seenRunningAt }) => seenRunningAt === undefined)) refuseUnstartable(seen);
@@ -101,26 +107,25 @@ async function runOnce(runContext: RunContext, round: Round): Promise<Repeat[]> 
   const loadEndedAt = Date.now();
   await mapConcurrently(loadPods(), ({ name }) => testNamespace.deletePod(name));
 
-  await waitUntil(runContext, limitMs, () => {
-    progress('recovering');
+  const stillHeld = await recovery.afterLoad(recorders, sequel, () => {
     const lastIncident = Math.max(...loadPods().map(({ endedAt = 0 }) => endedAt));
-    const hasSettled = Date.now() > lastIncident + STATUS_LAG_MS && Date.now() > loadEndedAt + STATUS_LAG_MS / 4;
-    return hasSettled && recorders.every(({ troubles }) => troubles.length === 0);
+    return Math.max(lastIncident + STATUS_LAG_MS, loadEndedAt + STATUS_LAG_MS / 4);
   });
-  return Promise.all(recorders.map((recorder) => recorder.finish(loadEndedAt)));
+  return Promise.all(recorders.map((recorder, index) => recorder.finish(loadEndedAt, stillHeld[index])));
 }
 
 /** They go first, and so also fetch the image, which would otherwise count as start-up time. */
 async function startBystanders(
   runContext: RunContext,
-  { testNamespace, load, recorders, limitMs, number }: Round,
+  { testNamespace, load, recorders, recovery, number }: Round,
 ): Promise<void> {
-  const lifeMs = longestLoadMs(load) + limitMs + START_ALLOWANCE_MS;
+  const lifeMs = longestLoadMs(load) + recovery.limitMs + START_ALLOWANCE_MS;
   const pods = recorders.map(({ node }, place) =>
     bystanderPod(`bystander-${number}-${place}`, node, lifeMs, runContext.loadImage),
   );
   await testNamespace.createPods(pods, runContext.signal);
-  const areRunning = await waitUntil(runContext, START_ALLOWANCE_MS, () => {
+  const wait = waitingFor('the bystander pod to get its image and start', START_ALLOWANCE_MS);
+  const areRunning = await waitUntil(runContext, START_ALLOWANCE_MS, wait, () => {
     const seen = recorders.flatMap((recorder) => recorder.podsWith('bystander'));
     // After a disk load the image may have to be fetched again, and the kubelet keeps trying.
     if (number === 1) refuseUnstartable(seen);
@@ -131,14 +136,11 @@ async function startBystanders(
   if (!areRunning) throw new Unfit(`the bystander pod did not start within ${START_ALLOWANCE_MS / 1000}s`);
 }
 
-function progressOf({ report }: RunContext, { load, recorders }: Round): (stage: string) => void {
-  const startedAt = Date.now();
-  let saidAt = startedAt;
+function loading({ load, recorders }: Round): Wait {
   const { series, unit } = RESOURCES[load.kind];
-  return (stage) => {
-    if (Date.now() - saidAt < PROGRESS_EVERY_MS) return;
-    saidAt = Date.now();
-    for (const recorder of recorders) {
+  const plannedMs = (load.rampSeconds + load.durationSeconds) * 1000;
+  return (elapsedMs) =>
+    recorders.map((recorder) => {
       const { node, summary, incidents, troubles } = recorder;
       const level = summary && sampleOf(summary, 0, false)[series];
       const count = (wanted: string): number => incidents.filter(({ type }) => type === wanted).length;
@@ -151,8 +153,12 @@ function progressOf({ report }: RunContext, { load, recorders }: Round): (stage:
         plural(count('oom-kill'), 'OOM kill'),
         ...troubles,
       ];
-      const elapsed = `${Math.round((saidAt - startedAt) / 1000)}s`.padStart(6);
-      report(`${elapsed}  ${node}  ${stage}: ${facts.join(', ')}`);
-    }
-  };
+      // Each pod counts from its own start.
+      const unfinished = recorder.podsWith('load').filter((pod) => !hasEnded(pod));
+      const lastStart = Math.max(...unfinished.map(({ seenRunningAt = Date.now() }) => seenRunningAt));
+      const leftMs = lastStart + plannedMs - Date.now();
+      const left =
+        leftMs > 0 ? timeLeft(leftMs) : `waiting for the pods to end, ${timeAllowed(longestLoadMs(load) - elapsedMs)}`;
+      return `${node}  loading: ${facts.join(', ')}; ${left}`;
+    });
 }

@@ -8,8 +8,7 @@ import { coresOf, type Summary, type Usage } from '../core/pressure/summary.ts';
 import { plural } from '../core/values/wording.ts';
 import { failureOf } from '../cluster/client/probe-nodes.ts';
 import {
-  awaitCalm,
-  recoveryLimitMs,
+  deletePods,
   refuseUnstartable,
   waitUntil,
   withRecorders,
@@ -18,8 +17,10 @@ import {
 } from './run-context.ts';
 import { loadPod, START_ALLOWANCE_MS } from './pods.ts';
 import type { Recorder } from './recorder.ts';
+import { Recovery } from './recovery.ts';
 import { TestNamespace } from './test-namespace.ts';
 import type { TestNode } from './test-nodes.ts';
+import { timeLeft, waitingFor, type Wait } from './waits.ts';
 
 interface Pace {
   /** How long each step holds its load. The first half of that is the ramp. */
@@ -37,6 +38,7 @@ export class ScenarioRun {
   readonly record: ScenarioRecord = { pods: [], usage: this.usage, histograms: [], cases: [] };
   readonly results: NodeResult[];
   private readonly testNamespace: TestNamespace;
+  private readonly recovery: Recovery;
 
   constructor(
     private readonly runContext: RunContext,
@@ -45,6 +47,7 @@ export class ScenarioRun {
     private readonly pace: Pace,
   ) {
     this.testNamespace = new TestNamespace(runContext.client, TEST_NAME, runContext.cordon.run);
+    this.recovery = new Recovery(runContext, nodes);
     this.results = nodes.map((node) => ({ ...node, repeats: [] }));
   }
 
@@ -58,7 +61,7 @@ export class ScenarioRun {
     const options = { needsAllStatistics: false, onSummary: (summary: Summary) => this.noteUsage(summary) };
     return withTestNamespace(runContext, testNamespace, async () => {
       await testNamespace.open(
-        scenario.repeats * (this.holdMs + START_ALLOWANCE_MS + recoveryLimitMs(nodes)),
+        scenario.repeats * (this.holdMs + START_ALLOWANCE_MS + this.recovery.limitMs),
         scenario.hostNetwork,
       );
       try {
@@ -79,23 +82,24 @@ export class ScenarioRun {
   private async runRepeat(recorders: readonly Recorder[], repeat: number): Promise<void> {
     const { runContext, testNamespace, scenario, pace, record } = this;
     // Only the first repeat may refuse: after that there are findings to report.
-    const calm = awaitCalm(runContext, recorders, recoveryLimitMs(this.nodes));
+    const calm = this.recovery.beforeLoad(recorders);
     if (repeat === 0) await calm;
     else await this.step('Wait for the nodes to recover', () => faultOf(calm));
     runContext.signal.throwIfAborted();
     runContext.cordon.throwIfBreached();
     await Promise.all(recorders.map((recorder) => recorder.begin()));
+    const holding: Wait = (elapsedMs) => [`holding the load; ${timeLeft(pace.stepMs - elapsedMs)}`];
     for (let step = 0; step < scenario.steps; step++) {
       const filled = recorders.slice(step * scenario.nodesPerStep, (step + 1) * scenario.nodesPerStep);
       await this.step(`Start the pods of step ${step}`, () => this.fill(filled, `${TEST_NAME}-${repeat}-${step}`));
       await this.step('Wait for resource consumption', () =>
-        waitUntil(runContext, pace.stepMs, () => false).then(() => undefined),
+        waitUntil(runContext, pace.stepMs, holding, () => false).then(() => undefined),
       );
       await this.step('Wait for nodes to be ready', () => this.awaitNodes(recorders));
     }
     const loadEndedAt = Date.now();
     await this.step('Delete the pods', async () =>
-      (await testNamespace.deleteAllPods(scenario.operationTimeoutMs)) ? undefined : 'pods were still there',
+      (await deletePods(runContext, testNamespace, scenario.operationTimeoutMs)) ? undefined : 'pods were still there',
     );
 
     for (const [index, recorder] of recorders.entries()) {
@@ -134,7 +138,8 @@ export class ScenarioRun {
     );
     await this.testNamespace.createPods(pods, runContext.signal);
     const seen = (): PodEntry[] => recorders.flatMap((recorder) => recorder.podsWith('load'));
-    await waitUntil(runContext, scenario.operationTimeoutMs, () => {
+    const wait = waitingFor(`${plural(pods.length, 'pod')} to start`, scenario.operationTimeoutMs);
+    await waitUntil(runContext, scenario.operationTimeoutMs, wait, () => {
       if (this.record.pods.length === 0 && !seen().some(({ seenRunningAt }) => seenRunningAt)) {
         refuseUnstartable(seen());
       }
@@ -150,7 +155,8 @@ export class ScenarioRun {
   private async awaitNodes(recorders: readonly Recorder[]): Promise<string | undefined> {
     const wanted = Math.max(1, Math.floor(READY_SHARE * recorders.length));
     const ready = (): number => recorders.filter(({ troubles }) => !troubles.includes('NotReady')).length;
-    return (await waitUntil(this.runContext, NODES_WAIT_MS, () => ready() >= wanted))
+    const wait = waitingFor(`${plural(wanted, 'node')} to be Ready`, NODES_WAIT_MS);
+    return (await waitUntil(this.runContext, NODES_WAIT_MS, wait, () => ready() >= wanted))
       ? undefined
       : `${ready()} nodes are Ready, not ${wanted}`;
   }

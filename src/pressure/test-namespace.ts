@@ -6,7 +6,8 @@ import { mapConcurrently } from '../kube/concurrently.ts';
 import { retryTransient, until } from '../kube/retry.ts';
 import { ACCOUNT, type NamedPod } from './pods.ts';
 
-const POD_REMOVAL_MS = 60_000;
+/** Half of it is for the pods. */
+export const NAMESPACE_REMOVAL_MS = 30_000;
 
 export class TestNamespace extends TemporaryNamespace {
   /** When each pod was asked for, by `namespace/name`. */
@@ -42,7 +43,7 @@ export class TestNamespace extends TemporaryNamespace {
   }
 
   /** False if some were still there after the wait, as on a node that is down. Their objects go all the same. */
-  deleteAllPods(waitMs = POD_REMOVAL_MS): Promise<boolean> {
+  deleteAllPods(waitMs: number): Promise<boolean> {
     return retryTransient(() => deletePods(this.client, this.path, waitMs));
   }
 
@@ -56,9 +57,9 @@ export function removeNamespace(client: Client, name: string): Promise<void> {
   return retryTransient(async () => {
     // An account that could not create it has nothing to delete.
     if (!(await unless(403, client.find(home)))) return;
-    await deletePods(client, home, POD_REMOVAL_MS / 4);
+    await deletePods(client, home, NAMESPACE_REMOVAL_MS / 2);
     await client.delete(home);
-    await until(async () => (await client.find(home)) === undefined, POD_REMOVAL_MS / 4);
+    await until(async () => (await client.find(home)) === undefined, NAMESPACE_REMOVAL_MS / 2);
   });
 }
 

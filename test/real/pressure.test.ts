@@ -15,8 +15,8 @@ const MEMORY = '--load memory --size 70% --pods 2 --ramp 15s --duration 25s --re
 let folder = '';
 const file = (name: string) => join(folder, name);
 
-async function setThresholds(thresholds: string): Promise<void> {
-  const flags = `--eviction-hard=${thresholds} --eviction-pressure-transition-period=3s --runtime-cgroups=/system.slice/containerd.service`;
+async function setThresholds(thresholds: string, hold = '3s'): Promise<void> {
+  const flags = `--eviction-hard=${thresholds} --eviction-pressure-transition-period=${hold} --runtime-cgroups=/system.slice/containerd.service`;
   await onNode('node1', 'cat >/etc/default/kubelet; systemctl restart kubelet', `KUBELET_EXTRA_ARGS="${flags}"\n`);
   await awaitKubelet('node1');
 }
@@ -218,7 +218,30 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(await kubectl('get namespaces,crds -o name')).not.toContain('nodetailor');
   });
 
+  it.runIf(FULL)('waits out no held MemoryPressure, between repeats or around a profile', async () => {
+    await setThresholds('memory.available<500Mi', '5m');
+    const stricter = profile({ kubelet: { config: { evictionHard: { 'memory.available': '600Mi' } } } });
+    writeFileSync(file('stricter.json'), JSON.stringify(stricter));
+    const load = '--load memory --size 70% --pods 1 --ramp 5s --duration 25s --repeats 2';
+    const { stderr } = await succeeds(
+      cli(`${RUN} ${load} --profile ${file('stricter.json')} --out ${file('held.json')}`),
+    );
+    expect(stderr).toMatch(/loading: .*; about 0:\d\d left[^]*still holds MemoryPressure \(about 4:\d\d left\)/);
+    for (const name of ['held.before.json', 'held.json']) {
+      const { repeats } = JSON.parse(readFileSync(file(name), 'utf8')).nodes[0];
+      expect(repeats).toHaveLength(2);
+      for (const { figures, spans } of repeats) {
+        expect(figures).toMatchObject({ evictions: 1, rejections: 0, oomKills: 0, bystanderLost: 0 });
+        expect(figures.recoverySeconds).toBeLessThan(60);
+        expect(spans.filter(({ from }: any) => from === 0)).toEqual([expect.objectContaining({ type: 'Load' })]);
+      }
+      expect(repeats[1].stillHeld).toEqual(['MemoryPressure']);
+    }
+    expect(await traces('node1')).toEqual('');
+  });
+
   it.runIf(FULL)('lets the temporary profile expire when the command is killed', async () => {
+    await setThresholds('memory.available<5Mi');
     const options = `--load cpu --size 10m --pods 1 --ramp 1s --duration 1s --repeats 1 --profile ${file('hardened.json')} --expire-after 10s`;
     await (
       await startRun(options, 'node1 +Updated')

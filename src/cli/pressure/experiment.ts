@@ -16,21 +16,21 @@ import { unless, type Client } from '../../kube/client.ts';
 import { retryTransient } from '../../kube/retry.ts';
 import type { Cordon } from '../../pressure/cordon.ts';
 import { hasRecovered, wasCutShort } from '../../pressure/run.ts';
-import { FleetCache } from '../../cluster/shared/fleet-cache.ts';
+import { announcing, waitingFor } from '../../pressure/waits.ts';
 import { findInstallation } from '../../cluster/install/install.ts';
 import { STANDARD_TOLERATIONS } from '../../cluster/install/placement.ts';
 import { storeProfile } from '../../cluster/client/store-profile.ts';
-import { removeInstallation } from '../../cluster/install/uninstall.ts';
+import { LONGEST_REMOVAL_MS, removeInstallation } from '../../cluster/install/uninstall.ts';
 import { confirm } from '../common/confirm.ts';
 import type { Cluster } from '../common/connect.ts';
 import { EXIT, Failure } from '../common/exit.ts';
 import { say } from '../common/terminal.ts';
-import { follow } from '../rollout/follow.ts';
-import { DEFAULT_SETTINGS, install, manifestsFor } from '../rollout/installing.ts';
+import { DEFAULT_SETTINGS, install, manifestsFor, START_WAIT_MS } from '../rollout/installing.ts';
 import { costNote } from '../rollout/rolling-out.ts';
 import { makePlan } from '../plan/planning.ts';
 import { printPlan } from '../plan/print-plan.ts';
 import { readProfileFiles } from '../plan/profile-files.ts';
+import { followAloud } from './follow-aloud.ts';
 
 interface Terms {
   profile: Profile;
@@ -113,7 +113,7 @@ export async function runExperiment(
     if (!presence.isComplete) {
       // The cordon keeps the controller away from the load, unless it would then have nowhere to run.
       if (await hasRoomElsewhere(client, terms.nodes)) await terms.cordon.take(terms.nodes);
-      await install(client, settings);
+      await announcing(say, waitingFor('the controller to start', START_WAIT_MS), () => install(client, settings));
     }
     const before = await measure('before');
     if (!before.nodes.every(({ repeats }) => repeats.every(hasRecovered))) {
@@ -126,7 +126,9 @@ export async function runExperiment(
     const isUnused = async (): Promise<boolean> => !(await unless(404, client.list(PATHS.profiles)))?.length;
     if (!presence.isComplete && (await retryTransient(isUnused))) {
       say('Removing nodetailor from the cluster again.');
-      await retryTransient(() => removeInstallation(client, manifestsFor(settings)));
+      await announcing(say, waitingFor('its pods and objects to go', LONGEST_REMOVAL_MS), () =>
+        retryTransient(() => removeInstallation(client, manifestsFor(settings))),
+      );
     }
   }
 }
@@ -161,11 +163,6 @@ async function withProfile<T>(
 ): Promise<T> {
   const path = `${PATHS.profiles}/${name}`;
   const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
-  const rollOut = async (signal?: AbortSignal): Promise<string | undefined> => {
-    const cache = new FleetCache(client);
-    await cache.load();
-    return (await follow(client, cache, [name], { signal }))?.message;
-  };
   const renewal = setInterval(
     () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),
     terms.expireAfterMs / 5,
@@ -178,7 +175,7 @@ async function withProfile<T>(
       notes: { ...notes, ...expiry() },
       replaces: undefined,
     });
-    const problem = await rollOut(terms.signal);
+    const problem = await followAloud(client, name, terms.signal);
     if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
     const result = await work();
     const stored = await retryTransient(() => client.find<ProfileObject>(path));
@@ -190,7 +187,7 @@ async function withProfile<T>(
     clearInterval(renewal);
     say('Deleting the profile, and restoring the nodes.');
     await retryTransient(() => client.delete(path));
-    const problem = await retryTransient(rollOut);
+    const problem = await retryTransient(() => followAloud(client, name));
     if (problem !== undefined) terms.reportLeftover(`the nodes are not all back yet: ${problem.split('\n')[0]}`);
   }
 }

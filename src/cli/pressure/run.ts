@@ -57,7 +57,9 @@ export async function run(options: Options, command: Command): Promise<ExitCode>
         await runContext.cordon.take(chosen);
         const [startedAt, nodes] = [new Date().toISOString(), await describe()];
         say(`Loading ${describeLoad({ load, nodes })}.`);
-        const result = { ...RESULT_HEADER, startedAt, context, load, nodes: await runLoad(runContext, nodes, load) };
+        // Applying a profile takes pods, and so does removing it.
+        const measured = await runLoad(runContext, nodes, load, profile ? 'pods' : 'nothing');
+        const result = { ...RESULT_HEADER, startedAt, context, load, nodes: measured };
         if (path !== undefined) say(`Wrote ${writeResult(path, result)}.`);
         return result;
       };

@@ -27,7 +27,7 @@ import { printable, say } from '../common/terminal.ts';
 import { awaitWebhookTakeover, startPolicy, withPolicyVersion } from './admission-switch.ts';
 import { refuseHelmInstallation } from './helm-guard.ts';
 
-const START_WAIT_MS = 180_000;
+export const START_WAIT_MS = 180_000;
 const TROUBLE_WAIT_MS = 45_000;
 
 export const DEFAULT_SETTINGS: InstallSettings = {

@@ -14,6 +14,7 @@ import { findUserObjects, vacateNamespace } from './user-objects.ts';
 const PODS = `${NAMESPACE_PATH}/pods`;
 const POD_WAIT_MS = 40_000;
 const REMOVAL_WAIT_MS = 120_000;
+export const LONGEST_REMOVAL_MS = POD_WAIT_MS + REMOVAL_WAIT_MS;
 
 /** Somebody has deleted the manifests, and finalizers hold the rest. No node can be restored from here any more. */
 export async function isHalfRemoved(client: Client): Promise<boolean> {

@@ -7,11 +7,19 @@ export interface Usage {
   memory?: { time?: string; availableBytes?: number; workingSetBytes?: number };
 }
 
+export interface FileSystem {
+  availableBytes?: number;
+  capacityBytes?: number;
+  inodesFree?: number;
+  inodes?: number;
+}
+
 export interface Summary {
   node: Omit<Usage, 'name'> & {
     nodeName: string;
     systemContainers?: Usage[];
-    fs?: { availableBytes?: number; capacityBytes?: number };
+    fs?: FileSystem;
+    runtime?: { imageFs?: FileSystem };
     rlimit?: { maxpid?: number; curproc?: number };
   };
   pods?: { podRef: { name: string; namespace: string }; containers?: Usage[] }[];
