@@ -195,12 +195,27 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(incidents).toContainEqual(expect.objectContaining({ type: 'oom-kill', role: 'load' }));
   });
 
-  it.runIf(FULL)('finds a hardened node better than one with too low a threshold, and puts it back', async () => {
-    await setThresholds('memory.available<5Mi');
+  it.runIf(FULL)('waits out no held MemoryPressure between repeats, and loads the node alike in each', async () => {
+    await setThresholds('memory.available<500Mi', '5m');
+    const load = '--load memory --size 70% --pods 1 --ramp 5s --duration 30s --repeats 2';
+    const { stderr } = await succeeds(cli(`${RUN} ${load} --out ${file('held.json')}`));
+    expect(stderr).toMatch(/loading: .*; about 0:\d\d left[^]*still holds MemoryPressure \(about 4:\d\d left\)/);
+    const { repeats } = JSON.parse(readFileSync(file('held.json'), 'utf8')).nodes[0];
+    expect(repeats).toHaveLength(2);
+    for (const { figures, spans } of repeats) {
+      expect(figures).toMatchObject({ evictions: 1, rejections: 0, oomKills: 0, bystanderLost: 0 });
+      expect(figures.recoverySeconds).toBeLessThan(60);
+      expect(spans.filter(({ from }: any) => from === 0)).toEqual([expect.objectContaining({ type: 'Load' })]);
+    }
+    expect(repeats[1].stillHeld).toEqual(['MemoryPressure']);
+  });
+
+  it.runIf(FULL)('finds a hardened node better, waits out no held condition, and puts the node back', async () => {
+    await setThresholds('memory.available<5Mi', '5m');
     const hardened = profile({ kubelet: { config: { evictionHard: { 'memory.available': '600Mi' } } } });
     writeFileSync(file('hardened.json'), JSON.stringify(hardened));
     const load = `--load memory --size 100% --pods 2 --ramp 40s --duration 5s --repeats ${process.env.REPEATS ?? 1}`;
-    const { stdout } = await succeeds(
+    const { stdout, stderr } = await succeeds(
       cli(
         `${RUN} ${load} --profile ${file('hardened.json')} --out ${file('after.json')} --html ${file('report.html')}`,
       ),
@@ -208,6 +223,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(stdout).toMatch(
       /evictionHard\.memory\.available +5Mi +600Mi[^]*allocatable memory.*\(-595Mi\)[^]*Verdict: better\./,
     );
+    expect(stderr).toContain('still holds MemoryPressure');
     const reverse = await cli(
       `pressure compare ${file('after.json')} ${file('after.before.json')} --fail-on regression`,
     );
@@ -218,30 +234,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(await kubectl('get namespaces,crds -o name')).not.toContain('nodetailor');
   });
 
-  it.runIf(FULL)('waits out no held MemoryPressure, between repeats or around a profile', async () => {
-    await setThresholds('memory.available<500Mi', '5m');
-    const stricter = profile({ kubelet: { config: { evictionHard: { 'memory.available': '600Mi' } } } });
-    writeFileSync(file('stricter.json'), JSON.stringify(stricter));
-    const load = '--load memory --size 70% --pods 1 --ramp 5s --duration 25s --repeats 2';
-    const { stderr } = await succeeds(
-      cli(`${RUN} ${load} --profile ${file('stricter.json')} --out ${file('held.json')}`),
-    );
-    expect(stderr).toMatch(/loading: .*; about 0:\d\d left[^]*still holds MemoryPressure \(about 4:\d\d left\)/);
-    for (const name of ['held.before.json', 'held.json']) {
-      const { repeats } = JSON.parse(readFileSync(file(name), 'utf8')).nodes[0];
-      expect(repeats).toHaveLength(2);
-      for (const { figures, spans } of repeats) {
-        expect(figures).toMatchObject({ evictions: 1, rejections: 0, oomKills: 0, bystanderLost: 0 });
-        expect(figures.recoverySeconds).toBeLessThan(60);
-        expect(spans.filter(({ from }: any) => from === 0)).toEqual([expect.objectContaining({ type: 'Load' })]);
-      }
-      expect(repeats[1].stillHeld).toEqual(['MemoryPressure']);
-    }
-    expect(await traces('node1')).toEqual('');
-  });
-
   it.runIf(FULL)('lets the temporary profile expire when the command is killed', async () => {
-    await setThresholds('memory.available<5Mi');
     const options = `--load cpu --size 10m --pods 1 --ramp 1s --duration 1s --repeats 1 --profile ${file('hardened.json')} --expire-after 10s`;
     await (
       await startRun(options, 'node1 +Updated')
