@@ -75,20 +75,19 @@ export class Recovery {
   private async read(recorders: readonly Watched[]): Promise<void> {
     if (Date.now() - this.readAt < READ_EVERY_MS) return;
     this.readAt = Date.now();
-    await Promise.all(
-      recorders.map(async (recorder) => {
-        const { node, troubles } = recorder;
-        const summary = troubles.length > 0 ? await recorder.readSummary() : undefined;
-        if (summary && troubles.every((condition) => hasCauseGone(condition, this.configOf(node), summary))) {
-          if (this.heldForMs({ node, troubles }) === undefined)
-            this.held.set(node, { conditions: troubles, since: Date.now() });
-        } else this.held.delete(node);
-      }),
-    );
+    await Promise.all(recorders.map((recorder) => this.readNode(recorder)));
+  }
+
+  private async readNode(recorder: Watched): Promise<void> {
+    const { node, troubles } = recorder;
+    const summary = troubles.length > 0 ? await recorder.readSummary() : undefined;
+    const isHeld = summary && troubles.every((condition) => hasCauseGone(condition, this.configOf(node), summary));
+    if (!isHeld) this.held.delete(node);
+    else if (this.heldForMs(recorder) === undefined) this.held.set(node, { conditions: troubles, since: Date.now() });
   }
 
   /** For how long all that ails the node has had no cause. `undefined` if something still has one. */
-  private heldForMs({ node, troubles }: Omit<Watched, 'readSummary'>): number | undefined {
+  private heldForMs({ node, troubles }: Watched): number | undefined {
     const held = this.held.get(node);
     return held && troubles.every((each) => held.conditions.includes(each)) ? Date.now() - held.since : undefined;
   }
