@@ -1,5 +1,6 @@
 // Tells the API server from other callers. It sends no credentials by default, so the proof is a token in the path.
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
+import { digestOf } from '../core/change/digest.ts';
 import { ROUTES } from './names.ts';
 
 /** A Service's path takes only lower-case names, and a shorter token could be guessed. */
@@ -37,8 +38,4 @@ export class CallerTokens {
   accepts(token: string): boolean {
     return (this.expiries.get(digestOf(token)) ?? 0) > Date.now();
   }
-}
-
-function digestOf(token: string): string {
-  return createHash('sha256').update(token).digest('hex');
 }

@@ -3,7 +3,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { Logger } from 'pino';
 import { toBase64 } from '../core/formats/base64.ts';
-import { NAMESPACE } from '../core/k8s/kinds.ts';
+import { PATHS } from '../core/rollout/names.ts';
 import { Notifier } from '../kube/notifier.ts';
 import { hasStatus, type Client } from '../kube/client.ts';
 import type { KeyPair } from '../kube/config/credentials.ts';
@@ -17,7 +17,6 @@ interface Stored {
 type Secret = Stored & { data?: Record<string, string> };
 type Registration = Stored & { webhooks?: { clientConfig: { caBundle?: string } }[] };
 
-const SECRETS = `/api/v1/namespaces/${NAMESPACE}/secrets`;
 const DAY_MS = 86_400_000;
 const LIFETIME_MS = 90 * DAY_MS;
 const RENEW_BEFORE_MS = 30 * DAY_MS;
@@ -42,7 +41,7 @@ export class CertificateRotator {
   ) {
     const watch = <T extends Stored>(path: string, name: string): Informer<T, T> =>
       new Informer(client, { path, query: { fieldSelector: `metadata.name=${name}` }, trim: (object: T) => object });
-    this.secrets = watch(SECRETS, SECRET_NAME);
+    this.secrets = watch(PATHS.secrets, SECRET_NAME);
     this.registrations = Object.values(REGISTRATIONS).map((name) => watch(REGISTRATIONS_PATH, name));
   }
 
@@ -105,8 +104,8 @@ export class CertificateRotator {
     );
     const data = { 'tls.crt': toBase64(cert), 'tls.key': toBase64(key) };
     const writing = old
-      ? this.client.replaceField<Secret>(`${SECRETS}/${SECRET_NAME}`, 'data', data, old.metadata.resourceVersion)
-      : this.client.create<Secret>(SECRETS, {
+      ? this.client.replaceField<Secret>(`${PATHS.secrets}/${SECRET_NAME}`, 'data', data, old.metadata.resourceVersion)
+      : this.client.create<Secret>(PATHS.secrets, {
           metadata: { name: SECRET_NAME, labels: MANAGED_BY },
           type: 'kubernetes.io/tls',
           data,

@@ -3,7 +3,6 @@ import type { DisruptionBudget } from '../../core/k8s/drain-rules.ts';
 import { AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
 import type { Pod } from '../../core/k8s/pods.ts';
 import { POD_PROTECTIONS } from '../../core/k8s/protected-pods.ts';
-import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { NodeFacts } from '../../core/inspect/inspection.ts';
 import { surveyedNodeOf, type FullNodeObject, type SurveyedNode } from '../../core/inspect/node.ts';
 import { compareText } from '../../core/values/json.ts';
@@ -32,7 +31,7 @@ export async function nodesWithAgents(client: Client): Promise<Set<string>> {
   const labelSelector = formatLabels(AGENT_LABELS);
   const nodes = new Set<string>();
   const collect = async (): Promise<void> => {
-    for await (const page of client.pages<AgentPod>(`/api/v1/namespaces/${NAMESPACE}/pods`, { labelSelector })) {
+    for await (const page of client.pages<AgentPod>(PATHS.pods, { labelSelector })) {
       const running = page.items.filter(({ status }) => status?.containerStatuses?.some(({ state }) => state?.running));
       for (const { spec } of running) nodes.add(spec.nodeName ?? '');
     }

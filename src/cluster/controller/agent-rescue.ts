@@ -9,7 +9,6 @@ import { mapConcurrently } from '../../kube/concurrently.ts';
 import { AGENT_NAME, RESCUE_CLASS } from '../shared/names.ts';
 import { announce, reportFailure, type Context } from './context.ts';
 
-const PODS = `/api/v1/namespaces/${NAMESPACE}/pods`;
 const LOOK_EVERY_MS = 5000;
 
 export class AgentRescue {
@@ -29,7 +28,7 @@ export class AgentRescue {
         .map((pair) => pair.join('='))
         .join(',');
       const query = { labelSelector, fieldSelector: 'status.phase=Failed' };
-      const failed = await this.context.client.list<Pod>(PODS, query, 'cached');
+      const failed = await this.context.client.list<Pod>(PATHS.pods, query, 'cached');
       const evicted = failed.filter((pod) => endingByKubelet(pod as PodOnNode)?.reason === 'Evicted');
       const oneForEachNode = new Map(evicted.map((pod) => [pressed.get(pod.spec?.nodeName ?? ''), pod]));
       await mapConcurrently([...oneForEachNode], async ([node, pod]) => node && this.rescue(node, pod));
@@ -48,7 +47,7 @@ export class AgentRescue {
     );
     const hasRoom = pods.length < Number(node?.status?.allocatable?.pods);
     if (!hasRoom || pods.some(isAgent)) return;
-    await client.create(PODS, criticalCopyOf(evicted));
+    await client.create(PATHS.pods, criticalCopyOf(evicted));
     const message = 'The kubelet turned the agent away under pressure, so it now runs as a critical pod.';
     announce(
       this.context,

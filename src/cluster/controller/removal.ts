@@ -5,16 +5,9 @@ import { unless, type Client } from '../../kube/client.ts';
 import { MANAGED_BY } from '../../kube/events.ts';
 import { pause } from '../../kube/pause.ts';
 import { retry } from '../../kube/retry.ts';
-import { CONTROLLER_NAME } from '../shared/names.ts';
+import { CONTROLLER_NAME, RBAC_GROUP } from '../shared/names.ts';
 import { releaseNodes, releaseProfiles, setFinalizer } from '../shared/release.ts';
-import {
-  ACCOUNT_PATH,
-  NAMESPACE_PATH,
-  RBAC_GROUP,
-  REMOVAL_PATHS,
-  REMOVAL_ROLE,
-  REMOVAL_RULES,
-} from '../shared/removal-access.ts';
+import { ACCOUNT_PATH, NAMESPACE_PATH, REMOVAL_PATHS, REMOVAL_ROLE, REMOVAL_RULES } from '../shared/removal-access.ts';
 import { reportFailure, type Context } from './context.ts';
 
 /** A pod has 30 s to stop, and the finalizers matter most. */

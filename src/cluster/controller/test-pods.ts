@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pod } from 'kubernetes-types/core/v1.js';
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import { progressOfTestPod, TEST_POD_LABELS, type PodEvent, type TestPodStatus } from '../../core/k8s/test-pod.ts';
-import { AGENT_LABELS } from '../../core/rollout/names.ts';
+import { AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
 import type { PodOutcome } from '../../core/rollout/node-state.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { fallsShort } from '../../core/rollout/turn/test-pod-outcome.ts';
@@ -12,7 +12,6 @@ import { mapConcurrently } from '../../kube/concurrently.ts';
 import { poll } from '../../kube/retry.ts';
 import { newTestPodName, OWNER_LABEL, testPodManifest } from './test-pod-manifest.ts';
 
-const PODS = `/api/v1/namespaces/${NAMESPACE}/pods`;
 const EVENTS = `/api/v1/namespaces/${NAMESPACE}/events`;
 const POLLING = { limitMs: 30_000, pauseMs: 100, longestPauseMs: 500 };
 const EVENTS_EVERY_MS = 1500;
@@ -84,7 +83,7 @@ export class TestPods {
   /** Deletes the pods of turns that have ended, also those that an earlier leader made. */
   async sweep(isInTurn: (node: string) => boolean): Promise<void> {
     if (!this.hasLookedForLeftovers) {
-      const pods = await this.client.list<Pod>(PODS, { labelSelector: selectorOf(TEST_POD_LABELS) });
+      const pods = await this.client.list<Pod>(PATHS.pods, { labelSelector: selectorOf(TEST_POD_LABELS) });
       for (const { metadata, spec } of pods) {
         const node = spec?.nodeName ?? '';
         if (!this.used.has(node)) this.used.set(node, metadata?.name ?? '');
@@ -104,12 +103,12 @@ export class TestPods {
 
   private async runOnce(state: NodeState): Promise<PodOutcome> {
     const node = state.metadata.name;
-    const [agent] = await this.client.list<Pod>(PODS, onNode(node, AGENT_LABELS), 'cached');
+    const [agent] = await this.client.list<Pod>(PATHS.pods, onNode(node, AGENT_LABELS), 'cached');
     const image = agent?.spec?.containers[0]?.image;
     if (!image) return { reached: 'nothing', cause: 'the node has no agent, whose image it runs', notCreated: true };
     const name = newTestPodName();
     this.used.set(node, name);
-    const pod = await this.client.create<Pod>(PODS, testPodManifest(name, state, image)).catch(refusalIn);
+    const pod = await this.client.create<Pod>(PATHS.pods, testPodManifest(name, state, image)).catch(refusalIn);
     return 'reached' in pod ? pod : this.watch(state, pod);
   }
 
@@ -120,7 +119,7 @@ export class TestPods {
       if (!this.isCurrent(state)) throw new Superseded();
       const warnings = Date.now() > eventsFrom ? await this.recentWarnings() : [];
       const events = warnings.filter(({ involvedObject }) => involvedObject?.uid === metadata?.uid);
-      const pod = await this.client.find<{ status?: TestPodStatus }>(`${PODS}/${metadata?.name}`);
+      const pod = await this.client.find<{ status?: TestPodStatus }>(`${PATHS.pods}/${metadata?.name}`);
       if (!pod) {
         latest = { reached: 'nothing', cause: 'something deleted the pod', notCreated: true };
         return true;
@@ -150,14 +149,14 @@ export class TestPods {
     const newestPods = nodes.map((node) => ({ node, newest: this.used.get(node) }));
     // From its cache, or the API server may read every agent's pod from etcd, once for each node.
     const query = { ...selection, resourceVersion: '0' };
-    await this.client.delete(withQuery(PODS, query), { gracePeriodSeconds: 0 });
+    await this.client.delete(withQuery(PATHS.pods, query), { gracePeriodSeconds: 0 });
     for (const node of nodes) this.owners.delete(node);
     await mapConcurrently(newestPods, ({ node, newest }) => this.forgetIfGone(node, newest));
   }
 
   /** The API server's cache may not have had the pod yet. The next sweep then tries again. */
   private async forgetIfGone(node: string, newest: string | undefined): Promise<void> {
-    const left = newest ? await this.client.find<Pod>(`${PODS}/${newest}`) : undefined;
+    const left = newest ? await this.client.find<Pod>(`${PATHS.pods}/${newest}`) : undefined;
     const isGone = !left || left.metadata?.deletionTimestamp !== undefined;
     if (isGone && this.used.get(node) === newest) this.used.delete(node);
   }

@@ -12,8 +12,7 @@ import {
 } from '../../core/rollout/revisions/value-copies.ts';
 import { getAt, sameJson, type Json, type JsonObject } from '../../core/values/json.ts';
 import type { FleetCache } from '../shared/fleet-cache.ts';
-import { AGENT_NAME, VALUES_PATHS, VALUES_ROLE } from '../shared/names.ts';
-import { RBAC_GROUP } from '../shared/removal-access.ts';
+import { AGENT_NAME, RBAC_GROUP, VALUES_PATHS, VALUES_ROLE } from '../shared/names.ts';
 import type { StoredSource } from '../shared/source-cache.ts';
 import { reportFailure, type Context } from './context.ts';
 

@@ -18,7 +18,7 @@ export interface OwnPod {
   name: string;
 }
 
-export function podPath({ namespace, name }: OwnPod): string {
+function podPath({ namespace, name }: OwnPod): string {
   return `/api/v1/namespaces/${namespace}/pods/${name}`;
 }
 

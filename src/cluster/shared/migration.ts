@@ -8,7 +8,7 @@ import { formatLabels } from '../../core/k8s/selector.ts';
 import { parseTime } from '../../core/values/time.ts';
 import { unless, type Client } from '../../kube/client.ts';
 import { controllerRevisions } from './revision-cache.ts';
-import { PROVIDER_CONFIG_MAP_PATH, providerInConfigMap, providerSecret, SECRETS_PATH } from './stored-provider.ts';
+import { PROVIDER_CONFIG_MAP_PATH, providerInConfigMap, providerSecret } from './stored-provider.ts';
 
 /** An API server takes a pod's token until a minute after its deletion time. The rest allows for clocks that differ. */
 const TOKEN_AFTERLIFE_MS = 75_000;
@@ -28,7 +28,7 @@ export async function migrate(client: Client, now: number): Promise<string[]> {
   const provider = await providerInConfigMap(client);
   if (provider !== undefined) {
     // A Secret that is there came with the upgrade, and is newer.
-    await unless(409, client.create(SECRETS_PATH, providerSecret(provider)));
+    await unless(409, client.create(PATHS.secrets, providerSecret(provider)));
     await client.delete(PROVIDER_CONFIG_MAP_PATH);
   }
   return [];
@@ -40,7 +40,7 @@ export async function isMigrated(client: Client): Promise<boolean> {
 
 async function olderControllers(client: Client, now: number): Promise<string[]> {
   const labelSelector = `${formatLabels(CONTROLLER_LABELS)},!${STORAGE_LABEL}`;
-  const pods = await client.list<Pod>(`/api/v1/namespaces/${NAMESPACE}/pods`, { labelSelector });
+  const pods = await client.list<Pod>(PATHS.pods, { labelSelector });
   const hasToken = ({ metadata: { deletionTimestamp } }: Pod): boolean =>
     deletionTimestamp === undefined || now < parseTime(deletionTimestamp) + TOKEN_AFTERLIFE_MS;
   return pods.filter((pod) => isRunning(pod) && hasToken(pod)).map(({ metadata }) => metadata.name);

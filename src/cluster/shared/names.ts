@@ -13,7 +13,8 @@ export const RESCUE_CLASS = 'system-node-critical';
 export const TEST_POD_NAME = 'nodetailor-test-pod';
 /** Of the Role, and its binding, with which agents read their revisions' values. The controller keeps both. */
 export const VALUES_ROLE = 'nodetailor-agent-values';
-const RBAC_PATH = `/apis/rbac.authorization.k8s.io/v1/namespaces/${NAMESPACE}`;
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+const RBAC_PATH = `/apis/${RBAC_GROUP}/v1/namespaces/${NAMESPACE}`;
 export const VALUES_PATHS = {
   Role: `${RBAC_PATH}/roles/${VALUES_ROLE}`,
   RoleBinding: `${RBAC_PATH}/rolebindings/${VALUES_ROLE}`,

@@ -1,9 +1,8 @@
 // What lets the controller release the nodes and the profiles after `kubectl delete -f` has deleted its roles.
 import type { PolicyRule } from 'kubernetes-types/rbac/v1.js';
 import { API_GROUP, NAMESPACE } from '../../core/k8s/kinds.ts';
-import { CONTROLLER_NAME } from './names.ts';
+import { CONTROLLER_NAME, RBAC_GROUP } from './names.ts';
 
-export const RBAC_GROUP = 'rbac.authorization.k8s.io';
 /** Of a ClusterRole and its binding. They are not in the printed manifests: the controller makes them. */
 export const REMOVAL_ROLE = 'nodetailor-removal';
 export const REMOVAL_PATHS = {

@@ -1,12 +1,12 @@
 // Where an installation keeps its GardenerProvider.
 import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import type { GardenerProvider } from '../../core/profile/provider.ts';
+import { PATHS } from '../../core/rollout/names.ts';
 import { isObject, parseJson } from '../../core/values/json.ts';
 import type { Client } from '../../kube/client.ts';
 import { MANAGED_BY } from '../../kube/events.ts';
 import { PROVIDER } from '../../webhook/names.ts';
 
-export const SECRETS_PATH = `/api/v1/namespaces/${NAMESPACE}/secrets`;
 /** Where 0.1.0 kept it. */
 export const PROVIDER_CONFIG_MAP_PATH = `/api/v1/namespaces/${NAMESPACE}/configmaps/${PROVIDER.name}`;
 
@@ -31,7 +31,7 @@ export async function providerInConfigMap(client: Client): Promise<string | unde
 export async function storedProvider(client: Client): Promise<GardenerProvider | undefined> {
   // In this order, since the controller may be moving it from the one to the other.
   const unmoved = await providerInConfigMap(client);
-  const encoded = (await client.find<Holder>(`${SECRETS_PATH}/${PROVIDER.name}`))?.data?.[PROVIDER.key];
+  const encoded = (await client.find<Holder>(`${PATHS.secrets}/${PROVIDER.name}`))?.data?.[PROVIDER.key];
   const provider = parseJson(encoded === undefined ? (unmoved ?? '') : Buffer.from(encoded, 'base64').toString());
   return isObject(provider) ? (provider as GardenerProvider) : undefined;
 }

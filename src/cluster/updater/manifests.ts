@@ -15,6 +15,7 @@ import {
 } from '../shared/code-bundle.ts';
 import { fingerprintOf } from '../shared/fingerprint.ts';
 import { HOST_ROOT } from '../shared/mounts.ts';
+import { RBAC_GROUP } from '../shared/names.ts';
 import { HIGH_PRIORITY } from '../shared/priority.ts';
 import { PLACEHOLDER_NAMES } from '../node/reachability.ts';
 import { mayHoldCredential } from './private-flags.ts';
@@ -29,7 +30,6 @@ export interface Deployment {
   watchdogText: string;
 }
 
-const RBAC = 'rbac.authorization.k8s.io';
 const REQUEST_ANNOTATION = 'nodetailor.dev/request';
 const LABELS = { app: UPDATER.name, 'app.kubernetes.io/managed-by': 'nodetailor' };
 
@@ -66,12 +66,12 @@ function object<K extends Kind>(
 function permissions(): JsonObject[] {
   const role = (kind: 'Role' | 'ClusterRole', namespace: string, rules: PolicyRule[]): JsonObject[] => {
     const binding: RoleBinding = {
-      roleRef: { apiGroup: RBAC, kind, name: UPDATER.name },
+      roleRef: { apiGroup: RBAC_GROUP, kind, name: UPDATER.name },
       subjects: [{ kind: 'ServiceAccount', ...UPDATER }],
     };
     return [
-      object(`${RBAC}/v1`, kind, { rules }, { namespace }),
-      object(`${RBAC}/v1`, `${kind}Binding`, binding, { namespace }),
+      object(`${RBAC_GROUP}/v1`, kind, { rules }, { namespace }),
+      object(`${RBAC_GROUP}/v1`, `${kind}Binding`, binding, { namespace }),
     ];
   };
   const leases = { apiGroups: ['coordination.k8s.io'], resources: ['leases'] };

@@ -43,7 +43,7 @@ export function describePool({ kilobytes, node }: Omit<PageCount, 'count'>): str
 }
 
 /** A count for one NUMA node replaces that node's share of a spread count, which then no longer holds. */
-export function lastingCounts(counts: readonly PageCount[]): PageCount[] {
+function lastingCounts(counts: readonly PageCount[]): PageCount[] {
   const isPlaced = (kilobytes: number): boolean =>
     counts.some((other) => other.kilobytes === kilobytes && other.node !== undefined);
   return counts.filter(({ kilobytes, node }) => node !== undefined || !isPlaced(kilobytes));

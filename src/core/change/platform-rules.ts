@@ -16,7 +16,7 @@ import { sysctlPath } from './steps.ts';
 import { storageOf } from './storage.ts';
 
 /** On a Node, with the value `allow`. */
-export const SHARED_KERNEL_LABEL = 'nodetailor.dev/shared-kernel';
+const SHARED_KERNEL_LABEL = 'nodetailor.dev/shared-kernel';
 /** Those of the network, IPC and UTS namespaces. */
 const NAMESPACED_SYSCTL = /^(net[./]|fs[./]mqueue[./]|kernel[./](shm|msg|sem$|sem_|hostname$|domainname$))/;
 

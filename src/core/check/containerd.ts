@@ -9,7 +9,7 @@ import type { Located } from '../formats/located.ts';
 import type { EffectiveConfig } from '../kubelet/layers.ts';
 import { CODES } from '../values/codes.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, keysOf, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { show } from '../values/wording.ts';
 import { reportAt, type Fault } from './content/embedded.ts';
@@ -50,7 +50,7 @@ export function fileLayer(name: string, document: Located<JsonObject>, text: str
 
 /** An import with no version has the main file's, which its names suggest. */
 export function withImpliedVersion(config: JsonObject): JsonObject {
-  const names = Object.keys(isObject(config.plugins) ? config.plugins : {});
+  const names = keysOf(config.plugins);
   if (names.includes(CRI_RUNTIME) || names.includes(CRI_IMAGES)) return { ...config, version: 3 };
   return names.some((name) => name.includes('.')) ? { ...config, version: 2 } : config;
 }

@@ -2,7 +2,7 @@
 import { within, type Located } from '../formats/located.ts';
 import { mayRegisterWith } from '../kubelet/rules/flags.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject } from '../values/json.ts';
+import { asObject, getAt } from '../values/json.ts';
 import { isLabelValue, isQualifiedName } from '../values/names.ts';
 import { show } from '../values/wording.ts';
 import type { Part } from './gather.ts';
@@ -20,7 +20,7 @@ export function machineNodeLabels(
   for (const part of parts) {
     if (part.kind !== 'kubermatic-machine') continue;
     const labels = labelsOf(part.document);
-    for (const [key, given] of Object.entries(isObject(labels.value) ? labels.value : {})) {
+    for (const [key, given] of Object.entries(asObject(labels.value))) {
       const value = labels.spelling([key]) ?? given ?? '';
       if (typeof value === 'string' && isLabelValue(value) && isQualifiedName(key) && mayRegisterWith(key)) {
         pairs.push(`${key}=${value}`);

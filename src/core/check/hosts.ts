@@ -4,7 +4,7 @@ import { withScheme } from '../platforms/from-hosts.ts';
 import { credentialsInHosts } from '../profile/hosts-credentials.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';
-import { isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { asObject, isObject, own, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { chooseFrom, closest, listOf, show } from '../values/wording.ts';
 
 const CAPABILITIES = ['pull', 'resolve', 'push', 'referrers'];
@@ -50,7 +50,7 @@ export function checkHosts(document: Located<JsonObject>): Diagnostic[] {
     diagnostics.push(asWarning(diagnose('invalid-hosts-file', document.at([]), message, 'End it with a line [host].')));
   }
 
-  for (const [url, table] of Object.entries(isObject(host) ? host : {})) {
+  for (const [url, table] of Object.entries(asObject(host))) {
     if (!isObject(table)) continue;
     const path = ['host', url];
     diagnostics.push(...checkUrl(document, url, path), ...checkTable(document, table, path, HOST_SETTINGS));

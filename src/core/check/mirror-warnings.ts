@@ -3,7 +3,7 @@ import type { Located } from '../formats/located.ts';
 import { withScheme } from '../platforms/from-hosts.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { asObject, isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 
 /** The messages quote no URL, since a file's text may be secret. `setOverride` is how this format turns it on. */
@@ -49,7 +49,7 @@ export function* registryWarnings(spec: Located<ProfileSpec>, { runtime }: Machi
 
 export function* hostsWarnings(document: Located<JsonObject>): Iterable<Diagnostic> {
   const { server, host } = document.value;
-  const mirrors = Object.entries(isObject(host) ? host : {});
+  const mirrors = Object.entries(asObject(host));
   const tables: [url: Json | undefined, table: Json, path: Path][] = [
     [server, document.value, []],
     ...mirrors.map(([url, table]): [Json, Json, Path] => [url, table, ['host', url]]),

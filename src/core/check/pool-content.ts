@@ -1,5 +1,5 @@
 // Judges a pool's sysctls, modules, mirrors, files, units and containerd settings by the rules for a profile's.
-import { itemsAt, redirect, within, withValue, type Located } from '../formats/located.ts';
+import { itemsAt, redirect, TEXT_START, within, withValue, type Located } from '../formats/located.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { embeddedToml, textAt, type EmbeddedText } from '../platforms/pool-embedded.ts';
 import { assemble, type Placed } from '../platforms/pool-fields.ts';
@@ -75,7 +75,7 @@ export function containerdFragments(pool: Pool, skipped: Skipped[], diagnostics:
     const faults: Diagnostic[] = [];
     const document = embeddedToml(embedded, faults);
     if (faults.length > 0 && pool.fillsPlaceholders && placeholderIn(embedded.text)) {
-      skipped.push({ at: embedded.at({ line: 1, column: 1 }), reason: "containerd's settings hold a placeholder" });
+      skipped.push({ at: embedded.at(TEXT_START), reason: "containerd's settings hold a placeholder" });
       return [];
     }
     diagnostics.push(...faults);

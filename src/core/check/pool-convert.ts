@@ -11,7 +11,7 @@ import type { Pool, Unconverted } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { clone, getAt, isObject, leaves, mergeByKey, setAt, type Json, type JsonObject } from '../values/json.ts';
+import { asObject, clone, getAt, leaves, mergeByKey, setAt, type Json, type JsonObject } from '../values/json.ts';
 import { isLabelValue, isQualifiedName } from '../values/names.ts';
 import { withoutCredentials } from '../values/redact.ts';
 import { show } from '../values/wording.ts';
@@ -70,7 +70,7 @@ function nodeLabels({ labels }: Pool, gaps: Unconverted[]): Labels {
   const { maps = [], platformKeys = [] } = labels ?? {};
   const converted = new Map<string, string>();
   for (const map of maps) {
-    for (const [key, given] of Object.entries(isObject(map.value) ? map.value : {})) {
+    for (const [key, given] of Object.entries(asObject(map.value))) {
       if (platformKeys.includes(key)) continue;
       const value = map.spelling([key]) ?? given ?? '';
       const keeper = keeperOfLabel(key);

@@ -2,16 +2,19 @@
 import { KUBELET_CONFIG_PATH } from '../ensure/bootstrap-flags.ts';
 import {
   BOOTSTRAP_SYSCTL_FILE,
-  GRUB_DEFAULTS_FILE,
-  SET_ARGUMENTS,
   CONFIG_FILE,
   FLAGS_FILE,
+  GRUB_DEFAULTS_FILE,
   KUBELET_DROP_IN,
   MODULES_FILE,
+  NODE_ADDRESS_SCRIPT,
   OWN_FOLDER,
+  PAGES_SCRIPT,
+  SET_ARGUMENTS,
   SYSCTL_FILE,
   UNIT_FOLDER,
 } from '../ensure/host-layout.ts';
+import { allocationUnitName } from '../ensure/huge-pages.ts';
 import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue } from '../formats/located.ts';
@@ -24,10 +27,7 @@ import { CarriedFiles } from './pool-carried.ts';
 import { ownRegistries } from './pool-own-registries.ts';
 
 const SCRIPTS = ['fit', 'refresh', 'remove-gates', 'stopped', 'wrap'].map((name) => `${OWN_FOLDER}/${name}.sh`);
-const PAGES_SCRIPT = `${OWN_FOLDER}/allocate-huge-pages.sh`;
 const PAGES_COMMAND = /^ExecStart=\/bin\/sh \/etc\/nodetailor\/allocate-huge-pages\.sh (\d+) (.+)$/m;
-/** Only `bootstrap` writes this one. */
-const BOOTSTRAP_MARK = '/opt/bin/setup_net_env.sh';
 
 /** Any other file stays one of the pool's `files`. */
 export function withOwnFilesRead(pool: Pool, diagnostics: Diagnostic[]): Pool {
@@ -53,7 +53,7 @@ export function withOwnFilesRead(pool: Pool, diagnostics: Diagnostic[]): Pool {
 
 function kubeletLayers(carried: CarriedFiles, settings: Placed[], diagnostics: Diagnostic[]): KubeletLayer[] {
   // The service that `bootstrap` wrote names this file, so the file stays too.
-  const whole = carried.find(BOOTSTRAP_MARK) && carried.find(KUBELET_CONFIG_PATH);
+  const whole = carried.find(NODE_ADDRESS_SCRIPT) && carried.find(KUBELET_CONFIG_PATH);
   if (whole) return embeddedYaml(whole.text, diagnostics).map((config) => ({ config, as: 'file' }));
 
   const [dropIn, rules] = [carried.take(CONFIG_FILE), carried.take(FLAGS_FILE)];
@@ -73,7 +73,7 @@ function kubeletLayers(carried: CarriedFiles, settings: Placed[], diagnostics: D
 }
 
 function sysctls(carried: CarriedFiles): Placed[] {
-  const file = carried.take(carried.find(BOOTSTRAP_MARK) ? BOOTSTRAP_SYSCTL_FILE : SYSCTL_FILE);
+  const file = carried.take(carried.find(NODE_ADDRESS_SCRIPT) ? BOOTSTRAP_SYSCTL_FILE : SYSCTL_FILE);
   return (file?.lines() ?? []).map((line) => {
     const [name = '', ...value] = line.value.replace(/^-/, '').split('=');
     return [['sysctls', name.trim()], withValue(line, value.join('=').trim())];
@@ -98,8 +98,8 @@ function kernelArguments(carried: CarriedFiles): Placed[] {
 }
 
 function hugePages(carried: CarriedFiles): Placed[] {
-  const pages = Object.entries(PAGE_KILOBYTES).flatMap(([size, kilobytes]) => {
-    const path = `${UNIT_FOLDER}/hugepages-allocation-${kilobytes}kB.service`;
+  const pages = Object.keys(PAGE_KILOBYTES).flatMap((size) => {
+    const path = `${UNIT_FOLDER}/${allocationUnitName(size)}`;
     const unit = carried.find(path);
     const counts = PAGES_COMMAND.exec(unit?.text.text ?? '')?.[2];
     if (!unit || counts === undefined) return [];

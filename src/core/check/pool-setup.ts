@@ -7,7 +7,7 @@ import { isPlatforms } from '../kubelet/preset.ts';
 import type { Release } from '../kubelet/release.ts';
 import type { ConfigLayer, KubeletLayer, Pool } from '../platforms/pool.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { getAt, isObject, mergeByKey, type JsonObject } from '../values/json.ts';
+import { asObject, getAt, isObject, mergeByKey, type JsonObject } from '../values/json.ts';
 import type { Part } from './gather.ts';
 
 export function isPlatformLayer(layer: KubeletLayer): boolean {
@@ -61,7 +61,7 @@ export function withHeader(config: Located<JsonObject>): Located<JsonObject> {
 }
 
 function settingsOf({ config }: ConfigLayer): Located<JsonObject> {
-  return withValue(config, isObject(config.value) ? config.value : {});
+  return withValue(config, asObject(config.value));
 }
 
 function mainFile(layers: readonly ConfigLayer[], at: Position): Located<JsonObject> {

@@ -4,7 +4,7 @@ import { FACTS } from '../kubelet/release.ts';
 import { readInputs, type ReadFile } from '../platforms/inputs.ts';
 import type { Input } from '../platforms/reader.ts';
 import { errorsIn } from '../values/diagnostic.ts';
-import { getAt, isObject, type Json } from '../values/json.ts';
+import { getAt, keysOf, type Json } from '../values/json.ts';
 import {
   embedsDocument,
   hasMarker,
@@ -147,6 +147,6 @@ function hasHeader(value: Json): boolean {
 }
 
 function hasMostlyKubeletFields(value: Json): boolean {
-  const keys = Object.keys(isObject(value) ? value : {});
+  const keys = keysOf(value);
   return keys.filter((key) => Object.hasOwn(FACTS.fields, key)).length > keys.length / 2;
 }

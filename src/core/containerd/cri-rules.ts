@@ -1,6 +1,6 @@
 // The values that keep containerd or its CRI plugin from starting, or pods from running.
 import { parseDuration } from '../values/duration.ts';
-import { isObject, sameJson } from '../values/json.ts';
+import { keysOf, sameJson } from '../values/json.ts';
 import { chooseFrom, closest, listOf } from '../values/wording.ts';
 import { isMalformedName, wholeName } from './decode.ts';
 import { nameOf, readAt, textOf, type Context, type Finding, type Read } from './finding.ts';
@@ -128,7 +128,7 @@ function* defaultRuntime(root: Read, context: Context): Iterable<Finding> {
   const name = defaultRuntimeName(root);
   // containerd 1 has its own runc only until a file has any runtimes.
   const hasOwnRunc = context.release.isSecondGeneration || context.isPartial || !runtimes;
-  const defined = [...Object.keys(isObject(runtimes?.value) ? runtimes.value : {}), ...(hasOwnRunc ? ['runc'] : [])];
+  const defined = [...keysOf(runtimes?.value), ...(hasOwnRunc ? ['runc'] : [])];
   if (defined.includes(name)) return;
   const meant = closest(name, context.hidesNames ? [] : defined);
   const definition = `Define containerd.runtimes.${nameOf(name, 'NAME', context)}, with its runtime_type.`;

@@ -1,6 +1,7 @@
 // Finds the files that a configuration file of containerd imports.
 import { valueOfToml } from '../formats/toml-edit.ts';
 import { compareText, type JsonObject } from '../values/json.ts';
+import { resolvePath } from '../values/names.ts';
 import { loaderOf, type ContainerdVersion } from './versions.ts';
 
 /** Absolute paths, and globs. A file that cannot be parsed has none. */
@@ -12,16 +13,7 @@ export function importsIn(path: string, { imports }: JsonObject, release: Contai
   const names = Array.isArray(imports) ? imports.filter((name) => typeof name === 'string') : [];
   const { hasRelativeGlobs } = loaderOf(release);
   // systemd starts a service in /.
-  return names.map((name) => resolve(isGlob(name) && !hasRelativeGlobs ? '/' : `${path}/..`, name));
-}
-
-function resolve(folder: string, name: string): string {
-  const steps: string[] = [];
-  for (const step of (name.startsWith('/') ? name : `${folder}/${name}`).split('/')) {
-    if (step === '..') steps.pop();
-    else if (step !== '' && step !== '.') steps.push(step);
-  }
-  return `/${steps.join('/')}`;
+  return names.map((name) => resolvePath(isGlob(name) && !hasRelativeGlobs ? '/' : `${path}/..`, name));
 }
 
 /** containerd takes `?` and `[` literally unless there is a `*` too. */

@@ -14,7 +14,7 @@ import { withSettings } from './script.ts';
 import disableSwapScript from './scripts/disable-swap.sh';
 import loadModulesScript from './scripts/load-kernel-modules.sh';
 import nodeAddressScript from './scripts/setup-net-env.sh';
-import { KUBELET_UNIT } from './host-layout.ts';
+import { KUBELET_UNIT, NODE_ADDRESS_SCRIPT } from './host-layout.ts';
 
 export const RUNTIMES: Record<Runtime, { unit: string; endpoint: string }> = {
   containerd: { unit: 'containerd.service', endpoint: 'unix:///run/containerd/containerd.sock' },
@@ -137,7 +137,7 @@ function preparationScripts(bootstrap: Located<BootstrapSpec>, own: JsonObject, 
   const scripts = {
     '/opt/load-kernel-modules.sh': loadModulesScript,
     ...(disableSwap && { '/opt/disable-swap.sh': disableSwapScript }),
-    '/opt/bin/setup_net_env.sh': withSettings(nodeAddressScript, { FAMILIES: families }),
+    [NODE_ADDRESS_SCRIPT]: withSettings(nodeAddressScript, { FAMILIES: families }),
   };
   return Object.entries(scripts).map(([path, content]) => ({ path, content, mode: 0o755, origin: bootstrap.at([]) }));
 }

@@ -18,6 +18,9 @@ export const SYSCTL_FILE = '/etc/sysctl.d/zz-nodetailor.conf';
 export const MODULES_FILE = '/etc/modules-load.d/nodetailor.conf';
 export const GRUB_DEFAULTS_FILE = '/etc/default/grub.d/zz-nodetailor.cfg';
 export const SET_ARGUMENTS = '/opt/bin/set-kernel-arguments.sh';
+export const PAGES_SCRIPT = `${OWN_FOLDER}/allocate-huge-pages.sh`;
+/** Only `bootstrap` writes this one. */
+export const NODE_ADDRESS_SCRIPT = '/opt/bin/setup_net_env.sh';
 export const KEEP_RULES = '/etc/tmpfiles.d/nodetailor.conf';
 /** Where the sysctls go with `bootstrap`. Images use this name too. */
 export const BOOTSTRAP_SYSCTL_FILE = '/etc/sysctl.d/k8s.conf';

@@ -2,13 +2,11 @@
 import { writeUnit } from '../formats/unit.ts';
 import { own } from '../values/json.ts';
 import { pagesInArguments } from './argument-effects.ts';
-import { KUBELET_UNIT, OWN_FOLDER } from './host-layout.ts';
+import { KUBELET_UNIT, PAGES_SCRIPT } from './host-layout.ts';
 import { ensureItems, type Ensurer, type NodeConfig, type NodeUnit, type Sourced } from './node-config.ts';
 import allocateScript from './scripts/allocate-huge-pages.sh';
 import { kernelArguments as tunedArguments } from './tuning/kernel-arguments.ts';
 import { PAGE_KILOBYTES, type Page } from './tuning/plan.ts';
-
-const SCRIPT = `${OWN_FOLDER}/allocate-huge-pages.sh`;
 
 /** They give no kernel argument, so that a new count needs no reboot. */
 export const ensureHugePages: Ensurer = (config, { spec }) => {
@@ -22,7 +20,7 @@ export const ensureHugePages: Ensurer = (config, { spec }) => {
   );
   return ensureItems(
     { ...config, hugePages },
-    { files: [{ path: SCRIPT, mode: 0o644, content: allocateScript, origin }], units },
+    { files: [{ path: PAGES_SCRIPT, mode: 0o644, content: allocateScript, origin }], units },
   );
 };
 
@@ -36,7 +34,7 @@ function allocationUnit(size: string, pages: readonly Page[], { origin }: Source
     .filter((page) => page.size === size)
     .toSorted((a, b) => (a.node ?? -1) - (b.node ?? -1))
     .map(({ node = 'all', count }) => `${node}:${count}`);
-  const command = `/bin/sh ${SCRIPT} ${PAGE_KILOBYTES[size]} ${counts.join(' ')}`;
+  const command = `/bin/sh ${PAGES_SCRIPT} ${PAGE_KILOBYTES[size]} ${counts.join(' ')}`;
   const content = writeUnit([
     [
       'Unit',

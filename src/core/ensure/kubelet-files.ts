@@ -18,6 +18,7 @@ import { withoutRemoved } from '../kubelet/removals.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { mergeByKey, own, sortedEntries, sortKeys, type Json, type JsonObject } from '../values/json.ts';
 import { formatTaint, uniqueTaints, type Taint } from '../k8s/taint.ts';
+import { holdsSecret } from '../values/redact.ts';
 import { KUBELET_CONFIG_PATH } from './bootstrap-flags.ts';
 import { fitFields } from './kubelet-fit.ts';
 import { formatSetAsideTable, setAsideTable } from './kubelet-set-aside.ts';
@@ -97,11 +98,6 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
     files: [Object.assign(configFile(KUBELET_CONFIG_PATH, file.value, origin), hardening)],
     units: [{ name: KUBELET_UNIT, enabled: true, content, isHardened: true, dropIns: [], origin }],
   };
-}
-
-/** The source of static pods may have a login, a token in its query, or headers. */
-export function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean {
-  return staticPodURLHeader !== undefined || (typeof staticPodURL === 'string' && /[@?#]/.test(staticPodURL));
 }
 
 /** `check` wants only the paths of these files, so their text is made when it is read. */

@@ -10,6 +10,8 @@ export interface TextPlace {
   inAnyStyle?: true;
 }
 
+export const TEXT_START: Readonly<TextPlace> = { line: 1, column: 1 };
+
 /** A value that knows where each of its parts was written. */
 export interface Located<T = Json> {
   value: T;

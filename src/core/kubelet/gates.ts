@@ -1,6 +1,6 @@
 // Says which feature gates are on, and checks those that the user sets.
 import { diagnose, asWarning, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { isObject, own, type Json } from '../values/json.ts';
+import { asObject, isObject, own, type Json } from '../values/json.ts';
 import { formatVersion } from '../values/version.ts';
 import type { Release } from './release.ts';
 import { unknownName } from './unknown-names.ts';
@@ -26,7 +26,7 @@ export function checkGateChoices(
   release: Release,
 ): Diagnostic[] {
   const diagnostics: Diagnostic[] = [];
-  for (const [name, value] of Object.entries(isObject(chosen) ? chosen : {})) {
+  for (const [name, value] of Object.entries(asObject(chosen))) {
     const gate = own(release.gates, name);
     if (value === null) continue;
     if (!gate) {

@@ -1,7 +1,18 @@
 // Layers a main file, drop-ins and flags into the effective configuration.
 import type { Located } from '../formats/located.ts';
 import { diagnose, describePosition, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { addAll, clone, formatPath, getAt, isObject, leaves, mergeByKey, setAt } from '../values/json.ts';
+import {
+  addAll,
+  asObject,
+  clone,
+  formatPath,
+  getAt,
+  isObject,
+  keysOf,
+  leaves,
+  mergeByKey,
+  setAt,
+} from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { formatBytes, parseQuantity } from '../values/quantity.ts';
 import { show, showAt } from '../values/wording.ts';
@@ -163,7 +174,7 @@ class Layers implements EffectiveConfig {
     const mergesByKey = flag === 'feature-gates' && isObject(value);
     const appends = flag === 'vmodule' && Array.isArray(below) && Array.isArray(value);
     let result = value;
-    if (mergesByKey) result = mergeByKey(isObject(below) ? below : {}, value);
+    if (mergesByKey) result = mergeByKey(asObject(below), value);
     if (appends) result = [...below, ...value];
 
     if (!appends) this.reportHidden(flag, path, result, at);
@@ -175,7 +186,7 @@ class Layers implements EffectiveConfig {
   private reportHidden(flag: string, path: Path, result: Json, flagAt: Position): void {
     const below = getAt(this.config, path);
     const isMap = isMapType(typeAt(this.release.fields, path));
-    const parts: Path[] = isMap ? Object.keys(isObject(below) ? below : {}).map((key) => [key]) : [[]];
+    const parts: Path[] = isMap ? keysOf(below).map((key) => [key]) : [[]];
     for (const part of parts) {
       const full = [...path, ...part];
       const [lost, winner] = [getAt(below, part), getAt(result, part)];
@@ -194,7 +205,7 @@ class Layers implements EffectiveConfig {
   private fillDefaults(): void {
     if (this.release.behaviours.checksGatesOnLoad) this.checkGates();
     const [fromFlag, fromFiles] = [this.flags.get('feature-gates')?.value, this.config.featureGates];
-    const gates = mergeByKey(isObject(fromFlag) ? fromFlag : {}, isObject(fromFiles) ? fromFiles : {});
+    const gates = mergeByKey(asObject(fromFlag), asObject(fromFiles));
 
     const before = { ...this.config };
     for (const path of applyDefaults(this.config, gates, this.release)) {

@@ -1,7 +1,7 @@
 // How our settings take effect on a kubelet whose files we do not own: a drop-in, and a wrapper around its command.
 import { withValue, type Located } from '../formats/located.ts';
 import type { Position } from '../values/diagnostic.ts';
-import { getAt, isObject, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
+import { asObject, getAt, leaves, own, sortedEntries, type JsonObject } from '../values/json.ts';
 import type { Nanos } from '../values/quantity.ts';
 import { formatTaint, parseTaint, taintIdentity, TAINTS_FLAG, type Taint } from '../k8s/taint.ts';
 import type { FlagUse } from './command-line.ts';
@@ -99,7 +99,7 @@ function rulesForFields(config: Located<JsonObject>, extraTaints: readonly Taint
         return extraTaints.map((taint) => ({ action: 'join', flag, text: formatTaint(taint), at: config.at(path) }));
       }
       if (type !== 'map' && type !== 'switches') return [dropRule(flag, config.at(path), release)];
-      return sortedEntries(isObject(value) ? value : {}).map(([key, item]) => {
+      return sortedEntries(asObject(value)).map(([key, item]) => {
         const text = `${key}${pairSeparator(flag)}${typeof item === 'string' ? item : JSON.stringify(item)}`;
         return { action: 'extend', flag, text, at: config.at([...path, key]) };
       });

@@ -1,7 +1,7 @@
 // Finds the profile settings that clear a fault which an upgrade brings. Each is tried on both kubelets first.
 import { locatedAt } from '../formats/located.ts';
 import { errorsIn, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { asObject, getAt, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import type { Minor } from '../values/version.ts';
 import { checkKubelet, type KubeletVerdict } from './check-kubelet.ts';
@@ -83,7 +83,7 @@ function candidates(
   // A later layer may hide a gate that the kubelet still reads in its main file.
   const chosenGates = [effective.config, setup.file?.value].flatMap((config) => {
     const gates = getAt(config, ['featureGates']);
-    return Object.entries(isObject(gates) ? gates : {});
+    return Object.entries(asObject(gates));
   });
   const refusedGates = chosenGates.filter(
     ([gate, value]) => checkGateChoices({ [gate]: value }, () => PROFILE, release).length > 0,

@@ -7,7 +7,17 @@ import { API_GROUP } from '../k8s/kinds.ts';
 import { layerConfig, type EffectiveConfig } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, getAt, isObject, leaves, parseJson, sameJson, sortKeys, textIn } from '../values/json.ts';
+import {
+  asObject,
+  formatPath,
+  getAt,
+  isObject,
+  leaves,
+  parseJson,
+  sameJson,
+  sortKeys,
+  textIn,
+} from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { listOf, show } from '../values/wording.ts';
 import { inUse, type Mutation, type Subject } from './mutation.ts';
@@ -171,7 +181,7 @@ function describePool(object: Json): string {
 
 function recordIn(object: Json | undefined): JsonObject {
   const record = parseJson(textIn(object, [...ANNOTATIONS, RECORD]));
-  return isObject(record) ? record : {};
+  return asObject(record);
 }
 
 function stillInEffect(record: JsonObject, kubelet: Kubelet): JsonObject {
@@ -183,7 +193,7 @@ function stillInEffect(record: JsonObject, kubelet: Kubelet): JsonObject {
 function editsToRecord(object: Json, record: JsonObject): Edit[] {
   if (sameJson(record, recordIn(object))) return [];
   const old = getAt(object, ANNOTATIONS);
-  const { [RECORD]: _old, ...annotations } = isObject(old) ? old : {};
+  const { [RECORD]: _old, ...annotations } = asObject(old);
   if (Object.keys(record).length > 0) annotations[RECORD] = JSON.stringify(sortKeys(record));
   return editsToPut(object, ANNOTATIONS, annotations);
 }

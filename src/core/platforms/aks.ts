@@ -4,7 +4,7 @@ import { within, type Located } from '../formats/located.ts';
 import { positionFinder, type Source } from '../formats/source.ts';
 import { parsePercentage } from '../kubelet/reservations.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject } from '../values/json.ts';
+import { asObject, getAt, isObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
 import { DEFAULTS, KUBELET, LEAST_THRESHOLDS, LINUX, PORT_RANGE, SYSCTLS } from './aks-tables.ts';
@@ -96,7 +96,7 @@ function respelt(map: Located, table: FieldTable, diagnostics: Diagnostic[]): Lo
 }
 
 function leftOut(map: Located, isLeftOut: (name: string) => boolean): Unconverted[] {
-  return Object.entries(isObject(map.value) ? map.value : {})
+  return Object.entries(asObject(map.value))
     .filter(([name, setting]) => setting !== null && isLeftOut(name))
     .map(([name]) => ({ name, at: map.at([name], 'key'), message: `A profile has no place for ${name} of AKS.` }));
 }

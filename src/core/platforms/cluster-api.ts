@@ -1,7 +1,7 @@
 // Cluster API's kubeadm bootstrap configurations, and the objects that give them a version.
 import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, textIn, type Json, type Path } from '../values/json.ts';
+import { getAt, isObject, keysOf, listAt, own, textIn, type Json, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { folderOf, hasPlaceholder, isKubeletPatch, KubeletFiles, readFiles } from './cluster-api-files.ts';
@@ -23,11 +23,6 @@ const MACHINES: Readonly<Record<string, Path>> = {
 const SCRIPTS = ['bootCommands', 'preKubeadmCommands', 'postKubeadmCommands'];
 const HOST_SETUP = ['diskSetup', 'mounts', 'ntp', 'users', 'ignition'];
 
-export function listIn(value: Json | undefined, path: Path): Json[] {
-  const list = getAt(value, path);
-  return Array.isArray(list) ? list : [];
-}
-
 function keyOf(kind: string, name: string): string {
   return `cluster-api/${kind}/${name}`;
 }
@@ -39,7 +34,7 @@ export function readClusterApiReferrer(document: Located): Input[] {
     textIn(value, ['spec', 'topology', 'class']) || textIn(value, ['spec', 'topology', 'classRef', 'name']);
   const keys = new Set(className ? [keyOf('ClusterClass', className)] : referencesIn(getAt(value, ['spec'])));
   const related = [...keys].map((key): Input => ({ kind: 'related', key, document }));
-  if (!/kubeletExtraArgs|\/files\b/.test(JSON.stringify(listIn(value, ['spec', 'patches'])))) return related;
+  if (!/kubeletExtraArgs|\/files\b/.test(JSON.stringify(listAt(value, ['spec', 'patches'])))) return related;
   const at = document.at(['spec', 'patches'], 'key');
   return [...related, { kind: 'skipped', at, reason: "a ClusterClass's patches are not applied to its templates" }];
 }
@@ -71,11 +66,11 @@ export function readClusterApi(document: Located, diagnostics: Diagnostic[]): In
     version: versionAt(document, ['spec', 'version']),
     layers: [],
     fillsPlaceholders: true,
-    hasLiteralFiles: !listIn(body.value, ['files']).some(isTemplate),
+    hasLiteralFiles: !listAt(body.value, ['files']).some(isTemplate),
   };
   const relate = (find: FindRelated, found: Diagnostic[]): Pool[] => {
     const referrers = referrersOf(document, find);
-    const isPatched = referrers.some(({ value }) => listIn(value, ['spec', 'patches']).length > 0);
+    const isPatched = referrers.some(({ value }) => listAt(value, ['spec', 'patches']).length > 0);
     const pools = poolsOf(
       base,
       { body, files, dialect, isPatched, isControlPlane: kind.includes('ControlPlane') },
@@ -111,7 +106,7 @@ function layoutOf(path: Path): Layout {
 
 export function isForWindows({ value }: Located): boolean {
   const registration = JSON.stringify(getAt(value, ['joinConfiguration', 'nodeRegistration']) ?? '');
-  const hasDrive = listIn(value, ['files']).some((file) => /^[a-z]:[\\/]/i.test(textIn(file, ['path'])));
+  const hasDrive = listAt(value, ['files']).some((file) => /^[a-z]:[\\/]/i.test(textIn(file, ['path'])));
   return hasDrive || /npipe:|"windows-(priorityclass|service)"/.test(registration);
 }
 
@@ -134,7 +129,7 @@ function versionsOf(referrers: readonly Located[], find: FindRelated): PoolVersi
 
 function misspeltParts(body: Located): Diagnostic[] {
   const known = [...PHASES, 'files'];
-  return Object.keys(isObject(body.value) ? body.value : {})
+  return keysOf(body.value)
     .filter((name) => !known.includes(name) && closest(name, known) !== undefined)
     .flatMap((name) => unknownName(body, name, known, { platform: 'Cluster API', unknown: 'refused' }));
 }
@@ -146,13 +141,13 @@ export function pastLimits(body: Located): Diagnostic[] {
     Array.from(textIn(body.value, path)).length > limit
       ? [refuse(path, `Cluster API v1beta2 allows at most ${limit} characters here.`, fix)]
       : [];
-  const contents = listIn(body.value, ['files']).flatMap((_, index) =>
+  const contents = listAt(body.value, ['files']).flatMap((_, index) =>
     tooLong(['files', index, 'content'], LIMITS.content, 'Use the encoding gzip+base64, or contentFrom.'),
   );
   const flags = PHASES.flatMap((phase) => {
     const path = [phase, 'nodeRegistration', 'kubeletExtraArgs'];
     const seen = new Set<string>();
-    return listIn(body.value, path).flatMap((item, index) => {
+    return listAt(body.value, path).flatMap((item, index) => {
       const name = textIn(item, ['name']);
       const isRepeat = name !== '' && seen.has(name);
       seen.add(name);
@@ -211,7 +206,7 @@ export function patchFolder(body: Pick<Located, 'value'>, phase: string): string
 }
 
 function mayBeNamedElsewhere(file: NodeFile, { body, isPatched }: Bootstrap): boolean {
-  const commands = SCRIPTS.flatMap((name) => listIn(body.value, [name])).filter((each) => typeof each === 'string');
+  const commands = SCRIPTS.flatMap((name) => listAt(body.value, [name])).filter((each) => typeof each === 'string');
   const mentions = (command: string): boolean => command.includes(file.path.value) || command.includes('patches');
   const folders = [folderOf(file), ...PHASES.map((phase) => patchFolder(body, phase))];
   return isPatched || commands.some(mentions) || folders.some(hasPlaceholder);
@@ -241,7 +236,7 @@ function otherParts(body: Located): LeftOut {
   const present = (names: readonly string[]): string[] =>
     names.filter((name) => Object.values(getAt(body.value, [name]) ?? {}).some((item) => !isOwnCommand(item)));
   const at = (name: string): Pool['at'] => body.at([name], 'key');
-  const owned = listIn(body.value, ['files']).flatMap((file, index) =>
+  const owned = listAt(body.value, ['files']).flatMap((file, index) =>
     /^(root|0)?(:(root|0))?$/.test(textIn(file, ['owner'])) ? [] : [body.at(['files', index, 'owner'])],
   );
   return {
@@ -260,7 +255,7 @@ export function isOwnCommand(command: unknown): command is string {
 
 /** Our other commands only put the files into effect. */
 function switchedUnits(body: Located): Placed[] {
-  const units = listIn(body.value, ['preKubeadmCommands']).flatMap((command, index) => {
+  const units = listAt(body.value, ['preKubeadmCommands']).flatMap((command, index) => {
     const [, verb, names = ''] =
       (isOwnCommand(command) && /^systemctl (enable|disable --now) (.*) #/.exec(command)) || [];
     const written = within(body, ['preKubeadmCommands', index]);

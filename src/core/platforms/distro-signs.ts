@@ -1,5 +1,5 @@
 // Tells the documents of k3s, RKE2, Talos, GKE and AKS, which have no kind, from an application's own.
-import { isObject, type Json, type JsonObject } from '../values/json.ts';
+import { isObject, keysOf, type Json, type JsonObject } from '../values/json.ts';
 
 const K3S_OWN_KEY =
   /^(kube(let|-[a-z-]+)-args?|etcd-(arg|expose-metrics|(snapshot|s3)[a-z-]*)|node-(label|taint)s?|node-external-ip|write-kubeconfig[a-z-]*|tls-san|cluster-init|flannel-[a-z\d-]+|protect-kernel-defaults|secrets-encryption|embedded-registry|system-default-registry|disable-(cloud-controller|kube-proxy|network-policy|helm-controller|etcd|apiserver|scheduler|controller-manager))\+?$/;
@@ -9,10 +9,6 @@ const K3S_PATH = /(^|[\\/])(k3s|rke2)[\\/]config\.yaml(\.d[\\/][^\\/]+)?$/;
 
 function isBare(value: JsonObject): boolean {
   return value.kind === undefined && value.apiVersion === undefined;
-}
-
-function keysOf(value: Json | undefined): string[] {
-  return isObject(value) ? Object.keys(value) : [];
 }
 
 function mostMatch(keys: readonly string[], ...patterns: RegExp[]): boolean {

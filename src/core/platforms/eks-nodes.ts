@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { withValue, type Located } from '../formats/located.ts';
 import { parseTaint } from '../k8s/taint.ts';
 import { asWarning, diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
-import { getAt, isObject, leaves, sameJson, type JsonObject, type Path } from '../values/json.ts';
+import { asObject, getAt, isObject, leaves, sameJson, type JsonObject, type Path } from '../values/json.ts';
 import type { EmbeddedText } from './pool-embedded.ts';
 import { assemble, type FieldRule, type Placed } from './pool-fields.ts';
 import { isPlatforms, type KubeletLayer, type Pool, type Unconverted } from './pool.ts';
@@ -46,7 +46,7 @@ export function skipScript(parts: PoolParts, at: Position, name: string): void {
 }
 
 export function asMap(located: Located): Located<JsonObject> {
-  return withValue(located, isObject(located.value) ? located.value : {});
+  return withValue(located, asObject(located.value));
 }
 
 /** Reports each value of `under` that `over` replaces with another. */

@@ -1,7 +1,8 @@
 // A hosts.toml as part of a profile: an entry of `registries` where that can say it all, and else the file itself.
 import type { Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { asObject, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { resolvePath } from '../values/names.ts';
 import { show } from '../values/wording.ts';
 import { profileSchema, type MirrorSpec, type ProfileSpec, type RegistrySpec } from '../profile/schema.ts';
 
@@ -35,22 +36,13 @@ export function partsFromHosts(file: HostsFile, allowMissing: readonly string[],
   const files = new Map<string, FileSpec>();
   for (const [where, name] of namedFiles(file.document.value)) {
     const content = where.at(-1) === 'ca' ? certificateIn(file.readNamed(name)) : undefined;
-    const path = pathOnNode(folder, name);
+    // containerd reads a relative name from the folder of the hosts.toml.
+    const path = resolvePath(folder, name);
     if (content !== undefined) files.set(path, { path, content, ...sharedFile(path) });
     else diagnostics.push(missingFile(file, where, name, allowMissing.includes(CERTIFICATE_FILES)));
   }
   // It may hold headers or a login.
   return { files: [{ path: `${folder}/hosts.toml`, mode: '0600', content: file.text }, ...files.values()] };
-}
-
-/** containerd reads a relative name from the folder of the hosts.toml. */
-function pathOnNode(folder: string, name: string): string {
-  const steps: string[] = [];
-  for (const step of (name.startsWith('/') ? name : `${folder}/${name}`).split('/')) {
-    if (step === '..') steps.pop();
-    else if (step !== '' && step !== '.') steps.push(step);
-  }
-  return `/${steps.join('/')}`;
 }
 
 /** A file outside containerd's folder, such as the system's bundle, may be the machine's own. */
@@ -106,9 +98,7 @@ function asRegistry(host: string, file: HostsFile): RegistrySpec | undefined {
 
 function asMirror(url: string, table: JsonObject, file: HostsFile): MirrorSpec | undefined {
   const listed = namesIn(table.capabilities).map((name) => name.toLowerCase());
-  const headers = Object.entries(isObject(table.header) ? table.header : {}).map(
-    ([name, value]) => [name, [value].flat()] as const,
-  );
+  const headers = Object.entries(asObject(table.header)).map(([name, value]) => [name, [value].flat()] as const);
   const authorities = namesIn(table.ca).map((name) => certificateIn(file.readNamed(name)));
   const isSaid =
     namesIn(table.client).length === 0 &&

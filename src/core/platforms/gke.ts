@@ -3,7 +3,7 @@ import { within, withValue, type Located } from '../formats/located.ts';
 import { parsePercentage } from '../kubelet/reservations.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';
-import { isObject, own, type Json } from '../values/json.ts';
+import { keysOf, own } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { closest, show } from '../values/wording.ts';
 import { DEFAULTS, KUBELET, LINUX, PAGE_SIZES, SYSCTLS, TEXT_LIMITS } from './gke-tables.ts';
@@ -44,13 +44,9 @@ export function gkePool(document: Located, diagnostics: Diagnostic[]): Pool {
 }
 
 function leftOut(map: Located, isLeftOut: (name: string) => boolean): Unconverted[] {
-  return namesIn(map.value)
+  return keysOf(map.value)
     .filter(isLeftOut)
     .map((name) => ({ name, at: map.at([name], 'key'), message: `A profile has no place for ${name} of GKE.` }));
-}
-
-function namesIn(value: Json): string[] {
-  return Object.keys(isObject(value) ? value : {});
 }
 
 function checkTextLimits(kubelet: Located): Diagnostic[] {
@@ -95,7 +91,7 @@ function hugePagesOf(config: Located): Placed[] {
 }
 
 function sysctlsOf(map: Located, diagnostics: Diagnostic[]): Placed[] {
-  return namesIn(map.value).flatMap((name): Placed[] => {
+  return keysOf(map.value).flatMap((name): Placed[] => {
     const [field, limits] = [within(map, [name]), own(SYSCTLS, name)];
     if (!limits) {
       const meant = closest(name, Object.keys(SYSCTLS));

@@ -1,7 +1,7 @@
 // The registries.yaml of k3s and RKE2.
 import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject } from '../values/json.ts';
+import { getAt, isObject, keysOf } from '../values/json.ts';
 import { closest, listOf } from '../values/wording.ts';
 import { K3S, overridesPath, RKE2 } from './k3s-tables.ts';
 import { filesBeside, treeOf } from './k3s-tree.ts';
@@ -54,7 +54,7 @@ function poolOf(document: Located, file: string, certificates: readonly Located[
 }
 
 function entriesOf(table: Located, diagnostics: Diagnostic[]): [host: Located<string>, entry: Located][] {
-  return Object.keys(isObject(table.value) ? table.value : {}).flatMap((name) => {
+  return keysOf(table.value).flatMap((name) => {
     const host = keyAt(table, name);
     if (!Object.hasOwn(TOP, name)) return checkHostName(host, diagnostics) ? [[host, within(table, [name])]] : [];
     const message = `${name} is indented, so it is read as the name of a registry.`;
@@ -65,7 +65,7 @@ function entriesOf(table: Located, diagnostics: Diagnostic[]): [host: Located<st
 
 /** A stray key may be a piece of the password, so it is not named. */
 function unknownInLogin(login: Located, { platform }: Vocabulary): Diagnostic[] {
-  const strays = Object.keys(isObject(login.value) ? login.value : {}).filter((name) => !LOGIN.includes(name));
+  const strays = keysOf(login.value).filter((name) => !LOGIN.includes(name));
   return strays.map((name) => {
     const meant = closest(name, LOGIN);
     const fix = meant

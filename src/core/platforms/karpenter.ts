@@ -1,5 +1,5 @@
 // Karpenter's EC2NodeClass: spec.kubelet, and the user data that Karpenter merges it with.
-import { overlay, within, withValue, type Located } from '../formats/located.ts';
+import { overlay, TEXT_START, within, withValue, type Located } from '../formats/located.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, sameJson, type JsonObject, type Path } from '../values/json.ts';
@@ -21,7 +21,6 @@ type Config = Located<JsonObject>;
 type FamilyReader = (kubelet: Config, userData: EmbeddedText | undefined, parts: PoolParts) => KubeletLayer[];
 
 export const PLATFORM = 'Karpenter';
-const START = { line: 1, column: 1 };
 const LARGEST_USER_DATA = 16 * 1024;
 
 const LAYOUT: Layout = {
@@ -157,12 +156,12 @@ function nodeConfigsOf(userData: EmbeddedText, parts: PoolParts): Located[] {
   if (kind === 'nodeadm') return nodeConfigIn(userData, parts);
   const [first] = embeddedYaml(userData, []);
   if (kind === 'bottlerocket') refuseFamily(userData, "Bottlerocket's TOML", 'AL2023', parts);
-  else if (!isObject(first?.value)) skipScript(parts, userData.at(START), 'userData');
+  else if (!isObject(first?.value)) skipScript(parts, userData.at(TEXT_START), 'userData');
   else if (!/^\s*#(!|cloud-config)/.test(userData.text)) return nodeConfigIn(userData, parts);
   else {
     const message = 'This userData is also a YAML map, so Karpenter labels it a NodeConfig, and nodeadm fails on it.';
     const fix = 'Wrap it in MIME, as a part of type text/cloud-config or text/x-shellscript.';
-    parts.diagnostics.push(diagnose('platform-refuses', userData.at(START), message, fix));
+    parts.diagnostics.push(diagnose('platform-refuses', userData.at(TEXT_START), message, fix));
   }
   return [];
 }
@@ -170,7 +169,7 @@ function nodeConfigsOf(userData: EmbeddedText, parts: PoolParts): Located[] {
 function refuseFamily(userData: EmbeddedText, found: string, family: string, parts: PoolParts): void {
   const message = `userData is ${found}, which the AMI family ${family} does not read.`;
   const fix = "Write it in that family's format, or choose another AMI.";
-  parts.diagnostics.push(diagnose('platform-refuses', userData.at(START), message, fix));
+  parts.diagnostics.push(diagnose('platform-refuses', userData.at(TEXT_START), message, fix));
 }
 
 /** Karpenter writes the pod limit and the taints, whether or not the EC2NodeClass names them. */

@@ -2,7 +2,7 @@
 import { itemsAt, within, withValue, type Located } from '../formats/located.ts';
 import { CONFIG_HEADER, withoutHeader } from '../kubelet/decode.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, leaves, mergeByKey, sameJson, type Json, type JsonObject } from '../values/json.ts';
+import { getAt, keysOf, leaves, mergeByKey, sameJson, type Json, type JsonObject } from '../values/json.ts';
 import { valueAt, type Timeline } from '../values/version.ts';
 import { chooseFrom, closest } from '../values/wording.ts';
 import { kubeadmDefaults, misplacedFields, registrationFlags } from './kubeadm-node.ts';
@@ -104,7 +104,7 @@ function imageVersion(node: Located): PoolVersion | undefined {
 }
 
 function patchesOf(owner: Located, known: readonly string[], { diagnostics, skipped }: PatchNotes): Located[] {
-  for (const name of Object.keys(isObject(owner.value) ? owner.value : {})) {
+  for (const name of keysOf(owner.value)) {
     const field = within(owner, [name]);
     if (known.includes(name)) {
       if (field.value !== null) checkValue(field, { type: 'list' }, 'kind', diagnostics);

@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { tomlString } from '../formats/toml.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, own, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, keysOf, own, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { carryFiles, type LeftOut, type NodeFile } from './carried-files.ts';
 import { KOPS_FORBIDDEN, KOPS_KUBELET, KOPS_UNSET } from './kops-fields.ts';
 import { reportMisplaced, type Layout } from './misplaced.ts';
@@ -43,7 +43,7 @@ const ASSETS = { folder: '/srv/kubernetes/assets', mode: '0440' };
 function childrenOf(parent: Located, path: Path): [key: string, child: Located][] {
   const value = getAt(parent.value, path);
   if (Array.isArray(value)) return value.map((_, index) => [String(index), within(parent, [...path, index])]);
-  return Object.keys(isObject(value) ? value : {}).map((key) => [key, within(parent, [...path, key])]);
+  return keysOf(value).map((key) => [key, within(parent, [...path, key])]);
 }
 
 function itemsOf(specs: readonly Located[], key: string): Located[] {

@@ -3,7 +3,7 @@ import type { Argument } from '../formats/flag-file.ts';
 import { within, type Located } from '../formats/located.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, keysOf, type JsonObject, type Path } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 import { isKubeletSetting } from './misplaced.ts';
 import { checkValue, flagsAt, readFields, type FieldTable } from './pool-fields.ts';
@@ -60,7 +60,7 @@ export function registrationFlags(configuration: Located, dialect: Dialect, diag
 
 /** Settings of the kubelet that stand where kubeadm does not look. */
 export function misplacedFields(configuration: Located): Diagnostic[] {
-  const names = Object.keys(isObject(configuration.value) ? configuration.value : {});
+  const names = keysOf(configuration.value);
   const isCluster = getAt(configuration.value, ['kind']) === 'ClusterConfiguration';
   return names.flatMap((name) => {
     const meant = closest(name, ['nodeRegistration', 'kubeletExtraArgs']);

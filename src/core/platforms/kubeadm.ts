@@ -49,7 +49,7 @@ export function readKubeadmsKubelet(document: Located): Input[] {
 }
 
 /** kubeadm reads a file as a whole, so its first document stands for all. */
-export function readKubeadm(document: Located, diagnostics: Diagnostic[], { siblings }: DocumentContext): Input[] {
+function readKubeadm(document: Located, diagnostics: Diagnostic[], { siblings }: DocumentContext): Input[] {
   const documents = siblings.includes(document) ? siblings.filter(isKubeadms) : [document];
   const kind = textIn(document.value, ['kind']);
   const related: Input = { kind: 'related', key: `kubeadm/${kind}`, document };
@@ -131,7 +131,7 @@ function apiFaults(document: Located, version: Minor, isAssumed: boolean): Diagn
 }
 
 /** kubeadm keeps the cluster's KubeletConfiguration as text in a ConfigMap, under `data.kubelet`. */
-export function readKubeadmConfigMap(configMap: Located, diagnostics: Diagnostic[]): Input[] {
+function readKubeadmConfigMap(configMap: Located, diagnostics: Diagnostic[]): Input[] {
   const text = getAt(configMap.value, ['data', 'kubelet']);
   if (typeof text !== 'string') return [];
   const key = configMap.at(['data', 'kubelet'], 'key');

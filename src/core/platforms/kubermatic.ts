@@ -3,7 +3,7 @@ import { locatedAt, overlay, within, type Located } from '../formats/located.ts'
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { DURATION_FIX, parseDuration } from '../values/duration.ts';
 import { cut, parseGoBool } from '../values/go-syntax.ts';
-import { getAt, isObject, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, keysOf, own, setAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import { chooseFrom, show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
@@ -112,7 +112,7 @@ export function readKubermaticMachine(document: Located, diagnostics: Diagnostic
   const holders = template.length > 0 ? [[], template, [...template, 'spec']] : [[], ['spec']];
   for (const holder of holders) {
     const annotations = within(document, [...holder, 'metadata', 'annotations']);
-    for (const key of Object.keys(isObject(annotations.value) ? annotations.value : {})) {
+    for (const key of keysOf(annotations.value)) {
       const source = within(annotations, [key]);
       const setting = readAnnotation(key, source, diagnostics);
       if (setting) add(...setting, source);

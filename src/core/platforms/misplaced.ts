@@ -2,7 +2,7 @@
 import { itemsAt, within, type Located } from '../formats/located.ts';
 import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject, own } from '../values/json.ts';
+import { keysOf, own } from '../values/json.ts';
 import { closest } from '../values/wording.ts';
 
 /** The keys that lead to node settings. A list counts as each of its items, and `true` is where a reader takes over. */
@@ -39,7 +39,7 @@ export function reportMisplaced(document: Located, layout: Layout, diagnostics: 
     return isKubeletSetting(name) ? `The kubelet's settings belong in ${home}.` : undefined;
   };
   const visit = (map: Located, outline: Outline): void => {
-    for (const name of Object.keys(isObject(map.value) ? map.value : {})) {
+    for (const name of keysOf(map.value)) {
       const meant = closest(name, Object.keys(outline));
       const isRespelt = ignoresCase && meant?.toLowerCase() === name.toLowerCase();
       const below = own(outline, isRespelt && meant ? meant : name);

@@ -1,7 +1,7 @@
 // nodeadm's NodeConfig, which configures the nodes of EKS on Amazon Linux 2023.
 import { CRI, CRI_IMAGES, CRI_RUNTIME } from '../containerd/names.ts';
 import type { Argument } from '../formats/flag-file.ts';
-import { overlay, within, type Located } from '../formats/located.ts';
+import { overlay, TEXT_START, within, type Located } from '../formats/located.ts';
 import { eksMemoryMiB } from '../profile/reserve.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, own, type JsonObject } from '../values/json.ts';
@@ -126,7 +126,7 @@ export function nodeConfigIn(text: EmbeddedText, parts: PoolParts): Located[] {
   const [first, ...others] = templateYaml(text, parts);
   for (const other of others) parts.diagnostics.push(notFirst(other));
   if (first && isObject(first.value)) return [first];
-  const at = text.at({ line: 1, column: 1 });
+  const at = text.at(TEXT_START);
   if (parts.diagnostics.length + parts.skipped.length > before) return [];
   if (isTemplate(text.text)) parts.skipped.push({ at, reason: 'a template fills this NodeConfig' });
   else {

@@ -1,6 +1,6 @@
 // What a PerformanceProfile leaves to other objects of its cluster.
 import type { Located } from '../formats/located.ts';
-import { getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
+import { asObject, getAt, isObject, own, type Json, type JsonObject } from '../values/json.ts';
 import type { DocumentReader } from './reader.ts';
 
 const CLUSTER_KINDS = ['MachineConfigPool', 'ContainerRuntimeConfig', 'Infrastructure'];
@@ -36,6 +36,6 @@ export function clusterSettings(objects: readonly Located[], nodeLabels: JsonObj
 
 function selects(selector: Json | undefined, labels: JsonObject): boolean {
   const wanted = getAt(selector, ['matchLabels']);
-  const entries = Object.entries(isObject(wanted) ? wanted : {});
+  const entries = Object.entries(asObject(wanted));
   return entries.length > 0 && entries.every(([key, value]) => own(labels, key) === value);
 }

@@ -2,7 +2,7 @@
 import type { Located } from '../formats/located.ts';
 import type { TuningSpec } from '../profile/tuning-schema.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, sortKeys, type JsonObject } from '../values/json.ts';
+import { asObject, getAt, sortKeys, type JsonObject } from '../values/json.ts';
 import { listOf, show } from '../values/wording.ts';
 
 export const ANNOTATIONS = ['metadata', 'annotations'];
@@ -28,7 +28,7 @@ interface Annotated {
 
 export function readAnnotations(document: Located, diagnostics: Diagnostic[]): Annotated {
   const all = getAt(document.value, ANNOTATIONS);
-  const given = Object.entries(isObject(all) ? all : {})
+  const given = Object.entries(asObject(all))
     .filter(([key]) => key.startsWith(PREFIX))
     .map(([key, value]) => [key.slice(PREFIX.length), typeof value === 'boolean' ? String(value) : value] as const);
 

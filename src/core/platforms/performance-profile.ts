@@ -1,7 +1,16 @@
 // OpenShift's PerformanceProfile, read as the NodeProfile that says the same. Faults keep their own positions.
 import { redirect, type Located } from '../formats/located.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, sameJson, startsWithPath, type Json, type JsonObject, type Path } from '../values/json.ts';
+import {
+  asObject,
+  getAt,
+  isObject,
+  sameJson,
+  startsWithPath,
+  type Json,
+  type JsonObject,
+  type Path,
+} from '../values/json.ts';
 import { show } from '../values/wording.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { clusterSettings } from './openshift-cluster.ts';
@@ -39,7 +48,7 @@ export function readPerformanceProfile(
   diagnostics: Diagnostic[],
 ): Profile {
   const given = getAt(document.value, ['spec']);
-  const { nodeSelector, machineConfigLabel, machineConfigPoolSelector, ...tuning } = isObject(given) ? given : {};
+  const { nodeSelector, machineConfigLabel, machineConfigPoolSelector, ...tuning } = asObject(given);
   diagnostics.push(...checkHeader(document), ...checkSelectors(document));
   for (const field of OWN_TUNING_FIELDS.filter((name) => name in tuning)) {
     const message = `A PerformanceProfile has no field ${field}.`;
@@ -55,10 +64,7 @@ export function readPerformanceProfile(
   }
 
   const { isPaused, ...annotated } = readAnnotations(document, diagnostics);
-  const { poolLabels, defaultRuntime, isPartitioned } = clusterSettings(
-    cluster,
-    isObject(nodeSelector) ? nodeSelector : {},
-  );
+  const { poolLabels, defaultRuntime, isPartitioned } = clusterSettings(cluster, asObject(nodeSelector));
   const spec = {
     nodeSelector: { matchLabels: withLowerCaseDomains(nodeSelector, document, diagnostics) },
     kubelet: { config: kubeletFragment(document, diagnostics) },
@@ -117,7 +123,7 @@ function withLowerCaseDomains(
 }
 
 function roleOf(nodeSelector: Json | undefined): string | undefined {
-  const [key = ''] = Object.keys(isObject(nodeSelector) ? nodeSelector : {});
+  const [key = ''] = Object.keys(asObject(nodeSelector));
   return /^[^/]+\/(\w[\w.-]*)$/.exec(key)?.[1];
 }
 

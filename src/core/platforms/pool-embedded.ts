@@ -1,6 +1,6 @@
 // Reads YAML, JSON or TOML that lies inside a text value, with positions in the outer file.
 import { fromBase64 } from '../formats/base64.ts';
-import type { Located, TextPlace } from '../formats/located.ts';
+import { TEXT_START, type Located, type TextPlace } from '../formats/located.ts';
 import type { Source } from '../formats/source.ts';
 import { readToml } from '../formats/toml.ts';
 import { readYaml } from '../formats/yaml-read.ts';
@@ -27,7 +27,7 @@ export function textAt(document: Located<unknown>, path: Path): EmbeddedText | u
 
 /** What `outer` decodes to. It has no lines in the file, so all its faults stand at its start. */
 export function decodedFrom(outer: EmbeddedText, text: string): EmbeddedText {
-  return { text: text.replace(/\r\n/g, '\n'), at: () => outer.at({ line: 1, column: 1 }) };
+  return { text: text.replace(/\r\n/g, '\n'), at: () => outer.at(TEXT_START) };
 }
 
 /** `undefined` unless it is base64 of UTF-8 text. */
@@ -55,13 +55,13 @@ export function embeddedToml(embedded: EmbeddedText, diagnostics: Diagnostic[]):
 export function locatedText(embedded: EmbeddedText): Located<string> {
   return {
     value: embedded.text,
-    at: (_path, part) => embedded.at(typeof part === 'object' ? part : { line: 1, column: 1 }),
+    at: (_path, part) => embedded.at(typeof part === 'object' ? part : TEXT_START),
     spelling: () => undefined,
   };
 }
 
 export function sourceOf(embedded: EmbeddedText): Source {
-  return { file: embedded.at({ line: 1, column: 1 }).file, text: embedded.text };
+  return { file: embedded.at(TEXT_START).file, text: embedded.text };
 }
 
 /** Turns a position in `sourceOf(embedded)` into one in the user's file. */

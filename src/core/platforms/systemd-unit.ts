@@ -43,7 +43,7 @@ export const systemdUnitReader: FileReader = {
   read: readKubeletUnit,
 };
 
-export function readKubeletUnit(source: Source, diagnostics: Diagnostic[]): Input[] {
+function readKubeletUnit(source: Source, diagnostics: Diagnostic[]): Input[] {
   const { file, text } = source;
   if (!fitsFlagLimit(source, diagnostics)) return [];
   const [settings, at] = [readSettings(source), startOf(file)];

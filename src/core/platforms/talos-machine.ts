@@ -6,7 +6,7 @@ import { lifetimeOf } from '../kubelet/release.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { formatMode } from '../values/file-mode.ts';
 import { forbiddenAs } from '../values/forbidden-arguments.ts';
-import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { getAt, isObject, keysOf, type JsonObject } from '../values/json.ts';
 import { isSafeArgumentText, splitArguments } from '../values/kernel-arguments.ts';
 import { isLabelValue, isQualifiedName, LABEL_KEY_FIX, LABEL_VALUE_FIX } from '../values/names.ts';
 import { show } from '../values/wording.ts';
@@ -261,7 +261,7 @@ function itemsOf(list: Located): Located[] {
 }
 
 function entriesOf(map: Located): [key: Located<string>, value: Located][] {
-  return Object.keys(isObject(map.value) ? map.value : {}).map((key) => [keyAt(map, key), within(map, [key])]);
+  return keysOf(map.value).map((key) => [keyAt(map, key), within(map, [key])]);
 }
 
 function isPortableArgument(text: string): boolean {

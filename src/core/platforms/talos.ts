@@ -2,7 +2,7 @@
 import type { Argument } from '../formats/flag-file.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, type Json } from '../values/json.ts';
+import { asObject, getAt, isObject, type Json } from '../values/json.ts';
 import { isTalos } from './distro-signs.ts';
 import { assemble, checkValue, flagsAt, withoutForbidden, type Placed } from './pool-fields.ts';
 import { platformConfig, versionAt, type KubeletLayer, type Pool, type Skipped } from './pool.ts';
@@ -133,7 +133,7 @@ function layersOf({ section, configKey }: Kubelet, diagnostics: Diagnostic[]): K
   if (Array.isArray(dns.value)) own.push([['clusterDNS'], dns]);
   if (typeof seccomp.value === 'boolean') own.push([['seccompDefault'], seccomp]);
   const written = within(section, [configKey]);
-  const config = withValue(written, isObject(written.value) ? written.value : {});
+  const config = withValue(written, asObject(written.value));
   const driver = within(config, ['cgroupDriver']);
   // There is no systemd to manage cgroups.
   if (driver.value === 'systemd') checkValue(driver, { oneOf: ['cgroupfs'] }, 'Talos', diagnostics);
@@ -146,7 +146,7 @@ function layersOf({ section, configKey }: Kubelet, diagnostics: Diagnostic[]): K
 
 function argumentsOf(extraArgs: Located, diagnostics: Diagnostic[]): Argument[] {
   const { value: flags } = withoutForbidden(extraArgs, FORBIDDEN_FLAGS, 'Talos', diagnostics);
-  return Object.entries(isObject(flags) ? flags : {}).flatMap(([name, value]) => {
+  return Object.entries(asObject(flags)).flatMap(([name, value]) => {
     const at = extraArgs.at([name], 'key');
     if (name.startsWith('-') || isObject(value)) {
       const message = `Talos cannot make a flag of ${name}.`;

@@ -1,5 +1,6 @@
 // Unpacks user data that is base64, with or without gzip inside.
 import { gunzipIfPacked } from '../formats/gzip.ts';
+import { TEXT_START } from '../formats/located.ts';
 import { decodeText } from '../formats/source.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import { decodedFrom, type EmbeddedText } from './pool-embedded.ts';
@@ -8,7 +9,7 @@ import { decodedFrom, type EmbeddedText } from './pool-embedded.ts';
 export function unpackBase64(packed: EmbeddedText, diagnostics: Diagnostic[]): EmbeddedText | undefined {
   const compact = packed.text.trim().replaceAll('\n', '');
   if (!/^[A-Za-z\d+/]+={0,2}$/.test(compact)) return undefined;
-  const bytes = gunzipIfPacked(Buffer.from(compact, 'base64'), packed.at({ line: 1, column: 1 }), diagnostics);
+  const bytes = gunzipIfPacked(Buffer.from(compact, 'base64'), packed.at(TEXT_START), diagnostics);
   const text = bytes && decodeText(bytes);
   return text === undefined ? undefined : decodedFrom(packed, text);
 }

@@ -1,5 +1,5 @@
 // Reads YAML and TOML in user data that may still be a template of Terraform, Jinja or envsubst.
-import type { Located } from '../formats/located.ts';
+import { TEXT_START, type Located } from '../formats/located.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
 import type { JsonObject } from '../values/json.ts';
 import { embeddedToml, embeddedYaml, type EmbeddedText } from './pool-embedded.ts';
@@ -51,7 +51,7 @@ function readTemplate<T>(
     blanked.length > 0 || lines.some((text, index) => isTemplate(text) && isOnLine(embedded, index + 1, fault));
   const unreadable = found.find(({ code }) => code === 'syntax' || code === 'duplicate-key');
   if (unreadable && isOurDoing(unreadable)) {
-    const at = embedded.at({ line: 1, column: 1 });
+    const at = embedded.at(TEXT_START);
     notes.skipped.push({ at, reason: 'this text is a template that cannot be read until it is filled' });
     return undefined;
   }

@@ -1,5 +1,5 @@
 // EC2 user data: MIME with nodeadm's and cloud-init's parts, a bare NodeConfig or Bottlerocket's TOML, perhaps packed.
-import { locatedAt, type Located } from '../formats/located.ts';
+import { locatedAt, TEXT_START, type Located } from '../formats/located.ts';
 import { splitMultipart } from '../formats/mime.ts';
 import { encodingWarning, firstLineOf, positionFinder, type Source } from '../formats/source.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
@@ -17,7 +17,6 @@ export type UserDataKind = 'mime' | 'nodeadm' | 'bottlerocket' | 'other';
 
 /** Far more than fit in the 16 KiB that EC2 allows. */
 const MOST_PARTS = 500;
-const START = { line: 1, column: 1 };
 
 export function kindOfUserData(text: string): UserDataKind {
   const firstLine = /^\s*#!/.test(text) ? '' : (firstLineOf({ file: '', text }) ?? '');
@@ -59,7 +58,7 @@ export function readMime(mime: EmbeddedText, isStrict: boolean, parts: PoolParts
   const multipart = splitMultipart(mime.text);
   if (multipart.parts.length > MOST_PARTS) {
     const message = `The MIME has more than the limit of ${MOST_PARTS} parts.`;
-    parts.diagnostics.push(diagnose('input-limit', mime.at(START), message, 'Check that this is the right file.'));
+    parts.diagnostics.push(diagnose('input-limit', mime.at(TEXT_START), message, 'Check that this is the right file.'));
     return [];
   }
   // A directive may add or remove any line, a boundary too.
@@ -109,7 +108,7 @@ export function readPlainUserData(text: EmbeddedText, name: string, parts: PoolP
   if (kind === 'nodeadm') return nodeConfigIn(text, parts);
   if (/^\s*#cloud-config/.test(text.text)) readCloudConfig(text, new Map(), parts);
   else if (isTemplate(text.text) && !text.text.trim().includes('\n')) {
-    parts.skipped.push({ at: text.at(START), reason: `${name} is a placeholder` });
-  } else skipScript(parts, text.at(START), name);
+    parts.skipped.push({ at: text.at(TEXT_START), reason: `${name} is a placeholder` });
+  } else skipScript(parts, text.at(TEXT_START), name);
   return [];
 }

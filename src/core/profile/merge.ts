@@ -4,7 +4,7 @@ import { taintIdentity, type Taint } from '../k8s/taint.ts';
 import type { Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import type { Diagnostic } from '../values/diagnostic.ts';
-import { compareText, formatPath, getAt, isObject, leaves, own, sameJson, textIn } from '../values/json.ts';
+import { compareText, formatPath, getAt, isObject, keysOf, leaves, own, sameJson, textIn } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
 import { groupBySetting, sameArguments } from '../values/kernel-arguments.ts';
 import { normaliseSysctl } from '../values/names.ts';
@@ -129,7 +129,7 @@ function disagreements(a: JsonObject, b: JsonObject, release: Release): Path[] {
 
 /** Files that both profiles write, but not from the same Secret or ConfigMap. */
 function differentSources(a: JsonObject, b: JsonObject): Path[] {
-  const shared = Object.keys(isObject(b.files) ? b.files : {}).filter((name) => getAt(a, ['files', name]));
+  const shared = keysOf(b.files).filter((name) => getAt(a, ['files', name]));
   const sources = shared.map((name) => ['files', name, 'contentFrom']);
   return sources.filter((path) => !sameJson(getAt(a, path), getAt(b, path)));
 }

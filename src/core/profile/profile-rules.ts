@@ -6,7 +6,7 @@ import { cleartextCredentials } from '../values/cleartext.ts';
 import { parseDuration } from '../values/duration.ts';
 import { requirementsOf, type LabelSelector } from '../k8s/selector.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { isObject, type Json, type Path } from '../values/json.ts';
+import { asObject, type Json, type Path } from '../values/json.ts';
 import { normaliseSysctl } from '../values/names.ts';
 import { taintIdentity } from '../k8s/taint.ts';
 import { checkGates } from './gate-rules.ts';
@@ -203,7 +203,7 @@ function* inexactNumbers(spec: Spec, value: Json, path: Path): Iterable<Diagnost
     const message = `${spec.at(path).path} is too large for a profile to hold exactly.`;
     yield diagnose('invalid-value', spec.at(path), message, `Write at most ${Number.MAX_SAFE_INTEGER}.`);
   }
-  const children = Array.isArray(value) ? [...value.entries()] : Object.entries(isObject(value) ? value : {});
+  const children = Array.isArray(value) ? [...value.entries()] : Object.entries(asObject(value));
   for (const [step, child] of children) yield* inexactNumbers(spec, child, [...path, step]);
 }
 

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { QUANTITY_FIX } from '../kubelet/decode.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { getAt, isObject, type JsonObject } from '../values/json.ts';
+import { asObject, getAt, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { requirementsOf } from '../k8s/selector.ts';
@@ -127,7 +127,7 @@ export function readProvider(document: Located, diagnostics: Diagnostic[]): Prov
     const message = `The webhook reads no Secret or ConfigMap, so it cannot supply ${describeReference(reference)}.`;
     diagnostics.push(diagnose('cannot-express', located.at(reference.path), message, 'Remove it.'));
   }
-  const given: JsonObject = isObject(located.value) ? located.value : {};
+  const given: JsonObject = asObject(located.value);
   for (const [part, why] of Object.entries(NOT_FOR_GARDENER)) {
     if (!(part in given)) continue;
     diagnostics.push(

@@ -1,5 +1,6 @@
 // The small schemas that the profile's schema is built from.
 import * as z from 'zod';
+import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { CPU_LIST_FIX, parseCpuSet } from '../values/cpu-set.ts';
 import { DURATION_FIX, DURATION_PATTERNS, parseDuration } from '../values/duration.ts';
 import {
@@ -70,4 +71,10 @@ export const nodeSelector = z.strictObject({
 
 export const podSelector = nodeSelector.extend({
   matchLabels: labels.optional().describe('Labels that a pod must have.'),
+});
+
+export const taint = z.strictObject({
+  key: labelKey.describe("The taint's key."),
+  value: labelValue.optional().describe("The taint's value."),
+  effect: z.enum(TAINT_EFFECTS).describe('What happens to pods that do not tolerate it.'),
 });

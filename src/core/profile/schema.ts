@@ -3,35 +3,18 @@
 import * as z from 'zod';
 import { QUANTITY_FIX } from '../kubelet/decode.ts';
 import { HIGHEST_CPU } from '../values/cpu-set.ts';
-import { parseIp } from '../values/ip.ts';
 import type { JsonObject } from '../values/json.ts';
-import { hasControlCharacter, isCleanPath, isDnsSubdomain, isExtendedResource } from '../values/names.ts';
+import { isDnsSubdomain, isExtendedResource } from '../values/names.ts';
 import { parseQuantity } from '../values/quantity.ts';
-import { TAINT_EFFECTS } from '../k8s/taint.ts';
 import { parseVersion } from '../values/version.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
-import { gateSchema } from './gate-schema.ts';
+import { bootstrapSchema } from './bootstrap-schema.ts';
+import { fileSchema, unitSchema } from './content-schema.ts';
 import { registrySchema, type mirrorSchema } from './registry-schema.ts';
 import { RESERVE_FORMULAS } from './reserve.ts';
-import {
-  anyText,
-  checkedText,
-  cpuList,
-  duration,
-  ifExists,
-  labelKey,
-  labels,
-  labelValue,
-  nodeSelector,
-  oneLine,
-  podSelector,
-  valueSource,
-} from './schema-parts.ts';
+import { rolloutSchema } from './rollout-schema.ts';
+import { anyText, checkedText, cpuList, labels, nodeSelector, oneLine, taint } from './schema-parts.ts';
 import { openShiftSchema, tuningSchema } from './tuning-schema.ts';
-import { windowSchema } from './window-schema.ts';
-
-const UNIT_NAME =
-  /^\w[\w:.\\-]{0,200}(@[\w:.\\-]{0,40})?\.(service|socket|timer|path|mount|automount|swap|target|slice)$/;
 
 export const machineSchema = z.strictObject({
   kubeletVersion: checkedText(
@@ -55,12 +38,6 @@ export const machineSchema = z.strictObject({
   siblings: z.array(cpuList).optional().describe('The threads of each core, such as "0,4".'),
   numa: z.array(cpuList).optional().describe('The CPUs of each NUMA node, from node 0 on.'),
   cgroupVersion: z.int().min(1).max(2).optional().describe('1 or 2.'),
-});
-
-const taint = z.strictObject({
-  key: labelKey.describe("The taint's key."),
-  value: labelValue.optional().describe("The taint's value."),
-  effect: z.enum(TAINT_EFFECTS).describe('What happens to pods that do not tolerate it.'),
 });
 
 const FLAG_NAME = /^(--)?[a-z][\w-]*$/i;
@@ -101,170 +78,10 @@ const containerd = z.strictObject({
     ),
 });
 
-function isWritablePath(path: string): boolean {
-  const fitsFileSystem =
-    path.length < 2048 && path.split('/').every((step) => new TextEncoder().encode(step).length <= 255);
-  const isKernelPath = /^\/(proc|sys|dev)(\/|$)/.test(path);
-  return (
-    path !== '/' &&
-    isCleanPath(path) &&
-    fitsFileSystem &&
-    !isKernelPath &&
-    !hasControlCharacter(path) &&
-    !/\p{Cs}/u.test(path)
-  );
-}
-
-const file = z.strictObject({
-  path: checkedText(
-    isWritablePath,
-    'a path that can be written',
-    'Write an absolute path outside /proc, /sys and /dev, with no "..", doubled slash or line break.',
-  ).describe('An absolute path.'),
-  mode: checkedText(/^(0o?)?[0-7]{3}$/, 'a file mode', 'Write three octal digits in quotes, such as "0644".')
-    .optional()
-    .describe(
-      'Octal permissions. Default: those of the file that it replaces, or "0644" for a new file. Ignition and a tree of files always use "0644".',
-    ),
-  content: anyText.optional().describe('Written exactly as given. A file needs this or contentFrom.'),
-  contentFrom: valueSource
-    .optional()
-    .describe('Where the content is kept, as UTF-8 text. A file from a Secret has the default mode "0600".'),
-  ifExists: ifExists
-    .optional()
-    .describe('Keep writes the file only where there is none, and never rewrites it. Default: Replace.'),
-});
-
-const unit = z.strictObject({
-  name: checkedText(UNIT_NAME, 'a unit name', 'Write a name with its type, such as example.service.').describe(
-    'Such as example.service.',
-  ),
-  enabled: z.boolean().optional().describe('Whether it starts at boot. Left as it is when absent.'),
-  content: anyText.optional().describe("The unit file. Leave it out to keep the machine's own."),
-  dropIns: z
-    .array(
-      z.strictObject({
-        name: checkedText(
-          /^\w[\w.@-]{0,200}\.conf$/,
-          'a drop-in name',
-          'Write a name that ends in .conf, such as 10-limits.conf.',
-        ).describe('Such as 10-limits.conf.'),
-        content: anyText.describe('The drop-in file.'),
-      }),
-    )
-    .optional()
-    .describe('Files that amend the unit.'),
-});
-
-const hostName = checkedText(
-  (text) => text === '' || isDnsSubdomain(text.toLowerCase()),
-  'a DNS name',
-  'Use letters, digits, "-" and ".".',
-);
-
-const bootstrap = z.strictObject({
-  clusterDNS: z
-    .array(checkedText((text) => parseIp(text) !== undefined, 'an IP address', 'Write an address such as 10.96.0.10.'))
-    .optional()
-    .describe("The addresses of the cluster's DNS service."),
-  clusterDomain: hostName.optional().describe('Default: cluster.local.'),
-  cloudProvider: checkedText(/^([a-z][a-z\d-]*)?$/, 'a provider name', 'Write a name such as aws.')
-    .optional()
-    .describe('Such as aws. From kubelet 1.29 it needs external.'),
-  external: z.boolean().optional().describe('Whether an external cloud controller manager sets the node up.'),
-  hostname: hostName.optional().describe("The node's name. Default: the machine's host name."),
-  ipFamily: z
-    .enum(['IPv4', 'IPv6', 'IPv4+IPv6', 'IPv6+IPv4'])
-    .optional()
-    .describe('The primary family comes first. Default: IPv4.'),
-  runtimeDependency: z
-    .enum(['Wants', 'Requires'])
-    .optional()
-    .describe(
-      "How the kubelet's unit depends on the runtime's. With Requires it stops when that does. Default: Wants.",
-    ),
-  disableSwap: z.boolean().optional().describe('Switch swap off for good. Default: true, unless failSwapOn is false.'),
-  pauseImage: checkedText(
-    /^([a-zA-Z\d][\w./:@-]*)?$/,
-    'an image name',
-    'Write a name such as registry.k8s.io/pause:3.10.',
-  )
-    .optional()
-    .describe('Kept from image garbage collection. An error from kubelet 1.35.'),
-  taints: z.array(taint).optional().describe('Taints that the node registers with.'),
-});
-
 const hugePages = z.strictObject({
   size: z.string().describe('2M or 1G. On arm64 also 64k and 32M; with 64k kernel pages 2M, 512M or 16G.'),
   count: z.int32().min(0).describe('How many pages.'),
   node: z.int32().min(0).optional().describe('The NUMA node. Without it the kernel spreads the pages.'),
-});
-
-const rollout = z.strictObject({
-  canary: z.int().min(0).optional().describe('How many nodes change first. Default: 1.'),
-  soak: duration.optional().describe('How long the canary is watched before the rest follow. Default: 1m.'),
-  maxUnavailable: z
-    .union([z.int().min(1), checkedText(/^(100|[1-9]\d?)%$|^[1-9]\d*$/, 'a count or a percentage', 'Write 3, or 10%.')])
-    .optional()
-    .describe('How many nodes may be changing or down at once; at least one. Default: 10%.'),
-  topologyKey: labelKey
-    .optional()
-    .describe(
-      'A node label, such as topology.kubernetes.io/zone. Nodes with different values of it never change at once; see [Zones](zones.md).',
-    ),
-  stableFor: duration.optional().describe('How long a node must be healthy before its change is kept. Default: 30s.'),
-  verifyTimeout: duration.optional().describe('After this an unverified node restores itself. Default: 2m.'),
-  drain: z
-    .enum(['Auto', 'Always', 'Never'])
-    .optional()
-    .describe(
-      'Auto drains only when the change needs it. Always drains for every change, except one of cost none. Auto or Always, written here, is consent to drain. Left out, it is Auto, but a drain needs a confirmed plan.',
-    ),
-  deleteEmptyDirData: z
-    .boolean()
-    .optional()
-    .describe('A drain may evict pods with an emptyDir or ephemeral volume, whose data is then lost. Default: false.'),
-  evictUnmanagedPods: z
-    .boolean()
-    .optional()
-    .describe('A drain may evict pods that no controller would start again. Default: false.'),
-  drainTimeout: duration.optional().describe('How long a drain may take. Default: 10m.'),
-  waitForPods: podSelector
-    .optional()
-    .describe('A node does not change while it runs a pod with these labels; see [Holding back](holding.md).'),
-  testPod: z
-    .enum(['Required', 'Skip'])
-    .optional()
-    .describe(
-      'Required starts a pod on each node before and after its change, and undoes a change that breaks it. Default: Required.',
-    ),
-  reboot: z
-    .enum(['Never', 'Auto', 'Signal'])
-    .optional()
-    .describe(
-      'For a change that needs a reboot. Never refuses it. Auto drains and reboots the node. Signal prepares the boot and leaves the reboot to kured, by /var/run/reboot-required. Default: Never.',
-    ),
-  rebootTimeout: duration.optional().describe('A boot that is not confirmed by then falls back. Default: 10m.'),
-  windows: z
-    .array(windowSchema)
-    .min(1)
-    .optional()
-    .describe(
-      'A node starts to change only inside one of these; see [Maintenance windows](windows.md). Default: at any time.',
-    ),
-  gates: z
-    .array(gateSchema)
-    .optional()
-    .describe('All must pass before a node starts to change, and after it has; see [Health gates](gates.md).'),
-  gateTimeout: duration
-    .optional()
-    .describe('A changed node whose gates do not pass by then halts the rollout. Default: 10m.'),
-  paused: z.boolean().optional().describe('No further node starts to change. Default: false.'),
-  deletionPolicy: z
-    .enum(['Revert', 'Keep'])
-    .optional()
-    .describe('What deleting the profile does to its nodes. Default: Revert.'),
-  startupTaint: labelKey.optional().describe('A taint that is lifted from a joining node once it is verified.'),
 });
 
 const spec = z.strictObject({
@@ -314,13 +131,15 @@ const spec = z.strictObject({
     .array(checkedText(/^\w[\w-]*$/, 'a module name', 'Write a name such as br_netfilter, with no options.'))
     .optional()
     .describe('Modules to load at every boot.'),
-  files: z.array(file).optional().describe('Files, owned by root.'),
-  units: z.array(unit).optional().describe('systemd units and drop-ins.'),
-  bootstrap: bootstrap
+  files: z.array(fileSchema).optional().describe('Files, owned by root.'),
+  units: z.array(unitSchema).optional().describe('systemd units and drop-ins.'),
+  bootstrap: bootstrapSchema
     .optional()
     .describe('For a new machine with no kubelet unit of its own: write the whole service.'),
   openshift: openShiftSchema.optional().describe('Which pool `render --to openshift` configures.'),
-  rollout: rollout.optional().describe('How a change reaches running nodes. It has no effect on what is rendered.'),
+  rollout: rolloutSchema
+    .optional()
+    .describe('How a change reaches running nodes. It has no effect on what is rendered.'),
 });
 
 export const profileSchema = z.strictObject({
@@ -341,6 +160,6 @@ export type ProfileSpec = z.infer<typeof spec>;
 export type MachineSpec = z.infer<typeof machineSchema>;
 export type RegistrySpec = z.infer<typeof registrySchema>;
 export type MirrorSpec = z.infer<typeof mirrorSchema>;
-export type BootstrapSpec = z.infer<typeof bootstrap>;
-export type UnitSpec = z.infer<typeof unit>;
-export type FileSpec = z.infer<typeof file>;
+export type BootstrapSpec = z.infer<typeof bootstrapSchema>;
+export type UnitSpec = z.infer<typeof unitSchema>;
+export type FileSpec = z.infer<typeof fileSchema>;

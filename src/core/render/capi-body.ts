@@ -1,7 +1,6 @@
 // Edits a KubeadmConfigSpec, and keeps the record of which of its entries a render added.
-import { listIn } from '../platforms/cluster-api.ts';
 import type { Dialect } from '../platforms/kubeadm-node.ts';
-import { getAt, isObject, setAt, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { getAt, isObject, listAt, setAt, textIn, type Json, type JsonObject, type Path } from '../values/json.ts';
 
 /** Lists what renders have added, one entry a line, so that a later render can take it out again. */
 export const RECORD_ANNOTATION = 'nodetailor.dev/rendered';
@@ -40,7 +39,7 @@ export class BodyEditor {
   flags(phase: string): Flag[] {
     const written = getAt(this.body, flagsPath(phase));
     if (isObject(written)) return Object.keys(written).map((name) => ({ name, value: textIn(written, [name]) }));
-    return listIn(written, []).map((item) => ({ name: textIn(item, ['name']), value: textIn(item, ['value']) }));
+    return listAt(written, []).map((item) => ({ name: textIn(item, ['name']), value: textIn(item, ['value']) }));
   }
 
   setFlags(phase: string, flags: readonly Flag[]): void {

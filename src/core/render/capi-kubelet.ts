@@ -8,10 +8,9 @@ import type { KubeletSettings } from '../kubelet/override.ts';
 import type { Release } from '../kubelet/release.ts';
 import { GATES_FLAG } from '../kubelet/removals.ts';
 import { LIMITS } from '../platforms/cluster-api-tables.ts';
-import { listIn } from '../platforms/cluster-api.ts';
 import { normaliseFlag } from '../profile/fold-flags.ts';
 import { LABELS_FLAG } from '../profile/node-labels.ts';
-import { clone, getAt, isObject, own, sameJson, setAt, sortedEntries } from '../values/json.ts';
+import { asObject, clone, getAt, isObject, listAt, own, sameJson, setAt, sortedEntries } from '../values/json.ts';
 import type { Json, JsonObject } from '../values/json.ts';
 import type { BodyEditor, Flag } from './capi-body.ts';
 import { JINJA } from './capi-host.ts';
@@ -34,7 +33,7 @@ export interface Registration {
 export function register(settings: KubeletSettings, registration: Registration): JsonObject {
   const { editor, phase } = registration;
   const { registerWithTaints = [], containerRuntimeEndpoint, ...fields } = clone(withoutHeader(settings.config.value));
-  const taints = listIn(registerWithTaints, []) as Taint[];
+  const taints = listAt(registerWithTaints, []) as Taint[];
   const { removeFlags = [], removeFeatureGates = [] } = settings.removals?.value ?? {};
 
   const present = editor.flags(phase).filter(({ name }) => !removeFlags.includes(normaliseFlag(name)));
@@ -52,7 +51,7 @@ export function register(settings: KubeletSettings, registration: Registration):
     const wanted = path && (path[0] === 'containerRuntimeEndpoint' ? containerRuntimeEndpoint : getAt(fields, path));
     if (path && (type === 'map' || type === 'switches')) {
       // Such a flag replaces the file's whole map, so our keys join it.
-      const pairs = sortedEntries(isObject(wanted) ? wanted : {});
+      const pairs = sortedEntries(asObject(wanted));
       const items = pairs.map(([key, item]) => key + pairSeparator(flag) + formatPairs(item));
       if (wanted !== undefined) setAt(fields, path, undefined);
       return join(items, flag === GATES_FLAG ? removeFeatureGates : []);
@@ -108,7 +107,7 @@ function setTaints(taints: Taint[], { editor, phase, isControlPlane }: Registrat
   const path = [phase, 'nodeRegistration', 'taints'];
   const written = getAt(editor.body, path) ?? undefined;
   if (written === undefined && taints.length === 0) return;
-  const before = written === undefined && isControlPlane ? [CONTROL_PLANE_TAINT] : listIn(written, []).filter(isObject);
+  const before = written === undefined && isControlPlane ? [CONTROL_PLANE_TAINT] : listAt(written, []).filter(isObject);
   setAt(editor.body, path, editor.merge(`${phase} taint`, before as Taint[], taints, taintIdentity));
 }
 

@@ -2,7 +2,7 @@
 import { poolSetup } from '../check/pool-setup.ts';
 import { kernelFiles, combineUnits, unitFiles } from '../ensure/host-content.ts';
 import { OWN_FOLDER } from '../ensure/host-layout.ts';
-import { fitToImage, holdsSecret, kubeletSettings } from '../ensure/kubelet-files.ts';
+import { fitToImage, kubeletSettings } from '../ensure/kubelet-files.ts';
 import { emptyConfig, type Gap, type NodeConfig, type NodeFile } from '../ensure/node-config.ts';
 import { clearedCgroups } from '../ensure/reserved-cgroups.ts';
 import { within, withValue, type Located } from '../formats/located.ts';
@@ -12,11 +12,12 @@ import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Release } from '../kubelet/release.ts';
 import { readFiles } from '../platforms/cluster-api-files.ts';
 import { BODIES, PHASES } from '../platforms/cluster-api-tables.ts';
-import { dialectOf, isOwnCommand, kubeletLayers, listIn, patchFolder } from '../platforms/cluster-api.ts';
+import { dialectOf, isOwnCommand, kubeletLayers, patchFolder } from '../platforms/cluster-api.ts';
 import type { KubeletLayer } from '../platforms/pool.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { clone, compareText, getAt, isObject, own, setAt, sortKeys, textIn } from '../values/json.ts';
+import { asObject, clone, compareText, getAt, isObject, listAt, own, setAt, sortKeys, textIn } from '../values/json.ts';
 import type { Json, JsonObject, Path } from '../values/json.ts';
+import { holdsSecret } from '../values/redact.ts';
 import { BodyEditor, RECORD_ANNOTATION } from './capi-body.ts';
 import { commandsFor, fileEntry } from './capi-host.ts';
 import { register } from './capi-kubelet.ts';
@@ -76,7 +77,7 @@ function merge(
   const value = clone(object.value);
   const written = getAt(value, bodyPathOf(object));
   const earlier = new Set(textIn(value, RECORD_PATH).split('\n'));
-  const editor = new BodyEditor(isObject(written) ? written : {}, dialectOf(object).shape, earlier);
+  const editor = new BodyEditor(asObject(written), dialectOf(object).shape, earlier);
   const merged: Merged = { object: withValue(object, value), files: [], gaps: [], notes: [], diagnostics: [] };
 
   const patches = phasesOf(object).flatMap((phase) => {
@@ -111,7 +112,7 @@ function withOtherThresholds(fields: JsonObject, base: KubeletSetup, release: Re
 
 /** kubeadm reads one folder, and fails if that is missing. */
 function patchFile(editor: BodyEditor, phase: string, fields: JsonObject, config: NodeConfig): NodeFile[] {
-  const usersPaths = listIn(editor.body, ['files'])
+  const usersPaths = listAt(editor.body, ['files'])
     .map((file) => textIn(file, ['path']))
     .filter((path) => !editor.wasAdded('file', path));
   const isUsed = (folder: string): boolean => usersPaths.some((path) => path.startsWith(`${folder}/`));
@@ -162,12 +163,12 @@ function setFiles(editor: BodyEditor, body: Located, { files, gaps, diagnostics 
     return [];
   });
   const pathOf = (file: Json): string => textIn(file, ['path']);
-  editor.put(['files'], editor.merge('file', listIn(editor.body, ['files']), entries, pathOf));
+  editor.put(['files'], editor.merge('file', listAt(editor.body, ['files']), entries, pathOf));
 }
 
 /** Ours come last at first, since the user's may install what they act on. After that they keep their place. */
 function setCommands(editor: BodyEditor, ours: readonly string[]): void {
-  const before = listIn(editor.body, ['preKubeadmCommands']);
+  const before = listAt(editor.body, ['preKubeadmCommands']);
   const theirs = before.filter((command) => !isOwnCommand(command));
   const place = before.findIndex(isOwnCommand);
   editor.put(['preKubeadmCommands'], theirs.toSpliced(place < 0 ? theirs.length : place, 0, ...ours));

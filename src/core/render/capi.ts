@@ -12,12 +12,12 @@ import { releaseOf, type Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { KUBEADMS_CONFIG } from '../platforms/cluster-api-files.ts';
 import { BODIES, LIMITS, PATCHED } from '../platforms/cluster-api-tables.ts';
-import { dialectOf, isForWindows, listIn, pastLimits } from '../platforms/cluster-api.ts';
+import { dialectOf, isForWindows, pastLimits } from '../platforms/cluster-api.ts';
 import { kubeadmDefaults, registrationFlags } from '../platforms/kubeadm-node.ts';
 import { placeholderIn } from '../platforms/pool-placeholders.ts';
 import type { KubeletLayer } from '../platforms/pool.ts';
 import { describePosition, diagnose, hasErrors, type Diagnostic } from '../values/diagnostic.ts';
-import { formatPath, getAt, isObject, leaves, type Json, type JsonObject, type Path } from '../values/json.ts';
+import { formatPath, getAt, isObject, leaves, listAt, type Json, type JsonObject, type Path } from '../values/json.ts';
 import type { Machine } from '../values/machine.ts';
 import { PLAIN_LINUX } from '../values/target-traits.ts';
 import { flagsPath } from './capi-body.ts';
@@ -130,7 +130,7 @@ function guardedPatch(template: JsonObject): Json {
     toJsonPatch([{ op: 'add', path, value }]).map((operation) => ({ ...operation, op }));
   const additions = (path: Path, value: Json): Json[] => {
     const key = path.at(-1);
-    if (key === 'kubeletExtraArgs') return listIn(value, []).flatMap((flag) => operations('add', [...path, '-'], flag));
+    if (key === 'kubeletExtraArgs') return listAt(value, []).flatMap((flag) => operations('add', [...path, '-'], flag));
     const isExpected = path.length === body.length || key === 'joinConfiguration' || key === 'nodeRegistration';
     if (!isExpected) return [...operations('test', path, null), ...operations('add', path, value)];
     return Object.entries(value as JsonObject).flatMap(([name, child]) => additions([...path, name], child));
@@ -148,7 +148,7 @@ function tooLarge(object: Located): Diagnostic[] {
     [[phase, 'nodeRegistration', 'taints'], LIMITS.taints],
   ]);
   const tooMany = [...lists, [['files'], LIMITS.files] as [Path, number]].flatMap(([path, limit]) => {
-    const { length } = listIn(body.value, path);
+    const { length } = listAt(body.value, path);
     const message = `${formatPath(path)} would have ${length} entries, and Cluster API allows ${limit}.`;
     return length > limit ? [diagnose('platform-refuses', body.at(path), message, 'Use fewer.')] : [];
   });

@@ -13,7 +13,17 @@ import { KUBELET_DEFAULTS, KUBELET_DROP_INS_SINCE, LIST_KEYS } from '../platform
 import { pathsOf, platformLayers, type Distribution } from '../platforms/k3s-tables.ts';
 import { LABELS_FLAG } from '../profile/node-labels.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { clone, getAt, isObject, leaves, setAt, sortedEntries, sortKeys, type JsonObject } from '../values/json.ts';
+import {
+  asObject,
+  clone,
+  getAt,
+  isObject,
+  leaves,
+  setAt,
+  sortedEntries,
+  sortKeys,
+  type JsonObject,
+} from '../values/json.ts';
 import { holdsSecret } from '../values/redact.ts';
 import { formatVersion } from '../values/version.ts';
 import { listOf } from '../values/wording.ts';
@@ -104,7 +114,7 @@ function splitFields(fields: Located<JsonObject>, distribution: Distribution, re
 function withPlatformKeys(fields: JsonObject, path: readonly (string | number)[]): JsonObject[string] {
   const [value = null, platforms] = [getAt(fields, path), getAt(KUBELET_DEFAULTS, path)];
   if (!isObject(value)) return value;
-  const merged = { ...(isObject(platforms) ? platforms : {}), ...value };
+  const merged = { ...asObject(platforms), ...value };
   return Object.fromEntries(Object.entries(merged).filter(([, item]) => item !== null));
 }
 

@@ -1,6 +1,6 @@
 // Divides a profile between spec.kubelet and the TOML of an EC2NodeClass for Bottlerocket.
 import type { Gap } from '../ensure/node-config.ts';
-import { within, withValue, type Located } from '../formats/located.ts';
+import { TEXT_START, within, withValue, type Located } from '../formats/located.ts';
 import { editToml, type TomlChange } from '../formats/toml-edit.ts';
 import { KUBERNETES_SETTINGS, SETTING_NAMES } from '../platforms/bottlerocket-settings.ts';
 import { poolOfSettings } from '../platforms/bottlerocket.ts';
@@ -28,7 +28,6 @@ const DEPENDS_ON: Readonly<Record<string, string>> = { 'memory-manager-policy': 
 const ALIASES: Readonly<Record<string, string>> = { 'kernel-parameters': 'kernel', credentials: 'creds' };
 /** Each use of these kernel parameters adds to the earlier ones. */
 const REPEATABLE_PARAMETERS = ['console', 'memmap', 'modprobe.blacklist'];
-const START = { line: 1, column: 1 };
 
 export function writeBottlerocket(request: TargetRequest, nodeClass: NodeClass): FamilyOutput {
   const { spec } = request.profile;
@@ -119,7 +118,7 @@ function tomlWith(
   const text = users && editToml(userData.text, changes);
   if (users && text === undefined) {
     const message = "The profile's settings cannot be added to this TOML without changing what the rest means.";
-    diagnostics.push(diagnose('not-editable', userData.at(START), message, 'Write its tables as [headers].'));
+    diagnostics.push(diagnose('not-editable', userData.at(TEXT_START), message, 'Write its tables as [headers].'));
   }
   return text;
 }

@@ -1,6 +1,6 @@
 // Puts our MIME parts into the user's own user data, in place of those of an earlier render.
 import { toBase64 } from '../formats/base64.ts';
-import type { Located } from '../formats/located.ts';
+import { TEXT_START, type Located } from '../formats/located.ts';
 import { splitMultipart, writeMultipart, writeParts, type NewPart } from '../formats/mime.ts';
 import { positionFinder } from '../formats/source.ts';
 import { newParts, type PoolParts } from '../platforms/eks-nodes.ts';
@@ -27,7 +27,6 @@ export interface UsersData {
 
 type Frame = Pick<UsersData, 'earlier' | 'textWith'> & { rest?: EmbeddedText };
 
-const START = { line: 1, column: 1 };
 /** cloud-init tells `text/plain` by its first line. */
 const TYPES: [start: RegExp, type: string][] = [
   [/^#!/, 'text/x-shellscript'],
@@ -63,7 +62,7 @@ function frameOf(given: EmbeddedText | undefined, diagnostics: Diagnostic[], isP
   if (type === undefined) {
     const message = 'This is not user data for Amazon Linux 2023: MIME, a NodeConfig, a script or a cloud-config.';
     const fix = 'Give one of those. A script begins with #!, and a cloud-config with #cloud-config.';
-    diagnostics.push(diagnose('wrong-kind', existing.at(START), message, fix));
+    diagnostics.push(diagnose('wrong-kind', existing.at(TEXT_START), message, fix));
     return alone;
   }
   // cloud-init garbles what is not ASCII in a plain MIME part.

@@ -6,6 +6,7 @@ export const PATHS = {
   profiles: `/apis/${API_VERSION}/nodeprofiles`,
   states: `/apis/${API_VERSION}/nodestates`,
   revisions: `/apis/${API_VERSION}/namespaces/${NAMESPACE}/nodeprofilerevisions`,
+  pods: `/api/v1/namespaces/${NAMESPACE}/pods`,
   secrets: `/api/v1/namespaces/${NAMESPACE}/secrets`,
   configMaps: `/api/v1/namespaces/${NAMESPACE}/configmaps`,
   /** Where 0.1.0 kept revisions. */

@@ -82,7 +82,7 @@ export function costUnder(settings: readonly RolloutSettings[], needed: Cost): C
 }
 
 /** The strictest of them. With no profile left, nobody allows a reboot. */
-export function rebootModeOf(settings: readonly RolloutSettings[]): RolloutSettings['reboot'] {
+function rebootModeOf(settings: readonly RolloutSettings[]): RolloutSettings['reboot'] {
   const modes = ['Never', 'Signal', 'Auto'] as const;
   return modes.find((mode) => settings.some(({ reboot }) => reboot === mode)) ?? 'Never';
 }
@@ -114,7 +114,7 @@ export function whyForbidden(
   return `It needs a reboot, and rollout.reboot is Never${reasons}. Set it to Auto, or to Signal to leave the reboot to kured.`;
 }
 
-export function drainIsForbidden(drainReasons: readonly string[]): string {
+function drainIsForbidden(drainReasons: readonly string[]): string {
   return `It needs a drain, and rollout.drain is Never: ${drainReasons.join('; ')}.`;
 }
 

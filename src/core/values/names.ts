@@ -36,6 +36,16 @@ export function isCleanPath(path: string): boolean {
   return root === '' && steps.length > 0 && steps.every((step) => !['', '.', '..'].includes(step));
 }
 
+/** The clean path of `name`, which is read from `folder` unless it is absolute. Links are not followed. */
+export function resolvePath(folder: string, name: string): string {
+  const steps: string[] = [];
+  for (const step of (name.startsWith('/') ? name : `${folder}/${name}`).split('/')) {
+    if (step === '..') steps.pop();
+    else if (step !== '' && step !== '.') steps.push(step);
+  }
+  return `/${steps.join('/')}`;
+}
+
 export function hasControlCharacter(text: string): boolean {
   return /[\p{Cc}\u2028\u2029]/u.test(text);
 }

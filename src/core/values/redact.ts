@@ -18,7 +18,7 @@ export function isSecretPath(path: Path): boolean {
   return path.some((step) => typeof step === 'string' && isSecretKey(step));
 }
 
-/** Whether a file with these kubelet settings must be private. */
+/** Whether a file with these kubelet settings must be private: the source of static pods may have a login or token. */
 export function holdsSecret({ staticPodURL, staticPodURLHeader }: JsonObject): boolean {
   return staticPodURLHeader !== undefined || (typeof staticPodURL === 'string' && /[@?#]/.test(staticPodURL));
 }

@@ -70,7 +70,7 @@ export function chartFiles(version: string, defaults: InstallSettings, bundle: P
 }
 
 /** Those of `install`, with both programs in the same ConfigMaps. */
-export function chartManifests(settings: InstallSettings, { loader, packed }: Program): Manifest[] {
+function chartManifests(settings: InstallSettings, { loader, packed }: Program): Manifest[] {
   const program = (name: string): Program => ({
     loader: `process.env.${PROGRAM_VARIABLE} = "${name}";\n${loader}`,
     packed,

@@ -2,7 +2,7 @@
 import { writeYaml } from '../../../core/formats/yaml-write.ts';
 import { NAMESPACE } from '../../../core/k8s/kinds.ts';
 import { WEBHOOK_PORT } from '../../../webhook/names.ts';
-import { POLICY_GROUP, POLICY_REQUIREMENTS, POLICY_VERSIONS } from '../../shared/policy-api.ts';
+import { ADMISSION_GROUP, POLICY_REQUIREMENTS, POLICY_VERSIONS } from '../../shared/policy-api.ts';
 import { ACCOUNT_PATH } from '../../shared/removal-access.ts';
 import { pathOf, type Manifest } from '../manifests/common.ts';
 import type { InstallSettings } from '../manifests/settings.ts';
@@ -47,7 +47,7 @@ function inServedVersion(manifest: Manifest): string {
   const fault = `This cluster serves no MutatingAdmissionPolicies. ${POLICY_REQUIREMENTS}. Give helm template --api-versions.`;
   let text = `{{- fail "${fault}" }}\n`;
   for (const version of POLICY_VERSIONS.toReversed()) {
-    const apiVersion = `${POLICY_GROUP}/${version}`;
+    const apiVersion = `${ADMISSION_GROUP}/${version}`;
     const isServed = `.Capabilities.APIVersions.Has "${apiVersion}/MutatingAdmissionPolicy"`;
     text = choice(isServed, textOf({ ...manifest, apiVersion }), text);
   }

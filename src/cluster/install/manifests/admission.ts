@@ -7,12 +7,12 @@ import type { MatchCondition, MutatingWebhook } from 'kubernetes-types/admission
 import type { LabelSelector, LabelSelectorRequirement } from 'kubernetes-types/meta/v1.js';
 import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { REGISTRATIONS, ROUTES, SECRET_NAME, SERVICE_NAME } from '../../../webhook/names.ts';
+import { ADMISSION_GROUP } from '../../shared/policy-api.ts';
 import { providerSecret } from '../../shared/stored-provider.ts';
 import { CONTROLLER_NAME } from '../../shared/names.ts';
 import { clusterObject, namespaced, type Manifest } from './common.ts';
 import { grant, rule } from './permissions.ts';
 
-const GROUP = 'admissionregistration.k8s.io';
 const GARDENER = 'extensions.gardener.cloud';
 const KEEP_CURRENT = ['list', 'watch', 'patch'];
 
@@ -25,7 +25,7 @@ export const ASKS_FOR_DEVICE =
 /** What has to be there before the controller starts. */
 export function webhookParts(provider: GardenerProvider | undefined): Manifest[] {
   const forCluster = [
-    rule(GROUP, 'mutatingwebhookconfigurations', KEEP_CURRENT, ...Object.values(REGISTRATIONS)),
+    rule(ADMISSION_GROUP, 'mutatingwebhookconfigurations', KEEP_CURRENT, ...Object.values(REGISTRATIONS)),
     ...(provider ? [rule(GARDENER, 'clusters', ['get'])] : []),
   ];
   const forSecret = [rule('', 'secrets', KEEP_CURRENT, SECRET_NAME)];
@@ -61,7 +61,7 @@ function registration(
   webhook: Omit<MutatingWebhook, 'clientConfig' | 'admissionReviewVersions' | 'sideEffects'>,
 ): Manifest {
   const clientConfig = { service: { namespace: NAMESPACE, name: SERVICE_NAME, ...(path && { path }), port: 443 } };
-  return clusterObject(`${GROUP}/v1`, 'MutatingWebhookConfiguration', name, {
+  return clusterObject(`${ADMISSION_GROUP}/v1`, 'MutatingWebhookConfiguration', name, {
     webhooks: [{ ...webhook, clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
   });
 }

@@ -4,10 +4,9 @@ import type { PolicyRule, RoleBinding } from 'kubernetes-types/rbac/v1.js';
 import type { AdmissionRule } from '../../../kube/manifest.ts';
 import { PROVIDER } from '../../../webhook/names.ts';
 import { PLACEHOLDER_NAMES } from '../../node/reachability.ts';
-import { AGENT_NAME, CONTROLLER_NAME, TEST_POD_NAME, VALUES_ROLE } from '../../shared/names.ts';
+import { AGENT_NAME, CONTROLLER_NAME, RBAC_GROUP, TEST_POD_NAME, VALUES_ROLE } from '../../shared/names.ts';
 import { clusterObject, inNamespace, namespaced, type Manifest } from './common.ts';
 
-const RBAC = 'rbac.authorization.k8s.io';
 const LEASES = 'coordination.k8s.io';
 const READ = ['get', 'list', 'watch'];
 
@@ -24,12 +23,12 @@ export function grant(
 ): Manifest[] {
   const kind = namespace ? 'Role' : 'ClusterRole';
   const binding: RoleBinding = {
-    roleRef: { apiGroup: RBAC, kind, name },
+    roleRef: { apiGroup: RBAC_GROUP, kind, name },
     subjects: [{ kind: 'ServiceAccount', name: account, namespace: NAMESPACE }],
   };
   const objects = [
-    clusterObject(`${RBAC}/v1`, kind, name, { rules }),
-    clusterObject(`${RBAC}/v1`, `${kind}Binding`, name, binding),
+    clusterObject(`${RBAC_GROUP}/v1`, kind, name, { rules }),
+    clusterObject(`${RBAC_GROUP}/v1`, `${kind}Binding`, name, binding),
   ];
   return namespace ? objects.map((each) => inNamespace(namespace, each)) : objects;
 }
@@ -56,8 +55,8 @@ function controllerPermissions(): Manifest[] {
     // To copy what profiles refer to, and to let the agents read those copies.
     rule('', 'secrets', [...READ, 'create', 'delete']),
     rule('', 'configmaps', ['list', 'watch']),
-    rule(RBAC, 'roles', ['get', 'create', 'patch', 'delete'], VALUES_ROLE),
-    rule(RBAC, 'rolebindings', ['get', 'create', 'patch'], VALUES_ROLE),
+    rule(RBAC_GROUP, 'roles', ['get', 'create', 'patch', 'delete'], VALUES_ROLE),
+    rule(RBAC_GROUP, 'rolebindings', ['get', 'create', 'patch'], VALUES_ROLE),
     // For test pods.
     rule('', 'pods', ['get', 'create', 'deletecollection']),
     rule('', 'events', ['list']),

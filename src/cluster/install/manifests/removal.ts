@@ -1,6 +1,6 @@
 // What the controller needs to give itself the role that outlasts these manifests.
-import { CONTROLLER_NAME } from '../../shared/names.ts';
-import { RBAC_GROUP, REMOVAL_ROLE, REMOVAL_RULES } from '../../shared/removal-access.ts';
+import { CONTROLLER_NAME, RBAC_GROUP } from '../../shared/names.ts';
+import { REMOVAL_ROLE, REMOVAL_RULES } from '../../shared/removal-access.ts';
 import type { Manifest } from './common.ts';
 import { grant, rule } from './permissions.ts';
 

@@ -1,5 +1,5 @@
 // The rule of core/mutate/tolerations.ts in CEL, as a MutatingAdmissionPolicy and its binding.
-import { POLICY_GROUP, POLICY_NAME, POLICY_VERSIONS, type PolicyVersion } from '../../shared/policy-api.ts';
+import { ADMISSION_GROUP, POLICY_NAME, POLICY_VERSIONS, type PolicyVersion } from '../../shared/policy-api.ts';
 import { ASKS_FOR_DEVICE, podScope, writesOf } from './admission.ts';
 import { clusterObject, type Manifest } from './common.ts';
 
@@ -42,7 +42,7 @@ const MAY_NEED_TOLERATION = `request.operation == 'CREATE' || ${ASKS_FOR_DEVICE}
 
 /** It fails open, as the webhook does. */
 export function tolerationPolicy(version: PolicyVersion = POLICY_VERSIONS[0]): Manifest[] {
-  const apiVersion = `${POLICY_GROUP}/${version}` as const;
+  const apiVersion = `${ADMISSION_GROUP}/${version}` as const;
   const { namespaceSelector, condition } = podScope('policy');
   return [
     clusterObject(apiVersion, 'MutatingAdmissionPolicy', POLICY_NAME, {

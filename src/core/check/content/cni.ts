@@ -1,8 +1,9 @@
 // A CNI network file: one plugin in a .conf or .json, or a chain of them in a .conflist.
+import { TEXT_START } from '../../formats/located.ts';
 import { readYaml } from '../../formats/yaml-read.ts';
 import type { Diagnostic } from '../../values/diagnostic.ts';
 import { parseIp } from '../../values/ip.ts';
-import { getAt, isObject, parseJson, type Json, type JsonObject, type Path } from '../../values/json.ts';
+import { asObject, getAt, isObject, parseJson, type Json, type JsonObject, type Path } from '../../values/json.ts';
 import { closest } from '../../values/wording.ts';
 import type { Embedded } from './embedded.ts';
 import { byteOrderMark, jsonFaults } from './syntax.ts';
@@ -33,7 +34,7 @@ export function* checkCni(file: Embedded, paths: readonly string[]): Iterable<Di
   const findings = [...networkFaults(network, file.path, paths)];
   const positions = findings.length > 0 ? readYaml({ file: file.path, text: file.text })[0]?.content : undefined;
   for (const [path, message, fix, warnOnly = false] of findings) {
-    yield file.report({ code: 'invalid-file', message, fix, warnOnly }, positions?.at(path) ?? { line: 1, column: 1 });
+    yield file.report({ code: 'invalid-file', message, fix, warnOnly }, positions?.at(path) ?? TEXT_START);
   }
 }
 
@@ -106,7 +107,7 @@ function* pluginFaults(plugin: Json, path: Path, paths: readonly string[]): Iter
 
 function* wrongTypes(plugin: Json, type: string, path: Path): Iterable<Finding> {
   if (!REFERENCE_PLUGINS.split(' ').includes(type)) return;
-  for (const [key, value] of Object.entries(isObject(plugin) ? plugin : {})) {
+  for (const [key, value] of Object.entries(asObject(plugin))) {
     const wanted = NUMBER_KEY.test(key) ? 'number' : SWITCH_KEY.test(key) && 'boolean';
     if (!wanted || value === null || typeof value === wanted) continue;
     yield [

@@ -1,7 +1,7 @@
 // A static pod's manifest. The kubelet only logs one that it cannot use, so nothing else would tell.
 import { readYaml } from '../../formats/yaml-read.ts';
 import type { Diagnostic } from '../../values/diagnostic.ts';
-import { getAt, isObject, type Json, type Path } from '../../values/json.ts';
+import { asObject, getAt, isObject, type Json, type Path } from '../../values/json.ts';
 import { isDnsSubdomain } from '../../values/names.ts';
 import { parseQuantity } from '../../values/quantity.ts';
 import type { Embedded, Fault, Spec } from './embedded.ts';
@@ -115,7 +115,7 @@ function* containerFaults(pod: Json, container: Path, volumes: ReadonlySet<Json 
   for (const kind of ['requests', 'limits']) {
     const path = [...container, 'resources', kind];
     const amounts = getAt(pod, path);
-    for (const [resource, amount] of Object.entries(isObject(amounts) ? amounts : {})) {
+    for (const [resource, amount] of Object.entries(asObject(amounts))) {
       if (typeof amount !== 'string' || parseQuantity(amount.trim()) !== undefined) continue;
       yield [
         [...path, resource],

@@ -1,5 +1,6 @@
 // What a server's answer to a query means for a prometheus gate. Only a whole, empty result passes.
 import * as z from 'zod';
+import { parseJson } from '../../values/json.ts';
 import type { GateFault } from './reading.ts';
 
 export interface Answer {
@@ -30,7 +31,7 @@ export function findingIn({ status, body }: Answer): GateFault | undefined {
   if (status >= 300 && status < 400) return unreadable(`HTTP ${status}, a redirect, which is not followed`);
   if (status === 401 || status === 403) return unreadable(`HTTP ${status}: the server wants a token, or another one`);
   if (body === undefined) return unreadable('the answer is too long. Narrow the query, or wrap it in count()');
-  const document = parsed(body);
+  const document = parseJson(body);
   const { data: rejected } = rejection.safeParse(document);
   if (rejected) return { kind: rejected.errorType === 'bad_data' ? 'invalid' : 'unreadable', message: rejected.error };
   const { data: answer } = success.safeParse(document);
@@ -48,14 +49,6 @@ export function findingIn({ status, body }: Answer): GateFault | undefined {
 
 function unreadable(message: string): GateFault {
   return { kind: 'unreadable', message };
-}
-
-function parsed(body: string): unknown {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Sorted, since the server's order changes, and each new message is a write. */

@@ -49,7 +49,7 @@ export function needsReading(gates: readonly GateSpec[]): boolean {
 }
 
 /** As in "gate 2 (podsReady k8s-app=cilium in kube-system)". */
-export function nameOfGate({ nodeCondition, podsReady, prometheus }: GateSpec, index: number): string {
+function nameOfGate({ nodeCondition, podsReady, prometheus }: GateSpec, index: number): string {
   const named = (what: string): string => `gate ${index + 1} (${what})`;
   if (nodeCondition) return named(`nodeCondition ${nodeCondition.type}`);
   if (podsReady) return named(`podsReady ${formatSelector(podsReady.selector) || 'all'} in ${podsReady.namespace}`);

@@ -1,7 +1,7 @@
 // The annotations and taints by which a node is kept from Karpenter and the cluster autoscaler, or is claimed by them.
 import type { Labels } from '../../k8s/selector.ts';
 import type { Taint } from '../../k8s/taint.ts';
-import { isObject, parseJson, type JsonObject } from '../../values/json.ts';
+import { asObject, parseJson, type JsonObject } from '../../values/json.ts';
 import { PROTECTION_ANNOTATION } from '../names.ts';
 
 const SCALE_DOWN_DISABLED = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
@@ -23,7 +23,7 @@ export function isRemovalTaint({ key }: Taint): boolean {
 
 function replacedValues(annotations: Labels): JsonObject {
   const noted = parseJson(annotations[PROTECTION_ANNOTATION] ?? '');
-  return isObject(noted) ? noted : {};
+  return asObject(noted);
 }
 
 /** The annotations to merge so that no autoscaler removes the node. One that is already set does not become ours. */

@@ -8,7 +8,7 @@ import type { RolloutSettings } from '../settings.ts';
 export type Need = Pick<NodePlan, 'cost' | 'rebootFor'>;
 
 /** The first group that has anybody in it, from the most exact to the least. */
-export function rebootCauses(desired: DesiredState, { rebootFor = [] }: Need): Rollout[] {
+function rebootCauses(desired: DesiredState, { rebootFor = [] }: Need): Rollout[] {
   const { governing, selecting, profiles, appliedProfiles } = desired;
   const involved = [...new Set([...governing, ...selecting])];
   const groups = [
