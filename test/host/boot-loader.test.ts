@@ -1,7 +1,7 @@
 // The real boot.sh, against a fake GRUB.
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { rebootRefusal, withoutGuards } from '../../src/core/change/boot-loader.ts';
+import { rebootRefusal } from '../../src/core/change/boot-loader.ts';
 import type { BootFacts } from '../../src/core/change/facts.ts';
 import { readBootLoader } from '../../src/host/boot-loader.ts';
 import { bootScript } from '../../src/host/boot-script.ts';
@@ -363,18 +363,5 @@ describe("GRUB's default entry", () => {
       'boot/grub/grubenv': grubenvWith({ saved_entry: choice }),
     });
     expect(machine.facts().base).toEqual([name]);
-  });
-});
-
-describe('withoutGuards', () => {
-  it.each([
-    ['ro panic=10 oops=panic', 'ro panic=10 oops=panic'],
-    ['ro panic=10 x=1 panic=10 oops=panic nodetailor.trial=a', 'ro panic=10 x=1'],
-    [
-      'ro panic=10 oops=panic nodetailor.trial=a softdog.soft_margin=660 rd.emergency=reboot vt.handoff=7',
-      'ro vt.handoff=7',
-    ],
-  ])('%s', (line, wanted) => {
-    expect(withoutGuards(line.split(' ')).join(' ')).toBe(wanted);
   });
 });

@@ -2,8 +2,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import ignore, { type Ignore } from 'ignore';
-import { withSlashes } from '../../core/check/repo-markers.ts';
 import { decodeText } from '../../core/formats/source.ts';
+import { withSlashes } from '../../core/values/names.ts';
 
 interface Level {
   rules: Ignore;

@@ -1,5 +1,6 @@
 // Why one of our own pods is not running, which no NodeState can say.
 import type { PodSpec } from 'kubernetes-types/core/v1.js';
+import { STARTING_REASONS } from '../../core/k8s/pods.ts';
 import { NAMESPACE_PATH } from '../install/install.ts';
 import type { Client } from '../../kube/client.ts';
 
@@ -18,7 +19,6 @@ interface PodTrouble {
   message: string;
 }
 
-const PASSING = ['ContainerCreating', 'PodInitializing'];
 const HINTS = [
   { sign: /Image/, text: ' Name a Node.js image that nodes can pull with --image.' },
   { sign: /Too many pods|Insufficient/, text: ' It preempts no workload, so make room for it.' },
@@ -39,7 +39,7 @@ export async function findPodTrouble(client: Client): Promise<PodTrouble[]> {
     const unscheduled = status?.conditions?.find(
       ({ type, status: holds }) => type === 'PodScheduled' && holds === 'False',
     );
-    const isStuck = waiting?.reason !== undefined && !PASSING.includes(waiting.reason);
+    const isStuck = waiting?.reason !== undefined && !STARTING_REASONS.includes(waiting.reason);
     if (metadata.deletionTimestamp || (!isStuck && !unscheduled)) return [];
     const cause = isStuck
       ? `${waiting.reason}: ${waiting.message ?? ''}`

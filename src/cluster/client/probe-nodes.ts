@@ -1,4 +1,5 @@
 // Reads nodes from the inside through temporary pods, and removes all of them whatever happens.
+import { STARTING_REASONS } from '../../core/k8s/pods.ts';
 import { PATHS } from '../../core/rollout/names.ts';
 import type { NodeState } from '../../core/rollout/objects.ts';
 import { readReport } from '../../core/rollout/report/report.ts';
@@ -39,8 +40,6 @@ const EXPIRY_ALLOWANCE_MS = 600_000;
 const PRIVILEGED = Object.fromEntries(
   ['enforce', 'audit', 'warn'].map((mode) => [`pod-security.kubernetes.io/${mode}`, 'privileged']),
 );
-/** Every other reason to wait is a fault, which the kubelet would retry until the deadline. */
-const STARTING = ['ContainerCreating', 'PodInitializing'];
 
 export async function probeNodes(client: Client, nodes: readonly string[], options: ProbeOptions): Promise<Reading[]> {
   if (nodes.length === 0) return [];
@@ -132,7 +131,9 @@ export function failureOf(status: PodStatus): string | undefined {
     [reason, message?.trim().replace(/\s+/g, ' ').slice(0, 300)].filter(Boolean).join(': ');
   const { waiting, terminated } = status.containerStatuses?.[0]?.state ?? {};
   if (status.phase === 'Failed') return `failed: ${describe(status.reason ? status : (terminated ?? status))}`;
-  return waiting?.reason && !STARTING.includes(waiting.reason) ? `cannot start: ${describe(waiting)}` : undefined;
+  return waiting?.reason && !STARTING_REASONS.includes(waiting.reason)
+    ? `cannot start: ${describe(waiting)}`
+    : undefined;
 }
 
 function readingOf(log: string): Reading {

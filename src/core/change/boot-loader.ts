@@ -5,12 +5,6 @@ import type { HostFacts } from './facts.ts';
 type Facts = Pick<HostFacts, 'platform'>;
 
 export const BOOT_SCRIPT = `${HOME}/boot.sh`;
-/** Its value is the id of the trial that a boot began as. It stays on the command line after the trial is kept. */
-export const TRIAL_ARGUMENT = 'nodetailor.trial';
-/** boot.sh puts these directly before `TRIAL_ARGUMENT`. */
-const PANICS = ['panic=10', 'oops=panic'];
-/** And on some machines these after it. */
-const LATER_GUARD = /^(softdog\.soft_margin=\d+|rd\.emergency=reboot)$/;
 
 /** Why this node cannot try a boot with `wanted` as our arguments, if it cannot. */
 export function rebootRefusal({ platform }: Facts, wanted: readonly string[] = []): string | undefined {
@@ -30,14 +24,4 @@ export function keptArguments({ platform }: Facts): string[] {
 /** Our arguments before any live change: those that `render` gave the machine. */
 export function foundArguments({ platform }: Facts): string[] {
   return platform?.boot?.found ?? [];
-}
-
-/** A command line without what a trial added to guard it, which comes last. */
-export function withoutGuards(words: readonly string[]): string[] {
-  const trial = words.findIndex((word) => word.startsWith(`${TRIAL_ARGUMENT}=`));
-  if (trial < 0) return [...words];
-  const before = words.slice(0, trial);
-  const hasPanics = before.slice(-PANICS.length).join(' ') === PANICS.join(' ');
-  const after = words.slice(trial + 1).filter((word) => !LATER_GUARD.test(word));
-  return [...(hasPanics ? before.slice(0, -PANICS.length) : before), ...after];
 }

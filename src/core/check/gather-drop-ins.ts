@@ -2,7 +2,7 @@
 import type { Located } from '../formats/located.ts';
 import type { ReadFile } from '../platforms/inputs.ts';
 import { asWarning, diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';
-import { withSlashes } from './repo-markers.ts';
+import { withSlashes } from '../values/names.ts';
 
 const DROP_IN_FOLDER = /(\.d|drop-?ins?|config-?dir)$/i;
 const KUBELET_FOLDER = /(^|\/)(kubelet(\.conf(ig)?)?|kubelet\/conf(ig)?(\.\w+)?)\.d$/;

@@ -7,9 +7,9 @@ import { keyOf, treeOf, type Role, type Tree } from '../platforms/k3s-tree.ts';
 import { locatedText, wholeFile } from '../platforms/pool-embedded.ts';
 import type { Input } from '../platforms/reader.ts';
 import { startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { withSlashes } from '../values/names.ts';
 import { isDropInName, readDropIns } from './gather-drop-ins.ts';
 import type { Finding } from './repo-files.ts';
-import { withSlashes } from './repo-markers.ts';
 
 /** A file that belongs to a node's tree is read as a part of that node. Every other finding stays as it is. */
 export function withK3sTrees(findings: readonly Finding[]): { parts: ReadFile[]; others: Finding[] } {

@@ -17,8 +17,8 @@ import type { ReadFile } from '../platforms/inputs.ts';
 import { locatedText, wholeFile } from '../platforms/pool-embedded.ts';
 import { assemble, type Placed } from '../platforms/pool-fields.ts';
 import { startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { withSlashes } from '../values/names.ts';
 import type { Finding } from './repo-files.ts';
-import { withSlashes } from './repo-markers.ts';
 
 const OWN_FILES = [CONFIG_FILE, FLAGS_FILE, KUBELET_DROP_IN, SYSCTL_FILE, MODULES_FILE, GRUB_DEFAULTS_FILE];
 const PAGES_UNIT = /^\/etc\/systemd\/system\/hugepages-allocation-\d+kB\.service$/;

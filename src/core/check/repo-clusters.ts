@@ -1,5 +1,5 @@
 // Tells from their paths which profiles of a repository are plainly for different clusters.
-import { withSlashes } from './repo-markers.ts';
+import { withSlashes } from '../values/names.ts';
 
 /** Each entry of such a folder stands by itself. */
 const ALTERNATIVES =

@@ -5,13 +5,13 @@ import { readInputs, type ReadFile } from '../platforms/inputs.ts';
 import type { Input } from '../platforms/reader.ts';
 import { errorsIn } from '../values/diagnostic.ts';
 import { getAt, keysOf, type Json } from '../values/json.ts';
+import { withSlashes } from '../values/names.ts';
 import {
   embedsDocument,
   hasMarker,
   isPlainlyNodeConfiguration,
   looksRelevant,
   mentionsProfile,
-  withSlashes,
 } from './repo-markers.ts';
 
 /** A file of a folder, with what only the walk can know about it. */

@@ -1,4 +1,5 @@
 // Tells from a file's name and words, without parsing it, whether it may be node configuration.
+import { withSlashes } from '../values/names.ts';
 
 /** The API groups of the documents that a reader takes, or that say which version such a document is for. */
 const GROUPS = [
@@ -107,10 +108,6 @@ const TOP_LEVEL = new RegExp(`^(${API_VERSION}|${KIND}|${KEY}|${TOML_TABLE}|${FL
 const JSON_TOP_LEVEL = new RegExp(`^\\s*\\{[^{[]{0,2000}?"(${API_VERSION}|${KIND}|${KEY})`);
 const TALOS_KUBELET = /^ +kubelet:/m;
 const PROFILE = new RegExp(`kind${IS}${anyOf(PROFILE_KINDS)}|apiVersion${IS}nodetailor\\.dev/`);
-
-export function withSlashes(path: string): string {
-  return path.replaceAll('\\', '/');
-}
 
 export function isWorthOpening(file: string): boolean {
   return !NEVER_CONFIGURATION.test(withSlashes(file));

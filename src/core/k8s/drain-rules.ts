@@ -1,5 +1,5 @@
 // Which pods a drain moves, which it must spare, and which disruption budgets stand in its way.
-import { hasLocalData, isRunning, leavesInDrain, podName, type Pod } from './pods.ts';
+import { hasLocalData, isPodReady, isRunning, leavesInDrain, podName, type Pod } from './pods.ts';
 import { matchesLabels, type LabelSelector } from './selector.ts';
 import { plural } from '../values/wording.ts';
 
@@ -35,7 +35,7 @@ function covers({ metadata, spec }: DisruptionBudget, pod: Pod): boolean {
 function letsGo({ spec, status = {} }: DisruptionBudget, pod: Pod): boolean {
   const { disruptionsAllowed = 0, currentHealthy = 0, desiredHealthy = 0 } = status;
   if (disruptionsAllowed > 0) return true;
-  if (pod.status?.conditions?.some(({ type, status: value }) => type === 'Ready' && value === 'True')) return false;
+  if (isPodReady(pod)) return false;
   return spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' || (desiredHealthy > 0 && currentHealthy >= desiredHealthy);
 }
 

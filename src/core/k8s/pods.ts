@@ -51,8 +51,15 @@ export interface Pod {
   };
 }
 
+/** Why a container waits on its way up. Every other reason is a fault, which the kubelet would retry. */
+export const STARTING_REASONS = ['ContainerCreating', 'PodInitializing'];
+
 export function podName({ metadata }: Pod): string {
   return `${metadata.namespace}/${metadata.name}`;
+}
+
+export function isPodReady({ status }: Pod): boolean {
+  return status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True') ?? false;
 }
 
 export function isRunning({ status }: Pod): boolean {

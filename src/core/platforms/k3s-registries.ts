@@ -2,6 +2,7 @@
 import { within, withValue, type Located } from '../formats/located.ts';
 import { asWarning, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, keysOf } from '../values/json.ts';
+import { withSlashes } from '../values/names.ts';
 import { closest, listOf } from '../values/wording.ts';
 import { K3S, overridesPath, RKE2 } from './k3s-tables.ts';
 import { filesBeside, treeOf } from './k3s-tree.ts';
@@ -94,7 +95,7 @@ function addSettings(
   const skipVerify = within(config, ['tls', 'insecure_skip_verify']);
   const caFile = getAt(config.value, ['tls', 'ca_file']);
   const isNamed = (file: string): boolean =>
-    typeof caFile === 'string' && caFile.startsWith('/') && `/${file.replaceAll('\\', '/')}`.endsWith(caFile);
+    typeof caFile === 'string' && caFile.startsWith('/') && `/${withSlashes(file)}`.endsWith(caFile);
   const ca = certificates.find((each) => isNamed(each.at([]).file));
   settings.push({ host, fields: { ...(skipVerify.value === true && { skipVerify }), ...(ca && { ca }) } });
   if (getAt(config.value, ['auth'])) unconverted.push(loginLeftOut(config.at(['auth'], 'key')));

@@ -1,5 +1,6 @@
 // A folder that is laid out as the root of a k3s or RKE2 node: how its config.yaml finds the files that belong with it.
 import type { Located } from '../formats/located.ts';
+import { withSlashes } from '../values/names.ts';
 import { K3S, RKE2, type Distribution } from './k3s-tables.ts';
 import type { FindRelated } from './pool.ts';
 
@@ -15,7 +16,7 @@ const OWN_FILE = /^(|.*\/)etc\/rancher\/(k3s|rke2)\/(config\.yaml(\.d\/[^/]+\.ya
 
 /** `undefined` unless `file` is a config.yaml, one of its drop-ins or a registries.yaml, at its place in a tree. */
 export function treeOf(file: string): Tree | undefined {
-  const [, root, name] = OWN_FILE.exec(file.replaceAll('\\', '/')) ?? [];
+  const [, root, name] = OWN_FILE.exec(withSlashes(file)) ?? [];
   return root === undefined ? undefined : { root, distribution: name === RKE2.name ? RKE2 : K3S };
 }
 

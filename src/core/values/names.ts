@@ -1,4 +1,4 @@
-// Checks names and labels by Kubernetes' rules.
+// Names and labels by Kubernetes' rules, and paths.
 
 const DNS_LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const DNS_SUBDOMAIN = new RegExp(`^${DNS_LABEL}(\\.${DNS_LABEL})*$`);
@@ -44,6 +44,11 @@ export function resolvePath(folder: string, name: string): string {
     else if (step !== '' && step !== '.') steps.push(step);
   }
   return `/${steps.join('/')}`;
+}
+
+/** A path of Windows, spelt as elsewhere. */
+export function withSlashes(path: string): string {
+  return path.replaceAll('\\', '/');
 }
 
 export function hasControlCharacter(text: string): boolean {

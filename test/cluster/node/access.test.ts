@@ -11,7 +11,6 @@ import { RevisionCache } from '../../../src/cluster/shared/revision-cache.ts';
 import {
   PROVIDER_CONFIG_MAP_PATH,
   providerSecret,
-  SECRETS_PATH,
   storedProvider,
 } from '../../../src/cluster/shared/stored-provider.ts';
 import * as fake from '../../support/fake-cluster.ts';
@@ -109,7 +108,7 @@ describe('what 0.1.0 stored', () => {
 
   it('does not replace a provider that came with the upgrade', async () => {
     const store = released();
-    await store.create(SECRETS_PATH, providerSecret('{"newer":true}'));
+    await store.create(PATHS.secrets, providerSecret('{"newer":true}'));
     await migrate(store, NOW);
     expect(await storedProvider(store)).toEqual({ newer: true });
   });

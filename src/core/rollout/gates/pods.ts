@@ -1,5 +1,5 @@
 // What the pods that a podsReady gate selects say about each node.
-import { podName, type Pod } from '../../k8s/pods.ts';
+import { isPodReady, podName, type Pod } from '../../k8s/pods.ts';
 import { fewOf } from '../../values/wording.ts';
 
 interface PodsOnNode {
@@ -30,8 +30,7 @@ export class PodTally {
       return;
     }
     onNode.hasLivePod = true;
-    const isReady = status?.conditions?.some((each) => each.type === 'Ready' && each.status === 'True');
-    if (!isReady || metadata.deletionTimestamp) onNode.unready.push(podName(pod));
+    if (!isPodReady(pod) || metadata.deletionTimestamp) onNode.unready.push(podName(pod));
   }
 
   /** A node may have no pod of a Deployment, but has to have that of a DaemonSet, or a static one. */
