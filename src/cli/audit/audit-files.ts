@@ -26,6 +26,8 @@ export function auditFiles(paths: readonly string[], options: FileOptions): Exit
   if (output !== 'json') {
     printDiagnostics(diagnostics, reader, process.stderr);
     for (const { file, reason } of skipped) say(printable(`Not read in ${file}: ${reason}.`));
+    const lacksFlags = nodes.some(({ kubelet }) => !('unseen' in kubelet) && kubelet.flagsUnseen !== undefined);
+    if (lacksFlags) say("The kubelet's whole command line was not given. A flag in it would beat these files.");
   }
   const nodeSelector = nodeLabels && { matchLabels: nodeLabels };
   return report(nodes, { ...options, nodeSelector }, { diagnostics, skipped });

@@ -69,7 +69,8 @@ function field(setting: string, wanted: string, expect: Expectation, fix: Fix): 
 }
 
 function exactly(setting: string, value: Json, risks: { needs?: Precondition[]; caution?: string } = {}): Requirement {
-  return field(setting, JSON.stringify(value), { is: 'equal', to: value }, { value, ...risks });
+  const wanted = typeof value === 'string' ? value : JSON.stringify(value);
+  return field(setting, wanted, { is: 'equal', to: value }, { value, ...risks });
 }
 
 export const NO_ANONYMOUS = exactly('authentication.anonymous.enabled', false, {
