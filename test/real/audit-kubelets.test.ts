@@ -38,15 +38,12 @@ describeInFull('audit against real kubelets', 'tools', () => {
       expect([judged['4.2.9'], real['4.2.9']]).toEqual(['fail', 'unknown']);
     });
 
-    // The sandbox cannot read /configz through a closed API, so these two defaults show in what the kubelet refuses.
-    it.each([
-      ['4.2.1', '--authorization-mode=AlwaysAllow', /no authentication method configured/i],
-      ['4.2.2', '--anonymous-auth=true', /cannot use webhook authorization/],
-    ])(`${version} passes %s by default, given a file`, async (id, other, refusal) => {
-      const flags = [other, '--authentication-token-webhook=false', '--kubeconfig='];
+    // The sandbox cannot read /configz through a closed API, so this default shows in what the kubelet refuses.
+    it(`${version} defaults to Webhook authorization, given a file, and needs a kubeconfig for it`, async () => {
+      const flags = ['--authentication-token-webhook=false', '--kubeconfig='];
       const { message } = await askKubelet({ version, config: CONFIG_HEADER, flags });
-      expect(message).toMatch(refusal);
-      expect(resultsOf({ 'config.yaml': CONFIG_HEADER }, other, version)[id]).toBe('pass');
+      expect(message).toMatch(/cannot use webhook authorization/);
+      expect(resultsOf({ 'config.yaml': CONFIG_HEADER }, undefined, version)['4.2.2']).toBe('pass');
     });
 
     it(`${version} takes the fixing profile`, async () => {

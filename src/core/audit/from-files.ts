@@ -44,6 +44,7 @@ interface Inputs {
 const NO_MAIN_FILE = "the kubelet's main file was not given";
 const NO_DROP_INS = 'the drop-ins of --config-dir were not given';
 const NO_COMMAND_LINE = "the kubelet's command line was not given";
+const SKIPPED_FILE = 'a file that could not be read may set it';
 const PLATFORMS_OWN = 'the platform may set it on the node';
 
 /** Variables that packages add to a command line which is written elsewhere. */
@@ -131,6 +132,7 @@ function kubeletOfParts({ parts, profiles, extraFlags, assumptions, commandLine 
   const hasDropIns = configs.length > 1 || parts.some(({ kind }) => kind === 'drop-ins');
   const doubts: SeenKubelet['doubts'] = {};
   if (names('config-dir') && !hasDropIns) doubts.default = doubts.file = NO_DROP_INS;
+  if (parts.some(({ kind }) => kind === 'skipped')) doubts.default = doubts.file = SKIPPED_FILE;
   if (!hasMainFile && !isFlagsOnly) doubts.default = NO_MAIN_FILE;
 
   const base: SeenKubelet = {

@@ -1,4 +1,5 @@
 // One kubelet's effective values, each with its layer and with any reason to doubt it.
+import { flagOfField } from '../kubelet/flag-fields.ts';
 import { isGateOn } from '../kubelet/gates.ts';
 import { layerConfig, type EffectiveConfig, type Origin } from '../kubelet/layers.ts';
 import { isPlatforms } from '../kubelet/preset.ts';
@@ -40,7 +41,7 @@ export class KubeletView {
     return {
       value: final ?? getAt(this.effective.config, path),
       source: this.sourceOf(origin),
-      doubt: origin.layer === 'flag' ? undefined : doubts?.[origin.layer],
+      doubt: this.unreadFlag(flagOfField(path)) ?? (origin.layer === 'flag' ? undefined : doubts?.[origin.layer]),
     };
   }
 
@@ -57,6 +58,12 @@ export class KubeletView {
     const given = this.effective.flags.get(name);
     if (!given) return { value: undefined, source: { layer: 'default' }, doubt: this.kubelet.flagsUnseen };
     return { value: given.value, source: this.sourceOf({ layer: 'flag', at: given.at }), doubt: undefined };
+  }
+
+  /** A platform may fill in a placeholder, and the flag then beats every file. */
+  private unreadFlag(name: string | undefined): string | undefined {
+    const isGiven = this.kubelet.setup.flags.some((use) => use.name === name);
+    return name && isGiven && !this.effective.flags.has(name) ? `the value of --${name} could not be read` : undefined;
   }
 
   private sourceOf(origin: Origin): Source {

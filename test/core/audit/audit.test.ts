@@ -1,9 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { auditNodes, isSuccess } from '../../../src/core/audit/audit.ts';
-import type { AuditedNode } from '../../../src/core/audit/audited-node.ts';
+import type { AuditedNode, SeenKubelet } from '../../../src/core/audit/audited-node.ts';
 import { BENCHMARK_NAMES } from '../../../src/core/audit/benchmark-names.ts';
 import { fixingProfile } from '../../../src/core/audit/fixes.ts';
+import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { check } from '../../../src/index.ts';
 import { nodesOf, resultsOf, type Files } from '../../support/audit.ts';
 import { CONFIG_HEADER, profile } from '../../support/documents.ts';
@@ -52,6 +53,7 @@ describe('results', () => {
     ['TLS 1.3', main('tlsMinVersion: VersionTLS13'), undefined, { '4.2.12': 'pass' }],
     ['a limit of 0 pids', main('podPidsLimit: 0'), undefined, { '4.2.13': 'fail' }],
     ['a limit of 1 pid', main('podPidsLimit: 1'), undefined, { '4.2.13': 'pass' }],
+    ['a template among the files', { ...main(), 'kubelet.service': '[Service]\nExecStart=/bin/kubelet {{ args }}\n' }, undefined, { '4.2.1': 'unknown' }],
     ['a pool', NODEADM, undefined, { '4.2.1': 'fail', '4.2.3': 'pass', '4.2.12': 'unknown', '4.2.7': 'unknown' }],
   ])('judges %s', (_, files, flags, expected) => {
     expect(resultsOf(files, flags)).toMatchObject(expected);
@@ -108,6 +110,13 @@ describe('results', () => {
     ['127.0.0.1.example.com:1', 'fail'],
   ])("judges kube-proxy's metrics on %s", (metricsBindAddress, result) => {
     expect(controlOf([{ ...named('a', main()), kubeProxy: { metricsBindAddress } }], '4.3.1').result).toBe(result);
+  });
+
+  it('does not pass a value under a flag that it cannot read', () => {
+    const kubelet = nodesOf(main())[0]!.kubelet as SeenKubelet;
+    const flags = [{ name: 'anonymous-auth', text: '{{ open }}', at: startOf('pool.yaml') }];
+    const node = { name: 'a', kubelet: { ...kubelet, setup: { ...kubelet.setup, flags } } };
+    expect(controlOf([node], '4.2.1').result).toBe('unknown');
   });
 
   it('holds only AKS to an event rate of 0', () => {
