@@ -48,7 +48,11 @@ describeInFull('audit against real kubelets', 'tools', () => {
 
     it(`${version} takes the fixing profile`, async () => {
       const files = { 'config.yaml': `${CONFIG_HEADER}makeIPTablesUtilChains: false\n` };
-      const weak = ['--read-only-port=10255', '--streaming-connection-idle-timeout=0', '--feature-gates=RotateKubeletServerCertificate=false'];
+      const weak = [
+        '--read-only-port=10255',
+        '--streaming-connection-idle-timeout=0',
+        '--feature-gates=RotateKubeletServerCertificate=false',
+      ];
       const line = [...OPEN_API, ...weak].join(' ');
       const { text } = fixingProfile(nodesOf(files, line, version), 'cis');
       const nodes = nodesOf({ ...files, 'fix.yaml': text }, line, version);

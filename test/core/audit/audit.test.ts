@@ -14,7 +14,8 @@ const dropIn = (text: string): Files => ({ 'k.d/10-a.conf': CONFIG_HEADER + text
 const ofProfile = (spec: object): Files => ({ 'p.yaml': JSON.stringify(profile(spec)) });
 const configz = (config: object): Files => ({ 'configz.json': JSON.stringify({ kubeletconfig: config }) });
 const named = (name: string, files: Files, flags?: string): AuditedNode => ({ ...nodesOf(files, flags)[0]!, name });
-const controlOf = (nodes: AuditedNode[], id: string) => auditNodes(nodes, 'cis').controls.find((each) => each.id === id)!;
+const controlOf = (nodes: AuditedNode[], id: string) =>
+  auditNodes(nodes, 'cis').controls.find((each) => each.id === id)!;
 
 const CA = 'authentication: {x509: {clientCAFile: /ca.crt}}\n';
 const CLOSED = ofProfile({ kubelet: { config: { readOnlyPort: 0 } } });
@@ -30,13 +31,50 @@ spec:
 
 describe('results', () => {
   it.each<[string, Files, string | undefined, Record<string, string>]>([
-    ['an empty file', main(), undefined, { '4.2.1': 'pass', '4.2.2': 'pass', '4.2.3': 'fail', '4.2.4': 'pass', '4.2.7': 'unknown', '4.2.10': 'fail', '4.2.11': 'pass', '4.2.13': 'fail', '4.2.14': 'fail', '4.1.9': 'unknown', '4.3.1': 'unknown' }],
+    [
+      'an empty file',
+      main(),
+      undefined,
+      {
+        '4.2.1': 'pass',
+        '4.2.2': 'pass',
+        '4.2.3': 'fail',
+        '4.2.4': 'pass',
+        '4.2.7': 'unknown',
+        '4.2.10': 'fail',
+        '4.2.11': 'pass',
+        '4.2.13': 'fail',
+        '4.2.14': 'fail',
+        '4.1.9': 'unknown',
+        '4.3.1': 'unknown',
+      },
+    ],
     ['no file', {}, '--v=2', { '4.2.1': 'fail', '4.2.2': 'fail', '4.2.4': 'fail', '4.2.7': 'pass' }],
-    ['a file that is named and not given', {}, '--config=/c --read-only-port=1', { '4.2.1': 'unknown', '4.2.4': 'fail' }],
-    ['added flags alone', { env: 'KUBELET_KUBEADM_ARGS="--v=2"' }, undefined, { '4.2.1': 'unknown', '4.2.7': 'unknown' }],
+    [
+      'a file that is named and not given',
+      {},
+      '--config=/c --read-only-port=1',
+      { '4.2.1': 'unknown', '4.2.4': 'fail' },
+    ],
+    [
+      'added flags alone',
+      { env: 'KUBELET_KUBEADM_ARGS="--v=2"' },
+      undefined,
+      { '4.2.1': 'unknown', '4.2.7': 'unknown' },
+    ],
     ['drop-ins that are named and not given', main('readOnlyPort: 0'), '--config-dir=/d', { '4.2.4': 'unknown' }],
-    ['a drop-in that closes', { ...main('readOnlyPort: 1'), ...dropIn('readOnlyPort: 0') }, undefined, { '4.2.4': 'pass' }],
-    ['a drop-in that opens', { ...main('readOnlyPort: 0'), ...dropIn('readOnlyPort: 1') }, undefined, { '4.2.4': 'fail' }],
+    [
+      'a drop-in that closes',
+      { ...main('readOnlyPort: 1'), ...dropIn('readOnlyPort: 0') },
+      undefined,
+      { '4.2.4': 'pass' },
+    ],
+    [
+      'a drop-in that opens',
+      { ...main('readOnlyPort: 0'), ...dropIn('readOnlyPort: 1') },
+      undefined,
+      { '4.2.4': 'fail' },
+    ],
     ['a drop-in alone', dropIn('seccompDefault: true'), undefined, { '4.2.14': 'pass', '4.2.1': 'unknown' }],
     ['a profile alone', CLOSED, undefined, { '4.2.4': 'pass', '4.2.1': 'unknown', '4.2.10': 'unknown' }],
     ['a flag over a file', main('readOnlyPort: 0'), '--read-only-port=1', { '4.2.4': 'fail' }],
@@ -44,16 +82,41 @@ describe('results', () => {
     ['no timeout in a file', main('streamingConnectionIdleTimeout: 0s'), undefined, { '4.2.5': 'pass' }],
     ['no timeout in a flag', main(), '--streaming-connection-idle-timeout=0', { '4.2.5': 'fail' }],
     ['no timeout in /configz', configz({ streamingConnectionIdleTimeout: '0s' }), undefined, { '4.2.5': 'fail' }],
-    ['a self-signed pair in /configz', configz({ tlsCertFile: '/p/kubelet.crt', tlsPrivateKeyFile: '/p/kubelet.key' }), undefined, { '4.2.9': 'unknown' }],
+    [
+      'a self-signed pair in /configz',
+      configz({ tlsCertFile: '/p/kubelet.crt', tlsPrivateKeyFile: '/p/kubelet.key' }),
+      undefined,
+      { '4.2.9': 'unknown' },
+    ],
     ['a pair', main('tlsCertFile: /a\ntlsPrivateKeyFile: /b'), undefined, { '4.2.9': 'pass' }],
     ['a requested certificate', main('serverTLSBootstrap: true'), undefined, { '4.2.9': 'manual' }],
-    ['a gate that is off', main('featureGates: {RotateKubeletServerCertificate: false}'), undefined, { '4.2.11': 'fail' }],
-    ['a weak suite', main('tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_RSA_WITH_AES_128_CBC_SHA]'), undefined, { '4.2.12': 'fail' }],
-    ['strong suites', main('tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_AES_128_GCM_SHA256]'), undefined, { '4.2.12': 'pass' }],
+    [
+      'a gate that is off',
+      main('featureGates: {RotateKubeletServerCertificate: false}'),
+      undefined,
+      { '4.2.11': 'fail' },
+    ],
+    [
+      'a weak suite',
+      main('tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_RSA_WITH_AES_128_CBC_SHA]'),
+      undefined,
+      { '4.2.12': 'fail' },
+    ],
+    [
+      'strong suites',
+      main('tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_AES_128_GCM_SHA256]'),
+      undefined,
+      { '4.2.12': 'pass' },
+    ],
     ['TLS 1.3', main('tlsMinVersion: VersionTLS13'), undefined, { '4.2.12': 'pass' }],
     ['a limit of 0 pids', main('podPidsLimit: 0'), undefined, { '4.2.13': 'fail' }],
     ['a limit of 1 pid', main('podPidsLimit: 1'), undefined, { '4.2.13': 'pass' }],
-    ['a template among the files', { ...main(), 'kubelet.service': '[Service]\nExecStart=/bin/kubelet {{ args }}\n' }, undefined, { '4.2.1': 'unknown' }],
+    [
+      'a template among the files',
+      { ...main(), 'kubelet.service': '[Service]\nExecStart=/bin/kubelet {{ args }}\n' },
+      undefined,
+      { '4.2.1': 'unknown' },
+    ],
     ['a pool', NODEADM, undefined, { '4.2.1': 'fail', '4.2.3': 'pass', '4.2.12': 'unknown', '4.2.7': 'unknown' }],
   ])('judges %s', (_, files, flags, expected) => {
     expect(resultsOf(files, flags)).toMatchObject(expected);
@@ -77,7 +140,12 @@ describe('results', () => {
 
   it('groups nodes by the layer behind a failure', () => {
     const opened = { ...main(), ...dropIn('readOnlyPort: 1') };
-    const nodes = [named('a', main()), named('b', opened), named('c', main(), '--read-only-port=1'), named('d', opened)];
+    const nodes = [
+      named('a', main()),
+      named('b', opened),
+      named('c', main(), '--read-only-port=1'),
+      named('d', opened),
+    ];
     expect(controlOf(nodes, '4.2.4')).toMatchObject({
       result: 'fail',
       nodes: ['b', 'd', 'c'],
@@ -95,7 +163,10 @@ describe('results', () => {
     [0o444, 1, 0, 'fail', 'fail'],
     [0o700, 0, 0, 'fail', 'pass'],
   ])('judges a file of mode %d and owner %d:%d', (mode, uid, gid, ...expected) => {
-    const files = [{ path: '/a', mode: 0o600, uid: 0, gid: 0 }, { path: '/b', mode, uid, gid }];
+    const files = [
+      { path: '/a', mode: 0o600, uid: 0, gid: 0 },
+      { path: '/b', mode, uid, gid },
+    ];
     const nodes = [{ ...named('a', main()), files: { 'kubelet-config': files } }];
     expect(['4.1.9', '4.1.10'].map((id) => controlOf(nodes, id).result)).toEqual(expected);
   });
@@ -153,7 +224,9 @@ describe('the fixing profile', () => {
   it('minds the nodes that do not fail', () => {
     const open = named('a', main(CA), WORST);
     expect(leftOutOf([open, { name: 'b', kubelet: { unseen: 'it is down' } }])).toContain('4.2.1');
-    expect(leftOutOf([open, named('b', main(`${CA}podPidsLimit: 100`), WORST.replace('--pod-max-pids=-1', ''))])).toEqual(['4.2.9', '4.2.13']);
+    expect(
+      leftOutOf([open, named('b', main(`${CA}podPidsLimit: 100`), WORST.replace('--pod-max-pids=-1', ''))]),
+    ).toEqual(['4.2.9', '4.2.13']);
     expect(leftOutOf([open, named('b', main(CA), '--bootstrap-kubeconfig=/b')])).toEqual(['4.2.9']);
   });
 
