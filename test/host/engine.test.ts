@@ -255,7 +255,7 @@ describe('a refusal comes before any write', () => {
   it.each<[string, object, Record<string, string>?, any[]?]>([
     ['render --to talos', FIFTY, { 'etc/os-release': 'ID=talos\n' }],
     ['render --to bottlerocket', FIFTY, { 'etc/os-release': 'ID="bottlerocket"\n' }],
-    ['--to openshift', FIFTY, { 'etc/machine-config-daemon/currentconfig': '' }],
+    ['--to performance-profile', FIFTY, { 'etc/machine-config-daemon/currentconfig': '' }],
     ['Gardener', FIFTY, { 'var/lib/gardener-node-agent/config.yaml': '' }],
     ['starts /bin/bash', FIFTY, { 'fake/launcher': '/bin/bash' }],
     ['needs a newer nodetailor', FIFTY, { 'var/lib/nodetailor/state.json': '{"version": 3}' }],

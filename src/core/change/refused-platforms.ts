@@ -35,7 +35,7 @@ const PLATFORMS: readonly Platform[] = [
   },
   {
     refusal:
-      'This is OpenShift, whose machine-config operator owns the node. Print its settings with nodetailor render --to openshift.',
+      'This is OpenShift, whose machine-config operator owns the node. Print its settings with nodetailor render --to performance-profile.',
     isHost: ({ system, exists }) => system === 'rhcos' || exists('/etc/machine-config-daemon'),
     isNode: ({ osImage }) => osImage.startsWith('Red Hat Enterprise Linux CoreOS'),
   },

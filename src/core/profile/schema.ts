@@ -136,7 +136,9 @@ const spec = z.strictObject({
   bootstrap: bootstrapSchema
     .optional()
     .describe('For a new machine with no kubelet unit of its own: write the whole service.'),
-  openshift: openShiftSchema.optional().describe('Which pool `render --to openshift` configures.'),
+  openshift: openShiftSchema
+    .optional()
+    .describe('Which pool the targets `performance-profile` and `openshift` configure.'),
   rollout: rolloutSchema
     .optional()
     .describe('How a change reaches running nodes. It has no effect on what is rendered.'),
