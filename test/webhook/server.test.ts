@@ -269,7 +269,14 @@ describe('install --dry-run', () => {
         failurePolicy: 'Ignore',
         timeoutSeconds: 3,
         reinvocationPolicy: 'IfNeeded',
-        namespaceSelector: { matchExpressions: [{ operator: 'NotIn', values: ['kube-system', 'nodetailor'] }] },
+        namespaceSelector: { matchExpressions: [{ operator: 'NotIn', values: ['kube-system'] }] },
+        matchConditions: expect.arrayContaining([
+          {
+            name: 'is-not-our-own',
+            expression:
+              "request.namespace != 'nodetailor' || (has(request.name) && request.name == 'admission-probe-webhook')",
+          },
+        ]),
       },
       {
         failurePolicy: 'Fail',
