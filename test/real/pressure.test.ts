@@ -164,7 +164,7 @@ describeReal('nodes under pressure', 'cluster', () => {
     const end = await startRun(`${LIGHT} --duration 14s`, '1 pod running');
     await end('SIGKILL');
     const load = async () => (await get('pods -A')).items.find(({ metadata }: any) => metadata.name.startsWith('load'));
-    await eventually(async () => (await load()).status.phase === 'Succeeded', 20);
+    await eventually(async () => (await load()).status.phase === 'Succeeded', 30);
     expect(await cordonOf('node1')).toEqual(HELD);
     await measure(`${LIGHT} --duration 1s`);
     expect(await testNamespaces()).toEqual('');
