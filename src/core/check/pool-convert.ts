@@ -8,6 +8,7 @@ import { releaseOf, type Release } from '../kubelet/release.ts';
 import { kubeletFromEffective } from '../platforms/from-kubelet.ts';
 import { placeholderIn } from '../platforms/pool-placeholders.ts';
 import type { Pool, Unconverted } from '../platforms/pool.ts';
+import { hasCredentialHeader } from '../profile/hosts-credentials.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, type Diagnostic, type Position } from '../values/diagnostic.ts';
@@ -134,7 +135,8 @@ function withoutSecrets(profile: Profile | undefined, gaps: Unconverted[]): Prof
   const { spec } = profile;
   const isPublic = (field: string, index: number, name: string, texts: (string | undefined)[]): boolean => {
     const text = texts.join('\n');
-    if (!SECRET_TEXT.test(text) && withoutCredentials(text) === text) return true;
+    const holdsSecret = SECRET_TEXT.test(text) || withoutCredentials(text) !== text || hasCredentialHeader(name, text);
+    if (!holdsSecret) return true;
     const message = `${name} is not in the profile, since it seems to hold a key, a token or a password.`;
     gaps.push({ name: 'secrets', at: spec.at([field, index]), message });
     return false;

@@ -4,6 +4,7 @@ import { withValue } from '../formats/located.ts';
 import { partsFromHosts } from '../platforms/from-hosts.ts';
 import { embeddedToml } from '../platforms/pool-embedded.ts';
 import type { Placed } from '../platforms/pool-fields.ts';
+import { hasCredentialHeader } from '../profile/hosts-credentials.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
 import { hasErrors } from '../values/diagnostic.ts';
 import { getAt } from '../values/json.ts';
@@ -11,8 +12,6 @@ import { checkHosts } from './hosts.ts';
 import type { CarriedFile, CarriedFiles } from './pool-carried.ts';
 
 const OWN_COMMENTS = /^# testImage: .*\n\n|^ {2}# verify: false\n/gm;
-/** As a file, one with such a header is kept out of a converted profile. */
-const CREDENTIAL_HEADER = /auth|token|key|secret|passw|cookie/i;
 
 export function ownRegistries(carried: CarriedFiles): Placed[] {
   const found = carried.paths.flatMap((path) => {
@@ -36,7 +35,7 @@ function registryOf({ path, text }: CarriedFile, carried: CarriedFiles): Registr
   const readNamed = (name: string): string | undefined => carried.find(name)?.text.text;
   const [registry] = partsFromHosts({ document, text: text.text, path, readNamed }, [], []).registries ?? [];
   if (!registry || hostsPath(registry.host) !== path) return undefined;
-  const headers = (registry.mirrors ?? []).flatMap((mirror) => Object.keys(mirror.headers ?? {}));
   const isOwn = hostsText(registry) === text.text.replace(OWN_COMMENTS, '');
-  return isOwn && !headers.some((name) => CREDENTIAL_HEADER.test(name)) ? registry : undefined;
+  // As a file, one with a credential is kept out of a converted profile.
+  return isOwn && !hasCredentialHeader(path, text.text) ? registry : undefined;
 }

@@ -142,4 +142,16 @@ describe('converting a pool', () => {
     expect(result.spec.files).toMatchObject([{ path: '/etc/b' }]);
     expect(JSON.stringify(result)).not.toContain('hunter2');
   });
+
+  it.each([
+    ['X-Session = "hunter2"', false],
+    ['X-Signature = ["hunter2"]', false],
+    ['X-Login = "Bearer hunter2"', false],
+    ['X-Team = "hunter2"', true],
+  ])("copies a mirror's header %s: %s", (header, isCopied) => {
+    const content = `[host."https://mirror.example.com".header]\n${header}\n`;
+    const files = [{ path: '/etc/containerd/certs.d/docker.io/hosts.toml', content }];
+    const result = converted([template(JSON.stringify({ files }))], { allowMissing: ['secrets'] });
+    expect(JSON.stringify(result).includes('hunter2')).toBe(isCopied);
+  });
 });
