@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { typeOf } from '../../../src/core/mutate/manifests.ts';
 import { POD_PLACES } from '../../../src/core/mutate/pod-places.ts';
+import { compareText } from '../../../src/core/values/json.ts';
 import { mutate } from '../../../src/index.ts';
 import { customResources, GPU_TOLERATION as GPU } from '../../support/custom-resources.ts';
 
@@ -17,7 +18,7 @@ const codesOf = (input: object) => mutate(input).diagnostics.map(({ code }) => c
 describe('a custom resource', () => {
   it('of each kind in the table is tested', () => {
     const custom = [...POD_PLACES.keys()].filter((type) => type.includes('.'));
-    expect(BEFORE.map(typeOf).sort()).toEqual(custom.sort());
+    expect(BEFORE.map(typeOf).sort(compareText)).toEqual(custom.sort(compareText));
   });
 
   it.each(BEFORE.map((before, index) => [typeOf(before), before, AFTER[index]]))('%s', (type, before, after) => {
