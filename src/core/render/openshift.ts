@@ -14,6 +14,7 @@ import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { longLines } from './ignition.ts';
 import { openShiftKubelet } from './openshift-kubelet.ts';
 import { kubeletConfig, machineConfig, poolLabelNote, poolOf, withoutPool, type Pool } from './openshift-pool.ts';
+import { pauseGaps, selectorGaps } from './openshift-reach.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 import { tunedProfile } from './tuned-profile.ts';
 
@@ -66,7 +67,7 @@ function write({ config, machine, profile }: TargetRequest): TargetOutput {
 
   return {
     files: [file],
-    gaps: [...kubelet.gaps, ...content.units.flatMap(longLines), ...profileGaps(profile, tuning)],
+    gaps: [...kubelet.gaps, ...content.units.flatMap(longLines), ...profileGaps(profile, tuning), ...reachGaps(profile, pool, tuning), ...pauseGaps(profile, objects)],
     notes: [...(kubelet.config ? [poolLabelNote(pool.poolLabels)] : []), ...(tuning ? [OTHER_TARGET_NOTE] : [])],
   };
 }
@@ -109,6 +110,17 @@ function withOwner(object: JsonObject, { name, performanceProfile }: Profile): J
   return { ...object, metadata: { ...(object.metadata as JsonObject), ownerReferences } };
 }
 
+function reachGaps(profile: Profile, pool: Pool, tuning: TuningPlan | undefined): Gap[] {
+  // A PerformanceProfile's one label is its pool's by definition.
+  if (profile.performanceProfile) return [];
+  const { openshift = {}, nodeSelector } = profile.spec.value;
+  // A tuning's expressions are the gap match-expressions, and one name must be enough to allow them.
+  if (tuning && nodeSelector?.matchExpressions?.length) return [];
+  const namesPoolByLabels = (openshift.machineConfigLabel ?? openshift.machineConfigPoolSelector) !== undefined;
+  const isNamedForPool = Object.keys(pool.nodeLabels).every((key) => key.endsWith(`/${pool.role}`));
+  return selectorGaps(profile, pool, isNamedForPool || (tuning !== undefined && namesPoolByLabels));
+}
+
 function* profileGaps({ spec }: Profile, tuning: TuningPlan | undefined): Iterable<Gap> {
   if (spec.value.bootstrap) {
     yield {
@@ -119,6 +131,6 @@ function* profileGaps({ spec }: Profile, tuning: TuningPlan | undefined): Iterab
   }
   if (tuning && spec.value.nodeSelector?.matchExpressions?.length) {
     const origin = spec.at(['nodeSelector', 'matchExpressions']);
-    yield { name: 'match-expressions', message: 'A RuntimeClass selects nodes by plain labels only.', origin };
+    yield { name: 'match-expressions', message: 'OpenShift would change the whole pool, and a RuntimeClass selects nodes by plain labels only.', origin };
   }
 }

@@ -1,14 +1,14 @@
 // A profile's tuning, as a PerformanceProfile.
-import type { Gap } from '../ensure/node-config.ts';
 import { CONFIG_HEADER } from '../kubelet/decode.ts';
 import type { Labels } from '../k8s/selector.ts';
-import { builtInPoolLabels, NODE_ROLE, ROLE_LABEL } from '../platforms/openshift-labels.ts';
+import { NODE_ROLE, ROLE_LABEL } from '../platforms/openshift-labels.ts';
 import { KUBELET_ANNOTATION, writeAnnotations } from '../platforms/performance-annotations.ts';
 import { HEADER } from '../platforms/performance-profile.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, sameJson, type JsonObject } from '../values/json.ts';
 import type { Pool } from './openshift-pool.ts';
+import { differsFromPool } from './openshift-reach.ts';
 
 /** The fields of a tuning that a PerformanceProfile's spec has too. */
 export const SPEC_FIELDS = [
@@ -47,39 +47,9 @@ export function performanceProfile({ name, profile, pool, kubelet }: Parts, diag
   };
 }
 
-/** Whether the selector cannot be the pool's own. A custom pool may select its nodes by any one label. */
-function differsFromPool({ spec }: Profile, { role, nodeLabels }: Pool): boolean {
-  const [key, ...others] = Object.keys(nodeLabels);
-  if (others.length > 0) return true;
-  if (key === undefined || role === undefined || key === NODE_ROLE + role) return false;
-  if (builtInPoolLabels(role)) return true;
-  if (!key.startsWith(NODE_ROLE)) return false;
-  // Another role's label leads the operator to that role's pool, whose kubelets it would then change.
-  const isBuiltIn = builtInPoolLabels(key.slice(NODE_ROLE.length)) !== undefined;
-  return isBuiltIn || spec.value.openshift?.machineConfigLabel === undefined;
-}
-
 /** The one label by which the operator finds the pool. */
 function nodeLabel(profile: Profile, pool: Pool): Labels {
   return pool.role !== undefined && differsFromPool(profile, pool) ? { [NODE_ROLE + pool.role]: '' } : pool.nodeLabels;
-}
-
-/** The operator acts on a PerformanceProfile only if a pool has its label. Nothing checks that for other objects. */
-export function selectorGaps(profile: Profile, pool: Pool, objects: readonly JsonObject[]): Gap[] {
-  const { spec } = profile;
-  const { matchExpressions = [] } = spec.value.nodeSelector ?? {};
-  const isUnchecked =
-    objects.some(({ kind }) => kind !== HEADER.kind) &&
-    Object.keys(pool.nodeLabels).some((key) => !key.startsWith(NODE_ROLE));
-  if (!differsFromPool(profile, pool) && !isUnchecked && matchExpressions.length === 0) return [];
-  return [
-    {
-      name: 'nodeSelector',
-      message: `OpenShift would change every node of the pool${pool.role ? ` ${pool.role}` : ''}, and this selector may choose other nodes.`,
-      origin: spec.at(['nodeSelector'], 'key'),
-      fix: 'Give these nodes a pool of their own and select only its node-role label',
-    },
-  ];
 }
 
 /** The operator's webhook takes one label in each, and works the last two out from the first where they are absent. */

@@ -15,8 +15,9 @@ import { WHOLE_MACHINE } from './claims.ts';
 import { documentMode, storeKeptFiles } from './first-boot.ts';
 import { longLines } from './ignition.ts';
 import { kubeletConfig, machineConfig, poolLabelNote, poolOf, withoutPool } from './openshift-pool.ts';
+import { pauseGaps, selectorGaps } from './openshift-reach.ts';
 import { operatorKubelet, workerBase } from './performance-kubelet.ts';
-import { performanceProfile, selectorGaps, SPEC_FIELDS } from './performance-object.ts';
+import { performanceProfile, SPEC_FIELDS } from './performance-object.ts';
 import { withoutOperatorsOwn } from './performance-owners.ts';
 import type { RenderTarget, TargetOutput, TargetRequest } from './target.ts';
 
@@ -76,7 +77,9 @@ function write(request: TargetRequest): TargetOutput {
     const kernel: JsonObject = words.length > 0 ? { kernelArguments: words } : {};
     objects.push(machineConfig(`50-${OWN_PREFIX}${name}`, pool.configLabels, content, kernel));
   }
-  gaps.push(...selectorGaps(profile, pool, objects), ...pauseGaps(profile, objects));
+  // The operator acts on a PerformanceProfile only if a pool has its label. Nothing checks that for other objects.
+  const isPoolsLabel = objects.every(({ kind }) => kind === HEADER.kind);
+  gaps.push(...selectorGaps(profile, pool, isPoolsLabel), ...pauseGaps(profile, objects));
 
   const file = {
     path: `${profile.name}.performance-profile.yaml`,
@@ -95,19 +98,6 @@ function partitioningGaps({ spec, performanceProfile: source }: Profile): Gap[] 
       message: 'Workload partitioning is chosen for the whole cluster, when it is installed.',
       origin: spec.at(['tuning', 'workloadPartitioning']),
       fix: 'Set cpuPartitioningMode: AllNodes in install-config.yaml and remove it here',
-    },
-  ];
-}
-
-/** Only a PerformanceProfile can be paused. Any other object reboots the pool as soon as it is applied. */
-function pauseGaps({ spec }: Profile, objects: readonly JsonObject[]): Gap[] {
-  if (!spec.value.rollout?.paused || objects.every(({ kind }) => kind === HEADER.kind)) return [];
-  return [
-    {
-      name: 'rollout.paused',
-      message: 'OpenShift rolls out a MachineConfig or KubeletConfig at once, although this profile is paused.',
-      origin: spec.at(['rollout', 'paused']),
-      fix: 'Set spec.paused on the MachineConfigPool and remove it here',
     },
   ];
 }

@@ -220,6 +220,20 @@ describe('render --to performance-profile', () => {
     expect(gaps).toHaveLength(2);
   });
 
+  it.each<[string, object]>([
+    ['nodeSelector', { openshift: { role: 'worker' } }],
+    ['nodeSelector', { openshift: { role: 'rt' }, nodeSelector: { matchLabels: { 'kubernetes.io/hostname': 'a' } } }],
+    ['nodeSelector', { nodeSelector: { matchLabels: { ...POOL.nodeSelector.matchLabels, zone: 'a' } } }],
+    ['rollout.paused', { rollout: { paused: true } }],
+  ])('shares the gap %s with --to openshift, for %j', (name, rest) => {
+    for (const part of [tuned(), config({ maxPods: 9 })]) {
+      const input = profile({ ...POOL, ...part, ...rest });
+      const errors = render(input, { to: 'openshift' }).diagnostics.filter(({ severity }) => severity === 'error');
+      expect(errors.map(({ fix }) => fix)).toEqual([expect.stringContaining(`missing ${name}.`)]);
+      expect(render(input, { to: 'openshift', allowMissing: [name] }).outputs).toHaveLength(1);
+    }
+  });
+
   it('is what --to openshift points to for a tuning', () => {
     const notes = (spec: object) => render(profile({ ...POOL, ...spec }), { to: 'openshift' }).outputs[0]!.notes.join();
     expect(notes(tuned())).toContain('--to performance-profile');
