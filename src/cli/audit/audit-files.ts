@@ -1,7 +1,7 @@
 // `nodetailor audit PATH...`: audits the nodes that files describe, with no cluster.
 import { nodesOfFiles } from '../../core/audit/from-files.ts';
 import type { Labels } from '../../core/k8s/selector.ts';
-import type { ExitCode } from '../common/exit.ts';
+import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { MachineFlags } from '../common/options.ts';
 import { printDiagnostics } from '../common/print-diagnostics.ts';
 import { Reader } from '../common/read-paths.ts';
@@ -29,6 +29,11 @@ export function auditFiles(paths: readonly string[], options: FileOptions): Exit
     const lacksFlags = nodes.some(({ kubelet }) => !('unseen' in kubelet) && kubelet.flagsUnseen !== undefined);
     if (lacksFlags) say("The kubelet's whole command line was not given. A flag in it would beat these files.");
   }
-  const nodeSelector = nodeLabels && { matchLabels: nodeLabels };
+  // The fixes were judged safe for these nodes alone, so the profile must reach no others.
+  const selectors = new Set(nodes.map(({ selector }) => selector));
+  if (output === 'profile' && selectors.size > 1) {
+    throw new Failure('the profiles select different nodes: choose which to fix with --node-labels', EXIT.usage);
+  }
+  const nodeSelector = nodeLabels ? { matchLabels: nodeLabels } : nodes[0]?.selector;
   return report(nodes, { ...options, nodeSelector }, { diagnostics, skipped });
 }

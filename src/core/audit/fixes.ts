@@ -12,7 +12,7 @@ import type { BenchmarkName } from './benchmark-names.ts';
 import { BENCHMARKS } from './benchmarks.ts';
 import { judge, type Judgement, type Subject } from './judge.ts';
 import { isSet, type KubeletView, type Sighting } from './kubelet-view.ts';
-import type { Precondition, Requirement } from './requirements.ts';
+import { AUTHORIZATION, NO_ANONYMOUS, type Precondition, type Requirement } from './requirements.ts';
 
 interface Control {
   id: string;
@@ -26,9 +26,11 @@ export interface Fixes {
 
 type Judged = Subject & { judgement: Judgement };
 
+const TOKEN_AUTHENTICATION = 'authentication.webhook.enabled';
+
 const isSeenSet = ({ value, doubt }: Sighting): boolean => doubt === undefined && isSet(value) && value !== false;
 
-const PRECONDITIONS: Record<Precondition, { holds(kubelet: KubeletView): boolean; lack: string; risk: string }> = {
+const PRECONDITIONS: Record<Precondition, { holds: (kubelet: KubeletView) => boolean; lack: string; risk: string }> = {
   'client-ca': {
     holds: (kubelet) => isSeenSet(kubelet.field('authentication.x509.clientCAFile')),
     lack: 'No client CA',
@@ -38,7 +40,7 @@ const PRECONDITIONS: Record<Precondition, { holds(kubelet: KubeletView): boolean
     // A kubelet with webhook authentication does not start without a kubeconfig either.
     holds: (kubelet) =>
       isSeenSet(kubelet.flag('kubeconfig')) ||
-      (kubelet.flag('kubeconfig').doubt !== undefined && isSeenSet(kubelet.field('authentication.webhook.enabled'))),
+      (kubelet.flag('kubeconfig').doubt !== undefined && isSeenSet(kubelet.field(TOKEN_AUTHENTICATION))),
     lack: 'No --kubeconfig',
     risk: 'Without an API server to ask, the kubelet would not start.',
   },
@@ -104,6 +106,20 @@ function chooseFix(
   return { value: fix.value, caution: fix.caution };
 }
 
+/**
+ * A kubelet that does not check tokens takes their bearers, such as metrics-server, for anonymous, so these two fixes
+ * lock them out. Checking tokens is safe only where Webhook authorization then limits what each bearer may do.
+ */
+function needsTokenAuthentication(nodes: readonly AuditedNode[], { fixed }: Fixes): boolean {
+  const fixes = ({ setting }: Requirement): boolean => fixed.some((each) => each.setting === setting);
+  if (!fixes(NO_ANONYMOUS) && !fixes(AUTHORIZATION)) return false;
+  const subjects = nodes.map(subjectOf);
+  const isAuthorized = fixes(AUTHORIZATION) || subjects.every((each) => judge(AUTHORIZATION, each).result === 'pass');
+  const checksTokens = ({ kubelet }: Subject): boolean =>
+    !('unseen' in kubelet) && isSeenSet(kubelet.field(TOKEN_AUTHENTICATION));
+  return isAuthorized && !subjects.every(checksTokens);
+}
+
 /** The name follows from the content. A later profile with fewer fixes then cannot replace, and so undo, this one. */
 export function fixingProfile(
   nodes: readonly AuditedNode[],
@@ -113,6 +129,8 @@ export function fixingProfile(
   const fixes = chooseFixes(nodes, benchmark);
   const config: JsonObject = {};
   for (const { setting, value } of fixes.fixed) setAt(config, setting.split('.'), value);
+  const addsTokens = needsTokenAuthentication(nodes, fixes);
+  if (addsTokens) setAt(config, TOKEN_AUTHENTICATION.split('.'), true);
   const priorities = nodes.flatMap(({ kubelet }) => ('unseen' in kubelet ? [] : (kubelet.highestPriority ?? [])));
   const priority = priorities.length > 0 ? priorities.reduce((a, b) => Math.max(a, b)) + 1 : undefined;
   const spec = { nodeSelector, priority, kubelet: { config } } as ProfileSpec;
@@ -121,6 +139,7 @@ export function fixingProfile(
   const comments = [
     ...(fixes.fixed.length === 0 ? ['There is no failure that a profile can safely fix.'] : []),
     ...fixes.fixed.map(({ id, setting, caution = '' }) => `Fixes ${id}, ${setting}. ${caution}`),
+    ...(addsTokens ? [`Also sets ${TOKEN_AUTHENTICATION}, or clients with a token would be locked out.`] : []),
     ...fixes.leftOut.map(({ id, setting, reason }) => `Leaves out ${id}, ${setting}. ${reason}`),
   ];
   return { ...fixes, text: comments.map(asComment).join('') + formatProfile(name, spec, { hints: false }) };

@@ -6,14 +6,24 @@ import type { SkippedItem } from '../check/coverage.ts';
 import { gather, type Part } from '../check/gather.ts';
 import { assumptionsFor } from '../check/pool-check.ts';
 import { Relations } from '../check/pool-relations.ts';
-import { configLayers, flagPartsOf, layersFor, layersOver, poolSetup, userConfigs } from '../check/pool-setup.ts';
+import {
+  configLayers,
+  flagPartsOf,
+  hasUsersSettings,
+  layersFor,
+  layersOver,
+  poolSetup,
+  userConfigs,
+} from '../check/pool-setup.ts';
 import { profilesOf } from '../check/profiles.ts';
 import { isKubeletPart, setupOf } from '../check/setup.ts';
 import { resultingSetup } from '../ensure/kubelet-files.ts';
 import { readFlagText, type Argument } from '../formats/flag-file.ts';
 import { readSource, type InputFile } from '../formats/source.ts';
+import { formatSelector } from '../k8s/selector.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf } from '../kubelet/release.ts';
+import { isPlatforms } from '../kubelet/preset.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import type { Pool } from '../platforms/pool.ts';
 import { priorityOf } from '../profile/priority.ts';
@@ -21,6 +31,7 @@ import type { Profile } from '../profile/profile.ts';
 import { diagnose, errorsIn, startOf, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import type { AuditedNode, SeenKubelet } from './audited-node.ts';
+import { profileSets } from './profile-sets.ts';
 
 type Source = InputFile | InputFolder;
 
@@ -39,11 +50,14 @@ interface Inputs {
   assumptions: Assumptions;
   /** How much of the kubelet's command line is among them. */
   commandLine: 'none' | 'additions' | 'whole';
+  /** Set if a unit starts the kubelet with just these flags, so that a file which they do not name is not read. */
+  isStartedByUnit: boolean;
 }
 
 const NO_MAIN_FILE = "the kubelet's main file was not given";
 const NO_DROP_INS = 'the drop-ins of --config-dir were not given';
 const NO_COMMAND_LINE = "the kubelet's command line was not given";
+const notNamedBy = (flag: string): string => `the unit has no --${flag}, so the kubelet may not read what was given`;
 const SKIPPED_FILE = 'a file that could not be read may set it';
 const PLATFORMS_OWN = 'the platform may set it on the node';
 
@@ -60,17 +74,36 @@ export function nodesOfFiles(sources: readonly Source[], options: CheckOptions):
   }
 
   const { pools, inputs } = readInputs(sources, options);
-  if (pools.length > 0) {
-    const nodes = pools.map((pool) => ({ name: nameOf(pool, pools), kubelet: kubeletOfPool(pool, inputs) }));
+  const { parts, profiles } = inputs;
+  if (pools.length > 0 || parts.some(isKubeletPart) || profiles.length > 0 || options.flags !== undefined) {
+    const sets = options.nodeLabels ? [{ profiles }] : profileSets(profiles);
+    const nodes = sets.flatMap(({ profiles: own, selector }) => {
+      const suffix = selector && sets.length > 1 ? ` (${formatSelector(selector)})` : '';
+      const alike = nodesOfInputs(pools, { ...inputs, profiles: own }, name);
+      return alike.map((node) => ({ ...node, name: node.name + suffix, selector }));
+    });
     return { nodes, diagnostics, skipped };
-  }
-  if (inputs.parts.some(isKubeletPart) || inputs.profiles.length > 0 || options.flags !== undefined) {
-    return { nodes: [{ name, kubelet: kubeletOfParts(inputs, name) }], diagnostics, skipped };
   }
   const message = 'Nothing was audited: the input does not configure a kubelet.';
   const nothing = diagnose('nothing-checked', startOf(name), message, "Name the kubelet's files, or a profile.");
   const nodes = [{ name, kubelet: { unseen: 'the input does not configure a kubelet' } }];
   return { nodes, diagnostics: [...diagnostics, nothing], skipped };
+}
+
+function nodesOfInputs(pools: readonly Pool[], inputs: Inputs, name: string): AuditedNode[] {
+  if (pools.length > 0)
+    return pools.map((pool) => ({ name: nameOf(pool, pools), kubelet: kubeletOfPool(pool, inputs) }));
+  const answers = inputs.parts.filter((part) => part.kind === 'kubelet-config').filter(({ isConfigz }) => isConfigz);
+  if (answers.length <= 1) return [{ name, kubelet: kubeletOfParts(inputs, name) }];
+  // Each answer of /configz is a whole kubelet. As a drop-in, the last would hide all the others.
+  const shared = inputs.parts.filter((part) => part.kind !== 'kubelet-config' || !part.isConfigz);
+  const files = answers.map(({ document }) => document.at([]).file);
+  return answers.map((answer, index) => {
+    const { file, line } = answer.document.at([]);
+    const isAloneInFile = files.indexOf(file) === index && files.lastIndexOf(file) === index;
+    const kubelet = kubeletOfParts({ ...inputs, parts: [answer, ...shared] }, file);
+    return { name: isAloneInFile ? file : `${file}:${line}`, kubelet };
+  });
 }
 
 /** `check` has reported every fault by now, so none is kept here. */
@@ -89,12 +122,14 @@ function readInputs(sources: readonly Source[], options: CheckOptions): { pools:
     return partial.flatMap(flagPartsOf);
   });
   const profiles = profilesOf(all, []);
+  const commandLine = options.flags === undefined ? commandLineIn(parts, units, sources) : 'whole';
   const inputs: Inputs = {
     parts,
     profiles: options.nodeLabels ? (combinations(profiles, options.nodeLabels, [])[0] ?? []) : profiles,
     extraFlags: readFlagText('--flags', options.flags ?? '', []),
     assumptions: readAssumptions(options, []),
-    commandLine: options.flags === undefined ? commandLineIn(parts, units, sources) : 'whole',
+    commandLine,
+    isStartedByUnit: commandLine === 'whole' && units.some(({ format }) => format === 'kubelet unit'),
   };
   return { pools, inputs };
 }
@@ -120,7 +155,8 @@ function nameOf(pool: Pool, all: readonly Pool[]): string {
   return pool.name === undefined ? place : `${pool.name} (${place})`;
 }
 
-function kubeletOfParts({ parts, profiles, extraFlags, assumptions, commandLine }: Inputs, name: string): SeenKubelet {
+function kubeletOfParts(inputs: Inputs, name: string): SeenKubelet {
+  const { parts, profiles, extraFlags, assumptions, commandLine, isStartedByUnit } = inputs;
   const machine = machineFor(profiles, assumptions, []);
   const version = machine.kubeletVersion;
   const setup = setupOf(parts, extraFlags, releaseOf(version), startOf(name));
@@ -133,13 +169,15 @@ function kubeletOfParts({ parts, profiles, extraFlags, assumptions, commandLine 
   const doubts: SeenKubelet['doubts'] = {};
   if (names('config-dir') && !hasDropIns) doubts.default = doubts.file = NO_DROP_INS;
   if (parts.some(({ kind }) => kind === 'skipped')) doubts.default = doubts.file = SKIPPED_FILE;
+  if (isStartedByUnit && hasMainFile && !names('config')) doubts.default = doubts.file = notNamedBy('config');
+  if (isStartedByUnit && hasDropIns && !names('config-dir')) doubts['drop-in'] = notNamedBy('config-dir');
   if (!hasMainFile && !isFlagsOnly) doubts.default = NO_MAIN_FILE;
 
   const base: SeenKubelet = {
     version,
     setup: isFlagsOnly ? { ...setup, file: undefined } : setup,
     doubts,
-    flagsUnseen: commandLine === 'none' || (commandLine === 'additions' && !hasMainFile) ? NO_COMMAND_LINE : undefined,
+    flagsUnseen: commandLine === 'whole' ? undefined : NO_COMMAND_LINE,
     isFlattened: configs[0]?.isConfigz,
   };
   return withProfiles(base, profiles, machine);
@@ -155,7 +193,12 @@ function kubeletOfPool(pool: Pool, { parts, profiles, extraFlags, assumptions }:
     (pool.format === 'kubeadm configuration' && userConfigs(layers).length > 0);
   const isComplete = hasWholeFile && (pool.skipped ?? []).length === 0;
   const setup: KubeletSetup = poolSetup(layers, release, pool.at);
-  const doubts = isComplete ? {} : { default: PLATFORMS_OWN };
+  const doubts: SeenKubelet['doubts'] = isComplete ? {} : { default: PLATFORMS_OWN };
+  const folder = setup.flags.findLast(({ name }) => name === 'config-dir');
+  const hasDropIns = configLayers(layers).some((layer) => layer.as === 'drop-in' && hasUsersSettings(layer));
+  if (folder?.text && !isPlatforms(folder.at) && !hasDropIns) doubts.default = doubts.file = NO_DROP_INS;
+  const override = pool.skipped?.find(({ overridesKubelet }) => overridesKubelet);
+  if (override) doubts.default = doubts.file = override.reason;
   return withProfiles(
     { version: machine.kubeletVersion, setup, doubts, flagsUnseen: PLATFORMS_OWN },
     profiles,

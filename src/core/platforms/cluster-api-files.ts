@@ -128,7 +128,11 @@ export class KubeletFiles {
     if (path === KUBEADMS_CONFIG) return [];
     const file = this.files.find((each) => each.path.value === path);
     if (file) return this.wholeConfig(file, 'file');
-    this.notes.skipped.push({ at, reason: 'the file that the config flag names is not among the files' });
+    this.notes.skipped.push({
+      at,
+      reason: 'the file that the config flag names is not among the files',
+      overridesKubelet: true,
+    });
     return [];
   }
 

@@ -107,7 +107,7 @@ function poolOf(own: Pool, distribution: Distribution, files: readonly Located[]
 
   const { args, configs } = kubeletArguments(entries.get(LIST_KEYS.args) ?? []);
   for (const { at } of configs) {
-    skipped.push({ at, reason: 'kubelet-arg names a configuration file on the node' });
+    skipped.push({ at, reason: 'kubelet-arg names a configuration file on the node', overridesKubelet: true });
     unconverted.push({ name: 'kubelet-config', at, message: 'kubelet-arg names a configuration file on the node.' });
   }
   // What one setting needs may stand in that file.

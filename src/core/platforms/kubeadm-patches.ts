@@ -18,7 +18,7 @@ export function mergePatchLayers(patch: Located, { diagnostics, skipped }: Patch
     return [];
   }
   if (/"\$(patch|retainKeys|setElementOrder|deleteFromPrimitiveList)\b/.test(JSON.stringify(patch.value))) {
-    skipped.push({ at: patch.at([]), reason: 'the patch has strategic merge directives' });
+    skipped.push({ at: patch.at([]), reason: 'the patch has strategic merge directives', overridesKubelet: true });
     return [];
   }
   const { metadata: _metadata, ...fields } = patch.value;
@@ -38,7 +38,11 @@ export function jsonPatchLayers(patch: Located, { diagnostics, skipped }: PatchN
     const path = steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
     const isInMap = path.length > 0 && !path.some((step) => /^(-|\d+)$/.test(step));
     if (!isInMap || (op !== 'add' && op !== 'replace' && op !== 'remove')) {
-      skipped.push({ at: patch.at([index]), reason: 'this operation of a JSON patch is not followed' });
+      skipped.push({
+        at: patch.at([index]),
+        reason: 'this operation of a JSON patch is not followed',
+        overridesKubelet: true,
+      });
       return [];
     }
     const written = within(patch, [index, 'value']);

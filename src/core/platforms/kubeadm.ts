@@ -78,7 +78,13 @@ function readKubeadm(document: Located, diagnostics: Diagnostic[], { siblings }:
       version: clusterConfig && versionAt(clusterConfig, ['kubernetesVersion']),
       layers: [kubeadmDefaults(), ...(config ? [{ config }] : []), { args }],
       skipped: hasPatches
-        ? [{ at: node.at(['patches'], 'key'), reason: 'the patches lie in a folder of the node' }]
+        ? [
+            {
+              at: node.at(['patches'], 'key'),
+              reason: 'the patches lie in a folder of the node',
+              overridesKubelet: true,
+            },
+          ]
         : [],
       faultsFor: (version, isAssumed) => documents.flatMap((each) => apiFaults(each, version, isAssumed)),
     });

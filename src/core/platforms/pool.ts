@@ -97,6 +97,8 @@ export interface Skipped {
   at: Position;
   /** A phrase in lower case that names the part, such as `preKubeadmCommands is a script`. */
   reason: string;
+  /** Set if it is kubelet configuration that beats the pool's files. */
+  overridesKubelet?: boolean;
 }
 
 export { isPlatforms } from '../kubelet/preset.ts';

@@ -22,9 +22,7 @@ export function differsFromPool({ spec }: Profile, { role, nodeLabels }: Pool): 
 export function selectorGaps(profile: Profile, pool: Pool, isPoolsLabel: boolean): Gap[] {
   const { spec } = profile;
   const { matchExpressions = [] } = spec.value.nodeSelector ?? {};
-  const isUnchecked =
-    !isPoolsLabel &&
-    Object.keys(pool.nodeLabels).some((key) => !key.startsWith(NODE_ROLE));
+  const isUnchecked = !isPoolsLabel && Object.keys(pool.nodeLabels).some((key) => !key.startsWith(NODE_ROLE));
   if (!differsFromPool(profile, pool) && !isUnchecked && matchExpressions.length === 0) return [];
   return [
     {
@@ -48,4 +46,3 @@ export function pauseGaps({ spec }: Profile, objects: readonly JsonObject[]): Ga
     },
   ];
 }
-

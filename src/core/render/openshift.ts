@@ -67,7 +67,13 @@ function write({ config, machine, profile }: TargetRequest): TargetOutput {
 
   return {
     files: [file],
-    gaps: [...kubelet.gaps, ...content.units.flatMap(longLines), ...profileGaps(profile, tuning), ...reachGaps(profile, pool, tuning), ...pauseGaps(profile, objects)],
+    gaps: [
+      ...kubelet.gaps,
+      ...content.units.flatMap(longLines),
+      ...profileGaps(profile, tuning),
+      ...reachGaps(profile, pool, tuning),
+      ...pauseGaps(profile, objects),
+    ],
     notes: [...(kubelet.config ? [poolLabelNote(pool.poolLabels)] : []), ...(tuning ? [OTHER_TARGET_NOTE] : [])],
   };
 }
@@ -131,6 +137,10 @@ function* profileGaps({ spec }: Profile, tuning: TuningPlan | undefined): Iterab
   }
   if (tuning && spec.value.nodeSelector?.matchExpressions?.length) {
     const origin = spec.at(['nodeSelector', 'matchExpressions']);
-    yield { name: 'match-expressions', message: 'OpenShift would change the whole pool, and a RuntimeClass selects nodes by plain labels only.', origin };
+    yield {
+      name: 'match-expressions',
+      message: 'OpenShift would change the whole pool, and a RuntimeClass selects nodes by plain labels only.',
+      origin,
+    };
   }
 }

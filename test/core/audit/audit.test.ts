@@ -13,6 +13,7 @@ const main = (text = ''): Files => ({ 'config.yaml': CONFIG_HEADER + text });
 const dropIn = (text: string): Files => ({ 'k.d/10-a.conf': CONFIG_HEADER + text });
 const ofProfile = (spec: object): Files => ({ 'p.yaml': JSON.stringify(profile(spec)) });
 const configz = (config: object): Files => ({ 'configz.json': JSON.stringify({ kubeletconfig: config }) });
+const unit = (flags: string): Files => ({ 'kubelet.service': `[Service]\nExecStart=/bin/kubelet ${flags}\n` });
 const named = (name: string, files: Files, flags?: string): AuditedNode => ({ ...nodesOf(files, flags)[0]!, name });
 const controlOf = (nodes: AuditedNode[], id: string) =>
   auditNodes(nodes, 'cis').controls.find((each) => each.id === id)!;
@@ -117,6 +118,39 @@ describe('results', () => {
       undefined,
       { '4.2.1': 'unknown' },
     ],
+    [
+      'added flags over a file',
+      { ...main(), env: 'KUBELET_EXTRA_ARGS=--v=2' },
+      undefined,
+      { '4.2.1': 'pass', '4.2.7': 'unknown' },
+    ],
+    ['a file that the unit names', { ...main(), ...unit('--config=/c') }, undefined, { '4.2.1': 'pass' }],
+    [
+      'a file that the unit does not name',
+      { ...main('readOnlyPort: 0'), ...unit('--v=2') },
+      undefined,
+      { '4.2.1': 'unknown', '4.2.4': 'unknown', '4.2.7': 'pass' },
+    ],
+    [
+      'a drop-in that the unit does not name',
+      { ...main('readOnlyPort: 1'), ...dropIn('readOnlyPort: 0'), ...unit('--config=/c') },
+      undefined,
+      { '4.2.4': 'unknown' },
+    ],
+    [
+      'a pool whose drop-ins are on the node',
+      { 'node.yaml': NODEADM['node.yaml'].replace(/config:.*/s, 'flags: [--config-dir=/d]') },
+      undefined,
+      { '4.2.1': 'unknown', '4.2.3': 'unknown' },
+    ],
+    [
+      'a pool whose patches are on the node',
+      {
+        'join.yaml': `apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\npatches: {directory: /p}\n---\n${CONFIG_HEADER}readOnlyPort: 0`,
+      },
+      undefined,
+      { '4.2.3': 'unknown', '4.2.4': 'unknown' },
+    ],
     ['a pool', NODEADM, undefined, { '4.2.1': 'fail', '4.2.3': 'pass', '4.2.12': 'unknown', '4.2.7': 'unknown' }],
   ])('judges %s', (_, files, flags, expected) => {
     expect(resultsOf(files, flags)).toMatchObject(expected);
@@ -136,6 +170,27 @@ describe('results', () => {
     const good = named('a', CLOSED);
     const lists = [[good], [], [good, named('b', main())], [good, { name: 'b', kubelet: { unseen: 'it is down' } }]];
     expect(lists.map((nodes) => isSuccess(auditNodes(nodes, 'cis')))).toEqual([true, false, false, false]);
+  });
+
+  it('takes each answer of /configz for a node', () => {
+    const answer = (readOnlyPort: number) => JSON.stringify({ kubeletconfig: { readOnlyPort } });
+    const nodes = nodesOf({ 'a.json': answer(10255), 'b.json': answer(0) });
+    expect(controlOf(nodes, '4.2.4')).toMatchObject({ result: 'fail', nodes: ['a.json'] });
+  });
+
+  it("does not let one pool's profile hide another's failure", () => {
+    const port = (name: string, priority: number, readOnlyPort: number, pool?: string): Files => {
+      const spec = { priority, nodeSelector: pool && { matchLabels: { pool } }, kubelet: { config: { readOnlyPort } } };
+      return { [`${name}.yaml`]: JSON.stringify({ ...profile(spec), metadata: { name } }) };
+    };
+    const pools = { ...port('a', 1, 10255, 'a'), ...port('b', 2, 0, 'b') };
+    expect(controlOf(nodesOf(pools), '4.2.4')).toMatchObject({ result: 'fail', nodes: ['a.yaml (pool=a)'] });
+    expect(resultsOf({ ...pools, ...port('all', 3, 0) })['4.2.4']).toBe('pass');
+    const masters = profile({ nodeSelector: { matchLabels: { 'node-role.kubernetes.io/control-plane': '' } } });
+    expect(resultsOf({ 'm.yaml': JSON.stringify(masters), ...port('all', 0, 1) })['4.2.4']).toBe('fail');
+    const one = nodesOf({ ...port('a', 1, 10255, 'a'), ...port('b', 2, 0, 'a'), ...port('all', 0, 1) });
+    expect(one.map(({ selector }) => selector)).toEqual([{ matchLabels: { pool: 'a' } }]);
+    expect(controlOf(one, '4.2.4').result).toBe('pass');
   });
 
   it('groups nodes by the layer behind a failure', () => {
@@ -219,6 +274,15 @@ describe('the fixing profile', () => {
     ['a name of its own', main(CA), '--hostname-override=a --bootstrap-kubeconfig=/b', ['4.2.7', '4.2.9']],
   ])('leaves out what is unsafe with %s', (_, files, flags, ids) => {
     expect(leftOutOf(nodesOf(files, flags))).toEqual(ids);
+  });
+
+  it.each([
+    ['turns tokens on where it would lock their bearers out', {}, '--client-ca-file=/ca --kubeconfig=/k', true],
+    ['leaves tokens off with no API server to ask', {}, '--client-ca-file=/ca', undefined],
+    ['leaves tokens alone where they are on', main(CA), WORST, undefined],
+  ])('%s', (_, files, flags, enabled) => {
+    const { authentication } = parse(fixingProfile(nodesOf(files, flags), 'cis').text).spec.kubelet.config;
+    expect([authentication.anonymous.enabled, authentication.webhook?.enabled]).toEqual([false, enabled]);
   });
 
   it('minds the nodes that do not fail', () => {
