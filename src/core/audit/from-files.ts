@@ -91,8 +91,9 @@ export function nodesOfFiles(sources: readonly Source[], options: CheckOptions):
 }
 
 function nodesOfInputs(pools: readonly Pool[], inputs: Inputs, name: string): AuditedNode[] {
-  if (pools.length > 0)
+  if (pools.length > 0) {
     return pools.map((pool) => ({ name: nameOf(pool, pools), kubelet: kubeletOfPool(pool, inputs) }));
+  }
   const answers = inputs.parts.filter((part) => part.kind === 'kubelet-config').filter(({ isConfigz }) => isConfigz);
   if (answers.length <= 1) return [{ name, kubelet: kubeletOfParts(inputs, name) }];
   // Each answer of /configz is a whole kubelet. As a drop-in, the last would hide all the others.

@@ -128,9 +128,9 @@ export function nodeConfigIn(text: EmbeddedText, parts: PoolParts): Located[] {
   if (first && isObject(first.value)) return [first];
   const at = text.at(TEXT_START);
   if (parts.diagnostics.length + parts.skipped.length > before) return [];
-  if (isTemplate(text.text))
+  if (isTemplate(text.text)) {
     parts.skipped.push({ at, reason: 'a template fills this NodeConfig', overridesKubelet: true });
-  else {
+  } else {
     const fix = `Begin it with apiVersion: ${HEAD.apiVersion} and kind: ${HEAD.kind}.`;
     parts.diagnostics.push(diagnose('wrong-kind', at, 'This text must be a NodeConfig, and is not.', fix));
   }
