@@ -14,6 +14,7 @@ echo 'KUBELET_EXTRA_ARGS=--config-dir=/etc/kubelet.d --anonymous-auth=true' >/et
 chown 7:7 /etc/kubernetes/pki/ca.crt
 systemctl restart kubelet`;
 const FIXABLE = ['4.2.1', '4.2.2', '4.2.4', '4.2.12', '4.2.13', '4.2.14'];
+const PROXY_FOLDER = '/var/lib/kube-proxy';
 
 /** By control, then by node. */
 async function audit(options = ''): Promise<Record<string, Record<string, any>>> {
@@ -29,6 +30,42 @@ const idsWith = (result: string, node: string, controls: Awaited<ReturnType<type
 /** What a client with no credentials gets from the kubelet itself. */
 async function anonymousStatus(url: string): Promise<string> {
   return lab(['run', 'sh', '-c', `curl -sk --noproxy '*' -m 5 -o /dev/null -w '%{http_code}' ${url} || true`]);
+}
+
+/** As kubeadm runs it: in a pod, with its files in a ConfigMap. */
+async function moveProxyIntoPod(node: string): Promise<void> {
+  const config = {
+    apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+    kind: 'KubeProxyConfiguration',
+    metricsBindAddress: '0.0.0.0:10249',
+    clientConnection: { kubeconfig: `${PROXY_FOLDER}/kubeconfig` },
+    // It only has to serve its metrics, and must leave the shared kernel's settings alone.
+    conntrack: { maxPerCore: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
+    oomScoreAdj: 0,
+  };
+  const kubeconfig = await onNode(node, 'systemctl stop kube-proxy; cat /etc/kube-proxy.conf');
+  const metadata = { name: 'proxy' };
+  const data = { config: JSON.stringify(config), kubeconfig };
+  await kubectl('create -f -', { apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+  const folders = ['usr', 'lib', 'lib64', 'etc/alternatives'].map((path, index) => ({ name: `h${index}`, path }));
+  const container = {
+    name: 'proxy',
+    image: 'lab.local/busybox:1',
+    command: ['/usr/bin/kube-proxy', `--config=${PROXY_FOLDER}/config`, '--metrics-bind-address=127.0.0.1'],
+    securityContext: { capabilities: { add: ['NET_ADMIN'] } },
+    volumeMounts: [
+      { name: 'config', mountPath: PROXY_FOLDER },
+      { name: 'run', mountPath: '/run' },
+      ...folders.map(({ name, path }) => ({ name, mountPath: `/${path}`, readOnly: true })),
+    ],
+  };
+  const volumes = [
+    { name: 'config', configMap: { name: 'proxy', defaultMode: 0o640 } },
+    { name: 'run', emptyDir: {} },
+    ...folders.map(({ name, path }) => ({ name, hostPath: { path: `/${path}` } })),
+  ];
+  const spec = { nodeName: node, hostNetwork: true, containers: [container], volumes };
+  await kubectl('create -f -', { apiVersion: 'v1', kind: 'Pod', metadata, spec });
 }
 
 describeInFull('audit, on one weakened node of two', 'cluster', () => {
@@ -84,5 +121,13 @@ describeInFull('audit, on one weakened node of two', 'cluster', () => {
     await kubectl('wait pod/app --for=condition=Ready --timeout=60s');
     expect(await kubectl('logs app')).toBe('hello\n');
     expect(await kubectl('exec app -- grep Seccomp: /proc/1/status')).toMatch(/Seccomp:\s+2/);
+  });
+
+  it('reads a kube-proxy that runs in a pod', async () => {
+    await moveProxyIntoPod('node1');
+    await eventually(async () => expect(await anonymousStatus('http://10.77.0.11:10249/metrics')).toBe('200'), 40);
+    const controls = await audit(`-l pool!=web ${PROBE}`);
+    expect(controls['4.3.1'].node1).toMatchObject({ result: 'fail', value: '0.0.0.0:10249' });
+    expect(controls['4.1.3'].node1).toMatchObject({ value: '640', file: `${PROXY_FOLDER}/kubeconfig` });
   });
 });
