@@ -6,15 +6,7 @@ import type { SkippedItem } from '../check/coverage.ts';
 import { gather, type Part } from '../check/gather.ts';
 import { assumptionsFor } from '../check/pool-check.ts';
 import { Relations } from '../check/pool-relations.ts';
-import {
-  configLayers,
-  flagPartsOf,
-  hasUsersSettings,
-  layersFor,
-  layersOver,
-  poolSetup,
-  userConfigs,
-} from '../check/pool-setup.ts';
+import { configLayers, flagPartsOf, layersFor, layersOver, poolSetup, userConfigs } from '../check/pool-setup.ts';
 import { profilesOf } from '../check/profiles.ts';
 import { isKubeletPart, setupOf } from '../check/setup.ts';
 import { resultingSetup } from '../ensure/kubelet-files.ts';
@@ -196,8 +188,11 @@ function kubeletOfPool(pool: Pool, { parts, profiles, extraFlags, assumptions }:
   const setup: KubeletSetup = poolSetup(layers, release, pool.at);
   const doubts: SeenKubelet['doubts'] = isComplete ? {} : { default: PLATFORMS_OWN };
   const folder = setup.flags.findLast(({ name }) => name === 'config-dir');
-  const hasDropIns = configLayers(layers).some((layer) => layer.as === 'drop-in' && hasUsersSettings(layer));
-  if (folder?.text && !isPlatforms(folder.at) && !hasDropIns) doubts.default = doubts.file = NO_DROP_INS;
+  // The user's own folder replaces the platform's, so the pool's drop-ins say nothing of what it holds.
+  const hasDropIns = configLayers(layersOver(pool, parts)).length > 0;
+  if (folder?.text && !isPlatforms(folder.at) && !hasDropIns) {
+    doubts.default = doubts.file = doubts['drop-in'] = NO_DROP_INS;
+  }
   const override = pool.skipped?.find(({ overridesKubelet }) => overridesKubelet);
   if (override) doubts.default = doubts.file = override.reason;
   return withProfiles(

@@ -119,12 +119,10 @@ function withOwner(object: JsonObject, { name, performanceProfile }: Profile): J
 function reachGaps(profile: Profile, pool: Pool, tuning: TuningPlan | undefined): Gap[] {
   // A PerformanceProfile's one label is its pool's by definition.
   if (profile.performanceProfile) return [];
-  const { openshift = {}, nodeSelector } = profile.spec.value;
   // A tuning's expressions are the gap match-expressions, and one name must be enough to allow them.
-  if (tuning && nodeSelector?.matchExpressions?.length) return [];
-  const namesPoolByLabels = (openshift.machineConfigLabel ?? openshift.machineConfigPoolSelector) !== undefined;
-  const isNamedForPool = Object.keys(pool.nodeLabels).every((key) => key.endsWith(`/${pool.role}`));
-  return selectorGaps(profile, pool, isNamedForPool || (tuning !== undefined && namesPoolByLabels));
+  if (tuning && profile.spec.value.nodeSelector?.matchExpressions?.length) return [];
+  // The profile names its pool, and a custom pool may select its nodes by any one label.
+  return selectorGaps(profile, pool, true);
 }
 
 function* profileGaps({ spec }: Profile, tuning: TuningPlan | undefined): Iterable<Gap> {

@@ -144,6 +144,12 @@ describe('results', () => {
       { '4.2.1': 'unknown', '4.2.3': 'unknown' },
     ],
     [
+      "a pool whose own folder replaces the platform's drop-in",
+      { 'node.yaml': NODEADM['node.yaml'].replace('-1', '99').replace('--anonymous-auth=true', '--config-dir=/d') },
+      undefined,
+      { '4.2.3': 'unknown', '4.2.13': 'unknown' },
+    ],
+    [
       'a pool whose patches are on the node',
       {
         'join.yaml': `apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\npatches: {directory: /p}\n---\n${CONFIG_HEADER}readOnlyPort: 0`,

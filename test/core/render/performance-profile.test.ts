@@ -220,9 +220,13 @@ describe('render --to performance-profile', () => {
     expect(gaps).toHaveLength(2);
   });
 
+  it("takes one label for a named custom pool's own with --to openshift, as 0.1.0 did", () => {
+    const pool = { openshift: { role: 'rt' }, nodeSelector: { matchLabels: { pool: 'workers' } } };
+    expect(render(profile({ ...pool, ...config({ maxPods: 9 }) }), { to: 'openshift' }).outputs).toHaveLength(1);
+  });
+
   it.each<[string, object]>([
     ['nodeSelector', { openshift: { role: 'worker' } }],
-    ['nodeSelector', { openshift: { role: 'rt' }, nodeSelector: { matchLabels: { 'kubernetes.io/hostname': 'a' } } }],
     ['nodeSelector', { nodeSelector: { matchLabels: { ...POOL.nodeSelector.matchLabels, zone: 'a' } } }],
     ['rollout.paused', { rollout: { paused: true } }],
   ])('shares the gap %s with --to openshift, for %j', (name, rest) => {
