@@ -1,5 +1,6 @@
 // The edits that give a host the wanted files, and destroy nothing that somebody else wrote.
-import { keepsExistingMode, DEFAULT_MODE, type NodeFile } from '../ensure/node-config.ts';
+import { CONFIG_FILE, KUBELET_DROP_IN } from '../ensure/host-layout.ts';
+import { keepsExistingMode, DEFAULT_MODE, HARDENED_MODE, type NodeFile } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
@@ -15,6 +16,9 @@ export interface WantedFile extends NodeFile {
 }
 
 export type { Attributes, FileEdit };
+
+/** CIS counts these among the kubelet's own files, so a change that adds them must not make a hardened node fail. */
+const AUDITED_FILES = [CONFIG_FILE, KUBELET_DROP_IN];
 
 export function planFiles(files: readonly WantedFile[], merged: readonly MergedFile[], host: HostFacts): FileEdits {
   const plan: FileEdits = { edits: [], rebased: [], records: {}, left: [] };
@@ -80,6 +84,7 @@ export function askedMode(file: NodeFile, originalMode: number | undefined): num
 export function attributesFor(file: NodeFile, host: HostFacts): Attributes {
   const [entry, known] = [host.entry(file.path), own(host.state.files, file.path)];
   if (file.isSecret) return { mode: file.mode };
+  if (!entry && AUDITED_FILES.includes(file.path)) return { mode: HARDENED_MODE };
   if (!known) return { mode: askedMode(file, entry?.mode), account: entry?.account };
 
   const asked = askedMode(file, known.originalMode);

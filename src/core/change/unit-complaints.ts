@@ -5,6 +5,8 @@ const ADVICE =
   /deprecated|obsolete|legacy directory|is marked (executable|world-)|is masked|is not safe|unsafe|Proceeding anyway|Please (update|consider)|has been removed|IP firewall/i;
 /** These quote a command line or an environment, which may hold a secret. The line's number says enough. */
 const QUOTES_A_VALUE = /^(\S+ .*?(?:(?:environment|syntax|quoting|escape)[^:]*(?=: )|specifiers(?= in ))).*/i;
+/** systemd says this of every unit with the mode that CIS asks for. */
+const PRIVATE_MODE = /is marked world-inaccessible\. This has no effect/;
 const CYCLE = /ordering cycle|Found dependency on|order is cyclic/i;
 const DID_NOT_RUN = /^Failed to (initialize|start up|start) manager|^Failed to setup working directory/m;
 
@@ -27,7 +29,7 @@ export function newComplaints(before: string, after: string, subjects: readonly 
     .map((line) => line.replace(QUOTES_A_VALUE, '$1'));
   return {
     faults: [...newCycle(old, now, subjects), ...fresh.filter((line) => !isAdvice(line))],
-    advice: fresh.filter(isAdvice),
+    advice: fresh.filter((line) => isAdvice(line) && !PRIVATE_MODE.test(line)),
   };
 }
 

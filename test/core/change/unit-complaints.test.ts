@@ -49,3 +49,8 @@ it.each([
 it('does not take a tool that could not start for one with no complaint', () => {
   expect(hasVerified('Failed to initialize manager: Permission denied')).toBe(false);
 });
+
+it('does not pass on what systemd says of a private unit', () => {
+  const line = `Configuration file ${PATH} is marked world-inaccessible. This has no effect as configuration data is accessible via APIs without restrictions. Proceeding anyway.`;
+  expect(newComplaints('', line, SUBJECTS)).toEqual({ faults: [], advice: [] });
+});
