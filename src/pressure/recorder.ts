@@ -136,12 +136,13 @@ export class Recorder {
       ...(signals.includes('allocatableMemory.available') ? [] : this.ledger.memoryAtEvictions(this.startedAt)),
     ];
     const incidents = [...this.ledger.incidents(this.startedAt, signals), ...this.restarts];
+    const seconds = this.secondsAt(endedAt);
     const repeat = tally({
-      seconds: this.secondsAt(endedAt),
+      seconds,
       loadSeconds: this.secondsAt(loadEndedAt),
       samples,
       incidents,
-      spans: withoutInheritedPressure(this.testNode, { spans: this.spans, samples, incidents }),
+      spans: withoutInheritedPressure(this.testNode, { seconds, spans: this.spans, samples, incidents }),
       histograms: before && after ? histogramsBetween(before, after) : [],
       startupSeconds: this.podsWith('load').flatMap(({ name, seenRunningAt }) =>
         seenRunningAt === undefined ? [] : [(seenRunningAt - this.testNamespace.createdAt.get(name)!) / 1000],

@@ -68,7 +68,7 @@ function isAbove([available, capacity]: Level, summands: readonly string[]): boo
 /** MemoryPressure that a repeat began with counts only from the first sign that this repeat's load caused it again. */
 export function withoutInheritedPressure(
   node: Omit<NodeResult, 'repeats'>,
-  { spans, samples, incidents }: { spans: Span[]; samples: Sample[]; incidents: Incident[] },
+  { seconds, spans, samples, incidents }: { seconds: number; spans: Span[]; samples: Sample[]; incidents: Incident[] },
 ): Span[] {
   const fields = ['evictionHard', 'evictionSoft'] as const;
   const threshold = Math.max(...fields.map((field) => thresholdOf(node, 'memory', field) ?? 0));
@@ -79,6 +79,8 @@ export function withoutInheritedPressure(
   const from = Math.min(...signs.map(({ at }) => at));
   return spans.flatMap((span) => {
     if (span.type !== MEMORY_PRESSURE || span.from > 0) return [span];
-    return from < span.to ? [{ ...span, from }] : [];
+    if (from < span.to) return [{ ...span, from }];
+    // One that lasts to the very end is the only record that the node has not recovered.
+    return span.to >= seconds ? [span] : [];
   });
 }

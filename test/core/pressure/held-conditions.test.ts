@@ -55,8 +55,10 @@ it.each<[string, number, object, number[]]>([
   ['an eviction for disk', 0, { incidents: [{ at: 20, type: 'eviction', signal: 'nodefs.available' }] }, []],
   ['an eviction after its end', 0, { incidents: [{ at: 70, type: 'eviction' }] }, []],
   ['its own start, if it arose in the repeat', 10, {}, [10]],
+  ['the start, if it never ended and has no sign', 0, { seconds: 60 }, [0]],
 ])('counts MemoryPressure from %s', (_, from, signs, starts) => {
-  const recorded = { spans: [{ type: 'MemoryPressure', from, to: 60 }], samples: [], incidents: [], ...signs };
+  const spans = [{ type: 'MemoryPressure', from, to: 60 }];
+  const recorded = { seconds: 90, spans, samples: [], incidents: [], ...signs };
   expect(withoutInheritedPressure(fakeResult().nodes[0]!, recorded).map((span) => span.from)).toEqual(starts);
 });
 
