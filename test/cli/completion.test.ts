@@ -11,6 +11,8 @@ it.each([
   ['comp', ['completion']],
   ['help ren', ['render']],
   ['pressure c', ['compare', 'cleanup']],
+  ['pressure compare ', 'files'],
+  ['pressure compare before.json ', 'files'],
   ['nonsense ', []],
   ['check --str', ['--strict']],
   ['check ', 'files'],

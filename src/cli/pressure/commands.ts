@@ -76,7 +76,7 @@ export function addPressureCommands(program: Command): void {
 
   const compare = define(
     pressure,
-    'compare <before> <after>',
+    'compare <before-file> <after-file>',
     'say whether the second result is better or worse than the first, and how allocatable resources changed',
     [
       'pressure compare before.json after.json --html report.html',
