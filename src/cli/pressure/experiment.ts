@@ -126,9 +126,10 @@ export async function runExperiment(
     const isUnused = async (): Promise<boolean> => !(await unless(404, client.list(PATHS.profiles)))?.length;
     if (!presence.isComplete && (await retryTransient(isUnused))) {
       say('Removing nodetailor from the cluster again.');
-      await announcing(say, waitingFor('its pods and objects to go', LONGEST_REMOVAL_MS), () =>
+      const left = await announcing(say, waitingFor('its pods and objects to go', LONGEST_REMOVAL_MS), () =>
         retryTransient(() => removeInstallation(client, manifestsFor(settings))),
       );
+      if (left.length > 0) say(`Still being deleted: ${listOf(left)}. Run nodetailor uninstall to wait for that.`);
     }
   }
 }
