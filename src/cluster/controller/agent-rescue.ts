@@ -1,8 +1,9 @@
 // Starts an agent again on a node under pressure, whose kubelet admits only critical pods.
 // Agents are not critical otherwise, since both the scheduler and the kubelet preempt for a critical pod.
 import type { Node, Pod } from 'kubernetes-types/core/v1.js';
-import { NAMESPACE } from '../../core/k8s/kinds.ts';
 import { endingByKubelet, isRunning, type Pod as PodOnNode } from '../../core/k8s/pods.ts';
+import { formatLabels } from '../../core/k8s/selector.ts';
+import { isAgent } from '../../core/rollout/agent-pod.ts';
 import { AGENT_LABEL, AGENT_LABELS, PATHS } from '../../core/rollout/names.ts';
 import type { NodeView } from '../../core/rollout/objects.ts';
 import { mapConcurrently } from '../../kube/concurrently.ts';
@@ -24,10 +25,7 @@ export class AgentRescue {
     if (Date.now() - this.lookedAt < LOOK_EVERY_MS) return false;
     this.lookedAt = Date.now();
     try {
-      const labelSelector = Object.entries(AGENT_LABELS)
-        .map((pair) => pair.join('='))
-        .join(',');
-      const query = { labelSelector, fieldSelector: 'status.phase=Failed' };
+      const query = { labelSelector: formatLabels(AGENT_LABELS), fieldSelector: 'status.phase=Failed' };
       const failed = await this.context.client.list<Pod>(PATHS.pods, query, 'cached');
       const evicted = failed.filter((pod) => endingByKubelet(pod as PodOnNode)?.reason === 'Evicted');
       const oneForEachNode = new Map(evicted.map((pod) => [pressed.get(pod.spec?.nodeName ?? ''), pod]));
@@ -59,10 +57,6 @@ export class AgentRescue {
 
 function isPressed({ pressures, isReady, labels }: NodeView): boolean {
   return pressures.length > 0 && isReady && labels[AGENT_LABEL] === 'true';
-}
-
-function isAgent({ metadata: { namespace, labels = {} } }: PodOnNode): boolean {
-  return namespace === NAMESPACE && Object.entries(AGENT_LABELS).every(([key, value]) => labels[key] === value);
 }
 
 /** With the same labels, the DaemonSet adopts it in place of its own, and replaces it at the next upgrade. */

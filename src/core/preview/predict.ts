@@ -1,6 +1,6 @@
 // What a change would do to one node, worked out from its facts by the rules that its agent will use.
 import type { Cost } from '../rollout/node-state.ts';
-import { AGENT_LABELS } from '../rollout/names.ts';
+import { isAgent } from '../rollout/agent-pod.ts';
 import { assessor, type Assessment, type Assessor } from '../change/assess.ts';
 import { inWords, type ChangeItem } from '../change/describe-change.ts';
 import type { HostFacts, Observation } from '../change/facts.ts';
@@ -11,7 +11,6 @@ import { redactField } from '../change/secrets.ts';
 import type { KeyChange } from '../change/containerd-keys.ts';
 import { MAIN_FILE } from '../containerd/names.ts';
 import { NAMESPACE } from '../k8s/kinds.ts';
-import { matchesLabels } from '../k8s/selector.ts';
 import { usualInputsOf } from '../change/service-inputs.ts';
 import { KUBELET_UNIT } from '../ensure/host-layout.ts';
 import type { Profile } from '../profile/profile.ts';
@@ -68,11 +67,6 @@ const IN_TABLE: readonly ChangeItem['kind'][] = ['setting', 'containerd', 'alloc
 /** It takes one of the node's places for pods, so it is counted before it is there. */
 const FUTURE_AGENT: Pod = { metadata: { name: 'agent', namespace: NAMESPACE, uid: '' }, spec: { containers: [] } };
 
-/** One that is left from an earlier profile gives way to the new one. */
-function isAgent({ metadata: { namespace, labels = {} } }: Pod): boolean {
-  return namespace === NAMESPACE && matchesLabels({ matchLabels: AGENT_LABELS }, labels);
-}
-
 /** Evaluates the profiles once for all the nodes that have the same facts. */
 export class Predictor {
   private readonly evaluations = new Map<string, Evaluation>();
@@ -86,6 +80,7 @@ export class Predictor {
       allocatable: node.allocatable,
       isReady: node.isReady,
       pressures: node.pressures.map(({ type }) => type),
+      // An agent that is left from an earlier profile gives way to the new one.
       pods: facts.source === 'agent' ? [...pods] : [...pods.filter((pod) => !isAgent(pod)), FUTURE_AGENT],
     };
     const assessment = assess(seen, 'possible');
