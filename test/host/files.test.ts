@@ -130,8 +130,8 @@ describe('a script of ours that differs', () => {
 it("gives the kubelet's new files the mode that CIS asks for, and keeps it through the next change", async () => {
   const fake = hostWith(undefined);
   const paths = ['/etc/nodetailor/kubelet.conf', '/etc/systemd/system/kubelet.service.d/zz-nodetailor.conf'];
-  for (const maxPods of [50, 60]) {
-    await fake.apply({ kubelet: { config: { maxPods } } });
+  for (const config of [{ maxPods: 50 }, { staticPodURL: 'https://example.com/pods?token=x' }, { maxPods: 60 }]) {
+    await fake.apply({ kubelet: { config } });
     expect(paths.map((path) => statSync(fake.root + path).mode & 0o777)).toEqual([0o600, 0o600]);
   }
 });

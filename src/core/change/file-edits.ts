@@ -1,6 +1,5 @@
 // The edits that give a host the wanted files, and destroy nothing that somebody else wrote.
-import { CONFIG_FILE, KUBELET_DROP_IN } from '../ensure/host-layout.ts';
-import { keepsExistingMode, DEFAULT_MODE, HARDENED_MODE, type NodeFile } from '../ensure/node-config.ts';
+import { keepsExistingMode, DEFAULT_MODE, type NodeFile } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
@@ -16,9 +15,6 @@ export interface WantedFile extends NodeFile {
 }
 
 export type { Attributes, FileEdit };
-
-/** CIS counts these among the kubelet's own files, so a change that adds them must not make a hardened node fail. */
-const AUDITED_FILES = [CONFIG_FILE, KUBELET_DROP_IN];
 
 export function planFiles(files: readonly WantedFile[], merged: readonly MergedFile[], host: HostFacts): FileEdits {
   const plan: FileEdits = { edits: [], rebased: [], records: {}, left: [] };
@@ -83,13 +79,12 @@ export function askedMode(file: NodeFile, originalMode: number | undefined): num
 /** A file keeps its owner, unless it is from a Secret, and its mode unless one is given. A mode that somebody has tightened since stays tight. */
 export function attributesFor(file: NodeFile, host: HostFacts): Attributes {
   const [entry, known] = [host.entry(file.path), own(host.state.files, file.path)];
-  if (file.isSecret) return { mode: file.mode };
-  if (!entry && AUDITED_FILES.includes(file.path)) return { mode: HARDENED_MODE };
+  if (file.isSecret || (file.isOnlyHardened && !entry)) return { mode: file.mode };
   if (!known) return { mode: askedMode(file, entry?.mode), account: entry?.account };
 
   const asked = askedMode(file, known.originalMode);
-  const isOurMode = entry?.mode === (known.mode ?? DEFAULT_MODE);
-  const mode = keepsExistingMode(file) && !isOurMode ? asked & (entry?.mode ?? asked) : asked;
+  const mayLoosen = entry?.mode === (known.mode ?? DEFAULT_MODE) && !file.isOnlyHardened;
+  const mode = keepsExistingMode(file) && !mayLoosen ? asked & (entry?.mode ?? asked) : asked;
   const original = known.hadOriginal ? host.entry(originalOf(file.path))?.account : undefined;
   // 0.1.0 recorded no mode, and gave every file to root.
   const wasGivenToRoot = known.mode === undefined && entry?.account?.uid === 0 && entry.account.gid === 0;

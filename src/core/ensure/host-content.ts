@@ -3,7 +3,14 @@ import type { Release } from '../kubelet/release.ts';
 import { describePosition, diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';
 import { kubeletFiles, type FilesAndUnits } from './kubelet-files.ts';
-import { HARDENED_MODE, type NodeConfig, type NodeFile, type NodeUnit, type Sourced } from './node-config.ts';
+import {
+  DEFAULT_MODE,
+  HARDENED_MODE,
+  type NodeConfig,
+  type NodeFile,
+  type NodeUnit,
+  type Sourced,
+} from './node-config.ts';
 import { MODULES_FILE, SYSCTL_FILE, UNIT_FOLDER } from './host-layout.ts';
 
 /** Everything in a config as the files and units of a systemd machine, sorted, with one entry for each unit. */
@@ -59,16 +66,16 @@ export function combineUnits(units: readonly NodeUnit[]): NodeUnit[] {
 
 /** A unit and its drop-ins as files. */
 export function unitFiles({ name, content, isHardened, dropIns, origin }: NodeUnit): NodeFile[] {
-  const file = (path: string, text: string): NodeFile => ({
+  const file = (path: string, text: string, isOnlyHardened = false): NodeFile => ({
     path: `${UNIT_FOLDER}/${path}`,
-    mode: 0o644,
+    mode: DEFAULT_MODE,
     content: text,
     origin,
+    ...(isOnlyHardened && { mode: HARDENED_MODE, isOnlyHardened }),
   });
-  const hardening = isHardened && { mode: HARDENED_MODE, isOnlyHardened: true };
   return [
-    ...(content === undefined ? [] : [{ ...file(name, content), ...hardening }]),
-    ...dropIns.map((dropIn) => file(`${name}.d/${dropIn.name}`, dropIn.content)),
+    ...(content === undefined ? [] : [file(name, content, isHardened)]),
+    ...dropIns.map((dropIn) => file(`${name}.d/${dropIn.name}`, dropIn.content, dropIn.isHardened)),
   ];
 }
 

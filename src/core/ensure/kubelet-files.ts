@@ -92,10 +92,9 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
   if (!service) return overrideFiles(overrideOf(config, release), fittedFields(config), config.kubelet.config.at([]));
   const { file, flags } = serviceSetup(config, release);
   const { origin } = service;
-  const hardening = { mode: HARDENED_MODE, isOnlyHardened: !holdsSecret(file.value) };
   const content = serviceUnit(service, flags, release);
   return {
-    files: [Object.assign(configFile(KUBELET_CONFIG_PATH, file.value, origin), hardening)],
+    files: [configFile(KUBELET_CONFIG_PATH, file.value, origin)],
     units: [{ name: KUBELET_UNIT, enabled: true, content, isHardened: true, dropIns: [], origin }],
   };
 }
@@ -104,7 +103,8 @@ export function kubeletFiles(config: NodeConfig, release: Release): FilesAndUnit
 function configFile(path: string, config: JsonObject, origin: Position): NodeFile {
   return {
     path,
-    mode: holdsSecret(config) ? 0o600 : 0o644,
+    mode: HARDENED_MODE,
+    isOnlyHardened: !holdsSecret(config),
     get content(): string {
       return writeYaml(sortKeys(config));
     },
@@ -195,5 +195,6 @@ function overrideFiles(override: KubeletOverride, fitted: string[], origin: Posi
   ];
   const hooks = [`ExecStartPre=-/bin/sh ${OWN_FOLDER}/refresh.sh`, `ExecStopPost=-/bin/sh ${OWN_FOLDER}/stopped.sh`];
   const content = writeUnit([['Service', hooks]]);
-  return { files, units: [{ name: KUBELET_UNIT, dropIns: [{ name: 'zz-nodetailor.conf', content }], origin }] };
+  const dropIns = [{ name: 'zz-nodetailor.conf', content, isHardened: true }];
+  return { files, units: [{ name: KUBELET_UNIT, dropIns, origin }] };
 }

@@ -32,17 +32,17 @@ export const DEFAULT_MODE = 0o644;
 export const HARDENED_MODE = 0o600;
 
 /** Whether a file that this one replaces keeps its own mode. It keeps its owner in any case. */
-export function keepsExistingMode({ mode, isModeGiven }: NodeFile): boolean {
-  return !isModeGiven && mode === DEFAULT_MODE;
+export function keepsExistingMode({ mode, isModeGiven, isOnlyHardened = false }: NodeFile): boolean {
+  return isOnlyHardened || (!isModeGiven && mode === DEFAULT_MODE);
 }
 
 export interface NodeUnit extends Sourced {
   name: string;
   enabled?: boolean | undefined;
   content?: string | undefined;
-  /** The file of `content` gets HARDENED_MODE. */
+  /** The file of `content` gets HARDENED_MODE, here and in a drop-in. */
   isHardened?: boolean;
-  dropIns: { name: string; content: string }[];
+  dropIns: { name: string; content: string; isHardened?: boolean }[];
 }
 
 export interface Sysctl extends Sourced {

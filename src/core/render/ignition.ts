@@ -43,10 +43,14 @@ function write({ config, machine, profile: { name } }: TargetRequest): TargetOut
 
 /** Ignition gives every unit the mode 644. It enables a unit that is among the files all the same. */
 function withHardenedUnitsAsFiles({ files, units }: FilesAndUnits): FilesAndUnits {
-  const hardened = units.filter((unit) => unit.isHardened);
+  const remainders = units.map((unit) => ({
+    ...unit,
+    content: unit.isHardened ? undefined : unit.content,
+    dropIns: unit.dropIns.filter((dropIn) => !dropIn.isHardened),
+  }));
   return {
-    files: [...files, ...hardened.flatMap((unit) => unitFiles({ ...unit, dropIns: [] }))],
-    units: units.map((unit) => (unit.isHardened ? { ...unit, content: undefined } : unit)),
+    files: [...files, ...units.flatMap(unitFiles).filter((file) => file.isOnlyHardened)],
+    units: remainders.filter((unit) => unit.enabled !== undefined || unitFiles(unit).length > 0),
   };
 }
 

@@ -152,6 +152,15 @@ describe('the modes that CIS asks for', () => {
     });
   });
 
+  it.each(Object.keys(MODES))("are in %s for the files that override an image's kubelet", (to) => {
+    const files = filesOf(to, { kubelet: { config: { maxPods: 50 } } });
+    expect(Object.fromEntries(MODES[to]!(files))).toMatchObject({
+      [`/${UNIT}.d/zz-nodetailor.conf`]: 0o600,
+      '/etc/nodetailor/kubelet.conf': 0o600,
+    });
+    if (to !== 'files') expect(files[0].mode).toBe(0o644);
+  });
+
   it.each(['ignition', 'cloud-init'])('make a document for %s private only if it holds a secret', (to) => {
     const kubelet = { config: { staticPodURL: 'https://example.com/pods?token=x' } };
     expect(filesOf(to, { bootstrap: { clusterDNS } })[0].mode).toBe(0o644);
