@@ -26,6 +26,9 @@ import { preferredNodes, STANDARD_TOLERATIONS } from '../placement.ts';
 import { namespaced, type Manifest } from './common.ts';
 import { servesWebhook, type InstallSettings } from './settings.ts';
 
+/** glibc raises this threshold unless it is set, and then keeps the 7 MB that unpacking the code has freed. */
+const RETURN_FREED_MEMORY = { name: 'MALLOC_MMAP_THRESHOLD_', value: String(128 * 1024) };
+
 export function controller(settings: InstallSettings, code: CodeBundle): Manifest[] {
   const { image, tolerate, webhookPort, provider } = settings;
   const webhook = servesWebhook(settings);
@@ -120,7 +123,7 @@ export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
     name: AGENT_CONTAINER_NAME,
     image,
     command: code.command,
-    env: [code.hashVariable, fieldVariable('NODE_NAME', 'spec.nodeName'), fieldVariable('POD_NAME', 'metadata.name')],
+    env: [code.hashVariable, fieldVariable('NODE_NAME', 'spec.nodeName'), fieldVariable('POD_NAME', 'metadata.name'), RETURN_FREED_MEMORY],
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],
   };
