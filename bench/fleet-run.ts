@@ -24,7 +24,7 @@ export interface FleetRun {
   cpuSeconds: number;
   peakMebibytes: number;
   writes: number;
-  writesAtRest: number;
+  writesAtRest: string[];
   rolloutSeconds: number;
   planSeconds: number;
   kubectlSeconds: number;
@@ -55,13 +55,19 @@ function startController(folder: string): ChildProcess {
 }
 
 /** By the API server's own count, with the writes that it refused. A pod's status is its kubelet's to write. */
-async function countWrites(client: Client): Promise<number> {
+async function countWrites(client: Client): Promise<Map<string, number>> {
   const lines = (await client.text('GET', '/metrics')).split('\n');
   const isOurs =
     /^apiserver_request_total\{.*resource="(nodes|nodestates|nodeprofiles|nodeprofilerevisions|events|pods)"/;
   const isNotCounted = /verb="(GET|LIST|WATCH|CONNECT)"|resource="pods".*subresource="status"/;
   const writes = lines.filter((line) => isOurs.test(line) && !isNotCounted.test(line));
-  return writes.reduce((total, line) => total + Number(line.split(' ').at(-1)), 0);
+  const samples = writes.map((line) => line.split(' '));
+  return new Map(samples.map((words) => [words.slice(0, -1).join(' '), Number(words.at(-1))]));
+}
+
+/** The metric's series, once for each write. */
+function writesBetween(before: Map<string, number>, after: Map<string, number>): string[] {
+  return [...after].flatMap(([series, count]) => Array<string>(count - (before.get(series) ?? 0)).fill(series));
 }
 
 async function secondsFor(work: () => Promise<unknown>): Promise<number> {
@@ -110,8 +116,8 @@ async function measure(client: Client, nodes: number, folder: string): Promise<F
     return {
       cpuSeconds: (Number(userTicks) + Number(systemTicks)) / TICKS_A_SECOND,
       peakMebibytes: Number(peak) / 1024,
-      writes: after - before,
-      writesAtRest: (await countWrites(client)) - after,
+      writes: writesBetween(before, after).length,
+      writesAtRest: writesBetween(after, await countWrites(client)),
       rolloutSeconds,
       planSeconds,
       kubectlSeconds,

@@ -19,6 +19,8 @@ function runWith(nodes: number): FleetRun {
 export function benchFleet(): Figure[] {
   if (!hasLab('Rollouts at scale')) return [];
   const [small, large] = [runWith(SMALL), runWith(LARGE)];
+  const writesAtRest = [...small.writesAtRest, ...large.writesAtRest];
+  for (const series of writesAtRest) console.error(`Written at rest: ${series}`);
   return [
     { name: `controller, ${SMALL} nodes: CPU time`, value: small.cpuSeconds, unit: ' s' },
     {
@@ -33,7 +35,7 @@ export function benchFleet(): Figure[] {
     { name: `API writes for each of ${LARGE} nodes, first change`, value: large.writes / LARGE, unit: '', atMost: 12 },
     {
       name: "API writes at rest, but for the leader's lease",
-      value: small.writesAtRest + large.writesAtRest,
+      value: writesAtRest.length,
       unit: '',
       atMost: 0,
     },

@@ -123,7 +123,12 @@ export function agents({ image }: InstallSettings, code: CodeBundle): Manifest {
     name: AGENT_CONTAINER_NAME,
     image,
     command: code.command,
-    env: [code.hashVariable, fieldVariable('NODE_NAME', 'spec.nodeName'), fieldVariable('POD_NAME', 'metadata.name'), RETURN_FREED_MEMORY],
+    env: [
+      code.hashVariable,
+      fieldVariable('NODE_NAME', 'spec.nodeName'),
+      fieldVariable('POD_NAME', 'metadata.name'),
+      RETURN_FREED_MEMORY,
+    ],
     securityContext: { privileged: true, runAsUser: 0 },
     volumeMounts: [{ name: 'host', mountPath: HOST_ROOT, mountPropagation: 'HostToContainer' }, code.mount],
   };
