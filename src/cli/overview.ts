@@ -53,7 +53,6 @@ const EXAMPLES = [
 export function addOverview(program: Command): void {
   const order = Object.values(JOBS).flatMap((summaries) => Object.keys(summaries));
   for (const [heading, summaries] of Object.entries(JOBS)) {
-    if (summaries.help) program.commandsGroup(heading).helpCommand('help [command]', summaries.help);
     for (const command of program.commands) {
       const summary = summaries[command.name()];
       if (summary) command.helpGroup(heading).summary(summary);

@@ -4,6 +4,7 @@ import { addAdmissionCommands } from './admission/commands.ts';
 import { addCompletionCommands } from './completion/commands.ts';
 import { addAuditCommand } from './audit/commands.ts';
 import { addTelescopeCommands } from './cri/commands.ts';
+import { addHelpCommands } from './help.ts';
 import { addSurveyCommands } from './inspect/commands.ts';
 import { addOverview } from './overview.ts';
 import { addPressureCommands } from './pressure/commands.ts';
@@ -19,6 +20,7 @@ export function createWholeProgram(): Command {
   addAdmissionCommands(program);
   addTelescopeCommands(program);
   addCompletionCommands(program);
+  addHelpCommands(program);
   addOverview(program);
   return program;
 }

@@ -37,6 +37,39 @@ function parse(line: string): string {
   return outcome;
 }
 
+describe('help', () => {
+  function run(words: string[]) {
+    const program = createWholeProgram();
+    let text = '';
+    const write = (piece: string) => void (text += piece);
+    for (const command of withSubcommands(program)) command.configureOutput({ writeOut: write, writeErr: write });
+    try {
+      program.parse(words, { from: 'user' });
+    } catch (error: any) {
+      return { text, exitCode: error.exitCode };
+    }
+    throw new Error('no help was shown');
+  }
+  const pathOf = (command: Command): string[] => (command.parent ? [...pathOf(command.parent), command.name()] : []);
+  const paths = withSubcommands(createWholeProgram()).map(pathOf);
+
+  it('shows what --help shows, for every command at every depth', () => {
+    for (const path of paths) expect(run(['help', ...path]), path.join(' ')).toEqual(run([...path, '--help']));
+  });
+
+  it.each(['help pressure run', 'pressure help run', 'help pressure run -l a=b'])('understands "%s"', (line) => {
+    expect(run(line.split(' '))).toEqual({ exitCode: 0, text: expect.stringMatching(/^Usage: nodetailor pressure run /) });
+  });
+
+  it.each([
+    ['help audti', /unknown command 'audti'\n\(Did you mean audit/],
+    ['help pressure nope', /unknown command 'nope'/],
+    ['cri help nope', /unknown command 'nope'/],
+  ])('names the unknown word in "%s"', (line, message) => {
+    expect(run(line.split(' '))).toEqual({ exitCode: 1, text: expect.stringMatching(message) });
+  });
+});
+
 describe('--help', () => {
   const commands = withSubcommands(createWholeProgram());
 

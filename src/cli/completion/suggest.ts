@@ -16,6 +16,8 @@ interface Position {
   option: Option | undefined;
   /** How many arguments the command has been given. */
   argumentCount: number;
+  /** Set after `help`, which takes only the names of commands. */
+  isHelp: boolean;
 }
 
 const PATH_PLACEHOLDER = /\b(file|folder|path)\b/;
@@ -26,7 +28,7 @@ function optionNamed(command: Command, flag: string): Option | undefined {
 }
 
 function positionAfter(program: Command, words: string[]): Position {
-  const position: Position = { command: program, option: undefined, argumentCount: 0 };
+  const position: Position = { command: program, option: undefined, argumentCount: 0, isHelp: false };
   for (const word of words) {
     const subcommand = position.command.commands.find((each) => each.name() === word);
     if (word.startsWith('-') && word !== '-') {
@@ -34,9 +36,11 @@ function positionAfter(program: Command, words: string[]): Position {
       position.option = option?.required ? option : undefined;
     } else if (position.option) {
       if (!position.option.variadic) position.option = undefined;
+    } else if (subcommand?.name() === 'help') {
+      position.isHelp = true;
     } else if (subcommand) {
       position.command = subcommand;
-    } else if (word !== 'help' || position.command.commands.length === 0) {
+    } else {
       position.argumentCount++;
     }
   }
@@ -52,15 +56,16 @@ function optionValues(option: Option | undefined): Suggestions {
   return option ? valuesOf(option.flags.split('<')[1] ?? '', option.argChoices) : [];
 }
 
-function candidatesAt({ command, option, argumentCount }: Position, typed: string): Suggestions {
+function candidatesAt({ command, option, argumentCount, isHelp }: Position, typed: string): Suggestions {
   const help = command.createHelp();
+  if (isHelp && command.commands.length === 0) return [];
   if (typed.startsWith('-')) {
     return help.visibleOptions(command).flatMap(({ long, description }) => (long ? { value: long, description } : []));
   }
   if (option) return optionValues(option);
   if (command.commands.length > 0) {
     const subcommands = argumentCount === 0 ? help.visibleCommands(command) : [];
-    return subcommands.map((each) => ({ value: each.name(), description: help.subcommandDescription(each) }));
+    return subcommands.filter((each) => !isHelp || each.name() !== 'help').map((each) => ({ value: each.name(), description: help.subcommandDescription(each) }));
   }
   const last = command.registeredArguments.at(-1);
   const argument = command.registeredArguments[argumentCount] ?? (last?.variadic ? last : undefined);
