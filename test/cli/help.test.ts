@@ -58,7 +58,10 @@ describe('help', () => {
   });
 
   it.each(['help pressure run', 'pressure help run', 'help pressure run -l a=b'])('understands "%s"', (line) => {
-    expect(run(line.split(' '))).toEqual({ exitCode: 0, text: expect.stringMatching(/^Usage: nodetailor pressure run /) });
+    expect(run(line.split(' '))).toEqual({
+      exitCode: 0,
+      text: expect.stringMatching(/^Usage: nodetailor pressure run /),
+    });
   });
 
   it.each([

@@ -1,6 +1,6 @@
 // `nodetailor audit PATH...`: audits the nodes that files describe, with no cluster.
 import { nodesOfFiles } from '../../core/audit/from-files.ts';
-import type { Labels } from '../../core/k8s/selector.ts';
+import { formatSelector, type Labels } from '../../core/k8s/selector.ts';
 import { EXIT, Failure, type ExitCode } from '../common/exit.ts';
 import type { MachineFlags } from '../common/options.ts';
 import { printDiagnostics } from '../common/print-diagnostics.ts';
@@ -23,17 +23,23 @@ export function auditFiles(paths: readonly string[], options: FileOptions): Exit
     nodeLabels,
     ...reader.machineOptions(options),
   });
+  const withoutFlags = nodes.filter(({ kubelet }) => !('unseen' in kubelet) && kubelet.flagsUnseen !== undefined);
   if (output !== 'json') {
     printDiagnostics(diagnostics, reader, process.stderr);
     for (const { file, reason } of skipped) say(printable(`Not read in ${file}: ${reason}.`));
-    const lacksFlags = nodes.some(({ kubelet }) => !('unseen' in kubelet) && kubelet.flagsUnseen !== undefined);
-    if (lacksFlags) say("The kubelet's whole command line was not given. A flag in it would beat these files.");
+    if (withoutFlags.length > 0) {
+      say("The kubelet's whole command line was not given. A flag in it would beat these files.");
+    }
   }
   // The fixes were judged safe for these nodes alone, so the profile must reach no others.
-  const selectors = new Set(nodes.map(({ selector }) => selector));
+  const selectors = new Set(nodes.map(({ selector }) => selector && formatSelector(selector)));
   if (output === 'profile' && selectors.size > 1) {
     throw new Failure('the profiles select different nodes: choose which to fix with --node-labels', EXIT.usage);
   }
   const nodeSelector = nodeLabels ? { matchLabels: nodeLabels } : nodes[0]?.selector;
-  return report(nodes, { ...options, nodeSelector }, { diagnostics, skipped });
+  return report(
+    nodes,
+    { ...options, nodeSelector },
+    { diagnostics, skipped, withoutFlags: withoutFlags.map(({ name }) => name) },
+  );
 }

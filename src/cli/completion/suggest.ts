@@ -65,7 +65,9 @@ function candidatesAt({ command, option, argumentCount, isHelp }: Position, type
   if (option) return optionValues(option);
   if (command.commands.length > 0) {
     const subcommands = argumentCount === 0 ? help.visibleCommands(command) : [];
-    return subcommands.filter((each) => !isHelp || each.name() !== 'help').map((each) => ({ value: each.name(), description: help.subcommandDescription(each) }));
+    return subcommands
+      .filter((each) => !isHelp || each.name() !== 'help')
+      .map((each) => ({ value: each.name(), description: help.subcommandDescription(each) }));
   }
   const last = command.registeredArguments.at(-1);
   const argument = command.registeredArguments[argumentCount] ?? (last?.variadic ? last : undefined);

@@ -28,13 +28,17 @@ export interface SeenKubelet {
   /** What it runs with, profiles included. */
   setup: KubeletSetup;
   /** Set if a value from these layers may not be the one in effect, because another layer was not seen. */
-  doubts?: Partial<Record<'default' | 'file' | 'drop-in', string>> | undefined;
+  doubts?: Partial<Record<'default' | 'platform' | 'file' | 'drop-in', string>> | undefined;
+  /** The flags of `setup` that may not reach the kubelet, each with the reason. */
+  doubtedFlags?: ReadonlyMap<string, string> | undefined;
   /** Set if `setup.flags` may not be the whole command line, with the reason. */
   flagsUnseen?: string | undefined;
   /** Set if `setup.file` holds the final values, as `/configz` does. No layer is then named. */
   isFlattened?: boolean | undefined;
   /** The name to show for a file of `setup`. */
   nameOfFile?: ((file: string) => string | undefined) | undefined;
+  /** The files that are profiles, where a platform's file has fields of the same names. */
+  profileFiles?: readonly string[] | undefined;
   /** Set if no profile can change this kubelet, with the reason. */
   unchangeable?: string | undefined;
   /** The highest priority among the profiles that it has, which a fixing profile must beat. */

@@ -5,27 +5,28 @@ import { checkInputs, type CheckOptions } from '../check/check.ts';
 import type { SkippedItem } from '../check/coverage.ts';
 import { gather, type Part } from '../check/gather.ts';
 import { assumptionsFor } from '../check/pool-check.ts';
-import { Relations } from '../check/pool-relations.ts';
-import { configLayers, flagPartsOf, layersFor, layersOver, poolSetup, userConfigs } from '../check/pool-setup.ts';
+import { poolsIn, Relations } from '../check/pool-relations.ts';
+import { configLayers, hasUsersSettings, layersFor, layersOver, poolSetup, userConfigs } from '../check/pool-setup.ts';
 import { profilesOf } from '../check/profiles.ts';
 import { isKubeletPart, setupOf } from '../check/setup.ts';
 import { resultingSetup } from '../ensure/kubelet-files.ts';
 import { readFlagText, type Argument } from '../formats/flag-file.ts';
-import { readSource, type InputFile } from '../formats/source.ts';
 import { formatSelector } from '../k8s/selector.ts';
+import { splitFlags } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
-import { releaseOf } from '../kubelet/release.ts';
+import { releaseOf, type Release } from '../kubelet/release.ts';
 import { isPlatforms } from '../kubelet/preset.ts';
-import type { InputFolder } from '../platforms/inputs.ts';
-import type { Pool } from '../platforms/pool.ts';
+import type { KubeletLayer, Pool } from '../platforms/pool.ts';
 import { priorityOf } from '../profile/priority.ts';
 import type { Profile } from '../profile/profile.ts';
-import { diagnose, errorsIn, startOf, type Diagnostic } from '../values/diagnostic.ts';
+import { diagnose, errorsIn, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
+import { fewOf } from '../values/wording.ts';
 import type { AuditedNode, SeenKubelet } from './audited-node.ts';
-import { profileSets } from './profile-sets.ts';
-
-type Source = InputFile | InputFolder;
+import { withDropInsInOrder } from './drop-in-order.ts';
+import { givenFlags, type GivenFlags } from './given-flags.ts';
+import { profilesByCluster, profileSets } from './profile-sets.ts';
+import { filesIn, separateKubelets, type Separated, type Source } from './separate-kubelets.ts';
 
 export interface DescribedNodes {
   nodes: AuditedNode[];
@@ -40,10 +41,9 @@ interface Inputs {
   profiles: Profile[];
   extraFlags: Argument[];
   assumptions: Assumptions;
-  /** How much of the kubelet's command line is among them. */
-  commandLine: 'none' | 'additions' | 'whole';
-  /** Set if a unit starts the kubelet with just these flags, so that a file which they do not name is not read. */
-  isStartedByUnit: boolean;
+  flags: Omit<GivenFlags, 'args'>;
+  /** Set if a kubelet's configuration was named before any pool. */
+  startsWithConfig: boolean;
 }
 
 const NO_MAIN_FILE = "the kubelet's main file was not given";
@@ -52,34 +52,54 @@ const NO_COMMAND_LINE = "the kubelet's command line was not given";
 const notNamedBy = (flag: string): string => `the unit has no --${flag}, so the kubelet may not read what was given`;
 const SKIPPED_FILE = 'a file that could not be read may set it';
 const PLATFORMS_OWN = 'the platform may set it on the node';
-
-/** Variables that packages add to a command line which is written elsewhere. */
-const ADDED_FLAGS = /KUBELET_(EXTRA|KUBEADM)_ARGS\s*=/;
-const DROP_IN_NAME = /(^|[\\/])\d+-[^\\/]*\.conf$/;
+const UNUSED_VARIABLE = 'the unit does not pass on the variable that holds its flag';
 
 export function nodesOfFiles(sources: readonly Source[], options: CheckOptions): DescribedNodes {
-  const { diagnostics: found, skipped } = checkInputs(sources, { ...options, asNode: true });
-  const diagnostics = errorsIn(found);
-  const name = sources.map((source) => ('folder' in source ? source.folder : source.file))[0] ?? '--flags';
+  const described = separateKubelets(sources).map((each) => describe(each, options));
+  const skipped = described.flatMap((each) => each.skipped);
+  return {
+    nodes: described.flatMap(({ nodes }) => nodes),
+    diagnostics: tidy(described.flatMap(({ diagnostics }) => diagnostics)),
+    skipped: [...new Map(skipped.map((item) => [JSON.stringify(item), item])).values()],
+  };
+}
+
+function describe({ name, sources, tangled }: Separated, options: CheckOptions): DescribedNodes {
+  const unread = (unseen: string): AuditedNode[] => [{ name, kubelet: { unseen } }];
+  if (tangled) {
+    const message = `Nothing was audited: ${fewOf(tangled)} are for different nodes, and it is not clear which files go with which.`;
+    const fix = "Name one node's files: its main file, then its drop-ins, flags and profiles.";
+    const diagnostics = [diagnose('nothing-checked', startOf(name), message, fix)];
+    return { nodes: unread('the input is for several nodes'), diagnostics, skipped: [] };
+  }
+  const checked = checkInputs(sources, { ...options, asNode: true });
+  const diagnostics = errorsIn(checked.diagnostics);
   if (diagnostics.some(({ effect }) => effect !== 'ignores')) {
-    return { nodes: [{ name, kubelet: { unseen: 'the input has errors' } }], diagnostics, skipped };
+    return { nodes: unread('the input has errors'), diagnostics, skipped: checked.skipped };
   }
 
   const { pools, inputs } = readInputs(sources, options);
-  const { parts, profiles } = inputs;
+  const { parts, profiles, flags } = inputs;
+  const skipped = checked.skipped.filter(({ file }) => !flags.completed.includes(file));
   if (pools.length > 0 || parts.some(isKubeletPart) || profiles.length > 0 || options.flags !== undefined) {
-    const sets = options.nodeLabels ? [{ profiles }] : profileSets(profiles);
-    const nodes = sets.flatMap(({ profiles: own, selector }) => {
-      const suffix = selector && sets.length > 1 ? ` (${formatSelector(selector)})` : '';
-      const alike = nodesOfInputs(pools, { ...inputs, profiles: own }, name);
-      return alike.map((node) => ({ ...node, name: node.name + suffix, selector }));
+    const clusters = profilesByCluster(
+      profiles,
+      sources.flatMap((each) => ('file' in each ? [each.file] : [])),
+    );
+    const nodes = clusters.flatMap(({ cluster, profiles: ofCluster }) => {
+      const sets = options.nodeLabels ? [{ profiles: ofCluster }] : profileSets(ofCluster);
+      return sets.flatMap(({ profiles: own, selector }) => {
+        const marks = [clusters.length > 1 && cluster, sets.length > 1 && selector && formatSelector(selector)];
+        const suffix = marks.flatMap((mark) => (mark ? ` (${mark})` : [])).join('');
+        const alike = nodesOfInputs(pools, { ...inputs, profiles: own }, name);
+        return alike.map((node) => ({ ...node, name: node.name + suffix, selector }));
+      });
     });
     return { nodes, diagnostics, skipped };
   }
   const message = 'Nothing was audited: the input does not configure a kubelet.';
   const nothing = diagnose('nothing-checked', startOf(name), message, "Name the kubelet's files, or a profile.");
-  const nodes = [{ name, kubelet: { unseen: 'the input does not configure a kubelet' } }];
-  return { nodes, diagnostics: [...diagnostics, nothing], skipped };
+  return { nodes: unread('the input does not configure a kubelet'), diagnostics: [...diagnostics, nothing], skipped };
 }
 
 function nodesOfInputs(pools: readonly Pool[], inputs: Inputs, name: string): AuditedNode[] {
@@ -101,44 +121,28 @@ function nodesOfInputs(pools: readonly Pool[], inputs: Inputs, name: string): Au
 
 /** `check` has reported every fault by now, so none is kept here. */
 function readInputs(sources: readonly Source[], options: CheckOptions): { pools: Pool[]; inputs: Inputs } {
-  const all = sources.flatMap(gather).flatMap(({ parts }) => parts);
+  const groups = sources.flatMap(gather);
+  const all = withDropInsInOrder(groups.flatMap(({ parts }) => parts));
   const relations = new Relations();
   relations.add(all);
-  const pools: Pool[] = [];
-  const units: Pool[] = [];
-  const parts = all.flatMap((part) => {
-    if (part.kind !== 'pool') return [part];
-    const resolved = relations.resolve(part.pool, []);
-    const partial = resolved.filter(({ isPartial }) => isPartial);
-    pools.push(...resolved.filter(({ isPartial, layers }) => !isPartial && layers.length > 0));
-    units.push(...partial);
-    return partial.flatMap(flagPartsOf);
-  });
+  const pools = poolsIn(all)
+    .flatMap((pool) => relations.resolve(pool, []))
+    .filter(({ isPartial, layers }) => !isPartial && layers.length > 0);
+  const { args, ...flags } = givenFlags(groups, filesIn(sources));
+  const parts: Part[] = all.filter(({ kind }) => kind !== 'pool' && kind !== 'flags');
+  const hasFlags = all.some((part) => part.kind === 'flags' || (part.kind === 'pool' && part.pool.isPartial));
+  if (hasFlags) parts.push({ kind: 'flags', args });
+  const first = all.find((part) => part.kind === 'kubelet-config' || (part.kind === 'pool' && !part.pool.isPartial));
   const profiles = profilesOf(all, []);
-  const commandLine = options.flags === undefined ? commandLineIn(parts, units, sources) : 'whole';
   const inputs: Inputs = {
     parts,
     profiles: options.nodeLabels ? (combinations(profiles, options.nodeLabels, [])[0] ?? []) : profiles,
     extraFlags: readFlagText('--flags', options.flags ?? '', []),
     assumptions: readAssumptions(options, []),
-    commandLine,
-    isStartedByUnit: commandLine === 'whole' && units.some(({ format }) => format === 'kubelet unit'),
+    flags: { ...flags, isWhole: flags.isWhole || options.flags !== undefined },
+    startsWithConfig: first?.kind === 'kubelet-config',
   };
   return { pools, inputs };
-}
-
-function commandLineIn(
-  parts: readonly Part[],
-  units: readonly Pool[],
-  sources: readonly Source[],
-): Inputs['commandLine'] {
-  const flagParts = parts.filter((part) => part.kind === 'flags');
-  if (flagParts.length === 0 || units.some(({ skipped = [] }) => skipped.length > 0)) return 'none';
-  const holders = new Set(flagParts.flatMap(({ args }) => args.map(({ at }) => at.file)));
-  const files = sources.flatMap((source) => ('folder' in source ? source.files : [source]));
-  const hasWhole = files.some((each) => holders.has(each.file) && !ADDED_FLAGS.test(readSource(each, [])?.text ?? ''));
-  const hasOnlyUnitDropIns = units.length > 0 && units.every(({ format }) => format !== 'kubelet unit');
-  return hasWhole && !hasOnlyUnitDropIns ? 'whole' : 'additions';
 }
 
 function nameOf(pool: Pool, all: readonly Pool[]): string {
@@ -149,19 +153,20 @@ function nameOf(pool: Pool, all: readonly Pool[]): string {
 }
 
 function kubeletOfParts(inputs: Inputs, name: string): SeenKubelet {
-  const { parts, profiles, extraFlags, assumptions, commandLine, isStartedByUnit } = inputs;
+  const { parts, profiles, extraFlags, assumptions, flags } = inputs;
+  const { isWhole, isStartedByUnit } = flags;
   const machine = machineFor(profiles, assumptions, []);
   const version = machine.kubeletVersion;
   const setup = setupOf(parts, extraFlags, releaseOf(version), startOf(name));
   const configs = parts.filter((part) => part.kind === 'kubelet-config');
   const names = (flag: string): boolean => Boolean(setup.flags.findLast((use) => use.name === flag)?.text);
 
-  const isFlagsOnly = configs.length === 0 && commandLine === 'whole' && !names('config');
-  const hasMainFile = configs[0] !== undefined && !DROP_IN_NAME.test(configs[0].document.at([]).file);
+  const hasMainFile = configs.length > 0;
   const hasDropIns = configs.length > 1 || parts.some(({ kind }) => kind === 'drop-ins');
+  const isFlagsOnly = !hasMainFile && (!hasDropIns || isStartedByUnit) && isWhole && !names('config');
   const doubts: SeenKubelet['doubts'] = {};
   if (names('config-dir') && !hasDropIns) doubts.default = doubts.file = NO_DROP_INS;
-  if (parts.some(({ kind }) => kind === 'skipped')) doubts.default = doubts.file = SKIPPED_FILE;
+  if (parts.some(({ kind }) => kind === 'skipped')) doubts.default = doubts.file = doubts['drop-in'] = SKIPPED_FILE;
   if (isStartedByUnit && hasMainFile && !names('config')) doubts.default = doubts.file = notNamedBy('config');
   if (isStartedByUnit && hasDropIns && !names('config-dir')) doubts['drop-in'] = notNamedBy('config-dir');
   if (!hasMainFile && !isFlagsOnly) doubts.default = NO_MAIN_FILE;
@@ -170,16 +175,34 @@ function kubeletOfParts(inputs: Inputs, name: string): SeenKubelet {
     version,
     setup: isFlagsOnly ? { ...setup, file: undefined } : setup,
     doubts,
-    flagsUnseen: commandLine === 'whole' ? undefined : NO_COMMAND_LINE,
+    doubtedFlags: doubtedFlags(flags, releaseOf(version)),
+    flagsUnseen: isWhole ? undefined : NO_COMMAND_LINE,
     isFlattened: configs[0]?.isConfigz,
   };
   return withProfiles(base, profiles, machine);
 }
 
-function kubeletOfPool(pool: Pool, { parts, profiles, extraFlags, assumptions }: Inputs): SeenKubelet {
+function doubtedFlags({ unused }: Inputs['flags'], release: Release): Map<string, string> {
+  return new Map(splitFlags(unused, release).map(({ name }) => [name, UNUSED_VARIABLE]));
+}
+
+/** A configuration that is named before a pool is the image's main file, and lies below the pool's drop-ins. */
+function layersAround(pool: Pool, { parts, startsWithConfig }: Inputs, release: Release): KubeletLayer[] {
+  const layers = layersOver(pool, parts);
+  const hasOwnMainFile = configLayers(layersFor(pool, release)).some(
+    (layer) => layer.as !== 'drop-in' && hasUsersSettings(layer),
+  );
+  if (!startsWithConfig || hasOwnMainFile) return layers;
+  const main = parts.find((part) => part.kind === 'kubelet-config')?.document;
+  return layers.map((layer) => ('config' in layer && layer.config === main ? { ...layer, as: 'file' } : layer));
+}
+
+function kubeletOfPool(pool: Pool, inputs: Inputs): SeenKubelet {
+  const { profiles, extraFlags, assumptions, flags } = inputs;
   const machine = machineFor(profiles, assumptionsFor(pool, assumptions), []);
   const release = releaseOf(machine.kubeletVersion);
-  const layers = [...layersFor(pool, release), ...layersOver(pool, parts), { args: extraFlags }];
+  const given = layersAround(pool, inputs, release);
+  const layers = [...layersFor(pool, release), ...given, { args: extraFlags }];
   // nodetailor knows some of what each platform sets, but all of it only for kubeadm.
   const hasWholeFile =
     configLayers(layers).some(({ as }) => as === 'file') ||
@@ -189,14 +212,23 @@ function kubeletOfPool(pool: Pool, { parts, profiles, extraFlags, assumptions }:
   const doubts: SeenKubelet['doubts'] = isComplete ? {} : { default: PLATFORMS_OWN };
   const folder = setup.flags.findLast(({ name }) => name === 'config-dir');
   // The user's own folder replaces the platform's, so the pool's drop-ins say nothing of what it holds.
-  const hasDropIns = configLayers(layersOver(pool, parts)).length > 0;
+  const hasDropIns = configLayers(given).some(({ as }) => as === 'drop-in');
   if (folder?.text && !isPlatforms(folder.at) && !hasDropIns) {
     doubts.default = doubts.file = doubts['drop-in'] = NO_DROP_INS;
   }
+  const script = pool.skipped?.find(({ reason }) => reason.endsWith('is a script'));
+  if (script) doubts.platform = `${script.reason}, which may change the platform's value`;
   const override = pool.skipped?.find(({ overridesKubelet }) => overridesKubelet);
   if (override) doubts.default = doubts.file = override.reason;
   return withProfiles(
-    { version: machine.kubeletVersion, setup, doubts, flagsUnseen: PLATFORMS_OWN },
+    {
+      version: machine.kubeletVersion,
+      setup,
+      doubts,
+      doubtedFlags: doubtedFlags(flags, release),
+      flagsUnseen: PLATFORMS_OWN,
+      profileFiles: profiles.map(({ spec }) => spec.at([]).file),
+    },
     profiles,
     machine,
   );

@@ -22,6 +22,8 @@ export interface Sighting {
   doubt: string | undefined;
 }
 
+const PROFILE_FIELDS = /^spec\.(kubelet\.(config|flags)|bootstrap)\b/;
+
 export class KubeletView {
   readonly release: Release;
   private readonly effective: EffectiveConfig;
@@ -38,11 +40,11 @@ export class KubeletView {
     const origin = this.effective.originOf(path);
     // Read as a file, a final value of 0s would turn into the default.
     const final = isFlattened && origin.layer === 'default' ? getAt(setup.file?.value, path) : undefined;
-    return {
-      value: final ?? getAt(this.effective.config, path),
-      source: this.sourceOf(origin),
-      doubt: this.unreadFlag(flagOfField(path)) ?? (origin.layer === 'flag' ? undefined : doubts?.[origin.layer]),
-    };
+    const source = this.sourceOf(origin);
+    const ofLayer = origin.layer === 'flag' ? this.doubtedFlag(flagOfField(path)) : doubts?.[origin.layer];
+    const ofPlatform = source.layer === 'platform' ? doubts?.platform : undefined;
+    const doubt = this.unreadFlag(flagOfField(path)) ?? ofLayer ?? ofPlatform;
+    return { value: final ?? getAt(this.effective.config, path), source, doubt };
   }
 
   /** A gate that is not named follows the one for its whole stage. */
@@ -57,7 +59,15 @@ export class KubeletView {
   flag(name: string): Sighting {
     const given = this.effective.flags.get(name);
     if (!given) return { value: undefined, source: { layer: 'default' }, doubt: this.kubelet.flagsUnseen };
-    return { value: given.value, source: this.sourceOf({ layer: 'flag', at: given.at }), doubt: undefined };
+    return {
+      value: given.value,
+      source: this.sourceOf({ layer: 'flag', at: given.at }),
+      doubt: this.doubtedFlag(name),
+    };
+  }
+
+  private doubtedFlag(name: string | undefined): string | undefined {
+    return name === undefined ? undefined : this.kubelet.doubtedFlags?.get(name);
   }
 
   /** A platform may fill in a placeholder, and the flag then beats every file. */
@@ -67,7 +77,7 @@ export class KubeletView {
   }
 
   private sourceOf(origin: Origin): Source {
-    const { setup, isFlattened, nameOfFile } = this.kubelet;
+    const { setup, isFlattened, nameOfFile, profileFiles } = this.kubelet;
     if (origin.layer === 'default') {
       if (isFlattened) return { layer: 'unknown' };
       return { layer: 'default', file: setup.file ? undefined : 'a kubelet with no --config' };
@@ -77,7 +87,8 @@ export class KubeletView {
     if (isPlatforms(at)) return { layer: 'platform', file: at.file };
     const file = nameOfFile ? nameOfFile(at.file) : at.file;
     const line = file === at.file && at.line > 0 ? at.line : undefined;
-    return { layer: /^spec\.(kubelet\.(config|flags)|bootstrap)\b/.test(at.path) ? 'profile' : layer, file, line };
+    const isProfiles = PROFILE_FIELDS.test(at.path) && (profileFiles?.includes(at.file) ?? true);
+    return { layer: isProfiles ? 'profile' : layer, file, line };
   }
 }
 

@@ -44,8 +44,15 @@ export function fitsFlagLimit({ file, text }: Source, diagnostics: Diagnostic[])
  * or the flags themselves, on one line or many.
  */
 export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argument[] {
+  return [...flagsByVariable(source, diagnostics).values()].flat();
+}
+
+/** The same flags under the names of their variables. Bare flags have the empty name. */
+export function flagsByVariable(source: Source, diagnostics: Diagnostic[]): Map<string, Argument[]> {
   const find = positionFinder(source);
-  if (!ASSIGNMENT.test(firstLineOf(source) ?? '')) return splitWords(whole(source.text), 'shell', find, diagnostics);
+  if (!ASSIGNMENT.test(firstLineOf(source) ?? '')) {
+    return new Map([['', splitWords(whole(source.text), 'shell', find, diagnostics)]]);
+  }
 
   const exported = source.text.search(/export(?<=^[ \t]*export)[ \t]/m);
   if (exported >= 0) {
@@ -55,9 +62,8 @@ export function readFlagFile(source: Source, diagnostics: Diagnostic[]): Argumen
     );
   }
   const reader = exported >= 0 ? 'shell' : 'systemd';
-  return flagVariables(source, reader, find, diagnostics).flatMap((value) =>
-    splitWords(value, reader, find, diagnostics),
-  );
+  const variables = [...flagVariables(source, reader, find, diagnostics)];
+  return new Map(variables.map(([name, value]) => [name, splitWords(value, reader, find, diagnostics)]));
 }
 
 /** Splits flags that were given as one string. `label` stands in for a file name. */
@@ -125,8 +131,13 @@ export function isKubeletVariable(name: string, value: string, isKubeletsFile: b
   return /KUBELET/i.test(name) || (isKubeletsFile && GENERAL_NAME.test(name)) || OWN_FLAG.test(value);
 }
 
-/** The values of the variables that hold the kubelet's flags. */
-function flagVariables(source: Source, reader: Reader, find: PositionFinder, diagnostics: Diagnostic[]): Traced[] {
+/** The variables that hold the kubelet's flags. */
+function flagVariables(
+  source: Source,
+  reader: Reader,
+  find: PositionFinder,
+  diagnostics: Diagnostic[],
+): Map<string, Traced> {
   const found: Diagnostic[] = [];
   const variables = [...variablesIn(source.text, reader, find, found)];
   const isKubeletsFile = /kubelet[^\\/]*$|^<stdin>$/i.test(source.file) || /^KUBELET_/m.test(source.text);
@@ -134,7 +145,7 @@ function flagVariables(source: Source, reader: Reader, find: PositionFinder, dia
   const isRelevant = ({ code, path }: Diagnostic): boolean =>
     code !== 'duplicate-key' || own.has(path) || path.startsWith('KUBELET_');
   for (const diagnostic of found.filter(isRelevant)) diagnostics.push(diagnostic);
-  return [...own.values()];
+  return own;
 }
 
 function endOfLine(text: string, offset: number): number {

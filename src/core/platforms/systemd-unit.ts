@@ -110,7 +110,8 @@ function kubeletArguments(words: readonly Argument[]): Argument[] | undefined {
   return words.slice(index + (/^[-:+!]*@/.test(words[index]?.text ?? '') ? 2 : 1));
 }
 
-function commandLine(settings: readonly Setting[], diagnostics: Diagnostic[]): Partial<Pool> {
+/** `settings` are those of the unit and its drop-ins, in systemd's order. */
+export function commandLine(settings: readonly Setting[], diagnostics: Diagnostic[]): Partial<Pool> {
   const { commands, variables } = serviceOf(settings);
   diagnostics.push(...missingResets(settings));
   const command = commands.at(-1);
