@@ -1,7 +1,8 @@
 // Bundles the command and the library into dist/.
 import { build } from 'esbuild';
+import { isAscii } from 'node:buffer';
 import { execFileSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { brotliCompressSync, constants } from 'node:zlib';
 import { loadedAtFirstUse } from './lazy-imports.mjs';
@@ -40,13 +41,16 @@ const program = {
   plugins: [commanderWithoutChildProcess],
 };
 
+/** What the launcher compiles and calls. */
+const launched = { ...program, banner: { js: '(function (require, __dirname) {' }, footer: { js: '})' } };
+
 // V8 would take a stale cache for any bundle of the same length.
 mkdirSync('dist', { recursive: true });
 for (const file of readdirSync('dist').filter((name) => /\.(cjs|br|cache)$/.test(name))) rmSync(`dist/${file}`);
 await Promise.all([
-  build({ ...program, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
+  build({ ...launched, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.cjs' }),
   build({
-    ...program,
+    ...launched,
     entryPoints: ['src/cli/offline-main.ts'],
     outfile: 'dist/offline.cjs',
     plugins: [...program.plugins, loadedAtFirstUse(LAZY)],
@@ -60,6 +64,10 @@ await Promise.all([
   build({ ...shared, entryPoints: ['src/index.ts'], outfile: 'dist/index.js', format: 'esm', packages: 'external' }),
 ]);
 chmodSync('dist/nodetailor.cjs', 0o755);
+// esbuild escapes other characters in strings, but not in regular expressions.
+for (const file of ['dist/cli.cjs', 'dist/offline.cjs']) {
+  if (!isAscii(readFileSync(file))) throw new Error(`${file} must be ASCII: write other characters as \\u escapes.`);
+}
 
 // What runs in pods. The small programs stay readable, since they stand in the manifests for anyone to check.
 const entryPoints = {

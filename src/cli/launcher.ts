@@ -12,7 +12,8 @@ const name = OFFLINE_COMMANDS.includes(process.argv[2] ?? '') && !readsNode ? 'o
 const bundle = join(__dirname, `${name}.cjs`);
 const cache = join(__dirname, `${name}-${process.version}-${process.platform}-${process.arch}.cache`);
 
-const script = new Script(`(function (require, __dirname) {${readFileSync(bundle, 'utf8')}\n})`, {
+// The build makes each bundle one function, in ASCII. So its text needs no decoding, and no copy on V8's heap.
+const script = new Script(readFileSync(bundle).toString('latin1'), {
   filename: bundle,
   ...(existsSync(cache) && { cachedData: readFileSync(cache) }),
 });
