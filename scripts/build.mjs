@@ -23,11 +23,16 @@ const commanderWithoutChildProcess = {
 /** Modules that most runs never call. */
 const LAZY = [
   /offline\/(sarif|annotations)/,
+  /cli\/common\/walk-folder/,
   /core\/platforms\//,
   /core\/containerd\//,
-  /core\/check\/(pool|containerd|gather-(k3s|tree))/,
+  /core\/check\/(pool|containerd|gather-(k3s|tree)|hosts|mirror-warnings)/,
   /core\/formats\/(toml|mime|yaml-(edit|join))/,
   /core\/check\/content\/(syntax|static-pod|cni|containerd)/,
+  // Only profiles need these, and building their schema is the costliest part of a start.
+  /core\/profile\/(schema|provider|profile|validate)\.ts/,
+  /core\/check\/(losses|huge-pages|kernel-arguments|content\/content)\.ts/,
+  /core\/ensure\/(booted-machine|ensure|host-content|kubelet-files|reserve)\.ts/,
 ];
 
 const program = {
