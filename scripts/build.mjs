@@ -88,5 +88,7 @@ for (const folder of ['agent', 'controller', 'probe', 'updater', 'install/chart'
   writeFileSync(`dist/${basename(folder)}.br`, brotliCompressSync(outputFiles[0].contents, { params }));
 }
 
+// The cache holds only the functions that this run calls, so it checks both common kinds of file.
+const input = 'apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nclusterDNS: [10.0.0.10]\n';
 const env = { ...process.env, NODETAILOR_WRITE_CODE_CACHE: '1' };
-execFileSync(process.execPath, ['dist/nodetailor.cjs', 'check', 'examples/gpu-workers.yaml'], { env });
+execFileSync(process.execPath, ['dist/nodetailor.cjs', 'check', 'examples/gpu-workers.yaml', '-'], { env, input });
