@@ -5,17 +5,24 @@ import { dirname, join } from 'node:path';
 const DECLARATION = /^export (const|class|(?:async )?function\*?) (\w+)/gm;
 const OTHER_EXPORT = /^export (?!type |interface |(?:const|class|(?:async )?function\*?) \w)/m;
 
-/** esbuild reads an import from CommonJS at each use, and runs a module that is reached by `require` at that call. */
+/** esbuild runs a module that is reached by `require` at that call. */
 function standIn(file) {
+  const kinds = new Map(Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, kind, name]) => [name, kind]));
+  const names = [...kinds.keys()];
+  const functions = names.filter((name) => kinds.get(name).includes('function'));
+  const values = names.filter((name) => !functions.includes(name));
+  const load = (name) => `(_${name} ??= require(${JSON.stringify(file)}).${name})`;
+
   // A function waits for its first call, so that a table may list it without loading it.
-  const members = Array.from(readFileSync(file, 'utf8').matchAll(DECLARATION), ([, kind, name]) =>
-    kind.includes('function')
-      ? `${name}: (...args) => load().${name}(...args)`
-      : `get ${name}() { return load().${name}; }`,
-  );
-  return `let loaded;
-    const load = () => (loaded ??= require(${JSON.stringify(file)}));
-    module.exports = { ${[...new Set(members)].join(', ')} };`;
+  const declarations = [
+    ...names.map((name) => `let _${name};`),
+    ...functions.map((name) => `function ${name}(...args) { return ${load(name)}(...args); }`),
+  ].join('\n');
+  if (values.length === 0) return `${declarations}\nexport { ${functions.join(', ')} };`;
+
+  // An import from CommonJS is slower, but esbuild reads it at each use, which lets a value wait too.
+  const getters = values.map((name) => `get ${name}() { return ${load(name)}; }`);
+  return `${declarations}\nmodule.exports = { ${[...functions, ...getters].join(', ')} };`;
 }
 
 /** Defers the modules that match a pattern. One that has a list of exports, or a default one, loads as usual. */
