@@ -22,7 +22,7 @@ const commanderWithoutChildProcess = {
 
 /** Modules that most runs never call. */
 const LAZY = [
-  /offline\/(sarif|annotations)/,
+  /offline\/(sarif|annotations|compiler-settings)/,
   /cli\/common\/walk-folder/,
   /core\/platforms\//,
   /core\/containerd\//,

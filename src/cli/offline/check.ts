@@ -11,7 +11,11 @@ import { Reader } from '../common/read-paths.ts';
 import { printable, printJson, withoutWorkflowCommands } from '../common/terminal.ts';
 import { formatAnnotations } from './annotations.ts';
 import { summaryLines } from './check-summary.ts';
+import { optimiseSparingly } from './compiler-settings.ts';
 import { sarifLog } from './sarif.ts';
+
+/** With fewer, V8 optimises nothing. The build's own check must have fewer: other flags would void its code cache. */
+const MANY_FILES = 5;
 
 interface Options extends MachineFlags {
   output: 'text' | 'json' | 'sarif' | 'github';
@@ -30,6 +34,8 @@ export function run(paths: string[], options: Options): ExitCode {
   const reader = new Reader();
   const sources = reader.readToCheck(paths, asNode);
   const folders = sources.filter((source) => 'folder' in source);
+  const fileCount = sources.reduce((count, source) => count + ('folder' in source ? source.files.length : 1), 0);
+  if (fileCount >= MANY_FILES) optimiseSparingly();
   reader.remember('--flags', flags);
   const found = checkInputs(sources, {
     flags,
