@@ -1,6 +1,6 @@
 // Records what a check has judged, and what it has not.
 import type { Skipped } from '../platforms/pool.ts';
-import { isProviderDocument } from '../profile/provider.ts';
+import { isProviderDocument } from '../profile/provider-kind.ts';
 import { withoutCredentials } from '../values/redact.ts';
 import { formatVersion, type Minor } from '../values/version.ts';
 import type { Part } from './gather.ts';

@@ -2,7 +2,8 @@
 import { readKubermaticMachine } from '../platforms/kubermatic.ts';
 import { readPerformanceProfile } from '../platforms/performance-profile.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
-import { isProviderDocument, readProvider } from '../profile/provider.ts';
+import { isProviderDocument } from '../profile/provider-kind.ts';
+import { readProvider } from '../profile/provider.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import type { Part } from './gather.ts';
 

@@ -5,7 +5,8 @@ import { defaultSetup } from '../check/setup.ts';
 import { within, withValue } from '../formats/located.ts';
 import { readSource, type InputFile } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
-import { isProviderDocument, PROVIDER_KIND, readProvider, type Provider } from '../profile/provider.ts';
+import { isProviderDocument, PROVIDER_KIND } from '../profile/provider-kind.ts';
+import { readProvider, type Provider } from '../profile/provider.ts';
 import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 
 /** Gardener's own settings may supply what these find missing, and each object is checked with them. */

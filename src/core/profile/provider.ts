@@ -3,18 +3,18 @@ import * as z from 'zod';
 import { within, withValue, type Located } from '../formats/located.ts';
 import { QUANTITY_FIX } from '../kubelet/decode.ts';
 import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
-import { asObject, getAt, type JsonObject } from '../values/json.ts';
+import { asObject, type JsonObject } from '../values/json.ts';
 import { parseQuantity } from '../values/quantity.ts';
 import { API_VERSION } from '../k8s/kinds.ts';
 import { requirementsOf } from '../k8s/selector.ts';
 import { checkProfileRules } from './profile-rules.ts';
 import { emptyKubeletValues, type Profile } from './profile.ts';
+import { PROVIDER_KIND } from './provider-kind.ts';
 import { checkedText, labelKey, nodeSelector, oneLine } from './schema-parts.ts';
 import { describeReference, referencesOf } from './references.ts';
 import { profileSchema, type UnitSpec } from './schema.ts';
 import { validate } from './validate.ts';
 
-export const PROVIDER_KIND = 'GardenerProvider';
 export const GARDENER_KUBELET = { file: '/var/lib/kubelet/config/kubelet', unit: 'kubelet.service' } as const;
 export const POOL_LABEL = 'worker.gardener.cloud/pool';
 
@@ -157,10 +157,6 @@ function kubeletTakeovers({ spec: located }: Profile): Diagnostic[] {
   ];
   const message = "This would replace the kubelet's own file or command, which are Gardener's.";
   return places.map((path) => diagnose('file-conflict', located.at(path), message, 'Put the settings under kubelet.'));
-}
-
-export function isProviderDocument({ value }: Located): boolean {
-  return getAt(value, ['kind']) === PROVIDER_KIND;
 }
 
 /** As it is stored in a cluster. */
