@@ -44,7 +44,7 @@ export function explainPlaceholders(inputs: readonly Input[], diagnostics: Diagn
 
 export function placeholdersIn(input: Input): Placeholder[] {
   if (input.kind === 'related') return [];
-  if ('document' in input) return [...search(input.document, input.document.value, [])];
+  if ('document' in input) return search(input.document, input.document.value, [], []);
   if (input.kind !== 'flags') return [];
   return input.args.flatMap(({ text, at }, index) => {
     const name = placeholderIn(text);
@@ -55,18 +55,19 @@ export function placeholdersIn(input: Input): Placeholder[] {
   });
 }
 
-function* search(document: Located<unknown>, value: Json, path: Path): Iterable<Placeholder> {
+function search(document: Located<unknown>, value: Json, path: Path, found: Placeholder[]): Placeholder[] {
   if (typeof value === 'string') {
     const name = placeholderIn(value);
     const isProfileFlag = path.at(-2) === 'flags';
-    if (name !== undefined) yield { name, at: document.at(path, isProfileFlag ? 'key' : undefined) };
+    if (name !== undefined) found.push({ name, at: document.at(path, isProfileFlag ? 'key' : undefined) });
   } else if (Array.isArray(value)) {
-    for (const [index, item] of value.entries()) yield* search(document, item, [...path, index]);
+    value.forEach((item, index) => search(document, item, [...path, index], found));
   } else if (isObject(value)) {
     for (const [key, child] of Object.entries(value)) {
       const name = placeholderIn(key);
-      if (name !== undefined) yield { name, at: document.at([...path, key], 'key') };
-      if (!VERBATIM_KEYS.includes(key)) yield* search(document, child, [...path, key]);
+      if (name !== undefined) found.push({ name, at: document.at([...path, key], 'key') });
+      if (!VERBATIM_KEYS.includes(key)) search(document, child, [...path, key], found);
     }
   }
+  return found;
 }

@@ -15,6 +15,7 @@ export function recogniseDocument(document: Located, diagnostics: Diagnostic[], 
   const kind = typeof value.kind === 'string' ? value.kind : '';
   const [group = ''] = typeof value.apiVersion === 'string' ? value.apiVersion.split('/') : [];
   if (kind.endsWith('List') && Array.isArray(value.items)) return itemsOf(value.items, ['items']);
-  const reader = DOCUMENT_READERS.find((each) => each.recognise({ group, kind, value, ...context }));
+  const candidate = { group, kind, value, ...context };
+  const reader = DOCUMENT_READERS.find((each) => each.recognise(candidate));
   return reader?.read(document, diagnostics, context) ?? [];
 }
