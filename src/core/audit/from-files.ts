@@ -3,12 +3,14 @@ import { readAssumptions, type Assumptions } from '../check/assumptions.ts';
 import { combinations, evaluate, machineFor } from '../check/check-profile.ts';
 import { checkInputs, type CheckOptions } from '../check/check.ts';
 import type { SkippedItem } from '../check/coverage.ts';
-import { gather, type Part } from '../check/gather.ts';
+import { gather, type Group, type Part } from '../check/gather.ts';
+import { filesIn, layersAround, nodeLayers, type NodeLayers } from '../check/node-layers.ts';
 import { assumptionsFor } from '../check/pool-check.ts';
 import { poolsIn, Relations } from '../check/pool-relations.ts';
-import { configLayers, hasUsersSettings, layersFor, layersOver, poolSetup, userConfigs } from '../check/pool-setup.ts';
+import { configLayers, layersFor, poolSetup, userConfigs } from '../check/pool-setup.ts';
 import { profilesOf } from '../check/profiles.ts';
 import { isKubeletPart, setupOf } from '../check/setup.ts';
+import { withoutUnreadFiles } from '../check/unread-files.ts';
 import { resultingSetup } from '../ensure/kubelet-files.ts';
 import { readFlagText, type Argument } from '../formats/flag-file.ts';
 import { formatSelector } from '../k8s/selector.ts';
@@ -16,17 +18,16 @@ import { splitFlags } from '../kubelet/command-line.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { isPlatforms } from '../kubelet/preset.ts';
-import type { KubeletLayer, Pool } from '../platforms/pool.ts';
+import { placeholderIn } from '../platforms/pool-placeholders.ts';
+import type { Pool } from '../platforms/pool.ts';
 import { priorityOf } from '../profile/priority.ts';
 import type { Profile } from '../profile/profile.ts';
 import { diagnose, errorsIn, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import type { Machine } from '../values/machine.ts';
 import { fewOf } from '../values/wording.ts';
 import type { AuditedNode, SeenKubelet } from './audited-node.ts';
-import { withDropInsInOrder } from './drop-in-order.ts';
-import { givenFlags, type GivenFlags } from './given-flags.ts';
 import { profilesByCluster, profileSets } from './profile-sets.ts';
-import { filesIn, separateKubelets, type Separated, type Source } from './separate-kubelets.ts';
+import { isNumberedDropIn, separateKubelets, type Separated, type Source } from './separate-kubelets.ts';
 
 export interface DescribedNodes {
   nodes: AuditedNode[];
@@ -35,15 +36,10 @@ export interface DescribedNodes {
   skipped: SkippedItem[];
 }
 
-/** What lies over a pool, or makes up the one node where there is none. */
-interface Inputs {
-  parts: Part[];
+interface Inputs extends NodeLayers {
   profiles: Profile[];
   extraFlags: Argument[];
   assumptions: Assumptions;
-  flags: Omit<GivenFlags, 'args'>;
-  /** Set if a kubelet's configuration was named before any pool. */
-  startsWithConfig: boolean;
 }
 
 const NO_MAIN_FILE = "the kubelet's main file was not given";
@@ -55,8 +51,9 @@ const PLATFORMS_OWN = 'the platform may set it on the node';
 const UNUSED_VARIABLE = 'the unit does not pass on the variable that holds its flag';
 
 export function nodesOfFiles(sources: readonly Source[], options: CheckOptions): DescribedNodes {
-  const described = separateKubelets(sources).map((each) => describe(each, options));
-  const skipped = described.flatMap((each) => each.skipped);
+  const read = withoutUnreadFiles(sources);
+  const described = separateKubelets(read.sources).map((each) => describe(each, options));
+  const skipped = [...read.skipped.map(({ at, reason }) => ({ file: at.file, reason })), ...described.flatMap((each) => each.skipped)];
   return {
     nodes: described.flatMap(({ nodes }) => nodes),
     diagnostics: tidy(described.flatMap(({ diagnostics }) => diagnostics)),
@@ -79,8 +76,8 @@ function describe({ name, sources, tangled }: Separated, options: CheckOptions):
   }
 
   const { pools, inputs } = readInputs(sources, options);
-  const { parts, profiles, flags } = inputs;
-  const skipped = checked.skipped.filter(({ file }) => !flags.completed.includes(file));
+  const { parts, profiles } = inputs;
+  const { skipped } = checked;
   if (pools.length > 0 || parts.some(isKubeletPart) || profiles.length > 0 || options.flags !== undefined) {
     const clusters = profilesByCluster(
       profiles,
@@ -121,28 +118,31 @@ function nodesOfInputs(pools: readonly Pool[], inputs: Inputs, name: string): Au
 
 /** `check` has reported every fault by now, so none is kept here. */
 function readInputs(sources: readonly Source[], options: CheckOptions): { pools: Pool[]; inputs: Inputs } {
-  const groups = sources.flatMap(gather);
-  const all = withDropInsInOrder(groups.flatMap(({ parts }) => parts));
+  const groups = sources.flatMap(gather).map(withNumberedDropIn);
+  const all = groups.flatMap(({ parts }) => parts);
   const relations = new Relations();
   relations.add(all);
   const pools = poolsIn(all)
     .flatMap((pool) => relations.resolve(pool, []))
     .filter(({ isPartial, layers }) => !isPartial && layers.length > 0);
-  const { args, ...flags } = givenFlags(groups, filesIn(sources));
-  const parts: Part[] = all.filter(({ kind }) => kind !== 'pool' && kind !== 'flags');
-  const hasFlags = all.some((part) => part.kind === 'flags' || (part.kind === 'pool' && part.pool.isPartial));
-  if (hasFlags) parts.push({ kind: 'flags', args });
-  const first = all.find((part) => part.kind === 'kubelet-config' || (part.kind === 'pool' && !part.pool.isPartial));
+  const { flags, ...layers } = nodeLayers(groups, filesIn(sources));
   const profiles = profilesOf(all, []);
   const inputs: Inputs = {
-    parts,
+    ...layers,
     profiles: options.nodeLabels ? (combinations(profiles, options.nodeLabels, [])[0] ?? []) : profiles,
     extraFlags: readFlagText('--flags', options.flags ?? '', []),
     assumptions: readAssumptions(options, []),
     flags: { ...flags, isWhole: flags.isWhole || options.flags !== undefined },
-    startsWithConfig: first?.kind === 'kubelet-config',
   };
   return { pools, inputs };
+}
+
+/** Even where it is named first. Taken for a main file, it would let defaults pass that the real one may change. */
+function withNumberedDropIn(group: Group): Group {
+  if (!isNumberedDropIn(group.name)) return group;
+  const asDropIn = (part: Part): Part =>
+    part.kind === 'kubelet-config' && !part.isConfigz ? { kind: 'drop-ins', documents: [part.document] } : part;
+  return { ...group, parts: group.parts.map(asDropIn) };
 }
 
 function nameOf(pool: Pool, all: readonly Pool[]): string {
@@ -182,19 +182,13 @@ function kubeletOfParts(inputs: Inputs, name: string): SeenKubelet {
   return withProfiles(base, profiles, machine);
 }
 
-function doubtedFlags({ unused }: Inputs['flags'], release: Release): Map<string, string> {
-  return new Map(splitFlags(unused, release).map(({ name }) => [name, UNUSED_VARIABLE]));
-}
-
-/** A configuration that is named before a pool is the image's main file, and lies below the pool's drop-ins. */
-function layersAround(pool: Pool, { parts, startsWithConfig }: Inputs, release: Release): KubeletLayer[] {
-  const layers = layersOver(pool, parts);
-  const hasOwnMainFile = configLayers(layersFor(pool, release)).some(
-    (layer) => layer.as !== 'drop-in' && hasUsersSettings(layer),
-  );
-  if (!startsWithConfig || hasOwnMainFile) return layers;
-  const main = parts.find((part) => part.kind === 'kubelet-config')?.document;
-  return layers.map((layer) => ('config' in layer && layer.config === main ? { ...layer, as: 'file' } : layer));
+function doubtedFlags({ args, unused }: Inputs['flags'], release: Release): Map<string, string> {
+  const lastUses = new Map(splitFlags(args, release).map(({ name, text }) => [name, text ?? '']));
+  const unfilled = [...lastUses].filter(([, text]) => placeholderIn(text) !== undefined);
+  return new Map([
+    ...unfilled.map(([name]) => [name, `the value of --${name} is filled in on the node`] as const),
+    ...splitFlags(unused, release).map(({ name }) => [name, UNUSED_VARIABLE] as const),
+  ]);
 }
 
 function kubeletOfPool(pool: Pool, inputs: Inputs): SeenKubelet {
@@ -216,7 +210,7 @@ function kubeletOfPool(pool: Pool, inputs: Inputs): SeenKubelet {
   if (folder?.text && !isPlatforms(folder.at) && !hasDropIns) {
     doubts.default = doubts.file = doubts['drop-in'] = NO_DROP_INS;
   }
-  const script = pool.skipped?.find(({ reason }) => reason.endsWith('is a script'));
+  const script = pool.skipped?.find(({ isScript }) => isScript);
   if (script) doubts.platform = `${script.reason}, which may change the platform's value`;
   const override = pool.skipped?.find(({ overridesKubelet }) => overridesKubelet);
   if (override) doubts.default = doubts.file = override.reason;

@@ -1,11 +1,12 @@
 // Tells apart the kubelets among a list of paths. Layered as one, the last would hide the others' failures.
+import { fileNameOf, folderOf } from '../check/drop-in-order.ts';
 import { gather, type Group } from '../check/gather.ts';
+import { filesIn } from '../check/node-layers.ts';
 import { poolsIn } from '../check/pool-relations.ts';
 import { isProfilePart } from '../check/profiles.ts';
 import { flagsByVariable } from '../formats/flag-file.ts';
 import { readSource, type InputFile } from '../formats/source.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
-import { fileNameOf, folderOf, isNumberedDropIn } from './drop-in-order.ts';
 
 export type Source = InputFile | InputFolder;
 
@@ -20,8 +21,8 @@ export interface Separated {
 /** Pools whose main file may be a file of its own. */
 const WITH_MAIN_FILE = ['kubeadm configuration', 'rendered tree'];
 
-export function filesIn(sources: readonly Source[]): InputFile[] {
-  return sources.flatMap((source) => ('folder' in source ? source.files : [source]));
+export function isNumberedDropIn(path: string): boolean {
+  return /^\d+-.*\.conf$/.test(fileNameOf(path));
 }
 
 export function separateKubelets(sources: readonly Source[]): Separated[] {

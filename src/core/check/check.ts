@@ -3,7 +3,7 @@ import { readFlagText, type Argument } from '../formats/flag-file.ts';
 import type { InputFile } from '../formats/source.ts';
 import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
-import { releaseOf } from '../kubelet/release.ts';
+import { releaseOf, type Release } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import { selectorClashes } from '../platforms/performance-profile.ts';
 import type { Pool, Skipped } from '../platforms/pool.ts';
@@ -22,13 +22,14 @@ import { gather, inputsOf, type Group, type Part } from './gather.ts';
 import { checkHosts } from './hosts.ts';
 import { reportGaps, unseenValues, unsizedReservations, withOwnLossesAsErrors } from './losses.ts';
 import { hostsWarnings } from './mirror-warnings.ts';
+import { filesIn, layersAround, nodeLayers, possibleNodes, type OverPool } from './node-layers.ts';
 import { overlapConflicts } from './overlap.ts';
 import { explainPlaceholders } from './placeholders.ts';
-import { checkPool, isJudged, withoutFilled } from './pool-check.ts';
+import { assumptionsFor, checkPool, isJudged, withoutFilled, withoutValueFaults } from './pool-check.ts';
 import { poolsIn, Relations } from './pool-relations.ts';
-import { flagPartsOf, layersOver } from './pool-setup.ts';
 import { isProfilePart, profilesOf, repeatedNames } from './profiles.ts';
 import { isKubeletPart, setupOf } from './setup.ts';
+import { withoutUnreadFiles } from './unread-files.ts';
 import { unseenSysctls } from './unseen-sysctls.ts';
 
 export interface CheckOptions extends MachineOptions {
@@ -53,14 +54,18 @@ interface CheckReport {
   skipped: SkippedItem[];
 }
 
+const NOTHING_OVER: OverPool = { parts: [], startsWithConfig: false };
+
 /** Finds every fault in the inputs. */
 export function checkInputs(sources: readonly (InputFile | InputFolder)[], options: CheckOptions): CheckReport {
   const checker = new Checker(options);
   if (options.asNode || options.nodeLabels) {
-    checker.checkGroups(sources.flatMap(gather));
+    const read = options.asNode ? withoutUnreadFiles(sources) : { sources, skipped: [] };
+    checker.coverage.skip(read.skipped);
+    checker.checkGroups(read.sources.flatMap(gather), filesIn(read.sources));
   } else {
     // One file at a time, so that a long list never has to be in memory at once.
-    for (const source of sources) checker.checkGroups(gather(source));
+    for (const source of sources) checker.checkGroups(gather(source), []);
   }
   checker.finish(sources.map((source) => ('folder' in source ? source.folder : source.file)));
   const performanceProfiles = checker.profiles.filter((profile) => profile.performanceProfile);
@@ -75,6 +80,12 @@ export function checkInputs(sources: readonly (InputFile | InputFolder)[], optio
 
 function hasKubeletConfig(parts: readonly Part[]): boolean {
   return parts.some(({ kind }) => kind === 'kubelet-config');
+}
+
+/** A command line may be made of several files. */
+function byFile(part: Part): Part[] {
+  if (part.kind !== 'flags' || part.args.length === 0) return [part];
+  return [...new Map(part.args.map((arg) => [arg.at.file, arg])).values()].map((arg) => ({ ...part, args: [arg] }));
 }
 
 function containerdLayers(parts: readonly Part[]): Layer[] {
@@ -103,7 +114,8 @@ class Checker {
     this.containerdVersion = readContainerdVersion(options.containerdVersion, this.diagnostics);
   }
 
-  checkGroups(groups: readonly Group[]): void {
+  /** `files` are those of the groups, for `--as-node`. */
+  checkGroups(groups: readonly Group[], files: readonly InputFile[]): void {
     const parts = groups.flatMap((group) => group.parts);
     const pools = poolsIn(parts);
     const skipped: Skipped[] = parts.filter((part) => part.kind === 'skipped');
@@ -136,13 +148,13 @@ class Checker {
     }
     for (const part of parts) this.checkStandalone(part, found);
     if (asNode && groups.length > 0) {
-      this.checkAsNode(groups, sets[0] ?? [], found);
+      this.checkAsNode(groups, files, sets[0] ?? [], found);
     } else {
       for (const set of sets) this.checkProfiles(set, [], found);
       for (const group of groups) this.checkGroupAlone(group, found);
       for (const pool of pools) {
         if (pool.relate) this.waiting.push(pool);
-        else for (const each of this.resolve([pool])) this.checkPool(each, [], []);
+        else for (const each of this.resolve([pool])) this.checkPool(each);
       }
     }
     const flags = { kind: 'flags', args: this.extraFlags } as const;
@@ -151,7 +163,7 @@ class Checker {
 
   /** `names` are those of the inputs. */
   finish(names: readonly string[]): void {
-    for (const pool of this.resolve(this.waiting)) this.checkPool(pool, [], []);
+    for (const pool of this.resolve(this.waiting)) this.checkPool(pool);
     if (this.coverage.checked.length > 0) return;
     if (this.options.flags !== undefined) {
       const found: Diagnostic[] = [];
@@ -187,32 +199,33 @@ class Checker {
   }
 
   /** Each pool is a node of its own, with all the other inputs over it. */
-  private checkAsNode(groups: readonly Group[], profiles: Profile[], found: Diagnostic[]): void {
-    const nodes: Pool[] = [];
-    const parts = groups
-      .flatMap((group) => group.parts)
-      .flatMap((part) => {
-        if (part.kind !== 'pool') return [part];
-        const pools = this.resolve([part.pool]);
-        for (const pool of pools) {
-          if (pool.isPartial) this.coverage.skip(pool.skipped ?? []);
-          else if (pool.layers.length === 0) this.checkPool(pool, [], []);
-          else nodes.push(pool);
-        }
-        return pools.filter(({ isPartial }) => isPartial).flatMap(flagPartsOf);
-      });
-    if (nodes.length > 0) for (const pool of nodes) this.checkPool(pool, parts, profiles);
-    else if (profiles.length > 0) this.checkProfiles(profiles, parts, found);
-    else this.checkKubeletParts(parts, groups[0]?.name ?? '--flags', found);
+  private checkAsNode(groups: readonly Group[], files: readonly InputFile[], profiles: Profile[], found: Diagnostic[]): void {
+    const pools = this.resolve(poolsIn(groups.flatMap(({ parts }) => parts))).filter(({ isPartial }) => !isPartial);
+    for (const pool of pools) if (pool.layers.length === 0) this.checkPool(pool);
+    const nodes = pools.filter(({ layers }) => layers.length > 0);
+    const layers = nodeLayers(groups, files);
+    const { args, unitFiles, diagnostics } = layers.flags;
+    const faults = [...diagnostics];
+    for (const node of possibleNodes(layers)) {
+      if (nodes.length > 0) for (const pool of nodes) this.checkPool(pool, node, profiles, faults);
+      else if (profiles.length > 0) this.checkProfiles(profiles, node.parts, faults);
+      else this.checkKubeletParts(node.parts, groups[0]?.name ?? '--flags', faults);
+    }
+    // systemd fills a unit's variables, from files that may not be in sight.
+    const ofUnit = { kind: 'flags', args: args.filter(({ at }) => unitFiles.includes(at.file)) } as const;
+    const skipped = [...layers.flags.skipped];
+    addAll(found, withoutValueFaults([ofUnit], faults, skipped));
+    this.coverage.skip(skipped);
   }
 
-  private checkPool(pool: Pool, parts: readonly Part[], profiles: readonly Profile[]): void {
+  private checkPool(pool: Pool, node: OverPool = NOTHING_OVER, profiles: readonly Profile[] = [], found = this.diagnostics): void {
     const { assumptions, containerdVersion } = this;
+    const { parts } = node;
     const flags = pool.layers.length > 0 ? [{ args: this.extraFlags }] : [];
-    const layers = [...layersOver(pool, parts), ...flags];
+    const layers = [...(parts.length > 0 ? layersAround(pool, node, this.releaseFor(pool, profiles)) : []), ...flags];
     const containerd = containerdLayers(parts);
     const verdict = checkPool(pool, { assumptions, layers, profiles, containerd, containerdVersion });
-    for (const diagnostic of verdict.diagnostics) this.diagnostics.push(diagnostic);
+    addAll(found, verdict.diagnostics);
     this.coverage.skip([...(pool.skipped ?? []), ...verdict.skipped]);
     const { kubeletVersion } = verdict.machine;
     this.cover(parts, profiles, pool.at.file, kubeletVersion);
@@ -221,8 +234,12 @@ class Checker {
     this.coverage.add(pool.at.file, pool.format, kubeletVersion);
   }
 
+  private releaseFor(pool: Pool, profiles: readonly Profile[]): Release {
+    return releaseOf(machineFor(profiles, assumptionsFor(pool, this.assumptions), []).kubeletVersion);
+  }
+
   private cover(parts: readonly Part[], profiles: readonly Profile[], name: string, version: Minor): void {
-    for (const part of parts.filter(isKubeletPart)) this.coverage.addPart(part, name, version);
+    for (const part of parts.filter(isKubeletPart).flatMap(byFile)) this.coverage.addPart(part, name, version);
     for (const profile of profiles) {
       this.coverage.add(profile.spec.at([]).file, this.formats.get(profile) ?? 'NodeProfile', version);
       this.coverage.skip(unseenValues(profile));

@@ -211,6 +211,11 @@ function withPlaceholders(
     inputs.push({ kind: 'profile', document: { ...pool.spec, value: rest } });
   }
   if (!pool.fillsPlaceholders) return explainPlaceholders(inputs, diagnostics);
+  return withoutValueFaults(inputs, diagnostics, skipped);
+}
+
+/** For inputs whose placeholders something else fills. The values that hold one are skipped. */
+export function withoutValueFaults(inputs: readonly Input[], diagnostics: readonly Diagnostic[], skipped: Skipped[]): Diagnostic[] {
   const placeholders = inputs.flatMap(placeholdersIn);
   for (const { at } of placeholders) skipped.push(holdsPlaceholder(at));
   const spots = new Set(placeholders.map(({ at }) => spotOf(at)));

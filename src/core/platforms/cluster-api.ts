@@ -240,7 +240,7 @@ function otherParts(body: Located): LeftOut {
     /^(root|0)?(:(root|0))?$/.test(textIn(file, ['owner'])) ? [] : [body.at(['files', index, 'owner'])],
   );
   return {
-    skipped: present(SCRIPTS).map((name) => ({ at: at(name), reason: `${name} is a script` })),
+    skipped: present(SCRIPTS).map((name) => ({ at: at(name), reason: `${name} is a script`, isScript: true })),
     unconverted: [
       ...present(SCRIPTS).map((name) => ({ name: 'commands', at: at(name), message: `A profile cannot run ${name}.` })),
       ...present(HOST_SETUP).map((name) => ({ name, at: at(name), message: `A profile has no place for ${name}.` })),

@@ -41,7 +41,7 @@ export function newParts(diagnostics: Diagnostic[]): PoolParts {
 }
 
 export function skipScript(parts: PoolParts, at: Position, name: string): void {
-  parts.skipped.push({ at, reason: `${name} is a script` });
+  parts.skipped.push({ at, reason: `${name} is a script`, isScript: true });
   parts.unconverted.push({ name: 'commands', at, message: `A profile cannot hold ${name}, which is a script.` });
 }
 

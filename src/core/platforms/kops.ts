@@ -246,7 +246,7 @@ function otherParts(specs: readonly Located[]): LeftOut {
     SCRIPTS.filter((name) => itemsOf([spec], name).length > 0).map((name) => ({ name, at: spec.at([name], 'key') })),
   );
   return {
-    skipped: scripts.map(({ name, at }) => ({ at, reason: `${name} holds scripts` })),
+    skipped: scripts.map(({ name, at }) => ({ at, reason: `${name} holds scripts`, isScript: true })),
     unconverted: scripts.map(({ name, at }) => ({ name: 'commands', at, message: `A profile cannot run ${name}.` })),
   };
 }

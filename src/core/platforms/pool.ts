@@ -99,6 +99,8 @@ export interface Skipped {
   reason: string;
   /** Set if it is kubelet configuration that beats the pool's files. */
   overridesKubelet?: boolean;
+  /** Set if it runs on the node, and so may change what the platform has set. */
+  isScript?: boolean;
 }
 
 export { isPlatforms } from '../kubelet/preset.ts';

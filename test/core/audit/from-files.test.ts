@@ -40,6 +40,13 @@ describe('the files of several nodes', () => {
       ['r/etc/nodetailor/kubelet.conf'],
       1,
     ],
+    ['a backup', { 'config.yaml': OPEN, 'config.yaml.bak': CLOSED, kubelet: 'KUBELET_EXTRA_ARGS=--v=2' }, ['r'], 1],
+    [
+      "kubeadm's instance file",
+      { 'config.yaml': OPEN, 'instance-config.yaml': CONFIG_HEADER, 'kubeadm-flags.env': 'KUBELET_KUBEADM_ARGS=""' },
+      ['r'],
+      1,
+    ],
     ['one node', { 'config.yaml': CLOSED, 'conf.d/10-a.conf': OPEN }, ['r'], 1],
     [
       'kubeadm in two files',
@@ -94,6 +101,7 @@ describe('the order of layers', () => {
   it.each<[string, Files, string]>([
     ['a drop-in before the main file', { '10-a.conf': OPEN, 'config.yaml': CLOSED }, 'fail'],
     ['drop-ins out of order', { 'config.yaml': CLOSED, 'k.d/30-c.conf': OPEN, 'k.d/20-b.conf': CLOSED }, 'fail'],
+    ['drop-ins with no numbers', { 'config.yaml': CLOSED, 'z.conf': OPEN, 'a.conf': CLOSED }, 'fail'],
     ["an image's file before a pool", { 'config.yaml': CLOSED, 'eks.yaml': nodeadm('readOnlyPort: 1') }, 'fail'],
     [
       'profiles that are named together',
@@ -131,6 +139,21 @@ describe('the order of layers', () => {
     expect(resultsOf(files)['4.2.4']).toBe(result);
   });
 
+  it('finds no fault in a value that systemd fills', () => {
+    const content = unit('--node-ip ${KUBELET_NODE_IP}');
+    expect(nodesOfFiles([{ file: 'kubelet.service', content }], {}).diagnostics).toEqual([]);
+  });
+
+  it.each([
+    ['4.2.2', '--authorization-mode=${A}'],
+    ['4.2.3', '--client-ca-file ${A}'],
+    ['4.2.4', '--read-only-port=${A}'],
+    ['4.2.11', '--feature-gates=${A}'],
+  ])('does not judge %s on %s', (id, words) => {
+    const results = resultsOf({ 'config.yaml': CLOSED, 'kubelet.service': unit(`--config=/c ${words}`) });
+    expect(results).toMatchObject({ [id]: 'unknown', '4.2.6': 'pass' });
+  });
+
   it("knows a kubeadm node's whole command line from its files", () => {
     const { nodes, skipped } = nodesOfFiles(
       Object.entries(KUBEADM).map(([file, content]) => ({ file, content })),
@@ -146,6 +169,15 @@ describe("a platform's file", () => {
   it('is not called a profile', () => {
     const [group] = portControl(nodesOf({ 'eks.yaml': nodeadm('readOnlyPort: 1') })).groups;
     expect(group).toMatchObject({ layer: 'drop-in', file: 'eks.yaml' });
+  });
+
+  it("does not pass on kOps's values beside a hook", () => {
+    const cluster = (more: string) => ({
+      'c.yaml': `apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {name: c}\nspec: {kubelet: {maxPods: 50}${more}}\n`,
+    });
+    const doubtsOf = (files: Files) => nodesOf(files).map(({ kubelet }) => 'doubts' in kubelet && kubelet.doubts?.platform);
+    expect(doubtsOf(cluster(''))[0]).toBeUndefined();
+    expect(doubtsOf(cluster(', hooks: [{name: a}]'))[0]).toContain('hooks');
   });
 
   it("does not pass on the platform's values beside a script", () => {

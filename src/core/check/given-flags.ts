@@ -1,13 +1,14 @@
 // Joins a kubelet's unit, its drop-ins and its files of flags into the command line that systemd would make of them.
-import type { Group } from '../check/gather.ts';
-import { poolsIn } from '../check/pool-relations.ts';
 import { flagsByVariable, readVariables, type Argument } from '../formats/flag-file.ts';
 import { readSource, type InputFile, type Source } from '../formats/source.ts';
 import { namesIn, readSettings, serviceOf, type Setting } from '../formats/unit-command.ts';
+import type { Skipped } from '../platforms/pool.ts';
 import { commandLine } from '../platforms/systemd-unit.ts';
-import { startOf } from '../values/diagnostic.ts';
+import { startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';
 import { fileNameOf } from './drop-in-order.ts';
+import type { Group } from './gather.ts';
+import { poolsIn } from './pool-relations.ts';
 
 export interface GivenFlags {
   args: Argument[];
@@ -17,8 +18,12 @@ export interface GivenFlags {
   isStartedByUnit: boolean;
   /** Those of `args` that stand in a variable which the unit does not pass on. */
   unused: Argument[];
-  /** The files of the unit, if it has nothing left that was not read. */
-  completed: string[];
+  /** The unit and its drop-ins, in systemd's order. */
+  unitFiles: string[];
+  /** What the unit leaves unknown, even with the flag files. */
+  skipped: Skipped[];
+  /** The faults of the unit's command line, once the flag files have filled it. */
+  diagnostics: Diagnostic[];
 }
 
 interface FlagVariable {
@@ -30,6 +35,9 @@ interface FlagVariable {
 const USERS_VARIABLE = 'KUBELET_EXTRA_ARGS';
 /** Variables that packages add to a command line which is written elsewhere. */
 const ADDED_VARIABLES = ['KUBELET_KUBEADM_ARGS', USERS_VARIABLE];
+
+/** Where systemd looks for units, the weakest first. */
+const UNIT_FOLDERS = [/(^|[\\/])lib[\\/]systemd[\\/]/, /(^|[\\/])run[\\/]systemd[\\/]/, /(^|[\\/])etc[\\/]systemd[\\/]/];
 
 const argsOf = (variables: readonly FlagVariable[]): Argument[] => variables.flatMap(({ args }) => args);
 
@@ -45,20 +53,24 @@ export function givenFlags(groups: readonly Group[], files: readonly InputFile[]
     .sort((a, b) => Number(a.name === USERS_VARIABLE) - Number(b.name === USERS_VARIABLE));
 
   const units = groups.flatMap(({ parts }) => poolsIn(parts)).filter(({ isPartial }) => isPartial);
-  const isMainUnit = (file: string): boolean => !file.endsWith('.conf');
-  const unitFiles = units
-    .map(({ at }) => at.file)
-    .sort((a, b) => Number(isMainUnit(b)) - Number(isMainUnit(a)) || compareText(fileNameOf(a), fileNameOf(b)));
+  const unitFiles = inSystemdOrder(units.map(({ at }) => at.file));
   const settings = unitFiles.flatMap(read).flatMap(readSettings);
   const command = serviceOf(settings).commands.at(-1);
   if (!command) {
     const args = [...commandOf(settings).args, ...argsOf(variables)];
     const hasOwnLine = variables.some((each) => each.args.length > 0 && !ADDED_VARIABLES.includes(each.name));
-    return { args, isWhole: hasOwnLine && units.length === 0, isStartedByUnit: false, unused: [], completed: [] };
+    const isWhole = hasOwnLine && units.length === 0;
+    return { args, isWhole, isStartedByUnit: false, unused: [], unitFiles, skipped: [], diagnostics: [] };
   }
 
-  const readsFiles = settings.some(({ key }) => key === 'EnvironmentFile');
-  const { args, isRead } = commandOf([...settings, ...(readsFiles ? flagFiles.flatMap(environmentOf) : [])]);
+  const environmentFiles = settings.filter(({ key }) => key === 'EnvironmentFile');
+  const readsFiles = environmentFiles.length > 0;
+  const placeOf = ({ file }: Source): number =>
+    environmentFiles.findLastIndex(({ words }) => fileNameOf(words[0]?.text ?? '') === fileNameOf(file));
+  // A file under another name than the unit's may be any of them.
+  if (flagFiles.every((source) => placeOf(source) >= 0)) flagFiles.sort((a, b) => placeOf(a) - placeOf(b));
+  const { args, skipped, diagnostics } = commandOf([...settings, ...(readsFiles ? flagFiles.flatMap(environmentOf) : [])]);
+  const isRead = skipped.length === 0;
   const used = new Set(readsFiles ? command.words.flatMap(namesIn) : []);
   const others = variables.filter(({ name }) => !used.has(name));
   // A script in ExecStart may pass on any variable.
@@ -66,13 +78,24 @@ export function givenFlags(groups: readonly Group[], files: readonly InputFile[]
   const unused = isOpaque ? [] : argsOf(others.filter(({ name }) => name !== ''));
   // A package's unit is a bare `ExecStart=kubelet`, which a drop-in completes.
   const isWhole = isRead && args.length > 0 && unused.length === 0;
-  const completed = isRead ? unitFiles : [];
-  return { args: [...args, ...argsOf(others)], isWhole, isStartedByUnit: isWhole, unused, completed };
+  return { args: [...args, ...argsOf(others)], isWhole, isStartedByUnit: isWhole, unused, unitFiles, skipped, diagnostics };
 }
 
-function commandOf(settings: readonly Setting[]): { args: Argument[]; isRead: boolean } {
-  const { layers = [], skipped = [] } = commandLine(settings, []);
-  return { args: layers.flatMap((layer) => ('args' in layer ? layer.args : [])), isRead: skipped.length === 0 };
+/** A file under /etc replaces its namesake under /lib. */
+function inSystemdOrder(files: readonly string[]): string[] {
+  const rankOf = (file: string): number => UNIT_FOLDERS.findIndex((folder) => folder.test(file));
+  const isReplaced = (file: string): boolean =>
+    rankOf(file) >= 0 && files.some((other) => fileNameOf(other) === fileNameOf(file) && rankOf(other) > rankOf(file));
+  const isDropIn = (file: string): number => Number(file.endsWith('.conf'));
+  return files
+    .filter((file) => !isReplaced(file))
+    .sort((a, b) => isDropIn(a) - isDropIn(b) || compareText(fileNameOf(a), fileNameOf(b)));
+}
+
+function commandOf(settings: readonly Setting[]): Pick<GivenFlags, 'args' | 'skipped' | 'diagnostics'> {
+  const diagnostics: Diagnostic[] = [];
+  const { layers = [], skipped = [] } = commandLine(settings, diagnostics);
+  return { args: layers.flatMap((layer) => ('args' in layer ? layer.args : [])), skipped, diagnostics };
 }
 
 /** An EnvironmentFile as the `Environment=` lines that would do the same if they came last. */
