@@ -36,9 +36,9 @@ export async function auditFleet(options: FleetOptions): Promise<ExitCode> {
   return EXIT.failed;
 }
 
-async function readFleet(
+export async function readFleet(
   client: Client,
-  { selector, probe, image }: FleetOptions,
+  { selector, probe, image }: Pick<FleetOptions, 'selector' | 'probe' | 'image'>,
 ): Promise<{ nodes: AuditedNode[]; unprobed: string[] }> {
   const selected = await selectNodes(client, [], selector);
   const { states, revisions } = await readRecords(client);

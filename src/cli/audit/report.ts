@@ -20,7 +20,7 @@ export interface ReportOptions {
 export function report(nodes: readonly AuditedNode[], options: ReportOptions, more: object = {}): ExitCode {
   const { benchmark, output, nodeSelector } = options;
   const audit = auditNodes(nodes, benchmark);
-  if (output === 'json') printJson({ ...audit, leftOut: chooseFixes(nodes, benchmark).leftOut, ...more });
+  if (output === 'json') printJson({ ...audit, leftOut: chooseFixes(nodes, benchmark, nodeSelector).leftOut, ...more });
   else if (output === 'text') process.stdout.write(formatAudit(audit));
   else {
     if (audit.unread.length === nodes.length) throw new Failure('no kubelet could be read, so there is no profile');

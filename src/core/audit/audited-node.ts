@@ -1,5 +1,5 @@
 // What an audit knows of one node, from files or from a cluster.
-import type { LabelSelector } from '../k8s/selector.ts';
+import type { Labels, LabelSelector } from '../k8s/selector.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import type { Minor } from '../values/version.ts';
 
@@ -18,6 +18,8 @@ export interface AuditedNode {
   kubelet: SeenKubelet | Unseen;
   /** The nodes that it stands for, where the audited profiles say so. */
   selector?: LabelSelector | undefined;
+  /** Absent for files. */
+  labels?: Labels | undefined;
   /** A role that is left out was not seen. */
   files?: Partial<Record<FileRole, FileFacts[] | Absent | Unseen>> | undefined;
   kubeProxy?: SeenKubeProxy | Absent | Unseen | undefined;

@@ -1,6 +1,6 @@
 // Chooses the fixes that are safe on every audited node, and writes them as a profile.
 import { digestOf } from '../change/digest.ts';
-import type { LabelSelector } from '../k8s/selector.ts';
+import { CONTROL_PLANE_ROLES, selectsNode, type LabelSelector } from '../k8s/selector.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
 import { formatProfile } from '../profile/new-profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
@@ -51,18 +51,51 @@ const PRECONDITIONS: Record<Precondition, { holds: (kubelet: KubeletView) => boo
   },
 };
 
-export function chooseFixes(nodes: readonly AuditedNode[], benchmark: BenchmarkName): Fixes {
+export function chooseFixes(
+  nodes: readonly AuditedNode[],
+  benchmark: BenchmarkName,
+  nodeSelector?: LabelSelector,
+): Fixes {
   const subjects = nodes.map(subjectOf);
   const fixes: Fixes = { fixed: [], leftOut: [] };
   for (const [id, requirement] of Object.entries(BENCHMARKS[benchmark].controls)) {
     const judged = subjects.map((subject) => ({ ...subject, judgement: judge(requirement, subject) }));
-    if (!judged.some(fails)) continue;
+    const failing = judged.filter(fails);
+    if (failing.length === 0) continue;
     const control = { id, setting: requirement.setting };
-    const choice = chooseFix(requirement, judged);
-    if ('reason' in choice) fixes.leftOut.push({ ...control, ...choice });
-    else fixes.fixed.push({ ...control, ...choice });
+    const reached = judged.filter(({ node }) => isReached(node, nodeSelector));
+    const choice = chooseFix(requirement, reached.some(fails) ? reached : failing);
+    if ('reason' in choice) {
+      fixes.leftOut.push({ ...control, ...choice });
+      continue;
+    }
+    if (reached.some(fails)) fixes.fixed.push({ ...control, ...choice });
+    const missed = failing.filter((each) => !isReached(each.node, nodeSelector) || refusalOf(each) !== undefined);
+    if (missed.length > 0) fixes.leftOut.push({ ...control, reason: whyMissed(missed) });
   }
   return fixes;
+}
+
+function isReached({ labels }: AuditedNode, nodeSelector: LabelSelector = {}): boolean {
+  return labels === undefined || selectsNode(nodeSelector, labels);
+}
+
+function refusalOf({ kubelet }: Subject): string | undefined {
+  return 'unseen' in kubelet ? undefined : kubelet.kubelet.unchangeable;
+}
+
+/** Of the nodes that `-l` selects, a profile misses only those that it cannot change, and the control plane. */
+function whyMissed(missed: readonly Subject[]): string {
+  const refused = missed.filter((each) => refusalOf(each) !== undefined);
+  const controlPlane = missed.filter((each) => refusalOf(each) === undefined);
+  const sentences: string[] = [];
+  if (controlPlane[0]) {
+    const { labels = {} } = controlPlane[0].node;
+    const role = CONTROL_PLANE_ROLES.find((each) => Object.hasOwn(labels, each));
+    sentences.push(`The profile does not reach the control plane: ${namesOf(controlPlane)}. Audit it with -l ${role}.`);
+  }
+  if (refused[0]) sentences.push(`No profile can change ${namesOf(refused)}: ${refusalOf(refused[0])}.`);
+  return sentences.join(' ');
 }
 
 function fails({ judgement }: Judged): boolean {
@@ -84,12 +117,10 @@ function chooseFix(
   const { fix, setting } = requirement;
   if ('byHand' in fix) return { reason: fix.byHand };
 
-  const refusals = judged
-    .filter(fails)
-    .map(({ kubelet }) => ('unseen' in kubelet ? undefined : kubelet.kubelet.unchangeable));
+  const refusals = judged.filter(fails).map(refusalOf);
   if (!refusals.includes(undefined)) return { reason: `No profile can change these nodes: ${refusals[0]}.` };
 
-  // The profile reaches every audited node, not only those that fail.
+  // The profile is for all of these nodes, not only those that fail.
   const changed = judged.filter(({ judgement }) => judgement.result !== 'pass');
   for (const need of fix.needs ?? []) {
     const { holds, lack, risk } = PRECONDITIONS[need];
@@ -102,6 +133,11 @@ function chooseFix(
   });
   if (overwritten.length > 0) {
     return { reason: `It would replace another passing value on ${namesOf(overwritten)}. Audit the others apart.` };
+  }
+  const hasOnePassingValue = requirement.kind !== 'field' || ['equal', 'gate-on'].includes(requirement.expect.is);
+  const unread = judged.filter(({ kubelet }) => 'unseen' in kubelet);
+  if (!hasOnePassingValue && unread.length > 0) {
+    return { reason: `It may replace a stricter value on ${namesOf(unread)}, which could not be read.` };
   }
   return { value: fix.value, caution: fix.caution };
 }
@@ -126,10 +162,13 @@ export function fixingProfile(
   benchmark: BenchmarkName,
   nodeSelector?: LabelSelector,
 ): Fixes & { text: string } {
-  const fixes = chooseFixes(nodes, benchmark);
+  const fixes = chooseFixes(nodes, benchmark, nodeSelector);
   const config: JsonObject = {};
   for (const { setting, value } of fixes.fixed) setAt(config, setting.split('.'), value);
-  const addsTokens = needsTokenAuthentication(nodes, fixes);
+  const addsTokens = needsTokenAuthentication(
+    nodes.filter((node) => isReached(node, nodeSelector)),
+    fixes,
+  );
   if (addsTokens) setAt(config, TOKEN_AUTHENTICATION.split('.'), true);
   const priorities = nodes.flatMap(({ kubelet }) => ('unseen' in kubelet ? [] : (kubelet.highestPriority ?? [])));
   const priority = priorities.length > 0 ? priorities.reduce((a, b) => Math.max(a, b)) + 1 : undefined;

@@ -43,12 +43,12 @@ export function auditedNodeOf(facts: NodeFacts, revisions: Fleet['revisions']): 
   if (!report?.exposure) {
     const unseen = { unseen: whyNotInside(facts) };
     const files = Object.fromEntries(FILE_ROLES.map((role) => [role, unseen]));
-    return { name: node.name, kubelet, files, kubeProxy: unseen };
+    return { name: node.name, labels: node.labels, kubelet, files, kubeProxy: unseen };
   }
   const { files, kubeProxy } = report.exposure;
   const isOtherCA = outdated.includes(CLIENT_CA) || 'unseen' in seen;
   const clientCA = isOtherCA ? { unseen: "the node's files may not name the CA that is in use" } : files['client-ca'];
-  return { name: node.name, kubelet, files: { ...files, 'client-ca': clientCA }, kubeProxy };
+  return { name: node.name, labels: node.labels, kubelet, files: { ...files, 'client-ca': clientCA }, kubeProxy };
 }
 
 /** `/configz` is the kubelet's own word. The node's files name the layers, but only while they agree with it. */

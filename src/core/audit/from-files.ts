@@ -53,7 +53,10 @@ const UNUSED_VARIABLE = 'the unit does not pass on the variable that holds its f
 export function nodesOfFiles(sources: readonly Source[], options: CheckOptions): DescribedNodes {
   const read = withoutUnreadFiles(sources);
   const described = separateKubelets(read.sources).map((each) => describe(each, options));
-  const skipped = [...read.skipped.map(({ at, reason }) => ({ file: at.file, reason })), ...described.flatMap((each) => each.skipped)];
+  const skipped = [
+    ...read.skipped.map(({ at, reason }) => ({ file: at.file, reason })),
+    ...described.flatMap((each) => each.skipped),
+  ];
   return {
     nodes: described.flatMap(({ nodes }) => nodes),
     diagnostics: tidy(described.flatMap(({ diagnostics }) => diagnostics)),

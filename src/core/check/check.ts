@@ -199,7 +199,12 @@ class Checker {
   }
 
   /** Each pool is a node of its own, with all the other inputs over it. */
-  private checkAsNode(groups: readonly Group[], files: readonly InputFile[], profiles: Profile[], found: Diagnostic[]): void {
+  private checkAsNode(
+    groups: readonly Group[],
+    files: readonly InputFile[],
+    profiles: Profile[],
+    found: Diagnostic[],
+  ): void {
     const pools = this.resolve(poolsIn(groups.flatMap(({ parts }) => parts))).filter(({ isPartial }) => !isPartial);
     for (const pool of pools) if (pool.layers.length === 0) this.checkPool(pool);
     const nodes = pools.filter(({ layers }) => layers.length > 0);
@@ -218,7 +223,12 @@ class Checker {
     this.coverage.skip(skipped);
   }
 
-  private checkPool(pool: Pool, node: OverPool = NOTHING_OVER, profiles: readonly Profile[] = [], found = this.diagnostics): void {
+  private checkPool(
+    pool: Pool,
+    node: OverPool = NOTHING_OVER,
+    profiles: readonly Profile[] = [],
+    found = this.diagnostics,
+  ): void {
     const { assumptions, containerdVersion } = this;
     const { parts } = node;
     const flags = pool.layers.length > 0 ? [{ args: this.extraFlags }] : [];

@@ -37,7 +37,11 @@ const USERS_VARIABLE = 'KUBELET_EXTRA_ARGS';
 const ADDED_VARIABLES = ['KUBELET_KUBEADM_ARGS', USERS_VARIABLE];
 
 /** Where systemd looks for units, the weakest first. */
-const UNIT_FOLDERS = [/(^|[\\/])lib[\\/]systemd[\\/]/, /(^|[\\/])run[\\/]systemd[\\/]/, /(^|[\\/])etc[\\/]systemd[\\/]/];
+const UNIT_FOLDERS = [
+  /(^|[\\/])lib[\\/]systemd[\\/]/,
+  /(^|[\\/])run[\\/]systemd[\\/]/,
+  /(^|[\\/])etc[\\/]systemd[\\/]/,
+];
 
 const argsOf = (variables: readonly FlagVariable[]): Argument[] => variables.flatMap(({ args }) => args);
 
@@ -69,7 +73,10 @@ export function givenFlags(groups: readonly Group[], files: readonly InputFile[]
     environmentFiles.findLastIndex(({ words }) => fileNameOf(words[0]?.text ?? '') === fileNameOf(file));
   // A file under another name than the unit's may be any of them.
   if (flagFiles.every((source) => placeOf(source) >= 0)) flagFiles.sort((a, b) => placeOf(a) - placeOf(b));
-  const { args, skipped, diagnostics } = commandOf([...settings, ...(readsFiles ? flagFiles.flatMap(environmentOf) : [])]);
+  const { args, skipped, diagnostics } = commandOf([
+    ...settings,
+    ...(readsFiles ? flagFiles.flatMap(environmentOf) : []),
+  ]);
   const isRead = skipped.length === 0;
   const used = new Set(readsFiles ? command.words.flatMap(namesIn) : []);
   const others = variables.filter(({ name }) => !used.has(name));
@@ -78,7 +85,15 @@ export function givenFlags(groups: readonly Group[], files: readonly InputFile[]
   const unused = isOpaque ? [] : argsOf(others.filter(({ name }) => name !== ''));
   // A package's unit is a bare `ExecStart=kubelet`, which a drop-in completes.
   const isWhole = isRead && args.length > 0 && unused.length === 0;
-  return { args: [...args, ...argsOf(others)], isWhole, isStartedByUnit: isWhole, unused, unitFiles, skipped, diagnostics };
+  return {
+    args: [...args, ...argsOf(others)],
+    isWhole,
+    isStartedByUnit: isWhole,
+    unused,
+    unitFiles,
+    skipped,
+    diagnostics,
+  };
 }
 
 /** A file under /etc replaces its namesake under /lib. */

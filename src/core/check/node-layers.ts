@@ -45,11 +45,7 @@ export function possibleNodes(node: NodeLayers): OverPool[] {
 }
 
 /** A configuration that is named before a pool is the image's main file, and lies below the pool's drop-ins. */
-export function layersAround(
-  pool: Pool,
-  { parts, startsWithConfig }: OverPool,
-  release: Release,
-): KubeletLayer[] {
+export function layersAround(pool: Pool, { parts, startsWithConfig }: OverPool, release: Release): KubeletLayer[] {
   const layers = layersOver(pool, parts);
   const hasOwnMainFile = configLayers(layersFor(pool, release)).some(
     (layer) => layer.as !== 'drop-in' && hasUsersSettings(layer),

@@ -215,7 +215,11 @@ function withPlaceholders(
 }
 
 /** For inputs whose placeholders something else fills. The values that hold one are skipped. */
-export function withoutValueFaults(inputs: readonly Input[], diagnostics: readonly Diagnostic[], skipped: Skipped[]): Diagnostic[] {
+export function withoutValueFaults(
+  inputs: readonly Input[],
+  diagnostics: readonly Diagnostic[],
+  skipped: Skipped[],
+): Diagnostic[] {
   const placeholders = inputs.flatMap(placeholdersIn);
   for (const { at } of placeholders) skipped.push(holdsPlaceholder(at));
   const spots = new Set(placeholders.map(({ at }) => spotOf(at)));

@@ -175,7 +175,8 @@ describe("a platform's file", () => {
     const cluster = (more: string) => ({
       'c.yaml': `apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {name: c}\nspec: {kubelet: {maxPods: 50}${more}}\n`,
     });
-    const doubtsOf = (files: Files) => nodesOf(files).map(({ kubelet }) => 'doubts' in kubelet && kubelet.doubts?.platform);
+    const doubtsOf = (files: Files) =>
+      nodesOf(files).map(({ kubelet }) => 'doubts' in kubelet && kubelet.doubts?.platform);
     expect(doubtsOf(cluster(''))[0]).toBeUndefined();
     expect(doubtsOf(cluster(', hooks: [{name: a}]'))[0]).toContain('hooks');
   });

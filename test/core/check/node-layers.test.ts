@@ -35,7 +35,10 @@ it.each<[string, (wins: number, loses: number) => Files]>([
   ],
   [
     'a unit under /etc over one under /lib',
-    (a, b) => ({ 'etc/systemd/system/kubelet.service': unit(flag(a)), 'lib/systemd/system/kubelet.service': unit(flag(b)) }),
+    (a, b) => ({
+      'etc/systemd/system/kubelet.service': unit(flag(a)),
+      'lib/systemd/system/kubelet.service': unit(flag(b)),
+    }),
   ],
 ])('takes %s', (_, files) => {
   expect(isRefused(listed(files(BAD, GOOD)))).toBe(true);
