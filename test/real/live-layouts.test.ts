@@ -108,7 +108,9 @@ describeReal('cri modify-kubelet on kubelets 1.34 and 1.29', 'cluster', () => {
 
       const pids = await onBoth(kubeletPid);
       await kubectl('delete pods -n kube-system -l app=kubelet-config-updater');
-      await eventually(async () => (await onBoth(logOn)).every((log) => log === 'This node is already as asked.\n'));
+      // The lab does not let a pod lower its OOM score.
+      const didNothing = expect.stringMatching(/^(Cannot lower the OOM score.*\n)?This node is already as asked\.\n$/);
+      await eventually(async () => expect(await onBoth(logOn)).toEqual([didNothing, didNothing]));
       await rolledOut();
       expect(await onBoth(kubeletPid)).toEqual(pids);
     },

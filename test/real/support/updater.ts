@@ -73,9 +73,12 @@ export async function kubeletPid(node: string): Promise<string> {
   return (await onNode(node, 'systemctl show --value -p MainPID kubelet')).trim();
 }
 
-/** Every path on the node with our name in it. */
+/** Every path on the node with our name in it. The runtime keeps a container's own files for a while after it has gone. */
 export function traces(node: string): Promise<string> {
-  return onNode(node, "find /etc /run /var/lib -name '*nodetailor*' 2>/dev/null || true");
+  return onNode(
+    node,
+    "find /etc /run /var/lib -path /var/lib/containerd -prune -o -name '*nodetailor*' -print 2>/dev/null || true",
+  );
 }
 
 export async function awaitKubelet(node: string): Promise<void> {
