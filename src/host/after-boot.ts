@@ -1,7 +1,7 @@
 // The agent's work after a reboot: the trial of the new boot, or a look at a node that has fallen back from it.
 import { writeFileSync } from 'node:fs';
 import { checksOf } from '../core/change/effects.ts';
-import type { ArgumentsEdit } from '../core/change/kernel-arguments.ts';
+import type { ArgumentsEdit } from '../core/change/kernel/kernel-arguments.ts';
 import { HOME, RUN } from '../core/ensure/host-layout.ts';
 import { endingByKubelet } from '../core/k8s/pods.ts';
 import { releaseOf } from '../core/kubelet/release.ts';

@@ -1,7 +1,7 @@
 // What worked on a node just before a change. The trial and the undo are both held to it.
 import type { Assessment } from '../core/change/assess.ts';
 import type { Observation } from '../core/change/facts.ts';
-import { sysctlText } from '../core/change/shared-files.ts';
+import { sysctlText } from '../core/change/files/shared-files.ts';
 import { sysctlPath, type Transaction } from '../core/change/steps.ts';
 import { runtimeStatus, type RuntimeStatus } from './cri.ts';
 import type { Host } from './host.ts';

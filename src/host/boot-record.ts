@@ -1,7 +1,7 @@
 // What the agent of one boot leaves for the agent of the next: the change, and what worked before it.
 import { deserialize, serialize } from 'node:v8';
 import type { Assessment } from '../core/change/assess.ts';
-import { scrubberOf } from '../core/change/secret-files.ts';
+import { scrubberOf } from '../core/change/files/secret-files.ts';
 import type { Staged, Transaction } from '../core/change/steps.ts';
 import { HOME } from '../core/ensure/host-layout.ts';
 import type { EffectiveConfig } from '../core/kubelet/layers.ts';

@@ -2,9 +2,9 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { posix } from 'node:path';
 import * as z from 'zod';
-import { folderOf, importFolders, presentFiles, type FileView } from '../core/change/containerd-files.ts';
+import { folderOf, importFolders, presentFiles, type FileView } from '../core/change/containerd/containerd-files.ts';
 import type { HostFacts, RunningContainerd } from '../core/change/facts.ts';
-import { CONTAINERD_UNIT } from '../core/change/runtime-units.ts';
+import { CONTAINERD_UNIT } from '../core/change/units/runtime-units.ts';
 import { loadConfig } from '../core/containerd/load.ts';
 import { MAIN_FILE } from '../core/containerd/names.ts';
 import { parseContainerdVersion } from '../core/containerd/versions.ts';

@@ -1,6 +1,6 @@
 // Reads a host for a change. Where a kubelet file was written and nobody saw it before, it asks the kubelet what it has.
 import type { Actor, HostFacts } from '../core/change/facts.ts';
-import { fieldsToCompare, runsWithItsFiles } from '../core/change/touched-config.ts';
+import { fieldsToCompare, runsWithItsFiles } from '../core/change/kubelet/touched-config.ts';
 import { HOME } from '../core/ensure/host-layout.ts';
 import { layerConfig, type EffectiveConfig } from '../core/kubelet/layers.ts';
 import { releaseOf } from '../core/kubelet/release.ts';

@@ -1,5 +1,5 @@
 // Reads a host's pools of huge pages, and which of its CPUs are switched off.
-import { poolFolder, poolPath, type PagePool } from '../core/change/page-pools.ts';
+import { poolFolder, poolPath, type PagePool } from '../core/change/kernel/page-pools.ts';
 import { formatCpuSet } from '../core/values/cpu-set.ts';
 import { cpuSetIn } from './hardware.ts';
 import type { Host } from './host.ts';

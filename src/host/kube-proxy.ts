@@ -1,6 +1,6 @@
 // Finds the node's kube-proxy, as a service or in a pod, and reads the two of its settings that an audit needs.
 import type { Supervisor } from '../core/change/facts.ts';
-import { pathOnHost } from '../core/change/storage.ts';
+import { pathOnHost } from '../core/change/files/storage.ts';
 import { readSource } from '../core/formats/source.ts';
 import { readYaml } from '../core/formats/yaml-read.ts';
 import { getAt, isObject, type JsonObject } from '../core/values/json.ts';

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { HOME, KUBELET_UNIT, RUN, STARTED_WITH_PATH, UNIT_FOLDER } from '../core/ensure/host-layout.ts';
 import { digestOf } from '../core/change/digest.ts';
 import type { RunningKubelet } from '../core/change/facts.ts';
-import { compareStart } from '../core/change/unit-start.ts';
+import { compareStart } from '../core/change/units/unit-start.ts';
 import { own, parseJson } from '../core/values/json.ts';
 import { digestAt, type Host } from './host.ts';
 import { writePrivately } from './write-file.ts';

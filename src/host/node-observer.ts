@@ -1,6 +1,6 @@
 // What the engine asks of a node's API server and kubelet.
 import type { Observation } from '../core/change/facts.ts';
-import type { PodTestStage, PodVerdict } from '../core/change/pod-verdict.ts';
+import type { PodTestStage, PodVerdict } from '../core/change/pods/pod-verdict.ts';
 import type { EffectiveConfig } from '../core/kubelet/layers.ts';
 import type { JsonObject } from '../core/values/json.ts';
 import type { ConfigSource } from './examine.ts';

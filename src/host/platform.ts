@@ -1,7 +1,7 @@
 // Reads what kind of machine a host is: its mounts, whether it is a container, and whether its tuning took.
 import { readdirSync } from 'node:fs';
 import type { PlatformFacts, Storage } from '../core/change/facts.ts';
-import { readMounts, storageIn, withoutRepeats } from '../core/change/storage.ts';
+import { readMounts, storageIn, withoutRepeats } from '../core/change/files/storage.ts';
 import { PLAIN_LINUX } from '../core/values/target-traits.ts';
 import { readBootLoader } from './boot-loader.ts';
 import type { Host } from './host.ts';

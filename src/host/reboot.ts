@@ -1,8 +1,8 @@
 // Hands the host a change that needs a reboot, and says how far it has got. The host's side is scripts/reboot.sh.
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
-import { bootFiles, foldersOf } from '../core/change/boot-steps.ts';
+import { BOOT_SCRIPT } from '../core/change/kernel/boot-loader.ts';
+import { bootFiles, foldersOf } from '../core/change/kernel/boot-steps.ts';
 import { digestOf } from '../core/change/digest.ts';
 import { stage, type Transaction } from '../core/change/steps.ts';
 import { HOME, REBOOT_UNIT, RESTORE_SCRIPT, RUN } from '../core/ensure/host-layout.ts';

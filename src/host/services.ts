@@ -2,8 +2,8 @@
 import { readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { ServiceInputs, Services } from '../core/change/facts.ts';
-import { matches, usualInputsOf } from '../core/change/service-inputs.ts';
-import { SPARES_CONTAINERS } from '../core/change/service-rules.ts';
+import { matches, usualInputsOf } from '../core/change/units/service-inputs.ts';
+import { SPARES_CONTAINERS } from '../core/change/units/service-rules.ts';
 import { KUBELET_UNIT } from '../core/ensure/host-layout.ts';
 import { readToml } from '../core/formats/toml.ts';
 import { getAt, leaves, parseJson } from '../core/values/json.ts';

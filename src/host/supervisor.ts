@@ -1,7 +1,7 @@
 // Finds the kubelet on k3s, which has it built in, and on RKE2, which starts it as a child. Neither has a unit for it.
 import { KUBELET_UNIT, UNIT_FOLDER } from '../core/ensure/host-layout.ts';
 import type { Supervisor } from '../core/change/facts.ts';
-import { SUPERVISOR_UNIT } from '../core/change/supervised-kubelet.ts';
+import { SUPERVISOR_UNIT } from '../core/change/kubelet/supervised-kubelet.ts';
 import { readYaml } from '../core/formats/yaml-read.ts';
 import { getAt, type Json } from '../core/values/json.ts';
 import type { Host } from './host.ts';

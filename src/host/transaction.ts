@@ -10,7 +10,7 @@ import {
   RESTORE_SCRIPT,
   RUN,
 } from '../core/ensure/host-layout.ts';
-import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
+import { BOOT_SCRIPT } from '../core/change/kernel/boot-loader.ts';
 import { stage, type Staged, type Transaction } from '../core/change/steps.ts';
 import { own } from '../core/values/json.ts';
 import { until } from '../kube/retry.ts';

@@ -5,7 +5,7 @@ import type { Release } from '../core/kubelet/release.ts';
 import type { Assessment } from '../core/change/assess.ts';
 import type { Check } from '../core/change/effects.ts';
 import type { Observation } from '../core/change/facts.ts';
-import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet-changes.ts';
+import { describeSetting, kubeletChanges, missingFromConfigz } from '../core/change/kubelet/kubelet-changes.ts';
 import type { Transaction } from '../core/change/steps.ts';
 import { endingByKubelet, podName } from '../core/k8s/pods.ts';
 import { until, type PollOptions } from '../kube/retry.ts';

@@ -12,7 +12,7 @@ import {
   RUN_CONFIG_FILE,
   WRAPPER_DROP_IN,
 } from '../core/ensure/host-layout.ts';
-import { BOOT_SCRIPT } from '../core/change/boot-loader.ts';
+import { BOOT_SCRIPT } from '../core/change/kernel/boot-loader.ts';
 import type { Touch } from '../core/change/upkeep.ts';
 import { bootScript } from './boot-script.ts';
 import type { Host } from './host.ts';

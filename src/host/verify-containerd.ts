@@ -1,7 +1,7 @@
 // Whether the containerd that runs in a trial has what the profiles ask of it.
-import { withRelease } from '../core/change/containerd-files.ts';
-import { keyChange } from '../core/change/containerd-keys.ts';
-import { lacksOf, runningOn, runningValue } from '../core/change/containerd-running.ts';
+import { withRelease } from '../core/change/containerd/containerd-files.ts';
+import { keyChange } from '../core/change/containerd/containerd-keys.ts';
+import { lacksOf, runningOn, runningValue } from '../core/change/containerd/containerd-running.ts';
 import type { Assessment } from '../core/change/assess.ts';
 import { discoverContainerd, filesOn, reportedBy } from './containerd.ts';
 import type { Host } from './host.ts';

@@ -1,7 +1,7 @@
 // Whether the kernel and the kubelet show the CPUs, the huge pages and the managers that a change promised.
 import type { Observation } from '../core/change/facts.ts';
-import type { MachineGoal, TuningGoal } from '../core/change/machine-goal.ts';
-import { bytesOf, describePool, pageResource, poolIn, poolPath, unmetCount } from '../core/change/page-pools.ts';
+import type { MachineGoal, TuningGoal } from '../core/change/kernel/machine-goal.ts';
+import { bytesOf, describePool, pageResource, poolIn, poolPath, unmetCount } from '../core/change/kernel/page-pools.ts';
 import { cpusIn, formatCpuSet, parseCpuSet, type CpuSet } from '../core/values/cpu-set.ts';
 import { getAt, parseJson } from '../core/values/json.ts';
 import { formatBytes, ONE, parseQuantity } from '../core/values/quantity.ts';

@@ -1,6 +1,6 @@
 // Runs `systemd-analyze verify` before and after a change, on its units and on the whole of the next boot.
-import { hasVerified, newComplaints } from '../core/change/unit-complaints.ts';
-import { isOneUnit, unitFileAt } from '../core/change/unit-paths.ts';
+import { hasVerified, newComplaints } from '../core/change/units/unit-complaints.ts';
+import { isOneUnit, unitFileAt } from '../core/change/units/unit-paths.ts';
 import type { Host } from './host.ts';
 
 /** Working out its start is what finds an ordering cycle. */

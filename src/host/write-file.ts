@@ -1,6 +1,6 @@
 // Writes a file so that at no moment can anyone read it whom its mode and owner shut out.
 import { chmodSync, chownSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import type { Attributes } from '../core/change/file-edits.ts';
+import type { Attributes } from '../core/change/files/file-edits.ts';
 
 export function writePrivately(place: string, content: string, attributes: Attributes, flush = false): void {
   rmSync(place, { force: true });

@@ -2,7 +2,7 @@
 import { PATHS } from '../core/rollout/names.ts';
 import type { NodeState } from '../core/rollout/objects.ts';
 import { leavesInDrain, somePods } from '../core/k8s/pods.ts';
-import { redactConfig } from '../core/change/secrets.ts';
+import { redactConfig } from '../core/change/kubelet/secrets.ts';
 import { whyTaken } from '../core/pressure/claim.ts';
 import type { NodeResult } from '../core/pressure/result.ts';
 import type { Summary } from '../core/pressure/summary.ts';

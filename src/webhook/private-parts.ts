@@ -1,5 +1,5 @@
 // What of a provider's profile no stranger may see.
-import { redactConfig, redactFlag, withoutLogin } from '../core/change/secrets.ts';
+import { redactConfig, redactFlag, withoutLogin } from '../core/change/kubelet/secrets.ts';
 import type { Provider } from '../core/profile/provider.ts';
 import { sameJson } from '../core/values/json.ts';
 

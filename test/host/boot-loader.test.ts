@@ -1,7 +1,7 @@
 // The real boot.sh, against a fake GRUB.
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { rebootRefusal } from '../../src/core/change/boot-loader.ts';
+import { rebootRefusal } from '../../src/core/change/kernel/boot-loader.ts';
 import type { BootFacts } from '../../src/core/change/facts.ts';
 import { readBootLoader } from '../../src/host/boot-loader.ts';
 import { bootScript } from '../../src/host/boot-script.ts';

@@ -1,6 +1,6 @@
 import { chmodSync, linkSync, mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { pathOnHost } from '../../src/core/change/storage.ts';
+import { pathOnHost } from '../../src/core/change/files/storage.ts';
 import { discover } from '../../src/host/discover.ts';
 import { FakeHost, KUBELET_FILE } from '../support/fake-host/index.ts';
 import { writeFiles } from '../support/run.ts';

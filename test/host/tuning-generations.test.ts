@@ -3,7 +3,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { sysctlPath } from '../../src/core/change/steps.ts';
-import { generationIn } from '../../src/core/change/tuning-generation.ts';
+import { generationIn } from '../../src/core/change/kernel/tuning-generation.ts';
 import type { Plan } from '../../src/host/engine.ts';
 import { profile, rendered as renderFiles } from '../support/documents.ts';
 import { bootFakeGrub, updateFakeGrub, writeUnder } from '../support/fake-boot.ts';

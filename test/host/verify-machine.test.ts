@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import type { MachineGoal } from '../../src/core/change/machine-goal.ts';
+import type { MachineGoal } from '../../src/core/change/kernel/machine-goal.ts';
 import { Host } from '../../src/host/host.ts';
 import { machineFault } from '../../src/host/verify-machine.ts';
 import { POOL } from '../support/fake-kernel.ts';

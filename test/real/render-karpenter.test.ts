@@ -4,7 +4,7 @@ import { beforeAll, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { CONFIG_HEADER } from '../../src/core/kubelet/decode.ts';
 import { splitMultipart } from '../../src/core/formats/mime.ts';
-import { nodeadmLayers } from '../../src/core/platforms/nodeadm.ts';
+import { nodeadmLayers } from '../../src/core/platforms/eks/nodeadm.ts';
 import { mergeByKey } from '../../src/core/values/json.ts';
 import { nodeClass, renderKarpenter } from '../support/karpenter.ts';
 import { describeWithUpstream, upstream } from '../support/upstream.ts';

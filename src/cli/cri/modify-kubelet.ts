@@ -1,6 +1,6 @@
 // `cri modify-kubelet`: builds the DaemonSet that changes the kubelet's flags.
 import { writeYaml } from '../../core/formats/yaml-write.ts';
-import { checkLiveFlags } from '../../core/change/live-flags.ts';
+import { checkLiveFlags } from '../../core/change/kubelet/live-flags.ts';
 import { LEAST_MARGIN_MS } from '../../core/profile/rollout-defaults.ts';
 import { hasErrors } from '../../core/values/diagnostic.ts';
 import type { Labels } from '../../core/k8s/selector.ts';

@@ -1,5 +1,5 @@
 // `init` where a cluster can be reached, and so with --from-node.
-import { redactConfig } from '../../core/change/secrets.ts';
+import { redactConfig } from '../../core/change/kubelet/secrets.ts';
 import { isWindows, machineOf } from '../../core/inspect/node.ts';
 import { formatVersion } from '../../core/values/version.ts';
 import { factsFromConfigz } from '../../cluster/client/read-nodes.ts';

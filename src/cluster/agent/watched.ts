@@ -1,6 +1,6 @@
 // The files and kernel values that the idle agent watches for drift.
 import { KUBELET_UNIT, SET_ASIDE_PATH, STATE_PATH } from '../../core/ensure/host-layout.ts';
-import { containerdPaths } from '../../core/change/containerd-files.ts';
+import { containerdPaths } from '../../core/change/containerd/containerd-files.ts';
 import type { HostFacts } from '../../core/change/facts.ts';
 import { sysctlPath } from '../../core/change/steps.ts';
 import type { Host } from '../../host/host.ts';

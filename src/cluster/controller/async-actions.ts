@@ -16,7 +16,7 @@ import type { NodeState } from '../../core/rollout/objects.ts';
 import { awaitsFirstTest } from '../../core/rollout/turn/test-pod-outcome.ts';
 import { afterFirstTest, afterRetest } from '../../core/rollout/start/test-pod-rules.ts';
 import { afterLookingAgain } from '../../core/rollout/waits/awaited-pods.ts';
-import { SECRET_FIELD } from '../../core/change/kubelet-changes.ts';
+import { SECRET_FIELD } from '../../core/change/kubelet/kubelet-changes.ts';
 import { leavesInDrain } from '../../core/k8s/pods.ts';
 import { ApiError, hasStatus, type Client } from '../../kube/client.ts';
 import { CONFIGZ_IS_OFF, fetchConfigz } from '../../kube/configz.ts';

@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import type { EffectiveConfig } from '../../core/kubelet/layers.ts';
 import type { Observation } from '../../core/change/facts.ts';
-import type { PodTestStage, PodVerdict } from '../../core/change/pod-verdict.ts';
+import type { PodTestStage, PodVerdict } from '../../core/change/pods/pod-verdict.ts';
 import type { JsonObject } from '../../core/values/json.ts';
 import type { Host } from '../../host/host.ts';
 import type { NodeObserver } from '../../host/trial.ts';

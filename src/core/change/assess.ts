@@ -6,23 +6,23 @@ import type { Profile } from '../profile/profile.ts';
 import type { RegistrySpec } from '../profile/schema.ts';
 import { diagnose, tidy, type Diagnostic } from '../values/diagnostic.ts';
 import { own } from '../values/json.ts';
-import { checkBootFiles, modulesAtBoot, unitsNotRestarted } from './boot-files.ts';
-import { bootSysctls } from './boot-sysctls.ts';
-import { containerdChange, type ContainerdChange } from './containerd-change.ts';
-import type { ContainerdNeeds } from './containerd-running.ts';
+import { checkBootFiles, modulesAtBoot, unitsNotRestarted } from './kernel/boot-files.ts';
+import { bootSysctls } from './kernel/boot-sysctls.ts';
+import { containerdChange, type ContainerdChange } from './containerd/containerd-change.ts';
+import type { ContainerdNeeds } from './containerd/containerd-running.ts';
 import { describeChange, type ChangeItem } from './describe-change.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
 import { planEdits, type Edits } from './edits.ts';
 import { costOf, effectsOf, type Effect } from './effects.ts';
 import type { HostFacts, Observation } from './facts.ts';
-import type { FileEdit, WantedFile } from './file-edits.ts';
+import type { FileEdit, WantedFile } from './files/file-edits.ts';
 import { goalOf, type Goal } from './goal.ts';
 import { isEmptyState } from './host-state.ts';
-import { bootCheckpoints, bootOf, refuseReboot, type ArgumentsEdit } from './kernel-arguments.ts';
-import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet-changes.ts';
-import { withBaseAfter } from './kubelet-base.ts';
-import { goalOfTrial } from './machine-goal.ts';
-import { threatsToUndo } from './own-units.ts';
+import { bootCheckpoints, bootOf, refuseReboot, type ArgumentsEdit } from './kernel/kernel-arguments.ts';
+import { kubeletChanges, rootDirOf, staleCheckpoints, type SettingChange } from './kubelet/kubelet-changes.ts';
+import { withBaseAfter } from './kubelet/kubelet-base.ts';
+import { goalOfTrial } from './kernel/machine-goal.ts';
+import { threatsToUndo } from './units/own-units.ts';
 import { contestedSettings, isBystander } from './owners.ts';
 import { checkPlatform } from './platform-rules.ts';
 import {
@@ -32,16 +32,16 @@ import {
   resetsMemoryManager,
   type Drain,
   type Restart,
-} from './pod-safety.ts';
+} from './pods/pod-safety.ts';
 import { recordEdits, recordTouches } from './records.ts';
-import { countsOnlyAtRegistration } from './registration.ts';
-import { checkRestart, untriedEdits } from './restart-rules.ts';
-import { CONTAINERD_UNIT, restartedRuntimeUnits, vitalUnitsOf } from './runtime-units.ts';
-import { scrubberOf, type Scrub } from './secret-files.ts';
-import { othersPaths, readByKubelet } from './service-inputs.ts';
-import { disabledServices, lostContainers } from './service-rules.ts';
+import { countsOnlyAtRegistration } from './kubelet/registration.ts';
+import { checkRestart, untriedEdits } from './kubelet/restart-rules.ts';
+import { CONTAINERD_UNIT, restartedRuntimeUnits, vitalUnitsOf } from './units/runtime-units.ts';
+import { scrubberOf, type Scrub } from './files/secret-files.ts';
+import { othersPaths, readByKubelet } from './units/service-inputs.ts';
+import { disabledServices, lostContainers } from './units/service-rules.ts';
 import type { Transaction } from './steps.ts';
-import { unitFileAt } from './unit-paths.ts';
+import { unitFileAt } from './units/unit-paths.ts';
 import { planUpkeep, type Touch } from './upkeep.ts';
 
 export interface Assessment {

@@ -4,15 +4,15 @@ import type { Labels } from '../k8s/selector.ts';
 import { formatTaint, type Taint } from '../k8s/taint.ts';
 import { own } from '../values/json.ts';
 import { formatMebibytes, type Nanos } from '../values/quantity.ts';
-import { describeKey, type KeyChange } from './containerd-keys.ts';
+import { describeKey, type KeyChange } from './containerd/containerd-keys.ts';
 import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
 import type { Effect } from './effects.ts';
-import type { FileEdit } from './file-edits.ts';
-import type { PageTotal } from './huge-pages.ts';
-import { describeSetting, type SettingChange } from './kubelet-changes.ts';
-import { describePool } from './page-pools.ts';
-import { allocatable, type Restart } from './pod-safety.ts';
-import { withoutLogin } from './secrets.ts';
+import type { FileEdit } from './files/file-edits.ts';
+import type { PageTotal } from './kernel/huge-pages.ts';
+import { describeSetting, type SettingChange } from './kubelet/kubelet-changes.ts';
+import { describePool } from './kernel/page-pools.ts';
+import { allocatable, type Restart } from './pods/pod-safety.ts';
+import { withoutLogin } from './kubelet/secrets.ts';
 
 /** `isGivenBack`: no profile names it any more, so it returns to how it was found. */
 export type ChangeItem = { name: string } & (

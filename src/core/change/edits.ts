@@ -3,15 +3,15 @@ import { KUBELET_UNIT, UNIT_FOLDER } from '../ensure/host-layout.ts';
 import type { NodeUnit, Sysctl } from '../ensure/node-config.ts';
 import { own, sortedEntries } from '../values/json.ts';
 import type { HostFacts, UnitState } from './facts.ts';
-import { planFiles, type FileEdit, type WantedFile } from './file-edits.ts';
+import { planFiles, type FileEdit, type WantedFile } from './files/file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { emptyState, type HostState, type Owner } from './host-state.ts';
-import type { PageChange } from './huge-pages.ts';
-import { planArguments, type ArgumentsEdit } from './kernel-arguments.ts';
-import type { MergedFile } from './merged-files.ts';
+import type { PageChange } from './kernel/huge-pages.ts';
+import { planArguments, type ArgumentsEdit } from './kernel/kernel-arguments.ts';
+import type { MergedFile } from './files/merged-files.ts';
 import { actorOf, ownersAfter } from './owners.ts';
-import { sysctlText } from './shared-files.ts';
-import { pageChange, type WantedPage } from './wanted-pages.ts';
+import { sysctlText } from './files/shared-files.ts';
+import { pageChange, type WantedPage } from './kernel/wanted-pages.ts';
 
 export interface SysctlEdit {
   name: string;

@@ -6,7 +6,7 @@ import type { Machine } from '../values/machine.ts';
 import type { Nanos } from '../values/quantity.ts';
 import type { Labels } from '../k8s/selector.ts';
 import type { HostState } from './host-state.ts';
-import type { PagePool } from './page-pools.ts';
+import type { PagePool } from './kernel/page-pools.ts';
 import type { Pod } from '../k8s/pods.ts';
 
 export interface Account {

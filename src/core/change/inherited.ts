@@ -11,7 +11,7 @@ import { clone, getAt, mergeByKey, own, setAt, type JsonObject } from '../values
 import type { HostFacts } from './facts.ts';
 import { originalOf, type Owner } from './host-state.ts';
 import { actorOf, hasKubeletSettings, otherOwners } from './owners.ts';
-import { kubeletSettingsIn, modulesIn, sysctlsIn, textOf, type Reader } from './shared-files.ts';
+import { kubeletSettingsIn, modulesIn, sysctlsIn, textOf, type Reader } from './files/shared-files.ts';
 
 type KernelSettings = Pick<NodeConfig, 'sysctls' | 'kernelModules'>;
 

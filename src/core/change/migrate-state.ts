@@ -12,7 +12,7 @@ import { digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
 import { emptyState, originalOf, SHARED, type FirstHostState, type HostState } from './host-state.ts';
 import { RELEASED_SCRIPTS } from './released-scripts.ts';
-import { kubeletSettingsIn, modulesIn, sysctlsIn, sysctlText, textOf } from './shared-files.ts';
+import { kubeletSettingsIn, modulesIn, sysctlsIn, sysctlText, textOf } from './files/shared-files.ts';
 
 const SCRIPTS = ['wrap.sh', 'refresh.sh', 'stopped.sh'].map((name) => `${OWN_FOLDER}/${name}`);
 const SHARED_FILES = [CONFIG_FILE, FLAGS_FILE, KUBELET_DROP_IN, SYSCTL_FILE, MODULES_FILE, ...SCRIPTS];

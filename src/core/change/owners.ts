@@ -9,8 +9,8 @@ import { diagnose, type Diagnostic } from '../values/diagnostic.ts';
 import { getAt, isObject, leaves, own, parseJson, setAt, type JsonObject } from '../values/json.ts';
 import type { Actor, HostFacts, Observation } from './facts.ts';
 import { SHARED, type HostState, type Owner } from './host-state.ts';
-import type { SettingChange } from './kubelet-changes.ts';
-import { textOf } from './shared-files.ts';
+import type { SettingChange } from './kubelet/kubelet-changes.ts';
+import { textOf } from './files/shared-files.ts';
 
 export type { Actor };
 

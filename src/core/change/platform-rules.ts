@@ -8,12 +8,12 @@ import { own, sortedEntries } from '../values/json.ts';
 import { fewOf, listOf } from '../values/wording.ts';
 import type { Edits } from './edits.ts';
 import type { HostFacts } from './facts.ts';
-import { kubeletChanges, staleCheckpoints } from './kubelet-changes.ts';
-import { describePool } from './page-pools.ts';
-import type { Drain, Restart } from './pod-safety.ts';
-import { checkStaticPods, type PlatformVerdict } from './static-pods.ts';
+import { kubeletChanges, staleCheckpoints } from './kubelet/kubelet-changes.ts';
+import { describePool } from './kernel/page-pools.ts';
+import type { Drain, Restart } from './pods/pod-safety.ts';
+import { checkStaticPods, type PlatformVerdict } from './pods/static-pods.ts';
 import { sysctlPath } from './steps.ts';
-import { storageOf } from './storage.ts';
+import { storageOf } from './files/storage.ts';
 
 /** On a Node, with the value `allow`. */
 const SHARED_KERNEL_LABEL = 'nodetailor.dev/shared-kernel';

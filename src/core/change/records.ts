@@ -2,11 +2,11 @@
 import { REVERT_PATH, STATE_PATH } from '../ensure/host-layout.ts';
 import { clone, sortedEntries, sortKeys, type Json } from '../values/json.ts';
 import type { HostFacts } from './facts.ts';
-import type { FileEdit } from './file-edits.ts';
+import type { FileEdit } from './files/file-edits.ts';
 import { isEmptyState, SHARED, type HostState } from './host-state.ts';
-import { restartedRuntimeUnits } from './runtime-units.ts';
-import { othersPaths } from './service-inputs.ts';
-import { textOf } from './shared-files.ts';
+import { restartedRuntimeUnits } from './units/runtime-units.ts';
+import { othersPaths } from './units/service-inputs.ts';
+import { textOf } from './files/shared-files.ts';
 import { formatSteps, revertSteps } from './steps.ts';
 import type { Touch } from './upkeep.ts';
 

@@ -3,13 +3,13 @@ import { HOME, STATE_PATH } from '../ensure/host-layout.ts';
 import { sortedEntries } from '../values/json.ts';
 import { digestOf } from './digest.ts';
 import type { Edits, SysctlEdit, UnitEdit } from './edits.ts';
-import type { Attributes, FileEdit } from './file-edits.ts';
+import type { Attributes, FileEdit } from './files/file-edits.ts';
 import { parentsOf } from './host-rules.ts';
 import { originalOf, SHARED, type HostState } from './host-state.ts';
-import { pagesAsFound } from './huge-pages.ts';
-import type { ArgumentsEdit } from './kernel-arguments.ts';
-import { poolPath, type PageCount } from './page-pools.ts';
-import { isReadBySystemd } from './unit-paths.ts';
+import { pagesAsFound } from './kernel/huge-pages.ts';
+import type { ArgumentsEdit } from './kernel/kernel-arguments.ts';
+import { poolPath, type PageCount } from './kernel/page-pools.ts';
+import { isReadBySystemd } from './units/unit-paths.ts';
 
 /** A verb and its arguments. A verb that starts with `-` may fail. */
 type Step = readonly string[];

@@ -4,10 +4,10 @@ import { DEFAULT_MODE, keepsExistingMode } from '../ensure/node-config.ts';
 import { own } from '../values/json.ts';
 import { digestOf, digestOfEntry } from './digest.ts';
 import type { HostFacts } from './facts.ts';
-import { askedMode, attributesFor, type Attributes, type WantedFile } from './file-edits.ts';
+import { askedMode, attributesFor, type Attributes, type WantedFile } from './files/file-edits.ts';
 import { originalOf, SHARED, type FileRecord, type HostState } from './host-state.ts';
 import { RELEASED_SCRIPTS } from './released-scripts.ts';
-import { textOf } from './shared-files.ts';
+import { textOf } from './files/shared-files.ts';
 
 export interface Touch extends Attributes {
   path: string;

@@ -3,7 +3,7 @@ import { locatedAt, overlay, withValue, type Located } from '../formats/located.
 import { firstLineOf, readSource, type InputFile } from '../formats/source.ts';
 import { readYaml } from '../formats/yaml-read.ts';
 import { releaseOf } from '../kubelet/release.ts';
-import { looksLikeLscpu, readLscpu } from '../platforms/lscpu.ts';
+import { looksLikeLscpu, readLscpu } from '../platforms/node-files/lscpu.ts';
 import { readMachineBlock, toMachine } from '../profile/machine.ts';
 import type { MachineSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic } from '../values/diagnostic.ts';

@@ -5,7 +5,7 @@ import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import type { KubeletSetup } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
-import { selectorClashes } from '../platforms/performance-profile.ts';
+import { selectorClashes } from '../platforms/openshift/performance-profile.ts';
 import type { Pool, Skipped } from '../platforms/pool.ts';
 import type { Profile } from '../profile/profile.ts';
 import { asWarning, diagnose, hasErrors, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';

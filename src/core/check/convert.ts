@@ -4,7 +4,7 @@ import { checkKubelet } from '../kubelet/check-kubelet.ts';
 import { lifetimeOf, releaseOf, type Release } from '../kubelet/release.ts';
 import { kubeletFromEffective } from '../platforms/from-kubelet.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
-import { proposeCpuSets } from '../platforms/lscpu.ts';
+import { proposeCpuSets } from '../platforms/node-files/lscpu.ts';
 import type { Profile } from '../profile/profile.ts';
 import type { MachineSpec, ProfileSpec } from '../profile/schema.ts';
 import { asWarning, diagnose, startOf, tidy, type Diagnostic } from '../values/diagnostic.ts';

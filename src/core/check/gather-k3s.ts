@@ -2,8 +2,8 @@
 import type { Located } from '../formats/located.ts';
 import { readSource, type InputFile } from '../formats/source.ts';
 import { readInputs, type ReadFile } from '../platforms/inputs.ts';
-import { pathsOf, type Distribution } from '../platforms/k3s-tables.ts';
-import { keyOf, treeOf, type Role, type Tree } from '../platforms/k3s-tree.ts';
+import { pathsOf, type Distribution } from '../platforms/k3s/k3s-tables.ts';
+import { keyOf, treeOf, type Role, type Tree } from '../platforms/k3s/k3s-tree.ts';
 import { locatedText, wholeFile } from '../platforms/pool-embedded.ts';
 import type { Input } from '../platforms/reader.ts';
 import { startOf, type Diagnostic } from '../values/diagnostic.ts';

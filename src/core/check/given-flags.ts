@@ -3,7 +3,7 @@ import { flagsByVariable, readVariables, type Argument } from '../formats/flag-f
 import { readSource, type InputFile, type Source } from '../formats/source.ts';
 import { namesIn, readSettings, serviceOf, type Setting } from '../formats/unit-command.ts';
 import type { Skipped } from '../platforms/pool.ts';
-import { commandLine } from '../platforms/systemd-unit.ts';
+import { commandLine } from '../platforms/node-files/systemd-unit.ts';
 import { startOf, type Diagnostic } from '../values/diagnostic.ts';
 import { compareText } from '../values/json.ts';
 import { fileNameOf } from './drop-in-order.ts';

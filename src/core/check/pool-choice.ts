@@ -1,5 +1,5 @@
 // Chooses the pools that one profile stands for, and converts them.
-import { OWN_PREFIX } from '../platforms/openshift-labels.ts';
+import { OWN_PREFIX } from '../platforms/openshift/openshift-labels.ts';
 import type { Pool } from '../platforms/pool.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';

@@ -1,6 +1,6 @@
 // Reads the profiles among a set of inputs.
 import { readKubermaticMachine } from '../platforms/kubermatic.ts';
-import { readPerformanceProfile } from '../platforms/performance-profile.ts';
+import { readPerformanceProfile } from '../platforms/openshift/performance-profile.ts';
 import { readProfile, type Profile } from '../profile/profile.ts';
 import { isProviderDocument } from '../profile/provider-kind.ts';
 import { readProvider } from '../profile/provider.ts';

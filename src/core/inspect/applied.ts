@@ -1,6 +1,6 @@
 // The profiles that a node has committed, and which of them asks for each of its values.
 import { digestOf } from '../change/digest.ts';
-import { sysctlText } from '../change/shared-files.ts';
+import { sysctlText } from '../change/files/shared-files.ts';
 import { formatKey } from '../containerd/names.ts';
 import { ensureAll } from '../ensure/ensure.ts';
 import { unitFiles } from '../ensure/host-content.ts';

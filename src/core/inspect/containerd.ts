@@ -1,8 +1,8 @@
 // What each node's containerd runs with, and which nodes are alike in that.
-import { withRelease, type FileView } from '../change/containerd-files.ts';
-import { hostFolders } from '../change/containerd-hosts.ts';
-import { differingKeys } from '../change/containerd-keys.ts';
-import { reportedValue, runningOn, runningValue, type Running } from '../change/containerd-running.ts';
+import { withRelease, type FileView } from '../change/containerd/containerd-files.ts';
+import { hostFolders } from '../change/containerd/containerd-hosts.ts';
+import { differingKeys } from '../change/containerd/containerd-keys.ts';
+import { reportedValue, runningOn, runningValue, type Running } from '../change/containerd/containerd-running.ts';
 import type { Entry, RunningContainerd } from '../change/facts.ts';
 import { loadConfig } from '../containerd/load.ts';
 import { CONFIG_PATH_KEY, CRI_IMAGES, CRI_RUNTIME, formatKey, RUNTIMES_KEY } from '../containerd/names.ts';

@@ -2,7 +2,7 @@
 import { withoutHeader } from '../kubelet/decode.ts';
 import { layerConfig } from '../kubelet/layers.ts';
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
-import { redactConfig } from '../change/secrets.ts';
+import { redactConfig } from '../change/kubelet/secrets.ts';
 import { privatePaths } from '../profile/private-paths.ts';
 import { AGENT_LABEL } from '../rollout/names.ts';
 import type { Fleet, NodeState } from '../rollout/objects.ts';

@@ -1,5 +1,5 @@
 // How nodes compare in their profiles, kernel settings, files, labels and taints. A value is always one that was seen.
-import type { PagePool } from '../change/page-pools.ts';
+import type { PagePool } from '../change/kernel/page-pools.ts';
 import { pageSizeNamed } from '../ensure/argument-effects.ts';
 import { taintIdentity } from '../k8s/taint.ts';
 import { pagePoolName } from '../profile/merge.ts';

@@ -1,7 +1,7 @@
 // Which layer gives a running kubelet a value.
 import { OWN_FOLDER } from '../ensure/host-layout.ts';
 import { COMMAND_LINE, type Report } from '../rollout/report/report.ts';
-import { redactConfig, redactFlag } from '../change/secrets.ts';
+import { redactConfig, redactFlag } from '../change/kubelet/secrets.ts';
 import { layerConfig, type EffectiveConfig, type Origin } from '../kubelet/layers.ts';
 import { releaseOf, type Release } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';

@@ -1,6 +1,6 @@
 // Kubelet edits that a worker pool cannot take. Gardener drains or replaces nodes only for a change of the Shoot, so
 // it restarts each kubelet with ours as the node stands.
-import { kubeletChanges, staleCheckpoints } from '../change/kubelet-changes.ts';
+import { kubeletChanges, staleCheckpoints } from '../change/kubelet/kubelet-changes.ts';
 import { applyEdits, editsToPut, type Edit } from '../formats/edit.ts';
 import { withValue } from '../formats/located.ts';
 import { API_GROUP } from '../k8s/kinds.ts';

@@ -1,15 +1,15 @@
 // Every format that nodetailor reads. The first reader that recognises an input reads it.
 import type { Located } from '../formats/located.ts';
 import { getAt, textIn } from '../values/json.ts';
-import { readAksKubeletConfig, readAksOsConfig } from './aks.ts';
-import { readBottlerocketFile } from './bottlerocket.ts';
-import { readCloudConfigFile } from './cloud-config-file.ts';
-import { KEEP_EARLIER_PARTS } from './cloud-config-own.ts';
-import { readClusterApi, readClusterApiReferrer } from './cluster-api.ts';
-import { readClusterApiPatch } from './cluster-api-patch.ts';
-import { configzReader } from './configz.ts';
-import { containerdTomlReader } from './containerd-toml.ts';
-import { readCredentialProviders } from './credential-provider.ts';
+import { readAksKubeletConfig, readAksOsConfig } from './aks/aks.ts';
+import { readBottlerocketFile } from './bottlerocket/bottlerocket.ts';
+import { readCloudConfigFile } from './user-data/cloud-config-file.ts';
+import { KEEP_EARLIER_PARTS } from './user-data/cloud-config-own.ts';
+import { readClusterApi, readClusterApiReferrer } from './cluster-api/cluster-api.ts';
+import { readClusterApiPatch } from './cluster-api/cluster-api-patch.ts';
+import { configzReader } from './node-files/configz.ts';
+import { containerdTomlReader } from './node-files/containerd-toml.ts';
+import { readCredentialProviders } from './node-files/credential-provider.ts';
 import {
   isAksKubeletConfig,
   isAksOsConfig,
@@ -19,32 +19,32 @@ import {
   isK3sRegistries,
   isTalos,
 } from './distro-signs.ts';
-import { readClusterConfig } from './eksctl.ts';
-import { readGkeContainerdConfig } from './gke-containerd.ts';
-import { readGkeSystemConfig } from './gke.ts';
-import { hostsTomlReader } from './hosts-toml.ts';
-import { readIgnition, readMachineConfig } from './ignition.ts';
-import { readK3sRegistries } from './k3s-registries.ts';
-import { readK3sConfig } from './k3s.ts';
-import { readNodePool } from './karpenter-node-pool.ts';
-import { readNodeClass } from './karpenter.ts';
-import { readKind } from './kind.ts';
-import { readKops } from './kops.ts';
-import { kubeadmConfigMapReader, kubeadmReader, readKubeadmsKubelet } from './kubeadm.ts';
-import { kubeletConfigReader } from './kubelet-config.ts';
-import { kubeletFlagsReader } from './kubelet-flags.ts';
+import { readClusterConfig } from './eks/eksctl.ts';
+import { readGkeContainerdConfig } from './gke/gke-containerd.ts';
+import { readGkeSystemConfig } from './gke/gke.ts';
+import { hostsTomlReader } from './node-files/hosts-toml.ts';
+import { readIgnition, readMachineConfig } from './user-data/ignition.ts';
+import { readK3sRegistries } from './k3s/k3s-registries.ts';
+import { readK3sConfig } from './k3s/k3s.ts';
+import { readNodePool } from './eks/karpenter-node-pool.ts';
+import { readNodeClass } from './eks/karpenter.ts';
+import { readKind } from './kubeadm/kind.ts';
+import { readKops } from './kops/kops.ts';
+import { kubeadmConfigMapReader, kubeadmReader, readKubeadmsKubelet } from './kubeadm/kubeadm.ts';
+import { kubeletConfigReader } from './node-files/kubelet-config.ts';
+import { kubeletFlagsReader } from './node-files/kubelet-flags.ts';
 import { kubermaticReader } from './kubermatic.ts';
-import { lscpuReader } from './lscpu.ts';
+import { lscpuReader } from './node-files/lscpu.ts';
 import { nodeProfileReader } from './node-profile.ts';
-import { readNodeConfig } from './nodeadm.ts';
-import { openShiftClusterReader } from './openshift-cluster.ts';
-import { readOpenShiftKubeletConfig } from './openshift-kubelet-config.ts';
-import { performanceProfileReader } from './performance-profile.ts';
+import { readNodeConfig } from './eks/nodeadm.ts';
+import { openShiftClusterReader } from './openshift/openshift-cluster.ts';
+import { readOpenShiftKubeletConfig } from './openshift/openshift-kubelet-config.ts';
+import { performanceProfileReader } from './openshift/performance-profile.ts';
 import type { DocumentReader, FileReader } from './reader.ts';
-import { systemdUnitReader } from './systemd-unit.ts';
-import { readTalos } from './talos.ts';
-import { isBottlerocketToml, isMime, mayBeBase64UserData } from './user-data-marks.ts';
-import { isBase64UserData, readUserDataFile } from './user-data.ts';
+import { systemdUnitReader } from './node-files/systemd-unit.ts';
+import { readTalos } from './talos/talos.ts';
+import { isBottlerocketToml, isMime, mayBeBase64UserData } from './user-data/user-data-marks.ts';
+import { isBase64UserData, readUserDataFile } from './user-data/user-data.ts';
 
 interface Format {
   /** As in docs/formats.md. A format may have several rows. */

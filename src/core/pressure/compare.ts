@@ -1,7 +1,7 @@
 // Did the change make the node safer, and at what price? These fields are those of `-o json`, so they are a contract.
 import { DEFAULT_VERSION, releaseOf } from '../kubelet/release.ts';
 import { sameSetting } from '../kubelet/same-setting.ts';
-import { redactConfig } from '../change/secrets.ts';
+import { redactConfig } from '../change/kubelet/secrets.ts';
 import { compareText, formatPath, getAt, leaves, type Json } from '../values/json.ts';
 import { ONE, parseQuantity } from '../values/quantity.ts';
 import { parseVersion } from '../values/version.ts';

@@ -1,7 +1,7 @@
 // What an upgrade of the kubelet would break on the nodes of a plan, once they have its profiles.
 import { goalOf } from '../change/goal.ts';
-import { withBaseAfter } from '../change/kubelet-base.ts';
-import { kubeletSettingsIn } from '../change/shared-files.ts';
+import { withBaseAfter } from '../change/kubelet/kubelet-base.ts';
+import { kubeletSettingsIn } from '../change/files/shared-files.ts';
 import { FLAGS_FILE } from '../ensure/host-layout.ts';
 import type { Upgrade } from '../inspect/inspection.ts';
 import { factsKey, type Facts, type Reading } from '../inspect/reading.ts';

@@ -1,6 +1,6 @@
 // The fleet as it would be if these profiles were stored or deleted, and what each node should then have.
 import type { Fleet, Metadata, NodeState, ProfileObject, Revision } from '../rollout/objects.ts';
-import { registrationWarnings } from '../change/registration.ts';
+import { registrationWarnings } from '../change/kubelet/registration.ts';
 import { restoresKept } from '../rollout/leaving.ts';
 import { withStoredPause } from '../rollout/pausing.ts';
 import { plannedRevision, unusableReferences } from '../rollout/revisions/planned-revision.ts';

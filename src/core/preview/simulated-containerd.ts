@@ -1,8 +1,8 @@
 // A node's containerd as its report shows it or, where there is none, as most nodes have it.
-import { contentOf } from '../change/merged-files.ts';
+import { contentOf } from '../change/files/merged-files.ts';
 import type { Entry, RunningContainerd, Services } from '../change/facts.ts';
-import { CONTAINERD_UNIT } from '../change/runtime-units.ts';
-import { usualInputsOf } from '../change/service-inputs.ts';
+import { CONTAINERD_UNIT } from '../change/units/runtime-units.ts';
+import { usualInputsOf } from '../change/units/service-inputs.ts';
 import { CRI, MAIN_FILE } from '../containerd/names.ts';
 import { DEFAULT_MODE } from '../ensure/node-config.ts';
 import { entriesOf, runningIn } from '../inspect/containerd.ts';

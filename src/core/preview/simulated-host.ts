@@ -6,7 +6,7 @@ import { startOf } from '../values/diagnostic.ts';
 import type { Report } from '../rollout/report/report.ts';
 import { assess } from '../change/assess.ts';
 import type { Entry, HostFacts, Observation, PlatformFacts } from '../change/facts.ts';
-import { bytesOf, pageResource } from '../change/page-pools.ts';
+import { bytesOf, pageResource } from '../change/kernel/page-pools.ts';
 import { PAGE_KILOBYTES } from '../ensure/tuning/plan.ts';
 import { emptyState } from '../change/host-state.ts';
 import { RUNTIME_UNITS } from '../values/machine.ts';

@@ -21,7 +21,7 @@ import { isPlatforms } from '../kubelet/preset.ts';
 import { releaseOf } from '../kubelet/release.ts';
 import type { InputFolder } from '../platforms/inputs.ts';
 import type { KubeletLayer } from '../platforms/pool.ts';
-import { selectorClashes } from '../platforms/performance-profile.ts';
+import { selectorClashes } from '../platforms/openshift/performance-profile.ts';
 import { inMergeOrder } from '../profile/merge.ts';
 import type { Profile } from '../profile/profile.ts';
 import { hasSecretValue } from '../profile/references.ts';

@@ -1,17 +1,17 @@
 // Every target, by the name that `render --to` takes.
-import { AKS } from './aks.ts';
-import { BOTTLEROCKET } from './bottlerocket.ts';
-import { CAPI } from './capi.ts';
-import { CLOUD_INIT } from './cloud-init.ts';
+import { AKS } from './managed-pools/aks.ts';
+import { BOTTLEROCKET } from './bottlerocket/bottlerocket.ts';
+import { CAPI } from './cluster-api/capi.ts';
+import { CLOUD_INIT } from './user-data/cloud-init.ts';
 import { FILES } from './files.ts';
-import { GKE } from './gke.ts';
-import { IGNITION } from './ignition.ts';
-import { K3S_TREE, RKE2_TREE } from './k3s.ts';
-import { KARPENTER } from './karpenter.ts';
-import { NODEADM } from './nodeadm.ts';
-import { OPENSHIFT_OBJECTS } from './openshift.ts';
-import { PERFORMANCE_PROFILE } from './performance-profile.ts';
-import { TALOS } from './talos.ts';
+import { GKE } from './managed-pools/gke.ts';
+import { IGNITION } from './user-data/ignition.ts';
+import { K3S_TREE, RKE2_TREE } from './k3s/k3s.ts';
+import { KARPENTER } from './eks/karpenter.ts';
+import { NODEADM } from './eks/nodeadm.ts';
+import { OPENSHIFT_OBJECTS } from './openshift/openshift.ts';
+import { PERFORMANCE_PROFILE } from './openshift/performance-profile.ts';
+import { TALOS } from './talos/talos.ts';
 import type { TargetName } from './target-names.ts';
 import type { RenderTarget } from './target.ts';
 

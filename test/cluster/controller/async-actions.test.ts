@@ -1,6 +1,6 @@
 import { beforeEach, describe, expect, it } from 'vitest';
 import { runAsyncAction } from '../../../src/cluster/controller/async-actions.ts';
-import { SECRET_FIELD } from '../../../src/core/change/kubelet-changes.ts';
+import { SECRET_FIELD } from '../../../src/core/change/kubelet/kubelet-changes.ts';
 import { FakeApi, finish, useFakeClock } from '../../support/fake-api.ts';
 
 useFakeClock();

@@ -1,7 +1,7 @@
 // What a change to containerd's configuration costs, and when it is refused. The host is plain data.
 import { describe, expect, it } from 'vitest';
 import { assess } from '../../../src/core/change/assess.ts';
-import { reportedValue } from '../../../src/core/change/containerd-running.ts';
+import { reportedValue } from '../../../src/core/change/containerd/containerd-running.ts';
 import { inWords } from '../../../src/core/change/describe-change.ts';
 import type { HostFacts, RunningContainerd } from '../../../src/core/change/facts.ts';
 import { emptyState } from '../../../src/core/change/host-state.ts';

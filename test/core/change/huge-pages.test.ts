@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { pagesAsFound, planPages, type PageRecord } from '../../../src/core/change/huge-pages.ts';
-import type { PageCount } from '../../../src/core/change/page-pools.ts';
+import { pagesAsFound, planPages, type PageRecord } from '../../../src/core/change/kernel/huge-pages.ts';
+import type { PageCount } from '../../../src/core/change/kernel/page-pools.ts';
 
 const kilobytes = 2048;
 /** `all:8 1:2` is eight pages spread over the machine, and two on NUMA node 1. */

@@ -1,6 +1,6 @@
 // When a node has to boot with other kernel arguments.
 import { expect, it } from 'vitest';
-import { planArguments } from '../../../src/core/change/kernel-arguments.ts';
+import { planArguments } from '../../../src/core/change/kernel/kernel-arguments.ts';
 import { SOLE_ACTOR } from '../../../src/core/change/owners.ts';
 import { splitArguments } from '../../../src/core/values/kernel-arguments.ts';
 import { discover } from '../../../src/host/discover.ts';

@@ -1,6 +1,6 @@
 // The kubelet's arguments, worked out from its unit's files.
 import { expect, it } from 'vitest';
-import { kubeletArguments } from '../../../src/core/change/kubelet-command.ts';
+import { kubeletArguments } from '../../../src/core/change/kubelet/kubelet-command.ts';
 
 const DROP_INS = '/etc/systemd/system/kubelet.service.d';
 const IMAGE = {

@@ -1,7 +1,7 @@
 // A login or token for the source of static pods shows nowhere.
 import { expect, it } from 'vitest';
-import { fieldsToConfirm } from '../../../src/core/change/kubelet-changes.ts';
-import { withoutLogin } from '../../../src/core/change/secrets.ts';
+import { fieldsToConfirm } from '../../../src/core/change/kubelet/kubelet-changes.ts';
+import { withoutLogin } from '../../../src/core/change/kubelet/secrets.ts';
 import { check } from '../../../src/index.ts';
 import { CONFIG_HEADER, profile } from '../../support/documents.ts';
 import { FakeHost } from '../../support/fake-host/index.ts';

@@ -3,7 +3,7 @@ import { symlinkSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { assess } from '../../../src/core/change/assess.ts';
 import { inWords } from '../../../src/core/change/describe-change.ts';
-import type { Drain } from '../../../src/core/change/pod-safety.ts';
+import type { Drain } from '../../../src/core/change/pods/pod-safety.ts';
 import { discover } from '../../../src/host/discover.ts';
 import { CONFIGZ, FakeFleet } from '../../support/fake-fleet.ts';
 import { FakeHost, KUBELET_FILE, profileOf } from '../../support/fake-host/index.ts';

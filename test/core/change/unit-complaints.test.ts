@@ -1,6 +1,6 @@
 // Judging the output of systemd-analyze verify. The lines are those that systemd 252 prints.
 import { expect, it } from 'vitest';
-import { hasVerified, newComplaints } from '../../../src/core/change/unit-complaints.ts';
+import { hasVerified, newComplaints } from '../../../src/core/change/units/unit-complaints.ts';
 
 const PATH = '/etc/systemd/system/a.service';
 const SUBJECTS = [PATH, 'a.service', 'b@.service'];

@@ -8,7 +8,7 @@ import { layerConfig } from '../../../src/core/kubelet/layers.ts';
 import { releaseOf } from '../../../src/core/kubelet/release.ts';
 import { assess } from '../../../src/core/change/assess.ts';
 import type { HostFacts } from '../../../src/core/change/facts.ts';
-import { describeSetting, kubeletChanges } from '../../../src/core/change/kubelet-changes.ts';
+import { describeSetting, kubeletChanges } from '../../../src/core/change/kubelet/kubelet-changes.ts';
 import { FLAGS_ACTOR } from '../../../src/core/change/owners.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { GIBI } from '../../../src/core/values/quantity.ts';

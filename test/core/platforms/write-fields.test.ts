@@ -1,8 +1,8 @@
 // writeFields, the inverse of readFields.
 import { expect, it } from 'vitest';
 import { locatedAt } from '../../../src/core/formats/located.ts';
-import * as aks from '../../../src/core/platforms/aks-tables.ts';
-import * as gke from '../../../src/core/platforms/gke-tables.ts';
+import * as aks from '../../../src/core/platforms/aks/aks-tables.ts';
+import * as gke from '../../../src/core/platforms/gke/gke-tables.ts';
 import { assemble, readFields, writeFields, type FieldTable } from '../../../src/core/platforms/pool-fields.ts';
 import { startOf, type Diagnostic } from '../../../src/core/values/diagnostic.ts';
 import type { Json } from '../../../src/core/values/json.ts';

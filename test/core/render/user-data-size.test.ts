@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { cloudConfigYaml } from '../../../src/core/render/cloud-config-text.ts';
+import { cloudConfigYaml } from '../../../src/core/render/user-data/cloud-config-text.ts';
 import { startOf } from '../../../src/core/values/diagnostic.ts';
 import { check, render } from '../../../src/index.ts';
 import { profile, rendered } from '../../support/documents.ts';

@@ -1,10 +1,16 @@
 // What a node's report says of its containerd: its files as data, with nothing in them that may be a credential.
 import * as z from 'zod';
-import { daemonOf, filesAsFound, placeOf, presentFiles, type Daemon } from '../../change/containerd-files.ts';
-import { hostFolders } from '../../change/containerd-hosts.ts';
-import { runningOn } from '../../change/containerd-running.ts';
+import {
+  daemonOf,
+  filesAsFound,
+  placeOf,
+  presentFiles,
+  type Daemon,
+} from '../../change/containerd/containerd-files.ts';
+import { hostFolders } from '../../change/containerd/containerd-hosts.ts';
+import { runningOn } from '../../change/containerd/containerd-running.ts';
 import type { HostFacts } from '../../change/facts.ts';
-import { CONTAINERD_UNIT } from '../../change/runtime-units.ts';
+import { CONTAINERD_UNIT } from '../../change/units/runtime-units.ts';
 import { loadConfig } from '../../containerd/load.ts';
 import { FLOAT_KEYS, isSecretKey } from '../../containerd/names.ts';
 import { CONTAINERD_HOSTS } from '../../ensure/registries.ts';

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Owner } from '../../change/host-state.ts';
 import { hasKubeletSettings } from '../../change/owners.ts';
-import { redactConfig, redactFlag } from '../../change/secrets.ts';
+import { redactConfig, redactFlag } from '../../change/kubelet/secrets.ts';
 import { joinRemovals, type Removals } from '../../kubelet/removals.ts';
 import { isObject, parseJson, sortKeys, type JsonObject } from '../../values/json.ts';
 

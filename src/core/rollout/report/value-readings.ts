@@ -1,16 +1,16 @@
 // Reads each setting of a node's profiles off the node: whether it is in effect, and what the node had without it.
-import { daemonOf, filesAsFound, placeOf, presentFiles } from '../../change/containerd-files.ts';
-import { lacksOf, reportedValue, runningOn, runningValue } from '../../change/containerd-running.ts';
+import { daemonOf, filesAsFound, placeOf, presentFiles } from '../../change/containerd/containerd-files.ts';
+import { lacksOf, reportedValue, runningOn, runningValue } from '../../change/containerd/containerd-running.ts';
 import { digestOf, digestOfEntry } from '../../change/digest.ts';
 import type { HostFacts } from '../../change/facts.ts';
-import { attributesFor, type WantedFile } from '../../change/file-edits.ts';
+import { attributesFor, type WantedFile } from '../../change/files/file-edits.ts';
 import { goalOf, type Goal } from '../../change/goal.ts';
 import { originalOf } from '../../change/host-state.ts';
-import { withBaseAfter } from '../../change/kubelet-base.ts';
-import { kubeletChanges } from '../../change/kubelet-changes.ts';
-import { poolIn } from '../../change/page-pools.ts';
-import { redactField, redactFlag } from '../../change/secrets.ts';
-import { sysctlText } from '../../change/shared-files.ts';
+import { withBaseAfter } from '../../change/kubelet/kubelet-base.ts';
+import { kubeletChanges } from '../../change/kubelet/kubelet-changes.ts';
+import { poolIn } from '../../change/kernel/page-pools.ts';
+import { redactField, redactFlag } from '../../change/kubelet/secrets.ts';
+import { sysctlText } from '../../change/files/shared-files.ts';
 import { loadConfig } from '../../containerd/load.ts';
 import { OWN_FOLDER, RUN_CONFIG_FILE, UNIT_FOLDER } from '../../ensure/host-layout.ts';
 import { PAGE_KILOBYTES } from '../../ensure/tuning/plan.ts';

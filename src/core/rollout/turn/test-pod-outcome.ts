@@ -1,5 +1,5 @@
 // What the recorded outcomes of a turn's test pods prove about its node.
-import type { PodVerdict } from '../../change/pod-verdict.ts';
+import type { PodVerdict } from '../../change/pods/pod-verdict.ts';
 import type { PodOutcome, Turn, TurnTest } from '../node-state.ts';
 import type { NodeState } from '../objects.ts';
 import { resultOf } from './turn-state.ts';

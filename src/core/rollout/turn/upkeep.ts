@@ -1,5 +1,5 @@
 // The next steps for one node apart from giving it a turn: its Node, its NodeState, and the turn that it has.
-import { redactConfig } from '../../change/secrets.ts';
+import { redactConfig } from '../../change/kubelet/secrets.ts';
 import { sameJson } from '../../values/json.ts';
 import { formatTime, parseTime } from '../../values/time.ts';
 import type { Action } from '../actions.ts';
