@@ -160,6 +160,18 @@ describeReal('nodes under pressure', 'cluster', () => {
     expect(await traces('node1'), said).toEqual('');
   });
 
+  it.runIf(FULL)('brings back a controller that each load has cost its only node', async () => {
+    writeFileSync(file('small.json'), JSON.stringify(profile({ kubelet: { config: { maxPods: 50 } } })));
+    const hasLoad = async () => (await testNamespaces()) !== '';
+    const ending = succeeds(cli(`${RUN} ${LIGHT} --duration 15s --profile ${file('small.json')}`));
+    for (const hasProfile of [false, true]) {
+      await eventually(async () => ((await configz('node1')).maxPods === 50) === hasProfile && hasLoad(), 200);
+      await kubectl('delete pods -n nodetailor -l app.kubernetes.io/component=controller --wait=false');
+    }
+    expect((await ending).stderr.match(/starts again on node1/g)).toHaveLength(2);
+    expect([await cordonOf('node1'), await traces('node1')]).toEqual([FREE, '']);
+  });
+
   it.runIf(FULL)('lets the load end by itself after a kill, and the next run lift the cordon', async () => {
     const end = await startRun(`${LIGHT} --duration 14s`, '1 pod running');
     await end('SIGKILL');

@@ -16,6 +16,7 @@ import { unless, type Client } from '../../kube/client.ts';
 import { retryTransient } from '../../kube/retry.ts';
 import type { Cordon } from '../../pressure/cordon.ts';
 import { hasRecovered, wasCutShort } from '../../pressure/run.ts';
+import { keepingController } from '../../pressure/stranded-controller.ts';
 import { announcing, waitingFor } from '../../pressure/waits.ts';
 import { findInstallation } from '../../cluster/install/install.ts';
 import { STANDARD_TOLERATIONS } from '../../cluster/install/placement.ts';
@@ -164,6 +165,8 @@ async function withProfile<T>(
 ): Promise<T> {
   const path = `${PATHS.profiles}/${name}`;
   const expiry = (): Labels => ({ [EXPIRY_ANNOTATION]: formatTime(Date.now() + terms.expireAfterMs) });
+  const followRollout = (signal?: AbortSignal): Promise<string | undefined> =>
+    keepingController(client, terms.nodes, say, () => followAloud(client, name, signal));
   const renewal = setInterval(
     () => void client.merge(path, { metadata: { annotations: expiry() } }).catch(() => undefined),
     terms.expireAfterMs / 5,
@@ -176,7 +179,7 @@ async function withProfile<T>(
       notes: { ...notes, ...expiry() },
       replaces: undefined,
     });
-    const problem = await followAloud(client, name, terms.signal);
+    const problem = await followRollout(terms.signal);
     if (problem !== undefined) throw new Failure(problem.split('\n')[0]!);
     const result = await work();
     const stored = await retryTransient(() => client.find<ProfileObject>(path));
@@ -188,7 +191,7 @@ async function withProfile<T>(
     clearInterval(renewal);
     say('Deleting the profile, and restoring the nodes.');
     await retryTransient(() => client.delete(path));
-    const problem = await retryTransient(() => followAloud(client, name));
+    const problem = await retryTransient(() => followRollout());
     if (problem !== undefined) terms.reportLeftover(`the nodes are not all back yet: ${problem.split('\n')[0]}`);
   }
 }
