@@ -38,8 +38,8 @@ export function readBack({ target, request, assumptions, files, gaps }: Written)
   const { nodes, errors } = read(named, target.output === 'tree', assumed);
   const reading: Reading = { nodes, files: texts };
 
-  const lost = wantedSettings(request, target)
-    .filter((wanted) => !gaps.some((gap) => excuses(gap, wanted)) && !wanted.isIn(reading))
+  const lost = wantedSettings(request, target, reading)
+    .filter((wanted) => !wanted.isFound && !gaps.some((gap) => excuses(gap, wanted)))
     .map(({ shown, origin }) => {
       const message = `${shown} is missing or has another value when the output is read back.`;
       return diagnose('read-back', origin, message, into ? INTO_FIX : FIX);

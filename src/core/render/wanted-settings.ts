@@ -1,8 +1,8 @@
-// The settings that a profile asks for, each with the test of whether an output that was read back has it.
+// The settings that a profile asks for, each with whether an output that was read back has it.
 import type { PoolVerdict } from '../check/pool-check.ts';
 import { configLayers, isPlatformLayer } from '../check/pool-setup.ts';
 import { formatKey } from '../containerd/names.ts';
-import { readSettings, settingsOf, type Setting } from '../containerd/settings.ts';
+import { readSettings, settingsOf } from '../containerd/settings.ts';
 import { pagesInArguments } from '../ensure/argument-effects.ts';
 import type { NodeConfig } from '../ensure/node-config.ts';
 import type { Page } from '../ensure/tuning/plan.ts';
@@ -18,6 +18,7 @@ import type { Profile } from '../profile/profile.ts';
 import type { ProfileSpec } from '../profile/schema.ts';
 import type { Position } from '../values/diagnostic.ts';
 import { parseDuration } from '../values/duration.ts';
+import { groupBy } from '../values/group-by.ts';
 import {
   formatPath,
   getAt,
@@ -47,7 +48,7 @@ export interface Wanted {
   origin: Position;
   /** The entry that it belongs to. A gap anywhere in there may leave the whole entry out. */
   entry?: Position;
-  isIn(reading: Reading): boolean;
+  isFound: boolean;
 }
 
 const TAKEN_FOR_SETTINGS = /nodetailor|\/certs\.d\/|^\/etc\/(kubernetes\/manifests|systemd\/system)\//;
@@ -58,27 +59,45 @@ const FLAG_GAPS = ['kubelet.flags', 'kubelet-flags'];
 /** They say how a file is to be read, and are no settings of the node. */
 const NOT_SETTINGS = ['apiVersion', 'kind', 'mergeDefaultEvictionSettings'];
 
-export function wantedSettings({ profile, config, machine }: TargetRequest, { traits }: RenderTarget): Wanted[] {
+export function wantedSettings(request: TargetRequest, { traits }: RenderTarget, reading: Reading): Wanted[] {
+  const { profile, config, machine } = request;
   // With `bootstrap` the flags, and on old kubelets some fields, are words of a unit.
   const release = releaseOf(machine.kubeletVersion);
   const inUnit = config.kubeletService ? release.behaviours.flagOnlyFields : [];
   return [
-    ...kubeletFields(config, release, [...NOT_SETTINGS, ...inUnit]),
-    ...(config.kubeletService ? [] : [...kubeletFlags(config), ...labels(profile), ...taints(config)]),
-    ...kernelSettings(profile, config),
-    ...(traits.ownsContainerd ? containerdKeys(config) : []),
-    ...(traits.takesTuning ? tuningFields(profile) : []),
-    ...mirrors(profile),
-    ...files(profile, config),
+    ...kubeletFields(config, release, [...NOT_SETTINGS, ...inUnit], reading),
+    ...(config.kubeletService
+      ? []
+      : [...kubeletFlags(config, reading), ...labels(profile, reading), ...taints(config, reading)]),
+    ...sysctls(config, reading),
+    ...kernelSettings(profile, config, reading),
+    ...(traits.ownsContainerd ? containerdKeys(config, reading) : []),
+    ...(traits.takesTuning ? tuningFields(profile, reading) : []),
+    ...mirrors(profile, reading),
+    ...files(profile, config, reading),
   ];
 }
 
-function onSomeNode(test: (node: Node, spec: ProfileSpec) => boolean | undefined): Wanted['isIn'] {
-  return ({ nodes }) => nodes.some((node) => test(node, node.pool.spec?.value ?? {}));
+function specOf({ pool }: Node): ProfileSpec {
+  return pool.spec?.value ?? {};
+}
+
+/** What the nodes have between them. It is a set, since a profile may ask for thousands. */
+function foundOn({ nodes }: Reading, read: (spec: ProfileSpec, node: Node) => readonly string[]): Set<string> {
+  return new Set(nodes.flatMap((node) => read(specOf(node), node)));
+}
+
+function pair(key: string, value: Json | undefined): string {
+  return JSON.stringify([key, value]);
 }
 
 /** The kubelet's effective value counts, so that one which the platform or a flag hides is found too. */
-function kubeletFields({ kubelet }: NodeConfig, release: Release, exempt: readonly string[]): Wanted[] {
+function kubeletFields(
+  { kubelet }: NodeConfig,
+  release: Release,
+  exempt: readonly string[],
+  { nodes }: Reading,
+): Wanted[] {
   const isExact = ([path, value]: [Path, Json]): boolean =>
     !isObject(value) &&
     value !== null &&
@@ -90,7 +109,7 @@ function kubeletFields({ kubelet }: NodeConfig, release: Release, exempt: readon
       shown: `The kubelet's ${formatPath(path)}`,
       parts: [`kubelet.config.${path.join('.')}`],
       origin: kubelet.config.at(path),
-      isIn: onSomeNode((node) => holds(valueOn(node, path), value, path, release)),
+      isFound: nodes.some((node) => holds(valueOn(node, path), value, path, release)),
     }));
 }
 
@@ -109,7 +128,8 @@ function holds(found: Json | undefined, wanted: Json, path: Path, release: Relea
   if (isOption(path) && isText(wanted, TRUE)) return isText(found, TRUE);
   if (isSwitchedOff(path, wanted)) return found === undefined || isSwitchedOff(path, found);
   if (path[0] !== 'registerWithTaints' || !Array.isArray(wanted) || !Array.isArray(found)) return false;
-  return wanted.every((taint) => (found as Taint[]).map(formatTaint).includes(formatTaint(taint as Taint)));
+  const registered = new Set((found as Taint[]).map(formatTaint));
+  return wanted.every((taint) => registered.has(formatTaint(taint as Taint)));
 }
 
 function isText(value: Json | undefined, pattern: RegExp): boolean {
@@ -126,14 +146,14 @@ function isSwitchedOff(path: Path, value: Json): boolean {
   return String(path[0]).startsWith('eviction') && (value === '0%' || value === '100%');
 }
 
-function kubeletFlags({ kubelet: { flags } }: NodeConfig): Wanted[] {
+function kubeletFlags({ kubelet: { flags } }: NodeConfig, { nodes }: Reading): Wanted[] {
   return Object.keys(flags.value)
     .filter((name) => name !== LABELS_FLAG)
     .map((name) => ({
       shown: `The kubelet's --${name}`,
       parts: [`kubelet.flags.${name}`],
       origin: flags.at([name]),
-      isIn: onSomeNode(({ effective }) => {
+      isFound: nodes.some(({ effective }) => {
         const found = effective.flags.get(name);
         // A number, a list or a map has many spellings.
         return found && (typeof found.value !== 'string' || found.value === flags.value[name]);
@@ -141,74 +161,79 @@ function kubeletFlags({ kubelet: { flags } }: NodeConfig): Wanted[] {
     }));
 }
 
-function labels({ spec }: Profile): Wanted[] {
-  const labelsOn = ({ effective, pool }: Node): Json[] => {
+function labels({ spec }: Profile, reading: Reading): Wanted[] {
+  const found = foundOn(reading, (ofNode, { effective, pool }) => {
     const flag = effective.flags.get(LABELS_FLAG);
     const inFlag = labelsInFlag({ kubelet: { flags: { [LABELS_FLAG]: flag ? formatPairs(flag.value) : '' } } });
-    return [inFlag, pool.spec?.value.labels ?? {}, ...(pool.labels?.maps ?? []).map(({ value }) => value)];
-  };
+    const maps: Json[] = [inFlag, ofNode.labels ?? {}, ...(pool.labels?.maps ?? []).map(({ value }) => value)];
+    return maps.filter(isObject).flatMap((map) => Object.entries(map).map(([key, value]) => pair(key, value)));
+  });
   return Object.entries({ ...labelsInFlag(spec.value), ...spec.value.labels }).map(([key, value]) => ({
     shown: `The label ${key}`,
     parts: ['labels', ...FLAG_GAPS.map((name) => `${name}.${LABELS_FLAG}`)],
     origin: spec.at(spec.value.labels?.[key] === undefined ? ['kubelet', 'flags', LABELS_FLAG] : ['labels', key]),
-    isIn: onSomeNode((node) => labelsOn(node).some((map) => getAt(map, [key]) === value)),
+    isFound: found.has(pair(key, value)),
   }));
 }
 
-function taints(config: NodeConfig): Wanted[] {
+function taints(config: NodeConfig, reading: Reading): Wanted[] {
+  const found = foundOn(reading, (spec, { effective }) => {
+    const all = [...((effective.config.registerWithTaints ?? []) as Taint[]), ...(spec.taints ?? [])];
+    return (all as Taint[]).map(formatTaint);
+  });
   return config.taints.map(({ taint, origin }) => ({
     shown: `The taint ${formatTaint(taint)}`,
     parts: ['taints'],
     origin,
-    isIn: onSomeNode(({ effective }, spec) => {
-      const found = [...((effective.config.registerWithTaints ?? []) as Taint[]), ...(spec.taints ?? [])];
-      return (found as Taint[]).map(formatTaint).includes(formatTaint(taint));
-    }),
+    isFound: found.has(formatTaint(taint)),
+  }));
+}
+
+function sysctls(config: NodeConfig, reading: Reading): Wanted[] {
+  const plain = (text: unknown): string => String(text).replaceAll('/', '.').replace(/\s+/g, ' ');
+  const found = foundOn(reading, (spec) =>
+    Object.entries(spec.sysctls ?? {}).map(([name, value]) => pair(plain(name), plain(value))),
+  );
+  const hasDefaults = reading.nodes.some(({ pool }) => hasKernelDefaults(pool));
+  return config.sysctls.map(({ name, value, origin }) => ({
+    shown: `The sysctl ${name}`,
+    parts: [`sysctls.${name}`],
+    origin,
+    isFound: (hasDefaults && own(KERNEL_DEFAULTS, name) === value) || found.has(pair(plain(name), plain(value))),
   }));
 }
 
 function kernelSettings(
   { spec }: Profile,
-  { sysctls, kernelModules, kernelArguments, hugePages = [] }: NodeConfig,
+  { kernelModules, kernelArguments, hugePages = [] }: NodeConfig,
+  reading: Reading,
 ): Wanted[] {
-  const plain = (text: unknown): string => String(text).replaceAll('/', '.').replace(/\s+/g, ' ');
   const all = (spec.value.kernelArguments ?? []).flatMap(splitArguments);
   // A platform may have a setting of its own for the pages that arguments ask for.
   const words = all.filter((word) => !/^hugepages(z)?=/.test(word));
   const argumentsAt = kernelArguments?.origin ?? spec.at(['kernelArguments']);
   const pages = [...hugePages, ...pagesInArguments(all).map((page) => ({ ...page, origin: argumentsAt }))];
+  const foundModules = foundOn(reading, (found) => found.kernelModules ?? []);
+  const foundWords = foundOn(reading, (found) => found.kernelArguments?.flatMap(splitArguments) ?? []);
+  const foundPages = reading.nodes.flatMap((node) => pagesIn(specOf(node)));
   return [
-    ...sysctls.map(({ name, value, origin }): Wanted => ({
-      shown: `The sysctl ${name}`,
-      parts: [`sysctls.${name}`],
-      origin,
-      isIn: onSomeNode(
-        ({ pool }, found) =>
-          (own(KERNEL_DEFAULTS, name) === value && hasKernelDefaults(pool)) ||
-          Object.entries(found.sysctls ?? {}).some(
-            ([key, text]) => plain(key) === plain(name) && plain(text) === plain(value),
-          ),
-      ),
-    })),
     ...kernelModules.map(({ name, origin }): Wanted => ({
       shown: `The kernel module ${name}`,
       parts: ['kernelModules'],
       origin,
-      isIn: onSomeNode((_, found) => found.kernelModules?.includes(name)),
+      isFound: foundModules.has(name),
     })),
     ...words.map((word): Wanted => ({
       shown: `The kernel argument ${word}`,
       parts: ['kernelArguments'],
       origin: argumentsAt,
-      isIn: onSomeNode((_, found) => found.kernelArguments?.flatMap(splitArguments).includes(word)),
+      isFound: foundWords.has(word),
     })),
     ...pages.map(({ size, count, node, origin }): Wanted => ({
       shown: `The count of huge pages of ${size}`,
       parts: ['hugepages', 'kernelArguments'],
       origin,
-      isIn: onSomeNode((_, found) =>
-        pagesIn(found).some((page) => page.size === size && page.count === count && page.node === node),
-      ),
+      isFound: foundPages.some((page) => page.size === size && page.count === count && page.node === node),
     })),
   ];
 }
@@ -230,7 +255,7 @@ function pagesIn({ hugepages = [], kernelArguments = [], sysctls = {} }: Profile
   ];
 }
 
-function tuningFields({ spec }: Profile): Wanted[] {
+function tuningFields({ spec }: Profile, { nodes }: Reading): Wanted[] {
   const { workloadPartitioning: _ofTheCluster, generation: _ofTheOperator, ...tuning } = spec.value.tuning ?? {};
   return leaves(tuning as JsonObject)
     .filter(([, value]) => !isObject(value))
@@ -238,30 +263,32 @@ function tuningFields({ spec }: Profile): Wanted[] {
       shown: `The tuning's ${formatPath(path)}`,
       parts: [`tuning.${path.join('.')}`],
       origin: spec.at(['tuning', ...path]),
-      isIn: onSomeNode((_, found) => sameJson(getAt(found.tuning as Json, path), value)),
+      isFound: nodes.some((node) => sameJson(getAt(specOf(node).tuning as Json, path), value)),
     }));
 }
 
-function containerdKeys({ containerd = [] }: NodeConfig): Wanted[] {
-  return containerd.map(({ path, value, origin }) => {
-    const isSame = (found: Setting): boolean =>
-      formatKey(found.path) === formatKey(path) && sameJson(found.value, value);
-    return {
-      shown: `containerd's ${formatKey(path)}`,
-      parts: ['containerd.config'],
-      origin,
-      isIn: (reading) =>
-        reading.nodes.some((node) =>
-          node.containerd.some(({ config }) => settingsOf(locatedAt(config, origin)).some(isSame)),
-        ) || carriedTexts(reading).some((text) => readSettings(locatedAt({ text }, origin), ['text'], []).some(isSame)),
-    };
-  });
+function containerdKeys({ containerd = [] }: NodeConfig, reading: Reading): Wanted[] {
+  const anywhere = containerd[0]?.origin;
+  if (!anywhere) return [];
+  const settings = [
+    ...reading.nodes.flatMap((node) =>
+      node.containerd.flatMap(({ config }) => settingsOf(locatedAt(config, anywhere))),
+    ),
+    ...carriedTexts(reading).flatMap((text) => readSettings(locatedAt({ text }, anywhere), ['text'], [])),
+  ];
+  const byKey = groupBy(settings, ({ path }) => formatKey(path));
+  return containerd.map(({ path, value, origin }) => ({
+    shown: `containerd's ${formatKey(path)}`,
+    parts: ['containerd.config'],
+    origin,
+    isFound: byKey.get(formatKey(path))?.some((found) => sameJson(found.value, value)) ?? false,
+  }));
 }
 
 /** The texts of the files that reach the node, whether they lie in a tree or in a document. */
 function carriedFiles({ nodes, files: written }: Reading): { path: string; content?: string | undefined }[] {
   return [
-    ...nodes.flatMap(({ pool }) => (pool.spec?.value as ProfileSpec | undefined)?.files ?? []),
+    ...nodes.flatMap((node) => specOf(node).files ?? []),
     ...written.map(({ path, content }) => ({ path: `/${path}`, content })),
   ];
 }
@@ -271,43 +298,38 @@ function carriedTexts(reading: Reading, name = /\.(toml|part|tmpl)$/): string[] 
 }
 
 /** A mirror that a profile cannot hold, such as one with a login, is read back as the runtime's own file. */
-function mirrors({ spec }: Profile): Wanted[] {
+function mirrors({ spec }: Profile, reading: Reading): Wanted[] {
   const hostOf = (url: string): string => url.replace(/^https?:\/\/|\/.*/g, '');
+  const listed = foundOn(reading, ({ registries = [] }) =>
+    registries.flatMap(({ host, mirrors: list = [] }) => list.map(({ url }) => pair(host, hostOf(url)))),
+  );
+  const texts = carriedTexts(reading, /\/hosts\.toml$|\/registries\.conf\.d\/|\/nodetailor\/defaults\//).join('\n');
   return (spec.value.registries ?? []).flatMap(({ host, mirrors: list = [] }, index) =>
-    list.map(({ url }, place): Wanted => {
-      const isListed = onSomeNode((_, found) =>
-        found.registries?.some(
-          (each) => each.host === host && each.mirrors?.some((mirror) => hostOf(mirror.url) === hostOf(url)),
-        ),
-      );
-      return {
-        shown: `The mirror ${url} of ${host}`,
-        parts: ['registries.mirrors.url'],
-        origin: spec.at(['registries', index, 'mirrors', place, 'url']),
-        entry: spec.at(['registries', index]),
-        isIn: (reading) =>
-          isListed(reading) ||
-          carriedTexts(reading, /\/hosts\.toml$|\/registries\.conf\.d\/|\/nodetailor\/defaults\//).some((text) =>
-            text.includes(hostOf(url)),
-          ),
-      };
-    }),
+    list.map(({ url }, place): Wanted => ({
+      shown: `The mirror ${url} of ${host}`,
+      parts: ['registries.mirrors.url'],
+      origin: spec.at(['registries', index, 'mirrors', place, 'url']),
+      entry: spec.at(['registries', index]),
+      isFound: listed.has(pair(host, hostOf(url))) || texts.includes(hostOf(url)),
+    })),
   );
 }
 
-function files({ spec }: Profile, config: NodeConfig): Wanted[] {
+function files({ spec }: Profile, config: NodeConfig, reading: Reading): Wanted[] {
   const withLineFeeds = (text = ''): string => text.replaceAll('\r\n', '\n');
-  const given = config.files.filter(({ path }) => spec.value.files?.some((file) => file.path === path));
-  return given.map(({ path, content, keepExisting, origin }) => ({
-    shown: `The file ${path}`,
-    parts: ['files'],
-    origin,
-    isIn: (reading) => {
-      const found = carriedFiles(reading).filter((file) => keepExisting || file.path === path);
-      if (found.length > 0) return found.some((file) => withLineFeeds(file.content) === withLineFeeds(content));
-      // A reader may take a file for settings, such as a patch of the kubelet's, or have no place for it.
-      const isUnread = reading.nodes.some(({ pool }) => pool.unconverted?.some(({ name }) => name === 'files'));
-      return isUnread || TAKEN_FOR_SETTINGS.test(path) || reading.files.some((file) => file.content.includes(path));
-    },
-  }));
+  const carried = carriedFiles(reading);
+  const byPath = groupBy(carried, ({ path }) => path);
+  const contents = new Set(carried.map(({ content }) => withLineFeeds(content)));
+  // A reader may take a file for settings, such as a patch of the kubelet's, or have no place for it.
+  const isUnread = reading.nodes.some(({ pool }) => pool.unconverted?.some(({ name }) => name === 'files'));
+  const isFound = ({ path, content, keepExisting }: NodeConfig['files'][number]): boolean => {
+    if (keepExisting && carried.length > 0) return contents.has(withLineFeeds(content));
+    const found = byPath.get(path);
+    if (found) return found.some((file) => withLineFeeds(file.content) === withLineFeeds(content));
+    return isUnread || TAKEN_FOR_SETTINGS.test(path) || reading.files.some((file) => file.content.includes(path));
+  };
+  const given = new Set(spec.value.files?.map(({ path }) => path));
+  return config.files
+    .filter(({ path }) => given.has(path))
+    .map((file) => ({ shown: `The file ${file.path}`, parts: ['files'], origin: file.origin, isFound: isFound(file) }));
 }
