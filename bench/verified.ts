@@ -8,8 +8,17 @@ import { CLI, median, type Figure } from './measure.ts';
 
 const IMAGE = 'lab.local/node:1';
 const STABLE_SECONDS = 5;
-/** Valid TOML, which containerd rejects. */
-const FATAL_CONFIG = { path: '/etc/containerd/config.toml', content: 'version = 2\nroot = 5\n' };
+/** It passes `check`, and containerd exits on it. */
+const FATAL_CONFIG = {
+  path: '/etc/containerd/config.toml',
+  content: `version = 2
+[metrics]
+address = "no address"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { SystemdCgroup = true }
+`,
+};
 
 function apply(change: object, ...options: string[]): void {
   const spec = {
