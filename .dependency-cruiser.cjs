@@ -45,7 +45,7 @@ module.exports = {
       from: { path: '^src/core/' },
       to: {
         pathNot:
-          '^src/core/|^node_modules/(diff|zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser|temporal-polyfill)/|^(crypto|buffer|zlib)$',
+          '^src/core/|^node_modules/(diff|pako|zod|yaml|smol-toml|toml-eslint-parser|@exodus/bytes|fast-xml-parser|temporal-polyfill)/|^(crypto|buffer|zlib)$',
       },
     },
     {

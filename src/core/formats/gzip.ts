@@ -1,16 +1,12 @@
 // Packs text as gzip, and unpacks gzip up to the size of the largest file that is read.
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { gunzipSync } from 'node:zlib';
+import { gzip } from 'pako';
 import { diagnose, startOf, type Diagnostic, type Position } from '../values/diagnostic.ts';
 import { LARGEST_FILE, type InputFile } from './source.ts';
 
-const SYSTEM_BYTE = 9;
-const UNIX = 3;
-
-/** The header has no time and always names Unix, so that the same text gives the same result. */
+/** Not with `node:zlib`, whose bytes depend on the build of Node.js: other user data makes platforms replace nodes. */
 export function gzipBase64(text: string): string {
-  const packed = gzipSync(text, { level: 9, memLevel: 9 });
-  packed[SYSTEM_BYTE] = UNIX;
-  return packed.toString('base64');
+  return Buffer.from(gzip(text, { level: 9, memLevel: 9 })).toString('base64');
 }
 
 /** Bytes that are not gzip come back as they are. `undefined` after a fault, which is reported at `at`. */
