@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { FakeRollout } from '../../support/fake-rollout.ts';
 import { SITUATIONS, type Situation } from '../../support/rollout-situations.ts';
 
 it.each<[Situation, string, string]>([
@@ -15,3 +16,17 @@ it.each<[Situation, string, string]>([
   const conditions = ['Ready', 'Reconciling', 'Stalled'].map((each) => fleet.condition(each));
   expect(conditions.filter(({ status }) => status === 'True')).toMatchObject([{ type, reason }]);
 });
+
+it.each([{}, { canary: 0 }, { topologyKey: 'zone' }])(
+  'the first Ready status of a rollout with %j is its last',
+  (rollout) => {
+    const fleet = new FakeRollout(4);
+    for (const { metadata } of fleet.nodes.values()) metadata.labels.zone = 'a';
+    fleet.put({ kubelet: { config: { maxPods: 50 } }, rollout });
+    fleet.run(15);
+    for (let step = 0; step < 200 && fleet.condition('Ready').status !== 'True'; step++) fleet.run(5);
+    const { status } = fleet.profiles.get('p');
+    expect(status.updated).toBe(4);
+    expect(fleet.run(60).profiles.get('p').status).toEqual(status);
+  },
+);

@@ -93,7 +93,8 @@ export function statusOf(budget: RolloutBudget, now: number): ProfileStatus {
     changing: count(...UNDER_WAY),
     failed: count(...SETBACKS),
     ...(halt !== undefined && !isReady && { halt: { ...halt, message: halt.message.slice(0, LONGEST_MESSAGE) } }),
-    ...(canary && { canary }),
+    // A good revision has no use for the record, and dropping it later would take another write.
+    ...(canary && !isNewlyGood && { canary }),
     ...(zone && { zone }),
     ...(replaced.length > 0 && { replaced: { rollout: rollout.id, nodes: replaced } }),
     ...(departed.length > 0 && { departed }),
