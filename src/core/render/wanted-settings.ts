@@ -69,7 +69,7 @@ export function wantedSettings(request: TargetRequest, { traits }: RenderTarget,
     ...(config.kubeletService
       ? []
       : [...kubeletFlags(config, reading), ...labels(profile, reading), ...taints(config, reading)]),
-    ...sysctls(config, reading),
+    ...sysctlValues(config, reading),
     ...kernelSettings(profile, config, reading),
     ...(traits.ownsContainerd ? containerdKeys(config, reading) : []),
     ...(traits.takesTuning ? tuningFields(profile, reading) : []),
@@ -189,7 +189,7 @@ function taints(config: NodeConfig, reading: Reading): Wanted[] {
   }));
 }
 
-function sysctls(config: NodeConfig, reading: Reading): Wanted[] {
+function sysctlValues(config: NodeConfig, reading: Reading): Wanted[] {
   const plain = (text: unknown): string => String(text).replaceAll('/', '.').replace(/\s+/g, ' ');
   const found = foundOn(reading, (spec) =>
     Object.entries(spec.sysctls ?? {}).map(([name, value]) => pair(plain(name), plain(value))),
