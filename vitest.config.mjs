@@ -20,6 +20,8 @@ const EXHAUSTIVE = [
 const SWEEPS = readdirSync('test', { recursive: true, encoding: 'utf8' })
   .map((path) => `test/${path}`)
   .filter((path) => path.endsWith('.test.ts') && readFileSync(path, 'utf8').includes('/support/sweep.ts'));
+// A second sample would only repeat `unit`.
+const WHOLE_SWEEPS = process.env.NODETAILOR_SWEEPS === 'sample' ? [] : SWEEPS;
 
 export default defineConfig({
   plugins: [shellScriptsAsText],
@@ -41,7 +43,7 @@ export default defineConfig({
       },
       {
         extends: true,
-        test: { name: 'exhaustive', include: [...EXHAUSTIVE, ...SWEEPS], testTimeout: 300_000, isolate: false },
+        test: { name: 'exhaustive', include: [...EXHAUSTIVE, ...WHOLE_SWEEPS], testTimeout: 300_000, isolate: false },
       },
       {
         extends: true,

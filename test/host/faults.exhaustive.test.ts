@@ -5,8 +5,9 @@ import { commit, settle } from '../../src/host/transaction.ts';
 import { HOME, staged, sweep } from '../support/fake-host/faults.ts';
 import { FakeHost } from '../support/fake-host/index.ts';
 import { writeFiles } from '../support/run.ts';
+import { sweepRows } from '../support/sweep.ts';
 
-describe.each(['a first change', 'a revert'] as const)('%s', (kind) => {
+describe.each(sweepRows(['a first change', 'a revert'] as const))('%s', (kind) => {
   it.each([
     ['power', 'commit'],
     ['power', 'restore'],

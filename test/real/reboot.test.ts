@@ -158,7 +158,7 @@ describeReal('a node that reboots', 'cluster', () => {
   });
 
   // The old boot must have the arguments of the test before, which shows that they were kept.
-  it('falls back from a kernel panic', LONG, async () => {
+  it.runIf(FULL)('falls back from a kernel panic', LONG, async () => {
     const bad = change({
       kernelArguments: ['initcall_blacklist=populate_rootfs'],
       kubelet: { config: { maxPods: 33 } },

@@ -9,6 +9,6 @@ export function sweep(sample: number, all: number): number {
 }
 
 /** For a table whose rows each start a process: every fourth row under `npm test`, and otherwise all. */
-export function sweepRows<Row>(rows: Row[]): Row[] {
+export function sweepRows<Row>(rows: readonly Row[]): readonly Row[] {
   return IS_SAMPLE ? rows.filter((_row, index) => index % 4 === 0) : rows;
 }
